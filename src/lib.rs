@@ -4,6 +4,8 @@ mod diagnostic;
 mod random;
 mod units;
 
+mod catalog;
+mod perf;
 mod trace;
 
 pub use diagnostic::Error;

@@ -1,0 +1,180 @@
+//! A kind of server or cloud instance, with its prices.
+
+use std::fmt;
+use std::sync::Arc;
+
+use jiff::civil::Date;
+use serde::{Deserialize, Deserializer, Serialize};
+
+use super::check::{optional, required, within};
+use super::gpu::{Gpu, Interconnect};
+use crate::diagnostic::{Error, Result};
+use crate::units::{Bandwidth, Bytes, Cpus, Money, Watts};
+
+/// How nodes reach each other. `Infiniband` stands for any RDMA fabric with a port for every GPU or two.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Network {
+    #[default]
+    Infiniband,
+    Ethernet,
+}
+
+impl fmt::Display for Network {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(if *self == Self::Infiniband { "infiniband" } else { "ethernet" })
+    }
+}
+
+/// Prices for one node-hour.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Hourly {
+    #[serde(rename = "on-demand")]
+    pub on_demand: Option<Money>,
+    #[serde(rename = "reserved-1y")]
+    pub reserved_1y: Option<Money>,
+    #[serde(rename = "reserved-3y")]
+    pub reserved_3y: Option<Money>,
+    pub spot: Option<Money>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct NodeType {
+    pub name: String,
+    pub gpu: Option<Arc<Gpu>>,
+    /// At most `MOST_GPUS`, and zero exactly when there is no `gpu`.
+    pub gpus: u32,
+    pub cpus: Option<Cpus>,
+    pub memory: Option<Bytes>,
+    pub price: Option<Money>,
+    pub idle_power: Watts,
+    pub peak_power: Watts,
+    /// Either figure was derived from the parts, because the entry did not give it.
+    pub power_is_assumed: bool,
+    pub hourly: Hourly,
+    pub interconnect: Interconnect,
+    pub network: Network,
+    /// How fast it reads training data.
+    pub storage: Option<Bandwidth>,
+    pub rack_units: Option<u32>,
+    pub source: Option<String>,
+    pub priced_on: Option<Date>,
+}
+
+impl NodeType {
+    pub const MOST_GPUS: u32 = 64;
+
+    /// A node with nothing known but its GPUs, for questions about speed alone.
+    pub fn holding(gpu: &Arc<Gpu>, gpus: u32) -> Result<Self> {
+        NodeEntry { gpus: Some(gpus), ..NodeEntry::default() }.build(&gpu.name, Some(gpu.clone()))
+    }
+}
+
+/// A `[nodes.NAME]` table.
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct NodeEntry {
+    pub(super) like: Option<String>,
+    pub(super) gpu: Option<String>,
+    gpus: Option<u32>,
+    cpus: Option<Cpus>,
+    memory: Option<Bytes>,
+    price: Option<Money>,
+    idle_power: Option<Watts>,
+    peak_power: Option<Watts>,
+    #[serde(default)]
+    hourly: Hourly,
+    interconnect: Option<Interconnect>,
+    network: Option<Network>,
+    storage: Option<Bandwidth>,
+    rack_units: Option<u32>,
+    source: Option<String>,
+    #[serde(default, deserialize_with = "date")]
+    priced_on: Option<Date>,
+}
+
+/// Takes a TOML date with or without quotes.
+fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
+    let text = match toml::Value::deserialize(deserializer)? {
+        toml::Value::String(text) => text,
+        other => other.to_string(),
+    };
+    text.parse().map(Some).map_err(|_| {
+        serde::de::Error::custom(Error::new(format!("`{text}` is not a date")).help("write it as 2026-07-20").to_line())
+    })
+}
+
+// The host's power is a guess that puts an 8 x H100 server at 7.2 kW, in the middle of the 6 to 8 kW quoted for it.
+const HOST_BASE: Watts = Watts(200.0);
+const HOST_SHARE_OF_GPU_POWER: f64 = 0.25;
+const WATTS_PER_CPU_WITHOUT_GPUS: f64 = 4.0;
+const HOST_IDLE_SHARE: f64 = 0.5;
+
+impl NodeEntry {
+    pub(super) fn inherit(&mut self, base: &Self) {
+        // The other's source and date would vouch for prices that it never gave.
+        if self.price.is_none() && self.hourly == Hourly::default() {
+            inherit!(self from base: source, priced_on);
+        }
+        inherit!(self from base: gpu, gpus, cpus, memory, price, idle_power, peak_power);
+        inherit!(self from base: interconnect, network, storage, rack_units);
+        let (hourly, base_hourly) = (&mut self.hourly, base.hourly);
+        inherit!(hourly from base_hourly: on_demand, reserved_1y, reserved_3y, spot);
+    }
+
+    pub(super) fn build(&self, name: &str, gpu: Option<Arc<Gpu>>) -> Result<NodeType> {
+        let gpus = match (&gpu, self.gpus) {
+            (Some(_), gpus) => within(required(gpus, "gpus", "8")?, "gpus", 1..=NodeType::MOST_GPUS)?,
+            (None, None | Some(0)) => 0,
+            (None, Some(_)) => {
+                return Err(Error::new("the node has `gpus` but does not say which")
+                    .help("add the type, as in `gpu = \"h100-sxm\"`")
+                    .under("gpus"));
+            }
+        };
+        if self.interconnect == Some(Interconnect::Nvlink) && gpu.as_ref().is_none_or(|gpu| gpu.nvlink.is_none()) {
+            return Err(Error::new(format!("{} has no NVLink", gpu.as_ref().map_or(name, |gpu| &gpu.name)))
+                .help("use `interconnect = \"pcie\"`, or a GPU that has it")
+                .under("interconnect"));
+        }
+        let (idle_power, peak_power) = self.power(gpu.as_deref(), gpus)?;
+        Ok(NodeType {
+            name: name.to_owned(),
+            gpus,
+            cpus: optional(self.cpus, "cpus", Cpus(1)..=Cpus(1_000_000_000))?,
+            memory: optional(self.memory, "memory", Bytes(1)..=Bytes(1 << 50))?,
+            price: self.price,
+            idle_power,
+            peak_power,
+            power_is_assumed: self.idle_power.is_none() || self.peak_power.is_none(),
+            hourly: self.hourly,
+            interconnect: self.interconnect.or(gpu.as_ref().map(|gpu| gpu.interconnect)).unwrap_or(Interconnect::Pcie),
+            network: self.network.unwrap_or_default(),
+            storage: self.storage,
+            rack_units: optional(self.rack_units, "rack_units", 1..=100)?,
+            source: self.source.clone(),
+            priced_on: self.priced_on,
+            gpu,
+        })
+    }
+
+    fn power(&self, gpu: Option<&Gpu>, gpus: u32) -> Result<(Watts, Watts)> {
+        let (gpus_idle, gpus_peak) =
+            gpu.map_or((0.0, 0.0), |gpu| (gpu.idle_power.0 * f64::from(gpus), gpu.power.0 * f64::from(gpus)));
+        let host = HOST_BASE.0
+            + match gpu {
+                Some(_) => gpus_peak * HOST_SHARE_OF_GPU_POWER,
+                None => self.cpus.map_or(0.0, Cpus::count) * WATTS_PER_CPU_WITHOUT_GPUS,
+            };
+        let given_idle = self.idle_power.map_or(0.0, |idle| idle.0);
+        let peak = self.peak_power.unwrap_or(Watts((gpus_peak + host).max(given_idle)));
+        let idle = self.idle_power.unwrap_or(Watts((gpus_idle + host * HOST_IDLE_SHARE).min(peak.0)));
+        if idle > peak {
+            return Err(Error::new(format!("idle power of {idle} is above the peak of {peak}"))
+                .help("swap or correct `idle_power` and `peak_power`")
+                .under("idle_power"));
+        }
+        Ok((idle, peak))
+    }
+}

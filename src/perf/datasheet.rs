@@ -1,0 +1,167 @@
+//! An LLM's speed from the GPU's datasheet and the model's shape: a roofline with overheads.
+
+use super::device::{Device, Part};
+use super::engine::Precision;
+use super::provenance::{ExpectedError, Provenance, Source};
+use super::step::{Routing, StepTerms};
+use crate::catalog::{Gpu, Interconnect, Model};
+use crate::diagnostic::{Error, Result};
+use crate::units::{Bytes, FineTime};
+
+// Shares of the datasheet's peaks that real kernels reach.
+const WEIGHT_READ_EFFICIENCY: f64 = 0.8;
+const KV_READ_EFFICIENCY: f64 = 0.8;
+const MATMUL_EFFICIENCY: f64 = 0.6;
+const ATTENTION_EFFICIENCY: f64 = 0.5;
+const LINK_EFFICIENCY: f64 = 0.6;
+
+// Overheads, in seconds.
+const PER_STEP: f64 = 0.5e-3;
+const PER_LAYER: f64 = 30e-6;
+const PER_SEQUENCE: f64 = 10e-6;
+const NVLINK_ALL_REDUCE: f64 = 10e-6;
+const PCIE_ALL_REDUCE: f64 = 20e-6;
+const FIRST_TOKEN: f64 = 8e-3;
+const FIRST_TOKEN_PER_PROMPT_TOKEN: f64 = 5e-6;
+const FIRST_TOKEN_STEPS: f64 = 1.0;
+
+/// vLLM's default `gpu_memory_utilization`.
+const MEMORY_CLAIMED: f64 = 0.9;
+/// Activations and the runtime, on each GPU.
+const WORKSPACE: Bytes = Bytes(1 << 30);
+/// With a smaller cache than this a replica is of no use.
+const FEWEST_KV_TOKENS: u64 = 1024;
+const ACTIVATION_BYTES: f64 = 2.0;
+
+/// A model in given number formats on a GPU device.
+#[derive(Clone, Copy)]
+pub(super) struct Setup<'a> {
+    pub model: &'a Model,
+    pub weights: Precision,
+    pub kv: Precision,
+    pub gpu: &'a Gpu,
+    pub device: &'a Device,
+}
+
+impl Setup<'_> {
+    fn gpus(&self) -> f64 {
+        self.device.part.gpus().into()
+    }
+
+    /// Quantization leaves the embeddings at 16 bits.
+    fn layer_bytes(&self) -> f64 {
+        (self.model.shared_parameters() + self.model.expert_parameters()) * self.weights.bytes()
+    }
+
+    fn bytes_read_per_step(&self) -> f64 {
+        self.layer_bytes() + self.model.head_parameters() * ACTIVATION_BYTES
+    }
+
+    fn weight_bytes(&self) -> f64 {
+        self.layer_bytes() + self.model.embedding_parameters() * ACTIVATION_BYTES
+    }
+
+    /// Over all GPUs. With more GPUs than KV heads, each keeps a copy of one.
+    fn kv_bytes_per_token(&self) -> f64 {
+        let copies = (self.gpus() / f64::from(self.model.kv_heads)).max(1.0);
+        self.model.kv_values_per_token() * self.kv.bytes() * copies
+    }
+
+    /// Formats that the GPU cannot multiply in are widened to 16 bits, which saves memory but no arithmetic.
+    fn matmul_tflops(&self) -> f64 {
+        let native = match self.weights {
+            Precision::Fp8 => self.gpu.fp8_tflops,
+            Precision::Int8 => self.gpu.int8_tops,
+            _ => None,
+        };
+        native.unwrap_or(self.gpu.tflops)
+    }
+
+    /// How many tokens the cache holds, or why the model cannot run here.
+    pub fn kv_tokens(&self) -> Result<u64> {
+        let (model, device, gpus) = (self.model, self.device, self.device.part.gpus());
+        let kv_heads_divide = model.kv_heads.is_multiple_of(gpus) || gpus.is_multiple_of(model.kv_heads);
+        if !model.heads.is_multiple_of(gpus) || !kv_heads_divide {
+            return Err(Error::new(format!(
+                "the {} heads and {} KV heads of {} do not divide among {gpus} GPUs",
+                model.heads, model.kv_heads, model.name
+            ))
+            .help("give each replica a number of GPUs that divides both"));
+        }
+        let held = self.weight_bytes() + WORKSPACE.0 as f64 * self.gpus();
+        let tokens = ((device.memory().0 as f64 * MEMORY_CLAIMED - held) / self.kv_bytes_per_token()) as u64;
+        if tokens >= FEWEST_KV_TOKENS {
+            return Ok(tokens);
+        }
+        let needed = (held + FEWEST_KV_TOKENS as f64 * self.kv_bytes_per_token()) / MEMORY_CLAIMED;
+        Err(Error::new(format!(
+            "{} in {} needs {} ({} of it weights), and {device} has {}",
+            model.name,
+            self.weights,
+            Bytes(needed as u64),
+            Bytes(self.weight_bytes() as u64),
+            device.memory()
+        ))
+        .help("give each replica more GPUs or a larger slice, or lower its `precision`"))
+    }
+
+    pub fn routing(&self) -> Option<Routing> {
+        self.model.experts.map(|_| Routing {
+            expert_share: self.model.expert_parameters() * self.weights.bytes() / self.bytes_read_per_step(),
+            active_share: self.model.active_share(),
+        })
+    }
+
+    /// Seconds that tensor parallelism adds to each step, and to each token in it. Every layer all-reduces twice.
+    fn all_reduce(&self) -> (f64, f64) {
+        let (link, rate) = self.gpu.link(self.device.node.interconnect, self.device.part.gpus());
+        let latency = if link == Interconnect::Nvlink { NVLINK_ALL_REDUCE } else { PCIE_ALL_REDUCE };
+        let count = 2.0 * f64::from(self.model.layers);
+        let ring_bytes = 2.0 * (1.0 - 1.0 / self.gpus()) * f64::from(self.model.hidden) * ACTIVATION_BYTES;
+        (count * self.gpus().log2() * latency, count * ring_bytes / (rate.0 * LINK_EFFICIENCY))
+    }
+
+    pub fn terms(&self) -> StepTerms {
+        let model = self.model;
+        let shares = self.device.part.shares(self.gpu);
+        let bandwidth = self.gpu.bandwidth.0 * shares.bandwidth * self.gpus();
+        let flops = |tflops: f64| tflops * 1e12 * shares.compute * self.gpus();
+        let (all_reduce_per_step, all_reduce_per_token) = self.all_reduce();
+
+        let matmul_flops = 2.0 * (model.shared_parameters() + model.expert_parameters() * model.active_share());
+        let pair_flops = 4.0 * f64::from(model.layers) * f64::from(model.heads) * f64::from(model.head_dim);
+        let per_pair = pair_flops / (flops(self.gpu.tflops) * ATTENTION_EFFICIENCY);
+        let time = FineTime::from_secs_f64;
+        StepTerms {
+            step: time(PER_STEP + f64::from(model.layers) * PER_LAYER + all_reduce_per_step),
+            per_sequence: time(PER_SEQUENCE + all_reduce_per_token),
+            per_context_token: time(self.kv_bytes_per_token() / (bandwidth * KV_READ_EFFICIENCY) + per_pair),
+            per_prefill_token: time(all_reduce_per_token),
+            per_prefill_pair: time(per_pair),
+            weights: time(self.bytes_read_per_step() / (bandwidth * WEIGHT_READ_EFFICIENCY)),
+            compute_per_token: time(matmul_flops / (flops(self.matmul_tflops()) * MATMUL_EFFICIENCY)),
+            first_token: time(FIRST_TOKEN),
+            first_token_per_prompt_token: time(FIRST_TOKEN_PER_PROMPT_TOKEN),
+            first_token_steps: FIRST_TOKEN_STEPS,
+        }
+    }
+
+    /// What sets this case apart from all that were checked against real runs.
+    pub fn unvalidated(&self) -> Option<&'static str> {
+        let gpus = self.device.part.gpus();
+        let over_pcie = gpus > 1 && self.gpu.link(self.device.node.interconnect, gpus).0 == Interconnect::Pcie;
+        let cases = [
+            (matches!(self.device.part, Part::Slice(_) | Part::Fraction(_)), "part of a GPU"),
+            (self.model.experts.is_some(), "a mixture of experts"),
+            (matches!(self.weights, Precision::Int8 | Precision::Int4), "integer weights"),
+            (over_pcie, "tensor parallelism over PCIe"),
+        ];
+        cases.into_iter().find(|(applies, _)| *applies).map(|(_, case)| case)
+    }
+
+    pub fn provenance(&self) -> Provenance {
+        let note = self.unvalidated().map(|case| format!("not validated for {case}"));
+        let expected_error = note.is_none().then_some(ExpectedError { median: 0.12, p90: 0.31 });
+        Provenance { source: Source::Datasheet, expected_error, note }
+    }
+}

@@ -1,0 +1,89 @@
+//! The hardware that one replica or job gets.
+
+use std::fmt;
+use std::sync::Arc;
+
+use crate::catalog::{Gpu, NodeType, Profile, ProfileId};
+use crate::units::{Bytes, Gpus};
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Part {
+    Cpu,
+    /// This many GPUs; a replica runs tensor parallel over them.
+    Whole(u32),
+    Slice(ProfileId),
+    /// Capped at this share of one GPU's compute and memory: a fraction or an MPS slot.
+    Fraction(Gpus),
+    /// One GPU at its full speed, with this much memory. The simulation adds the neighbours.
+    TimeSliced(Bytes),
+}
+
+/// A part's share of each GPU that it is on.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Shares {
+    pub compute: f64,
+    pub bandwidth: f64,
+}
+
+impl Shares {
+    pub const WHOLE: Self = Self { compute: 1.0, bandwidth: 1.0 };
+
+    pub fn capped(share: Gpus) -> Self {
+        let share = share.count().clamp(1e-6, 1.0);
+        Self { compute: share, bandwidth: share }
+    }
+}
+
+impl Part {
+    pub(super) fn gpus(self) -> u32 {
+        if let Self::Whole(gpus) = self { gpus.max(1) } else { 1 }
+    }
+
+    pub(super) fn shares(self, gpu: &Gpu) -> Shares {
+        match (self, &gpu.mig) {
+            (Self::Slice(id), Some(mig)) => Shares { compute: mig.sm_share(id), bandwidth: mig.bandwidth_share(id) },
+            (Self::Fraction(share), _) => Shares::capped(share),
+            _ => Shares::WHOLE,
+        }
+    }
+
+    pub(super) fn profile(self, gpu: &Gpu) -> Option<&Profile> {
+        if let Self::Slice(id) = self { gpu.mig.as_ref().map(|mig| mig.get(id)) } else { None }
+    }
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Device {
+    pub node: Arc<NodeType>,
+    pub part: Part,
+}
+
+impl Device {
+    /// The GPU that the part is cut from, unless it runs on CPUs.
+    pub fn gpu(&self) -> Option<&Arc<Gpu>> {
+        self.node.gpu.as_ref().filter(|_| self.part != Part::Cpu)
+    }
+
+    /// Summed over its GPUs. On CPUs, the node's.
+    pub fn memory(&self) -> Bytes {
+        let Some(gpu) = self.gpu() else { return self.node.memory.unwrap_or(Bytes::UNLIMITED) };
+        match self.part {
+            Part::Fraction(share) => gpu.memory.scaled(share.count()),
+            Part::TimeSliced(memory) => memory,
+            part => part.profile(gpu).map_or(Bytes(gpu.memory.0.saturating_mul(part.gpus().into())), |it| it.memory),
+        }
+    }
+}
+
+impl fmt::Display for Device {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        let Some(gpu) = self.gpu() else { return write!(f, "the CPUs of {}", self.node.name) };
+        match (self.part, self.part.profile(gpu)) {
+            (_, Some(profile)) => write!(f, "{} {}", gpu.name, profile.name),
+            (Part::Whole(gpus @ 2..), _) => write!(f, "{gpus} x {}", gpu.name),
+            (Part::Fraction(share), _) => write!(f, "{share} x {}", gpu.name),
+            (Part::TimeSliced(memory), _) => write!(f, "{} time-sliced, {memory}", gpu.name),
+            _ => f.write_str(&gpu.name),
+        }
+    }
+}

@@ -1,0 +1,73 @@
+//! What is served, and in which number format.
+
+use std::fmt;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::{Error, Result, suggest};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Precision {
+    #[default]
+    Bf16,
+    Fp16,
+    Fp8,
+    Int8,
+    Int4,
+}
+
+impl Precision {
+    const ALL: [Self; 5] = [Self::Bf16, Self::Fp16, Self::Fp8, Self::Int8, Self::Int4];
+
+    /// For one value. Four-bit formats add a scale and a zero point to each group of 128.
+    pub(super) fn bytes(self) -> f64 {
+        match self {
+            Self::Bf16 | Self::Fp16 => 2.0,
+            Self::Fp8 | Self::Int8 => 1.0,
+            Self::Int4 => 0.5 + 2.5 / 128.0,
+        }
+    }
+
+    /// The two 16-bit formats run at one speed, so a timing of either holds for both.
+    pub(super) fn runs_like(self, other: Self) -> bool {
+        self == other || (self.bytes() == 2.0 && other.bytes() == 2.0)
+    }
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::Bf16 => "bf16",
+            Self::Fp16 => "fp16",
+            Self::Fp8 => "fp8",
+            Self::Int8 => "int8",
+            Self::Int4 => "int4",
+        }
+    }
+}
+
+impl fmt::Display for Precision {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        f.write_str(self.name())
+    }
+}
+
+impl FromStr for Precision {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        Self::ALL.into_iter().find(|precision| text.eq_ignore_ascii_case(precision.name())).ok_or_else(|| {
+            Error::new(format!("unknown precision `{text}`")).help(suggest(text, Self::ALL.map(Self::name)))
+        })
+    }
+}
+
+/// A setting that is left out takes the value of a timing that names one; failing that, precisions are 16 bits.
+#[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Engine {
+    pub model: String,
+    pub precision: Option<Precision>,
+    pub kv_precision: Option<Precision>,
+    /// The serving software. It only chooses among timings.
+    pub engine: Option<String>,
+}

@@ -1,0 +1,147 @@
+//! The time of one step of an LLM engine.
+//!
+//! It is exactly linear in the context, which is what lets a replica jump over decode steps.
+
+use std::sync::Arc;
+
+use crate::units::{FineTime, Time};
+
+/// What is in one step.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct StepLoad {
+    pub decoding: u64,
+    /// Summed over the decoding sequences.
+    pub context: u64,
+    pub prefill_tokens: u64,
+    /// Summed over prompt chunks: chunk x (tokens before it + chunk / 2).
+    pub prefill_pairs: u64,
+}
+
+/// The coefficients of a step, named as in a `[[timing]]` table.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct StepTerms {
+    pub step: FineTime,
+    pub per_sequence: FineTime,
+    pub per_context_token: FineTime,
+    pub per_prefill_token: FineTime,
+    pub per_prefill_pair: FineTime,
+    /// Reading all weights once. It overlaps with `compute_per_token`, and the longer counts.
+    pub weights: FineTime,
+    pub compute_per_token: FineTime,
+    /// The rest is time before the first token that does not hold up the engine: HTTP, tokenizing, hand-over.
+    pub first_token: FineTime,
+    pub first_token_per_prompt_token: FineTime,
+    /// In units of the step that ended the prompt.
+    pub first_token_steps: f64,
+}
+
+/// How the weights of a mixture of experts are spread.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Routing {
+    /// The share of the weights that belongs to routed experts.
+    pub expert_share: f64,
+    /// The share of those that one token uses.
+    pub active_share: f64,
+}
+
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct StepCost {
+    pub kv_tokens: u64,
+    pub per_context_token: FineTime,
+    terms: StepTerms,
+    /// By the tokens in the step, as long as they leave some experts unread.
+    partial_weights: Arc<[FineTime]>,
+}
+
+impl StepCost {
+    pub fn linear(
+        step: FineTime,
+        per_prefill_token: FineTime,
+        per_sequence: FineTime,
+        per_context_token: FineTime,
+        kv_tokens: u64,
+    ) -> Self {
+        let terms = StepTerms { step, per_prefill_token, per_sequence, per_context_token, ..StepTerms::default() };
+        Self::new(terms, None, kv_tokens)
+    }
+
+    pub(super) fn new(mut terms: StepTerms, routing: Option<Routing>, kv_tokens: u64) -> Self {
+        terms.step = terms.step.max(Time::NANOSECOND.into());
+        // Tokens are taken to choose experts evenly and independently.
+        let partial_weights = routing.into_iter().flat_map(|routing| {
+            let unread = std::iter::successors(Some(routing.expert_share), move |unread| {
+                Some(unread * (1.0 - routing.active_share))
+            });
+            unread.take_while(|unread| *unread > 1e-4)
+        });
+        let partial_weights =
+            partial_weights.map(|unread| FineTime::from_secs_f64(terms.weights.secs() * (1.0 - unread))).collect();
+        Self { kv_tokens, per_context_token: terms.per_context_token, terms, partial_weights }
+    }
+
+    pub fn terms(&self) -> &StepTerms {
+        &self.terms
+    }
+
+    #[inline]
+    pub fn step(&self, load: &StepLoad) -> FineTime {
+        let terms = &self.terms;
+        let mut time = terms.step + terms.per_sequence * load.decoding + self.per_context_token * load.context;
+        if load.prefill_tokens > 0 {
+            time += terms.per_prefill_token * load.prefill_tokens + terms.per_prefill_pair * load.prefill_pairs;
+        }
+        let tokens = load.decoding.saturating_add(load.prefill_tokens);
+        let weights = self.partial_weights.get(tokens as usize).unwrap_or(&terms.weights);
+        time + (terms.compute_per_token * tokens).max(*weights)
+    }
+
+    /// Added to a request's TTFT and latency; `load` is that of the step that ended its prompt.
+    #[inline]
+    pub fn first_token_delay(&self, prompt_tokens: u64, load: &StepLoad) -> FineTime {
+        let terms = &self.terms;
+        let delay = terms.first_token + terms.first_token_per_prompt_token * prompt_tokens;
+        if terms.first_token_steps == 0.0 {
+            return delay;
+        }
+        delay + FineTime::from_secs_f64(self.step(load).secs() * terms.first_token_steps)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    fn time(text: &str) -> FineTime {
+        text.parse().unwrap()
+    }
+
+    #[test]
+    fn linear_step_is_the_sum_of_its_terms_and_adds_no_delay() {
+        let cost = StepCost::linear(time("6ms"), time("28us"), time("20us"), time("45ns"), 1);
+        let load = StepLoad { decoding: 10, context: 2000, prefill_tokens: 100, prefill_pairs: 5000 };
+        assert_eq!(cost.step(&load), time("6ms 2800us 200us 90us"));
+        assert_eq!(cost.first_token_delay(100, &load), FineTime::ZERO);
+    }
+
+    #[test]
+    fn step_is_never_free() {
+        let free = FineTime::ZERO;
+        assert!(StepCost::linear(free, free, free, free, 1).step(&StepLoad::default()) > free);
+    }
+
+    #[test]
+    fn more_tokens_read_more_experts_until_compute_takes_over() {
+        let terms = StepTerms {
+            step: time("1ms"),
+            weights: time("16ms"),
+            compute_per_token: time("10us"),
+            ..Default::default()
+        };
+        let cost = StepCost::new(terms, Some(Routing { expert_share: 0.5, active_share: 0.25 }), 1);
+        let millis = [1, 2, 100, 2000].map(|decoding| cost.step(&StepLoad { decoding, ..Default::default() }));
+        // Of the experts' 8 ms, one token reads 1/4 and two read 7/16.
+        for (step, expected) in millis.into_iter().zip([11.0, 12.5, 17.0, 21.0]) {
+            assert!((step.secs() * 1e3 - expected).abs() < 1e-9);
+        }
+    }
+}

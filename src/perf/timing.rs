@@ -1,0 +1,258 @@
+//! `[[timing]]` tables: speeds that the user measured or calibrated.
+
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::batch::BatchCost;
+use super::device::{Device, Part};
+use super::engine::{Engine, Precision};
+use super::provenance::{ExpectedError, Provenance, Source};
+use super::step::StepTerms;
+use crate::catalog::{Catalog, NodeType};
+use crate::diagnostic::{Error, Result};
+use crate::units::{FineTime, Time};
+
+/// One `[[timing]]` table.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TimingEntry {
+    pub model: String,
+    pub gpu: Option<String>,
+    pub node: Option<String>,
+    pub gpus: Option<u32>,
+    pub slice: Option<String>,
+    pub precision: Option<Precision>,
+    pub kv_precision: Option<Precision>,
+    pub engine: Option<String>,
+
+    pub step: Option<FineTime>,
+    pub per_prefill_token: Option<FineTime>,
+    pub per_sequence: Option<FineTime>,
+    pub per_context_token: Option<FineTime>,
+    pub per_prefill_pair: Option<FineTime>,
+    pub weights: Option<FineTime>,
+    pub compute_per_token: Option<FineTime>,
+    pub first_token: Option<FineTime>,
+    pub first_token_per_prompt_token: Option<FineTime>,
+    pub first_token_steps: Option<f64>,
+    pub kv_tokens: Option<u64>,
+
+    pub batch: Option<IndexMap<String, FineTime>>,
+
+    pub calibrated: Option<Calibration>,
+}
+
+/// What `calibrate` notes about its fit.
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Calibration {
+    pub rows: u32,
+    /// On rows that were left out of the fit.
+    pub error: Option<ExpectedError>,
+}
+
+#[derive(Clone, Debug)]
+pub(super) enum Form {
+    /// Without `kv_tokens` the cache is worked out from the model's shape.
+    Llm {
+        terms: StepTerms,
+        kv_tokens: Option<u64>,
+    },
+    Batch(BatchCost),
+}
+
+#[derive(Clone, Debug)]
+pub(super) struct Timing {
+    pub engine: Engine,
+    pub device: Device,
+    pub form: Form,
+    calibrated: Option<Calibration>,
+}
+
+const MOST_BATCH: u32 = 1_000_000;
+const MOST_KV_TOKENS: u64 = 1_000_000_000_000;
+
+fn bad(key: &str, cause: impl Into<String>, help: &str) -> Error {
+    Error::new(cause).help(help).under(key)
+}
+
+impl TimingEntry {
+    /// The hardware that `gpu`, `gpus`, `slice` and `node` describe.
+    pub fn device(&self, catalog: &Catalog) -> Result<Device> {
+        let gpu = match (&self.gpu, &self.node) {
+            (Some(gpu), None) => catalog.gpu(gpu).map_err(|error| error.under("gpu"))?,
+            (None, Some(node)) if self.gpus.is_none() && self.slice.is_none() => {
+                let node = catalog.node(node).map_err(|error| error.under("node"))?;
+                return Ok(Device { node: node.clone(), part: Part::Cpu });
+            }
+            (_, Some(_)) => {
+                let help = "keep `node` for serving on its CPUs, or `gpu` for serving on GPUs";
+                return Err(bad("node", "`node` cannot go with `gpu`, `gpus` or `slice`", help));
+            }
+            (None, None) => {
+                return Err(Error::new("the hardware is missing")
+                    .help("add `gpu = \"NAME\"`, or `node = \"NAME\"` for serving on CPUs"));
+            }
+        };
+        let node = Arc::new(NodeType::holding(gpu, self.gpus.unwrap_or(1))?);
+        let part = match &self.slice {
+            None => Part::Whole(node.gpus),
+            Some(_) if node.gpus > 1 => return Err(bad("gpus", "a replica cannot span MIG slices", "remove `gpus`")),
+            Some(name) => {
+                Part::Slice(gpu.require_mig().and_then(|mig| mig.profile(name)).map_err(|error| error.under("slice"))?)
+            }
+        };
+        Ok(Device { node, part })
+    }
+
+    fn times(&self) -> [(&'static str, Option<FineTime>); 9] {
+        [
+            ("step", self.step),
+            ("per_prefill_token", self.per_prefill_token),
+            ("per_sequence", self.per_sequence),
+            ("per_context_token", self.per_context_token),
+            ("per_prefill_pair", self.per_prefill_pair),
+            ("weights", self.weights),
+            ("compute_per_token", self.compute_per_token),
+            ("first_token", self.first_token),
+            ("first_token_per_prompt_token", self.first_token_per_prompt_token),
+        ]
+    }
+
+    fn llm_form(&self, is_in_catalog_on_gpu: bool) -> Result<Form> {
+        let step = self.step.ok_or_else(|| {
+            Error::new("the timing gives no speed")
+                .help("add `step` and its other terms for an LLM, or `batch = { 1 = \"5ms\", 8 = \"19ms\" }`")
+        })?;
+        if step < Time::NANOSECOND.into() {
+            return Err(bad("step", "a step cannot take no time", "give the time of a step with one short sequence"));
+        }
+        if let Some((key, _)) = self.times().iter().find(|(_, time)| *time > Some(Time::HOUR.into())) {
+            return Err(bad(key, format!("`{key}` is over an hour"), "check its unit"));
+        }
+        let first_token_steps = self.first_token_steps.unwrap_or(0.0);
+        if !(0.0..=100.0).contains(&first_token_steps) {
+            return Err(bad("first_token_steps", "`first_token_steps` is out of range", "give 0 to 100"));
+        }
+        let cache_help = "give the cache size that the engine logs at start-up, as in `kv_tokens = 450000`";
+        match self.kv_tokens {
+            Some(1..=MOST_KV_TOKENS) => {}
+            Some(tokens) => return Err(bad("kv_tokens", format!("a cache cannot hold {tokens} tokens"), cache_help)),
+            None if is_in_catalog_on_gpu => {}
+            None => return Err(Error::new("`kv_tokens` is missing, and cannot be worked out here").help(cache_help)),
+        }
+        let terms = StepTerms {
+            step,
+            per_sequence: self.per_sequence.unwrap_or_default(),
+            per_context_token: self.per_context_token.unwrap_or_default(),
+            per_prefill_token: self.per_prefill_token.unwrap_or_default(),
+            per_prefill_pair: self.per_prefill_pair.unwrap_or_default(),
+            weights: self.weights.unwrap_or_default(),
+            compute_per_token: self.compute_per_token.unwrap_or_default(),
+            first_token: self.first_token.unwrap_or_default(),
+            first_token_per_prompt_token: self.first_token_per_prompt_token.unwrap_or_default(),
+            first_token_steps,
+        };
+        Ok(Form::Llm { terms, kv_tokens: self.kv_tokens })
+    }
+
+    fn batch_form(&self, batch: &IndexMap<String, FineTime>) -> Result<Form> {
+        let others = [
+            ("kv_tokens", self.kv_tokens.is_some()),
+            ("kv_precision", self.kv_precision.is_some()),
+            ("first_token_steps", self.first_token_steps.is_some()),
+        ];
+        let mut llm_keys = self.times().map(|(key, time)| (key, time.is_some())).into_iter().chain(others);
+        if let Some((key, _)) = llm_keys.find(|(_, is_given)| *is_given) {
+            return Err(bad(key, format!("`{key}` is for LLMs, and `batch` for other models"), "remove one of them"));
+        }
+        let help = "give each batch size once, with its time, as in `batch = { 1 = \"5ms\", 8 = \"19ms\" }`";
+        let mut points: Vec<(u32, Time)> = Vec::new();
+        for (key, time) in batch {
+            let is_new = |size: &u32| (1..=MOST_BATCH).contains(size) && points.iter().all(|(seen, _)| seen != size);
+            let Some(size) = key.parse().ok().filter(is_new) else {
+                return Err(
+                    bad(key, format!("`{key}` is not a new batch size from 1 to 1,000,000"), help).under("batch")
+                );
+            };
+            if *time == FineTime::ZERO {
+                return Err(bad(key, "a batch cannot take no time", help).under("batch"));
+            }
+            points.push((size, time.ceil()));
+        }
+        if points.is_empty() {
+            return Err(bad("batch", "`batch` is empty", help));
+        }
+        Ok(Form::Batch(BatchCost::from_points(&points)))
+    }
+}
+
+impl Timing {
+    pub fn provenance(&self) -> Provenance {
+        let source = if self.calibrated.is_some() { Source::Calibrated } else { Source::Measured };
+        Provenance { source, expected_error: self.calibrated.and_then(|fit| fit.error), note: None }
+    }
+
+    /// A time-sliced replica has the speed of a whole GPU.
+    pub fn is_on(&self, device: &Device) -> bool {
+        match (self.device.gpu(), device.gpu()) {
+            (None, None) => self.device.node.name == device.node.name,
+            (Some(timed), Some(gpu)) => {
+                let is_whole = matches!(device.part, Part::TimeSliced(_) | Part::Fraction(crate::units::Gpus::ONE));
+                timed.name == gpu.name && self.device.part == if is_whole { Part::Whole(1) } else { device.part }
+            }
+            _ => false,
+        }
+    }
+
+    /// How well its settings suit `wanted`, higher being better; `None` if they contradict it.
+    pub fn suitability(&self, wanted: &Engine) -> Option<i32> {
+        // A setting that was not asked for is taken only for want of a better timing.
+        let precision = |timed: Option<Precision>, wanted: Option<Precision>| match (timed, wanted) {
+            (None, _) => Some(0),
+            (Some(timed), Some(wanted)) => timed.runs_like(wanted).then_some(2 + i32::from(timed == wanted)),
+            (Some(timed), None) => Some(if timed.runs_like(Precision::default()) { 1 } else { -4 }),
+        };
+        let engine = match (&self.engine.engine, &wanted.engine) {
+            (None, _) => 0,
+            (Some(timed), Some(wanted)) => timed.eq_ignore_ascii_case(wanted).then_some(3)?,
+            (Some(_), None) => -1,
+        };
+        let weights = precision(self.engine.precision, wanted.precision)?;
+        Some(engine + weights + precision(self.engine.kv_precision, wanted.kv_precision)?)
+    }
+}
+
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Timings(Vec<Timing>);
+
+impl Timings {
+    /// Of two timings that match equally well, the later one counts, so a study can override what it includes.
+    pub fn add(&mut self, entry: TimingEntry, catalog: &Catalog) -> Result<()> {
+        let device = entry.device(catalog)?;
+        let form = match &entry.batch {
+            Some(batch) => entry.batch_form(batch)?,
+            None => entry.llm_form(device.gpu().is_some() && catalog.model(&entry.model).is_ok())?,
+        };
+        if self.of(&entry.model).any(|other| matches!(other.form, Form::Batch(_)) != entry.batch.is_some()) {
+            let cause = format!("`{}` has timings both as an LLM and by batch", entry.model);
+            return Err(bad("model", cause, "use one form for a model, or two names"));
+        }
+        if let Some(error) = entry.calibrated.and_then(|fit| fit.error) {
+            error.checked().map_err(|error| error.under("error").under("calibrated"))?;
+        }
+        let TimingEntry { model, precision, kv_precision, engine, calibrated, .. } = entry;
+        self.0.push(Timing { engine: Engine { model, precision, kv_precision, engine }, device, form, calibrated });
+        Ok(())
+    }
+
+    pub(super) fn of(&self, model: &str) -> impl Iterator<Item = &Timing> {
+        self.0.iter().filter(move |timing| timing.engine.model == model)
+    }
+
+    pub(super) fn models(&self) -> impl Iterator<Item = &str> {
+        self.0.iter().map(|timing| timing.engine.model.as_str())
+    }
+}
