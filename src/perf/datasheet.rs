@@ -1,10 +1,10 @@
 //! An LLM's speed from the GPU's datasheet and the model's shape: a roofline with overheads.
 
 use super::device::{Device, Part};
-use super::engine::Precision;
-use super::provenance::{ExpectedError, Provenance, Source};
+use super::engine::{Engine, Precision};
+use super::provenance::{ExpectedError, Provenance, Source, TestedRange};
 use super::step::{Routing, StepTerms};
-use crate::catalog::{Gpu, Interconnect, Model};
+use crate::catalog::{Catalog, Gpu, Interconnect, Model};
 use crate::diagnostic::{Error, Result};
 use crate::units::{Bytes, FineTime};
 
@@ -23,6 +23,7 @@ const NVLINK_ALL_REDUCE: f64 = 10e-6;
 const PCIE_ALL_REDUCE: f64 = 20e-6;
 const FIRST_TOKEN: f64 = 8e-3;
 const FIRST_TOKEN_PER_PROMPT_TOKEN: f64 = 5e-6;
+const FIRST_TOKEN_JITTER: f64 = 3e-3;
 const FIRST_TOKEN_STEPS: f64 = 1.0;
 
 /// vLLM's default `gpu_memory_utilization`.
@@ -32,6 +33,8 @@ const WORKSPACE: Bytes = Bytes(1 << 30);
 /// With a smaller cache than this a replica is of no use.
 const FEWEST_KV_TOKENS: u64 = 1024;
 const ACTIVATION_BYTES: f64 = 2.0;
+
+const TESTED_RANGE: TestedRange = TestedRange { input_tokens: 8192, output_tokens: 8192, sequences: 128 };
 
 /// A model in given number formats on a GPU device.
 #[derive(Clone, Copy)]
@@ -43,7 +46,13 @@ pub(super) struct Setup<'a> {
     pub device: &'a Device,
 }
 
-impl Setup<'_> {
+impl<'a> Setup<'a> {
+    /// Unless the model's shape is unknown, or the device is a CPU.
+    pub fn of(catalog: &'a Catalog, engine: &Engine, device: &'a Device) -> Option<Self> {
+        let (weights, kv) = (engine.precision.unwrap_or_default(), engine.kv_precision.unwrap_or_default());
+        Some(Self { model: catalog.model(&engine.model).ok()?, weights, kv, gpu: device.gpu()?, device })
+    }
+
     fn gpus(&self) -> f64 {
         self.device.part.gpus().into()
     }
@@ -142,6 +151,7 @@ impl Setup<'_> {
             compute_per_token: time(matmul_flops / (flops(self.matmul_tflops()) * MATMUL_EFFICIENCY)),
             first_token: time(FIRST_TOKEN),
             first_token_per_prompt_token: time(FIRST_TOKEN_PER_PROMPT_TOKEN),
+            first_token_jitter: time(FIRST_TOKEN_JITTER),
             first_token_steps: FIRST_TOKEN_STEPS,
         }
     }
@@ -162,6 +172,6 @@ impl Setup<'_> {
     pub fn provenance(&self) -> Provenance {
         let note = self.unvalidated().map(|case| format!("not validated for {case}"));
         let expected_error = note.is_none().then_some(ExpectedError { median: 0.12, p90: 0.31 });
-        Provenance { source: Source::Datasheet, expected_error, note }
+        Provenance { source: Source::Datasheet, expected_error, note, range: Some(TESTED_RANGE) }
     }
 }

@@ -71,3 +71,14 @@ pub(crate) struct Engine {
     /// The serving software. It only chooses among timings.
     pub engine: Option<String>,
 }
+
+impl Engine {
+    pub(super) fn completed_by(&self, timed: &Self) -> Self {
+        Self {
+            model: self.model.clone(),
+            precision: self.precision.or(timed.precision),
+            kv_precision: self.kv_precision.or(timed.kv_precision),
+            engine: self.engine.clone().or_else(|| timed.engine.clone()),
+        }
+    }
+}

@@ -1,23 +1,27 @@
 //! How long a step, a batch or a job takes on given hardware, and how far that figure can be trusted.
 
 mod batch;
+mod batch_models;
+mod carry;
 mod datasheet;
 mod device;
 mod engine;
 mod job;
 mod provenance;
 mod replica;
+mod scaling;
 mod step;
 mod timing;
 
 pub(crate) use batch::BatchCost;
+pub(crate) use batch_models::batch_models;
 pub(crate) use device::{Device, Part};
 pub(crate) use engine::{Engine, Precision};
 pub(crate) use job::{JobSpeed, Pace, Seat};
-pub(crate) use provenance::{ExpectedError, Provenance, Source};
+pub(crate) use provenance::{ExpectedError, Provenance, Source, TestedRange};
 pub(crate) use replica::{ReplicaCost, Speed, Unservable, replica_speed};
 pub(crate) use step::{StepCost, StepLoad, StepTerms};
-pub(crate) use timing::{TimingEntry, Timings};
+pub(crate) use timing::{Calibration, TimingEntry, Timings};
 
 /// The extra share of time lost while two or more tenants of a time-sliced GPU are busy.
 pub(crate) const TIME_SLICE_OVERHEAD: f64 = 0.05;

@@ -5,7 +5,7 @@ use std::fmt;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Error, Result};
-use crate::units::rounded;
+use crate::units::{grouped, rounded};
 
 /// From the most trusted to the least.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Serialize, Deserialize)]
@@ -64,6 +64,45 @@ impl fmt::Display for ExpectedError {
     }
 }
 
+/// The largest work in the measurements behind an LLM's speed. Beyond it the speed is extrapolated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TestedRange {
+    pub input_tokens: u32,
+    pub output_tokens: u32,
+    /// Served at once by one replica.
+    pub sequences: u32,
+}
+
+impl TestedRange {
+    /// Going a little further is not worth a warning.
+    const SLACK: f64 = 1.25;
+
+    pub fn union(self, other: Self) -> Self {
+        Self {
+            input_tokens: self.input_tokens.max(other.input_tokens),
+            output_tokens: self.output_tokens.max(other.output_tokens),
+            sequences: self.sequences.max(other.sequences),
+        }
+    }
+
+    /// Says how `work` goes beyond this range, if it does.
+    pub fn exceeded_by(self, work: Self) -> Option<String> {
+        let sizes = [
+            (work.input_tokens, self.input_tokens, "input tokens"),
+            (work.output_tokens, self.output_tokens, "output tokens"),
+            (work.sequences, self.sequences, "sequences at once"),
+        ];
+        let beyond = sizes.into_iter().filter(|(size, tested, _)| f64::from(*size) > f64::from(*tested) * Self::SLACK);
+        let phrases: Vec<String> = beyond
+            .map(|(size, tested, what)| {
+                format!("{} {what} (tested to {})", grouped(size.into()), grouped(tested.into()))
+            })
+            .collect();
+        (!phrases.is_empty()).then(|| phrases.join(" and "))
+    }
+}
+
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Provenance {
     pub source: Source,
@@ -71,6 +110,15 @@ pub(crate) struct Provenance {
     pub expected_error: Option<ExpectedError>,
     /// What it was scaled from, or why the error is unknown.
     pub note: Option<String>,
+    /// Absent where it is not known what was measured.
+    #[serde(default, skip_serializing_if = "Option::is_none")]
+    pub range: Option<TestedRange>,
+}
+
+impl Provenance {
+    pub fn new(source: Source, expected_error: Option<ExpectedError>, note: Option<String>) -> Self {
+        Self { source, expected_error, note, range: None }
+    }
 }
 
 impl fmt::Display for Provenance {

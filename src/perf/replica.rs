@@ -2,14 +2,21 @@
 //! or the datasheet.
 
 use super::batch::BatchCost;
+use super::batch_models::{BatchModel, batch_models};
+use super::carry::{self, Lesson};
 use super::datasheet::Setup;
 use super::device::{Device, Part};
 use super::engine::Engine;
-use super::provenance::{Provenance, Source};
+use super::provenance::{ExpectedError, Provenance, Source};
 use super::step::StepCost;
 use super::timing::{Form, Timing, Timings};
 use crate::catalog::Catalog;
-use crate::diagnostic::{Error, suggest};
+use crate::diagnostic::{Error, Result, suggest};
+
+/// Of Llama 3.3 70B, calibrated on one of H100 and H200 and predicted on the other.
+pub(super) const CARRIED_LLM_ERROR: ExpectedError = ExpectedError { median: 0.08, p90: 0.2 };
+/// Of batch times on the largest slice of an A100, carried to its smaller ones.
+pub(super) const CARRIED_TO_SLICE_ERROR: ExpectedError = ExpectedError { median: 0.06, p90: 0.39 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ReplicaCost {
@@ -37,51 +44,124 @@ pub(crate) fn replica_speed(
     engine: &Engine,
     device: &Device,
 ) -> Result<Speed, Unservable> {
-    let suited = || timings.of(&engine.model).filter_map(|timing| Some((timing.suitability(engine)?, timing)));
-    let best = |accept: &dyn Fn(&Timing) -> bool| {
-        suited().filter(|(_, timing)| accept(timing)).max_by_key(|(score, _)| *score).map(|(_, timing)| timing)
-    };
-    let model = catalog.model(&engine.model).ok();
-    let setup = model.zip(device.gpu()).map(|(model, gpu)| Setup {
-        model,
-        weights: engine.precision.unwrap_or_default(),
-        kv: engine.kv_precision.unwrap_or_default(),
-        gpu,
-        device,
-    });
-    if let Some(timing) = best(&|timing| timing.is_on(device)) {
+    let name = &engine.model;
+    if catalog.model(name).is_err() && timings.of(name).next().is_none() && !batch_models().contains_key(name) {
+        let known = catalog.models().map(|model| model.name.as_str()).chain(timings.models());
+        let nearest = suggest(name, known.chain(batch_models().keys().map(String::as_str)));
+        let error = Error::new(format!("unknown model `{name}`"))
+            .help(format!("{nearest} (a [models.NAME] or [[timing]] table adds one)"));
+        return Err(Unservable::BadInput(error.under("model")));
+    }
+    Question { catalog, engine, device, timings: timings.best_for(engine) }.answer().map_err(Unservable::DoesNotFit)
+}
+
+struct Question<'a> {
+    catalog: &'a Catalog,
+    engine: &'a Engine,
+    device: &'a Device,
+    /// The best for each device, with its suitability.
+    timings: Vec<(i32, &'a Timing)>,
+}
+
+impl Question<'_> {
+    fn answer(&self) -> Result<Speed> {
+        let (name, device) = (&self.engine.model, self.device);
+        if let Some((_, timing)) = self.timings.iter().find(|(_, timing)| timing.is_on(device)) {
+            return self.timed(timing);
+        }
+        if let Some(speed) = self.carried_batches() {
+            return Ok(speed);
+        }
+        if let Some(speed) = self.carried_steps()? {
+            return Ok(speed);
+        }
+        if let Some(setup) = Setup::of(self.catalog, self.engine, device) {
+            let cost = StepCost::new(setup.terms(), setup.routing(), setup.kv_tokens()?);
+            return Ok(Speed { cost: ReplicaCost::Llm(cost), provenance: setup.provenance() });
+        }
+        if let Some((model, gpu)) = batch_models().get(name).zip(device.gpu()) {
+            return self
+                .shipped(model)
+                .map(|cost| Speed { cost, provenance: BatchModel::provenance(gpu, device.part) });
+        }
+        Err(Error::new(format!("`{name}` has no timing on {device}"))
+            .help("add a [[timing]] table for this hardware; `gpuplan calibrate` writes one from a load test"))
+    }
+
+    fn shipped(&self, model: &BatchModel) -> Result<ReplicaCost> {
+        let (name, device) = (&self.engine.model, self.device);
+        let Some(gpu) = device.gpu().filter(|_| device.part.gpus() == 1) else {
+            return Err(Error::new(format!("`{name}` runs on one GPU, not on {device}")).help("add replicas instead"));
+        };
+        let has_own_settings = self.engine.precision.is_some() || self.engine.kv_precision.is_some();
+        if has_own_settings {
+            return Err(Error::new(format!("the built-in times of `{name}` are for one precision only"))
+                .help("remove `precision` and `kv_precision`, or add a [[timing]] table that has them"));
+        }
+        model.cost(name, gpu, device).map(ReplicaCost::Batch)
+    }
+
+    fn timed(&self, timing: &Timing) -> Result<Speed> {
         let cost = match &timing.form {
             Form::Batch(cost) => ReplicaCost::Batch(cost.clone()),
             Form::Llm { terms, kv_tokens } => {
-                let derived = setup.filter(|_| kv_tokens.is_none() || matches!(device.part, Part::TimeSliced(_)));
-                let derived = derived.map(|setup| setup.kv_tokens()).transpose().map_err(Unservable::DoesNotFit)?;
+                let engine = self.engine.completed_by(&timing.engine);
+                let setup = Setup::of(self.catalog, &engine, self.device);
+                let is_limited = kv_tokens.is_none() || matches!(self.device.part, Part::TimeSliced(_));
+                let derived = setup.filter(|_| is_limited).map(|setup| setup.kv_tokens()).transpose()?;
                 let kv_tokens = kv_tokens.iter().copied().chain(derived).min().unwrap_or(1);
                 ReplicaCost::Llm(StepCost::new(*terms, setup.and_then(|setup| setup.routing()), kv_tokens))
             }
         };
-        return Ok(Speed { cost, provenance: timing.provenance() });
+        Ok(Speed { cost, provenance: timing.provenance() })
     }
-    if let Some(gpu) = device.gpu().filter(|_| device.part.gpus() == 1) {
-        let whole = Device { node: device.node.clone(), part: Part::Whole(1) };
-        if let Some(Timing { form: Form::Batch(cost), .. }) = best(&|timing| timing.is_on(&whole)) {
-            let slowdown = 1.0 / device.part.shares(gpu).compute;
-            let points: Vec<_> = cost.points().iter().map(|(size, time)| (*size, time.scaled(slowdown))).collect();
-            let note = Some(format!("from {whole}"));
-            let provenance = Provenance { source: Source::CarriedOver, expected_error: None, note };
-            return Ok(Speed { cost: ReplicaCost::Batch(BatchCost::from_points(&points)), provenance });
-        }
+
+    /// From the device that is nearest in speed, and of the same GPU if there is one.
+    fn carried_batches(&self) -> Option<Speed> {
+        let is_same_gpu =
+            |timing: &Timing| timing.device.gpu().map(|it| &it.name) == self.device.gpu().map(|it| &it.name);
+        let candidates = self.timings.iter().filter_map(|(_, timing)| {
+            let Form::Batch(cost) = &timing.form else { return None };
+            Some((*timing, cost, carry::speedup(&timing.device, self.device)?))
+        });
+        let (timing, cost, speedup) = candidates.min_by(|(a, _, a_speedup), (b, _, b_speedup)| {
+            is_same_gpu(b).cmp(&is_same_gpu(a)).then(a_speedup.ln().abs().total_cmp(&b_speedup.ln().abs()))
+        })?;
+        let was_checked = is_same_gpu(timing) && matches!(self.device.part, Part::Slice(_)) && speedup < 1.0;
+        let note = format!("an estimate from {}", timing.device);
+        let provenance =
+            Provenance::new(Source::CarriedOver, was_checked.then_some(CARRIED_TO_SLICE_ERROR), Some(note));
+        Some(Speed { cost: ReplicaCost::Batch(carry::batch_cost(cost, speedup)), provenance })
     }
-    if let Some(setup) = setup {
-        let cost = StepCost::new(setup.terms(), setup.routing(), setup.kv_tokens().map_err(Unservable::DoesNotFit)?);
-        return Ok(Speed { cost: ReplicaCost::Llm(cost), provenance: setup.provenance() });
+
+    fn carried_steps(&self) -> Result<Option<Speed>> {
+        let on_gpus = || self.timings.iter().filter(|(_, timing)| timing.device.gpu().is_some());
+        let Some((_, best)) = on_gpus().max_by_key(|(suitability, _)| *suitability) else { return Ok(None) };
+        let engine = self.engine.completed_by(&best.engine);
+        let Some(target) = Setup::of(self.catalog, &engine, self.device) else { return Ok(None) };
+        let (sources, lessons): (Vec<&Timing>, Vec<Lesson>) = on_gpus()
+            .filter(|(_, timing)| timing.suitability(&engine).is_some())
+            .filter_map(|(_, timing)| {
+                let Form::Llm { terms, .. } = timing.form else { return None };
+                let source = Setup::of(self.catalog, &engine.completed_by(&timing.engine), &timing.device)?;
+                Some((*timing, Lesson { timed: terms, datasheet: source.terms() }))
+            })
+            .unzip();
+        let from = match sources.as_slice() {
+            [] => return Ok(None),
+            [only] => only.device.to_string(),
+            many => format!("{} timings of other hardware", many.len()),
+        };
+        let cost = StepCost::new(carry::llm_terms(&target.terms(), &lessons), target.routing(), target.kv_tokens()?);
+        let doubt = target.unvalidated();
+        let note =
+            doubt.map_or_else(|| format!("from {from}"), |case| format!("from {from}; not validated for {case}"));
+        let mut provenance =
+            Provenance::new(Source::CarriedOver, doubt.is_none().then_some(CARRIED_LLM_ERROR), Some(note));
+        provenance.range = sources.iter().filter_map(|timing| timing.provenance().range).reduce(|a, b| a.union(b));
+        Ok(Some(Speed { cost: ReplicaCost::Llm(cost), provenance }))
     }
-    let name = &engine.model;
-    if model.is_none() && timings.of(name).next().is_none() {
-        let known = catalog.models().map(|model| model.name.as_str()).chain(timings.models());
-        let error = Error::new(format!("unknown model `{name}`")).help(suggest(name, known));
-        return Err(Unservable::BadInput(error.under("model")));
-    }
-    Err(Unservable::DoesNotFit(
-        Error::new(format!("`{name}` has no timing on {device}")).help("add a [[timing]] table for this hardware"),
-    ))
 }
+
+#[cfg(test)]
+mod tests;

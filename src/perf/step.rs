@@ -31,6 +31,8 @@ pub(crate) struct StepTerms {
     /// The rest is time before the first token that does not hold up the engine: HTTP, tokenizing, hand-over.
     pub first_token: FineTime,
     pub first_token_per_prompt_token: FineTime,
+    /// The mean of a further delay, which is exponentially distributed.
+    pub first_token_jitter: FineTime,
     /// In units of the step that ended the prompt.
     pub first_token_steps: f64,
 }
@@ -100,11 +102,21 @@ impl StepCost {
     pub fn first_token_delay(&self, prompt_tokens: u64, load: &StepLoad) -> FineTime {
         let terms = &self.terms;
         let delay = terms.first_token + terms.first_token_per_prompt_token * prompt_tokens;
-        if terms.first_token_steps == 0.0 {
+        if terms.first_token_steps == 0.0 && terms.first_token_jitter == FineTime::ZERO {
             return delay;
         }
-        delay + FineTime::from_secs_f64(self.step(load).secs() * terms.first_token_steps)
+        let jitter = terms.first_token_jitter.secs() * unit_exponential(prompt_tokens, load.context);
+        delay + FineTime::from_secs_f64(self.step(load).secs() * terms.first_token_steps + jitter)
     }
+}
+
+/// A draw with mean 1 that depends on its arguments alone, so that jumping and stepping get the same one.
+fn unit_exponential(prompt_tokens: u64, context: u64) -> f64 {
+    // SplitMix64's finalizer.
+    let mut bits = (prompt_tokens << 32 ^ context).wrapping_add(0x9e37_79b9_7f4a_7c15);
+    bits = (bits ^ bits >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    bits = (bits ^ bits >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    -((f64::from((bits >> 32) as u32) + 0.5) / 2f64.powi(32)).ln()
 }
 
 #[cfg(test)]

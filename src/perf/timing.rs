@@ -8,11 +8,11 @@ use serde::{Deserialize, Serialize};
 use super::batch::BatchCost;
 use super::device::{Device, Part};
 use super::engine::{Engine, Precision};
-use super::provenance::{ExpectedError, Provenance, Source};
+use super::provenance::{ExpectedError, Provenance, Source, TestedRange};
 use super::step::StepTerms;
 use crate::catalog::{Catalog, NodeType};
 use crate::diagnostic::{Error, Result};
-use crate::units::{FineTime, Time};
+use crate::units::{FineTime, Gpus, Time};
 
 /// One `[[timing]]` table.
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
@@ -36,6 +36,7 @@ pub(crate) struct TimingEntry {
     pub compute_per_token: Option<FineTime>,
     pub first_token: Option<FineTime>,
     pub first_token_per_prompt_token: Option<FineTime>,
+    pub first_token_jitter: Option<FineTime>,
     pub first_token_steps: Option<f64>,
     pub kv_tokens: Option<u64>,
 
@@ -51,6 +52,7 @@ pub(crate) struct Calibration {
     pub rows: u32,
     /// On rows that were left out of the fit.
     pub error: Option<ExpectedError>,
+    pub range: Option<TestedRange>,
 }
 
 #[derive(Clone, Debug)]
@@ -107,7 +109,7 @@ impl TimingEntry {
         Ok(Device { node, part })
     }
 
-    fn times(&self) -> [(&'static str, Option<FineTime>); 9] {
+    fn times(&self) -> [(&'static str, Option<FineTime>); 10] {
         [
             ("step", self.step),
             ("per_prefill_token", self.per_prefill_token),
@@ -118,6 +120,7 @@ impl TimingEntry {
             ("compute_per_token", self.compute_per_token),
             ("first_token", self.first_token),
             ("first_token_per_prompt_token", self.first_token_per_prompt_token),
+            ("first_token_jitter", self.first_token_jitter),
         ]
     }
 
@@ -153,6 +156,7 @@ impl TimingEntry {
             compute_per_token: self.compute_per_token.unwrap_or_default(),
             first_token: self.first_token.unwrap_or_default(),
             first_token_per_prompt_token: self.first_token_per_prompt_token.unwrap_or_default(),
+            first_token_jitter: self.first_token_jitter.unwrap_or_default(),
             first_token_steps,
         };
         Ok(Form::Llm { terms, kv_tokens: self.kv_tokens })
@@ -192,7 +196,8 @@ impl TimingEntry {
 impl Timing {
     pub fn provenance(&self) -> Provenance {
         let source = if self.calibrated.is_some() { Source::Calibrated } else { Source::Measured };
-        Provenance { source, expected_error: self.calibrated.and_then(|fit| fit.error), note: None }
+        let (expected_error, range) = self.calibrated.map_or((None, None), |fit| (fit.error, fit.range));
+        Provenance { source, expected_error, note: None, range }
     }
 
     /// A time-sliced replica has the speed of a whole GPU.
@@ -200,7 +205,7 @@ impl Timing {
         match (self.device.gpu(), device.gpu()) {
             (None, None) => self.device.node.name == device.node.name,
             (Some(timed), Some(gpu)) => {
-                let is_whole = matches!(device.part, Part::TimeSliced(_) | Part::Fraction(crate::units::Gpus::ONE));
+                let is_whole = matches!(device.part, Part::TimeSliced(_) | Part::Fraction(Gpus::ONE));
                 timed.name == gpu.name && self.device.part == if is_whole { Part::Whole(1) } else { device.part }
             }
             _ => false,
@@ -250,6 +255,19 @@ impl Timings {
 
     pub(super) fn of(&self, model: &str) -> impl Iterator<Item = &Timing> {
         self.0.iter().filter(move |timing| timing.engine.model == model)
+    }
+
+    /// The timing that suits `engine` best on each device, with its suitability.
+    pub(super) fn best_for(&self, engine: &Engine) -> Vec<(i32, &Timing)> {
+        let mut best: Vec<(i32, &Timing)> = Vec::new();
+        for suited in self.of(&engine.model).filter_map(|timing| Some((timing.suitability(engine)?, timing))) {
+            match best.iter_mut().find(|(_, other)| other.is_on(&suited.1.device)) {
+                Some(rival) if rival.0 > suited.0 => {}
+                Some(rival) => *rival = suited,
+                None => best.push(suited),
+            }
+        }
+        best
     }
 
     pub(super) fn models(&self) -> impl Iterator<Item = &str> {
