@@ -9,6 +9,7 @@ macro_rules! inherit {
 
 mod check;
 mod gpu;
+mod hugging_face;
 mod mig;
 mod model;
 mod node;
@@ -21,7 +22,7 @@ use serde::de::DeserializeOwned;
 
 pub(crate) use gpu::{Gpu, GpuEntry, Interconnect};
 pub(crate) use mig::{Mig, Profile, ProfileId};
-pub(crate) use model::{Experts, Model, ModelEntry};
+pub(crate) use model::{Model, ModelEntry};
 pub(crate) use node::{Hourly, Network, NodeEntry, NodeType};
 
 use crate::diagnostic::{Error, Result, suggest};
@@ -113,6 +114,11 @@ impl Catalog {
     }
 
     pub fn add_model(&mut self, name: &str, mut entry: ModelEntry) -> Result<()> {
+        if let Some(path) = entry.config.take() {
+            let read = hugging_face::read(&path).map_err(|error| error.under("config"))?;
+            entry.inherit(&read);
+            entry.source = entry.source.or(read.source);
+        }
         if let Some(like) = entry.like.take() {
             entry.inherit(&find(&self.models, "model", &like).map_err(|error| error.under("like"))?.0);
         }

@@ -1,5 +1,7 @@
 //! The shape of a language model, and the sizes that follow from it.
 
+use std::path::{Path, PathBuf};
+
 use serde::{Deserialize, Serialize};
 
 use super::check::{optional, required, within};
@@ -21,6 +23,7 @@ pub(crate) struct Model {
     pub vocab: u32,
     pub tied_embeddings: bool,
     pub experts: Option<Experts>,
+    pub latent: Option<Latent>,
     pub source: Option<String>,
 }
 
@@ -33,25 +36,54 @@ pub(crate) struct Experts {
     /// The summed width of the experts that every token uses.
     #[serde(default)]
     pub shared_ffn: u32,
+    /// Layers that have one plain network, of width `dense_ffn`, in place of experts.
+    #[serde(default)]
+    pub dense_layers: u32,
+    #[serde(default)]
+    pub dense_ffn: u32,
+}
+
+/// Multi-head latent attention: all heads share one short cached vector.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Latent {
+    pub kv_rank: u32,
+    pub q_rank: Option<u32>,
+    pub rope_dim: u32,
 }
 
 impl Model {
-    fn ffn_parameters(&self, width: u32) -> f64 {
+    fn ffn_parameters(&self, layers: u32, width: u32) -> f64 {
         let matrices = if self.gated { 3.0 } else { 2.0 };
-        matrices * f64::from(self.layers) * f64::from(self.hidden) * f64::from(width)
+        matrices * f64::from(layers) * f64::from(self.hidden) * f64::from(width)
+    }
+
+    /// In one layer.
+    fn attention_parameters(&self) -> f64 {
+        let [hidden, heads, kv_heads, head_dim] =
+            [self.hidden, self.heads, self.kv_heads, self.head_dim].map(f64::from);
+        let Some(latent) = self.latent else { return 2.0 * hidden * (heads + kv_heads) * head_dim };
+        let [kv_rank, rope_dim] = [latent.kv_rank, latent.rope_dim].map(f64::from);
+        let query_width = heads * (head_dim + rope_dim);
+        let queries = latent.q_rank.map_or(hidden * query_width, |rank| f64::from(rank) * (hidden + query_width));
+        queries + hidden * (kv_rank + rope_dim) + (2.0 * kv_rank + hidden) * heads * head_dim
     }
 
     /// Layer weights that every token passes through.
     pub fn shared_parameters(&self) -> f64 {
-        let projections = 2.0 * f64::from(self.heads + self.kv_heads) * f64::from(self.head_dim);
-        let router = self.experts.map_or(0, |experts| experts.count);
-        let width = self.experts.map_or(self.ffn, |experts| experts.shared_ffn);
-        f64::from(self.layers) * f64::from(self.hidden) * (projections + f64::from(router)) + self.ffn_parameters(width)
+        let attention = f64::from(self.layers) * self.attention_parameters();
+        let Some(experts) = self.experts else { return attention + self.ffn_parameters(self.layers, self.ffn) };
+        let sparse_layers = self.layers - experts.dense_layers;
+        let routers = f64::from(sparse_layers) * f64::from(self.hidden) * f64::from(experts.count);
+        let dense = self.ffn_parameters(experts.dense_layers, experts.dense_ffn);
+        attention + routers + dense + self.ffn_parameters(sparse_layers, experts.shared_ffn)
     }
 
     /// The weights of all routed experts.
     pub fn expert_parameters(&self) -> f64 {
-        self.experts.map_or(0.0, |experts| f64::from(experts.count) * self.ffn_parameters(self.ffn))
+        self.experts.map_or(0.0, |experts| {
+            f64::from(experts.count) * self.ffn_parameters(self.layers - experts.dense_layers, self.ffn)
+        })
     }
 
     /// The share of the routed experts that one token uses.
@@ -78,7 +110,8 @@ impl Model {
 
     /// Keys and values that one token adds to the cache.
     pub fn kv_values_per_token(&self) -> f64 {
-        2.0 * f64::from(self.layers) * f64::from(self.kv_heads) * f64::from(self.head_dim)
+        let plain = 2.0 * f64::from(self.kv_heads) * f64::from(self.head_dim);
+        f64::from(self.layers) * self.latent.map_or(plain, |it| f64::from(it.kv_rank) + f64::from(it.rope_dim))
     }
 }
 
@@ -87,6 +120,8 @@ impl Model {
 #[serde(deny_unknown_fields)]
 pub(crate) struct ModelEntry {
     pub(super) like: Option<String>,
+    /// A Hugging Face `config.json`, which gives the keys that are left out.
+    pub config: Option<PathBuf>,
     pub(super) layers: Option<u32>,
     pub(super) hidden: Option<u32>,
     pub(super) heads: Option<u32>,
@@ -97,12 +132,18 @@ pub(crate) struct ModelEntry {
     pub(super) vocab: Option<u32>,
     pub(super) tied_embeddings: Option<bool>,
     pub(super) experts: Option<Experts>,
+    pub(super) latent: Option<Latent>,
     pub(super) source: Option<String>,
 }
 
 impl ModelEntry {
+    pub fn from_config(path: &Path) -> Self {
+        Self { config: Some(path.to_owned()), ..Self::default() }
+    }
+
     pub(super) fn inherit(&mut self, base: &Self) {
-        inherit!(self from base: layers, hidden, heads, kv_heads, head_dim, ffn, gated, vocab, tied_embeddings, experts);
+        inherit!(self from base: layers, hidden, heads, kv_heads, head_dim, ffn, gated, vocab, tied_embeddings);
+        inherit!(self from base: experts, latent);
     }
 
     pub(super) fn build(&self, name: &str) -> Result<Model> {
@@ -120,20 +161,26 @@ impl ModelEntry {
             within(experts.count, "count", 2..=4096)
                 .and_then(|count| within(experts.active, "active", 1..=count))
                 .and_then(|_| within(experts.shared_ffn, "shared_ffn", 0..=10_000_000))
+                .and_then(|_| within(experts.dense_layers, "dense_layers", 0..=layers - 1))
+                .and_then(|dense| within(experts.dense_ffn, "dense_ffn", dense.min(1)..=10_000_000))
                 .map_err(|error| error.under("experts"))?;
+        }
+        if let Some(latent) = self.latent {
+            within(latent.kv_rank, "kv_rank", 1..=1_000_000).map_err(|error| error.under("latent"))?;
         }
         Ok(Model {
             name: name.to_owned(),
             layers,
             hidden,
             heads,
-            kv_heads,
+            kv_heads: if self.latent.is_some() { 1 } else { kv_heads },
             head_dim: optional(self.head_dim, "head_dim", 1..=100_000)?.unwrap_or(hidden.div_ceil(heads)),
             ffn: size(self.ffn, "ffn", "14336", 10_000_000)?,
             gated: self.gated.unwrap_or(true),
             vocab: size(self.vocab, "vocab", "128256", 100_000_000)?,
             tied_embeddings: self.tied_embeddings.unwrap_or(false),
             experts: self.experts,
+            latent: self.latent,
             source: self.source.clone(),
         })
     }

@@ -8,6 +8,8 @@ mod device;
 mod engine;
 mod job;
 mod provenance;
+#[cfg(test)]
+mod published_runs;
 mod replica;
 mod scaling;
 mod step;

@@ -16,7 +16,7 @@ use crate::diagnostic::{Error, Result, suggest};
 /// Of Llama 3.3 70B, calibrated on one of H100 and H200 and predicted on the other.
 pub(super) const CARRIED_LLM_ERROR: ExpectedError = ExpectedError { median: 0.08, p90: 0.2 };
 /// Of batch times on the largest slice of an A100, carried to its smaller ones.
-pub(super) const CARRIED_TO_SLICE_ERROR: ExpectedError = ExpectedError { median: 0.06, p90: 0.39 };
+pub(super) const CARRIED_TO_SLICE_ERROR: ExpectedError = ExpectedError { median: 0.06, p90: 0.355 };
 
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ReplicaCost {

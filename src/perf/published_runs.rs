@@ -1,0 +1,145 @@
+//! Errors against published measurements, read from the folder in `GPUPLAN_DATA`. Without it these tests do nothing.
+
+use std::collections::BTreeMap;
+use std::path::PathBuf;
+use std::sync::Arc;
+
+use super::batch_models::ERROR_ON_SLICES;
+use super::job::Topology;
+use super::replica::CARRIED_TO_SLICE_ERROR;
+use super::scaling::{cautious_speedup, kernel_speedup};
+use super::*;
+use crate::catalog::{Catalog, Interconnect, Network, NodeType};
+use crate::units::Time;
+
+fn measured(name: &str) -> Option<PathBuf> {
+    std::env::var_os("GPUPLAN_DATA").map(|folder| PathBuf::from(folder).join("measured").join(name))
+}
+
+/// Prints the error of pairs of a prediction and a measurement, which must be as the manual says, to a point.
+#[track_caller]
+fn check(title: &str, pairs: &[(f64, f64)], median: f64, p90: f64) {
+    let error = ExpectedError::of(pairs.iter().copied()).unwrap();
+    let low = pairs.iter().filter(|(predicted, measured)| predicted < measured).count();
+    println!("{title}: {error}; {low} of {} predictions are low", pairs.len());
+    assert!((error.median - median).abs() < 0.01 && (error.p90 - p90).abs() < 0.01, "{title}: {error}");
+}
+
+/// Tokens a second by model, sequence length, GPU count and GPU, at 16 bits.
+fn mpt_runs() -> Option<BTreeMap<(String, u32, u32, &'static str), f64>> {
+    let mut reader = csv::Reader::from_path(measured("mpt-training.csv")?).unwrap();
+    let rows = reader.deserialize::<(String, u32, u32, String, f64, f64, String)>().map(Result::unwrap);
+    let runs = rows.filter(|row| !row.6.contains("fp8")).map(|(model, length, gpus, gpu, _, tokens, _)| {
+        let names = [("a100_40gb", "a100-40gb-sxm"), ("a100_80gb", "a100-80gb-sxm"), ("h100_80gb", "h100-sxm")];
+        ((model, length, gpus, names.iter().find(|(theirs, _)| *theirs == gpu).unwrap().1), tokens)
+    });
+    Some(runs.collect())
+}
+
+/// Steps a second of each job running alone, by its name and GPU count.
+fn gavel_runs(setting: &str) -> Option<BTreeMap<(String, u32), f64>> {
+    let all: serde_json::Value =
+        serde_json::from_slice(&std::fs::read(measured("gavel-training.json")?).unwrap()).unwrap();
+    let runs = all[setting].as_object().unwrap().iter().map(|(key, speeds)| {
+        let (job, gpus) = key.trim_end_matches(')').rsplit_once(", ").unwrap();
+        ((job.to_owned(), gpus.parse().unwrap()), speeds["null"].as_f64().unwrap())
+    });
+    Some(runs.filter(|(_, speed)| *speed > 0.0).collect())
+}
+
+#[test]
+fn speedups_match_mpt_training() {
+    let (Some(runs), catalog) = (mpt_runs(), Catalog::builtin()) else { return };
+    let pairs = |speedup: fn(&_, &_) -> f64| {
+        let mut pairs = Vec::new();
+        for ((model, length, gpus, from), before) in &runs {
+            for to in ["a100-80gb-sxm", "h100-sxm"].into_iter().filter(|to| to > from) {
+                let predicted = speedup(catalog.gpu(from).unwrap().as_ref(), catalog.gpu(to).unwrap().as_ref());
+                pairs.extend(runs.get(&(model.clone(), *length, *gpus, to)).map(|after| (predicted, after / before)));
+            }
+        }
+        pairs
+    };
+    check("MPT, busy-share speed-up", &pairs(kernel_speedup), 0.047, 0.19);
+    check("MPT, cautious speed-up", &pairs(cautious_speedup), 0.115, 0.285);
+}
+
+#[test]
+fn speedups_match_gavel_training() {
+    let (Some(before), Some(after)) = (gavel_runs("p100"), gavel_runs("v100")) else { return };
+    let catalog = Catalog::builtin();
+    let [from, to] = ["p100-pcie", "v100-16gb-sxm"].map(|name| catalog.gpu(name).unwrap());
+    let pairs = |predicted: f64| -> Vec<_> {
+        before.iter().filter(|((_, gpus), _)| *gpus == 1).map(|(job, speed)| (predicted, after[job] / speed)).collect()
+    };
+    check("Gavel, cautious speed-up", &pairs(cautious_speedup(from, to)), 0.224, 1.732);
+    check("Gavel, ratio of peak FLOPs", &pairs(to.tflops / from.tflops), 4.434, 13.852);
+}
+
+#[test]
+fn links_and_ethernet_match_gavel_training() {
+    let settings = [
+        ("v100", Interconnect::Nvlink, 0.28, 0.73),
+        ("p100", Interconnect::Pcie, 0.21, 0.53),
+        ("v100_unconsolidated", Interconnect::Nvlink, 0.292, 0.755),
+        ("p100_unconsolidated", Interconnect::Pcie, 0.438, 1.446),
+    ];
+    for (setting, interconnect, median, p90) in settings {
+        let Some(runs) = gavel_runs(setting) else { return };
+        let pairs = runs.iter().filter(|((_, gpus), _)| *gpus > 1).map(|(&(ref job, gpus), speed)| {
+            let nodes = if setting.ends_with("unconsolidated") { gpus } else { 1 };
+            let predicted = Topology { gpus, nodes, interconnect, network: Network::Ethernet }.overhead();
+            (predicted, runs[&(job.clone(), 1)] * f64::from(gpus) / speed)
+        });
+        check(&format!("Gavel, step time on {setting}"), &pairs.collect::<Vec<_>>(), median, p90);
+    }
+}
+
+#[test]
+fn infiniband_matches_mpt_training() {
+    let Some(runs) = mpt_runs() else { return };
+    let overhead = |gpus| {
+        Topology { gpus, nodes: gpus / 8, interconnect: Interconnect::Nvlink, network: Network::Infiniband }.overhead()
+    };
+    let pairs = runs.iter().filter(|(key, _)| key.2 > 8).filter_map(|(&(ref model, length, gpus, gpu), tokens)| {
+        let one_node = runs.get(&(model.clone(), length, 8, gpu))?;
+        Some((overhead(gpus) / overhead(8), one_node * f64::from(gpus / 8) / tokens))
+    });
+    check("MPT, step time over InfiniBand", &pairs.collect::<Vec<_>>(), 0.038, 0.188);
+}
+
+#[test]
+fn slices_match_parvagpu() {
+    let (Some(folder), catalog) = (measured("mig-a100-80gb"), Catalog::builtin()) else { return };
+    let gpu = catalog.gpu("a100-80gb-sxm").unwrap();
+    let node = Arc::new(NodeType::holding(gpu, 1).unwrap());
+    let slice = |compute: u32| {
+        let profile = gpu.require_mig().unwrap().profiles.iter().position(|it| it.compute == compute).unwrap();
+        Device { node: node.clone(), part: Part::Slice(profile as u8) }
+    };
+    let (mut shipped, mut carried) = (Vec::new(), Vec::new());
+    for (name, model) in batch_models() {
+        let mut reader = csv::Reader::from_path(folder.join(format!("{name}.csv"))).unwrap();
+        let runs: Vec<(u32, u32, Time)> = (reader.deserialize::<(u32, u32, u32, f64, f64)>().map(Result::unwrap))
+            .filter(|(_, _, processes, rate, _)| *processes == 1 && *rate > 0.0)
+            .map(|(compute, size, _, rate, _)| (compute, size, Time::from_secs_f64(f64::from(size) / rate)))
+            .collect();
+        let on = |compute| runs.iter().filter(move |run| run.0 == compute).map(|&(_, size, time)| (size, time));
+        let largest = BatchCost::from_points(&on(7).collect::<Vec<_>>());
+        for compute in [1, 2, 3, 4, 7] {
+            let cost = model.cost(name, gpu, &slice(compute)).unwrap();
+            assert_eq!(Some(cost.limit()), on(compute).map(|(size, _)| size).max(), "{name} on {compute}g");
+            shipped.extend(on(compute).map(|(size, time)| (cost.time(size).secs(), time.secs())));
+            let cost = carry::batch_cost(&largest, carry::speedup(&slice(7), &slice(compute)).unwrap());
+            carried
+                .extend(on(compute).filter(|_| compute < 7).map(|(size, time)| (cost.time(size).secs(), time.secs())));
+        }
+    }
+    check("ParvaGPU, built-in batch times", &shipped, ERROR_ON_SLICES.median, ERROR_ON_SLICES.p90);
+    check(
+        "ParvaGPU, 7g carried to smaller slices",
+        &carried,
+        CARRIED_TO_SLICE_ERROR.median,
+        CARRIED_TO_SLICE_ERROR.p90,
+    );
+}
