@@ -10,6 +10,13 @@ pub(crate) enum WarningKind {
     ShortTrace,
     RepeatedTrace,
     TruncatedTrace,
+    SkippedRows,
+    StrayTime,
+    GapInTrace,
+    AssumedUnit,
+    MixedModels,
+    NoGpus,
+    UnmetDemand,
 
     // About a design or its simulation.
     CannotBeBuilt,

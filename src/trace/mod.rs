@@ -1,5 +1,21 @@
 //! Files to compact, sorted workloads, with GPU names unresolved.
+//!
+//! A file goes through three stages: `document` unpacks and decodes it, `table` finds its columns, and one of
+//! `formats` adds its rows to a log, which `log` then cuts, sorts and checks.
 
+mod align;
+mod availability;
+mod document;
+mod fields;
+mod formats;
+mod log;
+mod read;
+mod spec;
+mod table;
 mod workload;
 
+pub(crate) use align::{Timeline, align};
+pub(crate) use availability::read_availability;
+pub(crate) use read::{Loaded, ReadContext, read_jobs, read_requests};
+pub(crate) use spec::TraceSpec;
 pub(crate) use workload::{Availability, Job, JobTrace, Label, Labels, PrefixBlocks, Request, RequestTrace};

@@ -40,6 +40,20 @@ impl PrefixBlocks {
         let start = request.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.hashes[start..self.ends[request]]
     }
+
+    /// A request that is picked again gets hashes of its own: a copy stands for another user, and must not find
+    /// the original's whole prompt in a cache.
+    pub(super) fn picked(&self, requests: impl Iterator<Item = usize>) -> Self {
+        let mut picked = Self { tokens_per_block: self.tokens_per_block, ..Self::default() };
+        let mut copies = vec![0_u64; self.ends.len()];
+        for request in requests {
+            let salt = copies[request].wrapping_mul(0x9e37_79b9_7f4a_7c15);
+            copies[request] += 1;
+            picked.hashes.extend(self.of(request).iter().map(|hash| hash ^ salt));
+            picked.ends.push(picked.hashes.len());
+        }
+        picked
+    }
 }
 
 /// A piece of text that many jobs share, such as a team's name.
@@ -81,12 +95,18 @@ pub(crate) struct Job {
     /// Higher goes first.
     pub priority: Option<i32>,
     pub team: Option<Label>,
+    pub user: Option<Label>,
     pub partition: Option<Label>,
+    /// The kind of work, in the log's own words.
+    pub class: Option<Label>,
     /// A person sets its length, not the GPU.
     pub interactive: bool,
     /// The log says that it was stopped at its limit.
     pub timed_out: bool,
+    /// From submission to the start.
     pub recorded_wait: Option<Time>,
+    /// The part of the recorded wait in which a hold or a dependency kept the job from starting.
+    pub eligible_after: Option<Time>,
     /// Its line in the file, for messages.
     pub line: u32,
 }
@@ -97,6 +117,62 @@ pub(crate) struct JobTrace {
     pub labels: Labels,
     /// The date of time zero, where the file has dates.
     pub start: Option<jiff::Timestamp>,
+}
+
+/// What shifting, repeating and resampling need of either kind of trace.
+pub(super) trait Arrivals {
+    fn count(&self) -> usize;
+    fn time(&self, item: usize) -> Time;
+    fn start(&self) -> Option<jiff::Timestamp>;
+    /// A trace of the given items at new times, which must not fall.
+    fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self;
+
+    fn last_arrival(&self) -> Time {
+        self.count().checked_sub(1).map_or(Time::ZERO, |last| self.time(last))
+    }
+}
+
+/// No trace is repeated, scaled or generated past this many items, which take some gigabytes.
+pub(super) const MOST_REQUESTS: usize = 200_000_000;
+pub(super) const MOST_JOBS: usize = 20_000_000;
+
+impl Arrivals for RequestTrace {
+    fn count(&self) -> usize {
+        self.requests.len()
+    }
+
+    fn time(&self, item: usize) -> Time {
+        self.requests[item].time
+    }
+
+    fn start(&self) -> Option<jiff::Timestamp> {
+        self.start
+    }
+
+    fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self {
+        let requests = items.iter().map(|&(time, item)| Request { time, ..self.requests[item] }).collect();
+        let prefixes = self.prefixes.as_ref().map(|blocks| blocks.picked(items.iter().map(|&(_, item)| item)));
+        Self { requests, has_tokens: self.has_tokens, prefixes, start }
+    }
+}
+
+impl Arrivals for JobTrace {
+    fn count(&self) -> usize {
+        self.jobs.len()
+    }
+
+    fn time(&self, item: usize) -> Time {
+        self.jobs[item].submit
+    }
+
+    fn start(&self) -> Option<jiff::Timestamp> {
+        self.start
+    }
+
+    fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self {
+        let jobs = items.iter().map(|&(submit, item)| Job { submit, ..self.jobs[item] }).collect();
+        Self { jobs, labels: self.labels.clone(), start }
+    }
 }
 
 /// How many nodes of a spot pool can be had. Before the first change, all can.

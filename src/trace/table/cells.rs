@@ -1,0 +1,211 @@
+//! One column's cells as values. An empty cell gives `None`; one that makes no sense gives a `BadCell`.
+
+use std::borrow::Cow;
+
+use super::number::{self, DecimalMark};
+use super::{Column, Name, Table, shortened};
+use crate::diagnostic::Error;
+use crate::trace::document::Document;
+use crate::units::{Bytes, Share, Time};
+
+#[derive(Clone, Copy)]
+pub(crate) struct Cells<'t> {
+    pub(super) table: &'t Table<'t>,
+    column: &'t Column,
+}
+
+/// Finding a line's text takes a pass over the file, so it waits until the error is known to be shown.
+#[derive(Debug)]
+pub(crate) struct BadCell {
+    pub error: Error,
+    pub line: u32,
+    pub value: String,
+    /// The file may be sound but can be read in two ways. Skipping the row would not settle that.
+    pub is_ambiguous: bool,
+}
+
+impl BadCell {
+    pub fn placed(self, document: &Document) -> Error {
+        self.error.at(document.place(self.line, &self.value))
+    }
+}
+
+pub(crate) type Parsed<T> = Result<T, BadCell>;
+
+impl<'t> Cells<'t> {
+    pub(super) fn new(table: &'t Table<'t>, column: &'t Column) -> Self {
+        Self { table, column }
+    }
+
+    pub fn name(&self) -> &'t Name {
+        &self.column.name
+    }
+
+    pub fn text(&self, row: usize) -> &'t str {
+        self.column.cell(row)
+    }
+
+    /// The text, unless it is one of the ways to write "no value".
+    pub fn value(&self, row: usize) -> Option<&'t str> {
+        const NOTHING: [&str; 10] = ["", "-", "n/a", "[n/a]", "na", "nan", "nat", "null", "none", "unknown"];
+        let text = self.text(row);
+        let is_digit = text.as_bytes().first().is_some_and(u8::is_ascii_digit);
+        (is_digit || !NOTHING.iter().any(|word| text.eq_ignore_ascii_case(word))).then_some(text)
+    }
+
+    pub fn bad(&self, row: usize, problem: &str, help: impl Into<String>) -> BadCell {
+        let (value, name) = (self.text(row), shortened(self.name().text()));
+        let cause = match value {
+            "" => format!("column `{name}` is empty"),
+            _ => format!("`{}` in column `{name}` {problem}", shortened(value)),
+        };
+        let error = Error::new(cause).help(help);
+        BadCell { error, line: self.table.line(row), value: value.to_owned(), is_ambiguous: false }
+    }
+
+    pub fn ambiguous(&self, row: usize, problem: &str, help: impl Into<String>) -> BadCell {
+        BadCell { is_ambiguous: true, ..self.bad(row, problem, help) }
+    }
+
+    /// Reads a cell that must have a value.
+    pub fn required<T>(&self, row: usize, read: impl Fn(&Self, usize) -> Parsed<Option<T>>) -> Parsed<T> {
+        read(self, row)?.ok_or_else(|| self.missing(row))
+    }
+
+    pub fn missing(&self, row: usize) -> BadCell {
+        self.bad(row, "is not a value", "every row needs one")
+    }
+
+    /// `text` is the cell or its start. `whole` says that it counts things, so that 1,234 is over a thousand.
+    pub(super) fn plain<'a>(&self, row: usize, text: &'a str, whole: bool) -> Parsed<Option<Cow<'a, str>>> {
+        if !text.is_empty() && text.len() < 300 && text.bytes().all(|byte| byte.is_ascii_digit()) {
+            return Ok(Some(text.into()));
+        }
+        match (number::plain(text, DecimalMark::Point), number::plain(text, DecimalMark::Comma)) {
+            (Some(point), Some(comma)) if point != comma => match self.table.decimal_mark() {
+                Some(DecimalMark::Comma) => Ok(Some(comma)),
+                Some(DecimalMark::Point) => Ok(Some(point)),
+                None if text.contains('.') && !self.table.semicolons => Ok(Some(point)),
+                None if whole && !text.ends_with("000") => Ok(Some(if text.contains(',') { point } else { comma })),
+                None if whole && text.contains(',') && !self.table.semicolons => Ok(Some(point)),
+                None => Err(self.ambiguous(
+                    row,
+                    "may have decimals or grouped thousands",
+                    "set decimal = \".\" or decimal = \",\" for this trace",
+                )),
+            },
+            (point, comma) => Ok(point.or(comma)),
+        }
+    }
+
+    fn float(&self, row: usize, text: &str, whole: bool) -> Parsed<Option<f64>> {
+        Ok(self.plain(row, text, whole)?.and_then(|plain| plain.parse().ok()))
+    }
+
+    pub fn number(&self, row: usize) -> Parsed<Option<f64>> {
+        let Some(text) = self.value(row) else { return Ok(None) };
+        let number = self.float(row, text, false)?;
+        number.map(Some).ok_or_else(|| self.bad(row, "is not a number", "write digits, such as 2 or 0.5"))
+    }
+
+    /// A number, and the unit after it if there is one.
+    pub fn quantity(&self, row: usize) -> Parsed<Option<(f64, &'t str)>> {
+        let Some((number, unit)) = self.value(row).map(number::split_unit) else { return Ok(None) };
+        let quantity = self.float(row, number, false)?.map(|number| (number, unit));
+        quantity.map(Some).ok_or_else(|| self.bad(row, "is not a number", "write digits, such as 2 or 0.5"))
+    }
+
+    /// A whole number from 0 to `most`.
+    pub fn count(&self, row: usize, most: u32) -> Parsed<Option<u32>> {
+        if let Some(count) = self.text(row).parse().ok().filter(|count| *count <= most) {
+            return Ok(Some(count));
+        }
+        let Some(text) = self.value(row) else { return Ok(None) };
+        match self.float(row, text, true)? {
+            Some(count) if count.fract() == 0.0 && (0.0..=most.into()).contains(&count) => Ok(Some(count as u32)),
+            _ => Err(self.bad(row, "is not a count", format!("write a whole number from 0 to {most}"))),
+        }
+    }
+
+    /// A number that its type checks, such as GPUs.
+    pub fn amount<T: TryFrom<f64, Error = String>>(&self, row: usize) -> Parsed<Option<T>> {
+        let scale = if self.name().unit() == "milli" { 1e3 } else { 1.0 };
+        let checked = self.number(row)?.map(|number| T::try_from(number / scale)).transpose();
+        checked.map_err(|line| self.bad(row, "is out of range", Error::from_line(&line).remedy().unwrap_or("")))
+    }
+
+    pub fn share(&self, row: usize) -> Parsed<Option<Share>> {
+        let Some((number, unit)) = self.quantity(row)? else { return Ok(None) };
+        let share = if unit == "%" || self.name().is_percent() { number / 100.0 } else { number };
+        let share = Share::try_from(share).ok().filter(|_| matches!(unit, "" | "%"));
+        let help = "write a number from 0 to 1, or put % in the cell or in the column's name";
+        share.map(Some).ok_or_else(|| self.bad(row, "is not a share", help))
+    }
+
+    pub fn flag(&self, row: usize) -> Parsed<Option<bool>> {
+        let Some(text) = self.value(row) else { return Ok(None) };
+        match text.to_lowercase().as_str() {
+            "1" | "1.0" | "true" | "t" | "yes" | "y" => Ok(Some(true)),
+            "0" | "0.0" | "false" | "f" | "no" | "n" => Ok(Some(false)),
+            _ => Err(self.bad(row, "is neither true nor false", "write true, false, 1 or 0")),
+        }
+    }
+
+    pub fn size(&self, row: usize) -> Parsed<Option<Bytes>> {
+        let Some((number, unit)) = self.quantity(row)? else { return Ok(None) };
+        let stated = self.table.conventions.memory_unit.map(|unit| unit.0).or_else(|| self.name().size_unit());
+        let unit = match (unit, stated) {
+            ("", Some(unit)) => Some(unit),
+            ("", None) if number == 0.0 => Some(Bytes(1)),
+            ("", None) => {
+                let help = "write sizes like 16GiB, or set memory_unit = \"GiB\" (or \"MiB\") for this trace";
+                return Err(self.ambiguous(row, "has no unit", help));
+            }
+            _ => format!("1{unit}").parse::<Bytes>().ok(),
+        };
+        let bytes = unit.map(|unit| number * unit.0 as f64).filter(|bytes| (0.0..1e18).contains(bytes));
+        let size = bytes.map(|bytes| Bytes(bytes.round() as u64));
+        size.map(Some).ok_or_else(|| self.bad(row, "is not a size", "write a number and a unit, such as 16GiB"))
+    }
+
+    pub fn duration(&self, row: usize) -> Parsed<Option<Time>> {
+        let Some(text) = self.value(row) else { return Ok(None) };
+        let unit = self.table.conventions.duration_unit.map(|unit| unit.length()).or_else(|| self.name().time_unit());
+        let duration = if text.contains(':') {
+            let is_short = text.matches(':').count() == 1 && !text.contains('-');
+            if is_short && unit.is_none() && clock_time(text, Time::SECOND).is_some() {
+                let help = "set duration_unit = \"h\" for hours:minutes, or \"min\" for minutes:seconds";
+                return Err(self.ambiguous(row, "may be hours and minutes, or minutes and seconds", help));
+            }
+            clock_time(text, if unit == Some(Time::HOUR) { Time::MINUTE } else { Time::SECOND })
+        } else if let Some(plain) = self.plain(row, text, false)? {
+            let nanos = number::times(&plain, unit.unwrap_or(Time::SECOND).nanos());
+            nanos.and_then(|nanos| u64::try_from(nanos).ok()).map(Time::from_nanos)
+        } else {
+            let iso = || text.parse::<jiff::SignedDuration>().ok().and_then(|span| span.as_nanos().try_into().ok());
+            text.replace(',', ".").parse().ok().or_else(|| iso().map(Time::from_nanos))
+        };
+        let help = "write seconds, or a form such as 01:30:00 or 90m, from zero to 100 years";
+        let duration = duration.filter(|duration| *duration <= Time::LONGEST);
+        duration.map(Some).ok_or_else(|| self.bad(row, "is not a duration", help))
+    }
+}
+
+/// Reads `H:MM:SS`, which may follow `2-` or `2 days`. Of just two parts, the last counts `short_unit`s.
+pub(crate) fn clock_time(text: &str, short_unit: Time) -> Option<Time> {
+    let days = ["-", " days,", " day,", " days", " day"].into_iter().find_map(|mark| text.split_once(mark));
+    let (whole_days, clock) = days.map_or(Some((0, text)), |(days, rest)| Some((days.parse().ok()?, rest.trim())))?;
+    let mut unit = match clock.matches(':').count() {
+        2 => Time::SECOND,
+        1 if days.is_some() => Time::MINUTE,
+        1 => short_unit,
+        _ => return None,
+    };
+    let mut total = Time::DAY * whole_days;
+    for part in clock.rsplit(':') {
+        let part = number::plain(part, DecimalMark::Point).or_else(|| number::plain(part, DecimalMark::Comma))?;
+        total += Time::from_nanos(number::times(&part, unit.nanos())?.try_into().ok()?);
+        unit = unit * 60;
+    }
+    Some(total)
+}

@@ -1,0 +1,198 @@
+//! Text with a separator between cells, under whatever title its author gave it.
+
+use super::name::is_unit;
+use super::{Name, Table, Wanted, trimmed};
+use crate::diagnostic::{Error, Place, Result};
+use crate::trace::document::LONGEST_LINE;
+
+const SEPARATORS: [u8; 5] = *b",;\t| ";
+/// How many lines of title may come before the header, not counting comments.
+const LONGEST_TITLE: usize = 30;
+pub(super) const MOST_COLUMNS: usize = 2_000;
+
+struct Header {
+    offset: usize,
+    line: u32,
+    separator: u8,
+    /// Known names first, then cells: the more of each, the likelier that this is the header.
+    score: (usize, usize),
+}
+
+pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
+    let (document, text) = (table.document, table.document.text.as_str());
+    check_line_lengths(table)?;
+    let Some(header) = find_header(text, wanted) else {
+        return Err(Error::new("the file holds only comments").at(Place::file(&document.path)).help("export it again"));
+    };
+    table.semicolons = header.separator == b';';
+    let mut records = Records { rest: &text[header.offset..], line: header.line, separator: header.separator };
+    let mut cells = Vec::new();
+    records.next(&mut cells);
+    let mut rows = Rows::new(table, header.line, &cells, wanted)?;
+    while let Some((line, closed)) = records.next(&mut cells) {
+        if closed {
+            rows.add(line, &cells);
+        } else {
+            rows.table.broken.push((line, "a quote opens here and is never closed".to_owned()));
+        }
+    }
+    Ok(())
+}
+
+pub(crate) fn check_line_lengths(table: &Table) -> Result<()> {
+    let text = &table.document.text;
+    let long = (text.len() > LONGEST_LINE).then(|| text.lines().position(|line| line.len() > LONGEST_LINE)).flatten();
+    long.map_or(Ok(()), |index| {
+        let error = Error::new("the line is longer than 16 MiB").help("check that this file is a log");
+        Err(error.at(Place::line(&table.document.path, index + 1)))
+    })
+}
+
+fn is_comment(line: &str) -> bool {
+    line.starts_with('#') || line.starts_with("```")
+}
+
+fn find_header(text: &str, wanted: Wanted) -> Option<Header> {
+    let mut best: Option<Header> = None;
+    let (mut offset, mut tried, mut cells) = (0, 0, Vec::new());
+    for (index, line) in text.split_inclusive('\n').enumerate() {
+        let start = offset;
+        offset += line.len();
+        if is_comment(line) || line.trim().is_empty() {
+            continue;
+        }
+        let mut is_data = false;
+        for separator in SEPARATORS.into_iter().filter(|&mark| mark == b',' || line.as_bytes().contains(&mark)) {
+            Records { rest: line, line: 0, separator }.next(&mut cells);
+            let known = cells.iter().take(MOST_COLUMNS).filter(|cell| wanted(&Name::new(cell))).count();
+            // Words in a title are not columns: spaces separate only if they part nothing but known names.
+            if separator == b' ' && known < cells.len() {
+                continue;
+            }
+            let score = (known, cells.iter().filter(|cell| !cell.trim().is_empty()).count());
+            if best.as_ref().is_none_or(|best| score.0 > best.score.0 || best.score.0 == 0 && score > best.score) {
+                best = Some(Header { offset: start, line: index as u32 + 1, separator, score });
+            }
+            is_data |= known == 0 && cells.first().is_some_and(|cell| cell.starts_with(|c: char| c.is_ascii_digit()));
+        }
+        tried += 1;
+        if tried > LONGEST_TITLE || is_data && best.as_ref().is_some_and(|best| best.score.0 > 1) {
+            break;
+        }
+    }
+    best
+}
+
+/// Splits text into records. Unlike the `csv` crate it takes a quote after a space, reports one that is never
+/// closed, and borrows its cells.
+struct Records<'a> {
+    rest: &'a str,
+    line: u32,
+    separator: u8,
+}
+
+type Cell<'a> = std::borrow::Cow<'a, str>;
+
+impl<'a> Records<'a> {
+    /// Gives the record's first line, and whether its quotes were closed.
+    fn next(&mut self, cells: &mut Vec<Cell<'a>>) -> Option<(u32, bool)> {
+        cells.clear();
+        while is_comment(self.rest) {
+            self.skip_line();
+        }
+        if self.rest.is_empty() {
+            return None;
+        }
+        let first_line = self.line;
+        loop {
+            if self.separator == b' ' {
+                self.rest = self.rest.trim_start_matches(' ');
+            }
+            let quoted = match self.rest.trim_start_matches(' ').strip_prefix('"') {
+                Some(inside) => match self.quoted(inside) {
+                    None => {
+                        self.skip_line();
+                        return Some((first_line, false));
+                    }
+                    quoted => quoted,
+                },
+                None => None,
+            };
+            let bytes = self.rest.as_bytes();
+            let end = memchr::memchr2(self.separator, b'\n', bytes).unwrap_or(bytes.len());
+            let plain = self.rest[..end].strip_suffix('\r').unwrap_or(&self.rest[..end]);
+            cells.push(match quoted {
+                Some(quoted) if plain.trim().is_empty() => quoted,
+                Some(quoted) => (quoted.into_owned() + plain).into(),
+                None => plain.into(),
+            });
+            self.rest = self.rest.get(end + 1..).unwrap_or("");
+            if bytes.get(end) != Some(&self.separator) {
+                self.line += 1;
+                return Some((first_line, true));
+            }
+        }
+    }
+
+    fn quoted(&mut self, inside: &'a str) -> Option<Cell<'a>> {
+        let mut end = inside.find('"')?;
+        while inside[end + 1..].starts_with('"') {
+            end += 2 + inside[end + 2..].find('"')?;
+        }
+        let cell = &inside[..end];
+        self.line += memchr::memchr_iter(b'\n', cell.as_bytes()).count() as u32;
+        self.rest = &inside[end + 1..];
+        Some(if cell.contains('"') { cell.replace("\"\"", "\"").into() } else { cell.into() })
+    }
+
+    fn skip_line(&mut self) {
+        self.rest = self.rest.split_once('\n').map_or("", |(_, rest)| rest);
+        self.line += 1;
+    }
+}
+
+/// Adds rows under a header, and sets aside those that people put among their data.
+pub(super) struct Rows<'t, 'a> {
+    table: &'t mut Table<'a>,
+    names: Vec<String>,
+}
+
+impl<'t, 'a> Rows<'t, 'a> {
+    pub fn new(table: &'t mut Table<'a>, line: u32, names: &[impl AsRef<str>], wanted: Wanted) -> Result<Self> {
+        table.header_line = line;
+        if names.len() > MOST_COLUMNS {
+            let error = Error::new("the table has more than 2,000 columns").help("export only the columns needed");
+            return Err(error.at(table.header_place()));
+        }
+        let names: Vec<String> = names.iter().map(|name| trimmed(name.as_ref()).to_owned()).collect();
+        for name in &names {
+            table.add_column(name, wanted);
+        }
+        Ok(Self { table, names })
+    }
+
+    pub fn add(&mut self, line: u32, cells: &[impl AsRef<str>]) {
+        let texts = || cells.iter().map(|cell| trimmed(cell.as_ref()));
+        let Some(first) = texts().find(|text| !text.is_empty()) else { return };
+        if !first.starts_with(|c: char| c.is_ascii_digit()) {
+            if texts().eq(self.names.iter().map(String::as_str)) {
+                return self.table.set_aside.push("repeated header");
+            }
+            let is_total = |word: &&str| first.trim_end_matches(':').eq_ignore_ascii_case(word);
+            if ["total", "totals", "grand total", "sum"].iter().any(is_total) && texts().any(str::is_empty) {
+                return self.table.set_aside.push("row of totals");
+            }
+        }
+        if self.table.rows() == 0 && texts().any(is_unit) && !texts().any(|text| text.contains(char::is_numeric)) {
+            for (column, unit) in self.table.columns.iter_mut().zip(texts()).filter(|(_, unit)| is_unit(unit)) {
+                column.name = Name::new(&format!("{} {unit}", column.name.text()));
+            }
+            return self.table.set_aside.push("row of units");
+        }
+        if cells.len() > self.names.len() && texts().skip(self.names.len()).any(|text| !text.is_empty()) {
+            let cause = format!("the row has {} cells, but the header has {}", cells.len(), self.names.len());
+            return self.table.broken.push((line, cause));
+        }
+        self.table.add_row(line, cells);
+    }
+}

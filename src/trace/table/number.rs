@@ -1,0 +1,84 @@
+//! Numbers as people write them, with either decimal mark and with grouped thousands.
+
+use std::borrow::Cow;
+
+use serde::Deserialize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+pub(crate) enum DecimalMark {
+    #[serde(rename = ".")]
+    Point,
+    #[serde(rename = ",")]
+    Comma,
+}
+
+impl DecimalMark {
+    fn and_grouping(self) -> (char, char) {
+        match self {
+            Self::Point => ('.', ','),
+            Self::Comma => (',', '.'),
+        }
+    }
+}
+
+/// Splits "1 234,5 MiB" into the number and what follows it.
+pub(super) fn split_unit(text: &str) -> (&str, &str) {
+    let is_exponent =
+        |at: usize| at > 0 && text[at + 1..].trim_start_matches(['+', '-']).starts_with(|c: char| c.is_ascii_digit());
+    let unit = text.char_indices().find(|&(at, c)| match c {
+        'e' | 'E' => !is_exponent(at),
+        _ => c.is_alphabetic() || c == '%',
+    });
+    let (number, unit) = text.split_at(unit.map_or(text.len(), |(at, _)| at));
+    (number.trim_end(), unit)
+}
+
+/// The number in the form that Rust parses, if `text` is a number with this decimal mark.
+pub(super) fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
+    let (decimal, grouping) = mark.and_grouping();
+    let is_grouping = |c: char| c == grouping || matches!(c, ' ' | '\u{a0}' | '\u{202f}' | '\'' | '’' | '_');
+    let (whole, fraction) = text.split_once(decimal).map_or((text, None), |(whole, rest)| (whole, Some(rest)));
+    let mut groups = whole.trim_start_matches(['-', '+']).split(is_grouping);
+    let first = groups.next()?;
+    let plain = if whole.contains(is_grouping) {
+        if !(1..=3).contains(&first.len()) || first.starts_with('0') || groups.any(|group| group.len() != 3) {
+            return None;
+        }
+        Cow::Owned(format!("{}.{}", whole.replace(is_grouping, ""), fraction.unwrap_or("")))
+    } else if let (Some(fraction), DecimalMark::Comma) = (fraction, mark) {
+        Cow::Owned(format!("{whole}.{fraction}"))
+    } else {
+        Cow::Borrowed(text)
+    };
+    plain.parse::<f64>().is_ok_and(f64::is_finite).then_some(plain)
+}
+
+/// The mark that some cells can only be read with, unless others can only be read with the other.
+pub(super) fn decimal_mark<'a>(cells: impl Iterator<Item = &'a str>) -> Option<DecimalMark> {
+    let mut found = None;
+    for (number, _) in cells.map(split_unit).filter(|(number, unit)| unit.len() <= 3 && number.contains(['.', ','])) {
+        let mark = match (plain(number, DecimalMark::Point), plain(number, DecimalMark::Comma)) {
+            (Some(_), None) => DecimalMark::Point,
+            (None, Some(_)) => DecimalMark::Comma,
+            _ => continue,
+        };
+        if found.replace(mark).is_some_and(|before| before != mark) {
+            return None;
+        }
+    }
+    found
+}
+
+/// `plain` times `unit`, exactly: a float would lose the microseconds of a Unix time.
+pub(super) fn times(plain: &str, unit: u64) -> Option<i128> {
+    let (whole, fraction) = plain.split_once('.').unwrap_or((plain, ""));
+    let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
+    if whole.len() > 19 || !is_digits(whole) || !is_digits(fraction) {
+        return plain.parse::<f64>().ok().map(|number| (number * unit as f64).round() as i128);
+    }
+    let fraction = &fraction[..fraction.len().min(18)];
+    let value = |digits: &str| digits.bytes().fold(0_u64, |sum, digit| sum * 10 + u64::from(digit - b'0'));
+    let scale = 10_i128.pow(fraction.len() as u32);
+    let part = (i128::from(value(fraction)) * i128::from(unit) + scale / 2) / scale;
+    Some(i128::from(value(whole)) * i128::from(unit) + part)
+}
