@@ -10,12 +10,17 @@ mod fields;
 mod formats;
 mod log;
 mod read;
+mod scale;
 mod spec;
+pub(crate) mod synth;
 mod table;
 mod workload;
+mod write;
 
 pub(crate) use align::{Timeline, align};
 pub(crate) use availability::read_availability;
 pub(crate) use read::{Loaded, ReadContext, read_jobs, read_requests};
+pub(crate) use scale::{scale_jobs, scale_requests};
 pub(crate) use spec::TraceSpec;
 pub(crate) use workload::{Availability, Job, JobTrace, Label, Labels, PrefixBlocks, Request, RequestTrace};
+pub(crate) use write::{write_availability, write_jobs, write_requests};
