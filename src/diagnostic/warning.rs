@@ -17,6 +17,11 @@ pub(crate) enum WarningKind {
     MixedModels,
     NoGpus,
     UnmetDemand,
+    SaturatedLog,
+    AssumedStamp,
+    UnknownRows,
+    UnmatchedTelemetry,
+    ThinTelemetry,
 
     // About a design or its simulation.
     CannotBeBuilt,

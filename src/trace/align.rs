@@ -4,6 +4,7 @@ use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
+use super::table::Moment;
 use super::workload::{Arrivals, JobTrace, MOST_JOBS, MOST_REQUESTS, RequestTrace};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::units::{Time, grouped};
@@ -78,8 +79,9 @@ struct Shared<'a> {
 impl Shared<'_> {
     /// Where the trace's first arrival falls in its period, so that it keeps its weekday and time of day.
     fn phase(&self, trace: &impl Arrivals, period: Time) -> Time {
-        let Some(start) = trace.start() else { return Time::ZERO };
-        let mut offset = self.tz.to_datetime(start).duration_since(self.zero).as_nanos();
+        let start = trace.start().map(|start| self.tz.to_datetime(start));
+        let Some(start) = start.or(trace.is_weekly().then_some(SOME_MONDAY)) else { return Time::ZERO };
+        let mut offset = start.duration_since(self.zero).as_nanos();
         let overlaps = -i128::from(trace.last_arrival().nanos()) <= offset && offset <= self.longest.nanos().into();
         if !overlaps {
             offset = offset.rem_euclid(Time::WEEK.nanos().into());
@@ -98,7 +100,10 @@ impl Shared<'_> {
             return Err(Error::new(format!("`{name}` would repeat to {count} arrivals to fill {horizon}"))
                 .help("set a shorter `horizon`, or check the longest log for a stray time"));
         }
-        if !repeats && phase == Time::ZERO && (span < horizon || !self.horizon_is_stated) {
+        // A launch after the horizon is work that the cluster must carry one day, so all of it is replayed.
+        let launch = trace.launch().zip(self.timeline.start).map(|(day, zero)| Moment::of(day).since(Moment::of(zero)));
+        let launch = launch.filter(|launch| *launch < horizon).unwrap_or(Time::ZERO);
+        if !repeats && phase + launch == Time::ZERO && (span < horizon || !self.horizon_is_stated) {
             return Ok(());
         }
         // The part that the shift pushes past the end of the period comes round to the start.
@@ -109,7 +114,8 @@ impl Shared<'_> {
             cycle.rotate_left(wrapped);
         }
         let copy = |copy: u64| cycle.iter().map(move |&(time, item)| (time + period * copy, item));
-        let items: Vec<_> = (0..copies.ceil() as u64).flat_map(copy).filter(|(time, _)| *time < horizon).collect();
+        let items: Vec<_> =
+            (0..copies.ceil() as u64).flat_map(copy).filter(|(time, _)| (launch..horizon).contains(time)).collect();
         if repeats {
             let message = format!("`{name}` covers {span}, so it repeats every {period} to fill the {horizon} horizon");
             let remedy = "use a log that covers the horizon; a short one may miss the busiest hours";

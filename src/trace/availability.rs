@@ -54,7 +54,7 @@ fn native(document: &Document, start: Option<jiff::Timestamp>, tz: &TimeZone) ->
     }
     let clock = Clock::new(time, Some(Time::SECOND)).map_err(|bad| bad.placed(document))?;
     let zero = match start {
-        Some(start) if clock.is_dated => Moment(start.as_nanosecond().try_into().unwrap_or(i64::MAX)),
+        Some(start) if clock.is_dated => Moment::of(start),
         None if clock.is_dated && table.rows() > 0 => {
             let help = "set `start` in the study, or write seconds from time zero";
             return Err(Error::new("the file has dates, but the study has none").at(table.header_place()).help(help));
@@ -68,7 +68,7 @@ fn native(document: &Document, start: Option<jiff::Timestamp>, tz: &TimeZone) ->
 }
 
 /// The time, whether the node is added, and its name.
-fn bamboo_event(line: &str) -> Option<(Time, bool, &str)> {
+pub(super) fn bamboo_event(line: &str) -> Option<(Time, bool, &str)> {
     let mut cells = line.split(',').map(str::trim);
     let time = Time::MILLISECOND * cells.next()?.parse().ok()?;
     let is_added = cells.next().filter(|event| matches!(*event, "add" | "remove"))? == "add";

@@ -1,10 +1,9 @@
 //! What a column can mean, and the names that people give to each meaning.
 
-use indexmap::IndexMap;
 use serde::Deserialize;
 
 use super::spec::TraceSpec;
-use super::table::{Cells, Name, Table};
+use super::table::{Cells, Clock, Name, Parsed, Table};
 use crate::diagnostic::{Error, Result, suggest};
 
 macro_rules! fields {
@@ -32,44 +31,57 @@ macro_rules! fields {
 
 fields! {
     Time "time": "time arrival arrivaltime arrivedat starttime startedat requesttime receivedat timestamp ts \
-        createdat created responsecreated datetime date",
+        createdat created responsecreated datetime eventtime timegenerated start requestts arrivalts date minute \
+        hour period interval bucket",
     InputTokens "input_tokens": "inputtokens prompttokens usageprompttokens usageinputtokens \
         responseusageprompttokens responseusageinputtokens responsebodyusageprompttokens contexttokens requesttokens \
         inputlength inputlen promptlength promptlen numprefilltokens numprompttokens inputtoks tokensin isl \
-        genaiusageinputtokens inputinputtokencount",
+        genaiusageinputtokens inputinputtokencount usagemetadataprompttokencount promptevalcount prompttokencount \
+        inputtokencount numinputtokens",
     OutputTokens "output_tokens": "outputtokens completiontokens usagecompletiontokens usageoutputtokens \
         responseusagecompletiontokens responseusageoutputtokens responsebodyusagecompletiontokens generatedtokens \
         responsetokens outputlength outputlen numdecodetokens numoutputtokens outputtoks tokensout osl \
-        genaiusageoutputtokens outputoutputtokencount",
-    Model "model": "model modelname modelid requestmodel responsemodel responsebodymodel genairequestmodel",
+        genaiusageoutputtokens outputoutputtokencount usagemetadatacandidatestokencount evalcount \
+        outputtokencount",
+    TotalTokens "total_tokens": "totaltokens usagetotaltokens",
+    Model "model": "model modelname modelid requestmodel responsemodel responsebodymodel genairequestmodel modelgroup",
     HashIds "hash_ids": "hashids",
-    Latency "latency": "latency responsetime requestduration e2elatency duration elapsed",
-    Status "status": "statuscode httpstatus responsestatuscode responsestatus status",
+    Latency "latency": "latency responsetime requestduration e2elatency totallatency duration elapsed",
+    Ttft "ttft": "ttft timetofirsttoken firsttokenlatency",
+    Status "status": "statuscode httpstatus responsestatuscode responsestatus responsecode status errorcode errorstatus errortype error errormessage",
+    Requests "requests": "requests requestcount numrequests nrequests nummodelrequests totalrequests requeststotal calls count \
+        invocations rpm rps qps qpm requestsperminute requestspermin requestspersecond requestspersec \
+        requestsperhour requestsperday requestrate rate",
+    MeanInputTokens "mean_input_tokens": "meaninputtokens avginputtokens averageinputtokens meanprompttokens \
+        avgprompttokens inputtokensmean inputtokensavg",
+    MeanOutputTokens "mean_output_tokens": "meanoutputtokens avgoutputtokens averageoutputtokens \
+        meancompletiontokens avgcompletiontokens outputtokensmean outputtokensavg",
     Submit "submit": "submit submittime submitted submittedat submittedtime submissiontime submitdate submission \
         queuedat creationtime createdat created arrival arrivaltime timestamp time datetime date",
     Duration "duration": "duration runtime elapsed elapsedtime runningtime executiontime jobduration",
     Start "start": "start starttime started startedat scheduledtime",
-    End "end": "end endtime ended endedat finish finishtime finished finishedat completedat completiontime",
+    End "end": "end endtime ended endedat finish finishtime finished finishedat completedat completiontime deletiontime",
     Gpus "gpus": "gpus gpu numgpus numgpu gpunum ngpus ngpu gpucount gpurequest gpusrequested requestedgpus \
         numberofgpus allocgpus numchips",
     Id "id": "id jobid",
+    JobName "name": "jobname name",
     Cpus "cpus": "cpus cpu numcpus cpunum ncpus cpucount cpurequest cores vcpus",
     Memory "memory": "memory mem ram",
     GpuMemory "gpu_memory": "gpumemory gpumem vram",
-    GpuType "gpu_type": "gputype",
+    GpuType "gpu_type": "gputype gpuspec",
     RecordedOn "recorded_on": "recordedon gpumodel chiptype",
     GpuUtil "gpu_util": "gpuutil gpuutilization gpuutilisation",
     Slice "slice": "slice migprofile",
     Nodes "nodes": "nodes numnodes nodenum nnodes nodecount",
     Limit "limit": "limit timelimit walltimelimit requestedtime walltime",
     Priority "priority": "priority",
-    Team "team": "team account tenant project vc group department organization namespace",
+    Team "team": "team teamid account tenant project vc group department organization namespace cluster",
     User "user": "user username userid owner",
     Partition "partition": "partition queuename",
     Class "class": "class jobclass jobtype workloadtype",
     Interactive "interactive": "interactive",
     TimedOut "timed_out": "timedout",
-    State "state": "state status finalstatus jobstate",
+    State "state": "state status finalstatus jobstate podphase",
     Wait "wait": "wait waittime queuetime queuewait",
     Eligible "eligible": "eligible eligibletime",
 }
@@ -77,7 +89,11 @@ fields! {
 impl Field {
     /// Whether any meaning goes by this name.
     pub fn knows(name: &Name) -> bool {
-        Self::ALL.iter().flat_map(|field| field.aliases()).any(|alias| name.is(alias))
+        Self::ALL.iter().any(|field| field.goes_by(name))
+    }
+
+    pub fn goes_by(self, name: &Name) -> bool {
+        self.aliases().any(|alias| name.is(alias))
     }
 
     pub fn named(name: &Name) -> Option<Self> {
@@ -92,36 +108,52 @@ impl Field {
 /// The column that holds each field of one table.
 pub(super) struct Columns<'t> {
     table: &'t Table<'t>,
-    found: IndexMap<Field, Cells<'t>>,
+    found: [Option<Cells<'t>>; Field::ALL.len()],
 }
 
 impl<'t> Columns<'t> {
     /// By the user's mapping alone if there is one, and otherwise by name.
     pub fn of(table: &'t Table<'t>, spec: &TraceSpec, fields: &[Field], kind: &str) -> Result<Self> {
-        let mut found = IndexMap::new();
+        let mut found = [None; Field::ALL.len()];
         if spec.columns.is_empty() {
-            found.extend(fields.iter().filter_map(|&field| Some((field, field.find(table)?))));
+            fields.iter().for_each(|&field| found[field as usize] = field.find(table));
         }
         for (&field, name) in &spec.columns {
             if !fields.contains(&field) {
                 let help = suggest(field.name(), fields.iter().map(|field| field.name()));
                 return Err(Error::new(format!("{kind} have no `{}`", field.name())).help(help).under("columns"));
             }
-            found.insert(field, table.named(name)?);
+            found[field as usize] = Some(table.named(name)?);
         }
-        found.values().try_for_each(|cells| table.check_unique(cells))?;
+        found.iter().flatten().try_for_each(|cells| table.check_unique(cells))?;
         Ok(Self { table, found })
     }
 
     pub fn get(&self, field: Field) -> Option<Cells<'t>> {
-        self.found.get(&field).copied()
+        self.found[field as usize]
     }
 
     pub fn set(&mut self, field: Field, cells: Option<Cells<'t>>) {
-        match cells {
-            Some(cells) => self.found.insert(field, cells),
-            None => self.found.shift_remove(&field),
-        };
+        self.found[field as usize] = cells;
+    }
+
+    /// `read` for a column that the table need not have.
+    pub fn optional<T>(
+        &self,
+        field: Field,
+        row: usize,
+        read: impl Fn(&Cells<'t>, usize) -> Parsed<Option<T>>,
+    ) -> Parsed<Option<T>> {
+        self.get(field).map_or(Ok(None), |cells| read(&cells, row))
+    }
+
+    pub fn text(&self, field: Field, row: usize) -> Option<&'t str> {
+        self.get(field)?.value(row)
+    }
+
+    /// A column of times that count as `clock`'s do.
+    pub fn clock_beside(&self, field: Field, clock: &Clock<'t>) -> Result<Option<Clock<'t>>> {
+        self.get(field).map(|cells| clock.beside(cells)).transpose().map_err(|bad| bad.placed(self.table.document))
     }
 
     pub fn required(&self, field: Field) -> Result<Cells<'t>> {

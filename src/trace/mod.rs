@@ -1,26 +1,35 @@
 //! Files to compact, sorted workloads, with GPU names unresolved.
 //!
-//! A file goes through three stages: `document` unpacks and decodes it, `table` finds its columns, and one of
-//! `formats` adds its rows to a log, which `log` then cuts, sorts and checks.
+//! A file goes through four stages: `document` unpacks and decodes it, `recognise` tells its format, one of
+//! `formats` reads it as a `table` or as `metrics`, and `log` sorts, cuts and checks the rows.
 
 mod align;
 mod availability;
-mod document;
+mod described;
+pub(crate) mod document;
 mod fields;
 mod formats;
 mod log;
+pub(crate) mod metrics;
 mod read;
+mod recognise;
 mod scale;
+mod shape;
 mod spec;
 pub(crate) mod synth;
-mod table;
+pub(crate) mod table;
+mod tally;
 mod workload;
 mod write;
 
-pub(crate) use align::{Timeline, align};
+pub(crate) use align::{SOME_MONDAY, Timeline, align};
 pub(crate) use availability::read_availability;
-pub(crate) use read::{Loaded, ReadContext, read_jobs, read_requests};
+pub(crate) use formats::nodes::NodeGroup;
+pub(crate) use log::Hidden;
+pub(crate) use read::{Input, Loaded, ReadContext, each_input, kind_of, read_jobs, read_nodes, read_requests};
+pub(crate) use recognise::{Format, Kind};
 pub(crate) use scale::{scale_jobs, scale_requests};
 pub(crate) use spec::TraceSpec;
+pub(crate) use tally::Tally;
 pub(crate) use workload::{Availability, Job, JobTrace, Label, Labels, PrefixBlocks, Request, RequestTrace};
 pub(crate) use write::{write_availability, write_jobs, write_requests};

@@ -22,7 +22,7 @@ pub(crate) fn scale_jobs(trace: &JobTrace, factor: f64, horizon: Time, seed: u64
     // A few jobs hold most of the GPU-hours, so thinning takes an even share of every size.
     Ok(scale(trace, factor, horizon, seed, |random| {
         const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
-        let work = |item: &usize| trace.jobs[*item].gpus.count() * trace.jobs[*item].duration.hours();
+        let work = |item: &usize| trace.jobs[*item].gpu_hours();
         let mut by_size: Vec<usize> = (0..trace.count()).collect();
         by_size.shuffle(random);
         by_size.sort_by(|a, b| work(b).total_cmp(&work(a)));

@@ -1,30 +1,90 @@
-//! The `trace` key of a study: a path, or a table that also says how to read the file.
+//! The `trace` key of a study: a path, or a table that says how to read a file or describes the work.
 
 use std::fmt;
 
 use indexmap::IndexMap;
+use jiff::tz::TimeZone;
 use serde::Deserialize;
 use serde::de::{self, value::MapAccessDeserializer};
 
 use super::fields::Field;
-use super::table::{Conventions, DateOrder, DecimalMark, SizeUnit, TimeUnit};
+use super::synth::{Burstiness, Rhythm};
+use super::table::{Conventions, DateOrder, DecimalMark, Moment, Name, SizeUnit, TimeUnit, Written, parse_date};
+use crate::diagnostic::{Error, Result};
+use crate::units::{Gpus, Time};
 
 #[derive(Clone, Debug, Default, Deserialize)]
-#[serde(remote = "Self", deny_unknown_fields)]
+#[serde(remote = "Self", default, deny_unknown_fields)]
 pub(crate) struct TraceSpec {
-    /// As typed. It may be a glob.
+    /// As typed. It may be a glob, and is empty for a workload that is only described.
     pub path: String,
-    #[serde(default)]
+
+    // How to read the file.
     pub(super) columns: IndexMap<Field, String>,
-    #[serde(default, rename = "where")]
-    pub(super) filter: IndexMap<String, OneOf>,
+    header: Option<OneOf>,
+    pub sheet: Option<String>,
     pub(super) time_unit: Option<TimeUnit>,
     pub(super) duration_unit: Option<TimeUnit>,
-    pub(super) memory_unit: Option<SizeUnit>,
-    pub(super) date_order: Option<DateOrder>,
-    pub(super) decimal: Option<DecimalMark>,
-    #[serde(default)]
-    pub(super) skip_bad_rows: bool,
+    memory_unit: Option<SizeUnit>,
+    date_order: Option<DateOrder>,
+    decimal: Option<DecimalMark>,
+    timezone: Option<String>,
+    pub skip_bad_rows: bool,
+    pub(super) stamped: Option<Stamped>,
+    /// The name of series that lost theirs in a query.
+    pub metric: Option<String>,
+    /// The time that a rate counts requests in.
+    pub(super) per: Option<Time>,
+    pub(super) processors: Option<Processors>,
+    pub(super) gpus_per_node: Option<Gpus>,
+
+    // What to take from it.
+    #[serde(rename = "where")]
+    pub(super) filter: IndexMap<String, OneOf>,
+    pub from: Option<Edge>,
+    pub to: Option<Edge>,
+    pub(super) replay_unmet: bool,
+    /// Metrics that give the jobs their `gpu_util` and `gpu_memory`.
+    pub telemetry: Option<String>,
+
+    // What to make of it.
+    pub(super) scale: Option<f64>,
+    pub(super) shape: Option<Rhythm>,
+    pub(super) recorded_at: Option<RecordedAt>,
+    length: Option<Time>,
+    pub(super) burstiness: Option<Burstiness>,
+    pub(super) preset: Option<String>,
+
+    // In place of a file.
+    pub(super) users: Option<f64>,
+    pub(super) requests_per_user: Option<f64>,
+    pub(super) requests_per_day: Option<f64>,
+    pub(super) busy_gpus: Option<f64>,
+    pub(super) launch: Option<Edge>,
+}
+
+/// Which moment of a request its time gives.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Stamped {
+    Arrival,
+    Completion,
+}
+
+/// What the processors of an SWF log are.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum Processors {
+    Gpus,
+    Cpus,
+}
+
+/// Where in a week's shape a short log lies.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(super) enum RecordedAt {
+    Peak,
+    Mean,
 }
 
 impl TraceSpec {
@@ -32,15 +92,111 @@ impl TraceSpec {
         Self { path: path.into(), ..Self::default() }
     }
 
-    pub(super) fn conventions(&self, timezone: &jiff::tz::TimeZone) -> Conventions {
-        Conventions {
-            timezone: timezone.clone(),
+    /// `timezone` is the study's, which the trace's own overrides.
+    pub fn conventions(&self, timezone: &TimeZone) -> Result<Conventions> {
+        let own = self.timezone.as_ref().map(|name| {
+            TimeZone::get(name).map_err(|_| {
+                let help = "use a name such as \"Europe/Berlin\" or \"UTC\"";
+                Error::new(format!("`{name}` is not a time zone")).help(help).under("timezone")
+            })
+        });
+        let names = |list: &OneOf| list.0.iter().flat_map(|names| names.split(',')).map(str::to_owned).collect();
+        Ok(Conventions {
+            timezone: own.transpose()?.unwrap_or_else(|| timezone.clone()),
             time_unit: self.time_unit,
             duration_unit: self.duration_unit,
             memory_unit: self.memory_unit,
             date_order: self.date_order,
             decimal: self.decimal,
+            header: self.header.as_ref().map(names),
+        })
+    }
+
+    /// Of a workload that is described or given a shape.
+    pub(super) fn length(&self) -> Result<Time> {
+        let length =
+            Some(self.length.unwrap_or(Time::WEEK)).filter(|length| (Time::MINUTE..=Time::YEAR * 10).contains(length));
+        length.ok_or_else(|| {
+            Error::new("the length is out of range").help("give one from \"1m\" to \"10y\"").under("length")
+        })
+    }
+
+    /// For a first pass over rows that `where` will see later, in another form.
+    pub(super) fn without_filter(&self) -> Self {
+        Self { filter: IndexMap::new(), ..self.clone() }
+    }
+
+    /// The columns that `columns` and `where` name.
+    pub(super) fn typed_names(&self) -> Vec<Name> {
+        self.columns.values().chain(self.filter.keys()).map(|name| Name::new(name)).collect()
+    }
+
+    /// The keys that were given, of those that suit only some workloads.
+    fn special_keys(&self) -> impl Iterator<Item = &'static str> {
+        macro_rules! given {
+            ($($key:ident)*) => { [$((stringify!($key), self.$key.is_some())),*] };
         }
+        let optional = given!(stamped metric per processors gpus_per_node telemetry burstiness preset users
+            requests_per_user requests_per_day busy_gpus launch);
+        let of_files = given!(header sheet time_unit duration_unit memory_unit date_order decimal from to recorded_at);
+        let switches = [
+            ("columns", !self.columns.is_empty()),
+            ("where", !self.filter.is_empty()),
+            ("skip_bad_rows", self.skip_bad_rows),
+            ("replay_unmet", self.replay_unmet),
+        ];
+        let of_files = of_files.into_iter().chain(switches).filter(|_| self.path.is_empty());
+        let needs_shape = [("length", self.length.is_some()), ("recorded_at", self.recorded_at.is_some())];
+        let needs_shape = needs_shape.into_iter().filter(|_| self.shape.is_none() && !self.path.is_empty());
+        optional.into_iter().chain(of_files).chain(needs_shape).filter(|(_, is_given)| *is_given).map(|(key, _)| key)
+    }
+
+    /// Refuses a key that would have no effect on `what`.
+    pub fn allow_only(&self, allowed: &[&str], what: &str) -> Result<()> {
+        self.special_keys().find(|key| !allowed.contains(key)).map_or(Ok(()), |key| {
+            let help = match key {
+                "length" | "recorded_at" if !self.path.is_empty() => "add `shape`, or cut the log with `from` and `to`",
+                _ => "remove it",
+            };
+            Err(Error::new(format!("`{key}` does not apply to {what}")).help(help).under(key))
+        })
+    }
+}
+
+/// One end of a window.
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Edge {
+    Date(Written),
+    /// Since the log's first arrival.
+    After(Time),
+}
+
+impl Edge {
+    /// `first` is the log's first moment.
+    pub fn moment(self, first: Moment, is_dated: bool, timezone: &TimeZone) -> Result<Moment> {
+        match self {
+            Self::After(time) => Ok(first.after(time)),
+            Self::Date(_) if !is_dated => Err(Error::new("the window has a date, but the log has none")
+                .help("give the time since the first arrival, such as \"2d\"")),
+            Self::Date(date) => date.nanos(timezone).map(Moment).ok_or_else(|| {
+                Error::new(format!("{} is out of range", date.local)).help("give a date from 1700 to 2200")
+            }),
+        }
+    }
+}
+
+impl<'de> Deserialize<'de> for Edge {
+    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        let text = match toml::Value::deserialize(deserializer)? {
+            toml::Value::String(text) => text,
+            other => other.to_string(),
+        };
+        let date = parse_date(&text, DateOrder::DayFirst)
+            .filter(|&date| parse_date(&text, DateOrder::MonthFirst).is_none_or(|other| other == date));
+        text.parse().ok().map(Self::After).or(date.map(Self::Date)).ok_or_else(|| {
+            let help = "write a date such as \"2026-03-02\" or \"2026-03-02 08:00\", or a time such as \"2d\"";
+            de::Error::custom(Error::new(format!("`{text}` is neither a date nor a duration")).help(help).to_line())
+        })
     }
 }
 

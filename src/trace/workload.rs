@@ -1,5 +1,7 @@
 //! Workloads as the simulation takes them: sorted by arrival, with the first arrival at time zero.
 
+use std::num::NonZeroU32;
+
 use indexmap::IndexSet;
 
 use crate::units::{Bytes, Cpus, Gpus, Share, Time};
@@ -24,6 +26,112 @@ pub(crate) struct RequestTrace {
     pub prefixes: Option<PrefixBlocks>,
     /// The date of time zero, where the file has dates.
     pub start: Option<jiff::Timestamp>,
+    /// Nothing arrives before this date.
+    pub launch: Option<jiff::Timestamp>,
+    /// It has no dates, but follows a week that starts on Monday at midnight.
+    pub is_weekly: bool,
+    pub recorded: Recorded,
+}
+
+/// What a log says of each request besides its size, by the request's place in the trace.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct Recorded {
+    pub(super) latencies: PerRequest<Brief>,
+    pub(super) ttfts: PerRequest<Brief>,
+    pub(super) models: PerRequest<Label>,
+    pub(super) teams: PerRequest<Label>,
+    pub(super) labels: Labels,
+}
+
+impl Recorded {
+    pub fn latency(&self, request: usize) -> Option<Time> {
+        self.latencies.get(request).map(Brief::time)
+    }
+
+    pub fn ttft(&self, request: usize) -> Option<Time> {
+        self.ttfts.get(request).map(Brief::time)
+    }
+
+    pub fn model(&self, request: usize) -> Option<&str> {
+        self.models.get(request).map(|label| self.labels.text(label))
+    }
+
+    pub fn team(&self, request: usize) -> Option<&str> {
+        self.teams.get(request).map(|label| self.labels.text(label))
+    }
+
+    pub(super) fn is_uniform(&self) -> bool {
+        self.latencies.each.is_empty()
+            && self.ttfts.each.is_empty()
+            && self.models.each.is_empty()
+            && self.teams.each.is_empty()
+    }
+
+    pub(super) fn picked(&self, requests: impl Iterator<Item = usize> + Clone) -> Self {
+        Self {
+            latencies: self.latencies.picked(requests.clone()),
+            ttfts: self.ttfts.picked(requests.clone()),
+            models: self.models.picked(requests.clone()),
+            teams: self.teams.picked(requests),
+            labels: self.labels.clone(),
+        }
+    }
+}
+
+/// A value for each request, which takes no memory while they are all the same.
+#[derive(Clone, Debug)]
+pub(super) struct PerRequest<T> {
+    first: Option<T>,
+    each: Vec<Option<T>>,
+}
+
+impl<T> Default for PerRequest<T> {
+    fn default() -> Self {
+        Self { first: None, each: Vec::new() }
+    }
+}
+
+impl<T: Copy + PartialEq> PerRequest<T> {
+    /// `request` is the number of those pushed before.
+    #[inline]
+    pub fn push(&mut self, request: usize, value: Option<T>) {
+        if request == 0 {
+            self.first = value;
+        } else if value != self.first || !self.each.is_empty() {
+            self.each.resize(request, self.first);
+            self.each.push(value);
+        }
+    }
+
+    /// How many values are stored, which is none while they are all the same.
+    pub fn varied(&self) -> usize {
+        self.each.len()
+    }
+
+    fn get(&self, request: usize) -> Option<T> {
+        self.each.get(request).copied().unwrap_or(self.first)
+    }
+
+    fn picked(&self, requests: impl Iterator<Item = usize>) -> Self {
+        let each = if self.each.is_empty() { Vec::new() } else { requests.map(|at| self.get(at)).collect() };
+        Self { first: self.first, each }
+    }
+}
+
+/// A time of up to 11 hours in four bytes.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(super) struct Brief(NonZeroU32);
+
+impl Brief {
+    const TICK_NANOS: u64 = 10_000;
+
+    pub fn of(time: Time) -> Self {
+        Self(NonZeroU32::MIN.saturating_add((time.nanos() / Self::TICK_NANOS).try_into().unwrap_or(u32::MAX)))
+    }
+
+    fn time(self) -> Time {
+        Time::from_nanos(u64::from(self.0.get() - 1) * Self::TICK_NANOS)
+    }
 }
 
 /// Each request's prompt as hashes of its blocks; a hash stands for its block and all before it.
@@ -58,18 +166,19 @@ impl PrefixBlocks {
 
 /// A piece of text that many jobs share, such as a team's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
-pub(crate) struct Label(u32);
+pub(crate) struct Label(NonZeroU32);
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Labels(IndexSet<String>);
 
 impl Labels {
     pub fn intern(&mut self, text: &str) -> Label {
-        Label(self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(text.to_owned()).0) as u32)
+        let index = self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(text.to_owned()).0);
+        Label(NonZeroU32::MIN.saturating_add(index as u32))
     }
 
     pub fn text(&self, label: Label) -> &str {
-        &self.0[label.0 as usize]
+        &self.0[label.0.get() as usize - 1]
     }
 }
 
@@ -99,6 +208,11 @@ pub(crate) struct Job {
     pub partition: Option<Label>,
     /// The kind of work, in the log's own words.
     pub class: Option<Label>,
+    /// What it trains or serves.
+    pub model: Option<Label>,
+    pub name: Option<Label>,
+    /// Kept only where telemetry is to be matched to the job.
+    pub id: Option<Label>,
     /// A person sets its length, not the GPU.
     pub interactive: bool,
     /// The log says that it was stopped at its limit.
@@ -111,12 +225,22 @@ pub(crate) struct Job {
     pub line: u32,
 }
 
+impl Job {
+    pub fn gpu_hours(&self) -> f64 {
+        self.gpus.count() * self.duration.hours()
+    }
+}
+
 #[derive(Clone, Debug, Default)]
 pub(crate) struct JobTrace {
     pub jobs: Vec<Job>,
     pub labels: Labels,
     /// The date of time zero, where the file has dates.
     pub start: Option<jiff::Timestamp>,
+    /// Nothing arrives before this date.
+    pub launch: Option<jiff::Timestamp>,
+    /// It has no dates, but follows a week that starts on Monday at midnight.
+    pub is_weekly: bool,
 }
 
 /// What shifting, repeating and resampling need of either kind of trace.
@@ -124,6 +248,8 @@ pub(super) trait Arrivals {
     fn count(&self) -> usize;
     fn time(&self, item: usize) -> Time;
     fn start(&self) -> Option<jiff::Timestamp>;
+    fn launch(&self) -> Option<jiff::Timestamp>;
+    fn is_weekly(&self) -> bool;
     /// A trace of the given items at new times, which must not fall.
     fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self;
 
@@ -149,10 +275,19 @@ impl Arrivals for RequestTrace {
         self.start
     }
 
+    fn launch(&self) -> Option<jiff::Timestamp> {
+        self.launch
+    }
+
+    fn is_weekly(&self) -> bool {
+        self.is_weekly
+    }
+
     fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self {
         let requests = items.iter().map(|&(time, item)| Request { time, ..self.requests[item] }).collect();
         let prefixes = self.prefixes.as_ref().map(|blocks| blocks.picked(items.iter().map(|&(_, item)| item)));
-        Self { requests, has_tokens: self.has_tokens, prefixes, start }
+        let recorded = self.recorded.picked(items.iter().map(|&(_, item)| item));
+        Self { requests, prefixes, start, recorded, ..*self }
     }
 }
 
@@ -169,9 +304,17 @@ impl Arrivals for JobTrace {
         self.start
     }
 
+    fn launch(&self) -> Option<jiff::Timestamp> {
+        self.launch
+    }
+
+    fn is_weekly(&self) -> bool {
+        self.is_weekly
+    }
+
     fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self {
         let jobs = items.iter().map(|&(submit, item)| Job { submit, ..self.jobs[item] }).collect();
-        Self { jobs, labels: self.labels.clone(), start }
+        Self { jobs, labels: self.labels.clone(), start, ..*self }
     }
 }
 

@@ -1,77 +1,195 @@
-//! Tables with a row for each job: the native form, and any with common column names or a mapping.
+//! Tables with a row for each job: the native form, Philly, Helios, Alibaba's pods, and any with common column
+//! names or a mapping.
 
 use crate::diagnostic::Result;
 use crate::trace::fields::{Columns, Field};
-use crate::trace::log::{JobRows, Tally};
+use crate::trace::log::{JobLog, JobRow, Unstarted, identity};
 use crate::trace::spec::TraceSpec;
 use crate::trace::table::{Cells, Clock, Moment, Parsed, Table};
+use crate::trace::tally::Tally;
 use crate::trace::workload::{Job, Labels};
-use crate::units::Time;
+use crate::units::{Gpus, Time};
 
 #[rustfmt::skip]
-const FIELDS: [Field; 24] = [
-    Field::Submit, Field::Duration, Field::Start, Field::End, Field::Gpus, Field::Id, Field::Cpus, Field::Memory,
-    Field::GpuMemory, Field::GpuType, Field::RecordedOn, Field::GpuUtil, Field::Slice, Field::Nodes, Field::Limit,
-    Field::Priority, Field::Team, Field::User, Field::Partition, Field::Class, Field::Interactive, Field::TimedOut,
-    Field::Wait, Field::Eligible,
+const FIELDS: [Field; 27] = [
+    Field::Submit, Field::Duration, Field::Start, Field::End, Field::Gpus, Field::Id, Field::JobName, Field::Cpus,
+    Field::Memory, Field::GpuMemory, Field::GpuType, Field::RecordedOn, Field::GpuUtil, Field::Slice, Field::Nodes,
+    Field::Limit, Field::Priority, Field::Team, Field::User, Field::Partition, Field::Class, Field::Model,
+    Field::Interactive, Field::TimedOut, Field::State, Field::Wait, Field::Eligible,
 ];
-const MOST_NODES: u32 = 1_000_000;
+pub(super) const MOST_NODES: u32 = 1_000_000;
 
-pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut JobRows, tally: &mut Tally) -> Result<()> {
-    let columns = Columns::of(table, spec, &FIELDS, "jobs")?;
-    let submit = columns.required(Field::Submit)?;
-    let is_native = submit.name().key() == "submit" || !spec.columns.is_empty();
-    let submit = Clock::new(submit, is_native.then_some(Time::SECOND)).map_err(|bad| bad.placed(table.document))?;
-    let (duration, gpus) = (columns.required(Field::Duration)?, columns.required(Field::Gpus)?);
-    tally.set_clock(&submit, table)?;
-    tally.each_row(table, spec, |row, _| {
-        let at: Moment = submit.required(row)?;
-        let job = Job {
-            duration: duration.required(row, Cells::duration)?,
-            gpus: gpus.required(row, Cells::amount)?,
-            line: table.line(row),
-            ..details(&columns, row, &mut log.labels)?
+pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, tally: &mut Tally) -> Result<()> {
+    let mut columns = Columns::of(table, spec, &FIELDS, "jobs")?;
+    let is_by_name = spec.columns.is_empty();
+    // Alibaba's pods give a count of GPUs, and the part of each that is used.
+    let gpu_part = table.column("gpumilli").filter(|_| is_by_name && table.has(&["numgpu"]));
+    if gpu_part.is_some() {
+        columns.set(Field::Gpus, table.column("numgpu"));
+        columns.set(Field::Class, table.column("qos"));
+    }
+    let is_history = is_by_name && columns.get(Field::State).is_some();
+    if let Some(cells) = columns.get(Field::GpuType).filter(|cells| is_history && cells.name().is("gputype")) {
+        columns.set(Field::RecordedOn, Some(cells));
+        columns.set(Field::GpuType, None);
+    }
+    let times = Times::of(table, &columns, spec, gpu_part.is_some(), tally)?;
+    let size = match spec.gpus_per_node {
+        Some(_) => columns.required(Field::Nodes)?,
+        None => columns.required(Field::Gpus).map_err(|error| match columns.get(Field::Nodes) {
+            Some(_) => error.help("name it with `columns`, or set gpus_per_node for this trace"),
+            None => error,
+        })?,
+    };
+    tally.each_row(table, spec, |row, tally| {
+        let mut job = details(&columns, row, spec, &mut log.labels)?;
+        job.line = table.line(row);
+        job.gpus = match (spec.gpus_per_node, gpu_part) {
+            (Some(each), _) => each * size.required(row, |cells, row| cells.count(row, MOST_NODES))?,
+            (None, Some(part)) => {
+                let (whole, part): (Gpus, Gpus) =
+                    (size.required(row, Cells::amount)?, part.required(row, Cells::amount)?);
+                if whole == Gpus::ONE && part > Gpus::ZERO { part } else { whole }
+            }
+            (None, None) => size.required(row, Cells::amount)?,
         };
-        log.rows.push((at, job));
+        let state = columns.text(Field::State, row).unwrap_or("").to_lowercase();
+        job.timed_out |= state.contains("timeout");
+        let is_cancelled = ["cancel", "kill"].iter().any(|word| state.starts_with(word));
+        let at = times.submit.required(row)?;
+        let fate = times.fill(&mut job, at, row, &state)?;
+        let identity = columns.text(Field::Id, row).filter(|_| is_history).map(identity);
+        let row = JobRow { at, job, identity, is_open: fate == Fate::Running };
+        match fate {
+            Fate::Ended | Fate::Running => log.rows.push(row),
+            Fate::NeverStarted => log.unstarted.push(Unstarted { row, tasks: 1, is_cancelled, has_size: true }),
+            Fate::Unknown => tally.skip("with an unknown run time"),
+        }
         Ok(())
     })
 }
 
-/// The optional fields.
-fn details(columns: &Columns, row: usize, labels: &mut Labels) -> Parsed<Job> {
-    fn optional<'t, T>(
-        cells: Option<Cells<'t>>,
-        row: usize,
-        read: impl Fn(&Cells<'t>, usize) -> Parsed<Option<T>>,
-    ) -> Parsed<Option<T>> {
-        cells.map_or(Ok(None), |cells| read(&cells, row))
+#[derive(Clone, Copy, PartialEq)]
+enum Fate {
+    Ended,
+    Running,
+    NeverStarted,
+    Unknown,
+}
+
+struct Times<'t> {
+    submit: Clock<'t>,
+    start: Option<Clock<'t>>,
+    end: Option<Clock<'t>>,
+    eligible: Option<Clock<'t>>,
+    duration: Option<Cells<'t>>,
+}
+
+impl<'t> Times<'t> {
+    fn of(
+        table: &'t Table,
+        columns: &Columns<'t>,
+        spec: &TraceSpec,
+        is_seconds: bool,
+        tally: &mut Tally,
+    ) -> Result<Self> {
+        let only_start = columns.get(Field::Start).filter(|_| columns.get(Field::Submit).is_none());
+        let cells = only_start.map_or_else(|| columns.required(Field::Submit), Ok)?;
+        if only_start.is_some() {
+            tally.note("The log has no submit times, so jobs arrive when they started, which hides their peaks.");
+        }
+        // A published conversion of Helios counts microseconds, and its other times name their unit.
+        let is_micros =
+            spec.columns.is_empty() && table.has(&["submittime", "numchips", "durations", "walltimelimits"]);
+        let is_seconds = is_seconds || cells.name().key() == "submit" || !spec.columns.is_empty();
+        let submit = match is_micros {
+            true => Clock::in_unit(cells, Time::MICROSECOND),
+            false => Clock::new(cells, is_seconds.then_some(Time::SECOND)),
+        };
+        let submit = submit.map_err(|bad| bad.placed(table.document))?;
+        tally.set_clock(&submit, table)?;
+        let beside = |field| columns.clock_beside(field, &submit);
+        let (start, end) = (beside(Field::Start)?.filter(|_| only_start.is_none()), beside(Field::End)?);
+        let duration =
+            if end.is_some() { columns.get(Field::Duration) } else { Some(columns.required(Field::Duration)?) };
+        if duration.is_none() && columns.get(Field::Start).or(columns.get(Field::Wait)).is_none() {
+            tally.note("The log has no start times, so each job's duration includes its wait.");
+        }
+        Ok(Self { eligible: beside(Field::Eligible)?, submit, start, end, duration })
     }
-    let column = |field| columns.get(field);
-    let mut label = |field| column(field).and_then(|cells| cells.value(row)).map(|text| labels.intern(text));
-    let limit = column(Field::Limit).filter(|cells| !cells.text(row).eq_ignore_ascii_case("unlimited"));
+
+    /// Sets the job's duration and waits. `state` is in lower case.
+    fn fill(&self, job: &mut Job, at: Moment, row: usize, state: &str) -> Parsed<Fate> {
+        let moment = |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
+        let (start, end) = (moment(&self.start)?, moment(&self.end)?);
+        let duration = self.duration.map_or(Ok(None), |cells| cells.duration(row))?;
+        let is_waiting = ["pending", "queued", "waiting"].contains(&state);
+        let gave_up = state.starts_with("cancel") && duration.is_none() && end.is_none();
+        if start.is_none()
+            && duration.is_none_or(|time| time == Time::ZERO)
+            && (self.start.is_some() || is_waiting || gave_up)
+        {
+            return Ok(Fate::NeverStarted);
+        }
+        job.recorded_wait = job.recorded_wait.or(start.map(|start| start.since(at)));
+        job.eligible_after =
+            moment(&self.eligible)?.zip(job.recorded_wait).map(|(eligible, wait)| eligible.since(at).min(wait));
+        let start = at.after(job.recorded_wait.unwrap_or_default());
+        job.duration = match (duration, end, &self.end, self.duration) {
+            (Some(duration), ..) => duration,
+            (None, Some(end), Some(clock), _) if end < start || end.since(start) > Time::LONGEST => {
+                return Err(clock.cells.bad(row, "is not a time after the job's start", "mend the row"));
+            }
+            (None, Some(end), ..) => end.since(start),
+            (None, None, Some(_), _) if state.is_empty() || state == "running" => return Ok(Fate::Running),
+            (None, None, _, Some(cells)) if state.is_empty() => return Err(cells.missing(row)),
+            _ => return Ok(Fate::Unknown),
+        };
+        Ok(Fate::Ended)
+    }
+}
+
+/// The optional fields.
+fn details(columns: &Columns, row: usize, spec: &TraceSpec, labels: &mut Labels) -> Parsed<Job> {
+    let mut label = |field| columns.text(field, row).map(|text| labels.intern(text));
     Ok(Job {
-        cpus: optional(column(Field::Cpus), row, Cells::amount)?.unwrap_or_default(),
-        memory: optional(column(Field::Memory), row, Cells::size)?.unwrap_or_default(),
-        gpu_memory: optional(column(Field::GpuMemory), row, Cells::size)?.filter(|size| size.0 > 0),
+        cpus: columns.optional(Field::Cpus, row, Cells::amount)?.unwrap_or_default(),
+        memory: columns.optional(Field::Memory, row, Cells::size)?.unwrap_or_default(),
+        gpu_memory: columns.optional(Field::GpuMemory, row, Cells::size)?.filter(|size| size.0 > 0),
         gpu_type: label(Field::GpuType),
         recorded_on: label(Field::RecordedOn),
-        gpu_util: optional(column(Field::GpuUtil), row, Cells::share)?,
+        gpu_util: columns.optional(Field::GpuUtil, row, Cells::share)?,
         slice: label(Field::Slice),
-        nodes: optional(column(Field::Nodes), row, |cells, row| cells.count(row, MOST_NODES))?.filter(|n| *n > 0),
-        limit: optional(limit, row, Cells::duration)?.filter(|limit| *limit > Time::ZERO),
-        priority: optional(column(Field::Priority), row, priority)?,
+        nodes: columns.optional(Field::Nodes, row, |cells, row| cells.count(row, MOST_NODES))?.filter(|n| *n > 0),
+        limit: columns.optional(Field::Limit, row, |cells, row| limit(cells, row, Cells::duration))?,
+        priority: columns.optional(Field::Priority, row, priority)?,
         team: label(Field::Team),
         user: label(Field::User),
         partition: label(Field::Partition),
         class: label(Field::Class),
-        interactive: optional(column(Field::Interactive), row, Cells::flag)?.unwrap_or(false),
-        timed_out: optional(column(Field::TimedOut), row, Cells::flag)?.unwrap_or(false),
-        recorded_wait: optional(column(Field::Wait), row, Cells::duration)?,
+        model: label(Field::Model),
+        name: label(Field::JobName),
+        id: spec.telemetry.as_ref().and_then(|_| label(Field::Id)),
+        interactive: columns.optional(Field::Interactive, row, Cells::flag)?.unwrap_or(false),
+        timed_out: columns.optional(Field::TimedOut, row, Cells::flag)?.unwrap_or(false),
+        recorded_wait: columns.optional(Field::Wait, row, Cells::duration)?,
         ..Job::default()
     })
 }
 
-fn priority(cells: &Cells, row: usize) -> Parsed<Option<i32>> {
+pub(super) fn limit<'t>(
+    cells: &Cells<'t>,
+    row: usize,
+    read: impl Fn(&Cells<'t>, usize) -> Parsed<Option<Time>>,
+) -> Parsed<Option<Time>> {
+    let text = cells.text(row);
+    let is_none = ["unlimited", "partition", "invalid", "infinite"]
+        .iter()
+        .any(|word| text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word)));
+    Ok(if is_none { None } else { read(cells, row)?.filter(|limit| *limit > Time::ZERO) })
+}
+
+pub(super) fn priority(cells: &Cells, row: usize) -> Parsed<Option<i32>> {
     match cells.text(row).to_lowercase().as_str() {
         "low" => Ok(Some(-1)),
         "normal" | "medium" => Ok(Some(0)),

@@ -1,54 +1,193 @@
-//! Tables with a row for each request.
+//! Tables with a row for each request: the native form, Azure, Mooncake, BurstGPT and gateway logs.
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result, WarningKind};
 use crate::trace::fields::{Columns, Field};
-use crate::trace::log::{RequestRow, RequestRows, Tally};
-use crate::trace::spec::TraceSpec;
-use crate::trace::table::{Cells, Clock, Parsed, Table};
-use crate::trace::workload::{PrefixBlocks, Request};
+use crate::trace::log::{Details, RequestLog};
+use crate::trace::spec::{Stamped, TraceSpec};
+use crate::trace::table::{Cells, Clock, Moment, Parsed, Table};
+use crate::trace::tally::Tally;
+use crate::trace::workload::Request;
 use crate::units::Time;
 
-const FIELDS: [Field; 5] = [Field::Time, Field::InputTokens, Field::OutputTokens, Field::Model, Field::HashIds];
-/// As in the Mooncake traces, which brought in `hash_ids`.
-const TOKENS_PER_BLOCK: u32 = 512;
+#[rustfmt::skip]
+const FIELDS: [Field; 11] = [
+    Field::Time, Field::End, Field::InputTokens, Field::OutputTokens, Field::TotalTokens, Field::Model, Field::Team,
+    Field::HashIds, Field::Latency, Field::Ttft, Field::Status,
+];
 
-pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestRows, tally: &mut Tally) -> Result<()> {
-    let columns = Columns::of(table, spec, &FIELDS, "requests")?;
-    let time = columns.required(Field::Time)?;
-    let is_native = time.name().key() == "time" || !spec.columns.is_empty();
-    let clock = Clock::new(time, is_native.then_some(Time::SECOND)).map_err(|bad| bad.placed(table.document))?;
-    tally.set_clock(&clock, table)?;
-    let [input, output, model, hashes] = [1, 2, 3, 4].map(|field| columns.get(FIELDS[field]));
-    log.lacks_tokens |= input.is_none() || output.is_none();
-    log.rows.reserve(table.rows());
-    tally.each_row(table, spec, |row, _| {
-        let tokens = |cells: Option<Cells>| {
-            cells.map_or(Ok(0), |cells| cells.required(row, |cells, row| cells.count(row, Request::MOST_TOKENS)))
-        };
-        let request = RequestRow {
-            at: clock.required(row)?,
-            input_tokens: tokens(input)?,
-            output_tokens: tokens(output)?,
-            model: model.and_then(|cells| cells.value(row)).map(|name| log.models.intern(name)),
-            index: log.rows.len() as u32,
-        };
-        if hashes.is_some() || log.prefixes.is_some() {
-            let hashes = hashes.map_or(Ok(Vec::new()), |cells| block_hashes(cells, row))?;
-            let blocks = log.prefixes.get_or_insert_with(|| PrefixBlocks {
-                tokens_per_block: TOKENS_PER_BLOCK,
-                hashes: Vec::new(),
-                ends: vec![0; log.rows.len()],
-            });
-            blocks.hashes.extend(hashes);
-            blocks.ends.push(blocks.hashes.len());
+pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestLog, tally: &mut Tally) -> Result<()> {
+    let mut columns = Columns::of(table, spec, &FIELDS, "requests")?;
+    let has = |field| columns.get(field).is_some();
+    let has_tokens = has(Field::InputTokens) && (has(Field::OutputTokens) || has(Field::TotalTokens));
+    spec.allow_only(if has_tokens { &["stamped"] } else { &["stamped", "preset"] }, "this log of requests")?;
+    if !has_tokens && (has(Field::InputTokens) || has(Field::OutputTokens)) && spec.preset.is_none() {
+        tally.note("The log counts only one of input and output tokens, so neither is used.");
+    }
+    log.lacks_tokens |= !has_tokens;
+    let is_burst_gpt = table.has(&["requesttokens", "responsetokens"]);
+    let stamps = Stamps::of(table, &mut columns, spec, is_burst_gpt, tally)?;
+    tally.each_row(table, spec, |row, tally| {
+        let outcome = columns.text(Field::Status, row).map_or(Outcome::Served, outcome);
+        match outcome {
+            Outcome::Failed => tally.skip("failed"),
+            Outcome::Refused => log.refused.push(stamps.clock.required(row)?),
+            Outcome::Served => {
+                let (at, latency) = stamps.arrival(row)?;
+                let tokens = if has_tokens { tokens(&columns, row)? } else { [0, 0] };
+                if is_burst_gpt && tokens[1] == 0 {
+                    log.refused.push(at);
+                    return Ok(());
+                }
+                let details = Details {
+                    latency,
+                    ttft: columns.optional(Field::Ttft, row, Cells::duration)?,
+                    model: columns.text(Field::Model, row),
+                    team: columns.text(Field::Team, row),
+                    hashes: columns.optional(Field::HashIds, row, block_hashes)?,
+                };
+                log.add(at, tokens, details);
+            }
         }
-        log.rows.push(request);
         Ok(())
     })
 }
 
-fn block_hashes(cells: Cells, row: usize) -> Parsed<Vec<u64>> {
-    let words = cells.value(row).unwrap_or("").split(['[', ']', ',', ';', ' ']).filter(|word| !word.is_empty());
+#[inline]
+fn tokens(columns: &Columns, row: usize) -> Parsed<[u32; 2]> {
+    let count = |field| columns.optional(field, row, |cells, row| cells.count(row, Request::MOST_TOKENS));
+    let missing =
+        |field| columns.get(field).or(columns.get(Field::TotalTokens)).map_or(Ok(0), |cells| Err(cells.missing(row)));
+    let input = count(Field::InputTokens)?.map_or_else(|| missing(Field::InputTokens), Ok)?;
+    // An embedding's `usage` has only the prompt and the total.
+    let rest = || {
+        count(Field::TotalTokens)?.map_or_else(|| missing(Field::OutputTokens), |total| Ok(total.saturating_sub(input)))
+    };
+    Ok([input, count(Field::OutputTokens)?.map_or_else(rest, Ok)?])
+}
+
+enum Outcome {
+    Served,
+    /// For want of capacity.
+    Refused,
+    Failed,
+}
+
+fn outcome(status: &str) -> Outcome {
+    match status.split(['.', ' ']).next().and_then(|code| code.parse::<u16>().ok()) {
+        Some(408 | 429 | 503 | 504 | 529) => Outcome::Refused,
+        Some(400..600) => Outcome::Failed,
+        Some(_) => Outcome::Served,
+        None => {
+            let status = status.to_lowercase().replace(['_', '-', ' '], "");
+            let says = |words: &[&str]| words.iter().any(|word| status.contains(word));
+            match () {
+                () if says(&["ratelimit", "throttl", "overload", "reject", "refused", "timeout", "unavailable"]) => {
+                    Outcome::Refused
+                }
+                () if says(&["error", "fail", "invalid", "denied"]) && !says(&["noerror"]) => Outcome::Failed,
+                () => Outcome::Served,
+            }
+        }
+    }
+}
+
+/// When each request arrived, and how long it took.
+struct Stamps<'t> {
+    clock: Clock<'t>,
+    end: Option<Clock<'t>>,
+    latency: Option<Cells<'t>>,
+    is_completion: bool,
+}
+
+impl<'t> Stamps<'t> {
+    fn of(
+        table: &'t Table,
+        columns: &mut Columns<'t>,
+        spec: &TraceSpec,
+        is_burst_gpt: bool,
+        tally: &mut Tally,
+    ) -> Result<Self> {
+        let only_end = columns.get(Field::End).filter(|_| columns.get(Field::Time).is_none());
+        let time = only_end.map_or_else(|| columns.required(Field::Time), Ok)?;
+        let is_mooncake = table.has(&["timestamp", "inputlength", "outputlength"]) && spec.columns.is_empty();
+        let is_seconds = time.name().key() == "time" || !spec.columns.is_empty() || is_burst_gpt;
+        let usual_unit = if is_mooncake { Some(Time::MILLISECOND) } else { is_seconds.then_some(Time::SECOND) };
+        let clock = Clock::new(time, usual_unit).map_err(|bad| bad.placed(table.document))?;
+        tally.set_clock(&clock, table)?;
+        let is_completion = spec.stamped.map_or(only_end.is_some(), |stamped| stamped == Stamped::Completion);
+        let had_latency = columns.get(Field::Latency).is_some();
+        for field in [Field::Latency, Field::Ttft] {
+            let Some((cells, row)) = columns.get(field).and_then(|cells| Some((cells, row_in_doubt(cells, table)?)))
+            else {
+                continue;
+            };
+            let help = "set duration_unit = \"ms\" or \"s\" for this trace";
+            if is_completion && field == Field::Latency {
+                return Err(cells.ambiguous(row, "may be seconds or milliseconds", help).placed(table.document));
+            }
+            tally.note(format!("`{}` has no unit and is not used; {help}.", cells.name().text()));
+            columns.set(field, None);
+        }
+        let end = columns.clock_beside(Field::End, &clock)?.filter(|_| only_end.is_none());
+        let stamps = Self { clock, end, latency: columns.get(Field::Latency), is_completion };
+        if is_completion && stamps.latency.is_none() {
+            let help = "name it with columns = { latency = \"...\" }, or set stamped = \"arrival\" to take the times as they are";
+            let error = Error::new("the times are completions, but no column holds `latency`").help(help);
+            return Err(error.at(table.header_place()));
+        }
+        let says_nothing =
+            ["timestamp", "ts", "time", "datetime", "eventtime", "timegenerated"].iter().any(|key| time.name().is(key));
+        if spec.stamped.is_none() && says_nothing && had_latency && stamps.end.is_none() && stamps.is_in_order(table) {
+            let message =
+                format!("`{}` is taken as each request's arrival, but gateways often log its end", time.name().text());
+            tally.warn(
+                WarningKind::AssumedStamp,
+                message,
+                "set stamped = \"arrival\" or \"completion\" for this trace",
+            );
+        }
+        Ok(stamps)
+    }
+
+    /// A log is written as requests end, so times that are out of order must be their arrivals.
+    fn is_in_order(&self, table: &Table) -> bool {
+        (0..table.rows().min(1_000)).filter_map(|row| self.clock.moment(row).ok()?).is_sorted()
+    }
+
+    #[inline]
+    fn arrival(&self, row: usize) -> Parsed<(Moment, Option<Time>)> {
+        let stamp = self.clock.required(row)?;
+        if let Some(cells) = self.latency.filter(|_| self.is_completion) {
+            let latency = cells.required(row, Cells::duration)?;
+            return Ok((stamp.before(latency), Some(latency)));
+        }
+        let latency = match (self.latency, &self.end) {
+            (Some(cells), _) => cells.duration(row)?,
+            (None, Some(end)) => end.moment(row)?.map(|end| end.since(stamp)),
+            (None, None) => None,
+        };
+        Ok((stamp, latency))
+    }
+}
+
+/// A row that shows that bare numbers may be milliseconds: most would be over a minute if they were seconds.
+fn row_in_doubt(cells: Cells, table: &Table) -> Option<usize> {
+    if table.conventions.duration_unit.is_some() || cells.name().time_unit().is_some() {
+        return None;
+    }
+    let numbers = || (0..table.rows().min(200)).filter_map(|row| Some((row, cells.number(row).ok()??)));
+    let large = || numbers().filter(|(_, number)| *number > 60.0);
+    large().next().map(|(row, _)| row).filter(|_| large().count() * 2 >= numbers().count())
+}
+
+fn block_hashes(cells: &Cells, row: usize) -> Parsed<Option<Vec<u64>>> {
+    let words = cells
+        .value(row)
+        .unwrap_or("")
+        .split(['[', ']', ',', ';', ' ', '\n', '\r', '\t'])
+        .filter(|word| !word.is_empty());
     let hashes: Option<_> = words.map(|word| word.parse::<i128>().ok().map(|hash| hash as u64)).collect();
-    hashes.ok_or_else(|| cells.bad(row, "is not a list of hashes", "write whole numbers with spaces between them"))
+    hashes
+        .map(Some)
+        .ok_or_else(|| cells.bad(row, "is not a list of hashes", "write whole numbers with spaces between them"))
 }

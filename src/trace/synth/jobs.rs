@@ -16,6 +16,12 @@ pub(crate) enum JobMix {
     Experiments,
 }
 
+impl JobMix {
+    pub fn named(name: &str) -> Result<Self> {
+        super::preset(name, &[("training", Self::Training), ("experiments", Self::Experiments)], "jobs")
+    }
+}
+
 const TEAMS: [(&str, f64); 4] = [("language", 0.4), ("vision", 0.3), ("speech", 0.2), ("robotics", 0.1)];
 const LIMITS_IN_HOURS: [u64; 8] = [1, 2, 4, 8, 12, 24, 48, 72];
 const MOST_GPU_HOURS: f64 = 1e7;
@@ -37,7 +43,7 @@ pub(crate) fn jobs(
     let (mut submissions, mut gpu_hours) = (Vec::new(), 0.0);
     while gpu_hours < wanted {
         let jobs = submission(mix, busy_gpus, &mut labels, &mut random);
-        gpu_hours += jobs.iter().map(|job| job.gpus.count() * job.duration.hours()).sum::<f64>();
+        gpu_hours += jobs.iter().map(Job::gpu_hours).sum::<f64>();
         submissions.push(jobs);
     }
     let minutes = length.nanos().div_ceil(Time::MINUTE.nanos());
@@ -49,7 +55,7 @@ pub(crate) fn jobs(
         jobs.extend((0..).zip(submission).map(|(index, job)| Job { submit: second(index), ..job }));
     }
     jobs.sort_by_key(|job| job.submit);
-    Ok(JobTrace { jobs, labels, start: None })
+    Ok(JobTrace { jobs, labels, is_weekly: true, ..JobTrace::default() })
 }
 
 /// One job, or a sweep of similar ones.

@@ -7,15 +7,24 @@ mod spot;
 
 pub(crate) use arrivals::{Burstiness, Rhythm};
 pub(crate) use jobs::{JobMix, jobs};
+pub(super) use requests::check_count;
 pub(crate) use requests::{Preset, requests};
 pub(crate) use spot::spot;
 
 use rand::RngExt;
 
+use crate::diagnostic::{Error, Result, suggest};
 use crate::random::Stream;
 
+fn preset<T: Copy>(name: &str, all: &[(&str, T)], items: &str) -> Result<T> {
+    all.iter().find(|(known, _)| name.eq_ignore_ascii_case(known)).map(|(_, preset)| *preset).ok_or_else(|| {
+        let help = suggest(name, all.iter().map(|(known, _)| known));
+        Error::new(format!("`{name}` is not a preset for {items}")).help(help).under("preset")
+    })
+}
+
 /// A log-normal draw; `spread` is the standard deviation of its logarithm.
-fn log_normal(median: f64, spread: f64, random: &mut Stream) -> f64 {
+pub(super) fn log_normal(median: f64, spread: f64, random: &mut Stream) -> f64 {
     median * (spread * random.sample::<f64, _>(rand_distr::StandardNormal)).exp()
 }
 

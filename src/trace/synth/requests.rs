@@ -1,7 +1,6 @@
 //! Requests with a rhythm, surges and long-tailed lengths.
 
 use rand::RngExt;
-use serde::Deserialize;
 
 use super::{Burstiness, Rhythm, exponential, log_normal};
 use crate::diagnostic::{Error, Result};
@@ -10,8 +9,7 @@ use crate::trace::workload::{MOST_REQUESTS, Request, RequestTrace};
 use crate::units::{Time, grouped};
 
 /// A kind of service.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
-#[serde(rename_all = "kebab-case")]
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Preset {
     Chat,
     Code,
@@ -22,8 +20,19 @@ pub(crate) enum Preset {
 }
 
 impl Preset {
+    pub fn named(name: &str) -> Result<Self> {
+        let all = [
+            ("chat", Self::Chat),
+            ("code", Self::Code),
+            ("rag", Self::Rag),
+            ("summarize", Self::Summarize),
+            ("vision", Self::Vision),
+        ];
+        super::preset(name, &all, "requests")
+    }
+
     /// The median and the log-normal spread of prompts, then of outputs.
-    fn lengths(self) -> Option<[(f64, f64); 2]> {
+    pub(in crate::trace) fn lengths(self) -> Option<[(f64, f64); 2]> {
         match self {
             Self::Chat => Some([(800.0, 0.85), (160.0, 0.75)]),
             Self::Code => Some([(1_500.0, 0.8), (20.0, 0.9)]),
@@ -74,7 +83,12 @@ pub(crate) fn requests(
     let times = burstiness.arrivals(Time::MINUTE, expected, &mut stream(seed, "synth arrivals", 0));
     let mut random = stream(seed, "synth lengths", 0);
     let requests = times.into_iter().filter(|time| *time < length).map(|time| preset.request(time, &mut random));
-    Ok(RequestTrace { requests: requests.collect(), has_tokens: preset.lengths().is_some(), ..RequestTrace::default() })
+    Ok(RequestTrace {
+        requests: requests.collect(),
+        has_tokens: preset.lengths().is_some(),
+        is_weekly: true,
+        ..RequestTrace::default()
+    })
 }
 
 /// A factor on each minute's load: a slow drift, and a few surges a day that die away in minutes.

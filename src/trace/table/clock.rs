@@ -26,6 +26,14 @@ impl Moment {
         Self(self.0.saturating_sub_unsigned(span.nanos()))
     }
 
+    pub fn of(timestamp: jiff::Timestamp) -> Self {
+        Self(timestamp.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+    }
+
+    pub fn from_unix_seconds(seconds: f64) -> Self {
+        Self(((seconds * 1e3).round() as i64).saturating_mul(1_000_000))
+    }
+
     pub fn timestamp(self) -> jiff::Timestamp {
         jiff::Timestamp::from_nanosecond(self.0.into()).unwrap_or(jiff::Timestamp::UNIX_EPOCH)
     }
@@ -53,6 +61,15 @@ pub(crate) struct Clock<'t> {
 impl<'t> Clock<'t> {
     /// `usual_unit` is the one that the file's format has, if that is known.
     pub fn new(cells: Cells<'t>, usual_unit: Option<Time>) -> Parsed<Self> {
+        Self::with_units(cells, usual_unit, None)
+    }
+
+    /// For a format whose numbers count `unit`, even where they look like Unix time in another.
+    pub fn in_unit(cells: Cells<'t>, unit: Time) -> Parsed<Self> {
+        Self::with_units(cells, None, Some(unit))
+    }
+
+    fn with_units(cells: Cells<'t>, usual_unit: Option<Time>, certain_unit: Option<Time>) -> Parsed<Self> {
         let conventions = cells.table.conventions;
         let timezone = if cells.name().unit() == "utc" { TimeZone::UTC } else { conventions.timezone.clone() };
         let mut clock = Self {
@@ -66,7 +83,7 @@ impl<'t> Clock<'t> {
         };
         let sample = sample_numbers(cells)?;
         let Some(&(middle, middle_row)) = sample.get(sample.len() / 2) else { return Ok(clock) };
-        let stated = conventions.time_unit.or_else(|| cells.name().time_unit().map(TimeUnit::Of));
+        let stated = conventions.time_unit.or_else(|| cells.name().time_unit().or(certain_unit).map(TimeUnit::Of));
         let (low, high) = (sample[sample.len() / 20].0, sample[sample.len() - 1 - sample.len() / 20].0);
         let is_unix = |unit: &Time| {
             let strays = sample.iter().filter(|(number, _)| !UNIX_SECONDS.contains(&(number * unit.secs())));
@@ -95,11 +112,19 @@ impl<'t> Clock<'t> {
 
     /// Another column of the same table, whose numbers count what this one's do.
     pub fn beside(&self, cells: Cells<'t>) -> Parsed<Self> {
-        let mut other = Self::new(cells, Some(self.unit.map_or(Time::SECOND, TimeUnit::length)))?;
+        let mut other = match self.unit {
+            Some(unit) if !self.is_dated => Self::in_unit(cells, unit.length()),
+            _ => Self::new(cells, Some(Time::SECOND)),
+        }?;
         if let Some(order) = self.is_dated.then(|| self.date_order()).flatten() {
             other.order = OnceCell::from(Some(order));
         }
         Ok(other)
+    }
+
+    /// What the column has shown of itself, which holds for the later parts of its file.
+    pub fn settled(&self) -> (Option<TimeUnit>, Option<DateOrder>) {
+        (self.unit, self.unit.is_none().then(|| self.date_order()).flatten())
     }
 
     pub fn required(&self, row: usize) -> Parsed<Moment> {

@@ -3,7 +3,6 @@
 use super::name::is_unit;
 use super::{Name, Table, Wanted, trimmed};
 use crate::diagnostic::{Error, Place, Result};
-use crate::trace::document::LONGEST_LINE;
 
 const SEPARATORS: [u8; 5] = *b",;\t| ";
 /// How many lines of title may come before the header, not counting comments.
@@ -20,15 +19,20 @@ struct Header {
 
 pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
     let (document, text) = (table.document, table.document.text.as_str());
-    check_line_lengths(table)?;
-    let Some(header) = find_header(text, wanted) else {
+    document.check_line_lengths()?;
+    let given = table.conventions.header.as_deref();
+    let Some(header) = given.map_or_else(|| find_header(text, wanted), |names| first_row(text, names.len())) else {
         return Err(Error::new("the file holds only comments").at(Place::file(&document.path)).help("export it again"));
     };
     table.semicolons = header.separator == b';';
-    let mut records = Records { rest: &text[header.offset..], line: header.line, separator: header.separator };
-    let mut cells = Vec::new();
-    records.next(&mut cells);
-    let mut rows = Rows::new(table, header.line, &cells, wanted)?;
+    let line = document.lines_before + header.line;
+    let mut records = Records { rest: &text[header.offset..], line, separator: header.separator };
+    let mut cells: Vec<Cell> = given.into_iter().flatten().map(Cell::from).collect();
+    if given.is_none() {
+        records.next(&mut cells);
+        table.header_text = &text[header.offset..text.len() - records.rest.len()];
+    }
+    let mut rows = Rows::new(table, line, &cells, wanted)?;
     while let Some((line, closed)) = records.next(&mut cells) {
         if closed {
             rows.add(line, &cells);
@@ -39,17 +43,19 @@ pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
     Ok(())
 }
 
-pub(crate) fn check_line_lengths(table: &Table) -> Result<()> {
-    let text = &table.document.text;
-    let long = (text.len() > LONGEST_LINE).then(|| text.lines().position(|line| line.len() > LONGEST_LINE)).flatten();
-    long.map_or(Ok(()), |index| {
-        let error = Error::new("the line is longer than 16 MiB").help("check that this file is a log");
-        Err(error.at(Place::line(&table.document.path, index + 1)))
-    })
-}
-
 fn is_comment(line: &str) -> bool {
     line.starts_with('#') || line.starts_with("```")
+}
+
+/// For a file without a header: its start, and the separator that comes nearest to giving it `columns`.
+fn first_row(text: &str, columns: usize) -> Option<Header> {
+    let line = text.lines().find(|line| !is_comment(line) && !line.trim().is_empty())?;
+    let separator = SEPARATORS.into_iter().min_by_key(|&separator| {
+        let mut cells = Vec::new();
+        Records { rest: line, line: 0, separator }.next(&mut cells);
+        cells.len().abs_diff(columns)
+    })?;
+    Some(Header { offset: 0, line: 1, separator, score: (0, 0) })
 }
 
 fn find_header(text: &str, wanted: Wanted) -> Option<Header> {
@@ -152,22 +158,15 @@ impl<'a> Records<'a> {
 }
 
 /// Adds rows under a header, and sets aside those that people put among their data.
-pub(super) struct Rows<'t, 'a> {
+struct Rows<'t, 'a> {
     table: &'t mut Table<'a>,
     names: Vec<String>,
 }
 
 impl<'t, 'a> Rows<'t, 'a> {
     pub fn new(table: &'t mut Table<'a>, line: u32, names: &[impl AsRef<str>], wanted: Wanted) -> Result<Self> {
-        table.header_line = line;
-        if names.len() > MOST_COLUMNS {
-            let error = Error::new("the table has more than 2,000 columns").help("export only the columns needed");
-            return Err(error.at(table.header_place()));
-        }
-        let names: Vec<String> = names.iter().map(|name| trimmed(name.as_ref()).to_owned()).collect();
-        for name in &names {
-            table.add_column(name, wanted);
-        }
+        table.set_header(line, names, wanted)?;
+        let names = names.iter().map(|name| trimmed(name.as_ref()).to_owned()).collect();
         Ok(Self { table, names })
     }
 

@@ -4,6 +4,7 @@ mod cells;
 mod clock;
 mod date;
 mod delimited;
+pub(crate) mod json;
 mod name;
 mod number;
 
@@ -11,9 +12,9 @@ use std::cell::OnceCell;
 
 use jiff::tz::TimeZone;
 
-pub(crate) use cells::{BadCell, Cells, Parsed};
+pub(crate) use cells::{BadCell, Cells, Parsed, clock_time};
 pub(crate) use clock::{Clock, Moment};
-pub(crate) use date::DateOrder;
+pub(crate) use date::{DateOrder, Written, parse as parse_date};
 pub(crate) use name::{Name, SizeUnit, TimeUnit};
 pub(crate) use number::DecimalMark;
 
@@ -29,12 +30,22 @@ pub(crate) struct Conventions {
     pub memory_unit: Option<SizeUnit>,
     pub date_order: Option<DateOrder>,
     pub decimal: Option<DecimalMark>,
+    /// The columns' names, for a file that has none.
+    pub header: Option<Vec<String>>,
 }
 
 impl Conventions {
     pub fn in_zone(timezone: &TimeZone) -> Self {
         let timezone = timezone.clone();
-        Self { timezone, time_unit: None, duration_unit: None, memory_unit: None, date_order: None, decimal: None }
+        Self {
+            timezone,
+            time_unit: None,
+            duration_unit: None,
+            memory_unit: None,
+            date_order: None,
+            decimal: None,
+            header: None,
+        }
     }
 }
 
@@ -46,6 +57,8 @@ pub(crate) struct Table<'a> {
     pub conventions: &'a Conventions,
     columns: Vec<Column>,
     header_line: u32,
+    /// To put above the file's later parts.
+    pub header_text: &'a str,
     /// The line on which each row starts.
     lines: Vec<u32>,
     /// Rows that could not be split into the header's columns: the line, and why.
@@ -75,8 +88,21 @@ impl Column {
 impl<'a> Table<'a> {
     pub fn read(document: &'a Document, conventions: &'a Conventions, wanted: Wanted) -> Result<Self> {
         let mut table = Self::new(document, conventions);
-        delimited::read(&mut table, wanted)?;
+        if json::is_json(&document.text) {
+            json::read(&mut table, wanted)
+        } else {
+            delimited::read(&mut table, wanted)
+        }?;
         Ok(table)
+    }
+
+    /// An empty table, for a format that is not one to fill.
+    pub fn with_columns(document: &'a Document, conventions: &'a Conventions, names: &[&str]) -> Self {
+        let mut table = Self::new(document, conventions);
+        for name in names {
+            table.add_column(name, &|_| true);
+        }
+        table
     }
 
     pub fn new(document: &'a Document, conventions: &'a Conventions) -> Self {
@@ -84,7 +110,8 @@ impl<'a> Table<'a> {
             document,
             conventions,
             columns: Vec::new(),
-            header_line: 1,
+            header_line: document.lines_before + 1,
+            header_text: "",
             lines: Vec::new(),
             broken: Vec::new(),
             set_aside: Vec::new(),
@@ -93,7 +120,17 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn add_column(&mut self, name: &str, wanted: Wanted) -> usize {
+    pub fn set_header(&mut self, line: u32, names: &[impl AsRef<str>], wanted: Wanted) -> Result<()> {
+        self.header_line = line;
+        if names.len() > delimited::MOST_COLUMNS {
+            let error = Error::new("the table has more than 2,000 columns").help("export only the columns needed");
+            return Err(error.at(self.header_place()));
+        }
+        names.iter().for_each(|name| _ = self.add_column(name.as_ref(), wanted));
+        Ok(())
+    }
+
+    fn add_column(&mut self, name: &str, wanted: Wanted) -> usize {
         let name = Name::new(name);
         self.columns.push(Column { wanted: wanted(&name), name, text: String::new(), ends: Vec::new() });
         self.columns.len() - 1

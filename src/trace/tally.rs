@@ -1,13 +1,15 @@
-//! Rows as a format gives them, in file order and on the log's own clock, and their way to a sorted trace.
+//! The account of a reading: every row is used, counted under a reason, or an error.
+
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
+use super::document::Document;
 use super::fields::Field;
 use super::spec::TraceSpec;
-use super::table::{BadCell, Clock, Moment, Name, Parsed, Table};
-use super::workload::{Job, JobTrace, Label, Labels, PrefixBlocks, Request, RequestTrace};
+use super::table::{BadCell, Clock, DateOrder, Name, Parsed, Table, TimeUnit};
 use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest};
-use crate::units::{Time, grouped};
+use crate::units::grouped;
 
 /// What became of the rows that are not replayed, and what else the reader should know.
 #[derive(Clone, Debug, Default)]
@@ -16,14 +18,25 @@ pub(crate) struct Tally {
     pub skipped: IndexMap<&'static str, u64>,
     pub warnings: Vec<Warning>,
     pub notes: Vec<String>,
+    pub files: Vec<PathBuf>,
+    /// The work was generated or described, not recorded.
+    pub(super) is_assumed: bool,
     pub(super) is_dated: Option<bool>,
+    /// How the times were read, so that the file's later parts are read alike.
+    pub(super) settled: (Option<TimeUnit>, Option<DateOrder>),
     /// The values that `where` met, to suggest if none matched.
     pub(super) passed_over: indexmap::IndexSet<String>,
 }
 
 impl Tally {
     pub(crate) fn skip(&mut self, reason: &'static str) {
-        *self.skipped.entry(reason).or_default() += 1;
+        self.skip_many(reason, 1);
+    }
+
+    pub(crate) fn skip_many(&mut self, reason: &'static str, rows: usize) {
+        if rows > 0 {
+            *self.skipped.entry(reason).or_default() += rows as u64;
+        }
     }
 
     pub(crate) fn note(&mut self, note: impl Into<String>) {
@@ -41,6 +54,7 @@ impl Tally {
     }
 
     pub(super) fn set_clock(&mut self, clock: &Clock, table: &Table) -> Result<()> {
+        self.settled = clock.settled();
         if clock.unit_is_assumed {
             let message = format!("the times in `{}` have no unit, and are read as seconds", clock.cells.name().text());
             self.warn(WarningKind::AssumedUnit, message, "set time_unit = \"s\", or \"ms\" if they are milliseconds");
@@ -62,8 +76,12 @@ impl Tally {
     ) -> Result<()> {
         table.set_aside.iter().for_each(|reason| self.skip(reason));
         for (line, cause) in &table.broken {
-            let error = Error::new(cause).help("put quotes around a cell that holds the separator");
-            self.bad_row(BadCell { error, line: *line, value: String::new(), is_ambiguous: false }, table, spec)?;
+            let error = Error::new(cause).help("mend the row, with quotes around any cell that holds the separator");
+            self.bad_row(
+                BadCell { error, line: *line, value: String::new(), is_ambiguous: false },
+                table.document,
+                spec,
+            )?;
         }
         let mut filters = Vec::new();
         for (name, values) in &spec.filter {
@@ -80,28 +98,28 @@ impl Tally {
                     }
                     self.skip("not matched by `where`");
                 }
-                None => read(row, self).or_else(|bad| self.bad_row(bad, table, spec))?,
+                None => read(row, self).or_else(|bad| self.bad_row(bad, table.document, spec))?,
             }
         }
         Ok(())
     }
 
-    fn bad_row(&mut self, bad: BadCell, table: &Table, spec: &TraceSpec) -> Result<()> {
+    pub(crate) fn bad_row(&mut self, bad: BadCell, document: &Document, spec: &TraceSpec) -> Result<()> {
         if bad.is_ambiguous {
-            return Err(bad.placed(table.document));
+            return Err(bad.placed(document));
         }
         if !spec.skip_bad_rows {
             let help = format!("{}; skip_bad_rows = true leaves such rows out", bad.error.remedy().unwrap_or(""));
-            return Err(bad.placed(table.document).help(help));
+            return Err(bad.placed(document).help(help));
         }
-        let (path, line) = (table.document.path.display(), bad.line);
+        let (path, line) = (document.path.display(), bad.line);
         let message = format!("malformed rows are left out, the first at {path}:{line}: {}", bad.error.cause());
         self.warn(WarningKind::SkippedRows, message, "mend them if they are many: the load is too low without them");
         self.skip("malformed");
         Ok(())
     }
 
-    fn listed_skips(&self) -> String {
+    pub(crate) fn listed_skips(&self) -> String {
         let counts = self.skipped.iter().map(|(reason, count)| format!("{} {reason}", grouped(*count as f64)));
         counts.collect::<Vec<_>>().join(", ")
     }
@@ -111,7 +129,7 @@ impl Tally {
         self.notes.iter().cloned().chain(skipped).collect()
     }
 
-    fn nothing_left(&self, spec: &TraceSpec, items: &str) -> Error {
+    pub(super) fn nothing_left(&self, spec: &TraceSpec, items: &str) -> Error {
         let typed = spec.filter.values().flat_map(|values| &values.0).next();
         let help = match typed {
             Some(typed) if self.skipped.len() == 1 && !self.passed_over.is_empty() => {
@@ -124,73 +142,6 @@ impl Tally {
     }
 }
 
-fn same(wanted: &str, cell: &str) -> bool {
+pub(super) fn same(wanted: &str, cell: &str) -> bool {
     wanted.eq_ignore_ascii_case(cell) || cell.strip_suffix(".0") == Some(wanted)
-}
-
-#[derive(Clone, Copy, Debug)]
-pub(super) struct RequestRow {
-    pub at: Moment,
-    pub input_tokens: u32,
-    pub output_tokens: u32,
-    pub model: Option<Label>,
-    /// Its place among the log's prefix hashes.
-    pub index: u32,
-}
-
-#[derive(Default)]
-pub(super) struct RequestRows {
-    pub rows: Vec<RequestRow>,
-    pub lacks_tokens: bool,
-    pub prefixes: Option<PrefixBlocks>,
-    pub models: Labels,
-}
-
-#[derive(Default)]
-pub(super) struct JobRows {
-    pub rows: Vec<(Moment, Job)>,
-    /// Jobs that never started.
-    pub unmet: Vec<(Moment, Job)>,
-    pub labels: Labels,
-}
-
-/// Sorts by arrival, ties in file order, and gives time zero.
-fn sort<T>(rows: &mut [T], at: impl Fn(&T) -> Moment, spec: &TraceSpec) -> Result<Option<Moment>> {
-    if !rows.is_sorted_by_key(&at) {
-        rows.sort_by_key(&at);
-    }
-    let (Some(first), Some(last)) = (rows.first().map(&at), rows.last().map(&at)) else { return Ok(None) };
-    if last.since(first) > Time::LONGEST {
-        return Err(Error::new(format!("the times in {} span more than 100 years", spec.path))
-            .help("set time_unit if they are not seconds, or remove the stray rows"));
-    }
-    Ok(Some(first))
-}
-
-impl RequestRows {
-    pub fn finish(mut self, spec: &TraceSpec, tally: &mut Tally) -> Result<RequestTrace> {
-        let zero = sort(&mut self.rows, |row| row.at, spec)?.ok_or_else(|| tally.nothing_left(spec, "requests"))?;
-        let request = |row: &RequestRow| Request {
-            time: row.at.since(zero),
-            input_tokens: row.input_tokens,
-            output_tokens: row.output_tokens,
-        };
-        Ok(RequestTrace {
-            requests: self.rows.iter().map(request).collect(),
-            has_tokens: !self.lacks_tokens,
-            prefixes: self.prefixes.map(|blocks| blocks.picked(self.rows.iter().map(|row| row.index as usize))),
-            start: (tally.is_dated == Some(true)).then(|| zero.timestamp()),
-        })
-    }
-}
-
-impl JobRows {
-    pub fn finish(mut self, spec: &TraceSpec, tally: &mut Tally) -> Result<JobTrace> {
-        let zero = sort(&mut self.rows, |row| row.0, spec)?.ok_or_else(|| tally.nothing_left(spec, "jobs"))?;
-        Ok(JobTrace {
-            jobs: self.rows.iter().map(|&(at, job)| Job { submit: at.since(zero), ..job }).collect(),
-            labels: self.labels,
-            start: (tally.is_dated == Some(true)).then(|| zero.timestamp()),
-        })
-    }
 }

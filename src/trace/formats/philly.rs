@@ -1,0 +1,60 @@
+//! Microsoft's Philly trace as published: a JSON list of jobs, each with its attempts.
+
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::cell;
+use crate::diagnostic::Result;
+use crate::trace::document::Document;
+use crate::trace::table::json::{self, Lines};
+use crate::trace::table::{Conventions, Table};
+
+#[derive(Deserialize)]
+struct Entry {
+    jobid: Option<String>,
+    status: Option<String>,
+    vc: Option<String>,
+    user: Option<String>,
+    submitted_time: String,
+    attempts: Vec<Attempt>,
+}
+
+#[derive(Deserialize)]
+struct Attempt {
+    start_time: Option<String>,
+    end_time: Option<String>,
+    #[serde(default)]
+    detail: Vec<Server>,
+}
+
+#[derive(Deserialize)]
+struct Server {
+    gpus: Vec<IgnoredAny>,
+}
+
+pub(in crate::trace) fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Table<'a>> {
+    let columns = ["id", "state", "team", "user", "submit", "start", "end", "gpus"];
+    let (mut table, mut lines) = (Table::with_columns(document, conventions, &columns), Lines::of(document));
+    for text in json::members(document, "")? {
+        let (line, entry) = (lines.at(text.get()), lines.parse::<Entry>(text.get())?);
+        let known = |time: &Option<String>| time.clone().filter(|time| time != "None");
+        if entry.attempts.is_empty() {
+            table.set_aside.push("without an attempt, and so of unknown size");
+        }
+        // A retry is submitted when the attempt before it ends.
+        let mut submit = entry.submitted_time;
+        for attempt in &entry.attempts {
+            let Some(start) = known(&attempt.start_time) else {
+                table.set_aside.push("with an unknown run time");
+                continue;
+            };
+            let gpus = attempt.detail.iter().map(|server| server.gpus.len()).sum::<usize>();
+            let [id, state, team, user] =
+                [&entry.jobid, &entry.status, &entry.vc, &entry.user].map(|text| cell(text.as_ref()));
+            let end = known(&attempt.end_time);
+            table.add_row(line, [id, state, team, user, submit.clone(), start, cell(end.as_ref()), gpus.to_string()]);
+            submit = end.unwrap_or(submit);
+        }
+    }
+    Ok(table)
+}

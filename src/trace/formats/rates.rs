@@ -1,0 +1,185 @@
+//! Counts of requests in steps of time, and the seeded arrivals that stand for them.
+
+use std::rc::Rc;
+
+use rand::RngExt;
+
+use crate::diagnostic::{Error, Result};
+use crate::random::{Stream, stream};
+use crate::trace::fields::{Columns, Field};
+use crate::trace::log::{Details, RequestLog};
+use crate::trace::metrics::usual_step;
+use crate::trace::spec::TraceSpec;
+use crate::trace::synth::{Burstiness, check_count, log_normal};
+use crate::trace::table::{Cells, Clock, Moment, Name, Parsed, Table};
+use crate::trace::tally::Tally;
+use crate::trace::workload::Request;
+use crate::units::Time;
+
+#[rustfmt::skip]
+const FIELDS: [Field; 8] = [
+    Field::Time, Field::Requests, Field::InputTokens, Field::OutputTokens, Field::MeanInputTokens,
+    Field::MeanOutputTokens, Field::Model, Field::Team,
+];
+/// Of the logarithm of a length, where only its mean is known; the `chat` preset has about the same.
+const SPREAD: f64 = 0.8;
+
+pub(in crate::trace) struct Bucket {
+    pub start: Moment,
+    /// Zero until `set_lengths` has seen every row.
+    pub length: Time,
+    pub count: f64,
+    /// The time that `count` is a rate in, until `set_lengths`.
+    pub per: Option<Time>,
+    /// Of prompts, then of outputs.
+    pub tokens: Option<[Tokens; 2]>,
+    pub model: Option<Rc<str>>,
+    pub team: Option<Rc<str>>,
+}
+
+#[derive(Clone)]
+pub(in crate::trace) enum Tokens {
+    Mean(f64),
+    /// Each bin's bounds and the share of requests up to its end.
+    Bins(Rc<[(f64, f64, f64)]>),
+}
+
+impl Tokens {
+    fn draw(&self, random: &mut Stream) -> u32 {
+        let tokens = match self {
+            Self::Mean(mean) if *mean == 0.0 => return 0,
+            Self::Mean(mean) => log_normal(mean / (SPREAD * SPREAD / 2.0).exp(), SPREAD, random),
+            Self::Bins(bins) => {
+                let share: f64 = random.random();
+                let bin = bins.iter().find(|bin| share < bin.2).or(bins.last());
+                bin.map_or(1.0, |(low, high, _)| low + (high - low) * random.random::<f64>())
+            }
+        };
+        (tokens.round() as u32).clamp(1, Request::MOST_TOKENS)
+    }
+}
+
+pub(in crate::trace) fn is_table_of_rates(table: &Table, spec: &TraceSpec) -> bool {
+    if spec.columns.is_empty() {
+        Field::Requests.find(table).is_some()
+    } else {
+        spec.columns.contains_key(&Field::Requests)
+    }
+}
+
+pub(in crate::trace) fn read(
+    table: &Table,
+    spec: &TraceSpec,
+    buckets: &mut Vec<Bucket>,
+    tally: &mut Tally,
+) -> Result<()> {
+    let columns = Columns::of(table, spec, &FIELDS, "request counts")?;
+    let (time, counts) = (columns.required(Field::Time)?, columns.required(Field::Requests)?);
+    let named_unit = [("minute", Time::MINUTE), ("hour", Time::HOUR)].into_iter().find(|(key, _)| time.name().is(key));
+    let clock = Clock::new(time, Some(named_unit.map_or(Time::SECOND, |unit| unit.1)))
+        .map_err(|bad| bad.placed(table.document))?;
+    tally.set_clock(&clock, table)?;
+    tally.format = "request counts";
+    let per = spec.per.or_else(|| rate_unit(counts.name()));
+    if per.is_none() && counts.name().key().ends_with("rate") {
+        let help = "set per = \"1s\" or per = \"1m\" for this trace";
+        return Err(Error::new(format!("`{}` has no unit", counts.name().text())).at(table.header_place()).help(help));
+    }
+    if columns.get(Field::InputTokens).is_some() && columns.get(Field::MeanInputTokens).is_none() {
+        tally.note("Each row's tokens are taken as the total of its requests; name a mean `mean_input_tokens`.");
+    }
+    tally.each_row(table, spec, |row, _| {
+        let count = counts.required(row, tally_of)?;
+        let mean = |mean, total| -> Parsed<Option<Tokens>> {
+            let from_total = columns.optional(total, row, tally_of)?.map(|total| total / count.max(f64::MIN_POSITIVE));
+            let column = columns.get(mean).or(columns.get(total)).filter(|_| count > 0.0);
+            let mean = columns.optional(mean, row, tally_of)?.or(from_total);
+            column.map(|cells| mean.map(Tokens::Mean).ok_or_else(|| cells.missing(row))).transpose()
+        };
+        let tokens =
+            mean(Field::MeanInputTokens, Field::InputTokens)?.zip(mean(Field::MeanOutputTokens, Field::OutputTokens)?);
+        let [model, team] = [Field::Model, Field::Team].map(|field| columns.text(field, row).map(Rc::from));
+        buckets.push(Bucket {
+            start: clock.required(row)?,
+            length: Time::ZERO,
+            count,
+            per,
+            tokens: tokens.map(Into::into),
+            model,
+            team,
+        });
+        Ok(())
+    })
+}
+
+/// A count, which may have a fraction as it may be a mean or a rate.
+fn tally_of(cells: &Cells, row: usize) -> Parsed<Option<f64>> {
+    let number = cells
+        .number(row)
+        .or_else(|bad| cells.count(row, u32::MAX).map(|count| count.map(f64::from)).map_err(|_| bad))?;
+    match number {
+        Some(number) if number < 0.0 => Err(cells.bad(row, "is below zero", "write a count of zero or more")),
+        number => Ok(number),
+    }
+}
+
+fn rate_unit(name: &Name) -> Option<Time> {
+    match name.key() {
+        "rps" | "qps" | "requestspersecond" | "requestspersec" => Some(Time::SECOND),
+        "rpm" | "qpm" | "requestsperminute" | "requestspermin" => Some(Time::MINUTE),
+        "requestsperhour" => Some(Time::HOUR),
+        "requestsperday" => Some(Time::DAY),
+        _ => name.time_unit(),
+    }
+}
+
+/// A row lasts for the usual step between rows: a missing row is a time without requests.
+pub(in crate::trace) fn set_lengths(buckets: &mut [Bucket], spec: &TraceSpec) -> Result<()> {
+    buckets.sort_by_key(|bucket| bucket.start);
+    let Some(first) = buckets.first() else { return Ok(()) };
+    let step = usual_step(buckets.iter().map(|bucket| bucket.start)).or(first.per).ok_or_else(|| {
+        Error::new(format!("{} counts requests at only one time", spec.path))
+            .help("set per = \"1h\", or whatever time it covers")
+    })?;
+    for bucket in buckets {
+        bucket.length = step;
+        bucket.count *= bucket.per.take().map_or(1.0, |per| step.secs() / per.secs());
+    }
+    Ok(())
+}
+
+pub(in crate::trace) fn generate(
+    buckets: &[Bucket],
+    spec: &TraceSpec,
+    seed: u64,
+    log: &mut RequestLog,
+    tally: &mut Tally,
+) -> Result<()> {
+    let Some(first) = buckets.first() else { return Ok(()) };
+    let has_tokens = buckets.iter().all(|bucket| bucket.tokens.is_some() || bucket.count == 0.0);
+    let keys = ["per", "burstiness", "metric", "preset"];
+    spec.allow_only(&keys[..keys.len() - usize::from(has_tokens)], "these counts of requests")?;
+    check_count(buckets.iter().map(|bucket| bucket.count).sum::<f64>() + log.len() as f64)?;
+    let burstiness = spec.burstiness.unwrap_or(Burstiness::POISSON);
+    let (mut arrivals, mut lengths) = (stream(seed, "rate arrivals", 0), stream(seed, "rate lengths", 0));
+    // Fractions are carried over, so that the total is kept.
+    let mut owed = 0.5;
+    for bucket in buckets {
+        owed += bucket.count;
+        for place in burstiness.places(owed as usize, &mut arrivals) {
+            let tokens =
+                bucket.tokens.as_ref().map_or([0, 0], |both| both.each_ref().map(|tokens| tokens.draw(&mut lengths)));
+            let details =
+                Details { model: bucket.model.as_deref(), team: bucket.team.as_deref(), ..Details::default() };
+            log.add(bucket.start.after(bucket.length.scaled(place)), tokens, details);
+        }
+        owed = owed.fract();
+    }
+    log.lacks_tokens |= !has_tokens;
+    let drawn = if has_tokens { ", and lengths to match the log's means or histograms" } else { "" };
+    tally.note(format!(
+        "The log has only counts for each {}. Arrivals are drawn with an assumed burstiness of {burstiness}{drawn}.",
+        first.length
+    ));
+    Ok(())
+}

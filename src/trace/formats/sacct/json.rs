@@ -1,0 +1,70 @@
+//! `sacct --json`, whose numbers and states are wrapped differently from one version to the next.
+
+use serde::Deserialize;
+use serde_json::Value;
+
+use crate::diagnostic::Result;
+use crate::trace::document::Document;
+use crate::trace::formats::cell;
+use crate::trace::table::json::{self, Lines};
+use crate::trace::table::{Conventions, Moment, Table};
+
+#[rustfmt::skip]
+const COLUMNS: [&str; 17] = [
+    "JobID", "Cluster", "Account", "User", "Partition", "QOS", "JobName", "State", "Priority", "Submit", "Eligible",
+    "Start", "End", "ElapsedRaw", "TimelimitRaw", "AllocTRES", "ReqTRES",
+];
+
+/// Leaves out a job's steps, which are most of the file.
+#[derive(Default, Deserialize)]
+#[serde(default)]
+struct Entry {
+    job_id: Value,
+    array: Value,
+    cluster: Value,
+    account: Value,
+    user: Value,
+    partition: Value,
+    qos: Value,
+    name: Value,
+    state: Value,
+    priority: Value,
+    time: Value,
+    tres: Value,
+}
+
+fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value["number"].as_f64().filter(|_| value["set"] != false && value["infinite"] != true))
+}
+
+fn word(value: &Value) -> String {
+    cell(value.as_str().or(value[0].as_str()))
+}
+
+fn resources(list: &Value) -> String {
+    let entry = |entry: &Value| {
+        let (kind, name, count) = (word(&entry["type"]), word(&entry["name"]), number(&entry["count"])?);
+        Some(if name.is_empty() { format!("{kind}={count}") } else { format!("{kind}/{name}={count}") })
+    };
+    list.as_array().into_iter().flatten().filter_map(entry).collect::<Vec<_>>().join(",")
+}
+
+pub(in crate::trace) fn json<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Table<'a>> {
+    let (mut table, mut lines) = (Table::with_columns(document, conventions, &COLUMNS), Lines::of(document));
+    for text in json::members(document, "jobs")? {
+        let (line, job) = (lines.at(text.get()), lines.parse::<Entry>(text.get())?);
+        // Zero, and numbers near 2^32, stand for "not yet".
+        let date = |key: &str| number(&job.time[key]).filter(|time| (1.0..4e9).contains(time));
+        let dates = ["submission", "eligible", "start", "end"]
+            .map(|key| cell(date(key).map(|time| Moment::from_unix_seconds(time).timestamp())));
+        let (id, pending_tasks) = (cell(number(&job.job_id)), word(&job.array["task"]));
+        let id =
+            if pending_tasks.is_empty() || date("start").is_some() { id } else { format!("{id}_[{pending_tasks}]") };
+        let words = [&job.cluster, &job.account, &job.user, &job.partition, &job.qos, &job.name, &job.state["current"]]
+            .map(word);
+        let lengths = ["elapsed", "limit"].map(|key| cell(number(&job.time[key]).filter(|length| *length < 2e9)));
+        let lists = ["allocated", "requested"].map(|key| resources(&job.tres[key]));
+        table.add_row(line, [&[id][..], &words, &[cell(number(&job.priority))], &dates, &lengths, &lists].concat());
+    }
+    Ok(table)
+}

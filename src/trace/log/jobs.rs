@@ -1,0 +1,158 @@
+//! A log of jobs: those that ran, each attempt once, and those that never did.
+
+use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
+
+use rand::seq::IndexedRandom;
+use rustc_hash::{FxHashMap, FxHashSet};
+
+use super::hidden::Hidden;
+use super::window::{self, Habits};
+use crate::diagnostic::{Error, Result, WarningKind};
+use crate::random::stream;
+use crate::trace::read::ReadContext;
+use crate::trace::spec::TraceSpec;
+use crate::trace::table::Moment;
+use crate::trace::tally::Tally;
+use crate::trace::workload::{Job, JobTrace, Labels, MOST_JOBS};
+use crate::units::{Gpus, Time};
+
+/// A long weekend is not a gap.
+const HABITS: Habits = Habits { items: "jobs", quiet: Time::from_secs(4 * 86_400) };
+
+#[derive(Default)]
+pub(in crate::trace) struct JobLog {
+    pub rows: Vec<JobRow>,
+    pub unstarted: Vec<Unstarted>,
+    pub labels: Labels,
+}
+
+#[derive(Clone, Copy)]
+pub(in crate::trace) struct JobRow {
+    pub at: Moment,
+    pub job: Job,
+    /// Tells one job from another where rows may be repeated.
+    pub identity: Option<u64>,
+    /// It has no end or duration, and so lasts until the last moment that the log knows of.
+    pub is_open: bool,
+}
+
+pub(in crate::trace) struct Unstarted {
+    pub row: JobRow,
+    /// A pending array is one row.
+    pub tasks: u32,
+    pub is_cancelled: bool,
+    /// Whether the log says what it asked for.
+    pub has_size: bool,
+}
+
+pub(in crate::trace) fn identity(name: impl Hash) -> u64 {
+    BuildHasherDefault::<DefaultHasher>::default().hash_one(name)
+}
+
+impl JobRow {
+    fn start(&self) -> Moment {
+        self.at.after(self.job.recorded_wait.unwrap_or_default())
+    }
+}
+
+impl JobLog {
+    pub fn finish(mut self, spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> Result<(JobTrace, Hidden)> {
+        self.close_open_jobs(tally);
+        self.drop_repeats(tally);
+        self.rows.sort_by_key(|row| row.at);
+        if !spec.replay_unmet || self.rows.is_empty() {
+            tally.skip_many("never started", self.unstarted.len());
+        }
+        let window = window::cut(&self.rows, |row| row.at, &HABITS, spec, context.timezone, tally)?;
+        let mut rows = self.rows[window.rows.clone()].to_vec();
+        let on_clock = |rows: &[JobRow]| -> Vec<Job> {
+            rows.iter().map(|row| Job { submit: row.at.since(rows[0].at), ..row.job }).collect()
+        };
+        let mut jobs = on_clock(&rows);
+        let all_unstarted = self.unstarted.len();
+        self.unstarted.retain(|job| window.moments.contains(&job.row.at) && window.zero.since(job.row.at) < Time::YEAR);
+        give_sizes(&mut self.unstarted, &jobs, context.seed);
+        let hidden = summed(&self.unstarted, spec.replay_unmet).with_jobs(&jobs, tally);
+        if spec.replay_unmet {
+            if hidden.unmet > MOST_JOBS as u64 {
+                let help = "remove it, or leave the pending arrays out with `where`";
+                return Err(Error::new("over 20,000,000 jobs never started").help(help).under("replay_unmet"));
+            }
+            tally.skip_many("outside `from` and `to`", all_unstarted - self.unstarted.len());
+            rows.extend(self.unstarted.iter().flat_map(|job| std::iter::repeat_n(job.row, job.tasks as usize)));
+            rows.sort_by_key(|row| row.at);
+            jobs = on_clock(&rows);
+        }
+        if jobs.iter().all(|job| job.gpus == Gpus::ZERO) {
+            let remedy = "if they had GPUs that the log does not count, set gpus_per_node for this trace";
+            tally.warn(WarningKind::NoGpus, "none of the jobs asks for a GPU", remedy);
+        }
+        let start = window.start.map(|_| rows[0].at.timestamp());
+        Ok((JobTrace { jobs, labels: self.labels, start, ..JobTrace::default() }, hidden))
+    }
+
+    fn close_open_jobs(&mut self, tally: &mut Tally) {
+        let ends = self.rows.iter().map(|row| row.start().after(row.job.duration));
+        let Some(last) = ends.chain(self.unstarted.iter().map(|job| job.row.at)).max() else { return };
+        for row in self.rows.iter_mut().filter(|row| row.is_open) {
+            row.job.duration = last.since(row.start()).min(Time::LONGEST);
+            tally.note("Jobs that were still running count until the last time that the log mentions.");
+        }
+    }
+
+    /// Of a job that overlapping exports show twice, the later state is kept: it has run for longer.
+    fn drop_repeats(&mut self, tally: &mut Tally) {
+        let before = self.rows.len() + self.unstarted.len();
+        let (mut places, mut kept) = (FxHashMap::default(), Vec::<JobRow>::with_capacity(self.rows.len()));
+        for row in &self.rows {
+            let place = row.identity.map(|id| *places.entry((id, row.at, row.start())).or_insert(kept.len()));
+            match place.and_then(|place| kept.get_mut(place)) {
+                Some(earlier) if earlier.is_open || !row.is_open && row.job.duration > earlier.job.duration => {
+                    *earlier = *row
+                }
+                Some(_) => {}
+                None => kept.push(*row),
+            }
+        }
+        self.rows = kept;
+        let mut seen: FxHashSet<_> = places.into_keys().map(|(id, at, _)| (id, at)).collect();
+        self.unstarted.reverse();
+        self.unstarted.retain(|job| job.row.identity.is_none_or(|id| seen.insert((id, job.row.at))));
+        self.unstarted.reverse();
+        tally.skip_many("repeated", before - self.rows.len() - self.unstarted.len());
+    }
+}
+
+/// Each job that never ran takes its duration, and its size if need be, from one of its size that did.
+fn give_sizes(unstarted: &mut [Unstarted], ran: &[Job], seed: u64) {
+    let mut by_size: FxHashMap<Gpus, Vec<&Job>> = FxHashMap::default();
+    ran.iter().for_each(|job| by_size.entry(job.gpus).or_default().push(job));
+    let mut random = stream(seed, "unstarted jobs", 0);
+    for Unstarted { row: JobRow { job, .. }, has_size, .. } in unstarted {
+        let alike = by_size.get(&job.gpus).filter(|_| *has_size).and_then(|jobs| jobs.choose(&mut random).copied());
+        let Some(other) = alike.or_else(|| ran.choose(&mut random)) else { return };
+        job.duration = other.duration.min(job.limit.unwrap_or(Time::NEVER));
+        job.recorded_on = other.recorded_on;
+        if !*has_size {
+            *job = Job {
+                gpus: other.gpus,
+                cpus: other.cpus,
+                memory: other.memory,
+                slice: other.slice,
+                nodes: other.nodes,
+                ..*job
+            };
+        }
+    }
+}
+
+fn summed(unstarted: &[Unstarted], is_replayed: bool) -> Hidden {
+    let gpu_hours = |job: &Unstarted| f64::from(job.tasks) * job.row.job.gpu_hours();
+    Hidden {
+        unmet: unstarted.iter().map(|job| u64::from(job.tasks)).sum(),
+        cancelled: unstarted.iter().filter(|job| job.is_cancelled).map(|job| u64::from(job.tasks)).sum(),
+        unmet_gpu_hours: (!unstarted.is_empty()).then(|| unstarted.iter().map(gpu_hours).sum()),
+        is_replayed,
+        ..Hidden::default()
+    }
+}

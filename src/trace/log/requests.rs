@@ -1,0 +1,141 @@
+//! A log of requests. It is built and sorted in place, as it may fill most of the memory.
+
+use rand::RngExt;
+
+use super::hidden::Hidden;
+use super::window::{self, Habits};
+use crate::diagnostic::{Result, WarningKind};
+use crate::random::stream;
+use crate::trace::read::ReadContext;
+use crate::trace::spec::TraceSpec;
+use crate::trace::synth::{Preset, check_count};
+use crate::trace::table::Moment;
+use crate::trace::tally::Tally;
+use crate::trace::workload::{Arrivals, Brief, PrefixBlocks, Request, RequestTrace};
+use crate::units::Time;
+
+const HABITS: Habits = Habits { items: "requests", quiet: Time::from_secs(20 * 3_600) };
+/// As in the Mooncake traces, which brought in `hash_ids`.
+const TOKENS_PER_BLOCK: u32 = 512;
+
+#[derive(Default)]
+pub(in crate::trace) struct RequestLog {
+    /// Until `finish`, its times are moments that went through `packed`.
+    trace: RequestTrace,
+    pub lacks_tokens: bool,
+    pub refused: Vec<Moment>,
+}
+
+#[derive(Default)]
+pub(in crate::trace) struct Details<'a> {
+    pub latency: Option<Time>,
+    pub ttft: Option<Time>,
+    pub model: Option<&'a str>,
+    pub team: Option<&'a str>,
+    pub hashes: Option<Vec<u64>>,
+}
+
+/// Keeps the order of moments, which may be negative.
+fn packed(moment: Moment) -> Time {
+    Time::from_nanos(moment.0.cast_unsigned() ^ (1 << 63))
+}
+
+fn moment_of(request: &Request) -> Moment {
+    Moment((request.time.nanos() ^ (1 << 63)).cast_signed())
+}
+
+impl RequestLog {
+    pub fn len(&self) -> usize {
+        self.trace.requests.len()
+    }
+
+    #[inline]
+    pub fn add(&mut self, at: Moment, [input_tokens, output_tokens]: [u32; 2], details: Details) {
+        let (index, RequestTrace { requests, recorded, prefixes, .. }) = (self.len(), &mut self.trace);
+        requests.push(Request { time: packed(at), input_tokens, output_tokens });
+        recorded.latencies.push(index, details.latency.map(Brief::of));
+        recorded.ttfts.push(index, details.ttft.map(Brief::of));
+        recorded.models.push(index, details.model.map(|model| recorded.labels.intern(model)));
+        recorded.teams.push(index, details.team.map(|team| recorded.labels.intern(team)));
+        if details.hashes.is_some() || prefixes.is_some() {
+            let none_yet =
+                || PrefixBlocks { tokens_per_block: TOKENS_PER_BLOCK, hashes: Vec::new(), ends: vec![0; index] };
+            let blocks = prefixes.get_or_insert_with(none_yet);
+            blocks.hashes.extend(details.hashes.into_iter().flatten());
+            blocks.ends.push(blocks.hashes.len());
+        }
+    }
+
+    pub fn finish(self, spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> Result<(RequestTrace, Hidden)> {
+        let Self { mut trace, lacks_tokens, mut refused } = self;
+        check_count(trace.count() as f64)?;
+        sort(&mut trace);
+        if trace.requests.is_empty() {
+            tally.skip_many("refused", refused.len());
+        }
+        let window = window::cut(&trace.requests, moment_of, &HABITS, spec, context.timezone, tally)?;
+        keep(&mut trace, window.rows.clone());
+        let all_refused = refused.len();
+        refused.retain(|at| window.moments.contains(at) && window.zero.since(*at) < Time::YEAR);
+        let hidden = Hidden::of_requests(refused.len(), trace.count(), spec.replay_unmet, tally);
+        tally.skip_many("refused", all_refused - if spec.replay_unmet { refused.len() } else { 0 });
+        let mut random = stream(context.seed, "refused requests", 0);
+        if spec.replay_unmet && !refused.is_empty() {
+            let mut items: Vec<_> = trace.requests.iter().map(|request| request.time).zip(0..).collect();
+            items.extend(refused.iter().map(|at| (packed(*at), random.random_range(0..trace.count()))));
+            items.sort_by_key(|item| item.0);
+            trace = trace.picked(&items, None);
+        }
+        let zero = trace.requests[0];
+        trace.requests.iter_mut().for_each(|request| request.time = request.time - zero.time);
+        trace.start = window.start.map(|_| moment_of(&zero).timestamp());
+        trace.has_tokens = !lacks_tokens;
+        if let Some(name) = spec.preset.as_ref().filter(|_| lacks_tokens) {
+            let preset = Preset::named(name)?;
+            trace.requests.iter_mut().for_each(|request| *request = preset.request(request.time, &mut random));
+            trace.has_tokens = preset.lengths().is_some();
+            tally.note(format!("The log has no token counts; they are assumed, from the `{name}` preset."));
+        } else if lacks_tokens {
+            trace.requests.iter_mut().for_each(|request| (request.input_tokens, request.output_tokens) = (0, 0));
+        }
+        warn_of_mixed_models(&trace, tally);
+        Ok((trace, hidden))
+    }
+}
+
+fn has_only_requests(trace: &RequestTrace) -> bool {
+    trace.recorded.is_uniform() && trace.prefixes.is_none()
+}
+
+fn sort(trace: &mut RequestTrace) {
+    if trace.requests.is_sorted_by_key(|request| request.time) {
+        return;
+    }
+    if has_only_requests(trace) {
+        return trace.requests.sort_by_key(|request| request.time);
+    }
+    let mut items: Vec<_> = trace.requests.iter().map(|request| request.time).zip(0..).collect();
+    items.sort_unstable();
+    *trace = trace.picked(&items, None);
+}
+
+fn keep(trace: &mut RequestTrace, rows: std::ops::Range<usize>) {
+    if has_only_requests(trace) {
+        trace.requests.truncate(rows.end);
+        trace.requests.drain(..rows.start);
+    } else if rows.len() < trace.count() {
+        *trace = trace.picked(&rows.map(|row| (trace.time(row), row)).collect::<Vec<_>>(), None);
+    }
+    trace.requests.shrink_to_fit();
+}
+
+fn warn_of_mixed_models(trace: &RequestTrace, tally: &mut Tally) {
+    let mut models = (0..trace.recorded.models.varied()).filter_map(|request| trace.recorded.model(request));
+    let Some(first) = models.next() else { return };
+    if let Some(other) = models.find(|model| *model != first) {
+        let message =
+            format!("the log mixes models, such as `{first}` and `{other}`, and one service replays them all");
+        let remedy = format!("give each model a service of its own, with where = {{ model = \"{first}\" }}");
+        tally.warn(WarningKind::MixedModels, message, remedy);
+    }
+}

@@ -1,0 +1,94 @@
+//! Which of a log's sorted rows are replayed, and whether their times look sound.
+
+use std::ops::Range;
+
+use jiff::tz::TimeZone;
+
+use crate::diagnostic::{Error, Result, WarningKind};
+use crate::trace::spec::{Edge, TraceSpec};
+use crate::trace::table::Moment;
+use crate::trace::tally::Tally;
+use crate::units::Time;
+
+pub(super) struct Window {
+    pub rows: Range<usize>,
+    /// What `from` and `to` allow.
+    pub moments: Range<Moment>,
+    pub zero: Moment,
+    pub start: Option<jiff::Timestamp>,
+}
+
+/// What a kind of log calls its rows, and the longest that it is normally quiet.
+pub(super) struct Habits {
+    pub items: &'static str,
+    pub quiet: Time,
+}
+
+/// A clock that was never set gives a time in 1970, in some zone.
+const UNSET_CLOCK: Moment = Moment(Time::YEAR.nanos() as i64);
+
+pub(super) fn cut<T>(
+    rows: &[T],
+    at: impl Fn(&T) -> Moment,
+    habits: &Habits,
+    spec: &TraceSpec,
+    timezone: &TimeZone,
+    tally: &mut Tally,
+) -> Result<Window> {
+    let is_dated = tally.is_dated == Some(true);
+    let before = |moment: Moment| rows.partition_point(|row| at(row) < moment);
+    let strays = Some(before(UNSET_CLOCK)).filter(|strays| is_dated && *strays <= rows.len() / 2).unwrap_or(0);
+    if strays > 0 {
+        let message = format!("{strays} of the {} are dated 1970 or before, and are left out", habits.items);
+        tally.warn(
+            WarningKind::StrayTime,
+            message,
+            "such a time is usually a missing one; mend the rows if they matter",
+        );
+        tally.skip_many("dated 1970 or before", strays);
+    }
+    let (Some(first), Some(last)) = (rows.get(strays).map(&at), rows.last().map(&at)) else {
+        return Err(tally.nothing_left(spec, habits.items));
+    };
+    let timezone = spec.conventions(timezone)?.timezone;
+    let edge = |edge: Option<Edge>, key: &str| {
+        edge.map(|edge| edge.moment(first, is_dated, &timezone).map_err(|error| error.under(key))).transpose()
+    };
+    let moments =
+        edge(spec.from, "from")?.unwrap_or(Moment(i64::MIN))..edge(spec.to, "to")?.unwrap_or(Moment(i64::MAX));
+    let kept = before(moments.start).max(strays)..before(moments.end);
+    let shown = |moment: Moment| match is_dated {
+        true => timezone.to_datetime(moment.timestamp()).strftime("%Y-%m-%d %H:%M").to_string(),
+        false => moment.since(first).to_string(),
+    };
+    if kept.is_empty() {
+        let help = format!("the log runs from {} to {}; move `from` and `to`", shown(first), shown(last));
+        return Err(Error::new(format!("the window holds none of the {} in {}", habits.items, spec.path)).help(help));
+    }
+    tally.skip_many("outside `from` and `to`", rows.len() - strays - kept.len());
+    let rows = &rows[kept.clone()];
+    let (zero, last) = (at(&rows[0]), at(&rows[rows.len() - 1]));
+    let span = last.since(zero);
+    if span > Time::LONGEST {
+        return Err(Error::new(format!("the times in {} span more than 100 years", spec.path))
+            .help("set time_unit if they are not seconds, or leave stray rows out with `from` and `to`"));
+    }
+    let gaps = rows.windows(2).map(|pair| at(&pair[1]).since(at(&pair[0])));
+    if let Some((gap, row)) = gaps.zip(1..).max() {
+        let (from, to) = (shown(at(&rows[row - 1])), shown(at(&rows[row])));
+        let (rest, few) = (span - gap, row.min(rows.len() - row));
+        if gap > (rest * 10).max(Time::DAY * 30) && few <= (rows.len() / 100).max(1) && rows.len() > 2 {
+            let message =
+                format!("{few} of the {} lie {gap} from the rest: nothing arrives from {from} to {to}", habits.items);
+            tally.warn(WarningKind::StrayTime, message, "leave them out with `from` or `to`");
+        } else if gap > habits.quiet.min(span.scaled(0.25)).max(Time::MINUTE * 10)
+            && gap > rest.scaled(50.0 / rows.len() as f64)
+            && rows.len() > 50
+        {
+            let message = format!("no {} arrive for {gap}, from {from} to {to}", habits.items);
+            let remedy = "if the log is missing that time, demand is too low: fill it in, or set `from` and `to`";
+            tally.warn(WarningKind::GapInTrace, message, remedy);
+        }
+    }
+    Ok(Window { rows: kept, moments, zero, start: is_dated.then(|| zero.timestamp()) })
+}
