@@ -8,4 +8,8 @@ mod catalog;
 mod perf;
 mod trace;
 
+mod cluster;
+mod sim;
+mod study;
+
 pub use diagnostic::Error;

@@ -1,0 +1,137 @@
+//! What work asks of the cluster, and what it is given.
+
+use smallvec::SmallVec;
+
+use crate::catalog::ProfileId;
+use crate::perf::Part;
+use crate::study::{Deployment, Pool, PoolId};
+use crate::units::{Bytes, Cpus, Gpus};
+
+/// Nodes are numbered through the pools in file order.
+pub(crate) type NodeId = usize;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+pub(crate) struct GpuId {
+    pub node: NodeId,
+    pub index: u8,
+}
+
+/// CPUs and main memory.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) struct Host {
+    pub cpus: Cpus,
+    pub memory: Bytes,
+}
+
+impl Host {
+    pub fn of_node(pool: &Pool) -> Self {
+        Self { cpus: pool.node.cpus.unwrap_or(Cpus::UNLIMITED), memory: pool.node.memory.unwrap_or(Bytes::UNLIMITED) }
+    }
+
+    pub fn holds(self, other: Self) -> bool {
+        self.cpus >= other.cpus && self.memory >= other.memory
+    }
+
+    /// `parts` out of `of`, rounded down.
+    pub fn part(self, parts: u64, of: u64) -> Self {
+        let part = |amount: u64| (u128::from(amount) * u128::from(parts) / u128::from(of.max(1))) as u64;
+        if self == Self::default() {
+            return self;
+        }
+        Self { cpus: Cpus(part(self.cpus.0)), memory: Bytes(part(self.memory.0)) }
+    }
+}
+
+/// How much of one node's GPUs is asked for.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum Portion {
+    /// Zero for work that needs only CPUs.
+    Whole(u32),
+    Slice(ProfileId),
+    /// Part of a GPU that is shared by fractions, time-slicing or MPS.
+    Part { share: Gpus, memory: Bytes },
+}
+
+impl Portion {
+    pub fn of_replica(deployment: &Deployment, pool: &Pool) -> Self {
+        match deployment.device.part {
+            Part::Cpu => Self::Whole(0),
+            Part::Whole(count) => Self::Whole(count),
+            Part::Slice(profile) => Self::Slice(profile),
+            Part::Fraction(share) => Self::Part { share, memory: pool.gpu_memory().scaled(share.count()) },
+            Part::TimeSliced(memory) => Self::Part { share: pool.sharing.slot(), memory },
+        }
+    }
+
+    pub fn share(self, pool: &Pool) -> Gpus {
+        match self {
+            Self::Whole(count) => Gpus::whole(count),
+            Self::Slice(profile) => pool.mig().map_or(Gpus::ONE, |(mig, _)| mig.share(profile)),
+            Self::Part { share, .. } => share,
+        }
+    }
+}
+
+/// One way to place a job or a replica.
+#[derive(Clone, Debug)]
+pub(crate) struct Need {
+    pub shape: Shape,
+    /// In total, over all nodes.
+    pub host: Host,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Shape {
+    /// On one node, in any one of these ways. The smallest share that is free wins.
+    OneNode(Vec<(PoolId, Portion)>),
+    /// Over several nodes of these pools: on exactly `nodes`, or else on whole nodes and a remainder.
+    Gang { pools: Vec<PoolId>, gpus: u32, nodes: Option<u32> },
+}
+
+impl Need {
+    /// Each pool that it may use, with all that it would take.
+    pub fn ways(&self) -> impl Iterator<Item = (PoolId, Portion)> {
+        let (single, pools, gpus) = match &self.shape {
+            Shape::OneNode(ways) => (&ways[..], &[][..], 0),
+            Shape::Gang { pools, gpus, .. } => (&[][..], &pools[..], *gpus),
+        };
+        single.iter().copied().chain(pools.iter().map(move |pool| (*pool, Portion::Whole(gpus))))
+    }
+}
+
+/// The exact GPUs or part of one that a claim holds.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) enum Hold {
+    /// A bit for each GPU of the node.
+    Whole(u64),
+    Slice { gpu: u8, profile: ProfileId, start: u8 },
+    Part { gpu: u8, share: Gpus, memory: Bytes },
+}
+
+impl Hold {
+    pub fn portion(self) -> Portion {
+        match self {
+            Self::Whole(mask) => Portion::Whole(mask.count_ones()),
+            Self::Slice { profile, .. } => Portion::Slice(profile),
+            Self::Part { share, memory, .. } => Portion::Part { share, memory },
+        }
+    }
+
+    /// A bit for each GPU that it touches.
+    pub fn mask(self) -> u64 {
+        match self {
+            Self::Whole(mask) => mask,
+            Self::Slice { gpu, .. } | Self::Part { gpu, .. } => 1 << gpu,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Claim {
+    pub node: NodeId,
+    pub hold: Hold,
+    pub host: Host,
+}
+
+/// At least one claim, and at most one on any node.
+pub(crate) type Placement = SmallVec<[Claim; 1]>;

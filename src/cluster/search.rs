@@ -1,0 +1,158 @@
+//! Choosing the node and GPU for work that sits on one node.
+
+use smallvec::smallvec;
+
+use super::{Claim, Cluster, Fragmentation, Hold, Host, Need, NodeId, Placement, Portion, Shape, bits};
+use crate::study::{PlacementRule, PoolId, Sharing};
+use crate::units::Gpus;
+
+/// A placement rule, with what it remembers between calls.
+pub(crate) struct Placer {
+    pub(super) rule: PlacementRule,
+    fragmentation: Option<Fragmentation>,
+}
+
+impl Placer {
+    /// `fragmentation` is called only for the rule that needs it.
+    pub fn new(rule: PlacementRule, fragmentation: impl FnOnce() -> Fragmentation) -> Self {
+        Self { rule, fragmentation: (rule == PlacementRule::LeastFragmentation).then(fragmentation) }
+    }
+
+    pub fn best_fit() -> Self {
+        Self { rule: PlacementRule::BestFit, fragmentation: None }
+    }
+}
+
+/// Says which nodes a search may use.
+pub(crate) type Allowed<'a> = &'a dyn Fn(NodeId) -> bool;
+
+/// Lower is better: a rule's own score, then free GPUs, then the node's number.
+pub(super) type Rank = (u64, Gpus, NodeId);
+
+impl Cluster<'_> {
+    pub fn find(&self, need: &Need, placer: &mut Placer, allowed: Allowed) -> Option<Placement> {
+        self.find_shape(&need.shape, need.host, placer, allowed)
+    }
+
+    pub fn fits(&self, need: &Need) -> bool {
+        self.find(need, &mut Placer::best_fit(), &|_| true).is_some()
+    }
+
+    pub fn fits_but_for_the_host(&self, need: &Need) -> bool {
+        self.find_shape(&need.shape, Host::default(), &mut Placer::best_fit(), &|_| true).is_some()
+    }
+
+    /// Whether enough GPU is unallocated in the need's pools, wherever it lies.
+    pub fn has_enough_in_total(&self, need: &Need) -> bool {
+        let unallocated = |pool: PoolId| self.totals(pool).free + self.totals(pool).stranded;
+        match &need.shape {
+            Shape::Gang { pools, gpus, .. } => pools.iter().map(|pool| unallocated(*pool)).sum::<Gpus>() >= Gpus::whole(*gpus),
+            Shape::OneNode(ways) => {
+                let pools = ways.chunk_by(|a, b| a.0 == b.0);
+                let total: Gpus = pools.map(|ways| unallocated(ways[0].0)).sum();
+                ways.iter().any(|(pool, portion)| portion.share(&self.pools[*pool]) <= total)
+            }
+        }
+    }
+
+    fn find_shape(&self, shape: &Shape, host: Host, placer: &mut Placer, allowed: Allowed) -> Option<Placement> {
+        match shape {
+            Shape::Gang { pools, gpus, nodes } => self.find_gang(pools, *gpus, *nodes, host, placer.rule, allowed),
+            Shape::OneNode(ways) => {
+                let mut best: Option<(Gpus, Rank, Claim)> = None;
+                for &(pool, portion) in ways {
+                    let share = portion.share(&self.pools[pool]);
+                    if share > self.totals(pool).free || best.is_some_and(|(smallest, ..)| share > smallest) {
+                        continue;
+                    }
+                    if let Some((rank, claim)) = self.best_in_pool(pool, portion, host, placer, allowed)
+                        && best.is_none_or(|(smallest, best_rank, _)| (share, rank) < (smallest, best_rank))
+                    {
+                        best = Some((share, rank, claim));
+                    }
+                }
+                best.map(|(_, _, claim)| smallvec![claim])
+            }
+        }
+    }
+
+    fn best_in_pool(
+        &self,
+        pool: PoolId,
+        portion: Portion,
+        host: Host,
+        placer: &mut Placer,
+        allowed: Allowed,
+    ) -> Option<(Rank, Claim)> {
+        let (index, rule) = (&self.indexes[pool], placer.rule);
+        let usable = |node: &NodeId| self.nodes[*node].host.holds(host) && allowed(*node);
+        let (least_whole, partly_used) = match portion {
+            Portion::Whole(count) => (count as usize, None),
+            _ => (1, Some(index.with_partial())),
+        };
+        let buckets = least_whole..index.by_whole.len();
+        let partly_used = partly_used.into_iter().flatten().filter(usable);
+        let best = match &mut placer.fragmentation {
+            Some(fragmentation) if !matches!(portion, Portion::Slice(_)) => {
+                let nodes = buckets.flat_map(|free| index.with_whole(free)).filter(usable).chain(partly_used);
+                fragmentation.best(self, nodes, portion, host)
+            }
+            _ => {
+                // The rules cannot tell apart nodes with equally many whole GPUs free, except by number.
+                let firsts = buckets.filter_map(|free| index.with_whole(free).find(usable));
+                let decided_by_first = rule == PlacementRule::BestFit && matches!(portion, Portion::Whole(_));
+                let nodes = firsts.take(if decided_by_first { 1 } else { usize::MAX }).chain(partly_used);
+                nodes.filter_map(|node| self.offer(node, portion, rule)).min_by_key(|(rank, _)| *rank)
+            }
+        };
+        best.map(|(rank, hold)| (rank, Claim { node: rank.2, hold, host }))
+    }
+
+    /// The best hold on one node, and how the node ranks.
+    pub(super) fn offer(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<(Rank, Hold)> {
+        let node = &self.nodes[id];
+        let (free, lost_choices, hold) = match portion {
+            Portion::Whole(count) => {
+                let mask = bits(node.whole).take(count as usize).fold(0, |mask, gpu| mask | 1 << gpu);
+                (Gpus::whole(node.whole.count_ones()), 0, Hold::Whole(mask))
+            }
+            _ => {
+                let (lost_choices, hold) = self.best_gpu(id, portion, rule)?;
+                (node.free, lost_choices, hold)
+            }
+        };
+        let rank = match rule {
+            PlacementRule::FirstFit => (0, Gpus::ZERO, id),
+            PlacementRule::BestFit => (0, free, id),
+            PlacementRule::Spread => (0, Gpus::whole(u64::BITS) - free, id),
+            PlacementRule::LeastFragmentation => (lost_choices.into(), free, id),
+        };
+        Some((rank, hold))
+    }
+
+    /// Every hold that a node's GPUs offer for a slice or a part.
+    pub(super) fn offers(&self, id: NodeId, portion: Portion) -> impl Iterator<Item = (usize, Hold)> {
+        let (node, pool) = (&self.nodes[id], self.pool_of(id));
+        let gpus = self.gpus_on(node).iter().enumerate();
+        gpus.filter_map(move |(index, gpu)| Some((index, gpu.offer(index as u8, pool, portion)?)))
+    }
+
+    /// Also gives how many (profile, start) pairs a slice would rule out.
+    fn best_gpu(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<(u32, Hold)> {
+        let (gpus, pool) = (self.gpus_on(&self.nodes[id]), self.pool_of(id));
+        // Time-sliced neighbours slow each other, so the device plugin hands out the least used GPU.
+        let emptiest_first = rule == PlacementRule::Spread || matches!(pool.sharing, Sharing::TimeSlice { .. });
+        let scored = self.offers(id, portion).map(|(index, hold)| {
+            let (before, mut after) = (gpus[index], gpus[index]);
+            after.take(pool, hold);
+            let lost_choices = pool.mig().map_or(0, |(mig, _)| mig.choices(before.slices) - mig.choices(after.slices));
+            let order = match rule {
+                _ if emptiest_first => (0, before.used),
+                PlacementRule::FirstFit => (0, Gpus::ZERO),
+                _ => (lost_choices, before.free(pool)),
+            };
+            (order, lost_choices, hold)
+        });
+        scored.min_by_key(|(order, ..)| *order).map(|(_, lost_choices, hold)| (lost_choices, hold))
+    }
+}

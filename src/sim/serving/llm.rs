@@ -1,0 +1,317 @@
+//! An LLM engine with continuous batching, which jumps over decode steps with exactly the result of stepping.
+//!
+//! It is lazy: nothing happens until `advance`. A step that could begin at the very time advanced to is not yet
+//! formed, so that every request of that instant can join it.
+
+use std::cmp::Reverse;
+use std::collections::{BinaryHeap, VecDeque};
+
+use super::work::{Clock, Finished, Work};
+use crate::perf::{StepCost, StepLoad};
+use crate::study::EngineLimits;
+use crate::units::{FineTime, Time};
+
+#[derive(Clone, Debug)]
+pub(crate) struct LlmEngine {
+    cost: StepCost,
+    limits: EngineLimits,
+    /// When the current run began or, without one, when the next may.
+    clock: FineTime,
+    run: Option<Run>,
+    steps_done: u64,
+    waiting: VecDeque<Work>,
+    /// Evicted, oldest first. They go before all that wait.
+    resuming: VecDeque<Sequence>,
+    /// The prompts in the current step. Between steps, at most one that is partly done.
+    filling: Vec<Sequence>,
+    /// The step that ends each decoding sequence, and its slot.
+    decoding: BinaryHeap<Reverse<(u64, u32)>>,
+    slots: Vec<Sequence>,
+    vacant: Vec<u32>,
+    /// Prompt and output so far, over all decoding sequences.
+    context: u64,
+    worked: FineTime,
+    evictions: u64,
+}
+
+#[derive(Clone, Copy, Debug)]
+struct Sequence {
+    work: Work,
+    /// Output tokens made before it last began decoding.
+    made: u32,
+    /// Tokens that are in the cache, while it is filling.
+    filled: u32,
+    /// In real time, like `delay`, which the client sees on top of every token's time.
+    first_token: FineTime,
+    delay: FineTime,
+}
+
+impl Sequence {
+    fn new(work: Work) -> Self {
+        Self { work, made: 0, filled: 0, first_token: FineTime::ZERO, delay: FineTime::ZERO }
+    }
+
+    /// What must be in the cache before its next token.
+    fn length(&self) -> u32 {
+        self.work.input + self.made
+    }
+}
+
+/// One step with prompts in it, or any number of decode steps with the same batch.
+#[derive(Clone, Copy, Debug)]
+struct Run {
+    load: StepLoad,
+    first: FineTime,
+    /// How much longer each step is than the one before.
+    growth: FineTime,
+    steps: u64,
+    end: FineTime,
+}
+
+impl Run {
+    fn time_of(&self, steps: u64) -> FineTime {
+        self.first * steps + self.growth * (steps * steps.saturating_sub(1) / 2)
+    }
+
+    /// The fewest steps that take at least `span`, which is shorter than the run.
+    fn steps_covering(&self, span: FineTime) -> u64 {
+        let (growth, span_secs) = (self.growth.secs(), span.secs());
+        let linear = self.first.secs() - growth / 2.0;
+        let guess = 2.0 * span_secs / (linear + (linear * linear + 2.0 * growth * span_secs).sqrt());
+        // Floats only find the neighbourhood; whole numbers decide.
+        let mut steps = (guess as u64).saturating_add(1).min(self.steps);
+        while self.time_of(steps) < span {
+            steps += 1;
+        }
+        while steps > 1 && self.time_of(steps - 1) >= span {
+            steps -= 1;
+        }
+        steps
+    }
+}
+
+impl LlmEngine {
+    pub fn new(cost: StepCost, limits: EngineLimits) -> Self {
+        Self {
+            cost,
+            limits,
+            clock: FineTime::ZERO,
+            run: None,
+            steps_done: 0,
+            waiting: VecDeque::new(),
+            resuming: VecDeque::new(),
+            filling: Vec::new(),
+            decoding: BinaryHeap::new(),
+            slots: Vec::new(),
+            vacant: Vec::new(),
+            context: 0,
+            worked: FineTime::ZERO,
+            evictions: 0,
+        }
+    }
+
+    pub fn can_hold(&self, work: &Work) -> bool {
+        u64::from(work.input) + u64::from(work.output) <= self.cost.kv_tokens
+    }
+
+    pub fn unfinished(&self) -> usize {
+        self.waiting.len() + self.resuming.len() + self.running()
+    }
+
+    /// Requests whose work has not begun.
+    pub fn waiting(&self) -> usize {
+        self.waiting.len()
+    }
+
+    pub fn evictions(&self) -> u64 {
+        self.evictions
+    }
+
+    /// Time spent in steps, up to `now`, which it has been advanced to.
+    pub fn worked(&self, now: FineTime) -> FineTime {
+        if self.run.is_some() { self.worked + (now - self.clock) } else { self.worked }
+    }
+
+    /// No token is first or last before this time.
+    pub fn next_change(&self) -> FineTime {
+        match &self.run {
+            Some(run) => run.end,
+            None if self.unfinished() == 0 => FineTime::NEVER,
+            None => self.clock + Time::NANOSECOND.into(),
+        }
+    }
+
+    /// The engine must have been advanced to `now`, and must be able to hold the work.
+    pub fn enqueue(&mut self, now: FineTime, work: Work) {
+        if self.run.is_none() {
+            self.clock = now;
+        } else if self.waiting.is_empty() && self.resuming.is_empty() && self.has_a_seat() {
+            self.cut_run(now);
+        }
+        self.waiting.push_back(work);
+    }
+
+    /// Takes a request back, unless its work has begun. The engine must have been advanced to `now`.
+    pub fn withdraw(&mut self, now: FineTime, ticket: u64) -> Option<Work> {
+        let position = self.waiting.binary_search_by_key(&ticket, |work| work.ticket).ok()?;
+        if position == 0 {
+            // It may have been what kept the next one out.
+            self.cut_run(now);
+        }
+        self.waiting.remove(position)
+    }
+
+    /// Everything unfinished, as when the replica is lost.
+    pub fn into_unfinished(self) -> Vec<Work> {
+        let decoding = self.decoding.iter().map(|Reverse((_, slot))| &self.slots[*slot as usize]);
+        let begun = decoding.chain(&self.filling).chain(&self.resuming).map(|sequence| sequence.work);
+        begun.chain(self.waiting.iter().copied()).collect()
+    }
+
+    /// `until` is on the engine's own clock; `finished` gets real times.
+    #[inline]
+    pub fn advance(&mut self, until: FineTime, clock: &Clock, finished: &mut impl FnMut(Finished)) {
+        loop {
+            match self.run {
+                Some(run) if run.end <= until => self.end_run(&run, clock, finished),
+                None if self.clock < until && self.unfinished() > 0 => self.begin_run(),
+                _ => return,
+            }
+        }
+    }
+
+    fn running(&self) -> usize {
+        self.filling.len() + self.decoding.len()
+    }
+
+    fn has_a_seat(&self) -> bool {
+        self.running() < self.limits.max_sequences as usize
+    }
+
+    /// Ends the run with the step that `now` falls in.
+    fn cut_run(&mut self, now: FineTime) {
+        if let Some(run) = self.run.as_mut().filter(|run| run.steps > 1) {
+            run.steps = run.steps_covering(now - self.clock);
+            run.end = self.clock + run.time_of(run.steps);
+        }
+    }
+
+    /// The cache that the running sequences need in order to get their next token.
+    fn cache_needed(&self) -> u64 {
+        let filling: u64 = self.filling.iter().map(|sequence| u64::from(sequence.length()) + 1).sum();
+        self.context + self.decoding.len() as u64 + filling
+    }
+
+    fn begin_run(&mut self) {
+        while self.cache_needed() > self.cost.kv_tokens {
+            self.evict_newest();
+        }
+        let decoding = self.decoding.len() as u64;
+        let mut load = StepLoad { decoding, context: self.context, ..StepLoad::default() };
+        self.add_prompts(&mut load);
+        let first = self.cost.step(&load);
+        let mut run = Run { load, first, growth: FineTime::ZERO, steps: 1, end: self.clock + first };
+        if let Some(Reverse((last_step, _))) = self.decoding.peek().filter(|_| load.prefill_tokens == 0) {
+            let room = self.cost.kv_tokens - self.context;
+            run.steps = last_step - self.steps_done;
+            if run.steps.saturating_mul(decoding) > room {
+                run.steps = room / decoding;
+            }
+            run.growth = self.cost.per_context_token * decoding;
+            run.end = self.clock + run.time_of(run.steps);
+        }
+        self.run = Some(run);
+    }
+
+    /// Spends what decoding leaves of the token budget on prompts, in order.
+    fn add_prompts(&mut self, load: &mut StepLoad) {
+        let mut budget = self.limits.max_batch_tokens.saturating_sub(load.decoding as u32);
+        let mut room = self.cost.kv_tokens - self.cache_needed();
+        let mut next = 0;
+        while budget > 0 && (next < self.filling.len() || self.admit(&mut room)) {
+            let sequence = &mut self.filling[next];
+            let chunk = budget.min(sequence.length() - sequence.filled);
+            load.prefill_tokens += u64::from(chunk);
+            load.prefill_pairs += u64::from(chunk) * u64::from(sequence.filled + chunk / 2);
+            sequence.filled += chunk;
+            budget -= chunk;
+            next += 1;
+        }
+    }
+
+    /// Starts the next prompt if all of it, and a token more, fits in `room`.
+    fn admit(&mut self, room: &mut u64) -> bool {
+        let next = self.resuming.front().copied().or_else(|| self.waiting.front().copied().map(Sequence::new));
+        let Some(mut sequence) = next.filter(|next| self.has_a_seat() && u64::from(next.length()) < *room) else {
+            return false;
+        };
+        if self.resuming.pop_front().is_none() {
+            self.waiting.pop_front();
+        }
+        *room -= u64::from(sequence.length()) + 1;
+        // Even a prompt that is all cached needs one token computed, to yield the first of the output.
+        sequence.filled = sequence.work.cached.min(sequence.work.input - 1);
+        self.filling.push(sequence);
+        true
+    }
+
+    fn evict_newest(&mut self) {
+        self.evictions += 1;
+        if let Some(sequence) = self.filling.pop() {
+            return self.resuming.push_front(sequence);
+        }
+        let entries = self.decoding.iter().map(|Reverse(entry)| *entry);
+        let Some((last_step, slot)) = entries.max_by_key(|(_, slot)| self.slots[*slot as usize].work.ticket) else {
+            return;
+        };
+        self.decoding.retain(|Reverse((_, other))| *other != slot);
+        self.vacant.push(slot);
+        let mut sequence = self.slots[slot as usize];
+        sequence.made = sequence.work.output - (last_step - self.steps_done) as u32;
+        self.context -= u64::from(sequence.length());
+        self.resuming.push_front(sequence);
+    }
+
+    fn end_run(&mut self, run: &Run, clock: &Clock, finished: &mut impl FnMut(Finished)) {
+        self.worked += run.end - self.clock;
+        (self.clock, self.run) = (run.end, None);
+        self.steps_done += run.steps;
+        self.context += run.steps * run.load.decoding;
+        let now = clock.real(run.end);
+        let mut finish = |sequence: &Sequence| {
+            finished(Finished { work: sequence.work, first_token: sequence.first_token, end: now + sequence.delay });
+        };
+        while let Some(&Reverse((_, slot))) = self.decoding.peek().filter(|next| next.0.0 == self.steps_done) {
+            self.decoding.pop();
+            self.vacant.push(slot);
+            let sequence = &self.slots[slot as usize];
+            self.context -= u64::from(sequence.work.input) + u64::from(sequence.work.output);
+            finish(sequence);
+        }
+        let ended = self.filling.iter().take_while(|sequence| sequence.filled == sequence.length()).count();
+        for index in 0..ended {
+            let mut sequence = self.filling[index];
+            if sequence.made == 0 {
+                sequence.delay = self.cost.first_token_delay(sequence.work.input.into(), &run.load);
+                sequence.first_token = now + sequence.delay;
+            }
+            sequence.made += 1;
+            if sequence.made == sequence.work.output { finish(&sequence) } else { self.begin_decoding(sequence) }
+        }
+        self.filling.drain(..ended);
+    }
+
+    fn begin_decoding(&mut self, sequence: Sequence) {
+        let slot = self.vacant.pop().unwrap_or_else(|| {
+            self.slots.push(sequence);
+            self.slots.len() as u32 - 1
+        });
+        self.slots[slot as usize] = sequence;
+        self.context += u64::from(sequence.length());
+        self.decoding.push(Reverse((self.steps_done + u64::from(sequence.work.output - sequence.made), slot)));
+    }
+}
+
+#[cfg(test)]
+#[path = "llm_tests.rs"]
+mod tests;

@@ -1,0 +1,285 @@
+//! Requests on replicas. Between cluster events this runs on its own, straight down each trace.
+
+mod autoscale;
+mod batch;
+mod engine;
+mod llm;
+mod prefix;
+mod router;
+mod score;
+mod service;
+mod sliced;
+mod work;
+
+use std::cmp::Reverse;
+
+use indexmap::IndexMap;
+
+pub(crate) use engine::ReplicaEngine;
+pub(crate) use score::ServiceScore;
+pub(super) use sliced::slowdown;
+pub(crate) use work::{Clock, Finished, Work};
+
+use crate::cluster::{GpuId, Portion};
+use crate::perf::ReplicaCost;
+use crate::sim::min_tree::MinTree;
+use crate::study::{Design, PoolId, Workloads};
+use crate::units::{FineTime, Gpus, Time};
+use prefix::PrefixMemory;
+use router::Seat;
+use service::{Replica, ServiceState};
+use sliced::SlicedGpu;
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(super) struct ReplicaId {
+    service: usize,
+    seat: Seat,
+}
+
+pub(super) struct Serving<'a> {
+    design: &'a Design,
+    services: Vec<ServiceState<'a>>,
+    sliced: IndexMap<GpuId, SlicedGpu>,
+    /// For each deployment: its routing weight, and the time worked by replicas that are gone.
+    weights: Vec<u64>,
+    retired_work: Vec<FineTime>,
+}
+
+/// A replica's counters, with times on its own clock.
+#[derive(Clone, Copy, Debug, Default)]
+struct Reading {
+    unfinished: usize,
+    waiting: usize,
+    received: u64,
+    worked: FineTime,
+    own_time: FineTime,
+    /// In real time.
+    next_change: Time,
+}
+
+impl<'a> Serving<'a> {
+    pub fn new(workloads: &'a Workloads, design: &'a Design) -> Self {
+        let mut weights = vec![0; design.deployments.len()];
+        let services = workloads.services.iter().enumerate().map(|(index, spec)| {
+            let deployments = design.deployments.iter().enumerate();
+            let (ids, own): (Vec<_>, Vec<_>) = deployments.filter(|(_, it)| it.service == index).unzip();
+            ids.into_iter().zip(router::weights(&own, &spec.trace.requests)).for_each(|(id, weight)| weights[id] = weight);
+            ServiceState::new(spec, ServiceScore::new(index, workloads, design))
+        });
+        let services = services.collect();
+        Self { design, services, sliced: IndexMap::new(), retired_work: vec![FineTime::ZERO; weights.len()], weights }
+    }
+
+    /// Handles every arrival and timeout that comes before `limit`.
+    pub fn serve_before(&mut self, limit: Time) {
+        if self.sliced.is_empty() {
+            return (0..self.services.len()).for_each(|service| self.serve(service, limit));
+        }
+        // Services that share a GPU affect each other, so their requests must be taken in order of time.
+        loop {
+            let next = self.services.iter().map(|service| service.next_arrival().min(service.next_deadline()));
+            let Some((time, service)) = next.zip(0..).min().filter(|(time, _)| *time < limit) else { return };
+            self.serve(service, time + Time::NANOSECOND);
+        }
+    }
+
+    fn serve(&mut self, service: usize, limit: Time) {
+        loop {
+            let state = &mut self.services[service];
+            let (arrival, deadline) = (state.next_arrival(), state.next_deadline());
+            if arrival.min(deadline) >= limit {
+                return;
+            }
+            if arrival < deadline {
+                let work = state.take_arrival();
+                self.dispatch(service, work, arrival, arrival);
+            } else if let Some(Reverse((_, ticket, seat))) = state.deadlines.pop() {
+                self.time_out(ReplicaId { service, seat }, ticket, deadline);
+            }
+        }
+    }
+
+    #[inline]
+    fn dispatch(&mut self, service: usize, work: Work, since: Time, now: Time) {
+        while let Some(seat) = self.services[service].changes.first_at_most(now.nanos()) {
+            self.with_replica(ReplicaId { service, seat }, now, |_, _| ());
+        }
+        match self.services[service].choose(&work) {
+            None => self.services[service].parked.push_back((since, work)),
+            Some(seat) => self.with_replica(ReplicaId { service, seat }, now, |state, own_time| {
+                state.hand_over(seat, work, since, own_time);
+            }),
+        }
+    }
+
+    fn time_out(&mut self, id: ReplicaId, ticket: u64, now: Time) {
+        self.with_replica(id, now, |state, own_time| {
+            let replica = state.replicas[id.seat].as_mut();
+            if let Some(work) = replica.and_then(|replica| replica.engine.withdraw(own_time, ticket)) {
+                state.score.timed_out += state.score.counts(work.arrival);
+            }
+        });
+    }
+
+    /// Brings a replica up to `now`, lets `action` at it with the time on its own clock, and notes what changed.
+    #[inline]
+    fn with_replica<T>(&mut self, id: ReplicaId, now: Time, action: impl FnOnce(&mut ServiceState, FineTime) -> T) -> T {
+        let sliced = self.services[id.service].replicas[id.seat].as_ref().and_then(|replica| replica.sliced_gpu);
+        let own_time = if let Some(gpu) = sliced {
+            self.sliced[gpu].advance(now, &mut self.services);
+            self.sliced[gpu].own_time
+        } else {
+            self.services[id.service].advance(id.seat, now.into(), &Clock::REAL);
+            now.into()
+        };
+        let result = action(&mut self.services[id.service], own_time);
+        self.services[id.service].refresh(id.seat, now, own_time);
+        if let Some(gpu) = sliced {
+            self.sliced[gpu].weigh(&self.services);
+        }
+        result
+    }
+
+    /// Offers the requests that had nowhere to go to the replicas that there are now.
+    pub fn unpark(&mut self, now: Time) {
+        for service in 0..self.services.len() {
+            self.services[service].drop_impatient_parked(now);
+            while self.services[service].router.has_replicas()
+                && let Some((since, work)) = self.services[service].parked.pop_front()
+            {
+                self.dispatch(service, work, since, now);
+            }
+        }
+    }
+
+    fn add_replica(&mut self, deployment: usize, time_sliced: Option<(GpuId, PoolId)>, now: Time) -> ReplicaId {
+        let spec = &self.design.deployments[deployment];
+        let sliced_gpu = time_sliced.map(|(gpu, pool)| self.sliced_gpu(gpu, pool, now));
+        let state = &mut self.services[spec.service];
+        let prefixes = match (&spec.speed.cost, state.blocks()) {
+            (ReplicaCost::Llm(cost), Some(blocks)) => {
+                Some(PrefixMemory::new((cost.kv_tokens / u64::from(blocks.tokens_per_block.max(1))) as usize))
+            }
+            _ => None,
+        };
+        let engine = ReplicaEngine::new(&spec.speed.cost, spec.limits, spec.batch_window);
+        let seat = state.replicas.iter().position(Option::is_none).unwrap_or(state.replicas.len());
+        state.replicas.resize_with(state.replicas.len().max(seat + 1), || None);
+        state.replicas[seat] = Some(Replica { engine, deployment, sliced_gpu, prefixes, received: 0 });
+        state.router.open(seat, self.weights[deployment]);
+        let id = ReplicaId { service: spec.service, seat };
+        if let Some(gpu) = sliced_gpu {
+            self.sliced[gpu].replicas.push(id);
+        }
+        id
+    }
+
+    fn stop_routing_to(&mut self, id: ReplicaId) {
+        self.services[id.service].router.close(id.seat);
+    }
+
+    /// Its unfinished requests are parked, to be tried again from the start.
+    fn remove_replica(&mut self, id: ReplicaId, now: Time) {
+        let Some((replica, own_time)) =
+            self.with_replica(id, now, |state, own_time| Some((state.replicas[id.seat].take()?, own_time)))
+        else {
+            return;
+        };
+        let state = &mut self.services[id.service];
+        state.router.close(id.seat);
+        state.changes.set(id.seat, MinTree::ABSENT);
+        state.score.evictions += replica.engine.evictions();
+        match replica.sliced_gpu {
+            Some(gpu) => self.sliced[gpu].replicas.retain(|other| *other != id),
+            None => self.retired_work[replica.deployment] += replica.engine.worked(own_time),
+        }
+        let mut lost = replica.engine.into_unfinished();
+        lost.sort_by_key(|work| work.request);
+        state.score.retries += lost.iter().map(|work| state.score.counts(work.arrival)).sum::<u64>();
+        state.parked.extend(lost.into_iter().map(|work| (now, Work { cached: 0, ..work })));
+    }
+
+    fn read(&mut self, id: ReplicaId, now: Time) -> Reading {
+        self.with_replica(id, now, |state, own_time| {
+            state.replicas[id.seat].as_ref().map_or_else(Reading::default, |replica| Reading {
+                unfinished: replica.engine.unfinished(),
+                waiting: replica.engine.waiting(),
+                received: replica.received,
+                worked: replica.engine.worked(own_time),
+                own_time,
+                next_change: replica.change_after(now, own_time),
+            })
+        })
+    }
+
+    fn read_all(&mut self, service: usize, now: Time) -> Vec<Reading> {
+        let seats: Vec<Seat> = self.services[service].live().map(|(seat, _)| seat).collect();
+        seats.into_iter().map(|seat| self.read(ReplicaId { service, seat }, now)).collect()
+    }
+
+    fn parked(&mut self, service: usize, now: Time) -> usize {
+        self.services[service].drop_impatient_parked(now);
+        self.services[service].parked.len()
+    }
+
+    /// The requests of a service whose work has not begun.
+    pub fn backlog(&mut self, service: usize, now: Time) -> usize {
+        self.parked(service, now) + self.read_all(service, now).iter().map(|reading| reading.waiting).sum::<usize>()
+    }
+
+    pub fn is_done(&mut self, now: Time) -> bool {
+        (0..self.services.len()).all(|service| {
+            self.services[service].next_arrival() == Time::NEVER
+                && self.parked(service, now) == 0
+                && self.read_all(service, now).iter().all(|reading| reading.unfinished == 0)
+        })
+    }
+
+    fn sliced_gpu(&mut self, gpu: GpuId, pool: PoolId, now: Time) -> usize {
+        let entry = self.sliced.entry(gpu);
+        let index = entry.index();
+        entry.or_insert_with(|| SlicedGpu::new(pool)).advance(now, &mut self.services);
+        index
+    }
+
+    /// Changes what jobs ask of a time-sliced GPU. Gives that load, and the time on the GPU's own clock.
+    pub fn load_gpu(&mut self, gpu: GpuId, pool: PoolId, now: Time, change: impl FnOnce(Gpus) -> Gpus) -> (Gpus, Time) {
+        let index = self.sliced_gpu(gpu, pool, now);
+        let gpu = &mut self.sliced[index];
+        gpu.job_load = change(gpu.job_load);
+        gpu.weigh(&self.services);
+        (gpu.job_load, gpu.own_time.ceil())
+    }
+
+    /// For each pool, the GPU-seconds that replicas and time-sliced GPUs have been busy since time zero.
+    pub fn busy_gpu_secs(&mut self, now: Time) -> Vec<f64> {
+        (0..self.services.len()).for_each(|service| drop(self.read_all(service, now)));
+        let mut worked = self.retired_work.clone();
+        for (_, replica) in self.services.iter().flat_map(ServiceState::live).filter(|(_, it)| it.sliced_gpu.is_none()) {
+            worked[replica.deployment] += replica.engine.worked(now.into());
+        }
+        let mut busy = vec![0.0; self.design.pools.len()];
+        for (deployment, worked) in self.design.deployments.iter().zip(worked) {
+            let pool = &self.design.pools[deployment.pool];
+            busy[deployment.pool] += worked.secs() * Portion::of_replica(deployment, pool).share(pool).count();
+        }
+        for gpu in self.sliced.values_mut() {
+            gpu.advance(now, &mut self.services);
+            busy[gpu.pool] += gpu.busy_secs;
+        }
+        busy
+    }
+
+    /// Runs every replica until `end`.
+    pub fn finish(mut self, end: Time) -> Vec<ServiceScore> {
+        self.serve_before(end);
+        (0..self.services.len()).for_each(|service| _ = self.backlog(service, end));
+        let scores = self.services.into_iter().map(|state| {
+            let evictions = state.live().map(|(_, replica)| replica.engine.evictions()).sum::<u64>();
+            let mut score = state.score;
+            score.evictions += evictions;
+            score
+        });
+        scores.collect()
+    }
+}

@@ -1,0 +1,89 @@
+//! What became of a service's requests.
+
+use super::work::Finished;
+use crate::perf::ReplicaCost;
+use crate::sim::{Distribution, Tally};
+use crate::study::{Design, RequestLimits, Workloads};
+use crate::units::{FineTime, Time};
+
+/// Requests that arrive in the warm-up are left out.
+#[derive(Clone, Debug, Default)]
+pub(crate) struct ServiceScore {
+    pub requests: u64,
+    pub too_large: u64,
+    pub queue_full: u64,
+    pub timed_out: u64,
+    /// Attempts that were lost with their replica.
+    pub retries: u64,
+    pub evictions: u64,
+    /// These three count completed requests.
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cached_tokens: u64,
+    pub ttft: Distribution,
+    pub tpot: Distribution,
+    pub latency: Distribution,
+    pub sla: Vec<Tally>,
+    limits: Vec<RequestLimits>,
+    warmup: Time,
+    makes_tokens: bool,
+}
+
+impl ServiceScore {
+    pub(super) fn new(service: usize, workloads: &Workloads, design: &Design) -> Self {
+        let objectives = &workloads.services[service].sla;
+        let mut deployments = design.deployments.iter().filter(|deployment| deployment.service == service);
+        Self {
+            sla: objectives.iter().map(|objective| Tally::new(objective.target(), workloads)).collect(),
+            limits: objectives.iter().map(|objective| objective.limits()).collect(),
+            warmup: workloads.warmup,
+            makes_tokens: deployments.any(|deployment| matches!(deployment.speed.cost, ReplicaCost::Llm(_))),
+            ..Self::default()
+        }
+    }
+
+    pub fn completed(&self) -> u64 {
+        self.latency.count()
+    }
+
+    pub fn rejected(&self) -> u64 {
+        self.too_large + self.queue_full + self.timed_out
+    }
+
+    /// 1 for a request that is scored, and otherwise 0.
+    pub(super) fn counts(&self, arrival: Time) -> u64 {
+        u64::from(arrival >= self.warmup)
+    }
+
+    #[inline]
+    pub(super) fn arrive(&mut self, arrival: Time) {
+        if arrival >= self.warmup {
+            self.requests += 1;
+            self.sla.iter_mut().for_each(|tally| tally.arrive(arrival, 1));
+        }
+    }
+
+    #[inline]
+    pub(super) fn finish(&mut self, Finished { work, first_token, end }: Finished) {
+        if work.arrival < self.warmup {
+            return;
+        }
+        let (ttft, latency) = (first_token.ceil() - work.arrival, end.ceil() - work.arrival);
+        let (decode, gaps) = (end - first_token, if self.makes_tokens { u64::from(work.output - 1) } else { 0 });
+        self.ttft.record(ttft);
+        self.latency.record(latency);
+        if let Some(nanos) = (decode.ceil().nanos() + gaps / 2).checked_div(gaps) {
+            self.tpot.record(Time::from_nanos(nanos));
+        }
+        if self.makes_tokens {
+            self.input_tokens += u64::from(work.input);
+            self.output_tokens += u64::from(work.output);
+            self.cached_tokens += u64::from(work.cached);
+        }
+        for (tally, limits) in self.sla.iter_mut().zip(&self.limits) {
+            if ttft <= limits.ttft && latency <= limits.latency && decode <= FineTime::from(limits.tpot) * gaps {
+                tally.keep(work.arrival, 1);
+            }
+        }
+    }
+}

@@ -1,0 +1,58 @@
+//! What goes into a replica and what comes out.
+
+use crate::units::{FineTime, Time};
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) struct Work {
+    /// Rises with each request that a replica is given.
+    pub ticket: u64,
+    /// Its index in the trace.
+    pub request: u32,
+    /// The first arrival, which a retry keeps.
+    pub arrival: Time,
+    /// Both are at least 1.
+    pub input: u32,
+    pub output: u32,
+    /// Prompt tokens found in the prefix cache.
+    pub cached: u32,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Finished {
+    pub work: Work,
+    pub first_token: FineTime,
+    pub end: FineTime,
+}
+
+/// A replica's own time against real time. They differ only on a time-sliced GPU, where neighbours slow it.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Clock {
+    real: FineTime,
+    own: FineTime,
+    /// Real time for each `FULL_SPEED` of own time.
+    slowdown: u32,
+}
+
+impl Clock {
+    const FULL_SPEED: u32 = 1_000_000;
+    pub const REAL: Self = Self { real: FineTime::ZERO, own: FineTime::ZERO, slowdown: Self::FULL_SPEED };
+
+    #[inline]
+    pub fn real(&self, own: FineTime) -> FineTime {
+        self.real + Self::convert(own - self.own, self.slowdown, Self::FULL_SPEED)
+    }
+
+    pub fn own(&self, real: FineTime) -> FineTime {
+        self.own + Self::convert(real - self.real, Self::FULL_SPEED, self.slowdown)
+    }
+
+    #[inline]
+    fn convert(span: FineTime, numerator: u32, denominator: u32) -> FineTime {
+        if numerator == denominator { span } else { span.times_ratio(numerator, denominator) }
+    }
+
+    /// A clock that reads `own` at `real`, and from then runs `slowdown` times slower than real time.
+    pub(super) fn slowed(real: FineTime, own: FineTime, slowdown: f64) -> Self {
+        Self { real, own, slowdown: (slowdown.max(1.0) * f64::from(Self::FULL_SPEED)).round() as u32 }
+    }
+}

@@ -1,0 +1,82 @@
+//! Exact counts of what kept an objective, in all and in each of its windows.
+
+use crate::study::{Target, Workloads};
+use crate::units::Time;
+
+/// Items are counted when they arrive, so one that never ends is a miss.
+#[derive(Clone, Debug)]
+pub(crate) struct Tally {
+    pub target: Target,
+    /// From the midnight before time zero, so that windows are whole hours or days on the wall clock.
+    offset: Time,
+    all: Count,
+    windows: Vec<Count>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct Count {
+    total: u128,
+    kept: u128,
+}
+
+impl Count {
+    fn share(self) -> f64 {
+        if self.kept == self.total { 1.0 } else { (self.kept as f64 / self.total as f64).min(1.0_f64.next_down()) }
+    }
+}
+
+impl Tally {
+    pub(super) fn new(target: Target, workloads: &Workloads) -> Self {
+        let since_midnight = workloads.time_zero.time().duration_since(jiff::civil::Time::midnight());
+        let offset = Time::from_nanos(since_midnight.as_nanos() as u64);
+        Self { target, offset, all: Count::default(), windows: Vec::new() }
+    }
+
+    #[inline]
+    pub(super) fn arrive(&mut self, arrival: Time, weight: u128) {
+        self.all.total += weight;
+        if let Some(window) = self.window(arrival) {
+            window.total += weight;
+        }
+    }
+
+    #[inline]
+    pub(super) fn keep(&mut self, arrival: Time, weight: u128) {
+        self.all.kept += weight;
+        if let Some(window) = self.window(arrival) {
+            window.kept += weight;
+        }
+    }
+
+    fn window(&mut self, arrival: Time) -> Option<&mut Count> {
+        let index = ((arrival + self.offset).nanos() / self.target.per?.length().nanos()) as usize;
+        if index >= self.windows.len() {
+            self.windows.resize(index + 1, Count::default());
+        }
+        self.windows.get_mut(index)
+    }
+
+    pub fn is_empty(&self) -> bool {
+        self.all.total == 0
+    }
+
+    /// The share that decides: of all items or, with windows, of the worst one that the allowance does not cover.
+    pub fn attained(&self) -> f64 {
+        if self.target.per.is_none() {
+            return self.overall();
+        }
+        let mut shares: Vec<f64> = self.windows.iter().map(|window| window.share()).collect();
+        shares.sort_by(f64::total_cmp);
+        shares.get(self.target.bad_windows as usize).copied().unwrap_or(1.0)
+    }
+
+    pub fn overall(&self) -> f64 {
+        self.all.share()
+    }
+
+    /// How many windows had work, and how many of those missed the share.
+    pub fn windows(&self) -> (usize, usize) {
+        let used = self.windows.iter().filter(|window| window.total > 0);
+        (used.clone().count(), used.filter(|window| window.share() < self.target.share.get()).count())
+    }
+}

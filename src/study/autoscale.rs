@@ -1,0 +1,180 @@
+//! A deployment's `autoscale` table.
+
+use serde::Deserialize;
+
+use super::check::{at_least, required, unused, within};
+use super::timetable::{Days, TimeOfDay, Timetable, Window};
+use crate::diagnostic::Result;
+use crate::units::{Share, Time};
+
+pub(super) const MOST_REPLICAS: u32 = 100_000;
+
+#[derive(Clone, Debug)]
+pub(crate) enum Autoscale {
+    Schedule(Timetable),
+    Feedback(Feedback),
+}
+
+/// Scaling on a metric that is read every `sync`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Feedback {
+    pub min: u32,
+    pub max: u32,
+    pub metric: Metric,
+    pub sync: Time,
+    pub rule: Rule,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) enum Rule {
+    Hpa { target: f64, tolerance: f64, up_window: Time, down_window: Time },
+    Threshold { up: f64, down: f64, step: u32, up_cooldown: Time, down_cooldown: Time },
+}
+
+/// Each is a mean over the ready replicas.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Metric {
+    /// Unfinished requests.
+    #[default]
+    Concurrency,
+    /// Requests that have not started.
+    Queue,
+    /// The share of the last period spent working.
+    Utilization,
+    /// Arrivals a second in the last period.
+    Rate,
+}
+
+impl Autoscale {
+    pub fn fewest(&self) -> u32 {
+        match self {
+            Self::Schedule(timetable) => timetable.values().min().unwrap_or(0),
+            Self::Feedback(feedback) => feedback.min,
+        }
+    }
+
+    pub fn most(&self) -> u32 {
+        match self {
+            Self::Schedule(timetable) => timetable.values().max().unwrap_or(0),
+            Self::Feedback(feedback) => feedback.max,
+        }
+    }
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+enum Policy {
+    Hpa,
+    Threshold,
+    Schedule,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(super) struct AutoscaleEntry {
+    policy: Policy,
+    min: Option<u32>,
+    max: Option<u32>,
+    metric: Option<Metric>,
+    sync: Option<Time>,
+    target: Option<f64>,
+    tolerance: Option<Share>,
+    up_window: Option<Time>,
+    down_window: Option<Time>,
+    up: Option<f64>,
+    down: Option<f64>,
+    step: Option<u32>,
+    up_cooldown: Option<Time>,
+    down_cooldown: Option<Time>,
+    schedule: Option<Vec<ReplicaWindow>>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+struct ReplicaWindow {
+    #[serde(default)]
+    days: Days,
+    #[serde(default)]
+    from: TimeOfDay,
+    #[serde(default)]
+    to: TimeOfDay,
+    replicas: u32,
+}
+
+impl AutoscaleEntry {
+    /// `replicas` is the deployment's own count, which a schedule falls back on.
+    pub fn resolve(&self, replicas: Option<u32>, time_zero: &jiff::ZonedDateTime) -> Result<Autoscale> {
+        self.refuse_keys_of_other_policies()?;
+        if self.policy == Policy::Schedule {
+            let example = "[{ days = \"mon-fri\", from = \"08:00\", to = \"20:00\", replicas = 6 }]";
+            let windows = required("schedule", self.schedule.as_ref(), example)?.iter().map(|window| {
+                let value = within("replicas", window.replicas, 0..=MOST_REPLICAS)?;
+                Ok(Window { days: window.days, from: window.from, to: window.to, value })
+            });
+            let windows = windows.collect::<Result<_>>()?;
+            return Ok(Autoscale::Schedule(Timetable::new(time_zero, windows, replicas.unwrap_or(0))));
+        }
+        let max = within("max", required("max", self.max, "8")?, 1..=MOST_REPLICAS)?;
+        let metric = self.metric.unwrap_or_default();
+        Ok(Autoscale::Feedback(Feedback {
+            min: within("min", self.min.unwrap_or(1), 0..=max)?,
+            max,
+            metric,
+            sync: at_least("sync", self.sync.unwrap_or(Time::from_secs(15)), Time::SECOND)?,
+            rule: self.rule(if metric == Metric::Utilization { 1.0 } else { 1e9 })?,
+        }))
+    }
+
+    fn rule(&self, highest_reading: f64) -> Result<Rule> {
+        let five_minutes = Time::MINUTE * 5;
+        if self.policy == Policy::Hpa {
+            return Ok(Rule::Hpa {
+                target: within("target", required("target", self.target, "32")?, 0.001..=highest_reading)?,
+                tolerance: self.tolerance.map_or(0.1, Share::get),
+                up_window: self.up_window.unwrap_or_default(),
+                down_window: self.down_window.unwrap_or(five_minutes),
+            });
+        }
+        let up = within("up", required("up", self.up, "48")?, 0.0..=highest_reading)?;
+        Ok(Rule::Threshold {
+            up,
+            down: within("down", required("down", self.down, "16")?, 0.0..=up)?,
+            step: within("step", self.step.unwrap_or(1), 1..=MOST_REPLICAS)?,
+            up_cooldown: self.up_cooldown.unwrap_or(Time::MINUTE),
+            down_cooldown: self.down_cooldown.unwrap_or(five_minutes),
+        })
+    }
+
+    fn refuse_keys_of_other_policies(&self) -> Result<()> {
+        if self.policy != Policy::Hpa {
+            let keys = [
+                ("target", self.target.is_some()),
+                ("tolerance", self.tolerance.is_some()),
+                ("up_window", self.up_window.is_some()),
+                ("down_window", self.down_window.is_some()),
+            ];
+            unused(&keys, "with `policy = \"hpa\"`")?;
+        }
+        if self.policy != Policy::Threshold {
+            let keys = [
+                ("up", self.up.is_some()),
+                ("down", self.down.is_some()),
+                ("step", self.step.is_some()),
+                ("up_cooldown", self.up_cooldown.is_some()),
+                ("down_cooldown", self.down_cooldown.is_some()),
+            ];
+            unused(&keys, "with `policy = \"threshold\"`")?;
+        }
+        if self.policy != Policy::Schedule {
+            return unused(&[("schedule", self.schedule.is_some())], "with `policy = \"schedule\"`");
+        }
+        let keys = [
+            ("min", self.min.is_some()),
+            ("max", self.max.is_some()),
+            ("metric", self.metric.is_some()),
+            ("sync", self.sync.is_some()),
+        ];
+        unused(&keys, "to the `hpa` and `threshold` policies")
+    }
+}

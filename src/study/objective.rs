@@ -1,0 +1,165 @@
+//! SLA objectives: limits that a share of the requests or jobs must keep.
+
+use serde::{Deserialize, Serialize};
+
+use super::check::{unused, within};
+use crate::diagnostic::{Error, Result};
+use crate::units::{Gpus, Share, Time};
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct RequestObjective {
+    pub ttft: Option<Time>,
+    pub tpot: Option<Time>,
+    /// Another way to give `tpot`: the slowest that a request's tokens may come.
+    pub tokens_per_second: Option<f64>,
+    pub latency: Option<Time>,
+    share: Share,
+    per: Option<Period>,
+    bad_windows: Option<u32>,
+}
+
+#[derive(Clone, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct JobObjective {
+    pub wait: Option<Time>,
+    /// From submission to the end.
+    pub deadline: Option<Time>,
+    /// Time from submission to the end, over the time that the work itself took.
+    pub slowdown: Option<f64>,
+    share: Share,
+    per: Option<Period>,
+    bad_windows: Option<u32>,
+    min_gpus: Option<Gpus>,
+    max_gpus: Option<Gpus>,
+    pub team: Option<String>,
+    pub partition: Option<String>,
+    #[serde(default)]
+    pub weight: Weight,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Weight {
+    #[default]
+    Jobs,
+    GpuHours,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Period {
+    #[display("hour")]
+    Hour,
+    #[display("day")]
+    Day,
+}
+
+impl Period {
+    pub fn length(self) -> Time {
+        if self == Self::Hour { Time::HOUR } else { Time::DAY }
+    }
+}
+
+/// How many must keep the limits: in all or, with `per`, in every window but the worst `bad_windows`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Target {
+    pub share: Share,
+    pub per: Option<Period>,
+    pub bad_windows: u32,
+}
+
+impl Target {
+    fn describe(self) -> Option<String> {
+        let but = if self.bad_windows > 0 { format!(" but {}", self.bad_windows) } else { String::new() };
+        self.per.map(|per| format!("every {per}{but}"))
+    }
+}
+
+/// A limit that was not given is `NEVER`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RequestLimits {
+    pub ttft: Time,
+    pub tpot: Time,
+    pub latency: Time,
+}
+
+fn at_most(name: &str, limit: Option<impl ToString>) -> Option<String> {
+    limit.map(|limit| format!("{name} ≤ {}", limit.to_string()))
+}
+
+fn joined<const N: usize>(phrases: [Option<String>; N]) -> String {
+    phrases.into_iter().flatten().collect::<Vec<_>>().join(", ")
+}
+
+fn check(has_limit: bool, per: Option<Period>, bad_windows: Option<u32>, example: &str) -> Result<()> {
+    if !has_limit {
+        return Err(Error::new("this objective has no limit to keep").help(format!("add one, as in `{example}`")));
+    }
+    unused(&[("bad_windows", bad_windows.is_some() && per.is_none())], "with `per = \"hour\"` or `per = \"day\"`")
+}
+
+impl RequestObjective {
+    pub fn target(&self) -> Target {
+        Target { share: self.share, per: self.per, bad_windows: self.bad_windows.unwrap_or(0) }
+    }
+
+    pub fn limits(&self) -> RequestLimits {
+        let given = |limit: Option<Time>| limit.unwrap_or(Time::NEVER);
+        let per_token = self.tokens_per_second.map(|rate| Time::from_secs_f64(rate.recip()));
+        RequestLimits { ttft: given(self.ttft), tpot: given(self.tpot).min(given(per_token)), latency: given(self.latency) }
+    }
+
+    pub fn needs_tokens(&self) -> bool {
+        self.tpot.is_some() || self.tokens_per_second.is_some()
+    }
+
+    pub fn describe(&self) -> String {
+        joined([
+            at_most("ttft", self.ttft),
+            at_most("tpot", self.tpot),
+            self.tokens_per_second.map(|rate| format!("≥ {rate} tokens/s")),
+            at_most("latency", self.latency),
+            self.target().describe(),
+        ])
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        within("tokens_per_second", self.tokens_per_second.unwrap_or(1.0), 0.001..=1e6)?;
+        let has_limit = self.ttft.is_some() || self.latency.is_some() || self.needs_tokens();
+        check(has_limit, self.per, self.bad_windows, "{ ttft = \"2s\", share = 0.99 }")
+    }
+}
+
+impl JobObjective {
+    pub fn target(&self) -> Target {
+        Target { share: self.share, per: self.per, bad_windows: self.bad_windows.unwrap_or(0) }
+    }
+
+    pub fn describe(&self) -> String {
+        joined([
+            at_most("wait", self.wait),
+            at_most("done", self.deadline),
+            at_most("slowdown", self.slowdown),
+            self.min_gpus.map(|gpus| format!("from {gpus} GPUs")),
+            self.max_gpus.map(|gpus| format!("up to {gpus} GPUs")),
+            self.team.as_ref().map(|team| format!("team {team}")),
+            self.partition.as_ref().map(|partition| format!("partition {partition}")),
+            (self.weight == Weight::GpuHours).then(|| "by GPU-hours".to_owned()),
+            self.target().describe(),
+        ])
+    }
+
+    pub fn covers(&self, gpus: Gpus, team: &str, partition: Option<&str>) -> bool {
+        self.min_gpus.is_none_or(|least| gpus >= least)
+            && self.max_gpus.is_none_or(|most| gpus <= most)
+            && self.team.as_deref().is_none_or(|wanted| wanted == team)
+            && self.partition.as_deref().is_none_or(|wanted| Some(wanted) == partition)
+    }
+
+    pub(super) fn check(&self) -> Result<()> {
+        within("slowdown", self.slowdown.unwrap_or(1.0), 1.0..=1e9)?;
+        let has_limit = self.wait.is_some() || self.deadline.is_some() || self.slowdown.is_some();
+        check(has_limit, self.per, self.bad_windows, "{ wait = \"4h\", share = 0.95 }")
+    }
+}

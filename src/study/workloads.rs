@@ -1,0 +1,129 @@
+//! The work that every design must carry, with its traces read and on one clock.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use rustc_hash::FxHashMap;
+use serde::Deserialize;
+
+use super::{JobObjective, RequestObjective};
+use crate::catalog::Gpu;
+use crate::diagnostic::{Error, Result, suggest};
+use crate::perf::JobSpeed;
+use crate::trace::{Job, JobTrace, Label, RequestTrace};
+use crate::units::{Share, Time};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Workloads {
+    pub services: Vec<Service>,
+    pub streams: Vec<JobStream>,
+    pub horizon: Time,
+    /// The first part of the horizon, which is simulated but not scored.
+    pub warmup: Time,
+    /// How long past the horizon work may run before it counts as unfinished.
+    pub overtime: Time,
+    pub time_zero: jiff::ZonedDateTime,
+    /// Whether `time_zero` came from the study or a trace. If not, it is a Monday at midnight.
+    pub is_dated: bool,
+    /// Every job's team.
+    pub teams: IndexSet<String>,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Service {
+    pub name: String,
+    pub trace: Arc<RequestTrace>,
+    pub model: String,
+    pub routing: Routing,
+    pub sla: Vec<RequestObjective>,
+    pub prefix_cache: Option<PrefixCache>,
+    /// The longest that a request waits for its work to begin.
+    pub timeout: Option<Time>,
+    /// The most requests that may wait at one replica.
+    pub max_queue: Option<u32>,
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Routing {
+    #[default]
+    LeastLoaded,
+    RoundRobin,
+    Weighted,
+    CacheAware,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum PrefixCache {
+    /// This share of every prompt is cached.
+    HitRate(Share),
+    /// Each replica remembers the trace's prefix blocks.
+    Blocks,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct JobStream {
+    pub name: String,
+    pub trace: Arc<JobTrace>,
+    pub speed: JobSpeed,
+    /// The GPUs that the trace's `recorded_on` labels name.
+    pub recorded_on: FxHashMap<Label, Arc<Gpu>>,
+    /// The names of the GPUs that satisfy each of the trace's `gpu_type` labels.
+    pub required_gpus: FxHashMap<Label, Vec<String>>,
+    pub checkpoint: Option<Checkpoint>,
+    pub sla: Vec<JobObjective>,
+    /// Whether replicas may evict these jobs.
+    pub preemptible: bool,
+    /// For jobs whose rows give none.
+    pub priority: i32,
+    pub team: String,
+    pub only_pools: Option<Vec<String>>,
+    pub only_gpus: Option<Vec<String>>,
+    pub needs_fp64: bool,
+    /// Whether a job that overflows a GPU's memory may spread over more GPUs.
+    pub shard: bool,
+}
+
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Checkpoint {
+    pub every: Time,
+    #[serde(default)]
+    pub takes: Time,
+    #[serde(default)]
+    pub restart: Time,
+}
+
+impl JobStream {
+    pub fn text(&self, label: Option<Label>) -> Option<&str> {
+        label.map(|label| self.trace.labels.text(label))
+    }
+
+    pub fn team_of(&self, job: &Job) -> &str {
+        self.text(job.team).unwrap_or(&self.team)
+    }
+
+    pub fn gpu_that_ran(&self, job: &Job) -> Option<&Gpu> {
+        job.recorded_on.and_then(|label| self.recorded_on.get(&label)).map(Arc::as_ref)
+    }
+
+    /// The distinct values of one of the jobs' labels, in order of first use.
+    pub fn distinct(&self, label: impl Fn(&Job) -> Option<Label>) -> impl Iterator<Item = Option<&str>> {
+        let labels: IndexSet<_, rustc_hash::FxBuildHasher> = self.trace.jobs.iter().map(label).collect();
+        labels.into_iter().map(|label| self.text(label))
+    }
+}
+
+impl Workloads {
+    /// The part of the horizon that is scored.
+    pub fn window(&self) -> Time {
+        self.horizon - self.warmup
+    }
+
+    pub(super) fn check_team(&self, team: &str) -> Result<()> {
+        if self.teams.contains(team) {
+            return Ok(());
+        }
+        Err(Error::new(format!("no job belongs to a team `{team}`")).help(suggest(team, &self.teams)))
+    }
+}
