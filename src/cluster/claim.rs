@@ -133,5 +133,16 @@ pub(crate) struct Claim {
     pub host: Host,
 }
 
+impl Claim {
+    pub fn gpus(&self) -> impl Iterator<Item = GpuId> + use<> {
+        let node = self.node;
+        super::bits(self.hold.mask()).map(move |index| GpuId { node, index: index as u8 })
+    }
+
+    pub fn touches(&self, gpu: GpuId) -> bool {
+        self.node == gpu.node && self.hold.mask() >> gpu.index & 1 == 1
+    }
+}
+
 /// At least one claim, and at most one on any node.
 pub(crate) type Placement = SmallVec<[Claim; 1]>;

@@ -1,4 +1,4 @@
-//! Pools, nodes, GPUs and slices: the one allocator that replicas and jobs both use. It knows nothing of time.
+//! Pools, nodes, GPUs and slices: the one allocator that replicas and jobs both use.
 
 mod claim;
 mod fragmentation;
@@ -15,7 +15,7 @@ pub(crate) use fragmentation::Fragmentation;
 pub(crate) use search::Placer;
 
 use crate::study::{Pool, PoolId, Sharing};
-use crate::units::{Cpus, Gpus};
+use crate::units::{Cpus, Gpus, Time};
 use gpu::SharedGpu;
 
 #[derive(Clone, Debug)]
@@ -139,6 +139,14 @@ impl<'a> Cluster<'a> {
 
     pub fn share_of(&self, claim: &Claim) -> Gpus {
         claim.hold.portion().share(self.pool_of(claim.node))
+    }
+
+    /// How long a placement waits for its slice, where slices are cut on demand.
+    pub fn time_to_cut(&self, placement: &[Claim]) -> Time {
+        match (placement[0].hold, self.pool_of(placement[0].node).mig()) {
+            (Hold::Slice { .. }, Some((_, plan))) if plan.cuts_on_demand() => plan.reconfigure,
+            _ => Time::ZERO,
+        }
     }
 
     pub fn set_open(&mut self, node: NodeId, open: bool) {

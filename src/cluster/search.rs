@@ -18,8 +18,13 @@ impl Placer {
         Self { rule, fragmentation: (rule == PlacementRule::LeastFragmentation).then(fragmentation) }
     }
 
+    /// For a rule that remembers nothing.
+    pub fn plain(rule: PlacementRule) -> Self {
+        Self { rule, fragmentation: None }
+    }
+
     pub fn best_fit() -> Self {
-        Self { rule: PlacementRule::BestFit, fragmentation: None }
+        Self::plain(PlacementRule::BestFit)
     }
 }
 

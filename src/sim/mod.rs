@@ -1,11 +1,20 @@
 //! The event loop. No I/O, no prices.
 
+mod backlog;
 mod calendar;
 mod distribution;
+mod jobs;
+mod meter;
 mod min_tree;
 mod serving;
+mod site;
+mod supply;
 mod tally;
+mod world;
 
 pub(crate) use distribution::Distribution;
-pub(crate) use serving::{Clock, Finished, ReplicaEngine, Work};
+pub(crate) use jobs::{Breakdown, Fate, JobRecord, JobScore, WaitCause};
+pub(crate) use meter::{PoolUsage, Timeline, Usage};
+pub(crate) use serving::{Clock, DeploymentScore, Finished, ReplicaEngine, RequestRecord, ServiceScore, Work};
 pub(crate) use tally::Tally;
+pub(crate) use world::{Detail, Outcome, obstacle, simulate};

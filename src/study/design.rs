@@ -36,6 +36,10 @@ impl Design {
         self.pools.iter().filter(|pool| pool.stands_in_for.is_none()).map(Pool::gpus).sum()
     }
 
+    pub fn stand_in_of(&self, spot_pool: PoolId) -> Option<PoolId> {
+        self.pools.iter().position(|pool| pool.stands_in_for == Some(spot_pool))
+    }
+
     /// Whether another seed could give another result.
     pub fn is_random(&self) -> bool {
         self.pools.iter().any(|pool| pool.failures.is_some() || matches!(pool.spot_source(), Some(SpotSource::Model(_))))

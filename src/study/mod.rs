@@ -11,6 +11,6 @@ mod workloads;
 pub(crate) use autoscale::{Autoscale, Feedback, Metric, Rule};
 pub(crate) use design::*;
 pub(crate) use objective::{JobObjective, Period, RequestLimits, RequestObjective, Target, Weight};
-pub(crate) use scheduler::{Blocked, Order, PlacementRule, Scheduler};
+pub(crate) use scheduler::{Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
 pub(crate) use timetable::Timetable;
 pub(crate) use workloads::{Checkpoint, JobStream, PrefixCache, Routing, Service, Workloads};

@@ -3,10 +3,12 @@
 mod autoscale;
 mod batch;
 mod engine;
+mod fleet;
 mod llm;
 mod prefix;
 mod router;
 mod score;
+mod seating;
 mod service;
 mod sliced;
 mod work;
@@ -16,12 +18,15 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 
 pub(crate) use engine::ReplicaEngine;
-pub(crate) use score::ServiceScore;
+pub(crate) use fleet::DeploymentScore;
+pub(super) use fleet::Fleet;
+pub(crate) use score::{RequestRecord, ServiceScore};
+pub(super) use seating::beside_fewest_replicas;
 pub(super) use sliced::slowdown;
 pub(crate) use work::{Clock, Finished, Work};
 
 use crate::cluster::{GpuId, Portion};
-use crate::perf::ReplicaCost;
+use crate::perf::{Part, ReplicaCost};
 use crate::sim::min_tree::MinTree;
 use crate::study::{Design, PoolId, Workloads};
 use crate::units::{FineTime, Gpus, Time};
@@ -58,13 +63,13 @@ struct Reading {
 }
 
 impl<'a> Serving<'a> {
-    pub fn new(workloads: &'a Workloads, design: &'a Design) -> Self {
+    pub fn new(workloads: &'a Workloads, design: &'a Design, keeps_records: bool) -> Self {
         let mut weights = vec![0; design.deployments.len()];
         let services = workloads.services.iter().enumerate().map(|(index, spec)| {
             let deployments = design.deployments.iter().enumerate();
             let (ids, own): (Vec<_>, Vec<_>) = deployments.filter(|(_, it)| it.service == index).unzip();
             ids.into_iter().zip(router::weights(&own, &spec.trace.requests)).for_each(|(id, weight)| weights[id] = weight);
-            ServiceState::new(spec, ServiceScore::new(index, workloads, design))
+            ServiceState::new(spec, ServiceScore::new(index, workloads, design, keeps_records))
         });
         let services = services.collect();
         Self { design, services, sliced: IndexMap::new(), retired_work: vec![FineTime::ZERO; weights.len()], weights }
@@ -189,9 +194,9 @@ impl<'a> Serving<'a> {
         state.router.close(id.seat);
         state.changes.set(id.seat, MinTree::ABSENT);
         state.score.evictions += replica.engine.evictions();
-        match replica.sliced_gpu {
-            Some(gpu) => self.sliced[gpu].replicas.retain(|other| *other != id),
-            None => self.retired_work[replica.deployment] += replica.engine.worked(own_time),
+        self.retired_work[replica.deployment] += replica.engine.worked(own_time);
+        if let Some(gpu) = replica.sliced_gpu {
+            self.sliced[gpu].replicas.retain(|other| *other != id);
         }
         let mut lost = replica.engine.into_unfinished();
         lost.sort_by_key(|work| work.request);
@@ -215,6 +220,10 @@ impl<'a> Serving<'a> {
     fn read_all(&mut self, service: usize, now: Time) -> Vec<Reading> {
         let seats: Vec<Seat> = self.services[service].live().map(|(seat, _)| seat).collect();
         seats.into_iter().map(|seat| self.read(ReplicaId { service, seat }, now)).collect()
+    }
+
+    fn next_arrival(&self, service: usize) -> Time {
+        self.services[service].next_arrival()
     }
 
     fn parked(&mut self, service: usize, now: Time) -> usize {
@@ -251,17 +260,26 @@ impl<'a> Serving<'a> {
         (gpu.job_load, gpu.own_time.ceil())
     }
 
+    /// For each deployment, the time that its replicas have worked since time zero, on their own clocks.
+    fn worked(&mut self, now: Time) -> Vec<FineTime> {
+        let mut worked = self.retired_work.clone();
+        for service in 0..self.services.len() {
+            let readings = self.read_all(service, now);
+            for ((_, replica), reading) in self.services[service].live().zip(readings) {
+                worked[replica.deployment] += reading.worked;
+            }
+        }
+        worked
+    }
+
     /// For each pool, the GPU-seconds that replicas and time-sliced GPUs have been busy since time zero.
     pub fn busy_gpu_secs(&mut self, now: Time) -> Vec<f64> {
-        (0..self.services.len()).for_each(|service| drop(self.read_all(service, now)));
-        let mut worked = self.retired_work.clone();
-        for (_, replica) in self.services.iter().flat_map(ServiceState::live).filter(|(_, it)| it.sliced_gpu.is_none()) {
-            worked[replica.deployment] += replica.engine.worked(now.into());
-        }
         let mut busy = vec![0.0; self.design.pools.len()];
-        for (deployment, worked) in self.design.deployments.iter().zip(worked) {
+        for (deployment, worked) in self.design.deployments.iter().zip(self.worked(now)) {
             let pool = &self.design.pools[deployment.pool];
-            busy[deployment.pool] += worked.secs() * Portion::of_replica(deployment, pool).share(pool).count();
+            if !matches!(deployment.device.part, Part::TimeSliced(_)) {
+                busy[deployment.pool] += worked.secs() * Portion::of_replica(deployment, pool).share(pool).count();
+            }
         }
         for gpu in self.sliced.values_mut() {
             gpu.advance(now, &mut self.services);

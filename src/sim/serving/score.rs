@@ -24,18 +24,29 @@ pub(crate) struct ServiceScore {
     pub tpot: Distribution,
     pub latency: Distribution,
     pub sla: Vec<Tally>,
+    /// Every completed request, warm-up included, where they were asked for.
+    pub records: Option<Vec<RequestRecord>>,
     limits: Vec<RequestLimits>,
     warmup: Time,
     makes_tokens: bool,
 }
 
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct RequestRecord {
+    /// An index into the trace.
+    pub request: usize,
+    pub ttft: Time,
+    pub latency: Time,
+}
+
 impl ServiceScore {
-    pub(super) fn new(service: usize, workloads: &Workloads, design: &Design) -> Self {
+    pub(super) fn new(service: usize, workloads: &Workloads, design: &Design, keeps_records: bool) -> Self {
         let objectives = &workloads.services[service].sla;
         let mut deployments = design.deployments.iter().filter(|deployment| deployment.service == service);
         Self {
             sla: objectives.iter().map(|objective| Tally::new(objective.target(), workloads)).collect(),
             limits: objectives.iter().map(|objective| objective.limits()).collect(),
+            records: keeps_records.then(Vec::new),
             warmup: workloads.warmup,
             makes_tokens: deployments.any(|deployment| matches!(deployment.speed.cost, ReplicaCost::Llm(_))),
             ..Self::default()
@@ -65,10 +76,13 @@ impl ServiceScore {
 
     #[inline]
     pub(super) fn finish(&mut self, Finished { work, first_token, end }: Finished) {
+        let (ttft, latency) = (first_token.ceil() - work.arrival, end.ceil() - work.arrival);
+        if let Some(records) = &mut self.records {
+            records.push(RequestRecord { request: work.request as usize, ttft, latency });
+        }
         if work.arrival < self.warmup {
             return;
         }
-        let (ttft, latency) = (first_token.ceil() - work.arrival, end.ceil() - work.arrival);
         let (decode, gaps) = (end - first_token, if self.makes_tokens { u64::from(work.output - 1) } else { 0 });
         self.ttft.record(ttft);
         self.latency.record(latency);

@@ -1,0 +1,59 @@
+//! What replicas ask of the cluster, and whether those that must always be there fit in it.
+
+use std::cmp::Reverse;
+
+use crate::cluster::{Cluster, Host, Need, Placer, Portion, Shape};
+use crate::diagnostic::{Error, Result};
+use crate::sim::supply::place_with_other_layout;
+use crate::study::{Deployment, Design, PlacementRule};
+
+/// In the deployment's own pool, then in the pool that stands in for it.
+pub(super) fn needs_of(design: &Design, deployment: &Deployment) -> Vec<Need> {
+    let host = Host { cpus: deployment.cpus, memory: deployment.memory };
+    let portion = Portion::of_replica(deployment, &design.pools[deployment.pool]);
+    let pools = [deployment.pool].into_iter().chain(design.stand_in_of(deployment.pool));
+    pools.map(|pool| Need { shape: Shape::OneNode(vec![(pool, portion)]), host }).collect()
+}
+
+pub(super) fn largest_first(design: &Design) -> Vec<usize> {
+    let mut order: Vec<usize> = (0..design.deployments.len()).collect();
+    order.sort_by_key(|id| {
+        let (deployment, pool) = (&design.deployments[*id], &design.pools[design.deployments[*id].pool]);
+        Reverse((Portion::of_replica(deployment, pool).share(pool), deployment.device.memory()))
+    });
+    order
+}
+
+/// Least-fragmentation weighs the shapes of jobs; for replicas best fit serves the same end.
+pub(super) fn placer_for_replicas(design: &Design) -> Placer {
+    Placer::plain(match design.scheduler.placement {
+        PlacementRule::LeastFragmentation => PlacementRule::BestFit,
+        rule => rule,
+    })
+}
+
+/// The most that jobs can ever have.
+pub(in crate::sim) fn beside_fewest_replicas(design: &Design) -> Result<Cluster<'_>> {
+    let (mut cluster, mut placer) = (Cluster::new(&design.pools), placer_for_replicas(design));
+    for pool in (0..design.pools.len()).filter(|pool| design.pools[*pool].stands_in_for.is_some()) {
+        cluster.nodes_of(pool).for_each(|node| cluster.set_open(node, false));
+    }
+    for deployment in largest_first(design).into_iter().map(|id| &design.deployments[id]) {
+        let need = &needs_of(design, deployment)[0];
+        for placed in 0..deployment.fewest_replicas() {
+            let found = cluster.find(need, &mut placer, &|_| true).or_else(|| {
+                place_with_other_layout(&mut cluster, &design.pools, need, |_, _| true).map(|(placement, _)| placement)
+            });
+            cluster.claim(&found.ok_or_else(|| no_room(design, deployment, placed))?);
+        }
+    }
+    Ok(cluster)
+}
+
+fn no_room(design: &Design, deployment: &Deployment, placed: u32) -> Error {
+    let (pool, wanted) = (&design.pools[deployment.pool].name, deployment.fewest_replicas());
+    let cause = format!("pool `{pool}` has room for {placed} of the {wanted} replicas of `{}`", deployment.name);
+    let error = Error::new(format!("{cause}, each on {}", deployment.device))
+        .help("add nodes to the pool, or ask for fewer or smaller replicas");
+    ["designs", &design.family, "deploy", &deployment.name].iter().rev().fold(error, Error::under)
+}

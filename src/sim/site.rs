@@ -1,0 +1,54 @@
+//! The state that replicas and jobs share.
+
+use super::calendar::Calendar;
+use super::meter::Meter;
+use super::serving::Serving;
+use super::supply::{Layouts, Nodes};
+use crate::cluster::{Claim, Cluster, Fragmentation, Need, Placement, Placer};
+use crate::study::{Design, Workloads};
+use crate::units::Time;
+
+pub(super) struct Site<'a> {
+    pub workloads: &'a Workloads,
+    pub design: &'a Design,
+    pub now: Time,
+    pub cluster: Cluster<'a>,
+    pub placer: Placer,
+    pub calendar: Calendar,
+    pub nodes: Nodes,
+    pub layouts: Layouts,
+    pub meter: Meter<'a>,
+    pub serving: Serving<'a>,
+    /// Counts changes to the cluster that are not a job's start or end.
+    pub epoch: u64,
+}
+
+impl<'a> Site<'a> {
+    pub fn new(workloads: &'a Workloads, design: &'a Design, seed: u64, meter: Meter<'a>, serving: Serving<'a>) -> Self {
+        let cluster = Cluster::new(&design.pools);
+        let jobs = workloads.streams.iter().flat_map(|stream| &stream.trace.jobs).map(|job| (job.gpus, job.cpus));
+        let placer = Placer::new(design.scheduler.placement, || Fragmentation::new(jobs, cluster.node_count(), seed));
+        let (nodes, layouts, calendar) = (Nodes::new(&cluster, design), Layouts::default(), Calendar::default());
+        let mut site =
+            Self { workloads, design, now: Time::ZERO, cluster, placer, calendar, nodes, layouts, meter, serving, epoch: 0 };
+        site.start_supply(seed);
+        site.start_layouts();
+        site
+    }
+
+    /// Looks only at nodes that are already paid for.
+    pub fn find_held(&mut self, need: &Need) -> Option<Placement> {
+        self.cluster.find(need, &mut self.placer, &|node| self.nodes.is_held(node))
+    }
+
+    /// Rents the nodes that it must, and gives the time at which all are ready.
+    pub fn claim(&mut self, placement: &[Claim]) -> Time {
+        self.cluster.claim(placement);
+        placement.iter().fold(self.now, |ready, claim| ready.max(self.rent(claim.node)))
+    }
+
+    pub fn release(&mut self, placement: &[Claim]) {
+        self.cluster.release(placement);
+        placement.iter().for_each(|claim| self.note_if_idle(claim.node));
+    }
+}

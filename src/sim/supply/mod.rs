@@ -1,0 +1,189 @@
+//! Which nodes can be used and which are paid for: spot, failures and elasticity.
+
+mod layouts;
+mod process;
+
+use super::calendar::Event;
+use super::site::Site;
+use crate::cluster::{Cluster, NodeId};
+use crate::study::Design;
+use crate::units::Time;
+pub(super) use layouts::{Layouts, place_with_other_layout};
+use process::{Cause, Process, Step};
+
+pub(super) struct Nodes {
+    states: Vec<NodeState>,
+    /// How many nodes of each pool are owned or rented.
+    pub held: Vec<u32>,
+    processes: Vec<Process>,
+    /// Elastic nodes that lost their last tenant in this instant.
+    newly_idle: Vec<NodeId>,
+}
+
+#[derive(Clone, Copy, Debug, Default)]
+struct NodeState {
+    /// These count processes, since several may hold a node at once.
+    warnings: u32,
+    reclaims: u32,
+    faults: u32,
+    warned_at: Time,
+    held_since: Option<Time>,
+    ready_at: Time,
+    idle_since: Time,
+}
+
+impl NodeState {
+    fn is_wanted_back(&self) -> bool {
+        self.warnings + self.reclaims > 0
+    }
+}
+
+/// A node that has just gone, with whatever is on it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Loss {
+    pub node: NodeId,
+    pub notice: Time,
+}
+
+impl Nodes {
+    pub fn new(cluster: &Cluster, design: &Design) -> Self {
+        let (states, held) = (vec![NodeState::default(); cluster.node_count()], vec![0; design.pools.len()]);
+        Self { states, held, processes: Vec::new(), newly_idle: Vec::new() }
+    }
+
+    pub fn is_held(&self, node: NodeId) -> bool {
+        self.states[node].held_since.is_some()
+    }
+
+    pub fn is_warned(&self, node: NodeId) -> bool {
+        self.states[node].warnings > 0
+    }
+
+    pub fn ready_at(&self, node: NodeId) -> Option<Time> {
+        self.states[node].held_since.map(|_| self.states[node].ready_at)
+    }
+}
+
+impl Site<'_> {
+    pub(super) fn start_supply(&mut self, seed: u64) {
+        for node in 0..self.cluster.node_count() {
+            if self.cluster.pool_of(node).elastic.is_none() {
+                self.hold(node, Time::ZERO);
+            }
+            self.update_open(node);
+        }
+        self.nodes.processes = process::all(self.design, &self.cluster, seed);
+        for (process, state) in self.nodes.processes.iter().enumerate() {
+            self.calendar.add(state.next_time, Event::Supply { process });
+        }
+    }
+
+    /// Runs one step of a process. The caller must clear the nodes that are lost.
+    pub(super) fn step_supply(&mut self, process: usize) -> Vec<Loss> {
+        let Nodes { processes, states, .. } = &mut self.nodes;
+        let (step, nodes) = processes[process].step(|node| states[node].held_since.is_some());
+        let cause = processes[process].cause;
+        self.calendar.add(processes[process].next_time, Event::Supply { process });
+        nodes.into_iter().filter_map(|node| self.apply(step, cause, node)).collect()
+    }
+
+    fn apply(&mut self, step: Step, cause: Cause, node: NodeId) -> Option<Loss> {
+        let (now, pool) = (self.now, self.cluster.pool_of(node));
+        let state = &mut self.nodes.states[node];
+        let notice = if cause == Cause::Spot { now - state.warned_at } else { Time::ZERO };
+        match (step, cause) {
+            (Step::Warn, Cause::Failure) => {}
+            (Step::Take, Cause::Failure) => state.faults += 1,
+            (Step::GiveBack, Cause::Failure) => state.faults -= 1,
+            (Step::Warn, Cause::Spot) => {
+                state.warned_at = if state.warnings == 0 { now } else { state.warned_at };
+                state.warnings += 1;
+            }
+            (Step::Take, Cause::Spot) => (state.warnings, state.reclaims) = (state.warnings - 1, state.reclaims + 1),
+            (Step::GiveBack, Cause::Spot) => state.reclaims -= 1,
+        }
+        let is_back = step == Step::GiveBack && cause == Cause::Spot && state.reclaims == 0;
+        if step == Step::Take && (cause == Cause::Spot || pool.elastic.is_some()) {
+            self.let_go(node);
+        } else if is_back && pool.elastic.is_none() {
+            self.hold(node, now + pool.startup);
+            self.calendar.add(now + pool.startup, Event::NodeReady(node));
+        }
+        self.update_open(node);
+        if let Some(stand_in) = self.design.stand_in_of(self.cluster.pool_id(node)) {
+            self.update_open(self.twin(node, stand_in));
+        }
+        (step == Step::Take).then_some(Loss { node, notice })
+    }
+
+    /// The node with the same place in another pool of the same size.
+    fn twin(&self, node: NodeId, pool: usize) -> NodeId {
+        self.cluster.nodes_of(pool).start + node - self.cluster.nodes_of(self.cluster.pool_id(node)).start
+    }
+
+    pub(super) fn update_open(&mut self, node: NodeId) {
+        let (pool, state) = (self.cluster.pool_of(node), self.nodes.states[node]);
+        let open = !state.is_wanted_back()
+            && state.faults == 0
+            && (pool.elastic.is_some() || state.ready_at <= self.now)
+            && pool.stands_in_for.is_none_or(|spot| self.nodes.states[self.twin(node, spot)].is_wanted_back());
+        if open != self.cluster.is_open(node) {
+            self.cluster.set_open(node, open);
+        }
+        self.epoch += 1;
+    }
+
+    fn hold(&mut self, node: NodeId, ready_at: Time) {
+        let state = &mut self.nodes.states[node];
+        (state.held_since, state.ready_at) = (Some(self.now), ready_at);
+        self.nodes.held[self.cluster.pool_id(node)] += 1;
+    }
+
+    fn let_go(&mut self, node: NodeId) {
+        if let Some(since) = self.nodes.states[node].held_since.take() {
+            self.nodes.held[self.cluster.pool_id(node)] -= 1;
+            self.meter.bill(self.cluster.pool_id(node), since, self.now);
+        }
+    }
+
+    /// Gives the time at which the node is ready.
+    pub(super) fn rent(&mut self, node: NodeId) -> Time {
+        if !self.nodes.is_held(node) {
+            self.hold(node, self.now + self.cluster.pool_of(node).startup);
+        }
+        self.nodes.states[node].ready_at
+    }
+
+    /// For the nodes of the replicas that are there from the start.
+    pub(super) fn skip_startup(&mut self, node: NodeId) {
+        self.nodes.states[node].ready_at = Time::ZERO;
+    }
+
+    pub(super) fn note_if_idle(&mut self, node: NodeId) {
+        if self.cluster.pool_of(node).elastic.is_some() && self.cluster.is_idle(node) {
+            self.nodes.states[node].idle_since = self.now;
+            self.nodes.newly_idle.push(node);
+        }
+    }
+
+    /// Comes after scheduling, so that a node passes from one job to the next without starting again.
+    pub(super) fn shut_down_idle_nodes(&mut self) {
+        while let Some(node) = self.nodes.newly_idle.pop() {
+            let Some(elastic) = self.cluster.pool_of(node).elastic else { continue };
+            let due = self.nodes.states[node].idle_since + elastic.idle_shutdown;
+            match self.cluster.is_idle(node) {
+                true if due <= self.now => self.let_go(node),
+                true => self.calendar.add(due, Event::IdleTimeOver(node)),
+                false => {}
+            }
+        }
+    }
+
+    pub(super) fn idle_time_over(&mut self, node: NodeId) {
+        self.nodes.newly_idle.push(node);
+    }
+
+    pub(super) fn close_accounts(&mut self) {
+        (0..self.cluster.node_count()).for_each(|node| self.let_go(node));
+    }
+}

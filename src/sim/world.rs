@@ -1,0 +1,184 @@
+//! One simulation: the loop that moves the cluster from instant to instant.
+
+use super::backlog::BacklogWatch;
+use super::calendar::Event;
+use super::jobs::{JobScore, Jobs};
+use super::meter::{Meter, Usage};
+use super::serving::{DeploymentScore, Fleet, ServiceScore, Serving, beside_fewest_replicas};
+use super::site::Site;
+use crate::cluster::Claim;
+use crate::diagnostic::{Error, Result};
+use crate::study::{Design, Workloads};
+use crate::units::Time;
+
+/// What to keep besides the totals. None of it changes the simulation.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct Detail {
+    pub timeline: bool,
+    pub jobs: bool,
+    pub requests: bool,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct Outcome {
+    pub services: Vec<ServiceScore>,
+    pub deployments: Vec<DeploymentScore>,
+    pub streams: Vec<JobScore>,
+    pub usage: Usage,
+    /// For each service, then each stream of jobs: its last backlog, if that was still growing.
+    pub growing_backlogs: Vec<Option<u64>>,
+    pub layout_changes: u64,
+}
+
+/// Why a design cannot be built, if it cannot.
+pub(crate) fn obstacle(design: &Design) -> Option<Error> {
+    design.obstacle.clone().or_else(|| beside_fewest_replicas(design).err())
+}
+
+/// Fails only with the design's `obstacle`.
+pub(crate) fn simulate(workloads: &Workloads, design: &Design, seed: u64, detail: Detail) -> Result<Outcome> {
+    if let Some(obstacle) = &design.obstacle {
+        return Err(obstacle.clone());
+    }
+    let jobs = Jobs::new(workloads, design, beside_fewest_replicas(design)?, seed, detail.jobs);
+    let meter = Meter::new(workloads, &design.pools, detail.timeline);
+    let mut site = Site::new(workloads, design, seed, meter, Serving::new(workloads, design, detail.requests));
+    let fleet = Fleet::new(&mut site);
+    let watches = watch_backlogs(&mut site);
+    [workloads.warmup, workloads.horizon].into_iter().for_each(|time| site.calendar.add(time, Event::ReadMeters));
+    let follows_demand = site.has_layouts_that_follow_demand();
+    Ok(World { site, fleet, jobs, watches, follows_demand }.run())
+}
+
+fn watch_backlogs(site: &mut Site) -> Vec<BacklogWatch> {
+    let requests = site.workloads.services.iter().map(|service| &service.trace.requests);
+    let jobs = site.workloads.streams.iter().map(|stream| &stream.trace.jobs);
+    let ends = requests.map(|all| (all.last().map(|last| last.time), all.len()));
+    let ends = ends.chain(jobs.map(|all| (all.last().map(|last| last.submit), all.len())));
+    let watches: Vec<_> = ends.map(|(last, count)| BacklogWatch::new(last.unwrap_or_default(), count)).collect();
+    watches.iter().flat_map(|watch| watch.times).for_each(|time| site.calendar.add(time, Event::ReadBacklog));
+    watches
+}
+
+struct World<'a> {
+    site: Site<'a>,
+    fleet: Fleet,
+    jobs: Jobs<'a>,
+    watches: Vec<BacklogWatch>,
+    follows_demand: bool,
+}
+
+impl World<'_> {
+    fn run(mut self) -> Outcome {
+        let horizon = self.site.workloads.horizon;
+        let bound = horizon + self.site.workloads.overtime;
+        loop {
+            self.instant();
+            let next = self.site.calendar.next_time().min(self.jobs.next_arrival());
+            if next > bound || (self.site.now >= horizon && self.is_done()) {
+                break;
+            }
+            self.advance(next);
+        }
+        // Whatever still runs or drains was cut short by the bound, and has been paid for until then.
+        if self.site.calendar.next_time() != Time::NEVER && !self.is_done() {
+            self.advance(bound);
+        }
+        let streams = self.jobs.finish(&mut self.site);
+        let deployments = self.fleet.finish(&mut self.site);
+        self.site.close_accounts();
+        Outcome {
+            services: self.site.serving.finish(bound + Time::NANOSECOND),
+            deployments,
+            streams,
+            usage: self.site.meter.finish(),
+            growing_backlogs: self.watches.iter().map(BacklogWatch::growing).collect(),
+            layout_changes: self.site.layouts.recuts,
+        }
+    }
+
+    fn is_done(&mut self) -> bool {
+        self.jobs.is_done() && self.site.serving.is_done(self.site.now)
+    }
+
+    fn advance(&mut self, next: Time) {
+        let site = &mut self.site;
+        if next > site.now {
+            let fragmented = self.jobs.blame_waits(site, next - site.now);
+            site.meter.observe(site.now, next, &site.cluster, &site.nodes.held, fragmented);
+            site.serving.serve_before(next);
+            site.now = next;
+        }
+    }
+
+    fn instant(&mut self) {
+        let mut reads_backlog = false;
+        while let Some(event) = self.site.calendar.pop_due(self.site.now) {
+            reads_backlog |= event == Event::ReadBacklog;
+            self.handle(event);
+        }
+        let Self { site, fleet, jobs, .. } = self;
+        jobs.admit_arrivals(site);
+        fleet.reconcile(site, &mut |site, need| jobs.evict_for_replica(site, need));
+        jobs.schedule(site);
+        if self.follows_demand {
+            site.recut_for_demand(fleet.unmet_needs().chain(jobs.unmet_needs(site.now)));
+        }
+        site.recut_drained_gpus();
+        site.shut_down_idle_nodes();
+        if reads_backlog {
+            self.read_backlogs();
+        }
+    }
+
+    fn handle(&mut self, event: Event) {
+        let site = &mut self.site;
+        match event {
+            Event::ReadMeters => self.read_serving_meters(),
+            Event::JobEnd { job } => self.jobs.end_if_due(site, job),
+            Event::JobBegin { job } => self.jobs.begin_if_due(site, job),
+            Event::Supply { process } => {
+                for loss in self.site.step_supply(process) {
+                    self.clear(loss.notice, |claim| claim.node == loss.node);
+                }
+            }
+            Event::NodeReady(node) => site.update_open(node),
+            Event::LayoutDue(pool) => site.follow_layout_schedule(pool),
+            Event::DrainOver(gpu) if site.is_drain_over(gpu) => {
+                let plan = site.cluster.pool_of(gpu.node).mig();
+                self.clear(plan.and_then(|(_, plan)| plan.drain).unwrap_or_default(), |claim| claim.touches(gpu));
+            }
+            Event::RecutDone(gpu) => site.finish_recut(gpu),
+            Event::Replicas => self.fleet.wake(),
+            Event::Autoscale { deployment } => self.fleet.autoscale(site, deployment),
+            Event::Schedule => self.jobs.wake(),
+            Event::IdleTimeOver(node) => site.idle_time_over(node),
+            Event::DrainOver(_) | Event::ReadBacklog => {}
+        }
+    }
+
+    fn clear(&mut self, notice: Time, is_lost: impl Fn(&Claim) -> bool) {
+        self.jobs.interrupt_where(&mut self.site, notice, &is_lost);
+        self.fleet.lose_where(&mut self.site, &is_lost);
+    }
+
+    /// Replicas count their work from time zero, so the reading at the warm-up's end is taken off.
+    fn read_serving_meters(&mut self) {
+        let site = &mut self.site;
+        let sign = if site.now == site.workloads.horizon { 1.0 } else { -1.0 };
+        for (pool, busy) in site.serving.busy_gpu_secs(site.now).into_iter().enumerate() {
+            site.meter.pool(pool).busy_gpu_secs += sign * busy;
+        }
+        self.fleet.read_meters(site, sign);
+    }
+
+    fn read_backlogs(&mut self) {
+        let (now, services) = (self.site.now, self.site.workloads.services.len());
+        for (workload, watch) in self.watches.iter_mut().enumerate() {
+            watch.read(now, || match workload.checked_sub(services) {
+                None => self.site.serving.backlog(workload, now),
+                Some(stream) => self.jobs.backlog(stream),
+            });
+        }
+    }
+}
