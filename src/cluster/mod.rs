@@ -108,6 +108,10 @@ impl<'a> Cluster<'a> {
         self.nodes.len()
     }
 
+    pub fn pool_count(&self) -> usize {
+        self.pools.len()
+    }
+
     pub fn nodes_of(&self, pool: PoolId) -> Range<NodeId> {
         self.indexes[pool].nodes.clone()
     }

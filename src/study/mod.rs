@@ -13,4 +13,4 @@ pub(crate) use design::*;
 pub(crate) use objective::{JobObjective, Period, RequestLimits, RequestObjective, Target, Weight};
 pub(crate) use scheduler::{Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
 pub(crate) use timetable::Timetable;
-pub(crate) use workloads::{Checkpoint, JobStream, PrefixCache, Routing, Service, Workloads};
+pub(crate) use workloads::{Checkpoint, JobStream, PrefixCache, Routing, Service, SliceName, Workloads};

@@ -127,3 +127,18 @@ impl Workloads {
         Err(Error::new(format!("no job belongs to a team `{team}`")).help(suggest(team, &self.teams)))
     }
 }
+
+/// The two numbers in a name such as `3g.40gb`.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct SliceName {
+    pub compute: u32,
+    pub gb: u32,
+}
+
+impl SliceName {
+    pub fn parse(name: &str) -> Option<Self> {
+        let name = name.to_lowercase();
+        let (compute, rest) = name.split_once("g.")?;
+        Some(Self { compute: compute.parse().ok().filter(|it| *it > 0)?, gb: rest.split_once("gb")?.0.parse().ok()? })
+    }
+}

@@ -1,0 +1,194 @@
+//! Jobs that the scheduler cannot tell apart, except by their length, form a class with one queue. If the first of
+//! a class does not fit, none does, so a pass costs the same however long the queue is.
+
+use indexmap::IndexSet;
+use rand::RngExt;
+use rustc_hash::{FxBuildHasher, FxHashMap};
+
+use super::JobId;
+use super::needs::{Route, routes};
+use crate::cluster::Cluster;
+use crate::random;
+use crate::sim::min_tree::MinTree;
+use crate::sim::supply::place_with_other_layout;
+use crate::study::{Design, JobStream, Order, Scheduler, UserLimits, Workloads};
+use crate::trace::{Job, Label};
+use crate::units::{Bytes, Cpus, Gpus, Time};
+
+pub(super) struct Entry<'a> {
+    pub job: &'a Job,
+    /// When it joins the queue: its submission, or the end of its hold.
+    pub eligible: Time,
+    pub queued_at: Time,
+    pub class: u32,
+    /// Its place in the class's queue.
+    pub position: u32,
+    pub team: u32,
+}
+
+pub(super) struct Class {
+    pub stream: usize,
+    pub gpus: Gpus,
+    /// These three are the same for all members only where the design heeds them.
+    pub team: usize,
+    pub user: Option<usize>,
+    pub priority: i32,
+    /// In the order in which they are tried. None means that its jobs can never be placed.
+    pub routes: Vec<Route>,
+    pub lane: usize,
+    pub head_start: Time,
+    /// In the order of the queue.
+    pub members: Vec<JobId>,
+    /// For each member that waits, the least that the scheduler could expect it to take.
+    pub queue: MinTree,
+    pub waiting: usize,
+    /// Those that wait for their first start and are scored.
+    pub fresh: usize,
+}
+
+impl Class {
+    pub fn routes_after(&self, waited: Time) -> impl Iterator<Item = &Route> {
+        self.routes.iter().filter(move |route| route.after <= waited)
+    }
+}
+
+/// What the design heeds of a job, besides its length.
+#[derive(PartialEq, Eq, Hash)]
+struct Key {
+    stream: usize,
+    size: (Gpus, Cpus, Bytes, Option<Bytes>, Option<u32>),
+    labels: [Option<Label>; 5],
+    priority: Option<i32>,
+}
+
+#[derive(Clone, Copy)]
+struct Heeded {
+    cpus: bool,
+    memory: bool,
+    partition: bool,
+    team: bool,
+    user: bool,
+    priority: bool,
+}
+
+impl Heeded {
+    fn by(design: &Design) -> Self {
+        let (pools, rules) = (&design.pools, &design.scheduler);
+        Self {
+            cpus: pools.iter().any(|pool| pool.node.cpus.is_some()),
+            memory: pools.iter().any(|pool| pool.node.memory.is_some()),
+            partition: pools.iter().any(|pool| !pool.partitions.is_empty()),
+            team: rules.order == Order::FairShare || !rules.teams.is_empty() || pools.iter().any(|it| it.owner.is_some()),
+            user: rules.per_user != UserLimits::default(),
+            priority: rules.order == Order::Priority || rules.preempt,
+        }
+    }
+
+    /// The job without what does not matter.
+    fn blur(self, job: &Job) -> Job {
+        Job {
+            cpus: if self.cpus { job.cpus } else { Cpus::default() },
+            memory: if self.memory { job.memory } else { Bytes::ZERO },
+            partition: job.partition.filter(|_| self.partition),
+            team: job.team.filter(|_| self.team),
+            user: job.user.filter(|_| self.user),
+            priority: job.priority.filter(|_| self.priority),
+            ..*job
+        }
+    }
+}
+
+/// Gives every job in the order of joining the queue, the classes, and the number of users that limits apply to.
+pub(super) fn sort_into_classes<'a>(
+    workloads: &'a Workloads,
+    design: &Design,
+    mut room: Cluster,
+    seed: u64,
+) -> (Vec<Entry<'a>>, Vec<Class>, usize) {
+    let (heeded, rules) = (Heeded::by(design), &design.scheduler);
+    let mut entries = Vec::with_capacity(workloads.streams.iter().map(|stream| stream.trace.jobs.len()).sum());
+    let (mut ids, mut classes) = (FxHashMap::<Key, u32>::default(), Vec::new());
+    let mut users = IndexSet::<&str, FxBuildHasher>::default();
+    for (index, stream) in workloads.streams.iter().enumerate() {
+        let (mut teams, mut random) = (FxHashMap::default(), random::stream(seed, "holds", index as u64));
+        for job in &stream.trace.jobs {
+            let team = *teams.entry(job.team).or_insert_with(|| workloads.teams.get_index_of(stream.team_of(job)).unwrap_or(0));
+            let seen = heeded.blur(job);
+            let size = (seen.gpus, seen.cpus, seen.memory, seen.gpu_memory, seen.nodes);
+            let labels = [seen.gpu_type, seen.slice, seen.partition, seen.team, seen.user];
+            let class = *ids.entry(Key { stream: index, size, labels, priority: seen.priority }).or_insert_with(|| {
+                classes.push(Class {
+                    stream: index,
+                    gpus: job.gpus,
+                    team,
+                    user: stream.text(seen.user).map(|user| users.insert_full(user).0),
+                    priority: seen.priority.unwrap_or(stream.priority),
+                    routes: possible_routes(stream, &seen, design, &mut room),
+                    lane: 0,
+                    head_start: rules.size_boost.scaled((job.gpus.count() / design.gpus().max(1) as f64).min(1.0)),
+                    members: Vec::new(),
+                    queue: MinTree::default(),
+                    waiting: 0,
+                    fresh: 0,
+                });
+                classes.len() as u32 - 1
+            });
+            let eligible = job.submit + hold(rules, job, &mut random);
+            entries.push(Entry { job, eligible, queued_at: eligible, class, position: 0, team: team as u32 });
+        }
+    }
+    entries.sort_by_key(|entry| entry.eligible);
+    line_up(&mut entries, &mut classes, rules.order);
+    if heeded.partition {
+        divide_into_lanes(&mut classes, design.pools.len());
+    }
+    (entries, classes, users.len())
+}
+
+fn hold(rules: &Scheduler, job: &Job, random: &mut random::Stream) -> Time {
+    let recorded = job.eligible_after.filter(|_| rules.recorded_holds).unwrap_or_default();
+    let Some(holds) = rules.holds else { return recorded };
+    // Both are always drawn, so that a larger share holds the same jobs and more.
+    let (chance, length): (f64, f64) = (random.random(), random.random());
+    if chance < holds.share.get() { recorded + holds.mean.scaled(-(1.0 - length).ln()) } else { recorded }
+}
+
+fn possible_routes(stream: &JobStream, job: &Job, design: &Design, room: &mut Cluster) -> Vec<Route> {
+    let rules = &design.scheduler;
+    let ceiling = rules.teams.get(stream.team_of(job)).and_then(|team| team.ceiling());
+    if [ceiling, rules.per_user.gpus.filter(|_| job.user.is_some())].into_iter().flatten().any(|most| job.gpus > most) {
+        return Vec::new();
+    }
+    let mut routes = routes(stream, job, design);
+    let mut could_fit = |route: &Route| {
+        room.fits(&route.need) || place_with_other_layout(room, &design.pools, &route.need, |_, _| true).is_some()
+    };
+    let possible: Vec<bool> = routes.iter().map(&mut could_fit).collect();
+    // Waiting before a burst makes sense only for a job that has somewhere else to go.
+    let soonest = routes.iter().zip(possible).filter(|(_, possible)| *possible).map(|(route, _)| route.after).min();
+    let Some(soonest) = soonest else { return Vec::new() };
+    routes.iter_mut().for_each(|route| route.after = route.after - soonest);
+    routes
+}
+
+fn line_up(entries: &mut [Entry], classes: &mut [Class], order: Order) {
+    entries.iter().zip(0..).for_each(|(entry, id)| classes[entry.class as usize].members.push(id));
+    for class in classes {
+        if order == Order::Sjf {
+            class.members.sort_by_key(|id| entries[*id as usize].job.duration);
+        }
+        class.members.iter().zip(0..).for_each(|(id, position)| entries[*id as usize].position = position);
+        class.queue = MinTree::with_len(class.members.len());
+    }
+}
+
+/// Jobs hold each other up only if their partitions are linked by shared pools.
+fn divide_into_lanes(classes: &mut [Class], pools: usize) {
+    let pools_of = |class: &Class| class.routes.iter().flat_map(|route| route.need.ways()).map(|way| way.0).collect::<Vec<_>>();
+    let mut lanes: Vec<usize> = (0..pools).collect();
+    for class in classes.iter() {
+        let joined: Vec<usize> = pools_of(class).into_iter().map(|pool| lanes[pool]).collect();
+        lanes.iter_mut().filter(|lane| joined.contains(lane)).for_each(|lane| *lane = joined[0]);
+    }
+    classes.iter_mut().for_each(|class| class.lane = pools_of(class).first().map_or(0, |pool| lanes[*pool]));
+}

@@ -1,0 +1,93 @@
+//! When a blocked job can start, for EASY backfill.
+//!
+//! A copy of the cluster is kept as it will be at a cutoff time, when every job expected to end by then has gone.
+//! Moving the cutoff a little from pass to pass is much cheaper than replaying all running jobs each time.
+
+use std::ops::Bound::{Excluded, Unbounded};
+
+use super::classes::Class;
+use super::{ClassId, JobId, Jobs};
+use crate::cluster::{Claim, Cluster, Placement, Placer};
+use crate::sim::site::Site;
+use crate::units::{Gpus, Time};
+
+pub(super) struct Forecast<'a> {
+    cluster: Cluster<'a>,
+    cutoff: Time,
+    /// The class, and how many routes it had, that is known not to fit before the cutoff.
+    settled_for: Option<(ClassId, usize)>,
+}
+
+impl Forecast<'_> {
+    pub fn note_start(&mut self, expected_end: Time, placement: &[Claim]) {
+        if expected_end > self.cutoff {
+            self.cluster.claim(placement);
+        }
+    }
+
+    pub fn note_stop(&mut self, expected_end: Time, placement: &[Claim]) {
+        if expected_end > self.cutoff {
+            self.cluster.release(placement);
+        }
+        if expected_end >= self.cutoff {
+            self.settled_for = None;
+        }
+    }
+
+    fn find(&self, class: &Class, waited: Time) -> Option<Placement> {
+        class.routes_after(waited).find_map(|route| self.cluster.find(&route.need, &mut Placer::best_fit(), &|_| true))
+    }
+
+    fn fits(&self, class: &Class, waited: Time) -> bool {
+        class.routes_after(waited).any(|route| self.cluster.fits(&route.need))
+    }
+}
+
+impl<'a> Jobs<'a> {
+    /// None if the job would not fit even with every running job gone.
+    pub(super) fn forecast_start(&mut self, site: &Site<'a>, id: JobId) -> Option<Time> {
+        let (class_id, waited) = (self.entries[id as usize].class as usize, self.waited(id, site.now));
+        let Self { classes, forecasts, expected_ends, running, .. } = self;
+        let class = &classes[class_id];
+        let ending_at = |time: Time| expected_ends.range((time, 0)..=(time, JobId::MAX)).map(|(_, id)| &running[id].placement);
+        let forecast = forecasts[class.lane].get_or_insert_with(|| {
+            let mut cluster = site.cluster.clone();
+            ending_at(Time::ZERO).for_each(|placement| cluster.release(placement));
+            Forecast { cluster, cutoff: Time::ZERO, settled_for: None }
+        });
+        let this = Some((class_id, class.routes_after(waited).count()));
+        while !forecast.fits(class, waited) {
+            forecast.settled_for = this;
+            forecast.cutoff = expected_ends.range((Excluded((forecast.cutoff, JobId::MAX)), Unbounded)).next()?.0;
+            ending_at(forecast.cutoff).for_each(|placement| forecast.cluster.release(placement));
+        }
+        while forecast.settled_for != this && forecast.cutoff > site.now {
+            ending_at(forecast.cutoff).for_each(|placement| forecast.cluster.claim(placement));
+            if forecast.fits(class, waited) {
+                let earlier = expected_ends.range(..(forecast.cutoff, 0)).next_back();
+                forecast.cutoff = earlier.map_or(Time::ZERO, |(time, _)| *time);
+            } else {
+                ending_at(forecast.cutoff).for_each(|placement| forecast.cluster.release(placement));
+                forecast.settled_for = this;
+            }
+        }
+        Some(forecast.cutoff.max(site.now))
+    }
+
+    /// Whether the head still fits at its time with `placement` taken. If not, and if others could hope to fit
+    /// beside it, gives where the head would go.
+    pub(super) fn reserved_despite(&mut self, now: Time, head: JobId, placement: &[Claim]) -> Result<(), Option<Placement>> {
+        let (class, waited) = (&self.classes[self.entries[head as usize].class as usize], self.waited(head, now));
+        let forecast = self.forecasts[class.lane].as_mut().ok_or(None)?;
+        forecast.cluster.claim(placement);
+        let has_enough = class.routes_after(waited).any(|route| forecast.cluster.has_enough_in_total(&route.need));
+        let still_fits = has_enough && forecast.fits(class, waited);
+        forecast.cluster.release(placement);
+        if still_fits {
+            return Ok(());
+        }
+        // With one way in and too little left in total, no other placement can help.
+        let is_hopeless = !has_enough && class.gpus > Gpus::ZERO && forecast.cluster.pool_count() == 1;
+        Err(if is_hopeless { None } else { forecast.find(class, waited) })
+    }
+}

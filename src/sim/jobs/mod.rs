@@ -1,0 +1,221 @@
+//! Queued work: arrivals, the queue, the scheduler's pass, and jobs while they run.
+
+mod blame;
+mod classes;
+mod forecast;
+mod needs;
+mod pass;
+mod preempt;
+mod progress;
+mod running;
+mod score;
+mod teams;
+
+use std::collections::BTreeSet;
+
+use rustc_hash::FxHashMap;
+
+use super::calendar::Event;
+use super::min_tree::MinTree;
+use super::site::Site;
+use crate::cluster::{Cluster, Need};
+use crate::study::{Blocked, Design, JobStream, Scheduler, Workloads};
+use crate::trace::Job;
+use crate::units::Time;
+pub(crate) use blame::WaitCause;
+use classes::{Class, Entry};
+use forecast::Forecast;
+use progress::Progress;
+use running::Run;
+pub(crate) use score::{Breakdown, Fate, JobRecord, JobScore};
+use teams::Teams;
+
+/// Jobs are numbered in the order in which they join the queue.
+type JobId = u32;
+type ClassId = usize;
+
+pub(super) struct Jobs<'a> {
+    workloads: &'a Workloads,
+    rules: &'a Scheduler,
+    entries: Vec<Entry<'a>>,
+    arrived: usize,
+    classes: Vec<Class>,
+    /// The classes that have a job waiting.
+    active: Vec<ClassId>,
+    running: FxHashMap<JobId, Run>,
+    /// The running jobs by the time at which the scheduler expects them to end. Kept only for backfill.
+    expected_ends: BTreeSet<(Time, JobId)>,
+    /// Only for jobs that have been interrupted.
+    progress: FxHashMap<JobId, Progress>,
+    sliced: running::SlicedJobs,
+    teams: Teams,
+    /// One for each lane: a set of pools whose jobs queue together.
+    forecasts: Vec<Option<Forecast<'a>>>,
+    scores: Vec<JobScore>,
+    is_awake: bool,
+    seen_epoch: u64,
+    next_wake: Time,
+    pass: pass::Scratch,
+    fragmented: Vec<bool>,
+}
+
+impl<'a> Jobs<'a> {
+    /// `room` is the cluster beside the replicas that never go.
+    pub fn new(workloads: &'a Workloads, design: &'a Design, room: Cluster, seed: u64, keeps_records: bool) -> Self {
+        let (entries, classes, users) = classes::sort_into_classes(workloads, design, room, seed);
+        let lanes = classes.iter().map(|class| class.lane + 1).max().unwrap_or(0);
+        let mut scores: Vec<_> = workloads.streams.iter().map(|it| JobScore::new(it, workloads, keeps_records)).collect();
+        for entry in &entries {
+            let stream = classes[entry.class as usize].stream;
+            scores[stream].arrive(&workloads.streams[stream], entry.job);
+        }
+        Self {
+            workloads,
+            rules: &design.scheduler,
+            entries,
+            arrived: 0,
+            classes,
+            active: Vec::new(),
+            running: FxHashMap::default(),
+            expected_ends: BTreeSet::new(),
+            progress: FxHashMap::default(),
+            sliced: running::SlicedJobs::default(),
+            teams: Teams::new(workloads, &design.scheduler, users),
+            forecasts: (0..lanes).map(|_| None).collect(),
+            scores,
+            is_awake: false,
+            seen_epoch: 0,
+            next_wake: Time::NEVER,
+            pass: pass::Scratch::default(),
+            fragmented: vec![false; design.pools.len()],
+        }
+    }
+
+    fn job(&self, id: JobId) -> &'a Job {
+        self.entries[id as usize].job
+    }
+
+    fn class_of(&self, id: JobId) -> &Class {
+        &self.classes[self.entries[id as usize].class as usize]
+    }
+
+    fn stream_of(&self, id: JobId) -> &'a JobStream {
+        &self.workloads.streams[self.class_of(id).stream]
+    }
+
+    fn score_of(&mut self, id: JobId) -> &mut JobScore {
+        let stream = self.class_of(id).stream;
+        &mut self.scores[stream]
+    }
+
+    fn is_scored(&self, id: JobId) -> bool {
+        self.job(id).submit >= self.workloads.warmup
+    }
+
+    fn waited(&self, id: JobId, now: Time) -> Time {
+        now - self.entries[id as usize].eligible
+    }
+
+    pub fn next_arrival(&self) -> Time {
+        self.entries.get(self.arrived).map_or(Time::NEVER, |entry| entry.eligible)
+    }
+
+    pub fn is_done(&self) -> bool {
+        self.arrived == self.entries.len() && self.active.is_empty() && self.running.is_empty()
+    }
+
+    pub fn backlog(&self, stream: usize) -> usize {
+        let classes = self.active.iter().map(|class| &self.classes[*class]);
+        classes.filter(|class| class.stream == stream).map(|class| class.waiting).sum()
+    }
+
+    pub fn wake(&mut self) {
+        self.is_awake = true;
+    }
+
+    pub fn admit_arrivals(&mut self, site: &mut Site) {
+        while self.next_arrival() <= site.now {
+            let id = self.arrived as JobId;
+            self.arrived += 1;
+            if self.class_of(id).routes.is_empty() {
+                self.close(id, Fate::Unplaceable);
+                continue;
+            }
+            self.blame(id, WaitCause::Held, site.now - self.job(id).submit);
+            self.enqueue(site, id);
+        }
+    }
+
+    fn enqueue(&mut self, site: &mut Site, id: JobId) {
+        let shortest = if self.rules.blocked == Blocked::Backfill || self.rules.downtime.is_some() {
+            self.shortest_estimate(site, id).nanos().min(MinTree::ABSENT - 1)
+        } else {
+            0
+        };
+        let is_fresh = self.is_fresh(id);
+        let entry = &mut self.entries[id as usize];
+        let class = &mut self.classes[entry.class as usize];
+        entry.queued_at = site.now;
+        class.queue.set(entry.position as usize, shortest);
+        class.waiting += 1;
+        class.fresh += usize::from(is_fresh);
+        if class.waiting == 1 {
+            self.active.push(entry.class as usize);
+        }
+        for route in class.routes.iter().filter(|route| entry.eligible + route.after > site.now) {
+            site.calendar.add(entry.eligible + route.after, Event::Schedule);
+        }
+        self.is_awake = true;
+    }
+
+    fn dequeue(&mut self, site: &mut Site, id: JobId) {
+        let is_fresh = self.is_fresh(id);
+        let entry = &self.entries[id as usize];
+        let class = &mut self.classes[entry.class as usize];
+        class.queue.set(entry.position as usize, MinTree::ABSENT);
+        class.waiting -= 1;
+        class.fresh -= usize::from(is_fresh);
+        if class.waiting == 0 {
+            self.active.retain(|class| *class != entry.class as usize);
+        }
+        site.meter.note_waiting(entry.job.gpus, entry.queued_at, site.now);
+    }
+
+    /// Whether its wait is still running, and will be scored.
+    fn is_fresh(&self, id: JobId) -> bool {
+        self.is_scored(id) && !self.progress.contains_key(&id)
+    }
+
+    fn close(&mut self, id: JobId, fate: Fate) {
+        let (stream, job) = (self.stream_of(id), self.job(id));
+        let interruptions = self.progress.remove(&id).map_or(0, |progress| progress.interruptions);
+        self.score_of(id).close(stream, JobRecord { job: *job, fate, interruptions });
+    }
+
+    /// What waits, in the order of the queue, with how many jobs want it.
+    pub fn unmet_needs(&self, now: Time) -> impl Iterator<Item = (&Need, usize)> {
+        let within_limits = self.active.iter().filter(|class| self.teams.allows(&self.classes[**class]));
+        let mut heads: Vec<_> = within_limits.filter_map(|class| self.first_in(*class, now)).collect();
+        heads.sort_unstable();
+        heads.into_iter().flat_map(move |head| {
+            let class = &self.classes[head.class];
+            class.routes_after(self.waited(head.job, now)).take(1).map(|route| (&route.need, class.waiting))
+        })
+    }
+
+    /// Whatever is still waiting or running is unfinished.
+    pub fn finish(mut self, site: &mut Site) -> Vec<JobScore> {
+        let mut running: Vec<JobId> = self.running.keys().copied().collect();
+        running.sort_unstable();
+        for id in running {
+            self.stop(site, id);
+            self.close(id, Fate::Unfinished);
+        }
+        while let Some(head) = self.active.last().and_then(|class| self.first_in(*class, site.now)) {
+            self.dequeue(site, head.job);
+            self.close(head.job, Fate::Unfinished);
+        }
+        (self.arrived..self.entries.len()).for_each(|id| self.close(id as JobId, Fate::Unfinished));
+        self.scores
+    }
+}

@@ -1,0 +1,233 @@
+//! One pass of the scheduler over the queue.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+
+use super::needs::Tier;
+use super::running::Offer;
+use super::{ClassId, Fate, JobId, Jobs};
+use crate::cluster::{NodeId, Placement};
+use crate::sim::calendar::Event;
+use crate::sim::site::Site;
+use crate::study::{Blocked, Order};
+use crate::units::Time;
+
+/// A waiting job. Sorting these gives the order of the queue.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(super) struct InLine {
+    /// Those that would take a team over its quota come last.
+    borrows: bool,
+    /// By priority, use of the cluster, or duration.
+    rank: u64,
+    arrival: i64,
+    pub job: JobId,
+    pub class: ClassId,
+    position: usize,
+}
+
+#[derive(Clone, Copy, PartialEq)]
+enum Lane {
+    Open,
+    Stopped,
+    /// A job waits for this time, and others may start only if they do not delay it.
+    Reserved { head: JobId, until: Time },
+}
+
+#[derive(Default)]
+pub(super) struct Scratch {
+    line: BinaryHeap<Reverse<InLine>>,
+    lanes: Vec<Lane>,
+    /// They rejoin the queue when the pass is over.
+    pub evicted: Vec<JobId>,
+}
+
+/// Which of a class's later jobs are still worth a look.
+enum Next {
+    None,
+    Any,
+    NoLongerThan(Time),
+}
+
+impl<'a> Jobs<'a> {
+    pub fn schedule(&mut self, site: &mut Site<'a>) {
+        if self.seen_epoch != site.epoch {
+            self.seen_epoch = site.epoch;
+            self.forecasts.fill_with(|| None);
+            self.is_awake = true;
+        }
+        self.requeue_evicted(site);
+        if !self.is_awake || self.active.is_empty() {
+            return;
+        }
+        let cycle = self.rules.cycle;
+        let mut due = if cycle == Time::ZERO { site.now } else { site.now.rounded_up_to(cycle) };
+        let downtime = self.rules.downtime.map(|downtime| downtime.next(site.now));
+        if let Some((_, end)) = downtime.filter(|(start, _)| *start <= due) {
+            due = end;
+        }
+        if due == site.now {
+            self.run_pass(site, self.rules.preempt);
+            if self.requeue_evicted(site) {
+                self.run_pass(site, false);
+            }
+            self.is_awake = false;
+            due = downtime.filter(|_| !self.active.is_empty()).map_or(Time::NEVER, |(_, end)| end);
+        }
+        if std::mem::replace(&mut self.next_wake, due) != due {
+            site.calendar.add(due, Event::Schedule);
+        }
+    }
+
+    fn requeue_evicted(&mut self, site: &mut Site) -> bool {
+        let evicted = std::mem::take(&mut self.pass.evicted);
+        evicted.iter().for_each(|id| self.enqueue(site, *id));
+        !evicted.is_empty()
+    }
+
+    fn run_pass(&mut self, site: &mut Site<'a>, may_preempt: bool) {
+        if site.design.pools.iter().any(|pool| pool.owner.is_some()) {
+            self.go_down_the_line(site, |jobs, site, next| jobs.try_own_pools(site, next, may_preempt));
+        }
+        self.pass.lanes.clear();
+        self.pass.lanes.resize(self.forecasts.len(), Lane::Open);
+        self.go_down_the_line(site, |jobs, site, next| match jobs.pass.lanes[jobs.classes[next.class].lane] {
+            Lane::Open => jobs.try_in_turn(site, next, may_preempt),
+            Lane::Stopped => Next::None,
+            Lane::Reserved { head, until } => jobs.try_backfill(site, next, head, until),
+        });
+    }
+
+    fn go_down_the_line(&mut self, site: &mut Site<'a>, mut visit: impl FnMut(&mut Self, &mut Site<'a>, InLine) -> Next) {
+        let mut line = std::mem::take(&mut self.pass.line);
+        line.extend(self.active.iter().filter_map(|class| self.first_in(*class, site.now)).map(Reverse));
+        while let Some(Reverse(next)) = line.pop() {
+            let class = &self.classes[next.class];
+            if !next.borrows && self.teams.would_borrow(class) {
+                line.push(Reverse(InLine { borrows: true, ..next }));
+                continue;
+            }
+            let after = if self.teams.allows(class) { visit(self, site, next) } else { self.pass_over(site, next.job) };
+            let longest = match after {
+                Next::None => continue,
+                Next::Any => Time::NEVER,
+                Next::NoLongerThan(longest) => longest,
+            };
+            if let Some(position) = self.classes[next.class].queue.next_at_most(next.position, longest.nanos()) {
+                line.push(Reverse(self.in_line(next.class, position, site.now)));
+            }
+        }
+        self.pass.line = line;
+    }
+
+    pub(super) fn first_in(&self, class: ClassId, now: Time) -> Option<InLine> {
+        Some(self.in_line(class, self.classes[class].queue.first_at_most(u64::MAX)?, now))
+    }
+
+    fn in_line(&self, id: ClassId, position: usize, now: Time) -> InLine {
+        let class = &self.classes[id];
+        let job = class.members[position];
+        let rank = match self.rules.order {
+            Order::Fifo => 0,
+            Order::Sjf => self.job(job).duration.nanos(),
+            Order::Priority => (i64::from(i32::MAX) - i64::from(class.priority)) as u64,
+            // The bits of a float that is not negative sort as the float does.
+            Order::FairShare => self.teams.weighted_use(class.team, now).to_bits(),
+        };
+        let arrival = (self.entries[job as usize].eligible.nanos() as i64).saturating_sub_unsigned(class.head_start.nanos());
+        InLine { borrows: self.teams.would_borrow(class), rank, arrival, job, class: id, position }
+    }
+
+    /// For a job that cannot start and holds nobody up.
+    fn pass_over(&mut self, site: &mut Site, id: JobId) -> Next {
+        if self.rules.blocked != Blocked::Reject {
+            return Next::None;
+        }
+        self.dequeue(site, id);
+        self.close(id, Fate::Rejected);
+        Next::Any
+    }
+
+    fn try_own_pools(&mut self, site: &mut Site<'a>, next: InLine, may_preempt: bool) -> Next {
+        let owned = self.classes[next.class].routes.iter().filter(|route| route.tier == Tier::Owned);
+        let found = owned.into_iter().find_map(|route| site.find_held(&route.need));
+        let found = found.or_else(|| may_preempt.then(|| self.preempt(site, next.job, Tier::Owned)).flatten());
+        let Some(placement) = found else { return Next::None };
+        let offer = self.offer(site, next.job, placement);
+        if offer.estimate > self.time_to_downtime(site.now) {
+            return Next::NoLongerThan(self.time_to_downtime(site.now));
+        }
+        self.start(site, next.job, offer);
+        Next::Any
+    }
+
+    /// Fixed pools come first, then elastic nodes that are running, and new ones last.
+    fn find(&mut self, site: &mut Site<'a>, id: JobId, may_preempt: bool, allowed: &dyn Fn(NodeId) -> bool) -> Option<Placement> {
+        let Site { cluster, placer, nodes, .. } = site;
+        let mut routes = self.class_of(id).routes.iter();
+        let held = routes.find_map(|route| cluster.find(&route.need, placer, &|node| nodes.is_held(node) && allowed(node)));
+        held.or_else(|| may_preempt.then(|| self.preempt(site, id, Tier::Fixed)).flatten()).or_else(|| {
+            let mut elastic = self.class_of(id).routes_after(self.waited(id, site.now)).filter(|it| it.tier == Tier::Elastic);
+            elastic.find_map(|route| site.cluster.find(&route.need, &mut site.placer, allowed))
+        })
+    }
+
+    /// The longest that a job which starts now may be expected to take.
+    pub(super) fn time_to_downtime(&self, now: Time) -> Time {
+        let left = self.rules.downtime.map(|downtime| (downtime.next(now).0 - now, downtime.uptime()));
+        // A job that is longer than the time between downtimes would never start, so it may just after one.
+        left.filter(|(left, uptime)| *left + self.rules.cycle < *uptime).map_or(Time::NEVER, |(left, _)| left)
+    }
+
+    fn try_in_turn(&mut self, site: &mut Site<'a>, next: InLine, may_preempt: bool) -> Next {
+        let (id, lane, longest) = (next.job, self.classes[next.class].lane, self.time_to_downtime(site.now));
+        let could_end_in_time = self.classes[next.class].queue.get(next.position) <= longest.nanos();
+        let found = if could_end_in_time { self.find(site, id, may_preempt, &|_| true) } else { None };
+        let offer = found.map(|placement| self.offer(site, id, placement));
+        let is_too_long = !could_end_in_time || offer.is_some();
+        if let Some(offer) = offer.filter(|offer| offer.estimate <= longest) {
+            self.start(site, id, offer);
+            return Next::Any;
+        }
+        match self.rules.blocked {
+            Blocked::Wait => self.pass.lanes[lane] = Lane::Stopped,
+            Blocked::Reject => return self.pass_over(site, id),
+            Blocked::Skip => {}
+            // Nothing can be promised to a job whose nodes are away, so the next in line gets the reservation.
+            Blocked::Backfill => {
+                if let Some(soonest) = self.forecast_start(site, id) {
+                    let shortest = Time::from_nanos(self.classes[next.class].queue.get(next.position));
+                    let clashes = longest != Time::NEVER && soonest + shortest > site.now + longest;
+                    let until = if is_too_long || clashes { soonest.max(site.now + longest) } else { soonest };
+                    self.pass.lanes[lane] = Lane::Reserved { head: id, until };
+                }
+            }
+        }
+        if is_too_long { Next::NoLongerThan(longest) } else { Next::None }
+    }
+
+    fn try_backfill(&mut self, site: &mut Site<'a>, next: InLine, head: JobId, until: Time) -> Next {
+        let id = next.job;
+        let Some(placement) = self.find(site, id, false, &|_| true) else { return Next::None };
+        let (offer, longest) = (self.offer(site, id, placement), self.time_to_downtime(site.now));
+        if offer.estimate > longest {
+            return Next::NoLongerThan(longest);
+        }
+        let harmless = match site.now + offer.estimate <= until {
+            true => Some(offer),
+            false => self.on_spare_nodes(site, id, head, offer).filter(|offer| offer.estimate <= longest),
+        };
+        let Some(offer) = harmless else { return Next::NoLongerThan(longest.min(until - site.now)) };
+        self.start(site, id, offer);
+        Next::Any
+    }
+
+    /// The offer or another, if it uses only what the reservation leaves spare.
+    fn on_spare_nodes(&mut self, site: &mut Site<'a>, id: JobId, head: JobId, offer: Offer) -> Option<Offer> {
+        let reserved = match self.reserved_despite(site.now, head, &offer.placement) {
+            Ok(()) => return Some(offer),
+            Err(reserved) => reserved?,
+        };
+        let elsewhere = self.find(site, id, false, &|node| reserved.binary_search_by_key(&node, |it| it.node).is_err())?;
+        Some(self.offer(site, id, elsewhere))
+    }
+}

@@ -1,0 +1,88 @@
+//! The arithmetic of checkpoints: how long an attempt takes, and what an interruption leaves of it.
+
+use crate::study::Checkpoint;
+use crate::units::Time;
+
+/// What an interrupted job carries to its next attempt.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Progress {
+    /// In the time of the hardware that it was recorded on.
+    pub remaining: Time,
+    pub first_start: Time,
+    /// Work that was saved, in the time that it took here.
+    pub worked: Time,
+    pub interruptions: u32,
+}
+
+/// One unbroken run: the restart, then work with a checkpoint after each full period but the last.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Attempt {
+    pub work: Time,
+    pub checkpoint: Option<Checkpoint>,
+    pub is_resumed: bool,
+}
+
+impl Attempt {
+    fn restart(self) -> Time {
+        self.checkpoint.filter(|_| self.is_resumed).map_or(Time::ZERO, |checkpoint| checkpoint.restart)
+    }
+
+    fn checkpoints(self, every: Time) -> u64 {
+        self.work.nanos().div_ceil(every.nanos()).saturating_sub(1)
+    }
+
+    pub fn length(self) -> Time {
+        let saving = self.checkpoint.map_or(Time::ZERO, |it| it.takes * self.checkpoints(it.every));
+        self.restart() + self.work + saving
+    }
+
+    /// The work that is saved and the work that is lost, if it is stopped `elapsed` after it began.
+    pub fn cut_short(self, elapsed: Time, notice: Time) -> (Time, Time) {
+        let Some(Checkpoint { every, takes, .. }) = self.checkpoint else { return (Time::ZERO, elapsed.min(self.work)) };
+        let saved_and_done = |elapsed: Time| {
+            let running = elapsed - self.restart();
+            let periods = (running.nanos() / (every + takes).nanos()).min(self.checkpoints(every));
+            let saved = every * periods;
+            (saved, (saved + (running - (every + takes) * periods).min(every)).min(self.work))
+        };
+        let (saved, done) = saved_and_done(elapsed);
+        if notice > Time::ZERO && notice >= takes {
+            return (saved.max(saved_and_done(elapsed - takes).1), Time::ZERO);
+        }
+        (saved, done - saved)
+    }
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    const fn minutes(count: u64) -> Time {
+        Time::from_secs(60 * count)
+    }
+
+    fn three_hours(is_resumed: bool) -> Attempt {
+        let checkpoint = Checkpoint { every: minutes(60), takes: minutes(2), restart: minutes(5) };
+        Attempt { work: minutes(180), checkpoint: Some(checkpoint), is_resumed }
+    }
+
+    #[test]
+    fn no_checkpoint_is_taken_at_the_very_end() {
+        assert_eq!(three_hours(false).length(), minutes(184));
+        assert_eq!(three_hours(true).length(), minutes(189));
+    }
+
+    #[test]
+    fn a_checkpoint_counts_only_once_it_is_written() {
+        assert_eq!(three_hours(false).cut_short(minutes(61), Time::ZERO), (Time::ZERO, minutes(60)));
+        assert_eq!(three_hours(false).cut_short(minutes(62), Time::ZERO), (minutes(60), Time::ZERO));
+        assert_eq!(three_hours(true).cut_short(minutes(97), Time::ZERO), (minutes(60), minutes(30)));
+        assert_eq!(three_hours(true).cut_short(minutes(4), Time::ZERO), (Time::ZERO, Time::ZERO));
+    }
+
+    #[test]
+    fn notice_saves_the_work_only_if_a_checkpoint_fits_in_it() {
+        assert_eq!(three_hours(false).cut_short(minutes(92), minutes(2)), (minutes(88), Time::ZERO));
+        assert_eq!(three_hours(false).cut_short(minutes(92), minutes(1)), (minutes(60), minutes(30)));
+    }
+}

@@ -1,0 +1,232 @@
+//! A job from the moment that it is given hardware until it ends or loses it.
+
+use rustc_hash::FxHashMap;
+
+use super::progress::{Attempt, Progress};
+use super::{Fate, JobId, Jobs, WaitCause};
+use crate::cluster::{Claim, GpuId, Placement, Portion};
+use crate::perf::{Pace, Part, Seat};
+use crate::sim::calendar::Event;
+use crate::sim::meter::{Holder, by_pool};
+use crate::sim::serving::slowdown;
+use crate::sim::site::Site;
+use crate::study::{Blocked, Pool, Sharing};
+use crate::units::{Gpus, Time};
+
+/// A placement, and how the job would fare on it.
+pub(super) struct Offer {
+    pub placement: Placement,
+    pace: Pace,
+    attempt: Attempt,
+    /// Until its nodes have started and its slice is cut.
+    delay: Time,
+    /// What the scheduler expects, delay included.
+    pub estimate: Time,
+}
+
+pub(super) struct Run {
+    pub placement: Placement,
+    pace: Pace,
+    attempt: Attempt,
+    pub claimed_at: Time,
+    begins_at: Time,
+    /// On a time-sliced GPU, the soonest that it could end.
+    ends_at: Time,
+    expected_end: Time,
+    /// On a time-sliced GPU, once it has begun: the time on that GPU's own clock then.
+    own_begin: Option<Time>,
+}
+
+pub(super) type SlicedJobs = FxHashMap<GpuId, Vec<JobId>>;
+
+/// A job on a time-sliced GPU ends when it is this close, since each look only narrows the gap.
+const CLOSE_ENOUGH: Time = Time::from_nanos(1000);
+
+fn part_of(portion: Portion, pool: &Pool) -> Part {
+    match portion {
+        Portion::Whole(0) => Part::Cpu,
+        Portion::Whole(count) => Part::Whole(count),
+        Portion::Slice(profile) => Part::Slice(profile),
+        Portion::Part { memory, .. } if matches!(pool.sharing, Sharing::TimeSlice { .. }) => Part::TimeSliced(memory),
+        Portion::Part { share, .. } => Part::Fraction(share),
+    }
+}
+
+fn time_sliced_gpu(site: &Site, placement: &[Claim]) -> Option<GpuId> {
+    let part = part_of(placement[0].hold.portion(), site.cluster.pool_of(placement[0].node));
+    matches!(part, Part::TimeSliced(_)).then(|| placement[0].gpus().next()).flatten()
+}
+
+impl<'a> Jobs<'a> {
+    fn attempt_on(&self, id: JobId, pool: &Pool, portion: Portion, nodes: u32) -> (Pace, Attempt) {
+        let (stream, job, progress) = (self.stream_of(id), self.job(id), self.progress.get(&id));
+        let slice_as_recorded = match (portion, pool.mig(), stream.text(job.slice)) {
+            (Portion::Slice(profile), Some((mig, _)), Some(name)) => mig.profile(name).is_ok_and(|it| it == profile),
+            _ => false,
+        };
+        let seat = Seat { node: &pool.node, part: part_of(portion, pool), nodes, slice_as_recorded };
+        let pace = stream.speed.pace(job, stream.gpu_that_ran(job), &seat);
+        let work = progress.map_or(job.duration, |progress| progress.remaining).scaled(pace.stretch);
+        (pace, Attempt { work, checkpoint: stream.checkpoint, is_resumed: progress.is_some() })
+    }
+
+    fn estimate(&self, id: JobId, attempt: Attempt) -> Time {
+        attempt.length().max(self.job(id).limit.unwrap_or_default())
+    }
+
+    /// No placement gives a shorter estimate than this.
+    pub(super) fn shortest_estimate(&self, site: &Site, id: JobId) -> Time {
+        let ways = self.class_of(id).routes.iter().flat_map(|route| route.need.ways());
+        let estimates = ways.map(|(pool, portion)| {
+            let pool = &site.design.pools[pool];
+            let fewest_nodes = portion.share(pool).rounded_up().div_ceil(pool.node.gpus.max(1));
+            self.estimate(id, self.attempt_on(id, pool, portion, fewest_nodes.max(1)).1)
+        });
+        estimates.min().unwrap_or_default()
+    }
+
+    pub(super) fn offer(&self, site: &Site, id: JobId, placement: Placement) -> Offer {
+        let portion = match &placement[..] {
+            [only] => only.hold.portion(),
+            all => Portion::Whole(all.iter().map(|claim| claim.hold.mask().count_ones()).sum()),
+        };
+        // A job over several kinds of node goes at the pace of the slowest.
+        let pools = by_pool(&site.cluster, &placement).map(|(pool, ..)| &site.design.pools[pool]);
+        let attempts = pools.map(|pool| self.attempt_on(id, pool, portion, placement.len() as u32));
+        let (pace, attempt) = attempts.max_by_key(|(_, attempt)| attempt.work).expect("a placement is never empty");
+        let startup = |claim: &Claim| match site.nodes.ready_at(claim.node) {
+            Some(ready_at) => ready_at - site.now,
+            None => site.cluster.pool_of(claim.node).startup,
+        };
+        let delay = placement.iter().map(startup).max().unwrap_or_default() + site.cluster.time_to_cut(&placement);
+        Offer { placement, pace, attempt, delay, estimate: delay + self.estimate(id, attempt) }
+    }
+
+    pub(super) fn start(&mut self, site: &mut Site, id: JobId, Offer { placement, pace, attempt, delay, estimate }: Offer) {
+        self.dequeue(site, id);
+        site.claim(&placement);
+        self.teams.take(&self.classes[self.entries[id as usize].class as usize], site.now);
+        let (begins_at, expected_end) = (site.now + delay, site.now + estimate);
+        if self.rules.blocked == Blocked::Backfill {
+            self.expected_ends.insert((expected_end, id));
+            self.forecasts.iter_mut().flatten().for_each(|forecast| forecast.note_start(expected_end, &placement));
+        }
+        let is_time_sliced = time_sliced_gpu(site, &placement).is_some();
+        let ends_at = if is_time_sliced { Time::NEVER } else { begins_at + attempt.length() };
+        site.calendar.add(ends_at, Event::JobEnd { job: id });
+        if is_time_sliced {
+            site.calendar.add(begins_at, Event::JobBegin { job: id });
+        }
+        let run = Run { placement, pace, attempt, claimed_at: site.now, begins_at, ends_at, expected_end, own_begin: None };
+        self.running.insert(id, run);
+    }
+
+    /// Only jobs on time-sliced GPUs need to be told that they begin.
+    pub fn begin_if_due(&mut self, site: &mut Site, id: JobId) {
+        let run = self.running.get(&id).filter(|run| run.begins_at == site.now && run.own_begin.is_none());
+        let Some((gpu, load)) = run.and_then(|run| Some((time_sliced_gpu(site, &run.placement)?, self.load(id, run)))) else {
+            return;
+        };
+        self.sliced.entry(gpu).or_default().push(id);
+        self.change_load(site, gpu, |before| before + load);
+    }
+
+    /// How much of a time-sliced GPU the job would keep busy if it were alone.
+    fn load(&self, id: JobId, run: &Run) -> Gpus {
+        let asked = if self.job(id).gpus == Gpus::ZERO { 1.0 } else { self.job(id).gpus.count().min(1.0) };
+        Gpus::try_from(asked * run.pace.busy.get()).unwrap_or_default()
+    }
+
+    /// Looks again at when the GPU's jobs end, and gives the time on its own clock.
+    fn change_load(&mut self, site: &mut Site, gpu: GpuId, change: impl FnOnce(Gpus) -> Gpus) -> Time {
+        let (load, own_time) = site.serving.load_gpu(gpu, site.cluster.pool_id(gpu.node), site.now, change);
+        for id in self.sliced.get(&gpu).into_iter().flatten() {
+            let Some(run) = self.running.get_mut(id) else { continue };
+            let own_end = *run.own_begin.get_or_insert(own_time) + run.attempt.length();
+            // Replicas may slow it further, which the next look will find.
+            let ends_at = site.now + (own_end - own_time).scaled(slowdown(load));
+            if std::mem::replace(&mut run.ends_at, ends_at) != ends_at {
+                site.calendar.add(ends_at, Event::JobEnd { job: *id });
+            }
+        }
+        own_time
+    }
+
+    pub fn end_if_due(&mut self, site: &mut Site, id: JobId) {
+        let Some(run) = self.running.get(&id).filter(|run| run.ends_at == site.now) else { return };
+        if let Some((gpu, own_begin)) = run.own_begin.and_then(|begin| Some((time_sliced_gpu(site, &run.placement)?, begin))) {
+            let own_end = own_begin + run.attempt.length();
+            if self.change_load(site, gpu, |load| load) + CLOSE_ENOUGH < own_end {
+                return;
+            }
+        }
+        let Some((run, _)) = self.stop(site, id) else { return };
+        let (start, worked) = self.progress.get(&id).map_or((run.begins_at, Time::ZERO), |it| (it.first_start, it.worked));
+        let pool = site.cluster.pool_id(run.placement[0].node);
+        self.close(id, Fate::Completed { start, end: site.now, worked: worked + run.attempt.work, pool });
+    }
+
+    /// Takes a job off its hardware and books the time. Also gives how far into its attempt it was.
+    pub(super) fn stop(&mut self, site: &mut Site, id: JobId) -> Option<(Run, Time)> {
+        let run = self.running.remove(&id)?;
+        let (now, entry) = (site.now, &self.entries[id as usize]);
+        let (class, asked) = (&self.classes[entry.class as usize], entry.job.gpus);
+        let holder = Holder { workload: self.workloads.services.len() + class.stream, team: Some(entry.team as usize) };
+        self.teams.give_back(class, now);
+        site.meter.charge(holder, &site.cluster, &run.placement, run.claimed_at, now);
+        let elapsed = match run.own_begin.zip(time_sliced_gpu(site, &run.placement)) {
+            Some((own_begin, gpu)) => {
+                let load = self.load(id, &run);
+                self.sliced.entry(gpu).or_default().retain(|other| *other != id);
+                self.change_load(site, gpu, |before| before - load) - own_begin
+            }
+            None => {
+                let busy_secs = run.pace.busy.get() * site.meter.scored_secs(run.begins_at, now);
+                for (pool, gpus, _) in by_pool(&site.cluster, &run.placement) {
+                    // A fraction that was rounded up leaves the rest idle.
+                    let used = if asked.is_fraction() && asked < Gpus::ONE { gpus.min(asked) } else { gpus };
+                    site.meter.pool(pool).busy_gpu_secs += used.count() * busy_secs;
+                }
+                now - run.begins_at
+            }
+        };
+        site.release(&run.placement);
+        if self.expected_ends.remove(&(run.expected_end, id)) {
+            self.forecasts.iter_mut().flatten().for_each(|forecast| forecast.note_stop(run.expected_end, &run.placement));
+        }
+        if self.is_fresh(id) {
+            self.blame(id, WaitCause::Startup, run.begins_at.min(now) - run.claimed_at);
+        }
+        self.is_awake = true;
+        Some((run, elapsed))
+    }
+
+    pub fn interrupt_where(&mut self, site: &mut Site, notice: Time, is_lost: impl Fn(&Claim) -> bool) {
+        let lost = self.running.iter().filter(|(_, run)| run.placement.iter().any(&is_lost));
+        let mut lost: Vec<JobId> = lost.map(|(id, _)| *id).collect();
+        lost.sort_unstable();
+        lost.into_iter().for_each(|id| self.interrupt(site, id, notice));
+    }
+
+    /// The job rejoins the queue, in its old place, before the next pass.
+    pub(super) fn interrupt(&mut self, site: &mut Site, id: JobId, notice: Time) {
+        let Some((run, elapsed)) = self.stop(site, id) else { return };
+        self.pass.evicted.push(id);
+        if site.now < run.begins_at {
+            return;
+        }
+        let (saved, lost) = run.attempt.cut_short(elapsed, notice);
+        let fresh = Progress { remaining: self.job(id).duration, first_start: run.begins_at, worked: Time::ZERO, interruptions: 0 };
+        let progress = self.progress.entry(id).or_insert(fresh);
+        progress.remaining = progress.remaining - saved.scaled(run.pace.stretch.recip());
+        progress.worked += saved;
+        progress.interruptions += 1;
+        let lost_in_window = site.meter.scored_secs(site.now - lost, site.now);
+        for (pool, gpus, _) in by_pool(&site.cluster, &run.placement) {
+            site.meter.pool(pool).lost_gpu_secs += gpus.count() * lost_in_window;
+            if self.is_scored(id) {
+                self.score_of(id).lost_gpu_secs += gpus.count() * lost.secs();
+            }
+        }
+    }
+}
