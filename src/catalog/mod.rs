@@ -91,6 +91,11 @@ impl Catalog {
         self.gpus.get(text).map(|(_, gpu)| gpu).or_else(|| spelling::best_match(text, self.gpus()))
     }
 
+    /// The model that a repository's name such as `meta-llama/Llama-3.1-8B-Instruct` is a variant of.
+    pub fn model_in_log(&self, text: &str) -> Option<&Arc<Model>> {
+        self.model(text).ok().or_else(|| spelling::base_model(text, self.models()))
+    }
+
     pub fn add_gpu(&mut self, name: &str, mut entry: GpuEntry) -> Result<()> {
         if let Some(like) = entry.like.take() {
             entry.inherit(&find(&self.gpus, "GPU", &like).map_err(|error| error.under("like"))?.0);

@@ -1,9 +1,9 @@
-//! Recognises GPUs by the names that schedulers and drivers give them.
+//! Recognises GPUs and models by the names that schedulers, drivers and hubs give them.
 
 use std::cmp::Reverse;
 use std::sync::Arc;
 
-use super::Gpu;
+use super::{Gpu, Model};
 
 /// Runs of letters and runs of digits, in lower case: `V100M32` is `v`, `100`, `m`, `32`.
 fn words(text: &str) -> Vec<String> {
@@ -31,4 +31,20 @@ pub(super) fn best_match<'a>(text: &str, gpus: impl Iterator<Item = &'a Arc<Gpu>
         spellings.filter_map(|spelling| matched_words(spelling, &text)).max().map(|score| (score, gpu))
     });
     scored.min_by_key(|(score, _)| Reverse(*score)).map(|(_, gpu)| gpu)
+}
+
+/// Words after a model's name that leave its shape as it is.
+const VARIANTS: &str = "instruct chat base hf it v0.1 v0.2 v0.3 fp8 dynamic kv int8 int4 awq gptq 4bit quantized.w8a8 \
+                        quantized.w8a16 quantized.w4a16 bf16 fp16";
+
+/// The model with the longest name that leaves only such words of `text`.
+pub(super) fn base_model<'a>(text: &str, models: impl Iterator<Item = &'a Arc<Model>>) -> Option<&'a Arc<Model>> {
+    let repository = text.trim_end_matches('/').rsplit('/').next()?.to_lowercase();
+    let typed: Vec<&str> = repository.trim_start_matches("meta-").split(['-', '_', ' ']).collect();
+    let is_base = |model: &&Arc<Model>| {
+        let name: Vec<&str> = model.name.split('-').collect();
+        let is_known = |word: &&str| name.contains(word) || VARIANTS.split(' ').any(|variant| variant == *word);
+        name.iter().all(|word| typed.contains(word)) && typed.iter().all(is_known)
+    };
+    models.filter(is_base).max_by_key(|model| model.name.len())
 }

@@ -167,3 +167,19 @@ fn impossible_entries_name_the_key_at_fault() {
         assert_eq!(result.unwrap_err().keys().join("."), key);
     }
 }
+
+#[test]
+fn repository_names_are_recognised_only_where_the_shape_is_the_same() {
+    let catalog = Catalog::builtin();
+    let names = [
+        ("meta-llama/Meta-Llama-3.1-8B-Instruct", Some("llama-3.1-8b")),
+        ("nvidia/Llama-3.3-70B-Instruct-FP8", Some("llama-3.3-70b")),
+        ("mistralai/Mistral-7B-Instruct-v0.3", Some("mistral-7b-v0.3")),
+        ("mistralai/Mixtral-8x7B-v0.1", Some("mixtral-8x7b")),
+        ("Qwen/Qwen2.5-VL-7B-Instruct", None),
+        ("meta-llama/Llama-3.2-1B", None),
+    ];
+    for (text, expected) in names {
+        assert_eq!(catalog.model_in_log(text).map(|model| model.name.as_str()), expected, "{text}");
+    }
+}

@@ -3,7 +3,7 @@
 use super::device::{Device, Part};
 use super::engine::{Engine, Precision};
 use super::provenance::{ExpectedError, Provenance, Source, TestedRange};
-use super::step::{Routing, StepTerms};
+use super::step::{Routing, StepCost, StepTerms};
 use crate::catalog::{Catalog, Gpu, Interconnect, Model};
 use crate::diagnostic::{Error, Result};
 use crate::units::{Bytes, FineTime};
@@ -154,6 +154,10 @@ impl<'a> Setup<'a> {
             first_token_jitter: time(FIRST_TOKEN_JITTER),
             first_token_steps: FIRST_TOKEN_STEPS,
         }
+    }
+
+    pub fn cost(&self) -> Result<StepCost> {
+        Ok(StepCost::new(self.terms(), self.routing(), self.kv_tokens()?))
     }
 
     /// What sets this case apart from all that were checked against real runs.

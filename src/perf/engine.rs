@@ -35,6 +35,16 @@ impl Precision {
         self == other || (self.bytes() == 2.0 && other.bytes() == 2.0)
     }
 
+    /// The format that a checkpoint's name gives away, as in `Llama-3.3-70B-Instruct-FP8`.
+    pub fn in_name(name: &str) -> Option<Self> {
+        name.to_lowercase().split(['-', '_', '.', '/']).rev().find_map(|word| match word {
+            "fp8" => Some(Self::Fp8),
+            "int8" | "w8a8" | "w8a16" => Some(Self::Int8),
+            "int4" | "w4a16" | "awq" | "gptq" | "4bit" => Some(Self::Int4),
+            _ => None,
+        })
+    }
+
     fn name(self) -> &'static str {
         match self {
             Self::Bf16 => "bf16",

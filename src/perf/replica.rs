@@ -55,6 +55,11 @@ pub(crate) fn replica_speed(
     Question { catalog, engine, device, timings: timings.best_for(engine) }.answer().map_err(Unservable::DoesNotFit)
 }
 
+/// What the datasheet alone says, if the model's shape is known and it fits.
+pub(crate) fn datasheet_cost(catalog: &Catalog, engine: &Engine, device: &Device) -> Option<StepCost> {
+    Setup::of(catalog, engine, device)?.cost().ok()
+}
+
 struct Question<'a> {
     catalog: &'a Catalog,
     engine: &'a Engine,
@@ -76,8 +81,7 @@ impl Question<'_> {
             return Ok(speed);
         }
         if let Some(setup) = Setup::of(self.catalog, self.engine, device) {
-            let cost = StepCost::new(setup.terms(), setup.routing(), setup.kv_tokens()?);
-            return Ok(Speed { cost: ReplicaCost::Llm(cost), provenance: setup.provenance() });
+            return Ok(Speed { cost: ReplicaCost::Llm(setup.cost()?), provenance: setup.provenance() });
         }
         if let Some((model, gpu)) = batch_models().get(name).zip(device.gpu()) {
             return self
@@ -152,7 +156,7 @@ impl Question<'_> {
             [only] => only.device.to_string(),
             many => format!("{} timings of other hardware", many.len()),
         };
-        let cost = StepCost::new(carry::llm_terms(&target.terms(), &lessons), target.routing(), target.kv_tokens()?);
+        let cost = target.cost()?.with_terms(carry::llm_terms(&target.terms(), &lessons));
         let doubt = target.unvalidated();
         let note =
             doubt.map_or_else(|| format!("from {from}"), |case| format!("from {from}; not validated for {case}"));

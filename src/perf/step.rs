@@ -53,6 +53,7 @@ pub(crate) struct StepCost {
     terms: StepTerms,
     /// By the tokens in the step, as long as they leave some experts unread.
     partial_weights: Arc<[FineTime]>,
+    routing: Option<Routing>,
 }
 
 impl StepCost {
@@ -67,6 +68,15 @@ impl StepCost {
         Self::new(terms, None, kv_tokens)
     }
 
+    /// For a model without experts.
+    pub fn dense(terms: StepTerms, kv_tokens: u64) -> Self {
+        Self::new(terms, None, kv_tokens)
+    }
+
+    pub fn with_terms(&self, terms: StepTerms) -> Self {
+        Self::new(terms, self.routing, self.kv_tokens)
+    }
+
     pub(super) fn new(mut terms: StepTerms, routing: Option<Routing>, kv_tokens: u64) -> Self {
         terms.step = terms.step.max(Time::NANOSECOND.into());
         // Tokens are taken to choose experts evenly and independently.
@@ -78,7 +88,7 @@ impl StepCost {
         });
         let partial_weights =
             partial_weights.map(|unread| FineTime::from_secs_f64(terms.weights.secs() * (1.0 - unread))).collect();
-        Self { kv_tokens, per_context_token: terms.per_context_token, terms, partial_weights }
+        Self { kv_tokens, per_context_token: terms.per_context_token, terms, partial_weights, routing }
     }
 
     pub fn terms(&self) -> &StepTerms {

@@ -1,0 +1,64 @@
+//! Splits a JSON file into runs, and tells which tool wrote each.
+
+use serde_json::Value;
+
+use super::{Findings, guidellm, load_testers, vllm};
+use crate::diagnostic::{Error, Place, Result};
+use crate::trace::Document;
+
+/// The file's values, each with the line that it starts on, unless it is not JSON.
+pub(super) fn values(document: &Document) -> Result<Option<Vec<(Value, usize)>>> {
+    let text = &document.text;
+    if !text.trim_start().trim_start_matches(['[', ' ', '\t', '\r', '\n']).starts_with('{') {
+        return Ok(None);
+    }
+    let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
+    let (mut values, mut line, mut counted) = (Vec::new(), 1, 0);
+    loop {
+        let start = text.len() - text[stream.byte_offset()..].trim_start().len();
+        line += text[counted..start].matches('\n').count();
+        counted = start;
+        match stream.next() {
+            None => return Ok(Some(values)),
+            Some(Ok(Value::Array(items))) => values.extend(items.into_iter().map(|item| (item, line))),
+            Some(Ok(value)) => values.push((value, line)),
+            Some(Err(error)) => {
+                return Err(Error::new(format!("this is not valid JSON: {error}"))
+                    .help("give the file as the benchmark tool wrote it")
+                    .at(Place::line(&document.path, error.line().max(1))));
+            }
+        }
+    }
+}
+
+pub(super) fn read(value: &Value, place: &Place, findings: &mut Findings) -> Result<()> {
+    if let Some(benchmarks) = value["benchmarks"].as_array() {
+        benchmarks.iter().try_for_each(|benchmark| guidellm::read(benchmark, place, findings))
+    } else if guidellm::is_flat(value) {
+        guidellm::read(value, place, findings)
+    } else if vllm::recognises(value) {
+        vllm::read(value, place, findings)
+    } else if load_testers::is_k6(value) {
+        load_testers::read_k6(value, place, findings)
+    } else {
+        Err(Error::new("this JSON is not a benchmark result").help(
+            "give the output of `vllm bench serve --save-result`, of GuideLLM, or of `k6 run --summary-export FILE`",
+        ))
+    }
+}
+
+/// Tools write some numbers as text.
+pub(super) fn number(value: &Value) -> Option<f64> {
+    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+}
+
+pub(super) fn required(object: &Value, key: &str) -> Result<f64> {
+    number(&object[key]).ok_or_else(|| {
+        Error::new(format!("`{key}` is missing, or is not a number")).help("give the file as the benchmark tool wrote it")
+    })
+}
+
+/// A tool writes zero for what it could not measure.
+pub(super) fn measured(object: &Value, key: &str) -> Result<Option<f64>> {
+    if object[key].is_null() { Ok(None) } else { required(object, key).map(|value| (value != 0.0).then_some(value)) }
+}

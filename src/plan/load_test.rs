@@ -1,0 +1,223 @@
+//! One replica under a load generator, on the engines that `run` uses.
+
+use std::cmp::Reverse;
+use std::collections::BinaryHeap;
+use std::fmt;
+use std::str::FromStr;
+
+use rand::seq::SliceRandom;
+
+use crate::diagnostic::{Error, Result};
+use crate::perf::ReplicaCost;
+use crate::random::{Stream, stream};
+use crate::sim::{Clock, Finished, ReplicaEngine, Work};
+use crate::study::EngineLimits;
+use crate::trace::Request;
+use crate::units::{FineTime, Time};
+
+/// Token counts that are uniform between two inclusive ends, of at least 1.
+#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+pub(crate) struct Lengths {
+    pub min: u32,
+    pub max: u32,
+}
+
+impl Lengths {
+    /// For models that do not count tokens.
+    pub const ONE: Self = Self { min: 1, max: 1 };
+
+    /// The widest range, up to this standard deviation, that has this mean.
+    pub fn around(mean: f64, deviation: f64) -> Self {
+        let reach = (deviation * 3f64.sqrt()).min(mean - 1.0).max(0.0);
+        let [min, max] = [mean - reach, mean + reach].map(|end| (end.round() as u32).clamp(1, Request::MOST_TOKENS));
+        Self { min, max }
+    }
+
+    pub fn mean(self) -> f64 {
+        f64::midpoint(self.min.into(), self.max.into())
+    }
+
+    fn at(self, share: f64) -> u32 {
+        self.min + (f64::from(self.max - self.min + 1) * share) as u32
+    }
+}
+
+impl FromStr for Lengths {
+    type Err = Error;
+
+    fn from_str(text: &str) -> Result<Self> {
+        let (min, max) = text.split_once("..").or_else(|| text.split_once('-')).unwrap_or((text, text));
+        match [min, max].map(|end| end.trim().parse()) {
+            [Ok(min @ 1..), Ok(max @ ..=Request::MOST_TOKENS)] if min <= max => Ok(Self { min, max }),
+            _ => Err(Error::new(format!("`{text}` is not a number of tokens")).help("write 1000, or a range: 500-1500")),
+        }
+    }
+}
+
+impl fmt::Display for Lengths {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        if self.min == self.max { write!(f, "{}", self.min) } else { write!(f, "{}-{}", self.min, self.max) }
+    }
+}
+
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
+pub(crate) enum Arrivals {
+    Even,
+    #[default]
+    Poisson,
+}
+
+/// A request as the generator will send it.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Planned {
+    /// At one request a second.
+    due: f64,
+    input: u32,
+    output: u32,
+}
+
+/// Evenly spaced quantiles in random order: a short run then has the right mean.
+fn stratified(count: usize, random: &mut Stream) -> Vec<f64> {
+    let mut shares: Vec<f64> = (0..count).map(|index| (index as f64 + 0.5) / count as f64).collect();
+    shares.shuffle(random);
+    shares
+}
+
+/// `lengths` turns two independent shares from 0 to 1 into a request's input and output tokens.
+pub(super) fn plan(count: usize, arrivals: Arrivals, seed: u64, lengths: impl Fn(f64, f64) -> (u32, u32)) -> Vec<Planned> {
+    let [gaps, first, second] = [0, 1, 2].map(|item| stratified(count, &mut stream(seed, "load test", item)));
+    let mut next = 0.0;
+    let planned = (0..count).map(|index| {
+        let ((input, output), due) = (lengths(first[index], second[index]), next);
+        next += if arrivals == Arrivals::Even { 1.0 } else { -gaps[index].ln() };
+        Planned { due, input: input.max(1), output: output.max(1) }
+    });
+    planned.collect()
+}
+
+pub(super) fn uniform(input: Lengths, output: Lengths) -> impl Fn(f64, f64) -> (u32, u32) {
+    move |first, second| (input.at(first), output.at(second))
+}
+
+/// With both limits a request goes when it is due and a client is free. With neither, all go at once.
+#[derive(Clone, Copy, Debug, Default, PartialEq)]
+pub(crate) struct Load {
+    pub clients: Option<u32>,
+    /// Requests a second.
+    pub rate: Option<f64>,
+}
+
+/// What a client saw of one request.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Served {
+    /// Its place in the plan.
+    pub index: usize,
+    pub output: u32,
+    pub ttft: FineTime,
+    pub latency: FineTime,
+    pub end: FineTime,
+}
+
+impl Served {
+    /// In seconds. An answer of one token has none.
+    pub fn tpot(&self) -> Option<f64> {
+        (self.output > 1).then(|| (self.latency - self.ttft).secs() / f64::from(self.output - 1))
+    }
+}
+
+/// In order of finishing. A request that is too large for the cache is left out.
+pub(super) fn run(cost: &ReplicaCost, limits: EngineLimits, planned: &[Planned], load: Load) -> Vec<Served> {
+    let mut engine = ReplicaEngine::new(cost, limits, Time::ZERO);
+    let mut served = Vec::with_capacity(planned.len());
+    let mut sent = vec![FineTime::ZERO; planned.len()];
+    let clients = load.clients.map(|clients| planned.len().min(clients as usize));
+    // When each client that is not waiting for an answer can send again.
+    let mut free: BinaryHeap<Reverse<FineTime>> = vec![Reverse(FineTime::ZERO); clients.unwrap_or(0)].into();
+    let mut next = 0;
+    loop {
+        let send_at = planned.get(next).map_or(FineTime::NEVER, |request| {
+            let due = load.rate.map_or(FineTime::ZERO, |rate| FineTime::from_secs_f64(request.due / rate));
+            clients.map_or(due, |_| free.peek().map_or(FineTime::NEVER, |Reverse(free)| due.max(*free)))
+        });
+        let now = if clients.is_some() { send_at.min(engine.next_change()) } else { send_at };
+        engine.advance(now, &Clock::REAL, &mut |Finished { work, first_token, end }| {
+            let index = work.request as usize;
+            let (ttft, latency) = (first_token - sent[index], end - sent[index]);
+            served.push(Served { index, output: work.output, ttft, latency, end });
+            free.extend(clients.map(|_| Reverse(end)));
+        });
+        if now >= FineTime::NEVER {
+            return served;
+        }
+        if now == send_at {
+            let Planned { input, output, .. } = planned[next];
+            let work = Work { ticket: next as u64, request: next as u32, input, output, ..Work::default() };
+            if engine.can_hold(&work) {
+                sent[next] = now;
+                engine.enqueue(now, work);
+                free.pop();
+            }
+            next += 1;
+        }
+    }
+}
+
+/// Interpolates between neighbours, as NumPy and so the benchmark tools do.
+pub(super) fn percentile(values: &mut [f64], share: f64) -> Option<f64> {
+    let rank = values.len().checked_sub(1)? as f64 * share;
+    let (_, &mut low, above) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
+    let high = above.iter().copied().reduce(f64::min).unwrap_or(low);
+    Some(low + (high - low) * rank.fract())
+}
+
+pub(super) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+    let (count, sum) = values.into_iter().fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
+    (count > 0.0).then(|| sum / count)
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+    use crate::perf::BatchCost;
+
+    fn latencies_ms(count: usize, arrivals: Arrivals, load: Load) -> Vec<f64> {
+        let one_at_a_time = ReplicaCost::Batch(BatchCost::from_points(&[(1, Time::MILLISECOND * 10)]));
+        let planned = plan(count, arrivals, 1, uniform(Lengths::ONE, Lengths::ONE));
+        let served = run(&one_at_a_time, EngineLimits::default(), &planned, load);
+        served.iter().map(|request| (request.latency.secs() * 1e6).round() / 1e3).collect()
+    }
+
+    #[test]
+    fn client_sends_again_as_soon_as_it_is_answered() {
+        let load = Load { clients: Some(3), rate: None };
+        assert_eq!(latencies_ms(5, Arrivals::Even, load), [10.0, 20.0, 30.0, 30.0, 30.0]);
+    }
+
+    #[test]
+    fn backlog_grows_at_a_rate_unless_clients_are_limited() {
+        let load = Load { clients: None, rate: Some(200.0) };
+        assert_eq!(latencies_ms(5, Arrivals::Even, load), [10.0, 15.0, 20.0, 25.0, 30.0]);
+        assert_eq!(latencies_ms(5, Arrivals::Even, Load { clients: Some(2), ..load }), [10.0, 15.0, 20.0, 20.0, 20.0]);
+    }
+
+    #[test]
+    fn poisson_arrivals_wait_as_in_an_md1_queue() {
+        // At half load the mean wait is half a service time.
+        let latency = mean(latencies_ms(50_000, Arrivals::Poisson, Load { clients: None, rate: Some(50.0) })).unwrap();
+        assert!((latency - 15.0).abs() < 0.3, "{latency}");
+    }
+
+    #[test]
+    fn lengths_cover_both_ends_evenly() {
+        let mut inputs: Vec<u32> =
+            plan(6, Arrivals::Even, 1, uniform("5-7".parse().unwrap(), Lengths::ONE)).iter().map(|it| it.input).collect();
+        inputs.sort_unstable();
+        assert_eq!(inputs, [5, 5, 6, 6, 7, 7]);
+        assert!(["0", "7-5", "", "1e3", "999999999"].iter().all(|text| text.parse::<Lengths>().is_err()));
+    }
+
+    #[test]
+    fn percentile_lies_between_neighbours() {
+        assert_eq!(percentile(&mut [40.0, 10.0, 20.0], 0.75), Some(30.0));
+    }
+}
