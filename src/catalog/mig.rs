@@ -4,7 +4,7 @@
 
 use std::cmp::Reverse;
 
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::check::within;
 use crate::diagnostic::{Error, Result, suggest};
@@ -13,7 +13,7 @@ use crate::units::{Bytes, Gpus};
 /// An index into `Mig::profiles`.
 pub(crate) type ProfileId = u8;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Serialize)]
 pub(crate) struct Profile {
     pub name: String,
     /// Compute slices.
@@ -173,8 +173,13 @@ impl Mig {
         profile.free_starts(used).min_by_key(|start| Reverse(self.choices(used | profile.mask(*start))))
     }
 
+    /// How many slices of one profile a GPU holds.
+    pub fn most(&self, profile: ProfileId) -> u32 {
+        (1..=self.memory_slices).take_while(|count| self.place(&vec![profile; (*count).into()]).is_some()).count() as u32
+    }
+
     /// A start for each profile, if any placement holds them all.
-    pub(super) fn place(&self, profiles: &[ProfileId]) -> Option<Vec<u8>> {
+    pub fn place(&self, profiles: &[ProfileId]) -> Option<Vec<u8>> {
         let mut starts = Vec::new();
         (profiles.len() <= self.memory_slices.into() && self.place_rest(0, profiles, &mut starts)).then_some(starts)
     }

@@ -35,7 +35,7 @@ impl Shares {
 }
 
 impl Part {
-    pub(super) fn gpus(self) -> u32 {
+    pub fn gpus(self) -> u32 {
         if let Self::Whole(gpus) = self { gpus.max(1) } else { 1 }
     }
 
@@ -47,7 +47,7 @@ impl Part {
         }
     }
 
-    pub(super) fn profile(self, gpu: &Gpu) -> Option<&Profile> {
+    pub fn profile(self, gpu: &Gpu) -> Option<&Profile> {
         if let Self::Slice(id) = self { gpu.mig.as_ref().map(|mig| mig.get(id)) } else { None }
     }
 }

@@ -7,6 +7,7 @@ mod datasheet;
 mod device;
 mod engine;
 mod job;
+mod library;
 mod provenance;
 #[cfg(test)]
 mod published_runs;
@@ -20,6 +21,7 @@ pub(crate) use batch_models::batch_models;
 pub(crate) use device::{Device, Part};
 pub(crate) use engine::{Engine, Precision};
 pub(crate) use job::{JobSpeed, Pace, Seat};
+pub(crate) use library::Library;
 pub(crate) use provenance::{ExpectedError, Provenance, Source, TestedRange};
 pub(crate) use replica::{ReplicaCost, Speed, Unservable, datasheet_cost, replica_speed};
 pub(crate) use step::{StepCost, StepLoad, StepTerms};

@@ -19,8 +19,10 @@ mod write;
 
 pub(crate) use align::{Timeline, align};
 pub(crate) use availability::read_availability;
+pub(crate) use document::Document;
 pub(crate) use read::{Loaded, ReadContext, read_jobs, read_requests};
 pub(crate) use scale::{scale_jobs, scale_requests};
 pub(crate) use spec::TraceSpec;
+pub(crate) use table::{Cells, Conventions, Name, Parsed, Table};
 pub(crate) use workload::{Availability, Job, JobTrace, Label, Labels, PrefixBlocks, Request, RequestTrace};
 pub(crate) use write::{write_availability, write_jobs, write_requests};

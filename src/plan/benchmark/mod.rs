@@ -20,7 +20,7 @@ use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Place, Result};
 use crate::perf::Device;
 use crate::study::EngineLimits;
-use crate::trace::{Conventions, Document, Parsed, Table};
+use crate::trace::{Conventions, Document, Name, Parsed, Table};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Measure {
@@ -162,9 +162,9 @@ fn read_file(path: &Path) -> Result<Findings> {
     }
     // The first pass finds the header by the names that it knows; the second keeps the other columns too.
     let conventions = Conventions::in_zone(&jiff::tz::TimeZone::UTC);
-    let header =
-        Table::read(&document, &conventions, &|name| native::knows(name) || triton::knows(name) || load_testers::knows(name))?;
-    let names: Vec<&str> = header.names().collect();
+    let is_known = |name: &Name| native::knows(name) || triton::knows(name) || load_testers::knows(name);
+    let header = Table::read(&document, &conventions, &is_known)?;
+    let names: Vec<&str> = header.names().filter(|name| !name.is_empty()).collect();
     let table = Table::read(&document, &conventions, &|name| names.contains(&name.text()))?;
     if let Some((line, cause)) = table.broken.first() {
         return Err(Error::new(cause).help("mend or remove the row").at(document.place(*line, "")));

@@ -21,6 +21,11 @@ fn column_named(name: &Name) -> Option<&'static str> {
     SETTINGS.into_iter().chain(Measure::ALL.map(Measure::column)).find(|column| name.is(&key(column)))
 }
 
+/// The table may be an earlier output of `predict`.
+fn is_given(column: &str) -> bool {
+    !column.starts_with("predicted_") && !(column.starts_with("error_") && column.ends_with("_percent"))
+}
+
 pub(super) fn knows(name: &Name) -> bool {
     column_named(name).is_some()
 }
@@ -33,8 +38,7 @@ pub(super) fn read(table: &Table, findings: &mut Findings) -> Result<()> {
     }
     let (known, unknown): (Vec<_>, Vec<_>) = table.all_columns().partition(|cells| knows(cells.name()));
     known.iter().try_for_each(|cells| table.check_unique(cells))?;
-    let is_ours = |name: &str| name.is_empty() || name.starts_with("predicted_") || name.starts_with("error_");
-    let unused: Vec<&str> = unknown.iter().map(|cells| cells.name().text()).filter(|name| !is_ours(name)).collect();
+    let unused: Vec<&str> = unknown.iter().map(|cells| cells.name().text()).filter(|name| is_given(name)).collect();
     if !unused.is_empty() {
         findings.notes.push(format!("these columns are not used: {}", unused.join(", ")));
     }
@@ -106,7 +110,7 @@ impl<'t> Line<'t> {
             let column = measure.column();
             measured[measure] = if measure == Measure::Throughput { self.number(column)? } else { self.millis(column, None)? };
         }
-        let named = self.table.all_columns().filter(|cells| !cells.name().text().is_empty());
+        let named = self.table.all_columns().filter(|cells| is_given(cells.name().text()));
         let cells = named.map(|cells| {
             let setting = column_named(cells.name()).filter(|column| SETTINGS.contains(column));
             (setting.unwrap_or(cells.name().text()).to_owned(), cells.text(self.row).to_owned())

@@ -24,8 +24,8 @@ pub(crate) struct Fit {
     /// The model, its settings and the hardware, for people.
     pub title: String,
     pub rows: usize,
-    /// On rows that were left out of the fit.
-    pub errors: Measures<ExpectedError>,
+    /// What a fit without each row predicted for it, and what was measured.
+    pub left_out: Vec<(Measures, Measures)>,
     pub notes: Vec<String>,
 }
 
@@ -82,7 +82,8 @@ impl Fit {
         let settings = [entry.precision.map(|precision| precision.to_string()), entry.engine.clone()];
         let settings: String = settings.into_iter().flatten().map(|setting| format!(", {setting}")).collect();
         let title = format!("{} on {device}{settings}", entry.model);
-        Self { entry, title, rows: rows.len(), errors, notes: Vec::new() }
+        let left_out = left_out.iter().map(|(row, predicted)| (*predicted, row.measured)).collect();
+        Self { entry, title, rows: rows.len(), left_out, notes: Vec::new() }
     }
 }
 

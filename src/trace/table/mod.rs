@@ -165,6 +165,11 @@ impl<'a> Table<'a> {
         Ok(())
     }
 
+    /// Of every column, wanted or not.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.columns.iter().map(|column| column.name.text())
+    }
+
     pub fn listed_names(&self) -> String {
         const MOST_LISTED: usize = 30;
         let names = self.columns.iter().map(|column| column.name.text()).filter(|name| !name.is_empty());

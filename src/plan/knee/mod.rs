@@ -1,0 +1,174 @@
+//! Load-tests one model on many kinds of hardware: the highest rate within an SLA, and what a request costs there.
+
+mod hardware;
+mod results;
+mod search;
+mod sizes;
+
+use rayon::prelude::*;
+
+pub(crate) use hardware::Offer;
+pub(crate) use results::{KneeOption, KneeResults, Percentiles};
+use results::{Knee, KneeSla, LengthSummary};
+pub(crate) use sizes::Sizes;
+
+use super::load_test::Planned;
+use crate::diagnostic::{Error, Result};
+use crate::perf::{Engine, Library, Part, ReplicaCost, Speed, Unservable, replica_speed};
+use crate::study::{EngineLimits, RequestObjective};
+use crate::units::{Money, Time, rounded};
+
+pub(crate) struct Question {
+    pub engine: Engine,
+    pub sizes: Sizes,
+    pub objective: RequestObjective,
+    pub limits: EngineLimits,
+    /// How the offers were priced.
+    pub supply: String,
+    pub seed: u64,
+}
+
+/// `progress` is called as each offer is done with.
+pub(crate) fn knee(
+    question: &Question,
+    offers: &[Offer],
+    library: &Library,
+    progress: &(dyn Fn() + Sync),
+) -> Result<KneeResults> {
+    let speed = |offer: &Offer| match replica_speed(&library.catalog, &library.timings, &question.engine, &offer.device) {
+        Ok(speed) => question.check_suits(&speed.cost).map(|()| Ok(speed)),
+        Err(Unservable::DoesNotFit(error)) => Ok(Err(error.cause().to_owned())),
+        Err(Unservable::BadInput(error)) => Err(error),
+    };
+    let speeds: Vec<Result<Speed, String>> = offers.iter().map(speed).collect::<Result<_>>()?;
+    let (planned, lengths) = (search::requests(question), question.sizes.summary());
+    let test = |(offer, speed)| {
+        let option = test_offer(question, offer, speed, &planned, lengths.as_ref());
+        progress();
+        option
+    };
+    let mut options: Vec<KneeOption> = offers.par_iter().zip(speeds).with_max_len(1).map(test).collect();
+    options.sort_by(|a, b| a.rank().partial_cmp(&b.rank()).unwrap_or(std::cmp::Ordering::Equal));
+
+    let Question { engine, objective, limits, .. } = question;
+    let [ttft_ms, tpot_ms, latency_ms] = [objective.ttft, objective.tpot, objective.latency].map(|it| it.map(Time::millis));
+    Ok(KneeResults {
+        version: 1,
+        model: engine.model.clone(),
+        precision: engine.precision,
+        kv_precision: engine.kv_precision,
+        engine: engine.engine.clone(),
+        lengths,
+        sla: KneeSla { description: objective.describe(), ttft_ms, tpot_ms, latency_ms, share: objective.share },
+        supply: question.supply.clone(),
+        max_sequences: limits.max_sequences,
+        max_batch_tokens: limits.max_batch_tokens,
+        seed: question.seed,
+        cheapest: options.first().filter(|option| option.cost().is_some()).map(|option| option.name.clone()),
+        notes: close_call(&options).into_iter().chain([ASSUMED_LOAD.to_owned()]).collect(),
+        options,
+    })
+}
+
+const ASSUMED_LOAD: &str = "Costs are for nodes full of replicas that run at the knee all day, under steady Poisson \
+                            arrivals. Real traffic has peaks and lulls: `gpuplan size` allows for them.";
+
+impl Question {
+    fn check_suits(&self, cost: &ReplicaCost) -> Result<()> {
+        let (model, has_tokens) = (&self.engine.model, !matches!(self.sizes, Sizes::Uncounted));
+        match cost {
+            ReplicaCost::Llm(_) if !has_tokens => Err(Error::new(format!("the speed of {model} depends on token counts"))
+                .help("add `--input 1000 --output 200`, or `--trace FILE`")),
+            ReplicaCost::Batch(_) if has_tokens || self.objective.ttft.or(self.objective.tpot).is_some() => {
+                Err(Error::new(format!("{model} answers in one pass, and counts no tokens"))
+                    .help("give `--latency`, without `--input`, `--output`, `--trace`, `--ttft` or `--tpot`"))
+            }
+            _ => Ok(()),
+        }
+    }
+}
+
+fn test_offer(
+    question: &Question,
+    Offer { device, price }: &Offer,
+    speed: Result<Speed, String>,
+    planned: &[Planned],
+    lengths: Option<&LengthSummary>,
+) -> KneeOption {
+    let gpu = device.gpu();
+    let untested = KneeOption {
+        name: device.to_string(),
+        gpu: gpu.map(|gpu| gpu.name.clone()),
+        gpus: if device.part == Part::Cpu { 0 } else { device.part.gpus() },
+        slice: gpu.and_then(|gpu| device.part.profile(gpu)).map(|profile| profile.name.clone()),
+        price: price.clone(),
+        fits: false,
+        caveat: None,
+        provenance: None,
+        capacity: None,
+        knee: None,
+        curve: Vec::new(),
+    };
+    let Speed { cost, provenance } = match speed {
+        Ok(speed) => speed,
+        Err(why) => return KneeOption { caveat: Some(why), ..untested },
+    };
+    let Some(search) = search::search(question, &cost, planned) else {
+        return KneeOption { caveat: Some("the requests are larger than its KV cache".to_owned()), ..untested };
+    };
+    let beyond = provenance.range.zip(search.knee.as_ref()).and_then(|(tested, found)| tested.exceeded_by(found.work));
+    let caveats = [
+        (search.rejected > 0.0)
+            .then(|| format!("{}% of requests are larger than its KV cache", rounded(search.rejected * 100.0, 2))),
+        beyond.map(|beyond| format!("extrapolated to {beyond}")),
+    ];
+    let knee = search.knee.map(|found| {
+        let per_request = price.as_ref().map(|price| price.per_replica_hour * (found.rate * Time::HOUR.secs()).recip());
+        let per_million = |tokens: fn(&LengthSummary) -> f64| Some(per_request? * (1e6 / tokens(lengths?)));
+        Knee {
+            rate: found.rate,
+            limited_by: found.limited_by,
+            cost_per_thousand_requests: per_request.map(|cost| cost * 1e3),
+            cost_per_million_tokens: per_million(|it| it.mean_input_tokens + it.mean_output_tokens),
+            cost_per_million_output_tokens: per_million(|it| it.mean_output_tokens),
+        }
+    });
+    KneeOption {
+        fits: true,
+        caveat: caveats.into_iter().flatten().reduce(|first, second| format!("{first}; {second}")),
+        provenance: Some(provenance),
+        capacity: Some(search.capacity),
+        knee,
+        curve: search.curve,
+        ..untested
+    }
+}
+
+impl KneeOption {
+    /// Of a thousand requests.
+    pub fn cost(&self) -> Option<Money> {
+        self.knee.as_ref()?.cost_per_thousand_requests
+    }
+
+    fn rank(&self) -> (u8, f64) {
+        match (self.cost(), &self.knee) {
+            (Some(cost), _) => (0, cost.0),
+            (None, Some(knee)) => (1, -knee.rate / f64::from(self.gpus.max(1))),
+            (None, None) => (if self.fits { 2 } else { 3 }, 0.0),
+        }
+    }
+}
+
+/// Says so where the speed model's error could change the winner.
+fn close_call(ranked: &[KneeOption]) -> Option<String> {
+    let [first, second, ..] = ranked else { return None };
+    let (least, error) = (first.cost()?, first.provenance.as_ref()?.expected_error);
+    let check = "benchmark before you choose: `gpuplan calibrate` takes the results.";
+    let Some(error) = error else {
+        return Some(format!("The error of the speed on {} is unknown, so {check}", first.name));
+    };
+    let lead = second.cost()?.0 / least.0 - 1.0;
+    (lead < error.p90).then(|| {
+        format!("{} costs only {}% more, which is within the error, so {check}", second.name, rounded(lead * 100.0, 0))
+    })
+}

@@ -1,0 +1,91 @@
+//! The results of `knee` as a table, and its curves as CSV.
+
+use super::listing::{csv, or_dash, percent, table, three_digits};
+use crate::diagnostic::printable;
+use crate::plan::knee::{KneeOption, KneeResults, Percentiles};
+use crate::units::{Money, rounded};
+
+const USUALLY_SHOWN: usize = 15;
+
+fn line(text: &str) -> String {
+    printable(text).into_owned() + "\n"
+}
+
+fn row(option: &KneeOption) -> Vec<String> {
+    let money = |amount: Option<Money>| or_dash(amount.map(|amount| three_digits(amount.0)));
+    let (knee, price) = (option.knee.as_ref(), option.price.as_ref());
+    let outcome = match knee {
+        Some(knee) => three_digits(knee.rate),
+        None if option.fits => "misses SLA".to_owned(),
+        None => "does not fit".to_owned(),
+    };
+    let speed = option.provenance.as_ref().map(|provenance| {
+        let error = provenance.expected_error.map_or_else(|| "?".to_owned(), |error| percent(error.p90) + "%");
+        format!("{} ±{error}{}", provenance.source, if option.caveat.is_some() { " *" } else { "" })
+    });
+    vec![
+        option.name.clone(),
+        outcome,
+        or_dash(knee.map(|knee| knee.limited_by)),
+        money(option.cost()),
+        money(knee.and_then(|knee| knee.cost_per_million_tokens)),
+        money(price.map(|price| price.per_replica_hour)),
+        or_dash(price.map(|price| &price.node)),
+        or_dash(speed),
+    ]
+}
+
+pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
+    let precision = results.precision.map_or_else(String::new, |precision| format!(" in {precision}"));
+    let lengths = results.lengths.as_ref().map_or_else(String::new, |lengths| format!(", {}", lengths.description));
+    let mut text = line(&format!("{}{precision}{lengths}", results.model));
+    let sla = &results.sla;
+    text += &line(&format!("SLA: {} for {} of requests. Supply: {}.", sla.description, sla.share, results.supply));
+
+    let (shown, hidden) =
+        results.options.split_at(if show_all { results.options.len() } else { USUALLY_SHOWN.min(results.options.len()) });
+    let headings =
+        ["Replica", ">Requests/s", "Limit", ">Per 1k requests", ">Per 1M tokens", ">An hour", "Node", "Speed"];
+    text += &format!("\n{}\n", table(&headings, shown.iter().map(row)));
+    if !hidden.is_empty() {
+        let count = |is: fn(&KneeOption) -> bool| hidden.iter().filter(|option| is(option)).count();
+        let groups = [
+            (count(|it| it.cost().is_some()), "that cost more"),
+            (count(|it| it.knee.is_some() && it.cost().is_none()), "without a price"),
+            (count(|it| it.fits && it.knee.is_none()), "that miss the SLA"),
+            (count(|it| !it.fits), "that do not fit"),
+        ];
+        let groups: Vec<String> =
+            groups.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
+        text += &line(&format!("--all adds {}.", groups.join(", ")));
+    }
+    text += "± is the p90 error of the speed model, not of the rate; ? means that it was not validated for this case.\n";
+    for option in shown {
+        text.extend(option.caveat.iter().map(|caveat| line(&format!("* {}: {caveat}.", option.name))));
+    }
+    text += &line(&match &results.cheapest {
+        Some(name) => format!("Cheapest within the SLA: {name}."),
+        None if results.options.iter().any(|option| option.knee.is_some()) => {
+            format!("No option within the SLA has a price for the supply `{}`.", results.supply)
+        }
+        None => "No option keeps the SLA, even when nearly idle.".to_owned(),
+    });
+    text.extend(results.notes.iter().map(|note| line(note)));
+    text
+}
+
+pub(crate) fn curves(results: &KneeResults) -> String {
+    let measures = ["ttft", "tpot", "latency"].into_iter();
+    let columns = measures.flat_map(|measure| ["p50", "p90", "p99"].map(|rank| format!("{measure}_{rank}_ms")));
+    let header = ["option", "rate", "attained"].map(str::to_owned).into_iter().chain(columns).collect();
+    let records = results.options.iter().flat_map(|option| {
+        option.curve.iter().map(|point| {
+            let cells = |spread: Option<Percentiles>| {
+                spread.map_or_else(Default::default, |it| [it.p50, it.p90, it.p99].map(|millis| rounded(millis, 3)))
+            };
+            let times = [point.ttft_ms, point.tpot_ms, point.latency_ms].into_iter().flat_map(cells);
+            [option.name.clone(), rounded(point.rate, 6), rounded(point.attained, 6)].into_iter().chain(times).collect()
+        })
+    });
+    csv(std::iter::once(header).chain(records))
+}
