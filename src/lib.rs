@@ -12,4 +12,8 @@ mod cluster;
 mod sim;
 mod study;
 
+pub mod cli;
+mod plan;
+mod report;
+
 pub use diagnostic::Error;

@@ -270,6 +270,11 @@ impl Timings {
         best
     }
 
+    /// Whether `model` was timed on the CPUs of this node type.
+    pub fn has_cpus_of(&self, model: &str, node: &str) -> bool {
+        self.of(model).any(|timing| timing.device.part == Part::Cpu && timing.device.node.name == node)
+    }
+
     pub(super) fn models(&self) -> impl Iterator<Item = &str> {
         self.0.iter().map(|timing| timing.engine.model.as_str())
     }

@@ -14,6 +14,13 @@ pub(crate) struct Listing {
     pub json: Value,
 }
 
+impl Listing {
+    pub fn joined<const N: usize>(parts: [Self; N]) -> Self {
+        let keys = parts.iter().filter_map(|part| part.json.as_object()).flat_map(Clone::clone);
+        Self { json: Value::Object(keys.collect()), text: parts.map(|part| part.text).join("\n") }
+    }
+}
+
 pub(crate) fn gpus(catalog: &Catalog) -> Listing {
     let headings = ["GPU", ">Usable GiB", ">GB/s", ">16-bit TFLOPS", ">FP8", "FP64", ">Watts", "Link", "MIG"];
     let rows = catalog.gpus().map(|gpu| {

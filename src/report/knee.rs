@@ -40,7 +40,7 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
     let lengths = results.lengths.as_ref().map_or_else(String::new, |lengths| format!(", {}", lengths.description));
     let mut text = line(&format!("{}{precision}{lengths}", results.model));
     let sla = &results.sla;
-    text += &line(&format!("SLA: {} for {} of requests. Supply: {}.", sla.description, sla.share, results.supply));
+    text += &line(&format!("SLA: {} for {} of requests. Supply: {}.", sla.description, sla.share, results.supply.name()));
 
     let (shown, hidden) =
         results.options.split_at(if show_all { results.options.len() } else { USUALLY_SHOWN.min(results.options.len()) });
@@ -66,7 +66,7 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
     text += &line(&match &results.cheapest {
         Some(name) => format!("Cheapest within the SLA: {name}."),
         None if results.options.iter().any(|option| option.knee.is_some()) => {
-            format!("No option within the SLA has a price for the supply `{}`.", results.supply)
+            format!("No option within the SLA has a price for the supply `{}`.", results.supply.name())
         }
         None => "No option keeps the SLA, even when nearly idle.".to_owned(),
     });

@@ -28,6 +28,15 @@ pub(crate) fn rows(rows: &[Row], predictions: &[Prediction]) -> String {
     csv(std::iter::once(header.collect()).chain(records))
 }
 
+/// Counts the rows that have a caveat.
+pub(crate) fn doubts(predictions: &[Prediction]) -> Vec<String> {
+    let counted = |has_speed: bool, what: &str| {
+        let count = predictions.iter().filter(|it| it.caveat.is_some() && it.provenance.is_some() == has_speed).count();
+        (count > 0).then(|| format!("{what} for {count} of {} rows: see `predicted_caveat`", predictions.len()))
+    };
+    counted(false, "there is no prediction").into_iter().chain(counted(true, "the prediction is doubtful")).collect()
+}
+
 /// Unless nothing was measured.
 pub(crate) fn error_table(rows: &[Row], predictions: &[Prediction]) -> Option<String> {
     let pairs = || predictions.iter().zip(rows).map(|(prediction, row)| (&prediction.predicted, &row.measured));

@@ -100,6 +100,10 @@ fn check(has_limit: bool, per: Option<Period>, bad_windows: Option<u32>, example
 }
 
 impl RequestObjective {
+    pub fn new(ttft: Option<Time>, tpot: Option<Time>, latency: Option<Time>, share: Share) -> Self {
+        Self { ttft, tpot, tokens_per_second: None, latency, share, per: None, bad_windows: None }
+    }
+
     pub fn target(&self) -> Target {
         Target { share: self.share, per: self.per, bad_windows: self.bad_windows.unwrap_or(0) }
     }

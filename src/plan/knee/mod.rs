@@ -15,7 +15,7 @@ pub(crate) use sizes::Sizes;
 use super::load_test::Planned;
 use crate::diagnostic::{Error, Result};
 use crate::perf::{Engine, Library, Part, ReplicaCost, Speed, Unservable, replica_speed};
-use crate::study::{EngineLimits, RequestObjective};
+use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};
 
 pub(crate) struct Question {
@@ -24,7 +24,7 @@ pub(crate) struct Question {
     pub objective: RequestObjective,
     pub limits: EngineLimits,
     /// How the offers were priced.
-    pub supply: String,
+    pub supply: Supply,
     pub seed: u64,
 }
 
@@ -59,8 +59,8 @@ pub(crate) fn knee(
         kv_precision: engine.kv_precision,
         engine: engine.engine.clone(),
         lengths,
-        sla: KneeSla { description: objective.describe(), ttft_ms, tpot_ms, latency_ms, share: objective.share },
-        supply: question.supply.clone(),
+        sla: KneeSla { description: objective.describe(), ttft_ms, tpot_ms, latency_ms, share: objective.target().share },
+        supply: question.supply,
         max_sequences: limits.max_sequences,
         max_batch_tokens: limits.max_batch_tokens,
         seed: question.seed,

@@ -3,6 +3,7 @@
 use serde::{Deserialize, Serialize};
 
 use crate::perf::{Precision, Provenance};
+use crate::study::Supply;
 use crate::units::{Money, Share};
 
 #[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
@@ -15,7 +16,7 @@ pub(crate) struct KneeResults {
     /// Absent for a model that does not count tokens.
     pub lengths: Option<LengthSummary>,
     pub sla: KneeSla,
-    pub supply: String,
+    pub supply: Supply,
     pub max_sequences: u32,
     pub max_batch_tokens: u32,
     pub seed: u64,

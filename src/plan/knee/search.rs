@@ -41,7 +41,7 @@ struct Trial {
 
 /// The requests that every option gets.
 pub(super) fn requests(question: &Question) -> Vec<Planned> {
-    let by_share = MISSES_ALLOWED / (1.0 - question.objective.share.get());
+    let by_share = MISSES_ALLOWED / (1.0 - question.objective.target().share.get());
     let by_batch = TURNOVERS * f64::from(question.limits.max_sequences);
     let count = by_share.max(by_batch).clamp(FEWEST_REQUESTS, MOST_REQUESTS).round() as usize;
     load_test::plan(count, Arrivals::Poisson, question.seed, |first, second| question.sizes.at(first, second))
@@ -114,7 +114,7 @@ impl Test<'_> {
         let spread = |seconds: fn(&Served) -> Option<f64>| {
             let mut millis: Vec<f64> = served.iter().filter_map(seconds).map(|seconds| seconds * 1e3).collect();
             let mut at = |share| percentile(&mut millis, share);
-            Some(Percentiles { p50: at(0.5)?, p90: at(0.9)?, p99: at(0.99)?, at_share: at(objective.share.get())? })
+            Some(Percentiles { p50: at(0.5)?, p90: at(0.9)?, p99: at(0.99)?, at_share: at(objective.target().share.get())? })
         };
         let has_tokens = !matches!(self.question.sizes, Sizes::Uncounted);
         let point = CurvePoint {
@@ -126,7 +126,7 @@ impl Test<'_> {
         };
         Trial {
             point,
-            is_met: attained >= objective.share.get(),
+            is_met: attained >= objective.target().share.get(),
             most_missed: limits.into_iter().max_by_key(missed).unwrap_or(Limit::Latency),
             in_flight: rate * mean(served.iter().map(|request| request.latency.secs())).unwrap_or(0.0),
         }

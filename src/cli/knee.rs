@@ -1,0 +1,174 @@
+//! `gpuplan knee`: load-tests one model on each GPU and slice.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+use std::sync::Arc;
+
+use super::output::{note, print, progress, save};
+use super::serving::{Serving, parsed};
+use crate::catalog::{Catalog, NodeType};
+use crate::diagnostic::{Error, Result, printable};
+use crate::perf::{Engine, Library};
+use crate::plan::knee::{Offer, Question, Sizes, knee};
+use crate::report;
+use crate::study::{EngineLimits, RequestObjective, Supply};
+use crate::trace::{ReadContext, TraceSpec, read_requests};
+use crate::units::{Share, Time};
+
+#[derive(clap::Args)]
+#[command(mut_arg("model", |model| model.required(true)))]
+#[command(group(clap::ArgGroup::new("sla").required(true).multiple(true)))]
+pub(super) struct Args {
+    #[command(flatten)]
+    serving: Serving,
+    /// Take the token counts from this request trace
+    #[arg(long, value_name = "FILE", conflicts_with_all = ["input", "output"])]
+    trace: Option<String>,
+    /// Limit on the time to the first token, such as 2s
+    #[arg(long, group = "sla", value_parser = parsed::<Time>, value_name = "TIME")]
+    ttft: Option<Time>,
+    /// Limit on the time for each further token, such as 40ms
+    #[arg(long, group = "sla", value_parser = parsed::<Time>, value_name = "TIME")]
+    tpot: Option<Time>,
+    /// Limit on the time for a whole request
+    #[arg(long, group = "sla", value_parser = parsed::<Time>, value_name = "TIME")]
+    latency: Option<Time>,
+    /// The share of requests that must keep every limit
+    #[arg(long, default_value = "0.99", value_parser = share)]
+    share: Share,
+    /// Test only these GPUs
+    #[arg(long, value_delimiter = ',', value_name = "NAME")]
+    gpu: Vec<String>,
+    /// Test only these node types
+    #[arg(long, value_delimiter = ',', value_name = "NAME")]
+    node: Vec<String>,
+    /// Which prices to use
+    #[arg(long, default_value = "on-demand", value_parser = supply)]
+    supply: Supply,
+    /// A file of [[timing]] tables, as `calibrate` writes; it may add GPUs, models and nodes too
+    #[arg(long, visible_alias = "include", value_name = "FILE")]
+    timing: Vec<PathBuf>,
+    /// The same seed gives the same requests
+    #[arg(long, default_value_t = 1)]
+    seed: u64,
+    /// List every option, with why it does not fit
+    #[arg(long, conflicts_with = "json")]
+    all: bool,
+    /// Print JSON, and write no file unless --out is given
+    #[arg(long)]
+    json: bool,
+    /// The folder for knee.json and knee-curves.csv [default: results]
+    #[arg(long, value_name = "DIR")]
+    out: Option<PathBuf>,
+}
+
+fn share(text: &str) -> Result<Share, String> {
+    let share = text.parse().ok().filter(|share| *share > 0.0 && *share <= 1.0);
+    share.map(Share::new).ok_or_else(|| "give a share above 0 and up to 1, such as 0.99".to_owned())
+}
+
+fn supply(text: &str) -> Result<Supply, String> {
+    let choices = [Supply::OnDemand, Supply::Reserved1y, Supply::Reserved3y, Supply::Spot];
+    let found = choices.into_iter().find(|supply| supply.name() == text);
+    found.ok_or_else(|| format!("use one of {}", choices.map(Supply::name).join(", ")))
+}
+
+pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    let library = args.serving.library(&args.timing)?;
+    let question = args.question()?;
+    let offers = args.offers(&library, &question.engine.model)?;
+    let bar = progress(offers.len(), "options");
+    let results = knee(&question, &offers, &library, &|| bar.inc(1));
+    bar.finish_and_clear();
+    let results = results?;
+
+    let json = format!("{:#}\n", serde_json::json!(results));
+    let mut summary = report::knee::summary(&results, args.all);
+    if let Some(folder) = args.out.as_deref().or((!args.json).then_some(Path::new("results"))) {
+        save(&folder.join("knee.json"), &json)?;
+        save(&folder.join("knee-curves.csv"), &report::knee::curves(&results))?;
+        summary += &format!("Saved knee.json and knee-curves.csv in {}.\n", printable(&folder.to_string_lossy()));
+    }
+    print(out, if args.json { &json } else { &summary })
+}
+
+impl Args {
+    fn question(&self) -> Result<Question> {
+        let (serving, usual) = (&self.serving, EngineLimits::default());
+        let sizes = self.sizes()?;
+        let has_tokens = !matches!(sizes, Sizes::Uncounted);
+        if serving.max_batch_tokens.is_some() && !has_tokens {
+            return Err(Error::new("--max-batch-tokens needs token counts").help("add them, or remove it"));
+        }
+        Ok(Question {
+            engine: Engine {
+                model: serving.model().unwrap_or_default(),
+                precision: serving.precision,
+                kv_precision: serving.kv_precision,
+                engine: serving.engine.clone(),
+            },
+            sizes,
+            objective: RequestObjective::new(self.ttft, self.tpot, self.latency, self.share),
+            limits: EngineLimits {
+                max_sequences: serving.max_sequences.unwrap_or(usual.max_sequences),
+                max_batch_tokens: serving.max_batch_tokens.unwrap_or(usual.max_batch_tokens),
+            },
+            supply: self.supply,
+            seed: self.seed,
+        })
+    }
+
+    fn sizes(&self) -> Result<Sizes> {
+        match (&self.trace, self.serving.input, self.serving.output) {
+            (Some(path), ..) => {
+                let context = ReadContext { folder: Path::new(""), timezone: &jiff::tz::TimeZone::UTC, seed: self.seed };
+                let loaded = read_requests(&TraceSpec::at(path), &context)?;
+                let warnings = loaded.warnings.iter().map(|warning| &warning.message);
+                warnings.chain(&loaded.notes).for_each(|sentence| note(sentence));
+                Sizes::of_trace(path, &loaded.trace).ok_or_else(|| {
+                    Error::new(format!("{path} has no token counts")).help("give --input and --output, or no trace")
+                })
+            }
+            (None, Some(input), Some(output)) => Ok(Sizes::Uniform(input, output)),
+            (None, None, None) => Ok(Sizes::Uncounted),
+            _ => Err(Error::new("--input and --output go together").help("give both, as in --input 1000 --output 200")),
+        }
+    }
+
+    fn offers(&self, Library { catalog, timings }: &Library, model: &str) -> Result<Vec<Offer>> {
+        let price = |node: &NodeType| match self.supply {
+            Supply::OnDemand => node.hourly.on_demand,
+            Supply::Reserved1y => node.hourly.reserved_1y,
+            Supply::Reserved3y => node.hourly.reserved_3y,
+            Supply::Spot => node.hourly.spot,
+            Supply::Buy | Supply::Existing => None,
+        };
+        let nodes = self.nodes(catalog)?;
+        let gpus: Vec<_> = self.gpu.iter().map(|name| catalog.gpu(name)).collect::<Result<_>>()?;
+        let is_held = |name: &String| nodes.iter().any(|node| node.gpu.as_ref().is_some_and(|gpu| gpu.name == *name));
+        if let Some(name) = self.gpu.iter().find(|name| !self.node.is_empty() && !is_held(name)) {
+            return Err(Error::new(format!("no node that --node names has a {name}")).help("remove one of the two"));
+        }
+        let is_wanted = |name: &String| {
+            (gpus.is_empty() || self.gpu.contains(name)) && (self.node.is_empty() || is_held(name))
+        };
+        let on_gpus = catalog.gpus().filter(|gpu| is_wanted(&gpu.name));
+        let mut offers: Vec<Offer> = on_gpus.flat_map(|gpu| Offer::parts_of(gpu, &nodes, &price)).collect();
+        // A node that was asked for is not replaced by an imagined larger one.
+        offers.retain(|offer| {
+            let holds_it = |node: &&Arc<NodeType>| {
+                node.gpus >= offer.device.part.gpus() && node.gpu.as_ref().map(|it| &it.name) == offer.device.gpu().map(|it| &it.name)
+            };
+            self.node.is_empty() || nodes.iter().any(holds_it)
+        });
+        let serves_on_cpus = |node: &&&Arc<NodeType>| node.gpu.is_none() || timings.has_cpus_of(model, &node.name);
+        let on_cpus = nodes.iter().filter(|_| gpus.is_empty() || !self.node.is_empty()).filter(serves_on_cpus);
+        offers.extend(on_cpus.map(|node| Offer::cpus(node, &price)));
+        Ok(offers)
+    }
+
+    fn nodes<'a>(&self, catalog: &'a Catalog) -> Result<Vec<&'a Arc<NodeType>>> {
+        self.node.iter().try_for_each(|name| catalog.node(name).map(|_| ()))?;
+        Ok(catalog.nodes().filter(|node| self.node.is_empty() || self.node.contains(&node.name)).collect())
+    }
+}

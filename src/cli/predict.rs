@@ -1,0 +1,32 @@
+//! `gpuplan predict`: replays benchmark rows, and shows the error where they were measured.
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::output::{note, print};
+use super::serving::Runs;
+use crate::diagnostic::Result;
+use crate::plan::predict::predict;
+use crate::report::prediction;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// A file of [[timing]] tables, as `calibrate` writes; it may add GPUs, models and nodes too
+    #[arg(long, visible_alias = "include", value_name = "FILE")]
+    timing: Vec<PathBuf>,
+    #[command(flatten)]
+    runs: Runs,
+}
+
+pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    let library = args.runs.serving.library(&args.timing)?;
+    let (rows, notes) = args.runs.read(&library.catalog)?;
+    let predictions = predict(&rows, &library.catalog, &library.timings)?;
+    print(out, &prediction::rows(&rows, &predictions))?;
+    notes.iter().chain(&prediction::doubts(&predictions)).for_each(|sentence| note(sentence));
+    if let Some(table) = prediction::error_table(&rows, &predictions) {
+        // Nothing is lost if nobody listens.
+        let _ = write!(std::io::stderr(), "{table}");
+    }
+    Ok(())
+}

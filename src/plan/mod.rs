@@ -1,0 +1,7 @@
+//! Everything that runs many simulations, or sums them up.
+
+pub(crate) mod benchmark;
+pub(crate) mod calibrate;
+pub(crate) mod knee;
+pub(crate) mod load_test;
+pub(crate) mod predict;

@@ -1,0 +1,7 @@
+//! Results as tables and files.
+
+pub(crate) mod calibration;
+pub(crate) mod catalog;
+pub(crate) mod knee;
+mod listing;
+pub(crate) mod prediction;
