@@ -33,7 +33,7 @@ pub(crate) struct StepTerms {
     pub first_token_per_prompt_token: FineTime,
     /// The mean of a further delay, which is exponentially distributed.
     pub first_token_jitter: FineTime,
-    /// In units of the step that ended the prompt.
+    /// In decode steps of the sequences that are running.
     pub first_token_steps: f64,
 }
 
@@ -116,7 +116,10 @@ impl StepCost {
             return delay;
         }
         let jitter = terms.first_token_jitter.secs() * unit_exponential(prompt_tokens, load.context);
-        delay + FineTime::from_secs_f64(self.step(load).secs() * terms.first_token_steps + jitter)
+        // A busy engine has already formed its next step when a request comes.
+        let decode = StepLoad { decoding: load.decoding, context: load.context, ..StepLoad::default() };
+        let missed = if load.decoding > 0 { self.step(&decode).secs() * terms.first_token_steps } else { 0.0 };
+        delay + FineTime::from_secs_f64(missed + jitter)
     }
 }
 
