@@ -8,4 +8,12 @@ mod catalog;
 mod perf;
 mod trace;
 
+mod cluster;
+mod sim;
+mod study;
+
+pub mod cli;
+mod plan;
+mod report;
+
 pub use diagnostic::Error;

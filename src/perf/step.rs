@@ -33,7 +33,7 @@ pub(crate) struct StepTerms {
     pub first_token_per_prompt_token: FineTime,
     /// The mean of a further delay, which is exponentially distributed.
     pub first_token_jitter: FineTime,
-    /// In units of the step that ended the prompt.
+    /// In decode steps of the sequences that are running.
     pub first_token_steps: f64,
 }
 
@@ -53,6 +53,7 @@ pub(crate) struct StepCost {
     terms: StepTerms,
     /// By the tokens in the step, as long as they leave some experts unread.
     partial_weights: Arc<[FineTime]>,
+    routing: Option<Routing>,
 }
 
 impl StepCost {
@@ -67,6 +68,15 @@ impl StepCost {
         Self::new(terms, None, kv_tokens)
     }
 
+    /// For a model without experts.
+    pub fn dense(terms: StepTerms, kv_tokens: u64) -> Self {
+        Self::new(terms, None, kv_tokens)
+    }
+
+    pub fn with_terms(&self, terms: StepTerms) -> Self {
+        Self::new(terms, self.routing, self.kv_tokens)
+    }
+
     pub(super) fn new(mut terms: StepTerms, routing: Option<Routing>, kv_tokens: u64) -> Self {
         terms.step = terms.step.max(Time::NANOSECOND.into());
         // Tokens are taken to choose experts evenly and independently.
@@ -78,7 +88,7 @@ impl StepCost {
         });
         let partial_weights =
             partial_weights.map(|unread| FineTime::from_secs_f64(terms.weights.secs() * (1.0 - unread))).collect();
-        Self { kv_tokens, per_context_token: terms.per_context_token, terms, partial_weights }
+        Self { kv_tokens, per_context_token: terms.per_context_token, terms, partial_weights, routing }
     }
 
     pub fn terms(&self) -> &StepTerms {
@@ -106,7 +116,10 @@ impl StepCost {
             return delay;
         }
         let jitter = terms.first_token_jitter.secs() * unit_exponential(prompt_tokens, load.context);
-        delay + FineTime::from_secs_f64(self.step(load).secs() * terms.first_token_steps + jitter)
+        // A busy engine has already formed its next step when a request comes.
+        let decode = StepLoad { decoding: load.decoding, context: load.context, ..StepLoad::default() };
+        let missed = if load.decoding > 0 { self.step(&decode).secs() * terms.first_token_steps } else { 0.0 };
+        delay + FineTime::from_secs_f64(missed + jitter)
     }
 }
 
