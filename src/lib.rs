@@ -6,6 +6,7 @@ mod units;
 
 mod catalog;
 mod perf;
+mod telemetry;
 mod trace;
 
 mod cluster;

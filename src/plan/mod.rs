@@ -2,6 +2,9 @@
 
 pub(crate) mod benchmark;
 pub(crate) mod calibrate;
+mod effort;
+pub(crate) mod inputs;
 pub(crate) mod knee;
 pub(crate) mod load_test;
 pub(crate) mod predict;
+pub(crate) mod profile;

@@ -5,3 +5,4 @@ pub(crate) mod catalog;
 pub(crate) mod knee;
 mod listing;
 pub(crate) mod prediction;
+pub(crate) mod profile;

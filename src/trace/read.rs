@@ -156,6 +156,7 @@ fn recorded_jobs(spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> 
 
 /// The machines that a node list names, with alike ones together.
 pub(crate) fn read_nodes(spec: &TraceSpec, context: &ReadContext) -> Result<Vec<NodeGroup>> {
+    spec.allow_only_reading("a list of nodes")?;
     let mut found = IndexMap::new();
     each_input(spec, context, &mut Tally::default(), |input, tally| match input.format {
         Format::KubernetesNodes => kubernetes::nodes(&input.document).map(|nodes| found.extend(nodes)),

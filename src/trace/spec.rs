@@ -1,6 +1,7 @@
 //! The `trace` key of a study: a path, or a table that says how to read a file or describes the work.
 
 use std::fmt;
+use std::ops::Range;
 
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
@@ -45,7 +46,7 @@ pub(crate) struct TraceSpec {
     pub to: Option<Edge>,
     pub(super) replay_unmet: bool,
     /// Metrics that give the jobs their `gpu_util` and `gpu_memory`.
-    pub telemetry: Option<String>,
+    pub telemetry: Option<Box<TraceSpec>>,
 
     // What to make of it.
     pub(super) scale: Option<f64>,
@@ -89,7 +90,11 @@ pub(super) enum RecordedAt {
 
 impl TraceSpec {
     pub fn at(path: impl Into<String>) -> Self {
-        Self { path: path.into(), ..Self::default() }
+        Self::default().with_path(path)
+    }
+
+    pub fn with_path(self, path: impl Into<String>) -> Self {
+        Self { path: path.into(), ..self }
     }
 
     /// `timezone` is the study's, which the trace's own overrides.
@@ -119,6 +124,15 @@ impl TraceSpec {
         length.ok_or_else(|| {
             Error::new("the length is out of range").help("give one from \"1m\" to \"10y\"").under("length")
         })
+    }
+
+    /// The moments that `from` and `to` allow, in a log that starts at `first`.
+    pub fn window(&self, first: Moment, is_dated: bool, timezone: &TimeZone) -> Result<Range<Moment>> {
+        let timezone = self.conventions(timezone)?.timezone;
+        let edge = |edge: Option<Edge>, key: &str, open: i64| {
+            edge.map_or(Ok(Moment(open)), |edge| edge.moment(first, is_dated, &timezone).map_err(|error| error.under(key)))
+        };
+        Ok(edge(self.from, "from", i64::MIN)?..edge(self.to, "to", i64::MAX)?)
     }
 
     /// For a first pass over rows that `where` will see later, in another form.
@@ -151,8 +165,17 @@ impl TraceSpec {
         optional.into_iter().chain(of_files).chain(needs_shape).filter(|(_, is_given)| *is_given).map(|(key, _)| key)
     }
 
+    /// For a file that is not a workload: refuses the keys that do more than say how to read it.
+    pub fn allow_only_reading(&self, what: &str) -> Result<()> {
+        let keys = [("columns", !self.columns.is_empty()), ("replay_unmet", self.replay_unmet), ("scale", self.scale.is_some()), ("shape", self.shape.is_some())];
+        match keys.into_iter().find(|(_, is_given)| *is_given) {
+            Some((key, _)) => Err(Error::new(format!("`{key}` does not apply to {what}")).help("remove it").under(key)),
+            None => self.allow_only(&["metric"], what),
+        }
+    }
+
     /// Refuses a key that would have no effect on `what`.
-    pub fn allow_only(&self, allowed: &[&str], what: &str) -> Result<()> {
+    pub(super) fn allow_only(&self, allowed: &[&str], what: &str) -> Result<()> {
         self.special_keys().find(|key| !allowed.contains(key)).map_or(Ok(()), |key| {
             let help = match key {
                 "length" | "recorded_at" if !self.path.is_empty() => "add `shape`, or cut the log with `from` and `to`",

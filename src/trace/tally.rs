@@ -21,7 +21,7 @@ pub(crate) struct Tally {
     pub files: Vec<PathBuf>,
     /// The work was generated or described, not recorded.
     pub(super) is_assumed: bool,
-    pub(super) is_dated: Option<bool>,
+    pub is_dated: Option<bool>,
     /// How the times were read, so that the file's later parts are read alike.
     pub(super) settled: (Option<TimeUnit>, Option<DateOrder>),
     /// The values that `where` met, to suggest if none matched.
@@ -53,7 +53,7 @@ impl Tally {
         }
     }
 
-    pub(super) fn set_clock(&mut self, clock: &Clock, table: &Table) -> Result<()> {
+    pub(crate) fn set_clock(&mut self, clock: &Clock, table: &Table) -> Result<()> {
         self.settled = clock.settled();
         if clock.unit_is_assumed {
             let message = format!("the times in `{}` have no unit, and are read as seconds", clock.cells.name().text());

@@ -5,7 +5,7 @@ use std::ops::Range;
 use jiff::tz::TimeZone;
 
 use crate::diagnostic::{Error, Result, WarningKind};
-use crate::trace::spec::{Edge, TraceSpec};
+use crate::trace::spec::TraceSpec;
 use crate::trace::table::Moment;
 use crate::trace::tally::Tally;
 use crate::units::Time;
@@ -51,11 +51,7 @@ pub(super) fn cut<T>(
         return Err(tally.nothing_left(spec, habits.items));
     };
     let timezone = spec.conventions(timezone)?.timezone;
-    let edge = |edge: Option<Edge>, key: &str| {
-        edge.map(|edge| edge.moment(first, is_dated, &timezone).map_err(|error| error.under(key))).transpose()
-    };
-    let moments =
-        edge(spec.from, "from")?.unwrap_or(Moment(i64::MIN))..edge(spec.to, "to")?.unwrap_or(Moment(i64::MAX));
+    let moments = spec.window(first, is_dated, &timezone)?;
     let kept = before(moments.start).max(strays)..before(moments.end);
     let shown = |moment: Moment| match is_dated {
         true => timezone.to_datetime(moment.timestamp()).strftime("%Y-%m-%d %H:%M").to_string(),

@@ -1,0 +1,71 @@
+//! A rough figure for the GPU time that a request takes, without simulating. It ignores queues and SLAs.
+
+use std::sync::Arc;
+
+use crate::catalog::{Catalog, NodeType};
+use crate::perf::{Device, Engine, Part, ReplicaCost, StepLoad, Timings, batch_models, replica_speed};
+
+/// A well-loaded replica decodes about this many sequences at once.
+const BATCH: u64 = 32;
+
+/// The built-in model that a log means by a name such as `meta-llama/Llama-3.1-8B-Instruct`.
+pub(super) fn model_in_log<'a>(catalog: &'a Catalog, text: &str) -> Option<&'a str> {
+    let squeezed = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let text = squeezed(text);
+    let names = catalog.models().map(|model| model.name.as_str()).chain(batch_models().keys().map(String::as_str));
+    names.filter(|name| text.contains(&squeezed(name))).max_by_key(|name| name.len())
+}
+
+/// The smallest replica of a model that leaves room for a batch.
+pub(super) struct Replica {
+    pub gpus: u32,
+    cost: ReplicaCost,
+}
+
+impl Replica {
+    /// `tokens` is what a batch of requests holds, or the longest request if that is more.
+    pub fn smallest(catalog: &Catalog, model: &str, node: &Arc<NodeType>, tokens: u64) -> Option<Self> {
+        let engine = Engine { model: model.to_owned(), ..Engine::default() };
+        let replica = |gpus| {
+            let device = Device { node: node.clone(), part: Part::Whole(gpus) };
+            Some(Self { gpus, cost: replica_speed(catalog, &Timings::default(), &engine, &device).ok()?.cost })
+        };
+        let mut fitting: Vec<Self> = [1, 2, 4, 8].into_iter().filter(|gpus| *gpus <= node.gpus).filter_map(replica).collect();
+        let is_roomy = |replica: &Self| !matches!(&replica.cost, ReplicaCost::Llm(cost) if cost.kv_tokens < tokens);
+        let chosen = fitting.iter().position(is_roomy).or(fitting.len().checked_sub(1))?;
+        Some(fitting.swap_remove(chosen))
+    }
+
+    pub fn batch_tokens(input: f64, output: f64) -> u64 {
+        ((input + output) * BATCH as f64) as u64
+    }
+
+    /// The seconds of the replica's time that one request takes.
+    pub fn seconds(&self, input: f64, output: f64) -> f64 {
+        match &self.cost {
+            ReplicaCost::Batch(cost) => {
+                let size = cost.limit().min(8);
+                cost.time(size).secs() / f64::from(size)
+            }
+            ReplicaCost::Llm(cost) => {
+                let batch = (cost.kv_tokens / (input + output).max(1.0) as u64).clamp(1, BATCH);
+                let decode = StepLoad { decoding: batch, context: batch * (input + output / 2.0) as u64, ..StepLoad::default() };
+                let with_prompt = StepLoad { prefill_tokens: input as u64, prefill_pairs: (input * input / 2.0) as u64, ..decode };
+                let step = cost.step(&decode).secs();
+                cost.step(&with_prompt).secs() - step + output * step / batch as f64
+            }
+        }
+    }
+
+    /// The seconds to the first token, and for each further one, when it has no other work.
+    pub fn unloaded(&self, input: f64) -> (f64, f64) {
+        match &self.cost {
+            ReplicaCost::Batch(cost) => (cost.time(1).secs(), 0.0),
+            ReplicaCost::Llm(cost) => {
+                let prompt = StepLoad { prefill_tokens: input as u64, prefill_pairs: (input * input / 2.0) as u64, ..StepLoad::default() };
+                let token = StepLoad { decoding: 1, context: input as u64, ..StepLoad::default() };
+                (cost.step(&prompt).secs() + cost.first_token_delay(input as u64, &prompt).secs(), cost.step(&token).secs())
+            }
+        }
+    }
+}

@@ -1,0 +1,118 @@
+//! The files that `profile` and `init` are given, each read as whatever it turns out to hold.
+
+use std::path::Path;
+
+use jiff::tz::TimeZone;
+use serde::Deserialize;
+
+use crate::diagnostic::{Error, Place, Result, Warning, suggest};
+use crate::telemetry::{self, Telemetry};
+use crate::trace::{self, JobTrace, Kind, Loaded, NodeGroup, ReadContext, RequestTrace, TraceSpec};
+
+/// A file, and the keys of a study's `trace` table that the user gave for it.
+#[derive(Clone, Debug)]
+pub(crate) struct Source {
+    pub path: String,
+    pub keys: toml::Table,
+}
+
+impl Source {
+    /// Each setting is `KEY=VALUE` for every file, or `FILE:KEY=VALUE` for one.
+    pub fn all(paths: &[String], settings: &[String]) -> Result<Vec<Self>> {
+        let mut sources: Vec<Self> = paths.iter().map(|path| Self { path: path.clone(), keys: toml::Table::new() }).collect();
+        for setting in settings {
+            let help = "write one such as --set time_unit=ms or --set log.csv:columns.time=stamp";
+            let (key, value) = setting.split_once('=').ok_or_else(|| Error::new(format!("`{setting}` is not KEY=VALUE")).help(help))?;
+            let (file, key) = key.rsplit_once(':').map_or((None, key), |(file, key)| (Some(file), key));
+            if let Some(file) = file.filter(|file| !paths.iter().any(|path| path == file)) {
+                return Err(Error::new(format!("--set names `{file}`, which is not among the files")).help(suggest(file, paths)));
+            }
+            let value = value.trim().parse().unwrap_or_else(|_| toml::Value::from(value.trim()));
+            for source in sources.iter_mut().filter(|source| file.is_none_or(|file| file == source.path)) {
+                source.set(key.trim(), value.clone());
+            }
+        }
+        Ok(sources)
+    }
+
+    /// `key` may be dotted once, as `where.model` is.
+    pub fn set(&mut self, key: &str, value: toml::Value) {
+        let Some((outer, inner)) = key.split_once('.') else { return _ = self.keys.insert(key.to_owned(), value) };
+        let mut table = self.keys.get(outer).and_then(toml::Value::as_table).cloned().unwrap_or_default();
+        table.insert(inner.to_owned(), value);
+        self.keys.insert(outer.to_owned(), table.into());
+    }
+
+    pub fn spec(&self) -> Result<TraceSpec> {
+        let spec = <TraceSpec as Deserialize>::deserialize(toml::Value::from(self.keys.clone())).map_err(|error| {
+            let error = Error::from_line(error.message());
+            let help = error.remedy().unwrap_or("--set takes the keys of a study's `trace` table").to_owned();
+            error.help(help)
+        })?;
+        if !spec.path.is_empty() {
+            return Err(Error::new("--set cannot give a `path`").help("name the file as an argument"));
+        }
+        Ok(spec.with_path(&self.path))
+    }
+}
+
+pub(crate) enum Workload {
+    Requests(Loaded<RequestTrace>),
+    Jobs(Loaded<JobTrace>),
+}
+
+#[derive(Default)]
+pub(crate) struct Inputs {
+    pub workloads: Vec<(Source, Workload)>,
+    pub telemetry: Option<(Vec<Source>, Telemetry)>,
+    pub nodes: Vec<NodeGroup>,
+}
+
+pub(crate) fn context(timezone: &TimeZone) -> ReadContext<'_> {
+    ReadContext { folder: Path::new(""), timezone, seed: 1 }
+}
+
+impl Workload {
+    pub fn read(source: &Source, kind: Kind, timezone: &TimeZone) -> Result<Self> {
+        let (spec, context) = (source.spec()?, context(timezone));
+        if kind == Kind::Requests {
+            return trace::read_requests(&spec, &context).map(Self::Requests);
+        }
+        let mut loaded = trace::read_jobs(&spec, &context)?;
+        telemetry::describe_jobs(&mut loaded, &spec, &context)?;
+        Ok(Self::Jobs(loaded))
+    }
+
+    pub fn warnings(&self) -> &[Warning] {
+        match self {
+            Self::Requests(loaded) => &loaded.warnings,
+            Self::Jobs(loaded) => &loaded.warnings,
+        }
+    }
+}
+
+impl Inputs {
+    pub fn read(sources: Vec<Source>, timezone: &TimeZone) -> Result<Self> {
+        let (mut inputs, mut metrics, context) = (Self::default(), Vec::new(), context(timezone));
+        for source in sources {
+            let spec = source.spec()?;
+            match trace::kind_of(&spec, &context)? {
+                kind @ (Kind::Requests | Kind::Jobs) => {
+                    let workload = Workload::read(&source, kind, timezone)?;
+                    inputs.workloads.push((source, workload));
+                }
+                Kind::Telemetry => metrics.push(source),
+                Kind::Nodes => inputs.nodes.extend(trace::read_nodes(&spec, &context)?),
+                kind @ Kind::Availability => {
+                    let error = Error::new(format!("the file holds {}, not a workload", kind.name()));
+                    return Err(error.at(Place::file(Path::new(&source.path))).help(kind.place()));
+                }
+            }
+        }
+        if !metrics.is_empty() {
+            let specs = metrics.iter().map(Source::spec).collect::<Result<Vec<_>>>()?;
+            inputs.telemetry = Some((metrics, telemetry::read(&specs, &context)?));
+        }
+        Ok(inputs)
+    }
+}

@@ -1,0 +1,54 @@
+//! Describes logs and telemetry without simulating: demand, peaks, classes and waste.
+
+mod advice;
+mod class;
+mod drift;
+mod load;
+mod results;
+mod spread;
+mod usage;
+mod workloads;
+
+use jiff::tz::TimeZone;
+
+pub(crate) use class::{Class, ClassRule};
+pub(crate) use drift::drift;
+pub(crate) use results::*;
+pub(crate) use spread::Spread;
+
+use super::inputs::{Inputs, Workload};
+use crate::catalog::Catalog;
+use crate::diagnostic::Result;
+use crate::units::Money;
+
+pub(crate) struct Options<'a> {
+    pub catalog: &'a Catalog,
+    pub timezone: &'a TimeZone,
+    pub classes: &'a [ClassRule],
+    pub thresholds: Thresholds,
+    /// For requests whose log does not name a built-in model.
+    pub model: Option<&'a str>,
+    /// For telemetry that does not name its GPU.
+    pub gpu: Option<&'a str>,
+    /// What an hour of a GPU costs the user, in place of its list price.
+    pub gpu_hour: Option<Money>,
+}
+
+pub(crate) fn profile(inputs: &Inputs, options: &Options) -> Result<Profile> {
+    class::check_rules(inputs, options.classes)?;
+    Ok(Profile {
+        version: 1,
+        timezone: options.timezone.iana_name().unwrap_or("UTC").to_owned(),
+        traces: inputs.workloads.iter().map(|(_, workload)| of_workload(workload, options)).collect(),
+        telemetry: inputs.telemetry.as_ref().map(|(_, telemetry)| usage::profile(telemetry, options)).transpose()?,
+        nodes: inputs.nodes.clone(),
+        drift: None,
+    })
+}
+
+pub(super) fn of_workload(workload: &Workload, options: &Options) -> TraceProfile {
+    match workload {
+        Workload::Requests(loaded) => workloads::requests(loaded, options),
+        Workload::Jobs(loaded) => workloads::jobs(loaded, options),
+    }
+}

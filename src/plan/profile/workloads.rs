@@ -1,0 +1,177 @@
+//! The profile of a log of jobs or requests.
+
+use indexmap::IndexMap;
+use rustc_hash::FxBuildHasher;
+
+use super::load::{Steps, growth};
+use super::{Items, Options, Part, Spread, TraceProfile, class};
+use crate::catalog::NodeType;
+use crate::plan::effort::{Replica, model_in_log};
+use crate::trace::{Job, JobTrace, Label, Loaded, RequestTrace};
+use crate::units::{Gpus, Time};
+
+const UNNAMED: &str = "(none)";
+/// Requests' GPU-hours are estimated on it.
+const REFERENCE_GPU: &str = "h100-sxm";
+
+/// Items of one name, their number and their GPU-hours.
+type Row<'a> = (Option<&'a str>, u64, Option<f64>);
+
+/// The largest first; none if no row has a name.
+fn parts<'a>(rows: impl Iterator<Item = Row<'a>>, span: Time, kind: Items) -> Vec<Part> {
+    let mut sums: IndexMap<_, (u64, Option<f64>), FxBuildHasher> = IndexMap::default();
+    for (name, count, gpu_hours) in rows {
+        let sum = sums.entry(name).or_insert((0, Some(0.0)));
+        *sum = (sum.0 + count, sum.1.zip(gpu_hours).map(|(sum, more)| sum + more));
+    }
+    if sums.keys().all(Option::is_none) {
+        return Vec::new();
+    }
+    let by_hours = kind == Items::Jobs && sums.values().any(|sum| sum.1 > Some(0.0));
+    let weight = |sum: &(u64, Option<f64>)| sum.1.filter(|_| by_hours).unwrap_or(sum.0 as f64);
+    let total: f64 = sums.values().map(weight).sum();
+    let weekly = |amount: f64| (span > Time::ZERO).then(|| amount * Time::WEEK.secs() / span.secs());
+    let part = |(name, sum): (&Option<&str>, &(u64, Option<f64>))| Part {
+        name: name.unwrap_or(UNNAMED).to_owned(),
+        count: sum.0,
+        share: weight(sum) / total,
+        per_week: weekly(sum.0 as f64),
+        gpu_hours_per_week: sum.1.and_then(weekly),
+    };
+    let mut parts: Vec<Part> = sums.iter().map(part).collect();
+    parts.sort_by(|a, b| b.share.total_cmp(&a.share));
+    parts
+}
+
+fn common<T>(loaded: &Loaded<T>, kind: Items, count: usize, span: Time, start: Option<jiff::Timestamp>) -> TraceProfile {
+    let is_short = span < Time::DAY * 6 && span > Time::ZERO;
+    let short = is_short.then(|| format!("The log covers {span}; figures for a week assume that it goes on at this pace."));
+    TraceProfile {
+        path: loaded.path.clone(),
+        kind,
+        format: loaded.format.to_owned(),
+        is_assumed: loaded.is_assumed,
+        count: count as u64,
+        span_s: span.secs(),
+        start: start.map(|start| start.to_string()),
+        hidden: loaded.hidden.clone(),
+        skipped: loaded.skipped.iter().map(|(reason, rows)| ((*reason).to_owned(), *rows)).collect(),
+        notes: loaded.notes.iter().cloned().chain(short).collect(),
+        warnings: loaded.warnings.clone(),
+        ..TraceProfile::default()
+    }
+}
+
+fn distributions<const N: usize>(all: [(&str, Option<Spread>); N]) -> IndexMap<String, Spread> {
+    all.into_iter().filter_map(|(name, spread)| Some((name.to_owned(), spread?))).collect()
+}
+
+const SIZES: [(u32, &str); 8] =
+    [(1, "1"), (2, "2"), (4, "3-4"), (8, "5-8"), (16, "9-16"), (64, "17-64"), (512, "65-512"), (u32::MAX, "over 512")];
+const SMALL_SIZES: [&str; 2] = ["no GPU", "part of 1"];
+
+pub(super) fn jobs(loaded: &Loaded<JobTrace>, options: &Options) -> TraceProfile {
+    let (trace, jobs) = (&loaded.trace, &loaded.trace.jobs);
+    let span = jobs.last().map_or(Time::ZERO, |job| job.submit);
+    let text = |label: Option<Label>| label.map(|label| trace.labels.text(label));
+    // A slice counts for its share of a GPU's seven compute slices, which its name starts with.
+    let gpus = |job: &Job| {
+        let sevenths = text(job.slice).and_then(|name| name.split_once('g')?.0.parse::<u8>().ok());
+        job.gpus.count() * sevenths.map_or(1.0, |sevenths| f64::from(sevenths.min(7)) / 7.0)
+    };
+    let gpu_hours = |job: &Job| gpus(job) * job.duration.hours();
+    macro_rules! by {
+        ($name:expr) => {
+            parts(jobs.iter().map(|job| ($name(job), 1, Some(gpu_hours(job)))), span, Items::Jobs)
+        };
+    }
+    let size = |job: &Job| match job.gpus {
+        Gpus::ZERO => Some(SMALL_SIZES[0]),
+        _ if gpus(job) < 1.0 => Some(SMALL_SIZES[1]),
+        gpus => SIZES.iter().find(|(most, _)| gpus.rounded_up() <= *most).map(|(_, name)| *name),
+    };
+    let mut by_size = by!(size);
+    by_size.sort_by_key(|part| SMALL_SIZES.into_iter().chain(SIZES.map(|size| size.1)).position(|name| name == part.name));
+    let load = Steps::over(span, Time::HOUR).and_then(|mut steps| {
+        let start = |job: &Job| job.submit + job.recorded_wait.unwrap_or_default();
+        steps.add_spans(jobs.iter().map(|job| (start(job), start(job) + job.duration, gpus(job))));
+        steps.load(trace.start, trace.is_weekly, options.timezone)
+    });
+    let spread = |value: &dyn Fn(&Job) -> Option<f64>| Spread::of(jobs.iter().filter_map(value));
+    let mut profile = TraceProfile {
+        gpu_hours: Some(jobs.iter().map(gpu_hours).sum()),
+        load,
+        growth: growth(span, jobs.iter().map(|job| (job.submit, gpu_hours(job)))),
+        by_class: by!(|job| Some(class::of_job(job, trace, &loaded.path, options.classes).name())),
+        by_team: by!(|job: &Job| text(job.team)),
+        by_model: by!(|job: &Job| text(job.model)),
+        by_gpu: by!(|job: &Job| text(job.recorded_on.or(job.gpu_type))),
+        by_size,
+        distributions: distributions([
+            ("gpus", spread(&|job| Some(gpus(job)).filter(|gpus| *gpus > 0.0))),
+            ("duration_s", spread(&|job| Some(job.duration.secs()))),
+            ("wait_s", spread(&|job| job.recorded_wait.map(Time::secs))),
+            ("eligible_wait_s", spread(&|job| Some((job.recorded_wait? - job.eligible_after?).secs()))),
+            ("gpu_util", spread(&|job| job.gpu_util.map(|share| share.get()))),
+            ("gpu_memory_gib", spread(&|job| job.gpu_memory.map(|size| size.gib()))),
+        ]),
+        ..common(loaded, Items::Jobs, jobs.len(), span, trace.start)
+    };
+    if profile.load.is_some() && !profile.distributions.contains_key("wait_s") {
+        profile.notes.push("The log has no waits, so GPUs count as in use from each job's submission.".to_owned());
+    }
+    profile
+}
+
+pub(super) fn requests(loaded: &Loaded<RequestTrace>, options: &Options) -> TraceProfile {
+    let (trace, requests, recorded) = (&loaded.trace, &loaded.trace.requests, &loaded.trace.recorded);
+    let span = requests.last().map_or(Time::ZERO, |request| request.time);
+    // Each team and model's requests, input tokens and output tokens.
+    let mut groups: IndexMap<_, [u64; 3], FxBuildHasher> = IndexMap::default();
+    let mut steps = Steps::over(span, Time::MINUTE);
+    for (at, request) in requests.iter().enumerate() {
+        let sums = groups.entry((recorded.team(at), recorded.model(at))).or_default();
+        *sums = [sums[0] + 1, sums[1] + u64::from(request.input_tokens), sums[2] + u64::from(request.output_tokens)];
+        steps.iter_mut().for_each(|steps| steps.add_arrival(request.time));
+    }
+    let gpu_hours: Vec<_> = groups.iter().map(|((_, model), sums)| estimate(*model, *sums, trace.has_tokens, options)).collect();
+    let rows = || groups.iter().zip(&gpu_hours).map(|((names, sums), gpu_hours)| (*names, sums[0], *gpu_hours));
+    let class = |(team, model)| Some(class::of_requests(team, model, &loaded.path, options.classes).name());
+    let total = |column: usize| trace.has_tokens.then(|| groups.values().map(|sums| sums[column]).sum());
+    let counted = || requests.iter().take(if trace.has_tokens { usize::MAX } else { 0 });
+    let millis = |time: &dyn Fn(usize) -> Option<Time>| Spread::of((0..requests.len()).filter_map(time).map(Time::millis));
+    let mut profile = TraceProfile {
+        input_tokens: total(1),
+        output_tokens: total(2),
+        load: steps.and_then(|steps| steps.load(trace.start, trace.is_weekly, options.timezone)),
+        growth: growth(span, requests.iter().map(|request| (request.time, 1.0))),
+        by_class: parts(rows().map(|(names, count, hours)| (class(names), count, hours)), span, Items::Requests),
+        by_team: parts(rows().map(|(names, count, hours)| (names.0, count, hours)), span, Items::Requests),
+        by_model: parts(rows().map(|(names, count, hours)| (names.1, count, hours)), span, Items::Requests),
+        distributions: distributions([
+            ("input_tokens", Spread::of(counted().map(|request| request.input_tokens.into()))),
+            ("output_tokens", Spread::of(counted().map(|request| request.output_tokens.into()))),
+            ("ttft_ms", millis(&|at| recorded.ttft(at))),
+            ("latency_ms", millis(&|at| recorded.latency(at))),
+        ]),
+        ..common(loaded, Items::Requests, requests.len(), span, trace.start)
+    };
+    if gpu_hours.iter().any(Option::is_some) {
+        let note = format!("GPU-hours are a rough estimate for {REFERENCE_GPU} GPUs that are never idle; a service needs more to keep an SLA.");
+        profile.notes.push(note);
+    }
+    if gpu_hours.iter().any(Option::is_none) && options.model.is_none() {
+        profile.notes.push("GPU-hours need a built-in model; --model names one for requests whose log does not.".to_owned());
+    }
+    profile
+}
+
+fn estimate(logged: Option<&str>, [count, input, output]: [u64; 3], has_tokens: bool, options: &Options) -> Option<f64> {
+    let catalog = options.catalog;
+    let model = logged.and_then(|name| model_in_log(catalog, name)).or(options.model);
+    let model = model.filter(|model| has_tokens || catalog.model(model).is_err())?;
+    let node = NodeType::holding(catalog.gpu(REFERENCE_GPU).ok()?, 8).ok()?.into();
+    let (input, output) = (input as f64 / count as f64, output as f64 / count as f64);
+    let replica = Replica::smallest(catalog, model, &node, Replica::batch_tokens(input, output))?;
+    Some(replica.seconds(input, output) * f64::from(replica.gpus) * count as f64 / Time::HOUR.secs())
+}

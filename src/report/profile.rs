@@ -1,0 +1,189 @@
+//! A profile as text.
+
+use super::listing::{or_dash, percent, table, three_digits};
+use crate::diagnostic::printable;
+use crate::plan::profile::{Drift, HostUsage, Items, Load, Part, Profile, Spread, TelemetryProfile, TraceProfile, Usage};
+use crate::trace::NodeGroup;
+use crate::units::{Time, grouped, rounded};
+
+const MOST_PARTS: usize = 10;
+const MOST_GPUS: usize = 24;
+
+fn line(text: &str) -> String {
+    printable(text).into_owned() + "\n"
+}
+
+pub(crate) fn summary(profile: &Profile) -> String {
+    let mut sections: Vec<String> = profile.traces.iter().map(|it| trace(it, &profile.timezone)).collect();
+    sections.extend(profile.telemetry.as_ref().map(telemetry));
+    sections.extend((!profile.nodes.is_empty()).then(|| nodes(&profile.nodes)));
+    sections.extend(profile.drift.as_deref().map(drift));
+    sections.join("\n")
+}
+
+fn trace(trace: &TraceProfile, timezone: &str) -> String {
+    let since = trace.start.as_ref().and_then(|start| start.get(..10)).map(|day| format!(" from {day}")).unwrap_or_default();
+    let (count, span) = (grouped(trace.count as f64), Time::from_secs_f64(trace.span_s));
+    let mut text = line(&format!("{} ({}): {count} {} over {span}{since}", trace.path, trace.format, trace.kind));
+    if let Some(gpu_hours) = trace.gpu_hours {
+        text += &format!("{} GPU-hours\n", three_digits(gpu_hours));
+    }
+    if let Some((input, output)) = trace.input_tokens.zip(trace.output_tokens) {
+        text += &format!("{} input and {} output tokens\n", grouped(input as f64), grouped(output as f64));
+    }
+    if let Some(load) = &trace.load {
+        let unit = if trace.kind == Items::Jobs { "GPUs in use" } else { "Requests a second" };
+        let [mean, p95, peak] = [load.mean, load.p95, load.peak].map(three_digits);
+        let (step, ratio) = (Time::from_secs_f64(load.step_s), rounded(load.peak_to_mean, 1));
+        text += &format!("{unit}, over steps of {step}: mean {mean}, p95 {p95}, peak {peak} ({ratio} times the mean)\n");
+    }
+    if let Some(growth) = &trace.growth {
+        let signed = |rate: f64| if rate > 10.0 { "over +1,000%".to_owned() } else { format!("{:+.0}%", rate * 100.0) };
+        let verdict = if growth.low > 0.0 || growth.high < 0.0 { signed(growth.per_year) + " a year" } else { "no clear trend".to_owned() };
+        text += &format!("Growth over {} weeks: {verdict} (from {} to {} a year)\n", growth.weeks.len(), signed(growth.low), signed(growth.high));
+    }
+    text += &hidden(trace);
+    let groups = [("Class", &trace.by_class), ("Team", &trace.by_team), ("Model", &trace.by_model), ("GPU", &trace.by_gpu), ("GPUs a job", &trace.by_size)];
+    for (heading, all) in groups.into_iter().filter(|(_, all)| !all.is_empty()) {
+        text += &format!("\n{}", parts(heading, all, trace.kind));
+    }
+    if !trace.distributions.is_empty() {
+        let rows = trace.distributions.iter().map(|(name, spread)| distribution(name, spread));
+        text += &format!("\n{}", table(&["", ">Mean", ">p50", ">p95", ">p99", ">Most"], rows));
+    }
+    text += &trace.load.as_ref().filter(|load| !load.by_hour.is_empty() && span >= Time::HOUR * 6).map(|load| week(load, timezone)).unwrap_or_default();
+    text + &notes(&trace.notes)
+}
+
+fn notes(notes: &[String]) -> String {
+    notes.iter().fold(if notes.is_empty() { "" } else { "\n" }.to_owned(), |text, note| text + &line(note))
+}
+
+fn hidden(trace: &TraceProfile) -> String {
+    let (hidden, mut facts) = (&trace.hidden, Vec::new());
+    let unmet = grouped(hidden.unmet as f64);
+    match hidden.unmet_gpu_hours {
+        _ if hidden.unmet == 0 => {}
+        Some(hours) => facts.push(format!("{unmet} jobs never started ({} cancelled; about {} GPU-hours)", grouped(hidden.cancelled as f64), three_digits(hours))),
+        None => facts.push(format!("{unmet} requests refused")),
+    }
+    facts.extend(hidden.at_capacity.map(|share| format!("at capacity {}% of the time", percent(share))));
+    facts.extend(hidden.is_saturated.then(|| "these figures are a lower bound".to_owned()));
+    if facts.is_empty() { String::new() } else { format!("Hidden demand: {}\n", facts.join("; ")) }
+}
+
+fn parts(heading: &str, all: &[Part], kind: Items) -> String {
+    let shown = all.iter().take(MOST_PARTS).map(|part| {
+        let [per_week, gpu_hours] = [part.per_week, part.gpu_hours_per_week].map(|figure| or_dash(figure.map(three_digits)));
+        vec![part.name.clone(), grouped(part.count as f64), per_week, gpu_hours, percent(part.share) + "%"]
+    });
+    let count = if kind == Items::Jobs { ">Jobs" } else { ">Requests" };
+    table(&[heading, count, ">A week", ">GPU-hours a week", ">Share"], shown) + &more(all.len(), MOST_PARTS)
+}
+
+fn more(count: usize, shown: usize) -> String {
+    if count > shown { format!("and {} more, in the JSON\n", count - shown) } else { String::new() }
+}
+
+fn distribution(name: &str, spread: &Spread) -> Vec<String> {
+    let time = |seconds: f64| Time::from_secs_f64(seconds).to_string();
+    let shown = |value: f64| match name.rsplit('_').next() {
+        Some("s") => time(value),
+        Some("ms") => time(value / 1e3),
+        Some("util") => percent(value) + "%",
+        Some("tokens") => grouped(value),
+        _ => rounded(value, 2),
+    };
+    let title = match name {
+        "gpus" => "GPUs",
+        "duration_s" => "Duration",
+        "wait_s" => "Recorded wait",
+        "eligible_wait_s" => "Wait once eligible",
+        "gpu_util" => "GPU use",
+        "gpu_memory_gib" => "GPU memory, GiB",
+        "input_tokens" => "Input tokens",
+        "output_tokens" => "Output tokens",
+        "ttft_ms" => "Recorded TTFT",
+        "latency_ms" => "Recorded latency",
+        other => other,
+    };
+    [title.to_owned()].into_iter().chain([spread.mean, spread.p50, spread.p95, spread.p99, spread.max].map(shown)).collect()
+}
+
+fn week(load: &Load, timezone: &str) -> String {
+    const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
+    let top = load.by_weekday_and_hour.iter().flatten().flatten().copied().fold(f64::MIN_POSITIVE, f64::max);
+    let bar = |level: &Option<f64>| level.map_or('·', |level| BARS[((level / top * 8.0) as usize).min(7)]);
+    let days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"].into_iter().zip(&load.by_weekday_and_hour).zip(&load.by_weekday);
+    let rows = days.map(|((day, hours), mean)| vec![day.to_owned(), hours.iter().map(bar).collect(), or_dash(mean.map(three_digits))]);
+    format!("\n{}", table(&[timezone, "0     6     12    18", ">Mean"], rows))
+}
+
+fn shares(spread: Option<Spread>) -> String {
+    or_dash(spread.map(|it| [it.mean, it.p95, it.max].map(|share| format!("{:.0}", share * 100.0)).join("/")))
+}
+
+fn amounts(spread: Option<Spread>) -> String {
+    or_dash(spread.map(|it| [it.mean, it.p95, it.max].map(|amount| rounded(amount, 1)).join("/")))
+}
+
+fn usages(heading: &str, all: &[Usage]) -> String {
+    let waste = |it: &Usage| it.idle_cost_per_month.map_or(0.0, |cost| cost.0).max(it.fits.as_ref().map_or(0.0, |fit| fit.saving_per_month.0));
+    let mut worst: Vec<&Usage> = all.iter().collect();
+    worst.sort_by(|a, b| waste(b).total_cmp(&waste(a)));
+    let row = |it: &&Usage| {
+        vec![
+            it.name.clone(),
+            or_dash(it.gpu.as_ref()),
+            shares(it.compute),
+            amounts(it.memory_gib),
+            or_dash(it.level),
+            or_dash(it.bottleneck),
+            or_dash(it.idle.map(|share| format!("{:.0}%", share * 100.0))),
+            or_dash(it.idle_cost_per_month),
+            or_dash(it.fits.as_ref().map(|fit| format!("{} {}", fit.gpu, fit.slice.as_deref().unwrap_or("")))),
+            or_dash(it.fits.as_ref().map(|fit| fit.saving_per_month)),
+        ]
+    };
+    let headings = [heading, "Type", ">Compute %", ">Memory GiB", "Use", "Bottleneck", ">Idle", ">Idle cost", "Would fit", ">Saving"];
+    format!("\n{}{}", table(&headings, worst.iter().take(MOST_GPUS).map(row)), more(all.len(), MOST_GPUS))
+}
+
+fn telemetry(profile: &TelemetryProfile) -> String {
+    let mut text = "Telemetry: use is mean/p95/peak, and money is for a month\n".to_owned();
+    for (heading, all) in [("GPU", &profile.gpus), ("Workload", &profile.workloads)].into_iter().filter(|(_, all)| !all.is_empty()) {
+        text += &usages(heading, all);
+    }
+    if !profile.hosts.is_empty() {
+        let row = |(name, it): (&String, &HostUsage)| {
+            let name = if name.is_empty() { "(unnamed)" } else { name };
+            [vec![name.to_owned()], [it.cpu, it.ram, it.io_wait, it.swap].map(shares).into(), vec![amounts(it.network_in_mb_per_s)]].concat()
+        };
+        let headings = ["Host", ">CPU %", ">RAM %", ">I/O wait %", ">Swap %", ">Network in, MB/s"];
+        text += &format!("\n{}{}", table(&headings, profile.hosts.iter().take(MOST_GPUS).map(row)), more(profile.hosts.len(), MOST_GPUS));
+    }
+    let limits = &profile.thresholds;
+    let idle = profile.idle_cost_per_month.map(|cost| {
+        format!("Idle spells (under {}% for {}) cost {cost} a month.", percent(limits.idle_below), Time::from_secs_f64(limits.idle_for_s))
+    });
+    let saving = profile.saving_per_month.map(|saving| {
+        format!("Hardware that holds each peak and {}% more would save {saving} a month; that overlaps the idle cost.", percent(limits.buffer))
+    });
+    text + &notes(&idle.into_iter().chain(saving).chain(profile.notes.iter().cloned()).collect::<Vec<_>>())
+}
+
+fn nodes(groups: &[NodeGroup]) -> String {
+    let row = |group: &NodeGroup| {
+        let gpus = format!("{}{}", group.gpus, if group.counts_slices { " slices" } else { "" });
+        vec![grouped(group.count.into()), or_dash(group.gpu.as_ref()), gpus, or_dash(group.cpus), or_dash(group.memory_gib)]
+    };
+    table(&[">Nodes", "GPU", ">GPUs each", ">CPUs", ">Memory GiB"], groups.iter().take(MOST_GPUS).map(row)) + &more(groups.len(), MOST_GPUS)
+}
+
+fn drift(all: &[Drift]) -> String {
+    if all.is_empty() {
+        return "Nothing has drifted.\n".to_owned();
+    }
+    let row = |it: &Drift| vec![it.of.clone(), it.figure.clone(), or_dash(it.before.map(three_digits)), or_dash(it.now.map(three_digits))];
+    table(&["Drifted", "Figure", ">Before", ">Now"], all.iter().map(row))
+}
