@@ -1,15 +1,14 @@
-//! The catalog and timings, extended by files that a study could include.
+//! The catalog and timings, extended by a study and by files that a study could include.
 
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
-use toml::Spanned;
 
 use super::timing::{TimingEntry, Timings};
 use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
-use crate::diagnostic::{Error, Place, Result};
+use crate::diagnostic::{Result, TomlFile, from_toml};
 
 pub(crate) struct Library {
     pub catalog: Catalog,
@@ -18,44 +17,48 @@ pub(crate) struct Library {
 
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
-struct File {
+struct Entries {
     #[serde(rename = "version")]
     _version: Option<IgnoredAny>,
-    gpus: IndexMap<String, Spanned<GpuEntry>>,
-    models: IndexMap<String, Spanned<ModelEntry>>,
-    nodes: IndexMap<String, Spanned<NodeEntry>>,
-    timing: Vec<Spanned<TimingEntry>>,
+    gpus: IndexMap<String, GpuEntry>,
+    models: IndexMap<String, ModelEntry>,
+    nodes: IndexMap<String, NodeEntry>,
+    timing: Vec<TimingEntry>,
 }
 
 impl Library {
+    pub const KEYS: [&str; 4] = ["gpus", "models", "nodes", "timing"];
+
     pub fn read(paths: &[PathBuf], catalog: Catalog) -> Result<Self> {
-        let mut library = Self { catalog, timings: Timings::default() };
-        paths.iter().try_for_each(|path| library.add_file(path))?;
-        Ok(library)
+        let files = paths.iter().map(|path| TomlFile::read(path).and_then(|file| Ok((file.table()?, file))));
+        Self::of_tables(files.collect::<Result<_>>()?, catalog)
     }
 
-    fn add_file(&mut self, path: &Path) -> Result<()> {
-        let text = std::fs::read_to_string(path).map_err(|error| Error::io("read", path, &error))?;
-        let place = |span| Place::in_text(path, &text, span);
-        let file: File = toml::from_str(&text)
-            .map_err(|error| Error::from_line(error.message()).at(place(error.span().unwrap_or_default())))?;
-        for (name, entry) in file.gpus {
-            let span = entry.span();
-            self.catalog.add_gpu(&name, entry.into_inner()).map_err(|error| error.at(place(span)))?;
+    /// Each kind is taken from all files before the next, so a timing may name a GPU that a later file defines.
+    pub fn of_tables(files: Vec<(toml::Table, TomlFile)>, mut catalog: Catalog) -> Result<Self> {
+        let parsed = files.into_iter().map(|(table, file)| match from_toml::<Entries>(table) {
+            Ok(entries) => Ok((entries, file)),
+            Err(error) => Err(file.locate(error)),
+        });
+        let (mut files, mut timings) = (parsed.collect::<Result<Vec<_>>>()?, Timings::default());
+        for kind in Self::KEYS {
+            for (entries, file) in &mut files {
+                let added = match kind {
+                    "gpus" => each(entries.gpus.drain(..), |name, entry| catalog.add_gpu(name, entry)),
+                    "nodes" => each(entries.nodes.drain(..), |name, entry| catalog.add_node(name, entry)),
+                    "models" => each(entries.models.drain(..), |name, mut entry| {
+                        entry.config = entry.config.map(|config| file.folder().join(config));
+                        catalog.add_model(name, entry)
+                    }),
+                    _ => each((0..).zip(entries.timing.drain(..)), |_, entry| timings.add(entry, &catalog)),
+                };
+                added.map_err(|error| file.locate(error.under(kind)))?;
+            }
         }
-        for (name, entry) in file.models {
-            let (span, mut entry) = (entry.span(), entry.into_inner());
-            entry.config = entry.config.map(|config| path.with_file_name("").join(config));
-            self.catalog.add_model(&name, entry).map_err(|error| error.at(place(span)))?;
-        }
-        for (name, entry) in file.nodes {
-            let span = entry.span();
-            self.catalog.add_node(&name, entry.into_inner()).map_err(|error| error.at(place(span)))?;
-        }
-        for entry in file.timing {
-            let span = entry.span();
-            self.timings.add(entry.into_inner(), &self.catalog).map_err(|error| error.at(place(span)))?;
-        }
-        Ok(())
+        Ok(Self { catalog, timings })
     }
+}
+
+fn each<K: ToString, V>(entries: impl Iterator<Item = (K, V)>, mut add: impl FnMut(&str, V) -> Result<()>) -> Result<()> {
+    entries.map(|(key, entry)| (key.to_string(), entry)).try_for_each(|(key, entry)| add(&key, entry).map_err(|it| it.under(key)))
 }

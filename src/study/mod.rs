@@ -2,15 +2,30 @@
 
 mod autoscale;
 mod check;
+mod demand;
+mod deployment;
 mod design;
+mod family;
+mod file;
+mod finance;
+mod limits;
 mod objective;
+mod pool;
 mod scheduler;
+mod sweep;
 mod timetable;
+mod traces;
 mod workloads;
 
 pub(crate) use autoscale::{Autoscale, Feedback, Metric, Rule};
+pub(crate) use demand::{Demand, Load};
 pub(crate) use design::*;
+pub(crate) use family::{Choice, Family};
+pub(crate) use file::Study;
+pub(crate) use finance::Finance;
+pub(crate) use limits::Limits;
 pub(crate) use objective::{JobObjective, Period, RequestLimits, RequestObjective, Target, Weight};
 pub(crate) use scheduler::{Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
 pub(crate) use timetable::Timetable;
-pub(crate) use workloads::{Checkpoint, JobStream, PrefixCache, Routing, Service, SliceName, Workloads};
+pub(crate) use traces::Evidence;
+pub(crate) use workloads::{Checkpoint, JobStream, PrefixCache, Routing, Service, SliceName, TokenPrices, Workloads};

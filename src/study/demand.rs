@@ -1,0 +1,118 @@
+//! `[demand]`: how the recorded load grows, and how much room the SLAs must leave.
+
+use std::sync::Arc;
+
+use serde::Deserialize;
+
+use super::check::{unused, within};
+use super::{Finance, Workloads};
+use crate::diagnostic::Result;
+use crate::trace::{scale_jobs, scale_requests};
+use crate::units::{Time, rounded};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Demand {
+    /// A year, for each service and then each stream of jobs.
+    pub growth: Vec<f64>,
+    /// The same in the low and the high forecast.
+    pub low: Vec<f64>,
+    pub high: Vec<f64>,
+    pub holds_for_years: f64,
+    pub headroom: f64,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct DemandEntry {
+    growth: Option<f64>,
+    low: Option<f64>,
+    high: Option<f64>,
+    holds_for: Option<Time>,
+    headroom: f64,
+}
+
+pub(super) fn checked_growth(key: &str, growth: Option<f64>) -> Result<Option<f64>> {
+    growth.map(|growth| within(key, growth, -0.9..=10.0)).transpose()
+}
+
+impl DemandEntry {
+    pub fn resolve(&self, own_growths: &[Option<f64>], finance: &Finance) -> Result<Demand> {
+        let base = checked_growth("growth", self.growth)?.unwrap_or(0.0);
+        unused(&[("growth", self.growth.is_some() && own_growths.iter().all(Option::is_some))], "to workloads without their own")?;
+        let growth: Vec<f64> = own_growths.iter().map(|own| own.unwrap_or(base)).collect();
+        // A stated forecast moves every workload by as many points as it moves the base.
+        let forecast = |stated: Option<f64>, direction: f64| {
+            let moved = |own: &f64| own + stated.map_or(direction * own.abs() / 2.0, |stated| stated - base);
+            growth.iter().map(|own| moved(own).max(-0.9)).collect()
+        };
+        let holds_for = self.holds_for.map(|time| within("holds_for", time, Time::ZERO..=Time::YEAR * 30)).transpose()?;
+        Ok(Demand {
+            low: forecast(self.low.map(|low| within("low", low, -0.9..=base)).transpose()?, -1.0),
+            high: forecast(self.high.map(|high| within("high", high, base..=10.0)).transpose()?, 1.0),
+            holds_for_years: holds_for.map_or(finance.years.into(), |time| time.secs() / Time::YEAR.secs()),
+            headroom: within("headroom", self.headroom, 0.0..=100.0)?,
+            growth,
+        })
+    }
+}
+
+impl Demand {
+    pub fn grows(&self) -> bool {
+        self.growth.iter().any(|growth| *growth != 0.0)
+    }
+
+    /// The expected load, without headroom.
+    pub fn after(&self, years: f64) -> Load {
+        Load(self.growth.iter().map(|growth| (1.0 + growth).powf(years)).collect())
+    }
+
+    /// The load that the SLAs must hold at, so many years on. A workload that shrinks must still be carried today.
+    pub fn required_after(&self, years: f64) -> Load {
+        Load(self.after(years).0.into_iter().map(|factor| factor.max(1.0) * (1.0 + self.headroom)).collect())
+    }
+
+    pub fn required(&self) -> Load {
+        self.required_after(self.holds_for_years)
+    }
+}
+
+/// Times the recorded load, for each service and then each stream of jobs.
+#[derive(Clone, Debug, PartialEq)]
+pub(crate) struct Load(pub Vec<f64>);
+
+impl Load {
+    pub fn is_recorded(&self) -> bool {
+        self.0.iter().all(|factor| *factor == 1.0)
+    }
+
+    pub fn times(&self, factor: f64) -> Self {
+        Self(self.0.iter().map(|own| own * factor).collect())
+    }
+
+    pub fn largest(&self) -> f64 {
+        self.0.iter().copied().fold(0.0, f64::max)
+    }
+
+    pub fn apply(&self, recorded: &Workloads, seed: u64) -> Result<Workloads> {
+        let (mut scaled, horizon) = (recorded.clone(), recorded.horizon);
+        let mut factors = self.0.iter().zip(0..).map(|(factor, index)| (*factor, seed.wrapping_add(index)));
+        for (service, (factor, seed)) in scaled.services.iter_mut().zip(&mut factors).filter(|(_, it)| it.0 != 1.0) {
+            service.trace = Arc::new(scale_requests(&service.trace, factor, horizon, seed)?);
+        }
+        for (stream, (factor, seed)) in scaled.streams.iter_mut().zip(&mut factors).filter(|(_, it)| it.0 != 1.0) {
+            stream.trace = Arc::new(scale_jobs(&stream.trace, factor, horizon, seed)?);
+        }
+        Ok(scaled)
+    }
+}
+
+impl std::fmt::Display for Load {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        let (least, most) = (rounded(self.0.iter().copied().fold(f64::INFINITY, f64::min), 2), rounded(self.largest(), 2));
+        match self.is_recorded() {
+            true => f.write_str("the recorded load"),
+            false if least == most => write!(f, "{most} times the recorded load"),
+            false => write!(f, "{least} to {most} times the recorded load"),
+        }
+    }
+}

@@ -1,0 +1,141 @@
+//! The top level of a study file, and the validated study that it becomes.
+
+use std::path::{Path, PathBuf};
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+use serde::de::IgnoredAny;
+
+use super::check::{Under, at_least, within};
+use super::demand::DemandEntry;
+use super::finance::FinanceEntry;
+use super::traces::{Clock, JobsEntry, ServiceEntry, read_workloads};
+use super::{Assumption, Choice, Demand, Design, Evidence, Family, Finance, Limits, Workloads};
+use crate::catalog::Catalog;
+use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml};
+use crate::perf::Library;
+use crate::trace::Edge;
+use crate::units::Time;
+
+const VERSION: i64 = 1;
+
+pub(crate) struct Study {
+    pub name: String,
+    pub seed: u64,
+    /// How many seeds a design with randomness is run on.
+    pub seeds: u32,
+    pub workloads: Workloads,
+    pub demand: Demand,
+    pub finance: Finance,
+    pub limits: Limits,
+    pub families: Vec<Family>,
+    pub library: Library,
+    pub file: TomlFile,
+    pub includes: Vec<TomlFile>,
+    /// One for each service, then each stream of jobs.
+    pub evidence: Vec<Evidence>,
+    pub warnings: Vec<Warning>,
+    pub assumptions: Vec<Assumption>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+struct StudyFile {
+    #[serde(rename = "version")]
+    _version: Option<IgnoredAny>,
+    name: Option<String>,
+    include: Vec<PathBuf>,
+    seed: Option<u64>,
+    seeds: Option<u32>,
+    horizon: Option<Time>,
+    warmup: Time,
+    overtime: Option<Time>,
+    timezone: Option<String>,
+    start: Option<Edge>,
+    services: IndexMap<String, ServiceEntry>,
+    jobs: IndexMap<String, JobsEntry>,
+    designs: IndexMap<String, toml::Table>,
+    demand: DemandEntry,
+    finance: FinanceEntry,
+    limits: Limits,
+    // The library reads these.
+    #[serde(rename = "gpus")]
+    _gpus: Option<IgnoredAny>,
+    #[serde(rename = "models")]
+    _models: Option<IgnoredAny>,
+    #[serde(rename = "nodes")]
+    _nodes: Option<IgnoredAny>,
+    #[serde(rename = "timing")]
+    _timing: Option<IgnoredAny>,
+}
+
+impl Study {
+    pub fn read(path: &Path) -> Result<Self> {
+        Self::of_file(TomlFile::read(path)?)
+    }
+
+    pub fn of_file(file: TomlFile) -> Result<Self> {
+        Self::build(&file).map_err(|error| file.locate(error))
+    }
+
+    fn build(file: &TomlFile) -> Result<Self> {
+        let mut table = file.table()?;
+        check_version(&table)?;
+        let typed: StudyFile = from_toml(table.clone())?;
+        let includes = typed.include.iter().zip(0..).map(|(path, index)| {
+            TomlFile::read(&file.folder().join(path)).map_err(|error| error.under(index).under("include"))
+        });
+        let includes: Vec<TomlFile> = includes.collect::<Result<_>>()?;
+        table.retain(|key, _| Library::KEYS.contains(&key));
+        let mut tables: Vec<_> = includes.iter().map(|it| Ok((it.table()?, it.clone()))).collect::<Result<_>>()?;
+        tables.push((table, file.clone()));
+        let quotes = tables.iter().filter_map(|(table, _)| table.get("nodes")?.as_table()).flat_map(|nodes| nodes.keys());
+        let quotes: Vec<String> = quotes.cloned().collect();
+        let library = Library::of_tables(tables, Catalog::builtin())?;
+
+        let (seed, mut assumptions) = (typed.seed.unwrap_or(1), Vec::new());
+        let finance = typed.finance.resolve(&mut assumptions).under(&["finance"])?;
+        typed.limits.check(&library.catalog).under(&["limits"])?;
+        let families = Family::all(&typed.designs, &quotes, &library.catalog)?;
+        let clock = Clock {
+            horizon: typed.horizon.map(|horizon| within("horizon", horizon, Time::SECOND..=Time::YEAR * 30)).transpose()?,
+            warmup: typed.warmup,
+            overtime: within("overtime", typed.overtime.unwrap_or(Time::YEAR * 10), Time::ZERO..=Time::YEAR * 100)?,
+            timezone: typed.timezone.as_deref(),
+            start: typed.start,
+        };
+        let read = read_workloads(&typed.services, &typed.jobs, &clock, file.folder(), seed, &library.catalog)?;
+        at_least("horizon", read.workloads.horizon, Time::SECOND)?;
+        Ok(Self {
+            name: typed.name.unwrap_or_else(|| file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
+            seed,
+            seeds: within("seeds", typed.seeds.unwrap_or(5), 1..=1000)?,
+            demand: typed.demand.resolve(&read.growths, &finance).under(&["demand"])?,
+            workloads: read.workloads,
+            finance,
+            limits: typed.limits,
+            families,
+            library,
+            file: file.clone(),
+            includes,
+            evidence: read.evidence,
+            warnings: read.warnings,
+            assumptions,
+        })
+    }
+
+    pub fn design(&self, family: &Family, choice: &Choice) -> Result<Design> {
+        family.design(choice, self).map_err(|error| self.file.locate(error))
+    }
+}
+
+fn check_version(table: &toml::Table) -> Result<()> {
+    match table.get("version") {
+        Some(toml::Value::Integer(VERSION)) => Ok(()),
+        Some(toml::Value::Integer(newer)) if *newer > VERSION => {
+            let cause = format!("the study has format version {newer}, and this gpuplan reads up to {VERSION}");
+            Err(Error::new(cause).help("install a newer gpuplan").under("version"))
+        }
+        _ => Err(Error::new("the study does not give its format version").help("start it with `version = 1`").under("version")),
+    }
+}

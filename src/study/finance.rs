@@ -1,0 +1,124 @@
+//! `[finance]`: the rates that turn hardware and its use into money.
+
+use jiff::civil::Date;
+use serde::{Deserialize, Serialize};
+
+use super::Assumption;
+use super::check::within;
+use crate::diagnostic::Result;
+use crate::units::{Money, Share, Time};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Finance {
+    pub years: u32,
+    /// A label only; nothing is converted.
+    pub currency: String,
+    /// For a kWh.
+    pub electricity: Money,
+    pub pue: f64,
+    /// Shares of the price: a year, once, and at the end.
+    pub maintenance: f64,
+    pub network: f64,
+    pub resale: f64,
+    /// For a kW of peak power and a month.
+    pub colocation: Money,
+    /// A year, for a design with hardware on site.
+    pub staff: Money,
+    pub storage: Money,
+    /// For a GPU on site and a year.
+    pub licences: Money,
+    /// A year, for a design that rents.
+    pub cloud_storage: Money,
+    pub cloud_egress: Money,
+    pub cloud_discount: f64,
+    /// Changes a year.
+    pub cloud_price_trend: f64,
+    pub hardware_price_trend: f64,
+    pub discount_rate: f64,
+    /// Kilograms of CO2e for a kWh.
+    pub carbon: Option<f64>,
+    pub lead_time_months: f64,
+    /// The first day of the first year; without it, today.
+    #[serde(skip)]
+    start: Option<Date>,
+}
+
+#[derive(Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(super) struct FinanceEntry {
+    years: Option<u32>,
+    currency: Option<String>,
+    #[serde(deserialize_with = "crate::catalog::date")]
+    start: Option<Date>,
+    electricity: Option<Money>,
+    pue: Option<f64>,
+    maintenance: Option<Share>,
+    network: Option<Share>,
+    resale: Option<Share>,
+    colocation: Option<Money>,
+    staff: Option<Money>,
+    storage: Money,
+    licences: Money,
+    cloud_storage: Money,
+    cloud_egress: Money,
+    cloud_discount: Option<Share>,
+    cloud_price_trend: f64,
+    hardware_price_trend: f64,
+    discount_rate: Option<Share>,
+    carbon: Option<f64>,
+    lead_time: Time,
+}
+
+const LENOVO: &str = "Lenovo Press LP2368, February 2026";
+
+impl FinanceEntry {
+    pub fn resolve(&self, assumptions: &mut Vec<Assumption>) -> Result<Finance> {
+        let mut or = |given: Option<f64>, key: &str, default: f64, source: &str| {
+            given.unwrap_or_else(|| {
+                assumptions.push(Assumption::new(format!("finance.{key}"), default, source));
+                default
+            })
+        };
+        let (money, share) = (|it: Option<Money>| it.map(|it| it.0), |it: Option<Share>| it.map(Share::get));
+        let retail = "the low end of the 150 to 300 USD that buyers' guides gave for retail space in 2026";
+        let guides = "the low end of the 10 to 15% that buyers' guides gave in 2026";
+        Ok(Finance {
+            years: within("years", or(self.years.map(f64::from), "years", 5.0, LENOVO), 1.0..=30.0)? as u32,
+            currency: self.currency.clone().unwrap_or_else(|| "USD".to_owned()),
+            electricity: Money(or(money(self.electricity), "electricity", 0.12, LENOVO)),
+            pue: within("pue", or(self.pue, "pue", 1.5, LENOVO), 1.0..=5.0)?,
+            maintenance: or(share(self.maintenance), "maintenance", 0.12, LENOVO),
+            network: or(share(self.network), "network", 0.1, guides),
+            resale: or(share(self.resale), "resale", 0.0, LENOVO),
+            colocation: Money(or(money(self.colocation), "colocation", 150.0, retail)),
+            staff: Money(or(money(self.staff), "staff", 0.0, "not counted unless given")),
+            storage: self.storage,
+            licences: self.licences,
+            cloud_storage: self.cloud_storage,
+            cloud_egress: self.cloud_egress,
+            cloud_discount: share(self.cloud_discount).unwrap_or(0.0),
+            cloud_price_trend: within("cloud_price_trend", self.cloud_price_trend, -0.9..=1.0)?,
+            hardware_price_trend: within("hardware_price_trend", self.hardware_price_trend, -0.9..=1.0)?,
+            discount_rate: or(share(self.discount_rate), "discount_rate", 0.0, "no cost of capital unless given"),
+            carbon: self.carbon.map(|carbon| within("carbon", carbon, 0.0..=5.0)).transpose()?,
+            lead_time_months: within("lead_time", self.lead_time, Time::ZERO..=Time::YEAR * 5)?.hours() / 730.0,
+            start: self.start,
+        })
+    }
+}
+
+impl Finance {
+    pub fn first_day(&self) -> Date {
+        self.start.unwrap_or_else(|| jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date())
+    }
+
+    /// What one unit of money at the end of `year` is worth today.
+    pub fn discount(&self, year: f64) -> f64 {
+        (1.0 + self.discount_rate).powf(-year)
+    }
+
+    /// What one unit of money at the end of each of `years` is worth today.
+    pub fn annuity(&self, years: u32) -> f64 {
+        (1..=years).map(|year| self.discount(year.into())).sum()
+    }
+}

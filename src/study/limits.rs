@@ -1,0 +1,32 @@
+//! `[limits]`: what a design must stay within to be recommended.
+
+use indexmap::IndexMap;
+use serde::Deserialize;
+
+use super::check::{Under, within};
+use crate::catalog::Catalog;
+use crate::diagnostic::Result;
+use crate::units::{Money, Watts};
+
+#[derive(Clone, Debug, Default, Deserialize)]
+#[serde(deny_unknown_fields, default)]
+pub(crate) struct Limits {
+    /// On `cost.upfront`.
+    pub budget: Option<Money>,
+    /// On `cost.total`.
+    pub total_budget: Option<Money>,
+    /// The peak draw of the hardware on site, without cooling.
+    pub power: Option<Watts>,
+    pub rack_units: Option<u64>,
+    /// By node type.
+    pub nodes: IndexMap<String, u64>,
+    /// The SLAs must hold with this many nodes of any one pool down.
+    pub spare_nodes: u32,
+}
+
+impl Limits {
+    pub(super) fn check(&self, catalog: &Catalog) -> Result<()> {
+        within("spare_nodes", self.spare_nodes, 0..=1000)?;
+        self.nodes.keys().try_for_each(|node| catalog.node(node).map(drop).under(&["nodes", node]))
+    }
+}
