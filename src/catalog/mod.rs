@@ -13,6 +13,7 @@ mod hugging_face;
 mod mig;
 mod model;
 mod node;
+mod quote;
 mod spelling;
 
 use std::sync::Arc;
@@ -23,7 +24,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use gpu::{Gpu, GpuEntry, Interconnect};
 pub(crate) use mig::{Mig, Profile, ProfileId};
 pub(crate) use model::{Model, ModelEntry};
-pub(crate) use node::{Hourly, Network, NodeEntry, NodeType};
+pub(crate) use node::{Hourly, Network, NodeEntry, NodeType, date};
 
 use crate::diagnostic::{Error, Result, suggest};
 

@@ -8,6 +8,7 @@ use serde::{Deserialize, Deserializer, Serialize};
 
 use super::check::{optional, required, within};
 use super::gpu::{Gpu, Interconnect};
+use super::quote::Quote;
 use crate::diagnostic::{Error, Result};
 use crate::units::{Bandwidth, Bytes, Cpus, Money, Watts};
 
@@ -60,6 +61,7 @@ pub(crate) struct NodeType {
     pub rack_units: Option<u32>,
     pub source: Option<String>,
     pub priced_on: Option<Date>,
+    pub quote: Quote,
 }
 
 impl NodeType {
@@ -92,10 +94,12 @@ pub(crate) struct NodeEntry {
     source: Option<String>,
     #[serde(default, deserialize_with = "date")]
     priced_on: Option<Date>,
+    #[serde(default)]
+    quote: Quote,
 }
 
 /// Takes a TOML date with or without quotes.
-fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
+pub(crate) fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
     let text = match toml::Value::deserialize(deserializer)? {
         toml::Value::String(text) => text,
         other => other.to_string(),
@@ -155,6 +159,7 @@ impl NodeEntry {
             rack_units: optional(self.rack_units, "rack_units", 1..=100)?,
             source: self.source.clone(),
             priced_on: self.priced_on,
+            quote: self.quote.clone().checked().map_err(|error| error.under("quote"))?,
             gpu,
         })
     }

@@ -2,9 +2,11 @@
 
 mod error;
 mod text;
+mod toml_file;
 mod warning;
 
 pub use error::Error;
 pub(crate) use error::{Place, Result};
 pub(crate) use text::{printable, suggest};
 pub(crate) use warning::{Warning, WarningKind};
+pub(crate) use toml_file::{TomlFile, from_toml};

@@ -17,10 +17,29 @@ pub(crate) enum WarningKind {
     MixedModels,
     NoGpus,
     UnmetDemand,
+    SaturatedLog,
+    AssumedStamp,
+    UnknownRows,
+    UnmatchedTelemetry,
+    ThinTelemetry,
 
     // About a design or its simulation.
     CannotBeBuilt,
     GrowingBacklog,
+    UnknownGpu,
+    UnknownJobSpeed,
+    Unplaceable,
+    Unfinished,
+    Rejected,
+    NearSaturation,
+    Extrapolation,
+    FewSamples,
+    NoObjective,
+    IdealScheduler,
+    BaselineGap,
+    StalePrice,
+    ExpiredQuote,
+    SearchAtItsEdge,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

@@ -76,6 +76,11 @@ impl Family {
         Ok(Self { name: name.to_owned(), axes: sweep::axes(&table).under(&["designs", name])?, open_pool, table })
     }
 
+    pub(super) fn has_pool(&self, name: &str) -> bool {
+        let has = |choice: &Choice| self.table_of(choice).get("pools").is_some_and(|pools| pools.get(name).is_some());
+        self.samples().iter().any(has)
+    }
+
     /// Saturates.
     pub fn count(&self) -> u64 {
         sweep::count(&self.axes)

@@ -1,6 +1,7 @@
 //! The top level of a study file, and the validated study that it becomes.
 
 use std::path::{Path, PathBuf};
+use std::sync::{Arc, Mutex, PoisonError};
 
 use indexmap::IndexMap;
 use serde::Deserialize;
@@ -14,7 +15,7 @@ use super::{Assumption, Choice, Demand, Design, Evidence, Family, Finance, Limit
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml};
 use crate::perf::Library;
-use crate::trace::Edge;
+use crate::trace::{Availability, Edge};
 use crate::units::Time;
 
 const VERSION: i64 = 1;
@@ -36,6 +37,8 @@ pub(crate) struct Study {
     pub evidence: Vec<Evidence>,
     pub warnings: Vec<Warning>,
     pub assumptions: Vec<Assumption>,
+    /// Spot histories by path, so that a sweep reads each once.
+    histories: Mutex<IndexMap<String, Arc<Availability>>>,
 }
 
 #[derive(Default, Deserialize)]
@@ -121,7 +124,24 @@ impl Study {
             evidence: read.evidence,
             warnings: read.warnings,
             assumptions,
+            histories: Mutex::default(),
         })
+    }
+
+    pub(super) fn availability(&self, path: &str, read: impl FnOnce() -> Result<Arc<Availability>>) -> Result<Arc<Availability>> {
+        let mut histories = self.histories.lock().unwrap_or_else(PoisonError::into_inner);
+        if !histories.contains_key(path) {
+            histories.insert(path.to_owned(), read()?);
+        }
+        Ok(histories[path].clone())
+    }
+
+    /// Every file of data that the study, and the designs made from it so far, have read.
+    pub fn data_files(&self) -> Vec<PathBuf> {
+        let histories = self.histories.lock().unwrap_or_else(PoisonError::into_inner);
+        let mut spot: Vec<PathBuf> = histories.keys().map(|path| self.file.folder().join(path)).collect();
+        spot.sort();
+        self.evidence.iter().flat_map(|evidence| evidence.files.clone()).chain(spot).collect()
     }
 
     pub fn design(&self, family: &Family, choice: &Choice) -> Result<Design> {

@@ -11,7 +11,7 @@ use crate::catalog::Gpu;
 use crate::diagnostic::{Error, Result, suggest};
 use crate::perf::JobSpeed;
 use crate::trace::{Job, JobTrace, Label, RequestTrace};
-use crate::units::{Share, Time};
+use crate::units::{Money, Share, Time};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Workloads {
@@ -41,6 +41,15 @@ pub(crate) struct Service {
     pub timeout: Option<Time>,
     /// The most requests that may wait at one replica.
     pub max_queue: Option<u32>,
+    pub api_price: Option<TokenPrices>,
+}
+
+/// What a hosted API charges for a million tokens.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct TokenPrices {
+    pub input: Money,
+    pub output: Money,
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
@@ -118,6 +127,19 @@ impl Workloads {
     /// The part of the horizon that is scored.
     pub fn window(&self) -> Time {
         self.horizon - self.warmup
+    }
+
+    /// Of each service, then each stream of jobs.
+    pub fn names(&self) -> impl Iterator<Item = &str> {
+        self.services.iter().map(|it| it.name.as_str()).chain(self.streams.iter().map(|it| it.name.as_str()))
+    }
+
+    pub(super) fn check_partition(&self, partition: &str) -> Result<()> {
+        let known: IndexSet<&str> = self.streams.iter().flat_map(|it| it.distinct(|job| job.partition).flatten()).collect();
+        if known.contains(partition) {
+            return Ok(());
+        }
+        Err(Error::new(format!("no job asks for a partition `{partition}`")).help(suggest(partition, known)))
     }
 
     pub(super) fn check_team(&self, team: &str) -> Result<()> {

@@ -44,7 +44,11 @@ pub(in crate::sim) fn beside_fewest_replicas(design: &Design) -> Result<Cluster<
             let found = cluster.find(need, &mut placer, &|_| true).or_else(|| {
                 place_with_other_layout(&mut cluster, &design.pools, need, |_, _| true).map(|(placement, _)| placement)
             });
-            cluster.claim(&found.ok_or_else(|| no_room(design, deployment, placed))?);
+            match found {
+                Some(placement) => cluster.claim(&placement),
+                None if design.is_degraded => break,
+                None => return Err(no_room(design, deployment, placed)),
+            }
         }
     }
     Ok(cluster)

@@ -170,7 +170,8 @@ impl Site<'_> {
     pub(super) fn shut_down_idle_nodes(&mut self) {
         while let Some(node) = self.nodes.newly_idle.pop() {
             let Some(elastic) = self.cluster.pool_of(node).elastic else { continue };
-            let due = self.nodes.states[node].idle_since + elastic.idle_shutdown;
+            // Only work is paid for past the horizon: in real life the next arrivals would fill the idle time.
+            let due = (self.nodes.states[node].idle_since + elastic.idle_shutdown).min(self.workloads.horizon);
             match self.cluster.is_idle(node) {
                 true if due <= self.now => self.let_go(node),
                 true => self.calendar.add(due, Event::IdleTimeOver(node)),
