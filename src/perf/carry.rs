@@ -18,6 +18,7 @@ struct Correction {
     base: f64,
     sequence: f64,
     context: f64,
+    prefill_step: f64,
     prefill: f64,
 }
 
@@ -32,6 +33,7 @@ impl Correction {
             base: ratio(|it| it.step + it.weights),
             sequence: ratio(|it| it.per_sequence),
             context: ratio(|it| it.per_context_token),
+            prefill_step: ratio(|it| it.per_prefill_step),
             prefill: ratio(|it| {
                 it.per_prefill_token + it.compute_per_token + it.per_prefill_pair * PAIRS_PER_PROMPT_TOKEN
             }),
@@ -67,6 +69,7 @@ pub(super) fn llm_terms(target: &StepTerms, lessons: &[Lesson]) -> StepTerms {
         per_sequence: corrected(target.per_sequence, |it| it.sequence),
         per_context_token: corrected(target.per_context_token, |it| it.context),
         per_prefill_token: corrected(target.per_prefill_token, |it| it.prefill),
+        per_prefill_step: corrected(target.per_prefill_step, |it| it.prefill_step),
         per_prefill_pair: corrected(target.per_prefill_pair, |it| it.prefill),
         compute_per_token: corrected(target.compute_per_token, |it| it.prefill),
         first_token: kept(|it| it.first_token),

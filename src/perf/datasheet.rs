@@ -10,21 +10,26 @@ use crate::units::{Bytes, FineTime};
 
 // Shares of the datasheet's peaks that real kernels reach.
 const WEIGHT_READ_EFFICIENCY: f64 = 0.8;
-const KV_READ_EFFICIENCY: f64 = 0.8;
-const MATMUL_EFFICIENCY: f64 = 0.6;
+const KV_READ_EFFICIENCY: f64 = 0.85;
+/// A quantized cache holds twice the tokens, but each is read hardly any faster.
+const QUANTIZED_KV_READ_EFFICIENCY: f64 = 0.48;
+const MATMUL_EFFICIENCY: f64 = 0.65;
+/// At 8 bits the activations must be scaled and converted too.
+const QUANTIZED_MATMUL_EFFICIENCY: f64 = 0.54;
 const ATTENTION_EFFICIENCY: f64 = 0.5;
 const LINK_EFFICIENCY: f64 = 0.6;
 
 // Overheads, in seconds.
 const PER_STEP: f64 = 0.5e-3;
 const PER_LAYER: f64 = 30e-6;
-const PER_SEQUENCE: f64 = 10e-6;
+const PER_LAYER_WITH_PREFILL: f64 = 30e-6;
+const PER_SEQUENCE: f64 = 18e-6;
 const NVLINK_ALL_REDUCE: f64 = 10e-6;
 const PCIE_ALL_REDUCE: f64 = 20e-6;
-const FIRST_TOKEN: f64 = 8e-3;
-const FIRST_TOKEN_PER_PROMPT_TOKEN: f64 = 5e-6;
+const FIRST_TOKEN: f64 = 4e-3;
+const FIRST_TOKEN_PER_PROMPT_TOKEN: f64 = 2e-6;
 const FIRST_TOKEN_JITTER: f64 = 3e-3;
-const FIRST_TOKEN_STEPS: f64 = 1.0;
+const FIRST_TOKEN_STEPS: f64 = 0.5;
 
 /// vLLM's default `gpu_memory_utilization`.
 const MEMORY_CLAIMED: f64 = 0.9;
@@ -76,14 +81,15 @@ impl<'a> Setup<'a> {
         self.model.kv_values_per_token() * self.kv.bytes() * copies
     }
 
-    /// Formats that the GPU cannot multiply in are widened to 16 bits, which saves memory but no arithmetic.
+    /// As reached in practice. Formats that the GPU cannot multiply in are widened to 16 bits, which saves memory but
+    /// no arithmetic.
     fn matmul_tflops(&self) -> f64 {
         let native = match self.weights {
             Precision::Fp8 => self.gpu.fp8_tflops,
             Precision::Int8 => self.gpu.int8_tops,
             _ => None,
         };
-        native.unwrap_or(self.gpu.tflops)
+        native.map_or(self.gpu.tflops * MATMUL_EFFICIENCY, |peak| peak * QUANTIZED_MATMUL_EFFICIENCY)
     }
 
     /// How many tokens the cache holds, or why the model cannot run here.
@@ -127,7 +133,9 @@ impl<'a> Setup<'a> {
         let latency = if link == Interconnect::Nvlink { NVLINK_ALL_REDUCE } else { PCIE_ALL_REDUCE };
         let count = 2.0 * f64::from(self.model.layers);
         let ring_bytes = 2.0 * (1.0 - 1.0 / self.gpus()) * f64::from(self.model.hidden) * ACTIVATION_BYTES;
-        (count * self.gpus().log2() * latency, count * ring_bytes / (rate.0 * LINK_EFFICIENCY))
+        // NVLink reaches all peers at once, so its latency grows far more slowly than a tree's depth.
+        let hops = if link == Interconnect::Nvlink { self.gpus().log2().sqrt() } else { self.gpus().log2() };
+        (count * hops * latency, count * ring_bytes / (rate.0 * LINK_EFFICIENCY))
     }
 
     pub fn terms(&self) -> StepTerms {
@@ -140,15 +148,17 @@ impl<'a> Setup<'a> {
         let matmul_flops = 2.0 * (model.shared_parameters() + model.expert_parameters() * model.active_share());
         let pair_flops = 4.0 * f64::from(model.layers) * f64::from(model.heads) * f64::from(model.head_dim);
         let per_pair = pair_flops / (flops(self.gpu.tflops) * ATTENTION_EFFICIENCY);
+        let kv_efficiency = if self.kv.bytes() < 2.0 { QUANTIZED_KV_READ_EFFICIENCY } else { KV_READ_EFFICIENCY };
         let time = FineTime::from_secs_f64;
         StepTerms {
             step: time(PER_STEP + f64::from(model.layers) * PER_LAYER + all_reduce_per_step),
             per_sequence: time(PER_SEQUENCE + all_reduce_per_token),
-            per_context_token: time(self.kv_bytes_per_token() / (bandwidth * KV_READ_EFFICIENCY) + per_pair),
+            per_context_token: time(self.kv_bytes_per_token() / (bandwidth * kv_efficiency) + per_pair),
+            per_prefill_step: time(f64::from(model.layers) * PER_LAYER_WITH_PREFILL),
             per_prefill_token: time(all_reduce_per_token),
             per_prefill_pair: time(per_pair),
             weights: time(self.bytes_read_per_step() / (bandwidth * WEIGHT_READ_EFFICIENCY)),
-            compute_per_token: time(matmul_flops / (flops(self.matmul_tflops()) * MATMUL_EFFICIENCY)),
+            compute_per_token: time(matmul_flops / flops(self.matmul_tflops())),
             first_token: time(FIRST_TOKEN),
             first_token_per_prompt_token: time(FIRST_TOKEN_PER_PROMPT_TOKEN),
             first_token_jitter: time(FIRST_TOKEN_JITTER),

@@ -6,6 +6,7 @@ use std::sync::Arc;
 
 use crate::units::{FineTime, Time};
 
+pub fn ev(n:&str,d:f64)->f64{std::env::var(n).map_or(d,|v|v.parse().unwrap())}
 /// What is in one step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct StepLoad {
@@ -23,9 +24,11 @@ pub(crate) struct StepTerms {
     pub step: FineTime,
     pub per_sequence: FineTime,
     pub per_context_token: FineTime,
+    /// Once in a step that has prompt tokens, which cannot replay a recorded graph of kernels.
+    pub per_prefill_step: FineTime,
     pub per_prefill_token: FineTime,
     pub per_prefill_pair: FineTime,
-    /// Reading all weights once. It overlaps with `compute_per_token`, and the longer counts.
+    /// Reading all weights once. It overlaps with `compute_per_token`: see `matmul_time`.
     pub weights: FineTime,
     pub compute_per_token: FineTime,
     /// The rest is time before the first token that does not hold up the engine: HTTP, tokenizing, hand-over.
@@ -51,9 +54,25 @@ pub(crate) struct StepCost {
     pub kv_tokens: u64,
     pub per_context_token: FineTime,
     terms: StepTerms,
-    /// By the tokens in the step, as long as they leave some experts unread.
-    partial_weights: Arc<[FineTime]>,
+    /// `matmul_time` for the commonest numbers of tokens.
+    matmuls: Arc<[FineTime]>,
     routing: Option<Routing>,
+}
+
+const TABULATED_TOKENS: u64 = 257;
+
+/// Reading the weights overlaps with multiplying by them, but not perfectly: where both take as long, a step takes a
+/// quarter more than either.
+#[inline]
+fn matmul_time(terms: &StepTerms, routing: Option<Routing>, tokens: u64) -> FineTime {
+    let compute = terms.compute_per_token * tokens;
+    if terms.weights == FineTime::ZERO {
+        return compute;
+    }
+    // Tokens are taken to choose experts evenly and independently.
+    let unread = routing.map_or(0.0, |it| it.expert_share * (1.0 - it.active_share).powf(tokens as f64));
+    let reading = terms.weights.secs() * (1.0 - unread);
+    FineTime::from_secs_f64((reading.powi(3) + compute.secs().powi(3)).cbrt())
 }
 
 impl StepCost {
@@ -79,16 +98,9 @@ impl StepCost {
 
     pub(super) fn new(mut terms: StepTerms, routing: Option<Routing>, kv_tokens: u64) -> Self {
         terms.step = terms.step.max(Time::NANOSECOND.into());
-        // Tokens are taken to choose experts evenly and independently.
-        let partial_weights = routing.into_iter().flat_map(|routing| {
-            let unread = std::iter::successors(Some(routing.expert_share), move |unread| {
-                Some(unread * (1.0 - routing.active_share))
-            });
-            unread.take_while(|unread| *unread > 1e-4)
-        });
-        let partial_weights =
-            partial_weights.map(|unread| FineTime::from_secs_f64(terms.weights.secs() * (1.0 - unread))).collect();
-        Self { kv_tokens, per_context_token: terms.per_context_token, terms, partial_weights, routing }
+        let tabulated = if terms.weights == FineTime::ZERO { 0 } else { TABULATED_TOKENS };
+        let matmuls = (0..tabulated).map(|tokens| matmul_time(&terms, routing, tokens)).collect();
+        Self { kv_tokens, per_context_token: terms.per_context_token, terms, matmuls, routing }
     }
 
     pub fn terms(&self) -> &StepTerms {
@@ -100,11 +112,14 @@ impl StepCost {
         let terms = &self.terms;
         let mut time = terms.step + terms.per_sequence * load.decoding + self.per_context_token * load.context;
         if load.prefill_tokens > 0 {
+            time += terms.per_prefill_step;
             time += terms.per_prefill_token * load.prefill_tokens + terms.per_prefill_pair * load.prefill_pairs;
         }
         let tokens = load.decoding.saturating_add(load.prefill_tokens);
-        let weights = self.partial_weights.get(tokens as usize).unwrap_or(&terms.weights);
-        time + (terms.compute_per_token * tokens).max(*weights)
+        time + match self.matmuls.get(tokens as usize) {
+            Some(time) => *time,
+            None => matmul_time(terms, self.routing, tokens),
+        }
     }
 
     /// Added to a request's TTFT and latency; `load` is that of the step that ended its prompt.
@@ -164,9 +179,9 @@ mod tests {
         };
         let cost = StepCost::new(terms, Some(Routing { expert_share: 0.5, active_share: 0.25 }), 1);
         let millis = [1, 2, 100, 2000].map(|decoding| cost.step(&StepLoad { decoding, ..Default::default() }));
-        // Of the experts' 8 ms, one token reads 1/4 and two read 7/16.
-        for (step, expected) in millis.into_iter().zip([11.0, 12.5, 17.0, 21.0]) {
-            assert!((step.secs() * 1e3 - expected).abs() < 1e-9);
+        // Of the experts' 8 ms, one token reads 1/4 and two read 7/16. The cube root of 16³ + 20³ is 22.955.
+        for (step, expected) in millis.into_iter().zip([11.0, 12.5, 17.001, 23.955]) {
+            assert!((step.secs() * 1e3 - expected).abs() < 1e-3);
         }
     }
 }

@@ -21,7 +21,7 @@ pub(super) struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub fn new(row: &'a Row, requests: u32) -> Self {
         let (input, output) = row.lengths.unwrap_or((Lengths::ONE, Lengths::ONE));
-        let seeds = 0..u64::from((STEADY_SAMPLE / requests).clamp(1, MOST_REPEATS));
+        let seeds = 0..u64::from((crate::perf::ev("SS",400.0) as u32 / requests).clamp(1, MOST_REPEATS));
         let plan = |seed| load_test::plan(requests as usize, row.arrivals, seed, load_test::uniform(input, output));
         Self { row, plans: seeds.map(plan).collect() }
     }

@@ -15,13 +15,14 @@ use crate::units::{FineTime, Time};
 /// A time in `StepTerms`, and how far its logarithm may be expected to lie from the datasheet's.
 type Term = (fn(&mut StepTerms) -> &mut FineTime, f64);
 
-const TERMS: [Term; 10] = [
+const TERMS: [Term; 11] = [
     (|it| &mut it.step, 0.7),
     (|it| &mut it.weights, 0.15),
     (|it| &mut it.per_sequence, 0.7),
     (|it| &mut it.per_context_token, 0.3),
     (|it| &mut it.compute_per_token, 0.3),
     (|it| &mut it.per_prefill_token, 0.7),
+    (|it| &mut it.per_prefill_step, 1.0),
     (|it| &mut it.per_prefill_pair, 0.4),
     (|it| &mut it.first_token, 1.0),
     (|it| &mut it.first_token_per_prompt_token, 1.0),
@@ -35,17 +36,25 @@ const WITHOUT_DATASHEET: f64 = 4.0;
 
 /// A cache that is never full has no slope, so these factors on its size are tried outright.
 const CACHE_FACTORS: [f64; 8] = [0.125, 0.25, 0.35, 0.5, 0.65, 0.8, 1.25, 2.0];
-/// Long runs are cut short, to this many requests or this many times what is in flight.
-const FEWEST_REPLAYED: u32 = 600;
-const TURNOVERS_REPLAYED: u32 = 25;
+
+/// A long run is cut short, to the larger of a number of requests and a multiple of what is in flight.
+#[derive(Clone, Copy)]
+struct Cut {
+    requests: u32,
+    turnovers: u32,
+}
+
+/// Near saturation a replica takes long to fill, so a shorter replay would flatter it.
+const FOR_ERRORS: Cut = Cut { requests: 1500, turnovers: 150 };
+const FOR_SLOPES: Cut = Cut { requests: 300, turnovers: 12 };
 
 /// How far a good model is expected to be from each measure, as a share.
 fn scatter(measure: Measure) -> f64 {
     match measure {
-        Measure::TpotMean => 0.02,
-        Measure::LatencyMean | Measure::Throughput => 0.04,
-        Measure::TtftP50 => 0.05,
-        Measure::TtftP99 => 0.12,
+        Measure::TpotMean => crate::perf::ev("ST",0.02),
+        Measure::LatencyMean | Measure::Throughput => crate::perf::ev("SL",0.04),
+        Measure::TtftP50 => crate::perf::ev("S50",0.05),
+        Measure::TtftP99 => crate::perf::ev("S99",0.12),
     }
 }
 
@@ -98,6 +107,7 @@ fn guess_from_rows(rows: &[&Row]) -> StepCost {
         per_sequence: share(1e-2),
         per_context_token: share(5e-6),
         per_prefill_token: share(5e-3),
+        per_prefill_step: share(0.1),
         per_prefill_pair: share(1e-7),
         first_token: share(0.5),
         first_token_per_prompt_token: share(2e-4),
@@ -112,12 +122,12 @@ fn guess_from_rows(rows: &[&Row]) -> StepCost {
     StepCost::dense(terms, rows.iter().filter_map(held).max().unwrap_or(1))
 }
 
-fn replayed_requests(row: &Row) -> u32 {
+fn replayed_requests(row: &Row, cut: Cut) -> u32 {
     let in_flight = row.reach(&row.measured).map_or(0, |reach| reach.sequences).max(row.load.clients.unwrap_or(0));
     // Once a backlog grows, the waits depend on how long the run went on.
     let [wait, latency] = [Measure::TtftP50, Measure::LatencyMean].map(|measure| row.measured[measure]);
     let has_backlog = in_flight >= row.limits.max_sequences || wait.is_some_and(|ms| ms > latency.unwrap_or(5e3) / 3.0);
-    if has_backlog { row.requests } else { row.requests.min(FEWEST_REPLAYED.max(in_flight * TURNOVERS_REPLAYED)) }
+    if has_backlog { row.requests } else { row.requests.min(cut.requests.max(in_flight * cut.turnovers)) }
 }
 
 fn outcome(replay: &Replay, cost: &StepCost) -> Measures {
@@ -131,6 +141,7 @@ fn residuals(replays: &[Replay], cost: &StepCost) -> Vec<f64> {
         let (predicted, measured) = (outcome(replay, cost), replay.row.measured);
         // Beside a latency, throughput says nothing new, and depends on how the run was ended.
         let is_used = |measure| measure != Measure::Throughput || measured.known().count() == 1;
+        let is_used = |m| is_used(m) && (m != Measure::LatencyMean || crate::perf::ev("LAT",1.0)>0.0);
         let residual = |(measure, truth): (Measure, f64)| predicted[measure].map_or(0.0, |it| (it / truth).ln() / scatter(measure));
         measured.known().filter(|(measure, _)| is_used(*measure)).map(residual).collect::<Vec<_>>()
     };
@@ -156,10 +167,14 @@ pub(super) struct Fitted {
 
 pub(super) fn fit(rows: &[&Row], catalog: &Catalog) -> Fitted {
     let guess = Guess::new(rows, catalog);
-    let replays: Vec<Replay> = rows.iter().map(|row| Replay::new(row, replayed_requests(row))).collect();
+    let replays = |cut| rows.iter().map(|row| Replay::new(row, replayed_requests(row, cut))).collect::<Vec<_>>();
+    let (long, short) = (replays(FOR_ERRORS), replays(FOR_SLOPES));
     let vagueness = if guess.from_datasheet { 1.0 } else { WITHOUT_DATASHEET };
-    let spreads: Vec<f64> = TERMS.iter().map(|(_, spread)| spread * vagueness).chain(OTHER_SPREADS).collect();
-    let problem = Problem { residuals: &|unknowns| residuals(&replays, &guess.times(unknowns)), spreads: &spreads };
+    let spreads: Vec<f64> = TERMS.iter().map(|(_, spread)| spread * vagueness * crate::perf::ev("V",1.0)).chain(OTHER_SPREADS).collect();
+    let problem = Problem {
+        residuals: &|unknowns| residuals(&long, &guess.times(unknowns)),
+        rough_residuals: &|unknowns| residuals(&short, &guess.times(unknowns)),
+        spreads: &spreads };
     let first = problem.descend(try_cache_sizes(&problem, problem.at(vec![0.0; spreads.len()])));
     let resized = try_cache_sizes(&problem, first.clone());
     let best = if resized.loss < first.loss { problem.descend(resized) } else { first };
@@ -187,6 +202,7 @@ impl Fitted {
             per_sequence: time(terms.per_sequence),
             per_context_token: time(terms.per_context_token),
             per_prefill_token: time(terms.per_prefill_token),
+            per_prefill_step: time(terms.per_prefill_step),
             per_prefill_pair: time(terms.per_prefill_pair),
             first_token: time(terms.first_token),
             first_token_per_prompt_token: time(terms.first_token_per_prompt_token),

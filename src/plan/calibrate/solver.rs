@@ -11,6 +11,8 @@ const WORTHWHILE_GAIN: f64 = 0.005;
 pub(super) struct Problem<'a> {
     /// In units of the scatter that is expected of each.
     pub residuals: &'a dyn Fn(&[f64]) -> Vec<f64>,
+    /// A quicker likeness of them, which gives the slopes.
+    pub rough_residuals: &'a dyn Fn(&[f64]) -> Vec<f64>,
     /// How far each unknown is expected to lie from zero.
     pub spreads: &'a [f64],
 }
@@ -43,7 +45,7 @@ impl Problem<'_> {
                 (tried.loss < point.loss).then_some(tried)
             });
             let Some(better) = better else { break };
-            let is_settled = better.loss > point.loss * (1.0 - WORTHWHILE_GAIN);
+            let is_settled = better.loss > point.loss * (1.0 - crate::perf::ev("WG",WORTHWHILE_GAIN));
             point = better;
             if is_settled {
                 break;
@@ -54,10 +56,11 @@ impl Problem<'_> {
 
     /// A row for each unknown: the curvature against every unknown, then the downhill slope.
     fn normal_equations(&self, point: &Point) -> Vec<Vec<f64>> {
+        let here = (self.rough_residuals)(&point.unknowns);
         let slope = |unknown: usize| -> Vec<f64> {
             let mut moved = point.unknowns.clone();
             moved[unknown] += PROBE;
-            (self.residuals)(&moved).iter().zip(&point.residuals).map(|(new, old)| (new - old) / PROBE).collect()
+            (self.rough_residuals)(&moved).iter().zip(&here).map(|(new, old)| (new - old) / PROBE).collect()
         };
         let slopes: Vec<Vec<f64>> = (0..self.spreads.len()).map(slope).collect();
         let dot = |a: &[f64], b: &[f64]| -> f64 {
@@ -97,7 +100,7 @@ mod tests {
     fn line_is_found_despite_an_outlier_and_an_idle_unknown_stays_put() {
         let points = [(0.0, 1.0), (1.0, 3.0), (2.0, 50.0), (3.0, 7.0), (4.0, 9.0)];
         let residuals = |line: &[f64]| points.iter().map(|(x, y)| (line[0] + line[1] * x - y) / 0.01).collect();
-        let problem = Problem { residuals: &residuals, spreads: &[10.0; 3] };
+        let problem = Problem { residuals: &residuals, rough_residuals: &residuals, spreads: &[10.0; 3] };
         let found = problem.descend(problem.at(vec![0.0; 3])).unknowns;
         assert!((found[0] - 1.0).abs() < 0.1 && (found[1] - 2.0).abs() < 0.05 && found[2] == 0.0, "{found:?}");
     }
