@@ -33,7 +33,7 @@ impl Correction {
             base: ratio(|it| it.step + it.weights),
             sequence: ratio(|it| it.per_sequence),
             context: ratio(|it| it.per_context_token),
-            prefill_step: ratio(|it| it.per_prefill_step),
+            prefill_step: ratio(|it| it.per_prefill_step + it.per_prompt),
             prefill: ratio(|it| {
                 it.per_prefill_token + it.compute_per_token + it.per_prefill_pair * PAIRS_PER_PROMPT_TOKEN
             }),
@@ -70,6 +70,7 @@ pub(super) fn llm_terms(target: &StepTerms, lessons: &[Lesson]) -> StepTerms {
         per_context_token: corrected(target.per_context_token, |it| it.context),
         per_prefill_token: corrected(target.per_prefill_token, |it| it.prefill),
         per_prefill_step: corrected(target.per_prefill_step, |it| it.prefill_step),
+        per_prompt: corrected(target.per_prompt, |it| it.prefill_step),
         per_prefill_pair: corrected(target.per_prefill_pair, |it| it.prefill),
         compute_per_token: corrected(target.compute_per_token, |it| it.prefill),
         first_token: kept(|it| it.first_token),

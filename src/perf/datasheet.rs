@@ -23,6 +23,7 @@ const LINK_EFFICIENCY: f64 = 0.6;
 const PER_STEP: f64 = 0.5e-3;
 const PER_LAYER: f64 = 30e-6;
 const PER_LAYER_WITH_PREFILL: f64 = 30e-6;
+const PER_PROMPT: f64 = 150e-6;
 const PER_SEQUENCE: f64 = 18e-6;
 const NVLINK_ALL_REDUCE: f64 = 10e-6;
 const PCIE_ALL_REDUCE: f64 = 20e-6;
@@ -155,6 +156,7 @@ impl<'a> Setup<'a> {
             per_sequence: time(PER_SEQUENCE + all_reduce_per_token),
             per_context_token: time(self.kv_bytes_per_token() / (bandwidth * kv_efficiency) + per_pair),
             per_prefill_step: time(f64::from(model.layers) * PER_LAYER_WITH_PREFILL),
+            per_prompt: time(PER_PROMPT),
             per_prefill_token: time(all_reduce_per_token),
             per_prefill_pair: time(per_pair),
             weights: time(self.bytes_read_per_step() / (bandwidth * WEIGHT_READ_EFFICIENCY)),

@@ -24,7 +24,7 @@ pub(crate) use job::{JobSpeed, Pace, Seat};
 pub(crate) use library::Library;
 pub(crate) use provenance::{ExpectedError, Provenance, Source, TestedRange};
 pub(crate) use replica::{ReplicaCost, Speed, Unservable, datasheet_cost, replica_speed};
-pub(crate) use step::{StepCost, StepLoad, StepTerms, ev};
+pub(crate) use step::{StepCost, StepLoad, StepTerms};
 pub(crate) use timing::{Calibration, TimingEntry, Timings};
 
 /// The extra share of time lost while two or more tenants of a time-sliced GPU are busy.

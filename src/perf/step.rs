@@ -6,7 +6,6 @@ use std::sync::Arc;
 
 use crate::units::{FineTime, Time};
 
-pub fn ev(n:&str,d:f64)->f64{std::env::var(n).map_or(d,|v|v.parse().unwrap())}
 /// What is in one step.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct StepLoad {
@@ -14,6 +13,8 @@ pub(crate) struct StepLoad {
     /// Summed over the decoding sequences.
     pub context: u64,
     pub prefill_tokens: u64,
+    /// Those that the prefill tokens belong to.
+    pub prompts: u64,
     /// Summed over prompt chunks: chunk x (tokens before it + chunk / 2).
     pub prefill_pairs: u64,
 }
@@ -26,6 +27,7 @@ pub(crate) struct StepTerms {
     pub per_context_token: FineTime,
     /// Once in a step that has prompt tokens, which cannot replay a recorded graph of kernels.
     pub per_prefill_step: FineTime,
+    pub per_prompt: FineTime,
     pub per_prefill_token: FineTime,
     pub per_prefill_pair: FineTime,
     /// Reading all weights once. It overlaps with `compute_per_token`: see `matmul_time`.
@@ -112,7 +114,7 @@ impl StepCost {
         let terms = &self.terms;
         let mut time = terms.step + terms.per_sequence * load.decoding + self.per_context_token * load.context;
         if load.prefill_tokens > 0 {
-            time += terms.per_prefill_step;
+            time += terms.per_prefill_step + terms.per_prompt * load.prompts;
             time += terms.per_prefill_token * load.prefill_tokens + terms.per_prefill_pair * load.prefill_pairs;
         }
         let tokens = load.decoding.saturating_add(load.prefill_tokens);
@@ -158,7 +160,7 @@ mod tests {
     #[test]
     fn linear_step_is_the_sum_of_its_terms_and_adds_no_delay() {
         let cost = StepCost::linear(time("6ms"), time("28us"), time("20us"), time("45ns"), 1);
-        let load = StepLoad { decoding: 10, context: 2000, prefill_tokens: 100, prefill_pairs: 5000 };
+        let load = StepLoad { decoding: 10, context: 2000, prefill_tokens: 100, prompts: 1, prefill_pairs: 5000 };
         assert_eq!(cost.step(&load), time("6ms 2800us 200us 90us"));
         assert_eq!(cost.first_token_delay(100, &load), FineTime::ZERO);
     }

@@ -32,6 +32,7 @@ pub(crate) struct TimingEntry {
     pub per_sequence: Option<FineTime>,
     pub per_context_token: Option<FineTime>,
     pub per_prefill_step: Option<FineTime>,
+    pub per_prompt: Option<FineTime>,
     pub per_prefill_pair: Option<FineTime>,
     pub weights: Option<FineTime>,
     pub compute_per_token: Option<FineTime>,
@@ -110,13 +111,14 @@ impl TimingEntry {
         Ok(Device { node, part })
     }
 
-    fn times(&self) -> [(&'static str, Option<FineTime>); 11] {
+    fn times(&self) -> [(&'static str, Option<FineTime>); 12] {
         [
             ("step", self.step),
             ("per_prefill_token", self.per_prefill_token),
             ("per_sequence", self.per_sequence),
             ("per_context_token", self.per_context_token),
             ("per_prefill_step", self.per_prefill_step),
+            ("per_prompt", self.per_prompt),
             ("per_prefill_pair", self.per_prefill_pair),
             ("weights", self.weights),
             ("compute_per_token", self.compute_per_token),
@@ -154,6 +156,7 @@ impl TimingEntry {
             per_context_token: self.per_context_token.unwrap_or_default(),
             per_prefill_token: self.per_prefill_token.unwrap_or_default(),
             per_prefill_step: self.per_prefill_step.unwrap_or_default(),
+            per_prompt: self.per_prompt.unwrap_or_default(),
             per_prefill_pair: self.per_prefill_pair.unwrap_or_default(),
             weights: self.weights.unwrap_or_default(),
             compute_per_token: self.compute_per_token.unwrap_or_default(),

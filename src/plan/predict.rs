@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::perf::{ExpectedError, Provenance, ReplicaCost, TestedRange, Timings, Unservable, replica_speed};
 
 /// A short run is replayed with fresh draws until it has about this many requests, and the outcomes are averaged.
-const STEADY_SAMPLE: u32 = 400;
+const STEADY_SAMPLE: u32 = 1600;
 const MOST_REPEATS: u32 = 8;
 
 /// A row's requests, drawn once so that every speed is tried on the same ones.
@@ -21,7 +21,7 @@ pub(super) struct Replay<'a> {
 impl<'a> Replay<'a> {
     pub fn new(row: &'a Row, requests: u32) -> Self {
         let (input, output) = row.lengths.unwrap_or((Lengths::ONE, Lengths::ONE));
-        let seeds = 0..u64::from((crate::perf::ev("SS",400.0) as u32 / requests).clamp(1, MOST_REPEATS));
+        let seeds = 0..u64::from((STEADY_SAMPLE / requests).clamp(1, MOST_REPEATS));
         let plan = |seed| load_test::plan(requests as usize, row.arrivals, seed, load_test::uniform(input, output));
         Self { row, plans: seeds.map(plan).collect() }
     }

@@ -15,7 +15,7 @@ use crate::units::{FineTime, Time};
 /// A time in `StepTerms`, and how far its logarithm may be expected to lie from the datasheet's.
 type Term = (fn(&mut StepTerms) -> &mut FineTime, f64);
 
-const TERMS: [Term; 11] = [
+const TERMS: [Term; 12] = [
     (|it| &mut it.step, 0.7),
     (|it| &mut it.weights, 0.15),
     (|it| &mut it.per_sequence, 0.7),
@@ -23,6 +23,7 @@ const TERMS: [Term; 11] = [
     (|it| &mut it.compute_per_token, 0.3),
     (|it| &mut it.per_prefill_token, 0.7),
     (|it| &mut it.per_prefill_step, 1.0),
+    (|it| &mut it.per_prompt, 1.0),
     (|it| &mut it.per_prefill_pair, 0.4),
     (|it| &mut it.first_token, 1.0),
     (|it| &mut it.first_token_per_prompt_token, 1.0),
@@ -51,10 +52,10 @@ const FOR_SLOPES: Cut = Cut { requests: 300, turnovers: 12 };
 /// How far a good model is expected to be from each measure, as a share.
 fn scatter(measure: Measure) -> f64 {
     match measure {
-        Measure::TpotMean => crate::perf::ev("ST",0.02),
-        Measure::LatencyMean | Measure::Throughput => crate::perf::ev("SL",0.04),
-        Measure::TtftP50 => crate::perf::ev("S50",0.05),
-        Measure::TtftP99 => crate::perf::ev("S99",0.12),
+        Measure::TpotMean => 0.02,
+        Measure::LatencyMean | Measure::Throughput => 0.04,
+        Measure::TtftP50 => 0.08,
+        Measure::TtftP99 => 0.2,
     }
 }
 
@@ -108,6 +109,7 @@ fn guess_from_rows(rows: &[&Row]) -> StepCost {
         per_context_token: share(5e-6),
         per_prefill_token: share(5e-3),
         per_prefill_step: share(0.1),
+        per_prompt: share(0.02),
         per_prefill_pair: share(1e-7),
         first_token: share(0.5),
         first_token_per_prompt_token: share(2e-4),
@@ -141,7 +143,6 @@ fn residuals(replays: &[Replay], cost: &StepCost) -> Vec<f64> {
         let (predicted, measured) = (outcome(replay, cost), replay.row.measured);
         // Beside a latency, throughput says nothing new, and depends on how the run was ended.
         let is_used = |measure| measure != Measure::Throughput || measured.known().count() == 1;
-        let is_used = |m| is_used(m) && (m != Measure::LatencyMean || crate::perf::ev("LAT",1.0)>0.0);
         let residual = |(measure, truth): (Measure, f64)| predicted[measure].map_or(0.0, |it| (it / truth).ln() / scatter(measure));
         measured.known().filter(|(measure, _)| is_used(*measure)).map(residual).collect::<Vec<_>>()
     };
@@ -170,7 +171,7 @@ pub(super) fn fit(rows: &[&Row], catalog: &Catalog) -> Fitted {
     let replays = |cut| rows.iter().map(|row| Replay::new(row, replayed_requests(row, cut))).collect::<Vec<_>>();
     let (long, short) = (replays(FOR_ERRORS), replays(FOR_SLOPES));
     let vagueness = if guess.from_datasheet { 1.0 } else { WITHOUT_DATASHEET };
-    let spreads: Vec<f64> = TERMS.iter().map(|(_, spread)| spread * vagueness * crate::perf::ev("V",1.0)).chain(OTHER_SPREADS).collect();
+    let spreads: Vec<f64> = TERMS.iter().map(|(_, spread)| spread * vagueness).chain(OTHER_SPREADS).collect();
     let problem = Problem {
         residuals: &|unknowns| residuals(&long, &guess.times(unknowns)),
         rough_residuals: &|unknowns| residuals(&short, &guess.times(unknowns)),
@@ -203,6 +204,7 @@ impl Fitted {
             per_context_token: time(terms.per_context_token),
             per_prefill_token: time(terms.per_prefill_token),
             per_prefill_step: time(terms.per_prefill_step),
+            per_prompt: time(terms.per_prompt),
             per_prefill_pair: time(terms.per_prefill_pair),
             first_token: time(terms.first_token),
             first_token_per_prompt_token: time(terms.first_token_per_prompt_token),

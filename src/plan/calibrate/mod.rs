@@ -90,7 +90,7 @@ impl Fit {
 fn fit_llm(rows: &[&Row], catalog: &Catalog) -> Fit {
     let mut shuffled = rows.to_vec();
     shuffled.shuffle(&mut stream(0, "folds", 0));
-    let folds = if rows.len() > 1 && crate::perf::ev("FOLD",1.0)>0.0 { FOLDS.min(rows.len()) } else { 0 };
+    let folds = if rows.len() > 1 { FOLDS.min(rows.len()) } else { 0 };
     let predict_fold = |fold: usize| {
         let part = |is_in: bool| shuffled.iter().enumerate().filter(move |(at, _)| (at % folds == fold) == is_in);
         let fitted = llm::fit(&part(false).map(|(_, row)| *row).collect::<Vec<_>>(), catalog);

@@ -45,7 +45,7 @@ impl Problem<'_> {
                 (tried.loss < point.loss).then_some(tried)
             });
             let Some(better) = better else { break };
-            let is_settled = better.loss > point.loss * (1.0 - crate::perf::ev("WG",WORTHWHILE_GAIN));
+            let is_settled = better.loss > point.loss * (1.0 - WORTHWHILE_GAIN);
             point = better;
             if is_settled {
                 break;

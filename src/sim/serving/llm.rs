@@ -231,6 +231,7 @@ impl LlmEngine {
         while budget > 0 && (next < self.filling.len() || self.admit(&mut room)) {
             let sequence = &mut self.filling[next];
             let chunk = budget.min(sequence.length() - sequence.filled);
+            load.prompts += 1;
             load.prefill_tokens += u64::from(chunk);
             load.prefill_pairs += u64::from(chunk) * u64::from(sequence.filled + chunk / 2);
             sequence.filled += chunk;
