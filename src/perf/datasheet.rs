@@ -6,7 +6,9 @@ use super::provenance::{ExpectedError, Provenance, Source, TestedRange};
 use super::step::{Routing, StepCost, StepTerms};
 use crate::catalog::{Catalog, Gpu, Interconnect, Model};
 use crate::diagnostic::{Error, Result};
-use crate::units::{Bytes, FineTime};
+use crate::units::{Bandwidth, Bytes, FineTime};
+
+// Set on vLLM runs of Llama 70B and 8B on H100 and H200; docs/accuracy.md has the errors on other GPUs.
 
 // Shares of the datasheet's peaks that real kernels reach.
 const WEIGHT_READ_EFFICIENCY: f64 = 0.8;
@@ -40,7 +42,11 @@ const WORKSPACE: Bytes = Bytes(1 << 30);
 const FEWEST_KV_TOKENS: u64 = 1024;
 const ACTIVATION_BYTES: f64 = 2.0;
 
-const TESTED_RANGE: TestedRange = TestedRange { input_tokens: 8192, output_tokens: 8192, sequences: 128 };
+/// On the MI300X runs, which had no part in setting the constants.
+const ERROR: ExpectedError = ExpectedError { median: 0.14, p90: 0.25 };
+/// Every GPU that the model was checked on has more.
+const LEAST_TESTED_BANDWIDTH: Bandwidth = Bandwidth(1e12);
+const TESTED_RANGE: TestedRange = TestedRange { input_tokens: 8192, output_tokens: 8192, sequences: 256 };
 
 /// A model in given number formats on a GPU device.
 #[derive(Clone, Copy)]
@@ -181,13 +187,14 @@ impl<'a> Setup<'a> {
             (self.model.experts.is_some(), "a mixture of experts"),
             (matches!(self.weights, Precision::Int8 | Precision::Int4), "integer weights"),
             (over_pcie, "tensor parallelism over PCIe"),
+            (self.gpu.bandwidth < LEAST_TESTED_BANDWIDTH, "a GPU with under 1,000 GB/s"),
         ];
         cases.into_iter().find(|(applies, _)| *applies).map(|(_, case)| case)
     }
 
     pub fn provenance(&self) -> Provenance {
         let note = self.unvalidated().map(|case| format!("not validated for {case}"));
-        let expected_error = note.is_none().then_some(ExpectedError { median: 0.12, p90: 0.31 });
+        let expected_error = note.is_none().then_some(ERROR);
         Provenance { source: Source::Datasheet, expected_error, note, range: Some(TESTED_RANGE) }
     }
 }

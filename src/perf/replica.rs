@@ -13,8 +13,8 @@ use super::timing::{Form, Timing, Timings};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result, suggest};
 
-/// Of Llama 3.3 70B, calibrated on one of H100 and H200 and predicted on the other.
-pub(super) const CARRIED_LLM_ERROR: ExpectedError = ExpectedError { median: 0.08, p90: 0.2 };
+/// Of Llama 3.3 70B, calibrated on H100 and H200 and predicted on MI300X. Between like GPUs it is far smaller.
+pub(super) const CARRIED_LLM_ERROR: ExpectedError = ExpectedError { median: 0.14, p90: 0.24 };
 /// Of batch times on the largest slice of an A100, carried to its smaller ones.
 pub(super) const CARRIED_TO_SLICE_ERROR: ExpectedError = ExpectedError { median: 0.06, p90: 0.355 };
 

@@ -17,7 +17,7 @@ fn row(option: &KneeOption) -> Vec<String> {
     let outcome = match knee {
         Some(knee) => three_digits(knee.rate),
         None if option.fits => "misses SLA".to_owned(),
-        None => "does not fit".to_owned(),
+        None => "cannot run".to_owned(),
     };
     let speed = option.provenance.as_ref().map(|provenance| {
         let error = provenance.expected_error.map_or_else(|| "?".to_owned(), |error| percent(error.p90) + "%");
@@ -53,7 +53,7 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
             (count(|it| it.cost().is_some()), "that cost more"),
             (count(|it| it.knee.is_some() && it.cost().is_none()), "without a price"),
             (count(|it| it.fits && it.knee.is_none()), "that miss the SLA"),
-            (count(|it| !it.fits), "that do not fit"),
+            (count(|it| !it.fits), "that cannot run it"),
         ];
         let groups: Vec<String> =
             groups.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();

@@ -37,6 +37,8 @@ const WITHOUT_DATASHEET: f64 = 4.0;
 
 /// A cache that is never full has no slope, so these factors on its size are tried outright.
 const CACHE_FACTORS: [f64; 8] = [0.125, 0.25, 0.35, 0.5, 0.65, 0.8, 1.25, 2.0];
+/// What another cache size must save in loss. A wrong size does much harm, so noise must not choose it.
+const CACHE_EVIDENCE: f64 = 5.0;
 
 /// A long run is cut short, to the larger of a number of requests and a multiple of what is in flight.
 #[derive(Clone, Copy)]
@@ -149,13 +151,15 @@ fn residuals(replays: &[Replay], cost: &StepCost) -> Vec<f64> {
     replays.par_iter().flat_map_iter(of_row).collect()
 }
 
+fn with_cache(problem: &Problem, point: &Point, factor: f64) -> Point {
+    let mut unknowns = point.unknowns.clone();
+    unknowns[CACHE] = factor.ln();
+    problem.at(unknowns)
+}
+
 /// Looks for a cache size that explains the rows better.
 fn try_cache_sizes(problem: &Problem, point: Point) -> Point {
-    let tried = CACHE_FACTORS.map(|factor| {
-        let mut unknowns = point.unknowns.clone();
-        unknowns[CACHE] = factor.ln();
-        problem.at(unknowns)
-    });
+    let tried = CACHE_FACTORS.map(|factor| with_cache(problem, &point, factor));
     tried.into_iter().fold(point, |best, tried| if tried.loss < best.loss { tried } else { best })
 }
 
@@ -179,6 +183,8 @@ pub(super) fn fit(rows: &[&Row], catalog: &Catalog) -> Fitted {
     let first = problem.descend(try_cache_sizes(&problem, problem.at(vec![0.0; spreads.len()])));
     let resized = try_cache_sizes(&problem, first.clone());
     let best = if resized.loss < first.loss { problem.descend(resized) } else { first };
+    let unresized = with_cache(&problem, &best, 1.0);
+    let best = if unresized.loss < best.loss + CACHE_EVIDENCE { unresized } else { best };
 
     let mut cost = guess.times(&best.unknowns);
     let stated = rows.iter().filter_map(|row| row.kv_tokens).min();

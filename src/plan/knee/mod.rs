@@ -14,7 +14,7 @@ pub(crate) use sizes::Sizes;
 
 use super::load_test::Planned;
 use crate::diagnostic::{Error, Result};
-use crate::perf::{Engine, Library, Part, ReplicaCost, Speed, Unservable, replica_speed};
+use crate::perf::{Engine, Library, Part, ReplicaCost, Source, Speed, Unservable, replica_speed};
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};
 
@@ -65,7 +65,7 @@ pub(crate) fn knee(
         max_batch_tokens: limits.max_batch_tokens,
         seed: question.seed,
         cheapest: options.first().filter(|option| option.cost().is_some()).map(|option| option.name.clone()),
-        notes: close_call(&options).into_iter().chain([ASSUMED_LOAD.to_owned()]).collect(),
+        notes: doubt(&options).into_iter().chain([ASSUMED_LOAD.to_owned()]).collect(),
         options,
     })
 }
@@ -160,15 +160,15 @@ impl KneeOption {
 }
 
 /// Says so where the speed model's error could change the winner.
-fn close_call(ranked: &[KneeOption]) -> Option<String> {
-    let [first, second, ..] = ranked else { return None };
-    let (least, error) = (first.cost()?, first.provenance.as_ref()?.expected_error);
-    let check = "benchmark before you choose: `gpuplan calibrate` takes the results.";
-    let Some(error) = error else {
-        return Some(format!("The error of the speed on {} is unknown, so {check}", first.name));
-    };
-    let lead = second.cost()?.0 / least.0 - 1.0;
-    (lead < error.p90).then(|| {
-        format!("{} costs only {}% more, which is within the error, so {check}", second.name, rounded(lead * 100.0, 0))
-    })
+fn doubt(ranked: &[KneeOption]) -> Option<String> {
+    let (first, others) = ranked.split_first()?;
+    let (least, provenance) = (first.cost()?, first.provenance.as_ref()?);
+    let close = others.first().zip(provenance.expected_error).and_then(|(second, error)| {
+        let lead = second.cost()?.0 / least.0 - 1.0;
+        let percent = rounded(lead * 100.0, 0);
+        (lead < error.p90).then(|| format!("{} costs only {percent}% more, which is within the error", second.name))
+    });
+    let is_estimate = provenance.source >= Source::CarriedOver;
+    let why = close.or_else(|| is_estimate.then(|| format!("The speed on {} is an estimate", first.name)))?;
+    Some(format!("{why}, so benchmark before you choose: `gpuplan calibrate` takes the results."))
 }
