@@ -6,25 +6,33 @@ use super::provenance::{ExpectedError, Provenance, Source, TestedRange};
 use super::step::{Routing, StepCost, StepTerms};
 use crate::catalog::{Catalog, Gpu, Interconnect, Model};
 use crate::diagnostic::{Error, Result};
-use crate::units::{Bytes, FineTime};
+use crate::units::{Bandwidth, Bytes, FineTime};
+
+// Set on vLLM runs of Llama 70B and 8B on H100 and H200; docs/accuracy.md has the errors on other GPUs.
 
 // Shares of the datasheet's peaks that real kernels reach.
 const WEIGHT_READ_EFFICIENCY: f64 = 0.8;
-const KV_READ_EFFICIENCY: f64 = 0.8;
-const MATMUL_EFFICIENCY: f64 = 0.6;
+const KV_READ_EFFICIENCY: f64 = 0.85;
+/// A quantized cache holds twice the tokens, but each is read hardly any faster.
+const QUANTIZED_KV_READ_EFFICIENCY: f64 = 0.48;
+const MATMUL_EFFICIENCY: f64 = 0.65;
+/// At 8 bits the activations must be scaled and converted too.
+const QUANTIZED_MATMUL_EFFICIENCY: f64 = 0.54;
 const ATTENTION_EFFICIENCY: f64 = 0.5;
 const LINK_EFFICIENCY: f64 = 0.6;
 
 // Overheads, in seconds.
 const PER_STEP: f64 = 0.5e-3;
 const PER_LAYER: f64 = 30e-6;
-const PER_SEQUENCE: f64 = 10e-6;
+const PER_LAYER_WITH_PREFILL: f64 = 30e-6;
+const PER_PROMPT: f64 = 150e-6;
+const PER_SEQUENCE: f64 = 18e-6;
 const NVLINK_ALL_REDUCE: f64 = 10e-6;
 const PCIE_ALL_REDUCE: f64 = 20e-6;
-const FIRST_TOKEN: f64 = 8e-3;
-const FIRST_TOKEN_PER_PROMPT_TOKEN: f64 = 5e-6;
+const FIRST_TOKEN: f64 = 4e-3;
+const FIRST_TOKEN_PER_PROMPT_TOKEN: f64 = 2e-6;
 const FIRST_TOKEN_JITTER: f64 = 3e-3;
-const FIRST_TOKEN_STEPS: f64 = 1.0;
+const FIRST_TOKEN_STEPS: f64 = 0.5;
 
 /// vLLM's default `gpu_memory_utilization`.
 const MEMORY_CLAIMED: f64 = 0.9;
@@ -34,7 +42,11 @@ const WORKSPACE: Bytes = Bytes(1 << 30);
 const FEWEST_KV_TOKENS: u64 = 1024;
 const ACTIVATION_BYTES: f64 = 2.0;
 
-const TESTED_RANGE: TestedRange = TestedRange { input_tokens: 8192, output_tokens: 8192, sequences: 128 };
+/// On the MI300X runs, which had no part in setting the constants.
+const ERROR: ExpectedError = ExpectedError { median: 0.14, p90: 0.25 };
+/// Every GPU that the model was checked on has more.
+const LEAST_TESTED_BANDWIDTH: Bandwidth = Bandwidth(1e12);
+const TESTED_RANGE: TestedRange = TestedRange { input_tokens: 8192, output_tokens: 8192, sequences: 256 };
 
 /// A model in given number formats on a GPU device.
 #[derive(Clone, Copy)]
@@ -76,14 +88,15 @@ impl<'a> Setup<'a> {
         self.model.kv_values_per_token() * self.kv.bytes() * copies
     }
 
-    /// Formats that the GPU cannot multiply in are widened to 16 bits, which saves memory but no arithmetic.
+    /// As reached in practice. Formats that the GPU cannot multiply in are widened to 16 bits, which saves memory but
+    /// no arithmetic.
     fn matmul_tflops(&self) -> f64 {
         let native = match self.weights {
             Precision::Fp8 => self.gpu.fp8_tflops,
             Precision::Int8 => self.gpu.int8_tops,
             _ => None,
         };
-        native.unwrap_or(self.gpu.tflops)
+        native.map_or(self.gpu.tflops * MATMUL_EFFICIENCY, |peak| peak * QUANTIZED_MATMUL_EFFICIENCY)
     }
 
     /// How many tokens the cache holds, or why the model cannot run here.
@@ -127,7 +140,9 @@ impl<'a> Setup<'a> {
         let latency = if link == Interconnect::Nvlink { NVLINK_ALL_REDUCE } else { PCIE_ALL_REDUCE };
         let count = 2.0 * f64::from(self.model.layers);
         let ring_bytes = 2.0 * (1.0 - 1.0 / self.gpus()) * f64::from(self.model.hidden) * ACTIVATION_BYTES;
-        (count * self.gpus().log2() * latency, count * ring_bytes / (rate.0 * LINK_EFFICIENCY))
+        // NVLink reaches all peers at once, so its latency grows far more slowly than a tree's depth.
+        let hops = if link == Interconnect::Nvlink { self.gpus().log2().sqrt() } else { self.gpus().log2() };
+        (count * hops * latency, count * ring_bytes / (rate.0 * LINK_EFFICIENCY))
     }
 
     pub fn terms(&self) -> StepTerms {
@@ -140,15 +155,18 @@ impl<'a> Setup<'a> {
         let matmul_flops = 2.0 * (model.shared_parameters() + model.expert_parameters() * model.active_share());
         let pair_flops = 4.0 * f64::from(model.layers) * f64::from(model.heads) * f64::from(model.head_dim);
         let per_pair = pair_flops / (flops(self.gpu.tflops) * ATTENTION_EFFICIENCY);
+        let kv_efficiency = if self.kv.bytes() < 2.0 { QUANTIZED_KV_READ_EFFICIENCY } else { KV_READ_EFFICIENCY };
         let time = FineTime::from_secs_f64;
         StepTerms {
             step: time(PER_STEP + f64::from(model.layers) * PER_LAYER + all_reduce_per_step),
             per_sequence: time(PER_SEQUENCE + all_reduce_per_token),
-            per_context_token: time(self.kv_bytes_per_token() / (bandwidth * KV_READ_EFFICIENCY) + per_pair),
+            per_context_token: time(self.kv_bytes_per_token() / (bandwidth * kv_efficiency) + per_pair),
+            per_prefill_step: time(f64::from(model.layers) * PER_LAYER_WITH_PREFILL),
+            per_prompt: time(PER_PROMPT),
             per_prefill_token: time(all_reduce_per_token),
             per_prefill_pair: time(per_pair),
             weights: time(self.bytes_read_per_step() / (bandwidth * WEIGHT_READ_EFFICIENCY)),
-            compute_per_token: time(matmul_flops / (flops(self.matmul_tflops()) * MATMUL_EFFICIENCY)),
+            compute_per_token: time(matmul_flops / flops(self.matmul_tflops())),
             first_token: time(FIRST_TOKEN),
             first_token_per_prompt_token: time(FIRST_TOKEN_PER_PROMPT_TOKEN),
             first_token_jitter: time(FIRST_TOKEN_JITTER),
@@ -169,13 +187,14 @@ impl<'a> Setup<'a> {
             (self.model.experts.is_some(), "a mixture of experts"),
             (matches!(self.weights, Precision::Int8 | Precision::Int4), "integer weights"),
             (over_pcie, "tensor parallelism over PCIe"),
+            (self.gpu.bandwidth < LEAST_TESTED_BANDWIDTH, "a GPU with under 1,000 GB/s"),
         ];
         cases.into_iter().find(|(applies, _)| *applies).map(|(_, case)| case)
     }
 
     pub fn provenance(&self) -> Provenance {
         let note = self.unvalidated().map(|case| format!("not validated for {case}"));
-        let expected_error = note.is_none().then_some(ExpectedError { median: 0.12, p90: 0.31 });
+        let expected_error = note.is_none().then_some(ERROR);
         Provenance { source: Source::Datasheet, expected_error, note, range: Some(TESTED_RANGE) }
     }
 }
