@@ -26,6 +26,20 @@ pub(crate) enum WarningKind {
     // About a design or its simulation.
     CannotBeBuilt,
     GrowingBacklog,
+    UnknownGpu,
+    UnknownJobSpeed,
+    Unplaceable,
+    Unfinished,
+    Rejected,
+    NearSaturation,
+    Extrapolation,
+    FewSamples,
+    NoObjective,
+    IdealScheduler,
+    BaselineGap,
+    StalePrice,
+    ExpiredQuote,
+    SearchAtItsEdge,
 }
 
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]

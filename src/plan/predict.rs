@@ -9,7 +9,7 @@ use crate::diagnostic::Result;
 use crate::perf::{ExpectedError, Provenance, ReplicaCost, TestedRange, Timings, Unservable, replica_speed};
 
 /// A short run is replayed with fresh draws until it has about this many requests, and the outcomes are averaged.
-const STEADY_SAMPLE: u32 = 400;
+const STEADY_SAMPLE: u32 = 1600;
 const MOST_REPEATS: u32 = 8;
 
 /// A row's requests, drawn once so that every speed is tried on the same ones.

@@ -15,7 +15,7 @@ use crate::units::{Bytes, Cpus, Gpus, Money, Share, Time};
 /// An index into `Design::pools`.
 pub(crate) type PoolId = usize;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, Default)]
 pub(crate) struct Design {
     pub name: String,
     /// The `[designs.NAME]` table that it came from.
@@ -23,7 +23,16 @@ pub(crate) struct Design {
     pub parameters: IndexMap<String, serde_json::Value>,
     pub pools: Vec<Pool>,
     pub deployments: Vec<Deployment>,
+    /// Deployments that are still to be worked out. A design is simulated only when there are none.
+    pub open: Vec<OpenDeployment>,
     pub scheduler: Scheduler,
+    /// It is what the site has today.
+    pub is_baseline: bool,
+    /// Nodes have been taken out of it, so replicas that find no room are simply missing.
+    pub is_degraded: bool,
+    /// Paid once, if it has hardware on site.
+    pub room_work: Money,
+    pub savings_plan: Option<SavingsPlan>,
     /// Why its hardware cannot serve a model. In a sweep that is a finding, not a mistake.
     pub obstacle: Option<Error>,
     /// Defaults that stood in for what the design left out.
@@ -46,6 +55,21 @@ impl Design {
     }
 }
 
+/// A promise to spend `hourly`, which buys on-demand nodes at a discount.
+#[derive(Clone, Copy, Debug, Deserialize)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct SavingsPlan {
+    pub hourly: Money,
+    pub discount: Share,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) struct OpenDeployment {
+    /// Each pool and part of a GPU that could serve it.
+    pub options: Vec<Deployment>,
+    pub has_replicas: bool,
+}
+
 #[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
 pub(crate) struct Assumption {
     pub key: String,
@@ -65,6 +89,9 @@ pub(crate) struct Pool {
     pub node: Arc<NodeType>,
     pub count: u32,
     pub supply: Supply,
+    /// Off the hourly price, in place of `finance.cloud_discount`.
+    pub discount: Option<Share>,
+    pub retires_after_years: Option<f64>,
     pub sharing: Sharing,
     pub elastic: Option<Elastic>,
     /// From renting a node, or getting a spot node back, until it can work.
@@ -90,6 +117,10 @@ impl Pool {
         }
     }
 
+    pub fn changes_layout(&self) -> bool {
+        self.mig().is_some_and(|(_, plan)| !matches!(plan.change, LayoutChange::Never))
+    }
+
     pub fn gpu_memory(&self) -> Bytes {
         self.node.gpu.as_ref().map_or(Bytes::ZERO, |gpu| gpu.memory)
     }
@@ -102,7 +133,7 @@ impl Pool {
     pub fn hourly(&self) -> Option<Money> {
         let hourly = &self.node.hourly;
         match self.supply {
-            Supply::Buy | Supply::Existing => None,
+            Supply::Buy | Supply::Lease | Supply::Existing => None,
             Supply::OnDemand => hourly.on_demand,
             Supply::Reserved1y => hourly.reserved_1y,
             Supply::Reserved3y => hourly.reserved_3y,
@@ -116,6 +147,7 @@ impl Pool {
 pub(crate) enum Supply {
     #[default]
     Buy,
+    Lease,
     Existing,
     OnDemand,
     #[serde(rename = "reserved-1y")]
@@ -127,12 +159,13 @@ pub(crate) enum Supply {
 
 impl Supply {
     pub fn is_on_site(self) -> bool {
-        matches!(self, Self::Buy | Self::Existing)
+        matches!(self, Self::Buy | Self::Lease | Self::Existing)
     }
 
     pub fn name(self) -> &'static str {
         match self {
             Self::Buy => "buy",
+            Self::Lease => "lease",
             Self::Existing => "existing",
             Self::OnDemand => "on-demand",
             Self::Reserved1y => "reserved-1y",
@@ -224,7 +257,8 @@ pub(crate) struct SpotModel {
 }
 
 /// A random length of time. The further the median is below the mean, the heavier the tail.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, derive_more::Display)]
+#[display("median {median}, mean {mean}")]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spell {
     pub median: Time,
@@ -255,6 +289,8 @@ pub(crate) struct Deployment {
     pub batch_window: Time,
     pub autoscale: Option<Autoscale>,
     pub cold_start: Time,
+    /// The study left its size open.
+    pub is_worked_out: bool,
 }
 
 impl Deployment {

@@ -88,6 +88,13 @@ pub(super) enum RecordedAt {
     Mean,
 }
 
+pub(crate) fn time_zone(name: &str) -> Result<TimeZone> {
+    TimeZone::get(name).map_err(|_| {
+        let help = "use a name such as \"Europe/Berlin\" or \"UTC\"";
+        Error::new(format!("`{name}` is not a time zone")).help(help).under("timezone")
+    })
+}
+
 impl TraceSpec {
     pub fn at(path: impl Into<String>) -> Self {
         Self::default().with_path(path)
@@ -99,12 +106,7 @@ impl TraceSpec {
 
     /// `timezone` is the study's, which the trace's own overrides.
     pub fn conventions(&self, timezone: &TimeZone) -> Result<Conventions> {
-        let own = self.timezone.as_ref().map(|name| {
-            TimeZone::get(name).map_err(|_| {
-                let help = "use a name such as \"Europe/Berlin\" or \"UTC\"";
-                Error::new(format!("`{name}` is not a time zone")).help(help).under("timezone")
-            })
-        });
+        let own = self.timezone.as_deref().map(time_zone);
         let names = |list: &OneOf| list.0.iter().flat_map(|names| names.split(',')).map(str::to_owned).collect();
         Ok(Conventions {
             timezone: own.transpose()?.unwrap_or_else(|| timezone.clone()),
