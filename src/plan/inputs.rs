@@ -92,6 +92,10 @@ impl Workload {
 }
 
 impl Inputs {
+    pub fn has_requests(&self) -> bool {
+        self.workloads.iter().any(|(_, workload)| matches!(workload, Workload::Requests(_)))
+    }
+
     pub fn read(sources: Vec<Source>, timezone: &TimeZone) -> Result<Self> {
         let (mut inputs, mut metrics, context) = (Self::default(), Vec::new(), context(timezone));
         for source in sources {

@@ -3,6 +3,7 @@
 pub(crate) mod benchmark;
 pub(crate) mod calibrate;
 mod effort;
+pub(crate) mod init;
 pub(crate) mod inputs;
 pub(crate) mod knee;
 pub(crate) mod load_test;

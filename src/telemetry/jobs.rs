@@ -8,6 +8,9 @@ use crate::trace::metrics::Series;
 use crate::trace::{JobTrace, Loaded, ReadContext, TraceSpec};
 use crate::units::{Bytes, Gpus, Share, grouped, rounded};
 
+/// Any use that does not round to 0%.
+pub(super) const AT_WORK: f64 = 0.005;
+
 /// The job and the workload that a series is labelled with.
 pub(super) fn named_by(series: &Series) -> Option<(String, String)> {
     if let Some(job) = series.label(&["hpc_job", "slurm_job_id", "slurmjobid", "jobid", "job_id"]) {
@@ -65,12 +68,12 @@ pub(crate) fn describe_jobs(loaded: &mut Loaded<JobTrace>, spec: &TraceSpec, con
                 }
             };
             // With no job named, a GPU that does nothing is most likely not allocated.
-            add(&mut overall, if reading.job.is_some() { 0.0 } else { 0.005 });
+            add(&mut overall, if reading.job.is_some() { 0.0 } else { AT_WORK });
             let known = reading.job.as_deref().and_then(|job| prefixes(job).find(|name| by_job.contains_key(name)));
             known.and_then(|name| by_job.get_mut(name)).into_iter().for_each(|own| add(own, 0.0));
         }
     }
-    if overall.share().is_none() && overall.memory().is_none() {
+    if !telemetry.shows_work() {
         return Err(Error::new(format!("{} shows no GPU in use", metrics.path)).help(super::EXPORT).under("telemetry"));
     }
     let (mut matched, mut unmatched) = (0.0, 0.0);

@@ -60,6 +60,14 @@ impl GpuMetrics {
 }
 
 impl Telemetry {
+    /// Whether any GPU was seen to compute or to hold memory.
+    pub fn shows_work(&self) -> bool {
+        self.gpus.iter().filter(|gpu| !gpu.has_slices).any(|gpu| {
+            let telling = gpu.readings.iter().filter(|it| [gpu.compute(), Measure::MemoryUsed].contains(&it.measure));
+            telling.flat_map(|reading| &reading.points).any(|point| point.1 >= jobs::AT_WORK)
+        })
+    }
+
     /// Metrics of an unnamed host can only be those of the only host.
     pub fn host_of(&self, gpu: &GpuMetrics) -> &[Reading] {
         let is_alone = self.hosts.len() == 1 && self.gpus.iter().all(|other| other.host == gpu.host);

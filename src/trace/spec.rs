@@ -44,6 +44,7 @@ pub(crate) struct TraceSpec {
     pub(super) filter: IndexMap<String, OneOf>,
     pub from: Option<Edge>,
     pub to: Option<Edge>,
+    pub(super) only_gpu_jobs: Option<bool>,
     pub(super) replay_unmet: bool,
     /// Metrics that give the jobs their `gpu_util` and `gpu_memory`.
     pub telemetry: Option<Box<TraceSpec>>,
@@ -152,7 +153,7 @@ impl TraceSpec {
         macro_rules! given {
             ($($key:ident)*) => { [$((stringify!($key), self.$key.is_some())),*] };
         }
-        let optional = given!(stamped metric per processors gpus_per_node telemetry burstiness preset users
+        let optional = given!(stamped metric per processors gpus_per_node only_gpu_jobs telemetry burstiness preset users
             requests_per_user requests_per_day busy_gpus launch);
         let of_files = given!(header sheet time_unit duration_unit memory_unit date_order decimal from to recorded_at);
         let switches = [

@@ -8,7 +8,7 @@ use crate::trace::{Job, JobTrace};
 use crate::units::{Gpus, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
-pub(crate) enum Class {
+pub(super) enum Class {
     LatencyCritical,
     BatchInference,
     Training,

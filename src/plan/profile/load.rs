@@ -78,7 +78,8 @@ impl Steps {
 }
 
 /// Fits a line to the logarithm of each whole week's work. It takes four weeks with work in them.
-pub(super) fn growth(span: Time, work: impl Iterator<Item = (Time, f64)>) -> Option<Growth> {
+pub(super) fn growth(work: impl DoubleEndedIterator<Item = (Time, f64)> + Clone) -> Option<Growth> {
+    let (span, _) = work.clone().next_back()?;
     // A log of four weeks ends a little before the fourth does.
     let whole_weeks = ((span + Time::HOUR * 6).nanos() / Time::WEEK.nanos()) as usize;
     let mut weeks = Some(vec![0.0; whole_weeks]).filter(|_| whole_weeks >= 4)?;

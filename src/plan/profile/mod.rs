@@ -11,7 +11,7 @@ mod workloads;
 
 use jiff::tz::TimeZone;
 
-pub(crate) use class::{Class, ClassRule};
+pub(crate) use class::ClassRule;
 pub(crate) use drift::drift;
 pub(crate) use results::*;
 pub(crate) use spread::Spread;
@@ -46,9 +46,17 @@ pub(crate) fn profile(inputs: &Inputs, options: &Options) -> Result<Profile> {
     })
 }
 
-pub(super) fn of_workload(workload: &Workload, options: &Options) -> TraceProfile {
+pub(super) fn growth_of(workload: &Workload) -> Option<Growth> {
     match workload {
+        Workload::Requests(loaded) => load::growth(loaded.trace.requests.iter().map(|request| (request.time, 1.0))),
+        Workload::Jobs(loaded) => load::growth(loaded.trace.jobs.iter().map(|job| (job.submit, job.gpu_hours()))),
+    }
+}
+
+fn of_workload(workload: &Workload, options: &Options) -> TraceProfile {
+    let profile = match workload {
         Workload::Requests(loaded) => workloads::requests(loaded, options),
         Workload::Jobs(loaded) => workloads::jobs(loaded, options),
-    }
+    };
+    TraceProfile { growth: growth_of(workload), ..profile }
 }

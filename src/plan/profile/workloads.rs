@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
-use super::load::{Steps, growth};
+use super::load::Steps;
 use super::{Items, Options, Part, Spread, TraceProfile, class};
 use crate::catalog::NodeType;
 use crate::plan::effort::{Replica, model_in_log};
@@ -101,7 +101,6 @@ pub(super) fn jobs(loaded: &Loaded<JobTrace>, options: &Options) -> TraceProfile
     let mut profile = TraceProfile {
         gpu_hours: Some(jobs.iter().map(gpu_hours).sum()),
         load,
-        growth: growth(span, jobs.iter().map(|job| (job.submit, gpu_hours(job)))),
         by_class: by!(|job| Some(class::of_job(job, trace, &loaded.path, options.classes).name())),
         by_team: by!(|job: &Job| text(job.team)),
         by_model: by!(|job: &Job| text(job.model)),
@@ -144,7 +143,6 @@ pub(super) fn requests(loaded: &Loaded<RequestTrace>, options: &Options) -> Trac
         input_tokens: total(1),
         output_tokens: total(2),
         load: steps.and_then(|steps| steps.load(trace.start, trace.is_weekly, options.timezone)),
-        growth: growth(span, requests.iter().map(|request| (request.time, 1.0))),
         by_class: parts(rows().map(|(names, count, hours)| (class(names), count, hours)), span, Items::Requests),
         by_team: parts(rows().map(|(names, count, hours)| (names.0, count, hours)), span, Items::Requests),
         by_model: parts(rows().map(|(names, count, hours)| (names.1, count, hours)), span, Items::Requests),

@@ -65,12 +65,20 @@ impl JobLog {
         }
         let window = window::cut(&self.rows, |row| row.at, &HABITS, spec, context.timezone, tally)?;
         let mut rows = self.rows[window.rows.clone()].to_vec();
+        if spec.only_gpu_jobs == Some(true) {
+            rows.retain(|row| row.job.gpus > Gpus::ZERO);
+            tally.skip_many("without GPUs", window.rows.len() - rows.len());
+            if rows.is_empty() {
+                return Err(Error::new("none of the jobs asks for a GPU").help("remove it").under("only_gpu_jobs"));
+            }
+        }
+        let is_wanted = |job: &Unstarted| spec.only_gpu_jobs != Some(true) || !job.has_size || job.row.job.gpus > Gpus::ZERO;
         let on_clock = |rows: &[JobRow]| -> Vec<Job> {
             rows.iter().map(|row| Job { submit: row.at.since(rows[0].at), ..row.job }).collect()
         };
         let mut jobs = on_clock(&rows);
         let all_unstarted = self.unstarted.len();
-        self.unstarted.retain(|job| window.moments.contains(&job.row.at) && window.zero.since(job.row.at) < Time::YEAR);
+        self.unstarted.retain(|job| is_wanted(job) && window.moments.contains(&job.row.at) && window.zero.since(job.row.at) < Time::YEAR);
         give_sizes(&mut self.unstarted, &jobs, context.seed);
         let hidden = summed(&self.unstarted, spec.replay_unmet).with_jobs(&jobs, tally);
         if spec.replay_unmet {
@@ -78,7 +86,7 @@ impl JobLog {
                 let help = "remove it, or leave the pending arrays out with `where`";
                 return Err(Error::new("over 20,000,000 jobs never started").help(help).under("replay_unmet"));
             }
-            tally.skip_many("outside `from` and `to`", all_unstarted - self.unstarted.len());
+            tally.skip_many("never started", all_unstarted - self.unstarted.len());
             rows.extend(self.unstarted.iter().flat_map(|job| std::iter::repeat_n(job.row, job.tasks as usize)));
             rows.sort_by_key(|row| row.at);
             jobs = on_clock(&rows);

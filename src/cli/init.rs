@@ -1,0 +1,87 @@
+//! `gpuplan init`: drafts a study from logs, or from a description of the work.
+
+use std::io::Write;
+use std::path::{Path, PathBuf};
+
+use super::inputs::{Reading, refuse_unused};
+use super::output::{note, print, warn, write_new};
+use crate::catalog::Catalog;
+use crate::diagnostic::{Result, WarningKind, printable};
+use crate::plan::init::{Options, draft};
+use crate::plan::inputs::{Source, Workload};
+use crate::trace::Kind;
+
+#[derive(clap::Args)]
+#[command(group(clap::ArgGroup::new("amount").requires("preset")))]
+pub(super) struct Args {
+    /// Logs of jobs or requests, with any telemetry and lists of nodes. A pattern in quotes is one log
+    #[arg(required_unless_present = "preset", value_name = "FILE")]
+    files: Vec<String>,
+    #[command(flatten)]
+    reading: Reading,
+    /// The study to write
+    #[arg(short, long, default_value = "study.toml", value_name = "FILE")]
+    out: PathBuf,
+    /// Replace the study if it exists
+    #[arg(long)]
+    force: bool,
+    /// The kind of work
+    #[arg(long, help_heading = "Work without a log", requires = "amount")]
+    #[arg(value_parser = ["chat", "code", "rag", "summarize", "vision", "training", "experiments"])]
+    preset: Option<String>,
+    /// People who use the service on a working day
+    #[arg(long, help_heading = "Work without a log", group = "amount")]
+    users: Option<u32>,
+    /// Requests a day, on average
+    #[arg(long, help_heading = "Work without a log", group = "amount")]
+    requests_per_day: Option<u32>,
+    /// GPUs that the jobs keep busy, on average
+    #[arg(long, help_heading = "Work without a log", group = "amount")]
+    busy_gpus: Option<u32>,
+    /// The day that it starts, such as 2027-03-01
+    #[arg(long, help_heading = "Work without a log", requires = "preset", value_name = "DATE")]
+    launch: Option<String>,
+}
+
+pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    let (catalog, timezone) = (Catalog::builtin(), args.reading.timezone()?);
+    let mut inputs = args.reading.read(&args.files, &catalog)?;
+    if let Some((source, kind)) = args.described() {
+        let workload = Workload::read(&source, kind, &timezone)?;
+        inputs.workloads.push((source, workload));
+    }
+    let has_jobs = inputs.workloads.iter().any(|(_, workload)| matches!(workload, Workload::Jobs(_)));
+    refuse_unused(&[
+        ("model", args.reading.model.is_some() && !inputs.has_requests(), "requests"),
+        ("gpu", args.reading.gpu.is_some() && !has_jobs && inputs.nodes.is_empty(), "jobs and lists of nodes"),
+    ])?;
+    let options = Options {
+        catalog: &catalog,
+        timezone: &timezone,
+        folder: args.out.parent().unwrap_or(Path::new("")),
+        model: args.reading.model.as_deref(),
+        gpu: args.reading.gpu.as_deref(),
+    };
+    let draft = draft(&inputs, &options)?;
+    write_new(&args.out, args.force, &|file| file.write_all(draft.text.as_bytes()))?;
+    for (source, workload) in &inputs.workloads {
+        // The draft has given each model its own service.
+        let open = workload.warnings().iter().filter(|warning| warning.kind != WarningKind::MixedModels);
+        open.for_each(|warning| warn(&warning.about(&source.path)));
+    }
+    draft.notes.iter().for_each(|sentence| note(sentence));
+    let (found, path) = (draft.found.join("\n"), printable(&args.out.to_string_lossy()).into_owned());
+    print(out, &format!("{found}\n\nWrote {path}. Check the lines marked GUESS ({}), then run: gpuplan size {path}\n", draft.guesses))
+}
+
+impl Args {
+    fn described(&self) -> Option<(Source, Kind)> {
+        let preset = self.preset.as_deref()?;
+        let mut source = Source { path: String::new(), keys: toml::Table::new() };
+        source.set("preset", preset.into());
+        let amounts = [("users", self.users), ("requests_per_day", self.requests_per_day), ("busy_gpus", self.busy_gpus)];
+        amounts.into_iter().filter_map(|(key, amount)| Some((key, amount?))).for_each(|(key, amount)| source.set(key, amount.into()));
+        self.launch.iter().for_each(|date| source.set("launch", date.as_str().into()));
+        Some((source, if ["training", "experiments"].contains(&preset) { Kind::Jobs } else { Kind::Requests }))
+    }
+}

@@ -1,0 +1,170 @@
+//! Today's cluster, where a list of nodes tells it, and candidates to buy or rent.
+
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use toml::Value;
+
+use super::HEADROOM;
+use super::jobs::Stream;
+use super::services::Service;
+use super::text::{Text, inline, unique};
+use crate::catalog::{Catalog, Gpu, NodeType};
+use crate::diagnostic::{Error, Result};
+use crate::trace::NodeGroup;
+
+/// The design's name, its node, and its supply.
+type Candidate = (&'static str, &'static str, &'static str);
+
+const FOR_ANY_LOAD: [Candidate; 4] = [
+    ("buy-h100", "server-8x-h100", "buy"),
+    ("buy-h200", "server-8x-h200", "buy"),
+    ("buy-l40s", "server-4x-l40s", "buy"),
+    ("reserve-h100", "gcp-a3-highgpu-8g", "reserved-3y"),
+];
+/// A load that leaves most of one server idle is better rented by the GPU.
+const FOR_SMALL_LOADS: [Candidate; 2] = [("reserve-l40s", "aws-g6e.xlarge", "reserved-1y"), ("rent-h100", "aws-p5.4xlarge", "on-demand")];
+const FOR_JOBS: Candidate = ("rent-as-needed", "aws-p5.48xlarge", "on-demand");
+const FOR_CPUS: Candidate = ("buy-cpus", "server-cpu-128", "buy");
+const MOST_COUNTS: u32 = 100;
+const MOST_KINDS_TODAY: usize = 12;
+
+struct Work<'a> {
+    services: &'a [Service],
+    streams: &'a [Stream],
+    catalog: &'a Catalog,
+}
+
+impl Work<'_> {
+    /// The counts worth trying, unless the work cannot run on such nodes.
+    fn counts(&self, node: &Arc<NodeType>) -> Option<(u32, u32)> {
+        if self.streams.iter().any(|stream| stream.has_slices) && node.gpu.as_ref().is_none_or(|gpu| gpu.mig.is_none()) {
+            return None;
+        }
+        let each = f64::from(node.gpus.max(1));
+        let services = self.services.iter().map(|service| service.gpus_on(self.catalog, node).map(|(low, high)| (low / each, high / each)));
+        let all: Vec<_> = services.chain(self.streams.iter().map(|stream| Some(stream.nodes_of(node)))).collect::<Option<_>>()?;
+        let (low, high) = all.iter().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+        let low = (low as u32).clamp(1, 100_000);
+        Some((low, ((high * (1.0 + HEADROOM)).ceil() as u32).clamp(low, 150_000) + 1))
+    }
+
+    fn write_sharing(&self, gpu: Option<&Gpu>, text: &mut Text) {
+        match gpu {
+            Some(gpu) if gpu.mig.is_some() && self.streams.iter().any(|stream| stream.has_slices) => text.set("sharing", "mig", ""),
+            Some(_) if self.streams.iter().any(|stream| stream.has_fractions) => text.set("sharing", "fraction", ""),
+            _ => {}
+        }
+    }
+
+    fn write_pool(&self, table: &str, node: &NodeType, supply: &str, count: Value, text: &mut Text) {
+        text.table(table, "");
+        let listed = node.priced_on.map(|date| format!("list price of {date}")).unwrap_or_default();
+        text.set("node", &*node.name, &listed);
+        text.set("count", count, "");
+        text.set("supply", supply, "");
+        self.write_sharing(node.gpu.as_deref(), text);
+    }
+}
+
+fn range(from: u32, to: u32) -> Value {
+    match (to - from).div_ceil(MOST_COUNTS) {
+        0 | 1 => inline([("from", from.into()), ("to", to.into())]),
+        step => inline([("from", from.into()), ("to", (from + (to - from).next_multiple_of(step)).into()), ("step", step.into())]),
+    }
+}
+
+pub(super) fn write(
+    services: &[Service],
+    streams: &[Stream],
+    nodes: &[NodeGroup],
+    stated_gpu: Option<&Arc<Gpu>>,
+    catalog: &Catalog,
+    text: &mut Text,
+) -> Result<()> {
+    let work = Work { services, streams, catalog };
+    let needs_gpus = !services.is_empty() || streams.iter().any(|stream| stream.has_gpus);
+    let today = write_nodes(nodes, needs_gpus, stated_gpu, catalog, text);
+    let write_today = |design: &str, text: &mut Text| {
+        for (name, count, gpu) in &today {
+            text.table(&format!("designs.{design}.pools.{name}"), "");
+            text.set("node", format!("our-{name}"), "");
+            text.set("count", *count, "");
+            text.set("supply", "existing", "");
+            work.write_sharing(gpu.as_deref(), text);
+        }
+    };
+    if !today.is_empty() {
+        text.table("designs.today", "");
+        text.set("baseline", true, "the others are compared with it");
+        write_today("today", text);
+    }
+    text.written.push('\n');
+    text.comment("Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus and price.");
+    let required: IndexSet<&str> = streams.iter().flat_map(|stream| &stream.required).map(String::as_str).take(10).collect();
+    if !required.is_empty() {
+        let required: Vec<&str> = required.into_iter().collect();
+        text.comment(&format!("Some jobs insist on {}; a design needs a pool of each to run them.", required.join(", ")));
+    }
+    let is_small = streams.is_empty() && work.counts(catalog.node(FOR_ANY_LOAD[0].1)?).is_some_and(|(_, high)| high <= 3);
+    let mut candidates = if needs_gpus { FOR_ANY_LOAD.to_vec() } else { vec![FOR_CPUS] };
+    candidates.extend(FOR_SMALL_LOADS.into_iter().filter(|_| is_small));
+    candidates.extend((needs_gpus && services.is_empty()).then_some(FOR_JOBS));
+    let mut first = None;
+    for candidate @ (name, node, supply) in candidates {
+        let node = catalog.node(node)?;
+        let Some((from, to)) = work.counts(node) else { continue };
+        let count = if candidate == FOR_JOBS { to.into() } else { range(from, to) };
+        work.write_pool(&format!("designs.{name}.pools.main"), node, supply, count, text);
+        if candidate == FOR_JOBS {
+            text.set("elastic", true, "paid for only while it has work");
+        }
+        first = first.or(Some((node, to)));
+    }
+    let (node, most) = first.ok_or_else(|| {
+        Error::new("a model does not fit on any built-in server at 16 bits")
+            .help("draft the study with a smaller --model, then put the right one in and set `precision`")
+    })?;
+    if !today.is_empty() {
+        write_today("extend", text);
+        work.write_pool("designs.extend.pools.added", node, "buy", range(1, most), text);
+    }
+    Ok(())
+}
+
+/// Writes a node type for each group, and gives its name, its count and its GPU.
+fn write_nodes(
+    groups: &[NodeGroup],
+    needs_gpus: bool,
+    stated_gpu: Option<&Arc<Gpu>>,
+    catalog: &Catalog,
+    text: &mut Text,
+) -> Vec<(String, u32, Option<Arc<Gpu>>)> {
+    let (mut today, mut names) = (Vec::new(), IndexSet::from(["added".to_owned()]));
+    for group in groups.iter().filter(|group| (group.gpus > 0) == needs_gpus && group.count > 0) {
+        let gpu = group.gpu.as_ref().and_then(|name| catalog.gpu_in_log(name)).or(stated_gpu).filter(|_| needs_gpus);
+        let listed = group.gpu.as_deref().unwrap_or("an unnamed GPU");
+        let obstacle = match gpu {
+            _ if group.counts_slices => Some("the list counts their MIG slices, not their GPUs"),
+            _ if group.gpus > NodeType::MOST_GPUS || group.count > 200_000 => Some("that is too many"),
+            _ if today.len() == MOST_KINDS_TODAY => Some("there are many kinds already"),
+            None if needs_gpus => Some("the GPU is not built in (--gpu names one to stand for it)"),
+            _ => None,
+        };
+        if let Some(obstacle) = obstacle {
+            text.written.push('\n');
+            text.comment(&format!("Today's cluster lacks {} nodes with {} of {listed}: {obstacle}.", group.count, group.gpus));
+            continue;
+        }
+        let name = unique(&gpu.map_or("cpus".to_owned(), |gpu| format!("{}x-{}", group.gpus, gpu.name)), &mut names);
+        text.table(&format!("nodes.our-{name}"), "");
+        if let Some(gpu) = gpu {
+            text.set("gpu", &*gpu.name, &format!("listed as {listed}"));
+            text.set("gpus", group.gpus, "");
+        }
+        group.cpus.filter(|cpus| *cpus > 0).into_iter().for_each(|cpus| text.set("cpus", cpus, ""));
+        group.memory_gib.filter(|gib| *gib > 0).into_iter().for_each(|gib| text.set("memory", format!("{gib}GiB"), ""));
+        today.push((name, group.count, gpu.cloned()));
+    }
+    today
+}

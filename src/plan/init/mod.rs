@@ -1,0 +1,137 @@
+//! Drafts a commented study from the user's own files.
+
+mod designs;
+mod jobs;
+mod services;
+mod text;
+mod window;
+
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexSet;
+use jiff::tz::TimeZone;
+
+use self::jobs::Stream;
+use self::services::Service;
+use self::text::{Text, nice};
+use super::inputs::{Inputs, Source, Workload};
+use crate::catalog::{Catalog, Gpu};
+use crate::diagnostic::{Error, Result};
+use crate::units::{Time, grouped, rounded};
+
+const HEADROOM: f64 = 0.25;
+
+pub(crate) struct Options<'a> {
+    pub catalog: &'a Catalog,
+    pub timezone: &'a TimeZone,
+    /// Where the study will be, as its paths are relative to that.
+    pub folder: &'a Path,
+    /// For requests whose log does not name a built-in model.
+    pub model: Option<&'a str>,
+    /// For jobs and nodes whose files do not name a known GPU.
+    pub gpu: Option<&'a str>,
+}
+
+pub(crate) struct Draft {
+    pub text: String,
+    /// A line for each workload.
+    pub found: Vec<String>,
+    pub guesses: usize,
+    /// What was given and could not be used.
+    pub notes: Vec<String>,
+}
+
+pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
+    if inputs.workloads.is_empty() {
+        let help = "add a log of jobs or requests, or describe the work, as in --preset chat --users 2000";
+        return Err(Error::new("none of the files holds work to replay").help(help));
+    }
+    let stated_gpu = options.gpu.map(|name| options.catalog.gpu(name)).transpose()?;
+    let (mut services, mut streams, mut notes) = (Vec::new(), Vec::new(), Vec::new());
+    let metrics = inputs.telemetry.as_ref().map(|(sources, _)| &sources[..]).unwrap_or_default();
+    for (source, workload) in &inputs.workloads {
+        match workload {
+            Workload::Requests(loaded) => services.extend(Service::all(source, loaded, options)?),
+            Workload::Jobs(loaded) => streams.push(Stream::of(source, loaded, stated_gpu, gpu_on_site(inputs, options), options)),
+        }
+    }
+    let shows_gpus = inputs.telemetry.as_ref().is_some_and(|(_, telemetry)| telemetry.shows_work());
+    match metrics {
+        [] => {}
+        [source] if shows_gpus && streams.iter().any(Stream::is_recorded) => {
+            streams.iter_mut().filter(|stream| stream.is_recorded()).for_each(|stream| stream.set_telemetry(source, options.folder));
+        }
+        [_] => notes.push("The telemetry is not in the study: it describes only logged jobs, on GPUs that were in use.".to_owned()),
+        _ => notes.push("The telemetry is not in the study: name its files with one pattern, in quotes.".to_owned()),
+    }
+    let mut text = Text::default();
+    text.comment("Drafted by `gpuplan init`. Check each GUESS, then run `gpuplan size` on this file.");
+    text.set("version", 1, "");
+    if let Some(zone) = options.timezone.iana_name().filter(|zone| *zone != "UTC") {
+        text.set("timezone", zone, "");
+    }
+    write_clock(&services, &streams, &mut text);
+    let (mut names, mut found) = (IndexSet::new(), Vec::new());
+    for service in &services {
+        found.push(service.write(&text::unique(&service.name, &mut names), options.folder, &mut text));
+    }
+    for stream in &streams {
+        found.push(stream.write(&text::unique(&stream.name, &mut names), options.folder, &mut text));
+    }
+    write_demand(inputs, &mut text);
+    designs::write(&services, &streams, &inputs.nodes, stated_gpu, options.catalog, &mut text)?;
+    Ok(Draft { guesses: text.guesses, text: text.written, found, notes })
+}
+
+/// The commonest known GPU of the node lists, or else of the telemetry.
+fn gpu_on_site<'a>(inputs: &Inputs, options: &Options<'a>) -> Option<&'a Arc<Gpu>> {
+    let watched = inputs.telemetry.iter().flat_map(|(_, telemetry)| &telemetry.gpus).map(|gpu| &gpu.model);
+    inputs.nodes.iter().map(|group| &group.gpu).chain(watched).find_map(|name| options.catalog.gpu_in_log(name.as_ref()?))
+}
+
+fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
+    /// More would make each design take minutes.
+    const MOST_REQUESTS: f64 = 2e7;
+    let spans = services.iter().map(|service| service.span).chain(streams.iter().map(|stream| stream.span));
+    let mut horizon = spans.max().unwrap_or_default();
+    let rate: f64 = services.iter().map(|service| service.count as f64 / service.span.max(Time::HOUR).secs()).sum();
+    let own = services.iter().map(|service| service.span).max().unwrap_or_default();
+    let affordable = Time::from_secs_f64(MOST_REQUESTS / rate.max(1e-9)).max(own);
+    let unit = if affordable >= Time::DAY * 2 { Time::WEEK } else { Time::DAY };
+    let affordable = unit * (affordable.nanos() / unit.nanos()).max(1);
+    if affordable < horizon && own < horizon {
+        let why = format!("the logs cover {horizon}, which would take {} requests to fill", grouped(rate * horizon.secs()));
+        text.set("horizon", format!("{}d", affordable.hours() / 24.0), &why);
+        horizon = affordable;
+    }
+    let settling = streams.iter().map(|stream| stream.long_duration).max().unwrap_or(Time::MINUTE);
+    let (warmup, words) = nice(settling.min(horizon.scaled(0.05)));
+    // It must leave most of every workload to be scored.
+    if warmup <= horizon.scaled(0.15) && streams.iter().all(|stream| stream.median_submit > warmup || stream.span < horizon.scaled(0.5)) {
+        text.set("warmup", words, "simulated but not scored, as an empty cluster flatters");
+    }
+}
+
+fn write_demand(inputs: &Inputs, text: &mut Text) {
+    text.table("demand", "");
+    text.set("headroom", HEADROOM, "the SLAs must also hold at 1.25 times the load");
+    let trends = inputs.workloads.iter().filter_map(|(source, workload)| Some((&source.path, super::profile::growth_of(workload)?)));
+    let clear = trends.filter(|(_, growth)| growth.low > 0.0 && growth.weeks.len() >= 8).max_by_key(|(_, growth)| growth.weeks.len());
+    match clear {
+        Some((path, growth)) => text.comment(&format!(
+            "growth = {}  # a year: the trend of {path} over {} weeks; widen the counts below to match",
+            rounded(growth.per_year.min(10.0), 2),
+            growth.weeks.len()
+        )),
+        None => text.comment("growth = 0.3  # a year: set your own forecast, and widen the counts below to match"),
+    }
+    text.comment("holds_for = \"2y\"");
+}
+
+/// The name that a study gives to a file's work.
+fn name_of(source: &Source) -> String {
+    let preset = source.keys.get("preset").and_then(toml::Value::as_str).filter(|_| source.path.is_empty());
+    let file = Path::new(&source.path).file_name().and_then(|name| name.to_str()?.split(['.', '*', '?', '[']).next());
+    preset.or(file).unwrap_or_default().to_owned()
+}

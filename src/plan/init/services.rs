@@ -1,0 +1,162 @@
+//! The services in a log of requests, one for each model, and SLAs to start from.
+
+use std::path::Path;
+use std::sync::Arc;
+
+use indexmap::IndexMap;
+use toml::Value;
+
+use super::text::{self, Text, inline, nice};
+use super::{Options, name_of, window};
+use crate::catalog::{Catalog, NodeType};
+use crate::diagnostic::{Error, Result};
+use crate::plan::effort::{Replica, model_in_log};
+use crate::plan::inputs::Source;
+use crate::plan::profile::Spread;
+use crate::trace::{Loaded, RequestTrace};
+use crate::units::{Time, grouped};
+
+const MOST_SERVICES: usize = 8;
+const USUAL_LLM: &str = "llama-3.1-8b";
+const USUAL_OTHER: &str = "resnet50";
+
+pub(super) struct Service {
+    pub name: String,
+    pub count: usize,
+    pub span: Time,
+    source: Source,
+    is_assumed: bool,
+    model: String,
+    /// What the log calls the model, if that had to be guessed.
+    guessed_for: Option<String>,
+    /// Of prompts and outputs.
+    tokens: Option<(Spread, Spread)>,
+    /// Requests a second in the busiest minute.
+    peak_rate: f64,
+    sla: Value,
+    sla_is_recorded: bool,
+}
+
+impl Service {
+    pub fn all(source: &Source, loaded: &Loaded<RequestTrace>, options: &Options) -> Result<Vec<Self>> {
+        let (trace, mut source) = (&loaded.trace, source.clone());
+        let kept = window::trim(trace.requests.iter().map(|request| request.time), trace.start, options.timezone, &mut source);
+        let rows = || (0..trace.requests.len()).filter(|at| kept.contains(&trace.requests[*at].time));
+        let mut counts: IndexMap<Option<&str>, usize> = IndexMap::new();
+        rows().for_each(|at| *counts.entry(trace.recorded.model(at)).or_default() += 1);
+        counts.sort_by(|_, a, _, b| b.cmp(a));
+        // `where` matches without regard to case, so spellings that differ only so are one model.
+        let mut groups: IndexMap<String, Vec<Option<&str>>> = IndexMap::new();
+        for model in counts.keys() {
+            let key = model.unwrap_or("").to_ascii_lowercase();
+            let has_own = groups.len() < MOST_SERVICES || groups.contains_key(&key);
+            groups.entry(if has_own { key } else { String::new() }).or_default().push(*model);
+        }
+        let service = |(key, models): (&String, &Vec<Option<&str>>)| {
+            let (mut source, logged) = (source.clone(), models[0].filter(|_| !key.is_empty()));
+            let mut name = name_of(&source);
+            if groups.len() > 1 {
+                let names: Vec<&str> = models.iter().map(|model| model.unwrap_or("")).collect();
+                source.set("where.model", if let [one] = names[..] { one.into() } else { names.into() });
+                name = logged.map_or("other", |model| model.rsplit('/').next().unwrap_or(model)).to_owned();
+            }
+            Self::of(name, source, loaded, logged, rows().filter(|at| models.contains(&trace.recorded.model(*at))), options)
+        };
+        groups.iter().map(service).collect()
+    }
+
+    fn of(
+        name: String,
+        source: Source,
+        loaded: &Loaded<RequestTrace>,
+        logged: Option<&str>,
+        rows: impl Iterator<Item = usize> + Clone,
+        options: &Options,
+    ) -> Result<Self> {
+        let (trace, catalog) = (&loaded.trace, options.catalog);
+        let requests = || rows.clone().map(|at| trace.requests[at]);
+        let input = Spread::of(requests().map(|request| request.input_tokens.into()));
+        let tokens = input.zip(Spread::of(requests().map(|request| request.output_tokens.into()))).filter(|_| trace.has_tokens);
+        let known = logged.and_then(|name| model_in_log(catalog, name)).or(options.model);
+        if let Some(model) = known.filter(|model| tokens.is_none() && catalog.model(model).is_ok()) {
+            let help = format!("assume some with --set {}:preset=chat, or map them with `columns`", source.path);
+            return Err(Error::new(format!("`{model}` is a language model, but the log has no token counts")).help(help));
+        }
+        let (mut minute, mut in_minute, mut busiest) = (0, 0_u64, 0);
+        for now in requests().map(|request| request.time.nanos() / Time::MINUTE.nanos()) {
+            (minute, in_minute) = (now, if now == minute { in_minute + 1 } else { 1 });
+            busiest = busiest.max(in_minute);
+        }
+        let span = requests().last().zip(requests().next()).map_or(Time::ZERO, |(last, first)| last.time - first.time);
+        let mut service = Self {
+            name,
+            count: rows.clone().count(),
+            span,
+            source,
+            is_assumed: loaded.is_assumed,
+            model: known.unwrap_or(if tokens.is_some() { USUAL_LLM } else { USUAL_OTHER }).to_owned(),
+            guessed_for: known.is_none().then(|| logged.unwrap_or("").to_owned()),
+            tokens,
+            peak_rate: busiest as f64 / span.clamp(Time::SECOND, Time::MINUTE).secs(),
+            sla: Value::Array(Vec::new()),
+            sla_is_recorded: false,
+        };
+        let recorded = |time: &dyn Fn(usize) -> Option<Time>| Spread::of(rows.clone().filter_map(time).map(Time::secs)).map(|it| it.p99);
+        service.propose_sla(recorded(&|at| trace.recorded.ttft(at)), recorded(&|at| trace.recorded.latency(at)), catalog)?;
+        Ok(service)
+    }
+
+    /// What the log shows that users get today, or else usual limits, eased where an idle H100 would come near them.
+    fn propose_sla(&mut self, ttft: Option<f64>, latency: Option<f64>, catalog: &Catalog) -> Result<()> {
+        let node = Arc::new(NodeType::holding(catalog.gpu("h100-sxm")?, 8)?);
+        let long_prompt = self.tokens.map_or(0.0, |(input, _)| input.p99);
+        let (first, each) = self.replica(catalog, &node).map_or((0.0, 0.0), |replica| replica.unloaded(long_prompt));
+        let limit = |seconds: f64| Value::from(nice(Time::from_secs_f64(seconds)).1);
+        let is_llm = catalog.model(&self.model).is_ok();
+        let (recorded, usual) = if is_llm { (ttft, 2.0) } else { (latency, 0.2) };
+        let recorded = recorded.filter(|seconds| *seconds > 2.0 * first);
+        let first = limit(recorded.unwrap_or(f64::max(usual, 4.0 * first)));
+        let objective = match is_llm {
+            true => inline([("ttft", first), ("tpot", limit(f64::max(0.05, 4.0 * each))), ("share", 0.99.into())]),
+            false => inline([("latency", first), ("share", 0.99.into())]),
+        };
+        (self.sla, self.sla_is_recorded) = (vec![objective].into(), recorded.is_some());
+        Ok(())
+    }
+
+    fn mean_tokens(&self) -> (f64, f64) {
+        self.tokens.map_or((0.0, 0.0), |(input, output)| (input.mean, output.mean))
+    }
+
+    fn replica(&self, catalog: &Catalog, node: &Arc<NodeType>) -> Option<Replica> {
+        let (input, output) = self.mean_tokens();
+        let longest = self.tokens.map_or(0.0, |(input, output)| input.p99 + output.p99) as u64;
+        Replica::smallest(catalog, &self.model, node, Replica::batch_tokens(input, output).max(longest))
+    }
+
+    /// Loose bounds on the GPUs that it needs, if it fits on such a node at all.
+    pub fn gpus_on(&self, catalog: &Catalog, node: &Arc<NodeType>) -> Option<(f64, f64)> {
+        let (replica, (input, output)) = (self.replica(catalog, node)?, self.mean_tokens());
+        let (seconds, mean_rate) = (replica.seconds(input, output), self.count as f64 / self.span.max(Time::MINUTE).secs());
+        let gpus = f64::from(replica.gpus);
+        Some(((seconds * mean_rate / 3.0).max(0.5) * gpus, (seconds * self.peak_rate * 3.0).ceil().max(1.0) * gpus))
+    }
+
+    /// Gives a line that sums it up.
+    pub fn write(&self, name: &str, folder: &Path, text: &mut Text) -> String {
+        let found = format!("{} requests over {}{}", grouped(self.count as f64), self.span, if self.is_assumed { ", assumed" } else { "" });
+        text.table(&format!("services.{name}"), &found);
+        text.set("trace", text::trace(&self.source, folder), "");
+        if self.span < Time::HOUR * 12 && self.span > Time::ZERO && !self.is_assumed {
+            text.comment("So short a log misses the day's peak; shape = \"office\" in its trace gives it a week.");
+        }
+        match self.guessed_for.as_deref() {
+            None => text.set("model", &*self.model, ""),
+            Some("") => text.guess("model", &*self.model, "`gpuplan catalog models` lists others"),
+            Some(logged) => text.guess("model", &*self.model, &format!("`{logged}` is not built in; see `gpuplan catalog models`")),
+        }
+        let advice = if self.sla_is_recorded { "starts from what 99% of the logged requests got" } else { "put in what you promise" };
+        text.guess("sla", self.sla.clone(), advice);
+        format!("{name}: {found}")
+    }
+}

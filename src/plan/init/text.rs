@@ -1,0 +1,79 @@
+//! TOML with comments. Users' words go through here, so none can become a key or a line of its own.
+
+use std::path::Path;
+
+use indexmap::IndexSet;
+use toml::Value;
+
+use crate::diagnostic::printable;
+use crate::plan::inputs::Source;
+use crate::units::Time;
+
+#[derive(Default)]
+pub(super) struct Text {
+    pub written: String,
+    pub guesses: usize,
+}
+
+impl Text {
+    pub fn comment(&mut self, words: &str) {
+        self.written += &format!("# {}\n", printable(words));
+    }
+
+    fn line(&mut self, line: &str, comment: &str) {
+        self.written += &if comment.is_empty() { format!("{line}\n") } else { format!("{line:<38} # {}\n", printable(comment)) };
+    }
+
+    /// `name` is made of bare keys.
+    pub fn table(&mut self, name: &str, comment: &str) {
+        self.written.push('\n');
+        self.line(&format!("[{name}]"), comment);
+    }
+
+    pub fn set(&mut self, key: &str, value: impl Into<Value>, comment: &str) {
+        self.line(&format!("{key} = {}", value.into()), comment);
+    }
+
+    pub fn guess(&mut self, key: &str, value: impl Into<Value>, advice: &str) {
+        self.guesses += 1;
+        self.set(key, value, &format!("GUESS: {advice}"));
+    }
+}
+
+pub(super) fn inline<const N: usize>(entries: [(&str, Value); N]) -> Value {
+    Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+}
+
+/// The value of a `trace` key, for a study in `folder`.
+pub(super) fn trace(source: &Source, folder: &Path) -> Value {
+    let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned());
+    let path = absolute(Path::new(&source.path));
+    let path = Value::from(path.strip_prefix(absolute(folder)).unwrap_or(&path).to_string_lossy().into_owned());
+    if source.keys.is_empty() {
+        return path;
+    }
+    let path = (!source.path.is_empty()).then(|| ("path".to_owned(), path));
+    Value::Table(path.into_iter().chain(source.keys.clone()).collect())
+}
+
+/// A bare key made from `words` that is not `taken` yet.
+pub(super) fn unique(words: &str, taken: &mut IndexSet<String>) -> String {
+    let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6);
+    let stem = Some(words.collect::<Vec<_>>().join("-").to_lowercase()).filter(|stem| !stem.is_empty()).unwrap_or("work".to_owned());
+    let name = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
+    name.into_iter().find(|name| taken.insert(name.clone())).unwrap_or(stem)
+}
+
+/// The shortest round time that is at least `time`, and how to write it.
+pub(super) fn nice(time: Time) -> (Time, String) {
+    let ladders: [(Time, &str, &[u64]); 4] = [
+        (Time::MILLISECOND, "ms", &[10, 20, 50, 75, 100, 200, 500]),
+        (Time::SECOND, "s", &[1, 2, 3, 5, 10, 20, 30]),
+        (Time::MINUTE, "m", &[1, 2, 5, 10, 15, 30]),
+        (Time::HOUR, "h", &[1, 2, 4, 8, 12]),
+    ];
+    let rungs = ladders.into_iter().flat_map(|(unit, name, counts)| counts.iter().map(move |count| (unit, name, *count)));
+    let days = (Time::DAY, "d", time.min(Time::LONGEST).nanos().div_ceil(Time::DAY.nanos()));
+    let (unit, name, count) = rungs.into_iter().find(|(unit, _, count)| *unit * *count >= time).unwrap_or(days);
+    (unit * count, format!("{count}{name}"))
+}

@@ -1,0 +1,59 @@
+//! A window that leaves out a log's thin edges. An export holds jobs that were submitted long before its period
+//! and still ran in it, and those days would pass for a quiet cluster.
+
+use std::ops::Range;
+
+use jiff::tz::TimeZone;
+
+use crate::plan::inputs::Source;
+use crate::units::Time;
+
+/// A thin edge has under this share of the log's usual daily arrivals.
+const THIN: f64 = 0.15;
+const FEWEST: usize = 50;
+
+/// Sets `from` and `to` where the edges are thin, and gives the times that are kept. `times` rise from zero.
+pub(super) fn trim(
+    times: impl Iterator<Item = Time>,
+    start: Option<jiff::Timestamp>,
+    timezone: &TimeZone,
+    source: &mut Source,
+) -> Range<Time> {
+    let whole = Time::ZERO..Time::NEVER;
+    let mut days: Vec<usize> = Vec::new();
+    for day in times.map(|time| (time.nanos() / Time::DAY.nanos()) as usize) {
+        days.resize(days.len().max(day + 1), 0);
+        days[day] += 1;
+    }
+    let total: usize = days.iter().sum();
+    let is_chosen = ["from", "to", "shape"].iter().any(|key| source.keys.contains_key(*key)) || source.path.is_empty();
+    if is_chosen || total < FEWEST || days.len() < 4 {
+        return whole;
+    }
+    // The usual pace is that of the days which hold the middle four fifths of the arrivals.
+    let day_of = |share: f64| running_sums(days.iter()).position(|sum| sum >= share * total as f64).unwrap_or(0);
+    let (first, last) = (day_of(0.1), day_of(0.9));
+    let pace = days[first..=last].iter().sum::<usize>() as f64 / (last + 1 - first) as f64;
+    // A lone busy day among thin ones does not end an edge, and a quiet weekend is too short to be one.
+    let edge = |days: Vec<&usize>| {
+        let sums = running_sums(days.iter().copied()).zip(&days).zip(1_usize..);
+        let thin = sums.filter(|((sum, count), length)| (***count as f64).max(sum / *length as f64) < THIN * pace);
+        thin.map(|(_, length)| length).last().filter(|length| *length >= 3).unwrap_or(0)
+    };
+    let (head, tail) = (edge(days[..first].iter().collect()), edge(days[last + 1..].iter().rev().collect()));
+    let kept = Time::DAY * head as u64..if tail > 0 { Time::DAY * (days.len() - tail) as u64 } else { whole.end };
+    for (key, time) in [("from", kept.start), ("to", kept.end)].into_iter().filter(|(_, time)| ![whole.start, whole.end].contains(time)) {
+        let date = start.and_then(|start| start.checked_add(std::time::Duration::from_nanos(time.nanos())).ok());
+        let own_zone = source.spec().and_then(|spec| spec.conventions(timezone)).map_or(timezone.clone(), |it| it.timezone);
+        let written = date.map(|date| own_zone.to_datetime(date).strftime("%Y-%m-%d %H:%M").to_string());
+        source.set(key, written.unwrap_or_else(|| format!("{}d", time.hours() / 24.0)).into());
+    }
+    kept
+}
+
+fn running_sums<'a>(counts: impl Iterator<Item = &'a usize>) -> impl Iterator<Item = f64> {
+    counts.scan(0.0, |sum, count| {
+        *sum += *count as f64;
+        Some(*sum)
+    })
+}
