@@ -4,7 +4,8 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::inputs::{Reading, refuse_unused};
-use super::output::{note, print, warn, write_new};
+use super::new_file::write_new;
+use super::output::{note, print, warn};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Result, WarningKind, printable};
 use crate::plan::init::{Options, draft};

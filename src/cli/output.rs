@@ -16,6 +16,10 @@ pub(super) fn note(sentence: &str) {
     let _ = writeln!(std::io::stderr(), "note: {}", printable(sentence));
 }
 
+pub(super) fn warn(warning: &crate::diagnostic::Warning) {
+    let _ = writeln!(std::io::stderr(), "warning: {}\n  help: {}", printable(&warning.message), printable(&warning.remedy));
+}
+
 pub(super) fn progress(total: usize, _what: &str) -> indicatif::ProgressBar {
     indicatif::ProgressBar::new(total as u64)
 }

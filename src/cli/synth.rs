@@ -1,11 +1,11 @@
 //! `gpuplan synth`: writes a generated trace.
 
-use std::fs::File;
 use std::io::{self, BufWriter, Write};
 use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
+use super::new_file::write_new;
 use crate::diagnostic::{Error, Result};
 use crate::trace::synth::{self, Burstiness, JobMix, Preset, Rhythm};
 use crate::trace::{write_availability, write_jobs, write_requests};
@@ -80,13 +80,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
             _ => Err(Error::io("write", Path::new("standard output"), &error)),
         });
     };
-    let file = if args.force { File::create(path) } else { File::create_new(path) };
-    file.and_then(|mut file| write(&mut file)).map_err(|error| match error.kind() {
-        io::ErrorKind::AlreadyExists => {
-            Error::new(format!("{} exists already", path.display())).help("add --force to replace it")
-        }
-        _ => Error::io("write", path, &error),
-    })
+    write_new(path, args.force, &write)
 }
 
 fn generate(args: &Args) -> Result<Writer> {

@@ -3,9 +3,9 @@
 use std::path::Path;
 
 use jiff::tz::TimeZone;
-use serde::Deserialize;
 
-use crate::diagnostic::{Error, Place, Result, Warning, suggest};
+
+use crate::diagnostic::{Error, Place, Result, Warning, from_toml, suggest};
 use crate::telemetry::{self, Telemetry};
 use crate::trace::{self, JobTrace, Kind, Loaded, NodeGroup, ReadContext, RequestTrace, TraceSpec};
 
@@ -44,11 +44,7 @@ impl Source {
     }
 
     pub fn spec(&self) -> Result<TraceSpec> {
-        let spec = <TraceSpec as Deserialize>::deserialize(toml::Value::from(self.keys.clone())).map_err(|error| {
-            let error = Error::from_line(error.message());
-            let help = error.remedy().unwrap_or("--set takes the keys of a study's `trace` table").to_owned();
-            error.help(help)
-        })?;
+        let spec: TraceSpec = from_toml(self.keys.clone())?;
         if !spec.path.is_empty() {
             return Err(Error::new("--set cannot give a `path`").help("name the file as an argument"));
         }
@@ -75,12 +71,10 @@ pub(crate) fn context(timezone: &TimeZone) -> ReadContext<'_> {
 impl Workload {
     pub fn read(source: &Source, kind: Kind, timezone: &TimeZone) -> Result<Self> {
         let (spec, context) = (source.spec()?, context(timezone));
-        if kind == Kind::Requests {
-            return trace::read_requests(&spec, &context).map(Self::Requests);
+        match kind {
+            Kind::Requests => trace::read_requests(&spec, &context).map(Self::Requests),
+            _ => telemetry::read_jobs(&spec, &context).map(Self::Jobs),
         }
-        let mut loaded = trace::read_jobs(&spec, &context)?;
-        telemetry::describe_jobs(&mut loaded, &spec, &context)?;
-        Ok(Self::Jobs(loaded))
     }
 
     pub fn warnings(&self) -> &[Warning] {

@@ -17,6 +17,7 @@ use super::{
 use crate::catalog::{Catalog, Interconnect, Network};
 use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest};
 use crate::perf::JobSpeed;
+use crate::telemetry;
 use crate::trace::{self, Edge, JobTrace, Loaded, ReadContext, RequestTrace, TraceSpec};
 use crate::units::{Bandwidth, Share, Time};
 
@@ -116,7 +117,7 @@ pub(super) fn read_workloads(
         trace::read_requests(&entry.trace, &context(index)).under(&["services", name, "trace"])
     });
     let streams = jobs.iter().zip(services.len()..).collect::<Vec<_>>().into_par_iter();
-    let streams = streams.map(|((name, entry), index)| trace::read_jobs(&entry.trace, &context(index)).under(&["jobs", name, "trace"]));
+    let streams = streams.map(|((name, entry), index)| telemetry::read_jobs(&entry.trace, &context(index)).under(&["jobs", name, "trace"]));
     let (requests, streams): (Vec<_>, Vec<_>) = rayon::join(|| requests.collect(), || streams.collect());
     let mut requests: Vec<Loaded<RequestTrace>> = requests.into_iter().collect::<Result<_>>()?;
     let mut streams: Vec<Loaded<JobTrace>> = streams.into_iter().collect::<Result<_>>()?;
@@ -175,7 +176,7 @@ fn check_names(services: &IndexMap<String, ServiceEntry>, jobs: &IndexMap<String
 }
 
 fn weigh<T>(name: &str, loaded: &Loaded<T>, count: usize, last: Option<Time>, warnings: &mut Vec<Warning>) -> Evidence {
-    warnings.extend(loaded.warnings.iter().map(|it| Warning { message: format!("`{name}`: {}", it.message), ..it.clone() }));
+    warnings.extend(loaded.warnings.iter().map(|it| it.about(name)));
     Evidence {
         workload: name.to_owned(),
         path: loaded.path.clone(),

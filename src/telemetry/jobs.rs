@@ -47,11 +47,20 @@ impl Use {
     }
 }
 
-/// Gives jobs the `gpu_util` and `gpu_memory` that they lack, if the trace names `telemetry`. A job that the
+/// Reads a log of jobs together with any `telemetry` that it names.
+pub(crate) fn read_jobs(spec: &TraceSpec, context: &ReadContext) -> Result<Loaded<JobTrace>> {
+    let mut loaded = crate::trace::read_jobs(spec, context)?;
+    if let Some(metrics) = &spec.telemetry {
+        describe(&mut loaded, metrics, context).map_err(|error| error.under("telemetry"))?;
+    }
+    Ok(loaded)
+}
+
+/// Gives jobs the `gpu_util` and `gpu_memory` that they lack. A job that the
 /// metrics name gets its own; any other gets the mean use and the highest peak, so that it is never made too small.
-pub(crate) fn describe_jobs(loaded: &mut Loaded<JobTrace>, spec: &TraceSpec, context: &ReadContext) -> Result<()> {
-    let Some(metrics) = spec.telemetry.as_deref() else { return Ok(()) };
-    let telemetry = super::read(std::slice::from_ref(metrics), context).map_err(|error| error.under("telemetry"))?;
+fn describe(loaded: &mut Loaded<JobTrace>, metrics: &TraceSpec, context: &ReadContext) -> Result<()> {
+    
+    let telemetry = super::read(std::slice::from_ref(metrics), context)?;
     let JobTrace { jobs, labels, .. } = &mut loaded.trace;
     let mut by_job: FxHashMap<&str, Use> = jobs.iter().filter_map(|job| Some((labels.text(job.id?), Use::default()))).collect();
     let mut overall = Use::default();
@@ -74,7 +83,7 @@ pub(crate) fn describe_jobs(loaded: &mut Loaded<JobTrace>, spec: &TraceSpec, con
         }
     }
     if !telemetry.shows_work() {
-        return Err(Error::new(format!("{} shows no GPU in use", metrics.path)).help(super::EXPORT).under("telemetry"));
+        return Err(Error::new(format!("{} shows no GPU in use", metrics.path)).help(super::EXPORT));
     }
     let (mut matched, mut unmatched) = (0.0, 0.0);
     for job in jobs.iter_mut().filter(|job| job.gpus > Gpus::ZERO) {

@@ -8,7 +8,7 @@ mod table;
 
 use indexmap::IndexMap;
 
-pub(crate) use jobs::describe_jobs;
+pub(crate) use jobs::read_jobs;
 pub(crate) use measure::Measure;
 
 use crate::diagnostic::{Error, Result, WarningKind};
