@@ -13,6 +13,7 @@ mod sim;
 mod study;
 
 pub mod cli;
+mod cost;
 mod plan;
 mod report;
 

@@ -27,6 +27,7 @@ pub(crate) enum WarningKind {
     CannotBeBuilt,
     GrowingBacklog,
     UnknownGpu,
+    AssumedDemand,
     UnknownJobSpeed,
     Unplaceable,
     Unfinished,

@@ -154,6 +154,11 @@ impl JobObjective {
         ])
     }
 
+    pub fn covers_all(&self) -> bool {
+        let has_filter = self.min_gpus.or(self.max_gpus).is_some() || self.team.is_some() || self.partition.is_some();
+        !has_filter && self.weight == Weight::Jobs
+    }
+
     pub fn covers(&self, gpus: Gpus, team: &str, partition: Option<&str>) -> bool {
         self.min_gpus.is_none_or(|least| gpus >= least)
             && self.max_gpus.is_none_or(|most| gpus <= most)

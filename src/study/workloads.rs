@@ -116,6 +116,19 @@ impl JobStream {
         job.recorded_on.and_then(|label| self.recorded_on.get(&label)).map(Arc::as_ref)
     }
 
+    /// Where the jobs' run times on a GPU come from.
+    pub fn speed_source(&self, gpu: &Gpu) -> String {
+        let ran_on: IndexSet<&str> = self.speed.recorded_on.iter().chain(self.recorded_on.values()).map(|it| it.name.as_str()).collect();
+        let mut others: Vec<&str> = ran_on.iter().copied().filter(|name| *name != gpu.name).collect();
+        others.sort_unstable();
+        match self.speed.speed.iter().find(|(name, _)| *name == gpu.name) {
+            Some((_, speed)) => format!("the study's own speed-up of {speed}"),
+            None if ran_on.is_empty() => "as recorded, on an unknown GPU".to_owned(),
+            None if others.is_empty() => "as recorded".to_owned(),
+            None => format!("carried over from {} by a cautious estimate", others.join(", ")),
+        }
+    }
+
     /// The distinct values of one of the jobs' labels, in order of first use.
     pub fn distinct(&self, label: impl Fn(&Job) -> Option<Label>) -> impl Iterator<Item = Option<&str>> {
         let labels: IndexSet<_, rustc_hash::FxBuildHasher> = self.trace.jobs.iter().map(label).collect();

@@ -1,0 +1,155 @@
+//! One design's entry in the results.
+
+use std::cmp::Ordering;
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::{JobsResult, ServiceResult};
+use crate::cost::{Capital, Cost, Showback};
+use crate::diagnostic::Warning;
+use crate::study::Supply;
+use crate::units::Money;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DesignResult {
+    pub name: String,
+    pub family: String,
+    pub parameters: IndexMap<String, serde_json::Value>,
+    pub gpus: u64,
+    pub meets_sla: bool,
+    pub baseline: bool,
+    /// Why it cannot be built. Such a design is not simulated, and is costed as if idle.
+    pub obstacle: Option<String>,
+    pub over_limits: Vec<String>,
+    pub services: IndexMap<String, ServiceResult>,
+    pub jobs: IndexMap<String, JobsResult>,
+    pub utilization: Utilization,
+    pub cost: Cost,
+    pub showback: Showback,
+    /// For a GPU-hour that was busy with work that was kept.
+    pub cost_per_useful_gpu_hour: Option<Money>,
+    pub pools: Vec<PoolResult>,
+    /// The first is at the recorded load.
+    pub checks: Vec<Check>,
+    pub warnings: Vec<Warning>,
+}
+
+/// Shares of the GPU time that was owned or rented.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Utilization {
+    pub allocated: f64,
+    pub busy: f64,
+    pub peak_allocated: f64,
+    /// Part of `busy`.
+    pub lost: f64,
+    /// These two are not allocated.
+    pub stranded: f64,
+    pub fragmented: f64,
+    pub gpu_hours: f64,
+    /// Over the seeds.
+    pub allocated_interval: Option<[f64; 2]>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PoolResult {
+    pub name: String,
+    pub node: String,
+    pub count: u32,
+    pub gpu: Option<String>,
+    pub gpus_per_node: u32,
+    pub supply: Supply,
+    pub elastic: bool,
+    pub sharing: String,
+    pub slots: Option<u32>,
+    /// Each fixed layout; an empty one is the whole GPU.
+    pub layouts: Vec<Vec<Slice>>,
+    pub price: Option<Money>,
+    /// After discounts, in the first year.
+    pub hourly: Option<Money>,
+    pub price_source: Option<String>,
+    pub quote: Option<String>,
+    pub quote_expires: Option<String>,
+    pub peak_kw: f64,
+    pub rack_units: Option<u32>,
+    pub capital: Capital,
+    pub peak_nodes: u32,
+    pub billed_node_hours_per_year: f64,
+    pub allocated: f64,
+    pub busy: f64,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Slice {
+    pub profile: String,
+    /// In memory slices, out of `of`.
+    pub start: u8,
+    pub width: u8,
+    pub of: u8,
+}
+
+/// Every objective under one condition.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Check {
+    pub condition: String,
+    pub met: bool,
+    pub objectives: Vec<Verdict>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Verdict {
+    pub workload: String,
+    pub objective: String,
+    pub share: f64,
+    /// On the first seed.
+    pub attained: f64,
+    pub met: bool,
+    /// For the mean over the seeds, with 95% confidence.
+    pub interval: Option<[f64; 2]>,
+    pub windows: Option<Windows>,
+    /// For an objective that is missed: what stands in its way.
+    pub binds: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Windows {
+    pub counted: usize,
+    pub missed: usize,
+    /// The share over all windows together.
+    pub overall: f64,
+}
+
+impl Verdict {
+    /// The figure that decides.
+    pub fn cautious(&self) -> f64 {
+        self.interval.map_or(self.attained, |[low, _]| low.min(self.attained))
+    }
+
+    pub fn margin(&self) -> f64 {
+        self.cautious() - self.share
+    }
+}
+
+impl DesignResult {
+    pub fn passes(&self) -> bool {
+        self.meets_sla && self.over_limits.is_empty()
+    }
+
+    /// The objective with the least to spare, and the condition under which it has that.
+    pub fn tightest(&self) -> Option<(&Check, &Verdict)> {
+        let all = self.checks.iter().rev().flat_map(|check| check.objectives.iter().map(move |verdict| (check, verdict)));
+        all.min_by(|a, b| a.1.margin().total_cmp(&b.1.margin()))
+    }
+
+    pub fn margin(&self) -> Option<f64> {
+        self.tightest().map(|(_, verdict)| verdict.margin())
+    }
+
+    /// The better design is the lesser.
+    pub fn rank(&self, other: &Self) -> Ordering {
+        let class = |it: &Self| (!it.passes(), it.obstacle.is_some(), !it.over_limits.is_empty());
+        let shortfall = |it: &Self| -it.margin().unwrap_or(0.0).min(0.0) + 0.0;
+        let by_shortfall = shortfall(self).total_cmp(&shortfall(other));
+        class(self).cmp(&class(other)).then(by_shortfall).then(self.cost.total.0.total_cmp(&other.cost.total.0))
+    }
+}

@@ -1,0 +1,31 @@
+//! The series behind the charts of one design.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Featured {
+    pub design: String,
+    /// Its table from the study, with every sweep chosen.
+    pub resolved: String,
+    pub step_s: f64,
+    /// Means over each step.
+    pub allocated_gpus: IndexMap<String, Vec<f64>>,
+    pub waiting_gpus: Vec<f64>,
+    pub provisioned_gpus: Vec<f64>,
+    /// For each workload and each hour from Monday midnight: requests or GPU-hours that arrive, if the log covers it.
+    pub week: IndexMap<String, Vec<Option<f64>>>,
+    /// Whether weekdays come from real dates.
+    pub is_dated: bool,
+    pub curves: Vec<Curve>,
+}
+
+/// One measure's distribution, with the objectives on it.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Curve {
+    pub workload: String,
+    pub measure: String,
+    /// Each is a share, and the seconds that this share does not exceed.
+    pub points: Vec<[f64; 2]>,
+    pub limits: Vec<[f64; 2]>,
+}

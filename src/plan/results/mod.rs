@@ -1,0 +1,123 @@
+//! `results.json`. Released fields keep their names and meanings, and a new one needs a default, so that every later
+//! version can open an earlier one's results.
+
+mod case;
+mod design;
+mod featured;
+mod workload;
+
+use serde::{Deserialize, Serialize};
+
+use crate::diagnostic::Warning;
+use crate::study::{Assumption, Evidence, Finance};
+pub(crate) use case::*;
+pub(crate) use design::*;
+pub(crate) use featured::*;
+pub(crate) use workload::*;
+
+pub(crate) const VERSION: u32 = 1;
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Results {
+    pub version: u32,
+    pub command: Command,
+    pub name: String,
+    /// The lowest `cost.total` among the designs that meet every SLA within the limits.
+    pub recommended: Option<String>,
+    pub designs: Vec<DesignResult>,
+    /// About the study, and about the design in `featured`.
+    pub warnings: Vec<Warning>,
+    /// Why the answer is only indicative, each with what to collect.
+    pub thin_evidence: Vec<Warning>,
+    pub assumptions: Vec<Assumption>,
+    pub finance: Finance,
+    pub demand: DemandResult,
+    pub horizon_s: f64,
+    pub warmup_s: f64,
+    pub evidence: Vec<Evidence>,
+    /// A closer look at the recommended design or, without one, at the one that came nearest.
+    pub featured: Option<Featured>,
+    pub search: Option<Search>,
+    pub case: Option<Case>,
+    pub reproduce: Reproduce,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[serde(rename_all = "lowercase")]
+pub(crate) enum Command {
+    #[display("run")]
+    Run,
+    #[display("size")]
+    Size,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DemandResult {
+    /// A year, by workload.
+    pub growth: indexmap::IndexMap<String, f64>,
+    pub holds_for_years: f64,
+    pub headroom: f64,
+    pub spare_nodes: u32,
+    /// The load that the SLAs must hold at, in words.
+    pub required: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Reproduce {
+    pub gpuplan: String,
+    pub seed: u64,
+    pub seeds: u32,
+    /// The study and what it includes, as typed.
+    pub study: Vec<StudyText>,
+    pub inputs: Vec<InputFile>,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct StudyText {
+    pub file: String,
+    pub text: String,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct InputFile {
+    pub file: String,
+    pub sha256: String,
+}
+
+impl Results {
+    pub fn design(&self, name: &str) -> Option<&DesignResult> {
+        self.designs.iter().find(|design| design.name == name)
+    }
+
+    pub fn best(&self) -> Option<&DesignResult> {
+        self.design(self.recommended.as_ref()?)
+    }
+
+    pub fn featured_design(&self) -> Option<&DesignResult> {
+        self.design(&self.featured.as_ref()?.design)
+    }
+
+    pub fn baseline(&self) -> Option<&DesignResult> {
+        self.designs.iter().find(|design| design.baseline)
+    }
+
+    /// Those that pass by cost, then the others by how near they came.
+    pub fn ranked(&self) -> Vec<&DesignResult> {
+        let mut ranked: Vec<_> = self.designs.iter().collect();
+        ranked.sort_by(|a, b| a.rank(b));
+        ranked
+    }
+
+    /// The designs that no cheaper one matches in its tightest objective, cheapest first.
+    pub fn frontier(&self) -> Vec<&DesignResult> {
+        frontier(&self.designs)
+    }
+}
+
+pub(crate) fn frontier(designs: &[DesignResult]) -> Vec<&DesignResult> {
+    let mut by_cost: Vec<_> = designs.iter().filter(|design| design.margin().is_some() && design.over_limits.is_empty()).collect();
+    by_cost.sort_by(|a, b| a.cost.total.0.total_cmp(&b.cost.total.0));
+    let mut best = f64::NEG_INFINITY;
+    by_cost.retain(|design| design.margin().filter(|margin| *margin > best).inspect(|margin| best = *margin).is_some());
+    by_cost
+}

@@ -1,0 +1,112 @@
+//! How one service or one stream of jobs fared on a design.
+
+use indexmap::IndexMap;
+use serde::{Deserialize, Serialize};
+
+use super::Verdict;
+use crate::perf::Provenance;
+use crate::sim::{Distribution, WaitCause};
+use crate::units::{Money, Time};
+
+/// All are null where nothing completed.
+#[derive(Clone, Copy, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Times {
+    pub mean: Option<f64>,
+    pub p50: Option<f64>,
+    pub p90: Option<f64>,
+    pub p95: Option<f64>,
+    pub p99: Option<f64>,
+    pub max: Option<f64>,
+}
+
+impl Times {
+    pub fn of(times: &Distribution, unit: Time) -> Self {
+        let in_unit = |time: Time| (times.count() > 0).then(|| time.nanos() as f64 / unit.nanos() as f64);
+        let [p50, p90, p95, p99] = [0.5, 0.9, 0.95, 0.99].map(|share| in_unit(times.quantile(share)));
+        Self { mean: p50.map(|_| times.mean_secs() / unit.secs()), p50, p90, p95, p99, max: in_unit(times.max()) }
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct ServiceResult {
+    pub requests: u64,
+    pub completed: u64,
+    /// The sum of the next three.
+    pub rejected: u64,
+    pub too_large: u64,
+    pub queue_full: u64,
+    pub timed_out: u64,
+    pub unfinished: u64,
+    pub retries: u64,
+    pub evictions: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cached_tokens: u64,
+    pub ttft_ms: Times,
+    pub tpot_ms: Times,
+    pub latency_ms: Times,
+    /// On the baseline, where the log has them.
+    pub recorded_ttft_ms: Option<Times>,
+    pub recorded_latency_ms: Option<Times>,
+    /// For the mean latency over the seeds.
+    pub latency_ms_interval: Option<[f64; 2]>,
+    pub sla: Vec<Verdict>,
+    pub deployments: Vec<DeploymentResult>,
+    pub cost_per_thousand_requests: Option<Money>,
+    pub cost_per_million_tokens: Option<Money>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct DeploymentResult {
+    pub name: String,
+    pub pool: String,
+    pub model: String,
+    pub device: String,
+    /// At time zero.
+    pub replicas: u32,
+    /// The study left its size open.
+    pub worked_out: bool,
+    pub mean_replicas: f64,
+    pub peak_replicas: u32,
+    /// The share of their time that replicas had work.
+    pub busy: f64,
+    pub cold_starts: u64,
+    pub lost_replicas: u64,
+    pub speed: Provenance,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct JobsResult {
+    pub jobs: u64,
+    pub completed: u64,
+    pub rejected: u64,
+    pub unplaceable: u64,
+    pub unfinished: u64,
+    pub interruptions: u64,
+    pub lost_gpu_hours: f64,
+    pub wait_s: Times,
+    pub completion_s: Times,
+    /// On the baseline, where the log has them.
+    pub recorded_wait_s: Option<Times>,
+    /// For the means over the seeds.
+    pub wait_s_interval: Option<[f64; 2]>,
+    pub completion_s_interval: Option<[f64; 2]>,
+    pub sla: Vec<Verdict>,
+    /// Hours of waiting, summed over the jobs.
+    pub wait_hours_by_cause: IndexMap<WaitCause, f64>,
+    pub by_size: Vec<Group>,
+    /// The teams with the most GPU-hours.
+    pub by_team: Vec<Group>,
+    /// By GPU type, where the run times on it come from.
+    pub speed: IndexMap<String, String>,
+    pub cost_per_job: Option<Money>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Group {
+    pub name: String,
+    pub jobs: u64,
+    pub completed: u64,
+    pub gpu_hours: f64,
+    pub wait_s: Times,
+}
