@@ -37,7 +37,10 @@ impl Source {
 
     /// `key` may be dotted once, as `where.model` is.
     pub fn set(&mut self, key: &str, value: toml::Value) {
-        let Some((outer, inner)) = key.split_once('.') else { return _ = self.keys.insert(key.to_owned(), value) };
+        let Some((outer, inner)) = key.split_once('.') else {
+ self.keys.insert(key.to_owned(), value);
+ return;
+ };
         let mut table = self.keys.get(outer).and_then(toml::Value::as_table).cloned().unwrap_or_default();
         table.insert(inner.to_owned(), value);
         self.keys.insert(outer.to_owned(), table.into());

@@ -49,7 +49,8 @@ impl Steps {
     pub fn load(&self, start: Option<jiff::Timestamp>, is_weekly: bool, timezone: &TimeZone) -> Option<Load> {
         let levels = || self.sums.iter().map(|sum| sum / self.step.secs());
         let Spread { mean, p95, max: peak, .. } = Spread::of(levels()).filter(|spread| spread.mean > 0.0)?;
-        let monday = TimeZone::UTC.to_timestamp(SOME_MONDAY).ok().filter(|_| is_weekly).map(|start| (start, &TimeZone::UTC));
+        let utc = TimeZone::UTC;
+ let monday = utc.to_timestamp(SOME_MONDAY).ok().filter(|_| is_weekly).map(|start| (start, &utc));
         let mut week = Vec::new();
         if let Some((start, timezone)) = start.map(|start| (start, timezone)).or(monday) {
             week = vec![[(0.0, 0.0); 24]; 7];
