@@ -141,7 +141,7 @@ impl Args {
             Supply::Reserved1y => node.hourly.reserved_1y,
             Supply::Reserved3y => node.hourly.reserved_3y,
             Supply::Spot => node.hourly.spot,
-            Supply::Buy | Supply::Existing => None,
+            Supply::Buy | Supply::Existing | Supply::Lease => None,
         };
         let nodes = self.nodes(catalog)?;
         let gpus: Vec<_> = self.gpu.iter().map(|name| catalog.gpu(name)).collect::<Result<_>>()?;

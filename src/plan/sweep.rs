@@ -58,9 +58,13 @@ impl<'s> Sweep<'s> {
         Ok(results)
     }
 
-    pub fn run(&self) -> Result<Results> {
+    pub fn run(&self, tick: impl Fn() + Sync) -> Result<Results> {
         let slots: Vec<_> = self.designs.iter().map(|_| std::sync::OnceLock::new()).collect();
-        self.evaluate((0..slots.len()).collect(), |index, result| Ok(drop(slots[index].set(result))))?;
+        self.evaluate((0..slots.len()).collect(), |index, result| {
+            slots[index].get_or_init(|| result);
+            tick();
+            Ok(())
+        })?;
         self.conclude(slots.into_iter().filter_map(std::sync::OnceLock::into_inner).collect())
     }
 }
