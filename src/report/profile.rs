@@ -24,7 +24,9 @@ pub(crate) fn summary(profile: &Profile) -> String {
 fn trace(trace: &TraceProfile, timezone: &str) -> String {
     let since = trace.start.as_ref().and_then(|start| start.get(..10)).map(|day| format!(" from {day}")).unwrap_or_default();
     let (count, span) = (grouped(trace.count as f64), Time::from_secs_f64(trace.span_s));
-    let mut text = line(&format!("{} ({}): {count} {} over {span}{since}", trace.path, trace.format, trace.kind));
+    let items = trace.kind.to_string();
+    let items = if trace.count == 1 { items.trim_end_matches('s') } else { &items };
+    let mut text = line(&format!("{} ({}): {count} {items} over {span}{since}", trace.path, trace.format));
     if let Some(gpu_hours) = trace.gpu_hours {
         text += &format!("{} GPU-hours\n", three_digits(gpu_hours));
     }

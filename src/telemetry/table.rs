@@ -5,7 +5,7 @@ use std::path::Path;
 use indexmap::IndexMap;
 
 use super::measure::{self, Scale};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
 use crate::trace::metrics::Series;
 use crate::trace::{Cells, Clock, Moment, Name, Parsed, Table, Tally, TraceSpec};
 use crate::units::Time;
@@ -30,6 +30,10 @@ pub(super) fn knows(name: &Name) -> bool {
 }
 
 pub(super) fn read(table: &Table, spec: &TraceSpec, tally: &mut Tally, all: &mut Vec<Series>) -> Result<()> {
+    if table.names().any(|name| ["gauge", "counter"].contains(&name)) {
+        let error = Error::new("the file is the DCGM exporter's list of fields, not their values");
+        return Err(error.at(table.header_place()).help("export the values from Prometheus, or save the exporter's /metrics page"));
+    }
     let column = |keys: &[&str]| keys.iter().find_map(|key| table.column(key)).filter(|cells| measure::named(cells.name()).is_none());
     let clock = column(&TIMES).map(|cells| Clock::new(cells, Some(Time::SECOND))).transpose();
     let clock = clock.map_err(|bad| bad.placed(table.document))?;

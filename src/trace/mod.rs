@@ -22,7 +22,7 @@ mod tally;
 mod workload;
 mod write;
 
-pub(crate) use align::{SOME_MONDAY, Timeline, align};
+pub(crate) use align::{SOME_MONDAY, align};
 pub(crate) use availability::read_availability;
 pub(crate) use document::Document;
 pub(crate) use formats::nodes::NodeGroup;
@@ -33,5 +33,5 @@ pub(crate) use scale::{scale_jobs, scale_requests};
 pub(crate) use spec::{Edge, TraceSpec, time_zone};
 pub(crate) use table::{ Cells, Clock, Conventions, Moment, Name, Parsed, Table};
 pub(crate) use tally::Tally;
-pub(crate) use workload::{Availability, Job, JobTrace, Label, Labels, PrefixBlocks, Request, RequestTrace};
+pub(crate) use workload::{Availability, Job, JobTrace, Label, PrefixBlocks, Request, RequestTrace};
 pub(crate) use write::{write_availability, write_jobs, write_requests};

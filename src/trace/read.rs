@@ -135,7 +135,10 @@ fn recorded_jobs(spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> 
             }
             (Format::Swf, _) => swf::table(document, conventions, spec, tally)?,
             (Format::Philly, _) => philly::table(document, conventions)?,
-            (Format::Pods, _) => pods::table(kubernetes::pods(document)?, document, conventions, tally),
+            (Format::Pods, _) => {
+                tally.note("A list of pods lacks those that were deleted; kube-state-metrics keeps their history.");
+                pods::table(kubernetes::pods(document)?, document, conventions, tally)
+            }
             (Format::Pai, _) => {
                 pods::table(alibaba::tasks(document, conventions, spec, tally)?, document, conventions, tally)
             }

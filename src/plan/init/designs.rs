@@ -49,12 +49,9 @@ impl Work<'_> {
         Some((low, ((high * (1.0 + HEADROOM)).ceil() as u32).clamp(low, 150_000) + 1))
     }
 
-    fn write_sharing(&self, gpu: Option<&Gpu>, text: &mut Text) {
-        match gpu {
-            Some(gpu) if gpu.mig.is_some() && self.streams.iter().any(|stream| stream.has_slices) => text.set("sharing", "mig", ""),
-            Some(_) if self.streams.iter().any(|stream| stream.has_fractions) => text.set("sharing", "fraction", ""),
-            _ => {}
-        }
+    fn sharing(&self, gpu: Option<&Gpu>) -> Option<&'static str> {
+        let is_cut = gpu?.mig.is_some() && self.streams.iter().any(|stream| stream.has_slices);
+        if is_cut { Some("mig") } else { self.streams.iter().any(|stream| stream.has_fractions).then_some("fraction") }
     }
 
     fn write_pool(&self, table: &str, node: &NodeType, supply: &str, count: Value, text: &mut Text) {
@@ -63,7 +60,7 @@ impl Work<'_> {
         text.set("node", &*node.name, &listed);
         text.set("count", count, "");
         text.set("supply", supply, "");
-        self.write_sharing(node.gpu.as_deref(), text);
+        self.sharing(node.gpu.as_deref()).into_iter().for_each(|sharing| text.set("sharing", sharing, ""));
     }
 }
 
@@ -85,19 +82,17 @@ pub(super) fn write(
     let work = Work { services, streams, catalog };
     let needs_gpus = !services.is_empty() || streams.iter().any(|stream| stream.has_gpus);
     let today = write_nodes(nodes, needs_gpus, stated_gpu, catalog, text);
-    let write_today = |design: &str, text: &mut Text| {
+    let write_today = |design: &str, comment: &str, text: &mut Text| {
+        text.table(&format!("designs.{design}"), comment);
         for (name, count, gpu) in &today {
-            text.table(&format!("designs.{design}.pools.{name}"), "");
-            text.set("node", format!("our-{name}"), "");
-            text.set("count", *count, "");
-            text.set("supply", "existing", "");
-            work.write_sharing(gpu.as_deref(), text);
+            let pool = [("node", format!("our-{name}").into()), ("count", (*count).into()), ("supply", "existing".into())];
+            let sharing = work.sharing(gpu.as_deref()).map(|sharing| ("sharing", sharing.into()));
+            text.set(&format!("pools.{name}"), inline(pool.into_iter().chain(sharing)), "");
         }
     };
     if !today.is_empty() {
-        text.table("designs.today", "");
+        write_today("today", "", text);
         text.set("baseline", true, "the others are compared with it");
-        write_today("today", text);
     }
     text.written.push('\n');
     text.comment("Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus and price.");
@@ -126,7 +121,7 @@ pub(super) fn write(
             .help("draft the study with a smaller --model, then put the right one in and set `precision`")
     })?;
     if !today.is_empty() {
-        write_today("extend", text);
+        write_today("extend", "today's cluster, and more", text);
         work.write_pool("designs.extend.pools.added", node, "buy", range(1, most), text);
     }
     Ok(())
@@ -141,7 +136,11 @@ fn write_nodes(
     text: &mut Text,
 ) -> Vec<(String, u32, Option<Arc<Gpu>>)> {
     let (mut today, mut names) = (Vec::new(), IndexSet::from(["added".to_owned()]));
-    for group in groups.iter().filter(|group| (group.gpus > 0) == needs_gpus && group.count > 0) {
+        let groups: Vec<_> = groups.iter().filter(|group| (group.gpus > 0) == needs_gpus && group.count > 0).collect();
+    if !groups.is_empty() {
+        text.table("nodes", "today's machines");
+    }
+    for group in groups {
         let gpu = group.gpu.as_ref().and_then(|name| catalog.gpu_in_log(name)).or(stated_gpu).filter(|_| needs_gpus);
         let listed = group.gpu.as_deref().unwrap_or("an unnamed GPU");
         let obstacle = match gpu {
@@ -152,18 +151,18 @@ fn write_nodes(
             _ => None,
         };
         if let Some(obstacle) = obstacle {
-            text.written.push('\n');
-            text.comment(&format!("Today's cluster lacks {} nodes with {} of {listed}: {obstacle}.", group.count, group.gpus));
+            text.comment(&format!("Left out: {} nodes with {} x {listed}, as {obstacle}.", group.count, group.gpus));
             continue;
         }
         let name = unique(&gpu.map_or("cpus".to_owned(), |gpu| format!("{}x-{}", group.gpus, gpu.name)), &mut names);
-        text.table(&format!("nodes.our-{name}"), "");
-        if let Some(gpu) = gpu {
-            text.set("gpu", &*gpu.name, &format!("listed as {listed}"));
-            text.set("gpus", group.gpus, "");
-        }
-        group.cpus.filter(|cpus| *cpus > 0).into_iter().for_each(|cpus| text.set("cpus", cpus, ""));
-        group.memory_gib.filter(|gib| *gib > 0).into_iter().for_each(|gib| text.set("memory", format!("{gib}GiB"), ""));
+        let keys = [
+            gpu.map(|gpu| ("gpu", gpu.name.as_str().into())),
+            gpu.map(|_| ("gpus", group.gpus.into())),
+            group.cpus.filter(|cpus| *cpus > 0).map(|cpus| ("cpus", cpus.into())),
+            group.memory_gib.filter(|gib| *gib > 0).map(|gib| ("memory", format!("{gib}GiB").into())),
+        ];
+        let comment = gpu.filter(|gpu| gpu.name != listed).map(|_| format!("listed as {listed}")).unwrap_or_default();
+        text.set(&format!("our-{name}"), inline(keys.into_iter().flatten()), &comment);
         today.push((name, group.count, gpu.cloned()));
     }
     today

@@ -18,13 +18,18 @@ const USUAL_WAIT: Time = Time::from_secs(4 * 3_600);
 /// A log of an empty cluster shows waits that nobody needs to promise.
 const SHORTEST_WAIT: Time = Time::from_secs(600);
 
+/// Of the GPU-hours.
+const HEAVY_EDGE: f64 = 0.1;
+
 pub(super) struct Stream {
     pub name: String,
     pub span: Time,
     pub median_submit: Time,
     /// The p95.
     pub long_duration: Time,
-    pub has_gpus: bool,
+    /// How long the log is thin at a start that could not be cut off.
+ pub thin_start: Time,
+ pub has_gpus: bool,
     pub has_slices: bool,
     pub has_fractions: bool,
     /// The types that jobs insist on, as the log spells them.
@@ -65,7 +70,12 @@ impl Stream {
     pub fn of(source: &Source, loaded: &Loaded<JobTrace>, stated: Option<&Arc<Gpu>>, on_site: Option<&Arc<Gpu>>, options: &Options) -> Self {
         let (trace, mut source, mut remarks) = (&loaded.trace, source.clone(), Vec::new());
         let mut jobs: Vec<&Job> = trace.jobs.iter().collect();
-        let kept = window::trim(jobs.iter().map(|job| job.submit), trace.start, options.timezone, &mut source);
+        let mut kept = window::dense_part(jobs.iter().map(|job| job.submit), &source);
+        // Early jobs that still held much of the cluster when the export began are its warm-up.
+        let work = |before: Time| jobs.iter().filter(|job| job.submit < before).map(|job| job.gpu_hours()).sum::<f64>();
+        let is_heavy = work(kept.start) > HEAVY_EDGE * work(Time::NEVER);
+        let thin_start = if is_heavy { std::mem::take(&mut kept.start) } else { Time::ZERO };
+        window::set(&kept, trace.start, options.timezone, &mut source);
         jobs.retain(|job| kept.contains(&job.submit));
         if jobs.len() < trace.jobs.len() {
             remarks.push(format!("The window leaves out the log's thin edges, with {} jobs.", grouped((trace.jobs.len() - jobs.len()) as f64)));
@@ -103,8 +113,9 @@ impl Stream {
             span,
             median_submit: submit(jobs.len() / 2),
             long_duration: p95(|job| Some(job.duration)).unwrap_or_default(),
-            has_gpus,
-            has_slices: jobs.iter().any(|job| job.slice.is_some()),
+            thin_start,
+ has_gpus,
+ has_slices: jobs.iter().any(|job| job.slice.is_some()),
             has_fractions: jobs.iter().any(|job| job.gpus.is_fraction()),
             required: required.into_iter().map(|label| trace.labels.text(label).to_owned()).collect(),
             count: jobs.len(),

@@ -105,6 +105,10 @@ fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
         text.set("horizon", format!("{}d", affordable.hours() / 24.0), &why);
         horizon = affordable;
     }
+    let thin = streams.iter().filter(|stream| stream.span == horizon).map(|stream| stream.thin_start).max();
+    if let Some(thin) = thin.filter(|thin| *thin > Time::ZERO && *thin + Time::HOUR * 12 < horizon) {
+        return text.set("warmup", format!("{}d", thin.hours() / 24.0), "the log's thin start: simulated, but not scored");
+    }
     let settling = streams.iter().map(|stream| stream.long_duration).max().unwrap_or(Time::MINUTE);
     let (warmup, words) = nice(settling.min(horizon.scaled(0.05)));
     // It must leave most of every workload to be scored.

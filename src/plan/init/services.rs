@@ -40,7 +40,8 @@ pub(super) struct Service {
 impl Service {
     pub fn all(source: &Source, loaded: &Loaded<RequestTrace>, options: &Options) -> Result<Vec<Self>> {
         let (trace, mut source) = (&loaded.trace, source.clone());
-        let kept = window::trim(trace.requests.iter().map(|request| request.time), trace.start, options.timezone, &mut source);
+        let kept = window::dense_part(trace.requests.iter().map(|request| request.time), &source);
+ window::set(&kept, trace.start, options.timezone, &mut source);
         let rows = || (0..trace.requests.len()).filter(|at| kept.contains(&trace.requests[*at].time));
         let mut counts: IndexMap<Option<&str>, usize> = IndexMap::new();
         rows().for_each(|at| *counts.entry(trace.recorded.model(at)).or_default() += 1);

@@ -40,7 +40,7 @@ impl Text {
     }
 }
 
-pub(super) fn inline<const N: usize>(entries: [(&str, Value); N]) -> Value {
+pub(super) fn inline(entries: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
     Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
 }
 

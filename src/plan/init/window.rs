@@ -6,19 +6,15 @@ use std::ops::Range;
 use jiff::tz::TimeZone;
 
 use crate::plan::inputs::Source;
+use crate::trace::Moment;
 use crate::units::Time;
 
 /// A thin edge has under this share of the log's usual daily arrivals.
 const THIN: f64 = 0.15;
 const FEWEST: usize = 50;
 
-/// Sets `from` and `to` where the edges are thin, and gives the times that are kept. `times` rise from zero.
-pub(super) fn trim(
-    times: impl Iterator<Item = Time>,
-    start: Option<jiff::Timestamp>,
-    timezone: &TimeZone,
-    source: &mut Source,
-) -> Range<Time> {
+/// The times between the log's thin edges, unless the user has chosen a window. `times` rise from zero.
+pub(super) fn dense_part(times: impl Iterator<Item = Time>, source: &Source) -> Range<Time> {
     let whole = Time::ZERO..Time::NEVER;
     let mut days: Vec<usize> = Vec::new();
     for day in times.map(|time| (time.nanos() / Time::DAY.nanos()) as usize) {
@@ -41,14 +37,19 @@ pub(super) fn trim(
         thin.map(|(_, length)| length).last().filter(|length| *length >= 3).unwrap_or(0)
     };
     let (head, tail) = (edge(days[..first].iter().collect()), edge(days[last + 1..].iter().rev().collect()));
-    let kept = Time::DAY * head as u64..if tail > 0 { Time::DAY * (days.len() - tail) as u64 } else { whole.end };
-    for (key, time) in [("from", kept.start), ("to", kept.end)].into_iter().filter(|(_, time)| ![whole.start, whole.end].contains(time)) {
-        let date = start.and_then(|start| start.checked_add(std::time::Duration::from_nanos(time.nanos())).ok());
-        let own_zone = source.spec().and_then(|spec| spec.conventions(timezone)).map_or(timezone.clone(), |it| it.timezone);
-        let written = date.map(|date| own_zone.to_datetime(date).strftime("%Y-%m-%d %H:%M").to_string());
-        source.set(key, written.unwrap_or_else(|| format!("{}d", time.hours() / 24.0)).into());
+    Time::DAY * head as u64..if tail > 0 { Time::DAY * (days.len() - tail) as u64 } else { whole.end }
+}
+
+/// Sets `from` and `to`. `start` is the date of the log's first arrival.
+pub(super) fn set(kept: &Range<Time>, start: Option<jiff::Timestamp>, timezone: &TimeZone, source: &mut Source) {
+    let timezone = source.spec().and_then(|spec| spec.conventions(timezone)).map_or(timezone.clone(), |it| it.timezone);
+    for (key, time) in [("from", kept.start), ("to", kept.end)] {
+        if time != Time::ZERO && time != Time::NEVER {
+            let date = start.map(|start| timezone.to_datetime(Moment::of(start).after(time).timestamp()));
+            let date = date.map(|date| date.strftime("%Y-%m-%d %H:%M:%S").to_string());
+            source.set(key, date.unwrap_or_else(|| format!("{}d", time.hours() / 24.0)).into());
+        }
     }
-    kept
 }
 
 fn running_sums<'a>(counts: impl Iterator<Item = &'a usize>) -> impl Iterator<Item = f64> {

@@ -32,7 +32,7 @@ impl Class {
             Self::LatencyCritical => &["ls", "serve", "serving", "vllm", "triton", "sglang", "online", "latency"],
             Self::BatchInference => &["inference", "infer", "predict", "embed", "embedding", "embeddings", "score", "scoring"],
             Self::Training => &["train", "training", "pretrain", "pretraining", "finetune", "finetuning", "sft"],
-            Self::Experiments => &["experiment", "experiments", "debug", "dev", "test", "notebook", "jupyter", "sweep"],
+            Self::Experiments => &["experiment", "experiments", "debug", "dev",  "notebook", "jupyter", "sweep"],
         }
     }
 

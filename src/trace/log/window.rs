@@ -82,7 +82,10 @@ pub(super) fn cut<T>(
             && rows.len() > 50
         {
             let message = format!("no {} arrive for {gap}, from {from} to {to}", habits.items);
-            let remedy = "if the log is missing that time, demand is too low: fill it in, or set `from` and `to`";
+            let remedy = match few < rows.len() / 100 {
+                true => "the log is thin at that end, which lowers its means: set `from` or `to`",
+                false => "if the log is missing that time, demand is too low: fill it in, or set `from` and `to`",
+            };
             tally.warn(WarningKind::GapInTrace, message, remedy);
         }
     }
