@@ -19,3 +19,7 @@ mod verdict;
 
 pub(crate) use evaluate::Planner;
 pub(crate) use sweep::Sweep;
+mod effort;
+pub(crate) mod init;
+pub(crate) mod inputs;
+pub(crate) mod profile;
