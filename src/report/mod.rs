@@ -6,3 +6,8 @@ pub(crate) mod knee;
 mod listing;
 pub(crate) mod prediction;
 pub(crate) mod profile;
+pub(crate) mod designs_csv;
+pub(crate) mod json;
+mod shortlist;
+pub(crate) mod table;
+mod words;

@@ -1,0 +1,25 @@
+//! Which designs to show, where there are too many to list.
+
+use indexmap::IndexMap;
+
+use crate::plan::results::{DesignResult, Results};
+
+/// At most `most`, cheapest first: the best, the baseline, the best of each family, then those nearest in cost to the
+/// best that are on the frontier, then any.
+pub(super) fn of(results: &Results, most: usize) -> Vec<&DesignResult> {
+    let ranked = results.ranked();
+    let mut families = IndexMap::new();
+    ranked.iter().for_each(|design| _ = families.entry(&design.family).or_insert(*design));
+    let best = ranked.first().map_or(0.0, |best| best.cost.total.0);
+    let nearest = |mut designs: Vec<_>| {
+        let distance = |it: &&DesignResult| (it.obstacle.is_some(), (it.cost.total.0 - best).abs());
+        designs.sort_by(|a, b| distance(a).partial_cmp(&distance(b)).unwrap_or(std::cmp::Ordering::Equal));
+        designs
+    };
+    let first = ranked.first().copied().into_iter().chain(results.baseline()).chain(families.into_values().take(most / 2));
+    let all = first.chain(nearest(results.frontier()).into_iter().take(most / 2)).chain(nearest(ranked.clone()));
+    let mut chosen: IndexMap<&str, &DesignResult> = all.map(|design| (design.name.as_str(), design)).collect();
+    chosen.truncate(most);
+    chosen.sort_by(|_, a, _, b| a.cost.total.0.total_cmp(&b.cost.total.0));
+    chosen.into_values().collect()
+}
