@@ -24,7 +24,7 @@ use crate::diagnostic::{Error, Result};
 /// Replays your request and job traces on candidate GPU clusters, and reports SLA compliance, utilization and cost.
 #[derive(Parser)]
 #[command(name = "gpuplan", version, max_term_width = 100)]
-#[command(after_help = "Exit codes: 0 done, 1 `size` found nothing that meets the SLAs, 2 bad input.")]
+#[command(after_help = "Exit codes: 0 done, 1 `size` found nothing that meets the SLAs or `profile --against` found drift, 2 bad input.")]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -70,7 +70,7 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
     }
     match cli.command {
         Command::Init(args) => init::run(&args, out),
-        Command::Profile(args) => profile::run(&args, out),
+        Command::Profile(args) => return profile::run(&args, out).map(yes_or_no),
         Command::Run(args) => run::run(&args, out),
         Command::Knee(args) => knee::run(&args, out),
         Command::Calibrate(args) => calibrate::run(&args, out),
@@ -79,4 +79,8 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Catalog(args) => catalog::run(&args, out),
     }?;
     Ok(ExitCode::SUCCESS)
+}
+
+fn yes_or_no(answer: bool) -> ExitCode {
+    u8::from(!answer).into()
 }

@@ -2,6 +2,13 @@
 
 pub(crate) mod benchmark;
 pub(crate) mod calibrate;
+mod effort;
+pub(crate) mod init;
+pub(crate) mod inputs;
+pub(crate) mod knee;
+pub(crate) mod load_test;
+pub(crate) mod predict;
+pub(crate) mod profile;
 mod complete;
 mod conclude;
 mod describe;
@@ -9,9 +16,6 @@ mod doubts;
 mod evaluate;
 mod featured;
 mod fingerprint;
-pub(crate) mod knee;
-pub(crate) mod load_test;
-pub(crate) mod predict;
 pub(crate) mod results;
 mod simulator;
 mod sweep;
@@ -19,7 +23,3 @@ mod verdict;
 
 pub(crate) use evaluate::Planner;
 pub(crate) use sweep::Sweep;
-mod effort;
-pub(crate) mod init;
-pub(crate) mod inputs;
-pub(crate) mod profile;
