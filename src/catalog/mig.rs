@@ -175,7 +175,8 @@ impl Mig {
 
     /// How many slices of one profile a GPU holds.
     pub fn most(&self, profile: ProfileId) -> u32 {
-        (1..=self.memory_slices).take_while(|count| self.place(&vec![profile; (*count).into()]).is_some()).count() as u32
+        (1..=self.memory_slices).take_while(|count| self.place(&vec![profile; (*count).into()]).is_some()).count()
+            as u32
     }
 
     /// A start for each profile, if any placement holds them all.

@@ -72,7 +72,13 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     }
     draft.notes.iter().for_each(|sentence| note(sentence));
     let (found, path) = (draft.found.join("\n"), printable(&args.out.to_string_lossy()).into_owned());
-    print(out, &format!("{found}\n\nWrote {path}. Check the lines marked GUESS ({}), then run: gpuplan size {path}\n", draft.guesses))
+    print(
+        out,
+        &format!(
+            "{found}\n\nWrote {path}. Check the lines marked GUESS ({}), then run: gpuplan size {path}\n",
+            draft.guesses
+        ),
+    )
 }
 
 impl Args {
@@ -80,8 +86,12 @@ impl Args {
         let preset = self.preset.as_deref()?;
         let mut source = Source { path: String::new(), keys: toml::Table::new() };
         source.set("preset", preset.into());
-        let amounts = [("users", self.users), ("requests_per_day", self.requests_per_day), ("busy_gpus", self.busy_gpus)];
-        amounts.into_iter().filter_map(|(key, amount)| Some((key, amount?))).for_each(|(key, amount)| source.set(key, amount.into()));
+        let amounts =
+            [("users", self.users), ("requests_per_day", self.requests_per_day), ("busy_gpus", self.busy_gpus)];
+        amounts
+            .into_iter()
+            .filter_map(|(key, amount)| Some((key, amount?)))
+            .for_each(|(key, amount)| source.set(key, amount.into()));
         self.launch.iter().for_each(|date| source.set("launch", date.as_str().into()));
         Some((source, if ["training", "experiments"].contains(&preset) { Kind::Jobs } else { Kind::Requests }))
     }

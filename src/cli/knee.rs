@@ -121,7 +121,8 @@ impl Args {
     fn sizes(&self) -> Result<Sizes> {
         match (&self.trace, self.serving.input, self.serving.output) {
             (Some(path), ..) => {
-                let context = ReadContext { folder: Path::new(""), timezone: &jiff::tz::TimeZone::UTC, seed: self.seed };
+                let context =
+                    ReadContext { folder: Path::new(""), timezone: &jiff::tz::TimeZone::UTC, seed: self.seed };
                 let loaded = read_requests(&TraceSpec::at(path), &context)?;
                 let warnings = loaded.warnings.iter().map(|warning| &warning.message);
                 warnings.chain(&loaded.notes).for_each(|sentence| note(sentence));
@@ -149,15 +150,15 @@ impl Args {
         if let Some(name) = self.gpu.iter().find(|name| !self.node.is_empty() && !is_held(name)) {
             return Err(Error::new(format!("no node that --node names has a {name}")).help("remove one of the two"));
         }
-        let is_wanted = |name: &String| {
-            (gpus.is_empty() || self.gpu.contains(name)) && (self.node.is_empty() || is_held(name))
-        };
+        let is_wanted =
+            |name: &String| (gpus.is_empty() || self.gpu.contains(name)) && (self.node.is_empty() || is_held(name));
         let on_gpus = catalog.gpus().filter(|gpu| is_wanted(&gpu.name));
         let mut offers: Vec<Offer> = on_gpus.flat_map(|gpu| Offer::parts_of(gpu, &nodes, &price)).collect();
         // A node that was asked for is not replaced by an imagined larger one.
         offers.retain(|offer| {
             let holds_it = |node: &&Arc<NodeType>| {
-                node.gpus >= offer.device.part.gpus() && node.gpu.as_ref().map(|it| &it.name) == offer.device.gpu().map(|it| &it.name)
+                node.gpus >= offer.device.part.gpus()
+                    && node.gpu.as_ref().map(|it| &it.name) == offer.device.gpu().map(|it| &it.name)
             };
             self.node.is_empty() || nodes.iter().any(holds_it)
         });

@@ -24,7 +24,9 @@ use crate::diagnostic::{Error, Result};
 /// Replays your request and job traces on candidate GPU clusters, and reports SLA compliance, utilization and cost.
 #[derive(Parser)]
 #[command(name = "gpuplan", version, max_term_width = 100)]
-#[command(after_help = "Exit codes: 0 done, 1 `size` found nothing that meets the SLAs or `profile --against` found drift, 2 bad input.")]
+#[command(
+    after_help = "Exit codes: 0 done, 1 `size` found nothing that meets the SLAs or `profile --against` found drift, 2 bad input."
+)]
 struct Cli {
     #[command(subcommand)]
     command: Command,
@@ -65,7 +67,8 @@ pub fn main() -> ExitCode {
 
 fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
     if let Some(threads) = cli.threads {
-        let pool = rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).use_current_thread().build_global();
+        let pool =
+            rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).use_current_thread().build_global();
         pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")).help("ask for fewer"))?;
     }
     match cli.command {

@@ -40,7 +40,11 @@ pub(super) fn error(error: &Error) {
 
 /// Drawn only on a terminal. A total of zero means that it is not known.
 pub(super) fn progress(total: usize, what: &str) -> ProgressBar {
-    let template = if total == 0 { "{spinner} {human_pos} {msg}, {elapsed}" } else { "{bar:40} {human_pos}/{human_len} {msg}, {eta} left" };
+    let template = if total == 0 {
+        "{spinner} {human_pos} {msg}, {elapsed}"
+    } else {
+        "{bar:40} {human_pos}/{human_len} {msg}, {eta} left"
+    };
     let style = ProgressStyle::with_template(template).expect("the template is valid");
     ProgressBar::new(total as u64).with_style(style).with_message(what.to_owned()).with_finish(ProgressFinish::AndClear)
 }
@@ -77,7 +81,9 @@ impl Staged {
     }
 
     pub fn commit(self) -> Result<()> {
-        self.0.into_iter().try_for_each(|(file, path)| file.persist(&path).map(drop).map_err(|it| Error::io("write", &path, &it.error)))
+        self.0.into_iter().try_for_each(|(file, path)| {
+            file.persist(&path).map(drop).map_err(|it| Error::io("write", &path, &it.error))
+        })
     }
 }
 
@@ -88,7 +94,9 @@ pub(super) fn save(path: &Path, text: &str) -> Result<()> {
 /// Replaces a file only with `force`.
 pub(super) fn write_new(path: &Path, force: bool, fill: Fill) -> Result<()> {
     if !force && path.is_file() {
-        return Err(Error::new(format!("{} exists", path.display())).help("choose another name, or replace it with --force"));
+        return Err(
+            Error::new(format!("{} exists", path.display())).help("choose another name, or replace it with --force")
+        );
     }
     let mut staged = Staged::default();
     staged.add_with(path, fill)?;

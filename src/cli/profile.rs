@@ -57,7 +57,10 @@ pub(super) struct Args {
 }
 
 fn amount(text: &str) -> Result<f64, String> {
-    text.parse().ok().filter(|amount| (0.0..=1e6).contains(amount)).ok_or("give a number from 0 to 1,000,000".to_owned())
+    text.parse()
+        .ok()
+        .filter(|amount| (0.0..=1e6).contains(amount))
+        .ok_or("give a number from 0 to 1,000,000".to_owned())
 }
 
 fn share(text: &str) -> Result<f64, String> {
@@ -98,8 +101,10 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
 
 fn saved(path: &Path) -> Result<Profile> {
     let help = "give a profile.json that this version of `gpuplan profile` saved";
-    let unusable = |cause: String| Error::new(format!("the file is not a profile: {cause}")).at(Place::file(path)).help(help);
-    let profile: Profile = serde_json::from_str(&Document::open(path)?.text).map_err(|error| unusable(error.to_string()))?;
+    let unusable =
+        |cause: String| Error::new(format!("the file is not a profile: {cause}")).at(Place::file(path)).help(help);
+    let profile: Profile =
+        serde_json::from_str(&Document::open(path)?.text).map_err(|error| unusable(error.to_string()))?;
     if profile.version == 1 { Ok(profile) } else { Err(unusable(format!("its version is {}", profile.version))) }
 }
 

@@ -49,7 +49,10 @@ pub(crate) enum Portion {
     Whole(u32),
     Slice(ProfileId),
     /// Part of a GPU that is shared by fractions, time-slicing or MPS.
-    Part { share: Gpus, memory: Bytes },
+    Part {
+        share: Gpus,
+        memory: Bytes,
+    },
 }
 
 impl Portion {
@@ -104,8 +107,16 @@ impl Need {
 pub(crate) enum Hold {
     /// A bit for each GPU of the node.
     Whole(u64),
-    Slice { gpu: u8, profile: ProfileId, start: u8 },
-    Part { gpu: u8, share: Gpus, memory: Bytes },
+    Slice {
+        gpu: u8,
+        profile: ProfileId,
+        start: u8,
+    },
+    Part {
+        gpu: u8,
+        share: Gpus,
+        memory: Bytes,
+    },
 }
 
 impl Hold {

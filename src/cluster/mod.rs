@@ -82,7 +82,12 @@ impl<'a> Cluster<'a> {
             let nodes = cluster.nodes.len()..cluster.nodes.len() + count;
             let empty = FixedBitSet::with_capacity(count);
             let by_whole = vec![(0, empty.clone()); gpus as usize + 1];
-            cluster.indexes.push(PoolIndex { nodes: nodes.clone(), by_whole, partial: empty, totals: Totals::default() });
+            cluster.indexes.push(PoolIndex {
+                nodes: nodes.clone(),
+                by_whole,
+                partial: empty,
+                totals: Totals::default(),
+            });
             for node in nodes {
                 let first = cluster.shared_gpus.len();
                 let shared = if matches!(pool.sharing, Sharing::None) { 0 } else { gpus as usize };

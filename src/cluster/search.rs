@@ -51,7 +51,9 @@ impl Cluster<'_> {
     pub fn has_enough_in_total(&self, need: &Need) -> bool {
         let unallocated = |pool: PoolId| self.totals(pool).free + self.totals(pool).stranded;
         match &need.shape {
-            Shape::Gang { pools, gpus, .. } => pools.iter().map(|pool| unallocated(*pool)).sum::<Gpus>() >= Gpus::whole(*gpus),
+            Shape::Gang { pools, gpus, .. } => {
+                pools.iter().map(|pool| unallocated(*pool)).sum::<Gpus>() >= Gpus::whole(*gpus)
+            }
             Shape::OneNode(ways) => {
                 let pools = ways.chunk_by(|a, b| a.0 == b.0);
                 let total: Gpus = pools.map(|ways| unallocated(ways[0].0)).sum();

@@ -40,7 +40,8 @@ pub(super) fn peak_kw(pool: &Pool) -> f64 {
 }
 
 pub(super) fn rack_units(pool: &Pool) -> Option<u64> {
-    let of_switches = pool.node.quote.switch.map_or(0, |switch| u64::from(switch.rack_units) * u64::from(switches(pool)));
+    let of_switches =
+        pool.node.quote.switch.map_or(0, |switch| u64::from(switch.rack_units) * u64::from(switches(pool)));
     Some(u64::from(pool.node.rack_units?) * u64::from(pool.count) + of_switches)
 }
 
@@ -59,7 +60,11 @@ impl Purchase {
     }
 
     pub(super) fn depreciation(&self, year: u32) -> Money {
-        if year <= self.life { (self.capital.total() - self.resale) * f64::from(self.life).recip() } else { Money::ZERO }
+        if year <= self.life {
+            (self.capital.total() - self.resale) * f64::from(self.life).recip()
+        } else {
+            Money::ZERO
+        }
     }
 
     fn net_of_resale(&self, years: u32, finance: &Finance) -> Money {

@@ -52,11 +52,13 @@ pub(crate) struct Year {
 pub(crate) fn cost(design: &Design, uses: &[YearUse], finance: &Finance) -> Cost {
     let purchases: Vec<Purchase> = design.pools.iter().map(|pool| Purchase::of(pool, finance)).collect();
     let room_work = if is_on_site(design) { design.room_work } else { Money::ZERO };
-    let capital = purchases.iter().fold(Capital { room_work, ..Capital::default() }, |sum, purchase| sum + purchase.capital);
+    let capital =
+        purchases.iter().fold(Capital { room_work, ..Capital::default() }, |sum, purchase| sum + purchase.capital);
     let years = uses.iter().zip(1..).map(|(used, year)| {
         let running = running::of_design(design, used, year, finance);
         let written_off = purchases.iter().map(|purchase| purchase.depreciation(year)).sum::<Money>();
-        let energy_kwh = design.pools.iter().zip(&used.pools).map(|(pool, used)| running::energy_kwh(pool, used, year, finance));
+        let energy_kwh =
+            design.pools.iter().zip(&used.pools).map(|(pool, used)| running::energy_kwh(pool, used, year, finance));
         Year {
             total: running.total(),
             running,

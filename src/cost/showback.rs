@@ -29,23 +29,41 @@ impl Showback {
     }
 }
 
-pub(crate) fn showback(design: &Design, workloads: &Workloads, usage: &Usage, used: &YearUse, finance: &Finance) -> Showback {
+pub(crate) fn showback(
+    design: &Design,
+    workloads: &Workloads,
+    usage: &Usage,
+    used: &YearUse,
+    finance: &Finance,
+) -> Showback {
     let capital = |pool| Purchase::of(pool, finance).equivalent_annual(finance);
-    let own = design.pools.iter().zip(&used.pools).map(|(pool, used)| capital(pool) + running::of_pool(pool, used, 1, finance).total());
+    let own = design
+        .pools
+        .iter()
+        .zip(&used.pools)
+        .map(|(pool, used)| capital(pool) + running::of_pool(pool, used, 1, finance).total());
     let own: Vec<Money> = own.collect();
-    let room_work = if super::is_on_site(design) { design.room_work * finance.annuity(finance.years).recip() } else { Money::ZERO };
-    let per_year = design.pools.iter().map(capital).sum::<Money>() + room_work + running::of_design(design, used, 1, finance).total();
+    let room_work =
+        if super::is_on_site(design) { design.room_work * finance.annuity(finance.years).recip() } else { Money::ZERO };
+    let per_year = design.pools.iter().map(capital).sum::<Money>()
+        + room_work
+        + running::of_design(design, used, 1, finance).total();
     // Staff and the like belong to no pool, so they are spread over the pools by cost.
     let overhead = per_year.0 / own.iter().copied().sum::<Money>().0.max(f64::MIN_POSITIVE);
     let rates = design.pools.iter().zip(&usage.pools).zip(&own).map(|((pool, used), own)| {
-        let on_a_node = if pool.node.gpus > 0 { pool.node.gpus.into() } else { pool.node.cpus.map_or(1.0, |cpus| cpus.count()) };
+        let on_a_node =
+            if pool.node.gpus > 0 { pool.node.gpus.into() } else { pool.node.cpus.map_or(1.0, |cpus| cpus.count()) };
         if used.node_secs > 0.0 && own.0 > 0.0 { *own * (overhead / (used.node_secs * on_a_node)) } else { Money::ZERO }
     });
     let rates: Vec<Money> = rates.collect();
-    let charge = |held: &dyn Fn(&crate::sim::PoolUsage) -> f64| usage.pools.iter().zip(&rates).map(|(pool, rate)| *rate * held(pool)).sum();
-    let by_workload = workloads.names().enumerate().map(|(index, name)| (name.to_owned(), charge(&|pool| pool.by_workload[index])));
+    let charge = |held: &dyn Fn(&crate::sim::PoolUsage) -> f64| {
+        usage.pools.iter().zip(&rates).map(|(pool, rate)| *rate * held(pool)).sum()
+    };
+    let by_workload =
+        workloads.names().enumerate().map(|(index, name)| (name.to_owned(), charge(&|pool| pool.by_workload[index])));
     let by_workload: IndexMap<String, Money> = by_workload.collect();
-    let by_team = workloads.teams.iter().enumerate().map(|(index, name)| (name.clone(), charge(&|pool| pool.by_team[index])));
+    let by_team =
+        workloads.teams.iter().enumerate().map(|(index, name)| (name.clone(), charge(&|pool| pool.by_team[index])));
     let mut by_team: IndexMap<String, Money> = by_team.collect();
     by_team.sort_by(|_, a, _, b| b.0.total_cmp(&a.0));
     if by_team.len() > MOST_TEAMS {

@@ -23,7 +23,8 @@ pub(crate) struct PoolUse {
 impl YearUse {
     pub fn idle(design: &Design) -> Self {
         let always_held = |pool: &crate::study::Pool| pool.elastic.is_none() && pool.spot.is_none();
-        let billed = design.pools.iter().map(|pool| if always_held(pool) { f64::from(pool.count) * HOURS_A_YEAR } else { 0.0 });
+        let billed =
+            design.pools.iter().map(|pool| if always_held(pool) { f64::from(pool.count) * HOURS_A_YEAR } else { 0.0 });
         Self { pools: billed.map(|billed| PoolUse { billed, busy: 0.0 }).collect(), hours: Vec::new() }
     }
 

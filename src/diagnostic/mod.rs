@@ -8,5 +8,5 @@ mod warning;
 pub use error::Error;
 pub(crate) use error::{Place, Result};
 pub(crate) use text::{printable, suggest};
-pub(crate) use warning::{Warning, WarningKind};
 pub(crate) use toml_file::{TomlFile, from_toml};
+pub(crate) use warning::{Warning, WarningKind};

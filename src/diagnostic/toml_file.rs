@@ -43,7 +43,8 @@ impl TomlFile {
         let Ok(root) = DeTable::parse(&self.text) else { return error.at(Place::file(&self.path)) };
         let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
         let marks_key = error.cause().starts_with(UNKNOWN_KEY);
-        let place = deepest(&root, error.keys(), marks_key).map(|(_, span)| Place::in_text(&self.path, &self.text, span));
+        let place =
+            deepest(&root, error.keys(), marks_key).map(|(_, span)| Place::in_text(&self.path, &self.text, span));
         error.at(place.unwrap_or_else(|| Place::file(&self.path)))
     }
 }
@@ -74,7 +75,9 @@ pub(crate) fn from_toml<T: DeserializeOwned>(value: impl Into<toml::Value>) -> R
     serde_path_to_error::deserialize(value.into()).map_err(|error| {
         let keys: Vec<String> = error.path().iter().map(|key| key.to_string()).collect();
         let index = |key: &str| key.strip_prefix('[')?.strip_suffix(']').map(str::to_owned);
-        keys.iter().rev().fold(reworded(error.inner().message()), |error, key| error.under(index(key).as_ref().unwrap_or(key)))
+        keys.iter()
+            .rev()
+            .fold(reworded(error.inner().message()), |error, key| error.under(index(key).as_ref().unwrap_or(key)))
     })
 }
 
@@ -103,7 +106,11 @@ fn reworded(message: &str) -> Error {
         _ if wanted == "a map" || wanted.starts_with("struct ") => "a table in { }",
         _ => wanted,
     };
-    let found = found.split_once(": ").map_or(found, |(_, found)| found).replace("sequence", "a list").replace("map", "a table");
+    let found = found
+        .split_once(": ")
+        .map_or(found, |(_, found)| found)
+        .replace("sequence", "a list")
+        .replace("map", "a table");
     Error::new(format!("{found} cannot be used here")).help(format!("give {wanted}"))
 }
 

@@ -59,6 +59,11 @@ impl Library {
     }
 }
 
-fn each<K: ToString, V>(entries: impl Iterator<Item = (K, V)>, mut add: impl FnMut(&str, V) -> Result<()>) -> Result<()> {
-    entries.map(|(key, entry)| (key.to_string(), entry)).try_for_each(|(key, entry)| add(&key, entry).map_err(|it| it.under(key)))
+fn each<K: ToString, V>(
+    entries: impl Iterator<Item = (K, V)>,
+    mut add: impl FnMut(&str, V) -> Result<()>,
+) -> Result<()> {
+    entries
+        .map(|(key, entry)| (key.to_string(), entry))
+        .try_for_each(|(key, entry)| add(&key, entry).map_err(|it| it.under(key)))
 }

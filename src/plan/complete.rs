@@ -70,14 +70,16 @@ impl Planner<'_> {
         if is_given {
             return Ok((option.replicas, keeps_sla(&*with(option.replicas)?)));
         }
-        let key = format!("{} {}", fingerprint::of_replicas(option, &design.pools[option.pool]), load.0[option.service]);
+        let key =
+            format!("{} {}", fingerprint::of_replicas(option, &design.pools[option.pool]), load.0[option.service]);
         self.replica_counts.get(key, || {
             let has_sla = !self.study.workloads.services[option.service].sla.is_empty();
             let mut count = 1;
             let ample = loop {
                 let alone = with(count)?;
                 if has_sla && keeps_sla(&alone) {
-                    let fewest = bisect((count / 2).into(), count.into(), |count| Ok(keeps_sla(&*with(count as u32)?)))?;
+                    let fewest =
+                        bisect((count / 2).into(), count.into(), |count| Ok(keeps_sla(&*with(count as u32)?)))?;
                     return Ok((fewest as u32, true));
                 }
                 let score = &alone.deployments[0];
@@ -88,7 +90,8 @@ impl Planner<'_> {
             };
             let is_tolerable = |alone: &Outcome| {
                 let (score, ample) = (&alone.services[0], &ample.services[0]);
-                score.latency.mean_secs() <= TOLERABLE_SLOWDOWN * ample.latency.mean_secs() && score.completed() >= ample.completed()
+                score.latency.mean_secs() <= TOLERABLE_SLOWDOWN * ample.latency.mean_secs()
+                    && score.completed() >= ample.completed()
             };
             Ok((bisect(0, count.into(), |count| Ok(is_tolerable(&*with(count as u32)?)))? as u32, !has_sla))
         })

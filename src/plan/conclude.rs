@@ -24,8 +24,11 @@ impl Planner<'_> {
         design_of: impl FnOnce(usize) -> Result<(Design, toml::Table)>,
     ) -> Result<Results> {
         let (study, demand) = (self.study, &self.study.demand);
-        let best = (0..designs.len()).min_by(|a, b| designs[*a].rank(&designs[*b])).filter(|best| designs[*best].obstacle.is_none());
-        let gaps: Vec<Warning> = designs.iter().filter(|design| design.baseline).flat_map(doubts::of_baseline).collect();
+        let best = (0..designs.len())
+            .min_by(|a, b| designs[*a].rank(&designs[*b]))
+            .filter(|best| designs[*best].obstacle.is_none());
+        let gaps: Vec<Warning> =
+            designs.iter().filter(|design| design.baseline).flat_map(doubts::of_baseline).collect();
         let mut warnings: Vec<Warning> = [study.warnings.clone(), doubts::of_objectives(study), gaps.clone()].concat();
         let (mut assumptions, mut featured) = (study.assumptions.clone(), None);
         if let Some(best) = best {
@@ -74,7 +77,8 @@ impl Planner<'_> {
             return Ok(None);
         }
         // A log at the size limit cannot be scaled, and that is no reason to withhold the answer.
-        let checks = self.checks(design, &demand.required().times(SPARE_LOAD), demand.holds_for_years).unwrap_or_default();
+        let checks =
+            self.checks(design, &demand.required().times(SPARE_LOAD), demand.holds_for_years).unwrap_or_default();
         Ok(checks.iter().flat_map(|check| &check.objectives).find(|verdict| !verdict.met).map(|verdict| {
             let message = format!("with a tenth more load, `{}` would miss {}", verdict.workload, verdict.objective);
             Warning::new(WarningKind::NearSaturation, message, "ask for room to spare with `headroom` under [demand]")

@@ -52,14 +52,20 @@ pub(super) fn design(
     let run = Run { workloads, design, outcomes, verdicts: &result.checks[0].objectives, showback: &result.showback };
     let Utilization { busy, lost, gpu_hours, .. } = result.utilization;
     result.cost_per_useful_gpu_hour = run.per(result.showback.per_year, (busy - lost) * gpu_hours);
-    result.services = workloads.services.iter().enumerate().map(|(id, it)| (it.name.clone(), run.service(id))).collect();
+    result.services =
+        workloads.services.iter().enumerate().map(|(id, it)| (it.name.clone(), run.service(id))).collect();
     result.jobs = workloads.streams.iter().enumerate().map(|(id, it)| (it.name.clone(), run.jobs(id))).collect();
     result
 }
 
 fn utilization(design: &Design, outcomes: &[Outcome]) -> Utilization {
     let provisioned = |outcome: &Outcome| -> f64 {
-        design.pools.iter().zip(&outcome.usage.pools).map(|(pool, used)| used.node_secs * f64::from(pool.node.gpus)).sum()
+        design
+            .pools
+            .iter()
+            .zip(&outcome.usage.pools)
+            .map(|(pool, used)| used.node_secs * f64::from(pool.node.gpus))
+            .sum()
     };
     let share = |outcome: &Outcome, secs: fn(&PoolUsage) -> f64| {
         ratio(outcome.usage.pools.iter().map(secs).sum(), provisioned(outcome)).clamp(0.0, 1.0)
@@ -88,8 +94,11 @@ fn pool(study: &Study, pool: &Pool, used: &PoolUsage, billed_node_hours_per_year
         Sharing::Mps { slots } => ("mps", Some(slots)),
     };
     let layouts = pool.mig().into_iter().flat_map(|(mig, plan)| {
-        let slice = |&(id, start): &(_, u8)| {
-            Slice { profile: mig.get(id).name.clone(), start, width: mig.get(id).memory_slices, of: mig.memory_slices }
+        let slice = |&(id, start): &(_, u8)| Slice {
+            profile: mig.get(id).name.clone(),
+            start,
+            width: mig.get(id).memory_slices,
+            of: mig.memory_slices,
         };
         plan.layouts.iter().map(move |layout| layout.iter().map(slice).collect())
     });
@@ -111,7 +120,10 @@ fn pool(study: &Study, pool: &Pool, used: &PoolUsage, billed_node_hours_per_year
         layouts: layouts.collect(),
         price: node.price.filter(|_| pool.supply.is_on_site()),
         hourly: pool.hourly().map(|_| cost::hourly_rate(pool, 1, &study.finance)),
-        price_source: [node.source.clone(), dated].into_iter().flatten().reduce(|source, day| format!("{source}, {day}")),
+        price_source: [node.source.clone(), dated]
+            .into_iter()
+            .flatten()
+            .reduce(|source, day| format!("{source}, {day}")),
         quote: node.quote.reference.clone(),
         quote_expires: node.quote.expires.map(|day| day.to_string()),
         peak_kw: node.peak_power.kilowatts(),
@@ -150,14 +162,18 @@ impl Run<'_> {
     /// Only the baseline is a replay of what the log recorded.
     fn recorded(&self, unit: Time, times: impl Iterator<Item = (Time, Option<Time>)>) -> Option<Times> {
         let mut all = self.design.is_baseline.then(Distribution::default)?;
-        times.filter(|(arrival, _)| *arrival >= self.workloads.warmup).filter_map(|(_, time)| time).for_each(|time| all.record(time));
+        times
+            .filter(|(arrival, _)| *arrival >= self.workloads.warmup)
+            .filter_map(|(_, time)| time)
+            .for_each(|time| all.record(time));
         (all.count() > 0).then(|| Times::of(&all, unit))
     }
 
     fn service(&self, id: usize) -> ServiceResult {
         let (spec, outcome, unit) = (&self.workloads.services[id], &self.outcomes[0], Time::MILLISECOND);
         let (score, per_year) = (&outcome.services[id], self.showback.with_idle(&spec.name));
-        let own = self.design.deployments.iter().zip(&outcome.deployments).filter(|(deployment, _)| deployment.service == id);
+        let own =
+            self.design.deployments.iter().zip(&outcome.deployments).filter(|(deployment, _)| deployment.service == id);
         let deployments = own.map(|(deployment, score)| DeploymentResult {
             name: deployment.name.clone(),
             pool: self.design.pools[deployment.pool].name.clone(),
@@ -241,7 +257,8 @@ fn group(name: String, jobs: &Breakdown) -> Group {
 }
 
 fn teams(stream: &JobStream, score: &JobScore) -> Vec<Group> {
-    let mut teams: Vec<_> = score.by_team.iter().map(|(team, jobs)| (stream.text(*team).unwrap_or(&stream.team), jobs)).collect();
+    let mut teams: Vec<_> =
+        score.by_team.iter().map(|(team, jobs)| (stream.text(*team).unwrap_or(&stream.team), jobs)).collect();
     teams.sort_by(|a, b| b.1.gpu_secs.total_cmp(&a.1.gpu_secs).then(a.0.cmp(b.0)));
     teams.into_iter().take(MOST_TEAMS).map(|(name, jobs)| group(name.to_owned(), jobs)).collect()
 }

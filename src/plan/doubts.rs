@@ -18,17 +18,25 @@ pub(super) fn of_design(planner: &Planner, design: &Design, outcome: &Outcome) -
     let workloads = &*planner.simulator.recorded;
     let mut warnings = Vec::new();
     let mut add = |count: u64, kind, message: String, remedy: &str| {
-        warnings.extend((count > 0).then(|| Warning::new(kind, message.replace("{count}", &grouped(count as f64)), remedy)));
+        warnings.extend(
+            (count > 0).then(|| Warning::new(kind, message.replace("{count}", &grouped(count as f64)), remedy)),
+        );
     };
     for (name, backlog) in workloads.names().zip(&outcome.growing_backlogs) {
         let message = format!("the backlog of `{name}` is still growing when its arrivals end, with {{count}} waiting");
         let remedy = "add capacity; on a longer log its waits would be longer still";
         add(backlog.unwrap_or(0), WarningKind::GrowingBacklog, message, remedy);
     }
-    let never_ends = "is cut off by `overtime` or can never end; check for nodes that never return, and add checkpoints";
+    let never_ends =
+        "is cut off by `overtime` or can never end; check for nodes that never return, and add checkpoints";
     for (service, score) in workloads.services.iter().zip(&outcome.services) {
         let message = format!("`{}`: {{count}} of its requests cannot fit in a replica's KV cache", service.name);
-        add(score.too_large, WarningKind::Rejected, message, "give each replica more GPU memory, or use `kv_precision = \"fp8\"`");
+        add(
+            score.too_large,
+            WarningKind::Rejected,
+            message,
+            "give each replica more GPU memory, or use `kv_precision = \"fp8\"`",
+        );
         let message = format!("`{}`: {{count}} of its requests never finish", service.name);
         let unfinished = score.requests - score.completed() - score.rejected();
         add(unfinished, WarningKind::Unfinished, message, "check that it has replicas, and that their nodes return");
@@ -65,13 +73,18 @@ fn extrapolations(planner: &Planner, design: &Design, outcome: &Outcome) -> Vec<
             (p95(|request| request.input_tokens), p95(|request| request.output_tokens))
         });
         // By Little's law, over the time that the service's replicas had work.
-        let own = design.deployments.iter().zip(&outcome.deployments).filter(|(it, _)| it.service == deployment.service);
+        let own =
+            design.deployments.iter().zip(&outcome.deployments).filter(|(it, _)| it.service == deployment.service);
         let decoding_secs = (score.latency.mean_secs() - score.ttft.mean_secs()) * score.completed() as f64;
         let sequences = (decoding_secs / own.map(|(_, it)| it.busy_secs).sum::<f64>()) as u32;
         let sequences = sequences.min(deployment.limits.max_sequences);
         let excess = tested.exceeded_by(TestedRange { input_tokens, output_tokens, sequences })?;
         let message = format!("the speed of `{}` is extrapolated to {excess}", deployment.name);
-        Some(Warning::new(WarningKind::Extrapolation, message, "benchmark work of that size, and run `gpuplan calibrate`"))
+        Some(Warning::new(
+            WarningKind::Extrapolation,
+            message,
+            "benchmark work of that size, and run `gpuplan calibrate`",
+        ))
     });
     beyond.collect()
 }
@@ -96,11 +109,16 @@ pub(super) fn of_objectives(study: &Study) -> Vec<Warning> {
     let all: Vec<_> = of_services.chain(of_jobs).collect();
     if all.is_empty() {
         let message = "the study has no SLA, so every design that can be built passes";
-        return vec![Warning::new(WarningKind::NoObjective, message, "add one, as in `sla = [{ wait = \"4h\", share = 0.95 }]`")];
+        return vec![Warning::new(
+            WarningKind::NoObjective,
+            message,
+            "add one, as in `sla = [{ wait = \"4h\", share = 0.95 }]`",
+        )];
     }
     let few = all.into_iter().filter(|(.., share, count)| (*count as f64) < LEAST_MISSES / (1.0 - share).max(0.001));
     let warnings = few.map(|(name, objective, share, count)| {
-        let (count, share, wanted) = (grouped(count as f64), rounded(share * 100.0, 3), grouped(LEAST_MISSES / (1.0 - share).max(0.001)));
+        let (count, share, wanted) =
+            (grouped(count as f64), rounded(share * 100.0, 3), grouped(LEAST_MISSES / (1.0 - share).max(0.001)));
         let message = format!("`{name}` has only {count} items to judge {objective} at {share}% by");
         Warning::new(WarningKind::FewSamples, message, format!("use a log with {wanted} or more"))
     });
@@ -109,18 +127,34 @@ pub(super) fn of_objectives(study: &Study) -> Vec<Warning> {
 
 /// Fails where designs differ in GPU or slice and nothing says what some jobs ran on.
 pub(super) fn check_job_speeds(study: &Study, designs: &[Design]) -> Result<()> {
-    for stream in study.workloads.streams.iter().filter(|it| it.speed.recorded_on.is_none() && it.speed.speed.is_empty()) {
-        let unknown = || stream.trace.jobs.iter().filter(|job| job.gpus > Gpus::ZERO && job.gpu_type.is_none() && stream.gpu_that_ran(job).is_none());
+    for stream in
+        study.workloads.streams.iter().filter(|it| it.speed.recorded_on.is_none() && it.speed.speed.is_empty())
+    {
+        let unknown = || {
+            stream
+                .trace
+                .jobs
+                .iter()
+                .filter(|job| job.gpus > Gpus::ZERO && job.gpu_type.is_none() && stream.gpu_that_ran(job).is_none())
+        };
         let is_sliced = unknown().any(|job| job.slice.is_none() && job.gpu_memory.is_some());
         let pools = designs.iter().flat_map(|design| &design.pools).filter(|pool| pool.stands_in_for.is_none());
         let usable = pools.filter(|pool| stream.only_pools.as_ref().is_none_or(|only| only.contains(&pool.name)));
         let kinds = usable.filter_map(|pool| {
-            let gpu = pool.node.gpu.as_ref().filter(|gpu| stream.only_gpus.as_ref().is_none_or(|only| only.contains(&gpu.name)))?;
+            let gpu = pool
+                .node
+                .gpu
+                .as_ref()
+                .filter(|gpu| stream.only_gpus.as_ref().is_none_or(|only| only.contains(&gpu.name)))?;
             Some(format!("{}{}", gpu.name, if is_sliced && pool.mig().is_some() { " slices" } else { "" }))
         });
         let kinds: Vec<String> = kinds.collect::<IndexSet<_>>().into_iter().collect();
         if kinds.len() > 1 && designs.len() > 1 && unknown().next().is_some() {
-            let cause = format!("nothing says what the jobs of `{}` ran on, so they take as long on {}", stream.name, kinds.join(" as on "));
+            let cause = format!(
+                "nothing says what the jobs of `{}` ran on, so they take as long on {}",
+                stream.name,
+                kinds.join(" as on ")
+            );
             let error = Error::new(cause).help("set `recorded_on` to the GPU in the log, or give your own `speed`");
             return Err(study.file.locate(error.under(&stream.name).under("jobs")));
         }
@@ -132,7 +166,10 @@ pub(super) fn check_job_speeds(study: &Study, designs: &[Design]) -> Result<()> 
 const BASELINE_TOLERANCE: f64 = 0.3;
 
 pub(super) fn of_baseline(baseline: &DesignResult) -> Vec<Warning> {
-    let of_jobs = baseline.jobs.iter().map(|(name, it)| (name, "wait", it.recorded_wait_s, it.wait_s, Time::SECOND, Time::MINUTE));
+    let of_jobs = baseline
+        .jobs
+        .iter()
+        .map(|(name, it)| (name, "wait", it.recorded_wait_s, it.wait_s, Time::SECOND, Time::MINUTE));
     let of_services = baseline.services.iter().map(|(name, it)| {
         (name, "latency", it.recorded_latency_ms, it.latency_ms, Time::MILLISECOND, Time::MILLISECOND * 5)
     });
@@ -153,15 +190,23 @@ pub(super) fn of_baseline(baseline: &DesignResult) -> Vec<Warning> {
 
 pub(super) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
     let today = study.finance.first_day();
-    let nodes: indexmap::IndexMap<_, _> =
-        design.pools.iter().filter(|pool| pool.count > 0 && pool.supply != crate::study::Supply::Existing).map(|it| (&it.node.name, &it.node)).collect();
+    let nodes: indexmap::IndexMap<_, _> = design
+        .pools
+        .iter()
+        .filter(|pool| pool.count > 0 && pool.supply != crate::study::Supply::Existing)
+        .map(|it| (&it.node.name, &it.node))
+        .collect();
     let warnings = nodes.into_values().flat_map(|node| {
         let stale = node.priced_on.filter(|day| day.duration_until(today).as_hours() > 183 * 24).map(|day| {
             let message = format!("the price of `{}` dates from {day}, over six months ago", node.name);
             Warning::new(WarningKind::StalePrice, message, "get a current quote, and put it under [nodes.NAME]")
         });
         let expired = node.quote.expires.filter(|day| *day < today).map(|day| {
-            Warning::new(WarningKind::ExpiredQuote, format!("the quote for `{}` expired on {day}", node.name), "have it renewed")
+            Warning::new(
+                WarningKind::ExpiredQuote,
+                format!("the quote for `{}` expired on {day}", node.name),
+                "have it renewed",
+            )
         });
         [stale, expired]
     });
@@ -173,11 +218,14 @@ pub(super) fn thin_evidence(study: &Study) -> Vec<Warning> {
     let thin = study.evidence.iter().filter_map(|evidence| {
         let (name, span) = (&evidence.workload, Time::from_secs_f64(evidence.span_s));
         Some(match () {
-            () if evidence.is_assumed => {
-                Warning::new(WarningKind::AssumedDemand, format!("the demand of `{name}` is assumed, not recorded"), "log a week of real use")
-            }
+            () if evidence.is_assumed => Warning::new(
+                WarningKind::AssumedDemand,
+                format!("the demand of `{name}` is assumed, not recorded"),
+                "log a week of real use",
+            ),
             () if evidence.is_saturated => {
-                let message = format!("the log of `{name}` comes from a system that turned work away, so true demand is higher");
+                let message =
+                    format!("the log of `{name}` comes from a system that turned work away, so true demand is higher");
                 Warning::new(WarningKind::UnmetDemand, message, "count the work that was refused or never submitted")
             }
             () if span < Time::HOUR * 20 => {

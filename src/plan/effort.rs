@@ -30,7 +30,8 @@ impl Replica {
             let device = Device { node: node.clone(), part: Part::Whole(gpus) };
             Some(Self { gpus, cost: replica_speed(catalog, &Timings::default(), &engine, &device).ok()?.cost })
         };
-        let mut fitting: Vec<Self> = [1, 2, 4, 8].into_iter().filter(|gpus| *gpus <= node.gpus).filter_map(replica).collect();
+        let mut fitting: Vec<Self> =
+            [1, 2, 4, 8].into_iter().filter(|gpus| *gpus <= node.gpus).filter_map(replica).collect();
         let is_roomy = |replica: &Self| !matches!(&replica.cost, ReplicaCost::Llm(cost) if cost.kv_tokens < tokens);
         let chosen = fitting.iter().position(is_roomy).or(fitting.len().checked_sub(1))?;
         Some(fitting.swap_remove(chosen))
@@ -49,8 +50,10 @@ impl Replica {
             }
             ReplicaCost::Llm(cost) => {
                 let batch = (cost.kv_tokens / (input + output).max(1.0) as u64).clamp(1, BATCH);
-                let decode = StepLoad { decoding: batch, context: batch * (input + output / 2.0) as u64, ..StepLoad::default() };
-                let with_prompt = StepLoad { prefill_tokens: input as u64, prefill_pairs: (input * input / 2.0) as u64, ..decode };
+                let decode =
+                    StepLoad { decoding: batch, context: batch * (input + output / 2.0) as u64, ..StepLoad::default() };
+                let with_prompt =
+                    StepLoad { prefill_tokens: input as u64, prefill_pairs: (input * input / 2.0) as u64, ..decode };
                 let step = cost.step(&decode).secs();
                 cost.step(&with_prompt).secs() - step + output * step / batch as f64
             }
@@ -62,9 +65,16 @@ impl Replica {
         match &self.cost {
             ReplicaCost::Batch(cost) => (cost.time(1).secs(), 0.0),
             ReplicaCost::Llm(cost) => {
-                let prompt = StepLoad { prefill_tokens: input as u64, prefill_pairs: (input * input / 2.0) as u64, ..StepLoad::default() };
+                let prompt = StepLoad {
+                    prefill_tokens: input as u64,
+                    prefill_pairs: (input * input / 2.0) as u64,
+                    ..StepLoad::default()
+                };
                 let token = StepLoad { decoding: 1, context: input as u64, ..StepLoad::default() };
-                (cost.step(&prompt).secs() + cost.first_token_delay(input as u64, &prompt).secs(), cost.step(&token).secs())
+                (
+                    cost.step(&prompt).secs() + cost.first_token_delay(input as u64, &prompt).secs(),
+                    cost.step(&token).secs(),
+                )
             }
         }
     }

@@ -64,7 +64,14 @@ impl<'s> Planner<'s> {
 
     fn unbuildable(&self, design: Design, obstacle: &Error) -> Evaluated {
         let finance = &self.study.finance;
-        let mut result = describe::design(self.study, &self.simulator.recorded, &design, cost::least_cost(&design, finance), None, Vec::new());
+        let mut result = describe::design(
+            self.study,
+            &self.simulator.recorded,
+            &design,
+            cost::least_cost(&design, finance),
+            None,
+            Vec::new(),
+        );
         result.obstacle = Some(obstacle.cause().to_owned());
         result.over_limits = self.breaches(&design, &result.cost);
         result.warnings = vec![doubts::cannot_be_built(obstacle)];
@@ -75,7 +82,8 @@ impl<'s> Planner<'s> {
     pub(super) fn checks(&self, design: &Design, load: &Load, years: f64) -> Result<Vec<Check>> {
         let (aged, spare) = (aged(design, years), self.study.limits.spare_nodes);
         let condition = format!("{load}{}", if aged.is_degraded { ", without the retired nodes" } else { "" });
-        let may_fail = (0..aged.pools.len()).filter(|pool| spare > 0 && aged.pools[*pool].elastic.is_none() && aged.pools[*pool].count > 0);
+        let may_fail = (0..aged.pools.len())
+            .filter(|pool| spare > 0 && aged.pools[*pool].elastic.is_none() && aged.pools[*pool].count > 0);
         let variants = may_fail.map(|id| {
             let mut design = Design { is_degraded: true, ..aged.clone() };
             let fewer = design.pools[id].count.saturating_sub(spare);
@@ -85,7 +93,12 @@ impl<'s> Planner<'s> {
         });
         let all: Vec<_> = [(condition.clone(), aged.clone())].into_iter().chain(variants).collect();
         let checks = all.into_iter().map(|(condition, design)| {
-            Ok(verdict::check(condition, &self.simulator.recorded, &design, &self.simulator.outcomes(&design, load, false)?))
+            Ok(verdict::check(
+                condition,
+                &self.simulator.recorded,
+                &design,
+                &self.simulator.outcomes(&design, load, false)?,
+            ))
         });
         checks.collect()
     }
@@ -105,7 +118,13 @@ impl<'s> Planner<'s> {
     }
 
     /// `today` is the use at the recorded load, where it is known.
-    pub(super) fn year_use(&self, design: &Design, load: &Load, years: f64, today: Option<&YearUse>) -> Result<YearUse> {
+    pub(super) fn year_use(
+        &self,
+        design: &Design,
+        load: &Load,
+        years: f64,
+        today: Option<&YearUse>,
+    ) -> Result<YearUse> {
         let aged = aged(design, years);
         let is_same = (load.is_recorded() && !aged.is_degraded) || !cost::depends_on_load(design, &self.study.finance);
         if let Some(today) = today.filter(|_| is_same) {
@@ -119,21 +138,32 @@ impl<'s> Planner<'s> {
     pub(super) fn breaches(&self, design: &Design, cost: &Cost) -> Vec<String> {
         let limits = &self.study.limits;
         let over = |what: &str, value: f64, most: Option<f64>, show: &dyn Fn(f64) -> String| {
-            most.filter(|most| value > most * (1.0 + 1e-12)).map(|most| format!("{what} {} is over the limit of {}", show(value), show(most)))
+            most.filter(|most| value > most * (1.0 + 1e-12))
+                .map(|most| format!("{what} {} is over the limit of {}", show(value), show(most)))
         };
         let (money, count) = (crate::units::grouped, |count: f64| rounded(count, 0));
         let by_type = limits.nodes.iter().map(|(node, most)| {
             let pools = design.pools.iter().filter(|pool| pool.node.name == *node && pool.stands_in_for.is_none());
-            over(&format!("the count of {node}"), pools.map(|pool| f64::from(pool.count)).sum(), Some(*most as f64), &count)
+            over(
+                &format!("the count of {node}"),
+                pools.map(|pool| f64::from(pool.count)).sum(),
+                Some(*most as f64),
+                &count,
+            )
         });
-        let is_measurable = |pool: &&crate::study::Pool| pool.node.rack_units.is_some() || !pool.supply.is_on_site() || pool.count == 0;
-        let unknown_height = design.pools.iter().find(|pool| !is_measurable(pool)).filter(|_| limits.rack_units.is_some());
+        let is_measurable =
+            |pool: &&crate::study::Pool| pool.node.rack_units.is_some() || !pool.supply.is_on_site() || pool.count == 0;
+        let unknown_height =
+            design.pools.iter().find(|pool| !is_measurable(pool)).filter(|_| limits.rack_units.is_some());
         let all = [
             over("upfront cost", cost.upfront.0, limits.budget.map(|it| it.0), &money),
             over("total cost", cost.total.0, limits.total_budget.map(|it| it.0), &money),
-            over("peak power", cost.power_kw, limits.power.map(Watts::kilowatts), &|kw| format!("{} kW", rounded(kw, 1))),
+            over("peak power", cost.power_kw, limits.power.map(Watts::kilowatts), &|kw| {
+                format!("{} kW", rounded(kw, 1))
+            }),
             over("rack units", cost.rack_units.unwrap_or(0) as f64, limits.rack_units.map(|it| it as f64), &count),
-            unknown_height.map(|pool| format!("node `{}` has no `rack_units` to check against the limit", pool.node.name)),
+            unknown_height
+                .map(|pool| format!("node `{}` has no `rack_units` to check against the limit", pool.node.name)),
         ];
         all.into_iter().chain(by_type).flatten().collect()
     }

@@ -18,7 +18,9 @@ pub(super) fn of(planner: &Planner, design: &Design, table: toml::Table) -> Resu
     let workloads = &*planner.simulator.recorded;
     let mut outcome = planner.simulator.outcome(design, &planner.recorded_load(), planner.study.seed, true)?;
     let timeline = outcome.usage.timeline.take().expect("a timeline was asked for");
-    let provisioned = |step: usize| design.pools.iter().zip(&timeline.nodes).map(|(pool, it)| it[step] * f64::from(pool.node.gpus)).sum();
+    let provisioned = |step: usize| {
+        design.pools.iter().zip(&timeline.nodes).map(|(pool, it)| it[step] * f64::from(pool.node.gpus)).sum()
+    };
     let names = || workloads.names().map(str::to_owned);
     let wrapped = |key: &str, table: toml::Table| toml::Table::from_iter([(key.to_owned(), table.into())]);
     Ok(Featured {
@@ -35,22 +37,29 @@ pub(super) fn of(planner: &Planner, design: &Design, table: toml::Table) -> Resu
 }
 
 fn weeks(workloads: &Workloads) -> Vec<Vec<Option<f64>>> {
-    let into_the_hour = Time::MINUTE * workloads.time_zero.minute() as u64 + Time::SECOND * workloads.time_zero.second() as u64;
+    let into_the_hour =
+        Time::MINUTE * workloads.time_zero.minute() as u64 + Time::SECOND * workloads.time_zero.second() as u64;
     let hours = (workloads.horizon + into_the_hour).nanos().div_ceil(Time::HOUR.nanos());
     let week = |arrived_before: &dyn Fn(Time) -> f64| {
         let mut cells = vec![(0.0, 0.0); HOURS_A_WEEK];
         for hour in 0..hours {
-            let (from, to) = (Time::HOUR * hour - into_the_hour, (Time::HOUR * (hour + 1) - into_the_hour).min(workloads.horizon));
-            let Ok(local) = workloads.time_zero.checked_add(std::time::Duration::from_nanos(from.nanos())) else { break };
+            let (from, to) =
+                (Time::HOUR * hour - into_the_hour, (Time::HOUR * (hour + 1) - into_the_hour).min(workloads.horizon));
+            let Ok(local) = workloads.time_zero.checked_add(std::time::Duration::from_nanos(from.nanos())) else {
+                break;
+            };
             let cell = &mut cells[local.weekday().to_monday_zero_offset() as usize * 24 + local.hour() as usize];
             *cell = (cell.0 + arrived_before(to) - arrived_before(from), cell.1 + (to - from).hours());
         }
         cells.into_iter().map(|(amount, hours)| (hours > 0.25).then(|| trimmed([amount / hours])[0])).collect()
     };
-    let services = workloads.services.iter().map(|it| week(&|time| it.trace.requests.partition_point(|it| it.time < time) as f64));
+    let services =
+        workloads.services.iter().map(|it| week(&|time| it.trace.requests.partition_point(|it| it.time < time) as f64));
     let streams = workloads.streams.iter().map(|stream| {
         let jobs = &stream.trace.jobs;
-        let sums = jobs.iter().scan(0.0, |sum, job| Some(std::mem::replace(sum, *sum + job.gpus.count() * job.duration.hours())));
+        let sums = jobs
+            .iter()
+            .scan(0.0, |sum, job| Some(std::mem::replace(sum, *sum + job.gpus.count() * job.duration.hours())));
         let mut sums: Vec<f64> = sums.collect();
         sums.push(sums.last().zip(jobs.last()).map_or(0.0, |(sum, job)| sum + job.gpus.count() * job.duration.hours()));
         week(&|time| sums[jobs.partition_point(|job| job.submit < time)])
@@ -61,7 +70,8 @@ fn weeks(workloads: &Workloads) -> Vec<Vec<Option<f64>>> {
 fn curves(workloads: &Workloads, outcome: &Outcome) -> Vec<Curve> {
     let mut curves = Vec::new();
     let mut add = |workload: &str, measure: &str, times: &Distribution, limits: Vec<(Time, f64)>, is_default: bool| {
-        let limits: Vec<_> = limits.into_iter().filter(|it| it.0 != Time::NEVER).map(|(limit, share)| [share, limit.secs()]).collect();
+        let limits: Vec<_> =
+            limits.into_iter().filter(|it| it.0 != Time::NEVER).map(|(limit, share)| [share, limit.secs()]).collect();
         if times.count() > 0 && (is_default || !limits.is_empty()) {
             let shares = (1..50).map(|step| f64::from(step) / 50.0).chain([0.99, 0.995, 0.999, 1.0]);
             let points = shares.map(|share| [share, times.quantile(share).secs()]).collect();
@@ -78,7 +88,12 @@ fn curves(workloads: &Workloads, outcome: &Outcome) -> Vec<Curve> {
     }
     for (stream, score) in workloads.streams.iter().zip(&outcome.streams) {
         let limits = |limit: fn(&crate::study::JobObjective) -> Option<Time>| {
-            stream.sla.iter().filter(|it| it.covers_all()).filter_map(|it| Some((limit(it)?, it.target().share.get()))).collect()
+            stream
+                .sla
+                .iter()
+                .filter(|it| it.covers_all())
+                .filter_map(|it| Some((limit(it)?, it.target().share.get())))
+                .collect()
         };
         add(&stream.name, "wait", &score.wait, limits(|it| it.wait), true);
         add(&stream.name, "time to completion", &score.completion, limits(|it| it.deadline), false);

@@ -4,7 +4,6 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 
-
 use crate::diagnostic::{Error, Place, Result, Warning, from_toml, suggest};
 use crate::telemetry::{self, Telemetry};
 use crate::trace::{self, JobTrace, Kind, Loaded, NodeGroup, ReadContext, RequestTrace, TraceSpec};
@@ -19,13 +18,17 @@ pub(crate) struct Source {
 impl Source {
     /// Each setting is `KEY=VALUE` for every file, or `FILE:KEY=VALUE` for one.
     pub fn all(paths: &[String], settings: &[String]) -> Result<Vec<Self>> {
-        let mut sources: Vec<Self> = paths.iter().map(|path| Self { path: path.clone(), keys: toml::Table::new() }).collect();
+        let mut sources: Vec<Self> =
+            paths.iter().map(|path| Self { path: path.clone(), keys: toml::Table::new() }).collect();
         for setting in settings {
             let help = "write one such as --set time_unit=ms or --set log.csv:columns.time=stamp";
-            let (key, value) = setting.split_once('=').ok_or_else(|| Error::new(format!("`{setting}` is not KEY=VALUE")).help(help))?;
+            let (key, value) = setting
+                .split_once('=')
+                .ok_or_else(|| Error::new(format!("`{setting}` is not KEY=VALUE")).help(help))?;
             let (file, key) = key.rsplit_once(':').map_or((None, key), |(file, key)| (Some(file), key));
             if let Some(file) = file.filter(|file| !paths.iter().any(|path| path == file)) {
-                return Err(Error::new(format!("--set names `{file}`, which is not among the files")).help(suggest(file, paths)));
+                return Err(Error::new(format!("--set names `{file}`, which is not among the files"))
+                    .help(suggest(file, paths)));
             }
             let value = value.trim().parse().unwrap_or_else(|_| toml::Value::from(value.trim()));
             for source in sources.iter_mut().filter(|source| file.is_none_or(|file| file == source.path)) {
@@ -38,9 +41,9 @@ impl Source {
     /// `key` may be dotted once, as `where.model` is.
     pub fn set(&mut self, key: &str, value: toml::Value) {
         let Some((outer, inner)) = key.split_once('.') else {
- self.keys.insert(key.to_owned(), value);
- return;
- };
+            self.keys.insert(key.to_owned(), value);
+            return;
+        };
         let mut table = self.keys.get(outer).and_then(toml::Value::as_table).cloned().unwrap_or_default();
         table.insert(inner.to_owned(), value);
         self.keys.insert(outer.to_owned(), table.into());

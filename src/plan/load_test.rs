@@ -49,7 +49,9 @@ impl FromStr for Lengths {
         let (min, max) = text.split_once("..").or_else(|| text.split_once('-')).unwrap_or((text, text));
         match [min, max].map(|end| end.trim().parse()) {
             [Ok(min @ 1..), Ok(max @ ..=Request::MOST_TOKENS)] if min <= max => Ok(Self { min, max }),
-            _ => Err(Error::new(format!("`{text}` is not a number of tokens")).help("write 1000, or a range: 500-1500")),
+            _ => {
+                Err(Error::new(format!("`{text}` is not a number of tokens")).help("write 1000, or a range: 500-1500"))
+            }
         }
     }
 }
@@ -84,7 +86,12 @@ fn stratified(count: usize, random: &mut Stream) -> Vec<f64> {
 }
 
 /// `lengths` turns two independent shares from 0 to 1 into a request's input and output tokens.
-pub(super) fn plan(count: usize, arrivals: Arrivals, seed: u64, lengths: impl Fn(f64, f64) -> (u32, u32)) -> Vec<Planned> {
+pub(super) fn plan(
+    count: usize,
+    arrivals: Arrivals,
+    seed: u64,
+    lengths: impl Fn(f64, f64) -> (u32, u32),
+) -> Vec<Planned> {
     let [gaps, first, second] = [0, 1, 2].map(|item| stratified(count, &mut stream(seed, "load test", item)));
     let mut next = 0.0;
     let planned = (0..count).map(|index| {
@@ -209,8 +216,10 @@ mod tests {
 
     #[test]
     fn lengths_cover_both_ends_evenly() {
-        let mut inputs: Vec<u32> =
-            plan(6, Arrivals::Even, 1, uniform("5-7".parse().unwrap(), Lengths::ONE)).iter().map(|it| it.input).collect();
+        let mut inputs: Vec<u32> = plan(6, Arrivals::Even, 1, uniform("5-7".parse().unwrap(), Lengths::ONE))
+            .iter()
+            .map(|it| it.input)
+            .collect();
         inputs.sort_unstable();
         assert_eq!(inputs, [5, 5, 6, 6, 7, 7]);
         assert!(["0", "7-5", "", "1e3", "999999999"].iter().all(|text| text.parse::<Lengths>().is_err()));

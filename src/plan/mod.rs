@@ -2,20 +2,20 @@
 
 pub(crate) mod benchmark;
 pub(crate) mod calibrate;
+mod complete;
+mod conclude;
+mod describe;
+mod doubts;
 mod effort;
+mod evaluate;
+mod featured;
+mod fingerprint;
 pub(crate) mod init;
 pub(crate) mod inputs;
 pub(crate) mod knee;
 pub(crate) mod load_test;
 pub(crate) mod predict;
 pub(crate) mod profile;
-mod complete;
-mod conclude;
-mod describe;
-mod doubts;
-mod evaluate;
-mod featured;
-mod fingerprint;
 pub(crate) mod results;
 mod simulator;
 mod sweep;

@@ -40,7 +40,9 @@ fn summarise(served: &[Served]) -> Measures {
         Measure::TtftP99 => percentile(&mut ttfts, 0.99),
         Measure::TpotMean => mean(served.iter().filter_map(Served::tpot)).map(|seconds| seconds * 1e3),
         Measure::LatencyMean => mean(served.iter().map(|request| request.latency.secs() * 1e3)),
-        Measure::Throughput => served.iter().map(|request| request.end).max().map(|end| served.len() as f64 / end.secs()),
+        Measure::Throughput => {
+            served.iter().map(|request| request.end).max().map(|end| served.len() as f64 / end.secs())
+        }
     })
 }
 
@@ -48,7 +50,8 @@ impl Row {
     /// How far its work reaches, given how it went.
     pub(super) fn reach(&self, outcome: &Measures) -> Option<TestedRange> {
         let (input, output) = self.lengths?;
-        let by_rate = self.load.rate.zip(outcome[Measure::LatencyMean]).map(|(rate, ms)| (rate * ms / 1e3).ceil() as u32);
+        let by_rate =
+            self.load.rate.zip(outcome[Measure::LatencyMean]).map(|(rate, ms)| (rate * ms / 1e3).ceil() as u32);
         let limits = [by_rate, self.load.clients, Some(self.requests)];
         let sequences = limits.into_iter().flatten().fold(self.limits.max_sequences, u32::min);
         Some(TestedRange { input_tokens: input.max, output_tokens: output.max, sequences })
@@ -85,7 +88,11 @@ fn predict_row(row: &Row, catalog: &Catalog, timings: &Timings) -> Result<Predic
     }
     let predicted = Replay::new(row, row.requests).on(&speed.cost);
     let beyond = speed.provenance.range.zip(row.reach(&predicted)).and_then(|(tested, work)| tested.exceeded_by(work));
-    Ok(Prediction { predicted, provenance: Some(speed.provenance), caveat: beyond.map(|it| format!("extrapolated to {it}")) })
+    Ok(Prediction {
+        predicted,
+        provenance: Some(speed.provenance),
+        caveat: beyond.map(|it| format!("extrapolated to {it}")),
+    })
 }
 
 /// Over pairs of a prediction and a measurement, as far as both have each measure.

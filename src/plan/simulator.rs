@@ -61,23 +61,34 @@ impl<'s> Simulator<'s> {
 
     pub fn outcome(&self, design: &Design, load: &Load, seed: u64, timeline: bool) -> Result<Outcome> {
         let steady: Vec<bool> = (0..self.recorded.services.len()).map(|service| is_steady(design, service)).collect();
-        let others = load.0.iter().enumerate().map(|(index, factor)| if steady.get(index) == Some(&true) { 1.0 } else { *factor });
+        let others = load
+            .0
+            .iter()
+            .enumerate()
+            .map(|(index, factor)| if steady.get(index) == Some(&true) { 1.0 } else { *factor });
         let others = Load(others.collect());
         let key = format!("{} {others:?} {steady:?} {seed} {timeline}", fingerprint::of_design(design, &steady));
         let shared = self.clusters.get(key, || {
             let mut hollow = Workloads::clone(&*self.workloads(&others)?);
-            hollow.services.iter_mut().zip(&steady).filter(|(_, steady)| **steady).for_each(|(it, _)| it.trace = Arc::default());
+            hollow
+                .services
+                .iter_mut()
+                .zip(&steady)
+                .filter(|(_, steady)| **steady)
+                .for_each(|(it, _)| it.trace = Arc::default());
             sim::simulate(&hollow, design, seed, Detail { timeline, ..Detail::default() }).map(Arc::new)
         });
         let mut outcome = Outcome::clone(&*shared?);
         for service in (0..steady.len()).filter(|service| steady[*service]) {
-            let (ids, own): (Vec<_>, Vec<_>) = design.deployments.iter().enumerate().filter(|(_, it)| it.service == service).unzip();
+            let (ids, own): (Vec<_>, Vec<_>) =
+                design.deployments.iter().enumerate().filter(|(_, it)| it.service == service).unzip();
             let alone = self.alone(design, &own, load)?;
             outcome.services[service] = alone.services[0].clone();
             outcome.growing_backlogs[service] = alone.growing_backlogs[0];
             for (place, id) in ids.into_iter().enumerate() {
                 outcome.deployments[id] = alone.deployments[place].clone();
-                outcome.usage.pools[design.deployments[id].pool].busy_gpu_secs += alone.usage.pools[place].busy_gpu_secs;
+                outcome.usage.pools[design.deployments[id].pool].busy_gpu_secs +=
+                    alone.usage.pools[place].busy_gpu_secs;
             }
         }
         Ok(outcome)
@@ -86,14 +97,23 @@ impl<'s> Simulator<'s> {
     /// One service's deployments, each on as many untroubled nodes of its pool's kind as it wants.
     pub fn alone(&self, design: &Design, deployments: &[&Deployment], load: &Load) -> Result<Arc<Outcome>> {
         let service = deployments[0].service;
-        let prints: Vec<String> = deployments.iter().map(|it| fingerprint::of_replicas(it, &design.pools[it.pool])).collect();
+        let prints: Vec<String> =
+            deployments.iter().map(|it| fingerprint::of_replicas(it, &design.pools[it.pool])).collect();
         self.services.get(format!("{service} {prints:?} {}", load.0[service]), || {
-            let own_load = Load((0..load.0.len()).map(|index| if index == service { load.0[index] } else { 1.0 }).collect());
+            let own_load =
+                Load((0..load.0.len()).map(|index| if index == service { load.0[index] } else { 1.0 }).collect());
             let all = self.workloads(&own_load)?;
             let services = vec![all.services[service].clone()];
-            let workloads = Workloads { services, streams: Vec::new(), teams: Default::default(), time_zero: all.time_zero.clone(), ..*all };
+            let workloads = Workloads {
+                services,
+                streams: Vec::new(),
+                teams: Default::default(),
+                time_zero: all.time_zero.clone(),
+                ..*all
+            };
             let pools = deployments.iter().map(|it| untroubled(&design.pools[it.pool], it)).collect();
-            let deployments = deployments.iter().zip(0..).map(|(it, pool)| Deployment { service: 0, pool, ..Deployment::clone(it) });
+            let deployments =
+                deployments.iter().zip(0..).map(|(it, pool)| Deployment { service: 0, pool, ..Deployment::clone(it) });
             let design = Design { pools, deployments: deployments.collect(), ..Design::default() };
             sim::simulate(&workloads, &design, 0, Detail::default()).map(Arc::new)
         })
@@ -106,14 +126,24 @@ fn untroubled(pool: &Pool, deployment: &Deployment) -> Pool {
         (plan.layouts, plan.change) = (Vec::new(), crate::study::LayoutChange::Never);
     }
     let count = deployment.autoscale.as_ref().map_or(deployment.replicas, Autoscale::most);
-    Pool { count, sharing, supply: Supply::Existing, elastic: None, spot: None, failures: None, stands_in_for: None, ..pool.clone() }
+    Pool {
+        count,
+        sharing,
+        supply: Supply::Existing,
+        elastic: None,
+        spot: None,
+        failures: None,
+        stands_in_for: None,
+        ..pool.clone()
+    }
 }
 
 fn is_steady(design: &Design, service: usize) -> bool {
     let mut own = design.deployments.iter().filter(|deployment| deployment.service == service).peekable();
     let is_fixed = |deployment: &Deployment| {
         let pool = &design.pools[deployment.pool];
-        let is_untroubled = pool.elastic.is_none() && pool.spot.is_none() && pool.failures.is_none() && !pool.changes_layout();
+        let is_untroubled =
+            pool.elastic.is_none() && pool.spot.is_none() && pool.failures.is_none() && !pool.changes_layout();
         is_untroubled && deployment.autoscale.is_none() && !matches!(deployment.device.part, Part::TimeSliced(_))
     };
     !design.is_degraded && own.peek().is_some() && own.all(is_fixed)

@@ -59,11 +59,17 @@ fn service_cause(design: &Design, outcome: &Outcome, service: usize, limits: cra
     let score = &outcome.services[service];
     let own = || design.deployments.iter().zip(&outcome.deployments).filter(|(it, _)| it.service == service);
     let (ready, busy) = own().fold((0.0, 0.0), |(ready, busy), (_, it)| (ready + it.ready_secs, busy + it.busy_secs));
-    let floors = [("ttft", &score.ttft, limits.ttft), ("tpot", &score.tpot, limits.tpot), ("latency", &score.latency, limits.latency)];
+    let floors = [
+        ("ttft", &score.ttft, limits.ttft),
+        ("tpot", &score.tpot, limits.tpot),
+        ("latency", &score.latency, limits.latency),
+    ];
     let too_slow = floors.into_iter().find(|(_, times, limit)| times.count() > 0 && times.quantile(0.0) > *limit);
     let cause = match too_slow {
         _ if ready == 0.0 => "no replica is running",
-        Some((name, times, _)) => return format!("replica speed: the best {name} of any request is {}", times.quantile(0.0)),
+        Some((name, times, _)) => {
+            return format!("replica speed: the best {name} of any request is {}", times.quantile(0.0));
+        }
         _ if score.too_large * 100 > score.requests => "GPU memory: requests are larger than the KV cache",
         _ if own().any(|(_, it)| it.unplaced_secs > 0.01 * it.ready_secs) => "no room for the replicas that are wanted",
         _ if score.retries * 1000 > score.requests => "replicas lost with their nodes",
@@ -77,7 +83,11 @@ fn service_cause(design: &Design, outcome: &Outcome, service: usize, limits: cra
 
 fn jobs_cause(score: &JobScore, share: f64) -> String {
     let is_many = |count: u64| count as f64 > (1.0 - share) * score.jobs as f64 / 2.0;
-    let longest = WaitCause::ALL.into_iter().zip(score.waited_secs).filter(|(_, secs)| *secs > 0.0).max_by(|a, b| a.1.total_cmp(&b.1));
+    let longest = WaitCause::ALL
+        .into_iter()
+        .zip(score.waited_secs)
+        .filter(|(_, secs)| *secs > 0.0)
+        .max_by(|a, b| a.1.total_cmp(&b.1));
     match longest {
         _ if is_many(score.unplaceable) => "jobs that can never fit".to_owned(),
         _ if is_many(score.rejected) => "jobs rejected for lack of room".to_owned(),

@@ -7,10 +7,10 @@ use toml::{Table, Value};
 use super::listing::{or_dash, percent, table};
 use crate::catalog::Model;
 use crate::diagnostic::printable;
+use crate::perf::ExpectedError;
 use crate::plan::benchmark::{Measure, Measures};
 use crate::plan::calibrate::Fit;
 use crate::plan::predict::errors;
-use crate::perf::ExpectedError;
 
 /// How a file that `calibrate` may replace begins.
 pub(crate) const FIRST_LINE: &str = "# Written by `gpuplan calibrate`.";
@@ -43,7 +43,9 @@ pub(crate) fn timing_file(fits: &[Fit], model: Option<&Model>, notes: &[String])
 }
 
 pub(crate) fn summary(fits: &[Fit]) -> String {
-    let of = |fits: &[Fit]| errors(fits.iter().flat_map(|fit| &fit.left_out).map(|(predicted, measured)| (predicted, measured)));
+    let of = |fits: &[Fit]| {
+        errors(fits.iter().flat_map(|fit| &fit.left_out).map(|(predicted, measured)| (predicted, measured)))
+    };
     let overall = of(fits);
     let shown: Vec<Measure> = overall.known().map(|(measure, _)| measure).collect();
     let line = |title: &str, rows: usize, errors: Measures<ExpectedError>| {

@@ -21,10 +21,15 @@ impl From<Option<f64>> for Cell {
 /// Headings, and a row for each design.
 pub(super) fn grid(results: &Results) -> (Vec<String>, Vec<Vec<Cell>>) {
     let rows: Vec<_> = results.designs.iter().map(|design| row(results, design)).collect();
-    let mut headings: IndexSet<String> = rows.iter().flat_map(|row| row.keys()).collect::<IndexSet<_>>().into_iter().cloned().collect();
+    let mut headings: IndexSet<String> =
+        rows.iter().flat_map(|row| row.keys()).collect::<IndexSet<_>>().into_iter().cloned().collect();
     // Designs of different families have different parameters, which belong side by side.
-    headings.sort_by_cached_key(|heading| ["pools.", "deploy.", "scheduler"].iter().any(|start| heading.starts_with(start)));
-    let rows = rows.into_iter().map(|mut row| headings.iter().map(|heading| row.swap_remove(heading).unwrap_or(Cell::Empty)).collect());
+    headings.sort_by_cached_key(|heading| {
+        ["pools.", "deploy.", "scheduler"].iter().any(|start| heading.starts_with(start))
+    });
+    let rows = rows
+        .into_iter()
+        .map(|mut row| headings.iter().map(|heading| row.swap_remove(heading).unwrap_or(Cell::Empty)).collect());
     let rows = rows.collect();
     (headings.into_iter().collect(), rows)
 }
@@ -67,7 +72,9 @@ fn row(results: &Results, design: &DesignResult) -> IndexMap<String, Cell> {
             let statistics = [("mean", times.mean), ("p95", times.p95), ("p99", times.p99)];
             row.extend(statistics.map(|(statistic, value)| (format!("{name}.{measure}.{statistic}"), value.into())));
         }
-        row.extend(sla.iter().enumerate().map(|(index, it)| (format!("{name}.sla.{index}.attained"), number(it.attained))));
+        row.extend(
+            sla.iter().enumerate().map(|(index, it)| (format!("{name}.sla.{index}.attained"), number(it.attained))),
+        );
     };
     for (name, it) in &design.services {
         let measures = [("ttft_ms", it.ttft_ms), ("tpot_ms", it.tpot_ms), ("latency_ms", it.latency_ms)];
@@ -77,7 +84,9 @@ fn row(results: &Results, design: &DesignResult) -> IndexMap<String, Cell> {
         let measures = [("wait_s", it.wait_s), ("completion_s", it.completion_s)];
         add(&format!("jobs.{name}"), [("jobs", it.jobs), ("completed", it.completed)], &measures, &it.sla);
     }
-    let parameter = |value: &serde_json::Value| value.as_f64().map_or_else(|| value.as_str().map_or_else(|| text(value), |it| text(&it)), number);
+    let parameter = |value: &serde_json::Value| {
+        value.as_f64().map_or_else(|| value.as_str().map_or_else(|| text(value), |it| text(&it)), number)
+    };
     row.extend(design.parameters.iter().map(|(key, value)| (key.clone(), parameter(value))));
     row
 }

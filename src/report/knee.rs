@@ -40,10 +40,14 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
     let lengths = results.lengths.as_ref().map_or_else(String::new, |lengths| format!(", {}", lengths.description));
     let mut text = line(&format!("{}{precision}{lengths}", results.model));
     let sla = &results.sla;
-    text += &line(&format!("SLA: {} for {} of requests. Supply: {}.", sla.description, sla.share, results.supply.name()));
+    text +=
+        &line(&format!("SLA: {} for {} of requests. Supply: {}.", sla.description, sla.share, results.supply.name()));
 
-    let (shown, hidden) =
-        results.options.split_at(if show_all { results.options.len() } else { USUALLY_SHOWN.min(results.options.len()) });
+    let (shown, hidden) = results.options.split_at(if show_all {
+        results.options.len()
+    } else {
+        USUALLY_SHOWN.min(results.options.len())
+    });
     let headings =
         ["Replica", ">Requests/s", "Limit", ">Per 1k requests", ">Per 1M tokens", ">An hour", "Node", "Speed"];
     text += &format!("\n{}\n", table(&headings, shown.iter().map(row)));
@@ -59,7 +63,8 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
             groups.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
         text += &line(&format!("--all adds {}.", groups.join(", ")));
     }
-    text += "± is the p90 error of the speed model, not of the rate; ? means that it was not validated for this case.\n";
+    text +=
+        "± is the p90 error of the speed model, not of the rate; ? means that it was not validated for this case.\n";
     for option in shown {
         text.extend(option.caveat.iter().map(|caveat| line(&format!("* {}: {caveat}.", option.name))));
     }

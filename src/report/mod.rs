@@ -2,12 +2,12 @@
 
 pub(crate) mod calibration;
 pub(crate) mod catalog;
+pub(crate) mod designs_csv;
+pub(crate) mod json;
 pub(crate) mod knee;
 mod listing;
 pub(crate) mod prediction;
 pub(crate) mod profile;
-pub(crate) mod designs_csv;
-pub(crate) mod json;
 mod shortlist;
 pub(crate) mod table;
 mod words;

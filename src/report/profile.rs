@@ -2,7 +2,9 @@
 
 use super::listing::{or_dash, percent, table, three_digits};
 use crate::diagnostic::printable;
-use crate::plan::profile::{Drift, HostUsage, Items, Load, Part, Profile, Spread, TelemetryProfile, TraceProfile, Usage};
+use crate::plan::profile::{
+    Drift, HostUsage, Items, Load, Part, Profile, Spread, TelemetryProfile, TraceProfile, Usage,
+};
 use crate::trace::NodeGroup;
 use crate::units::{Time, grouped, rounded};
 
@@ -22,7 +24,8 @@ pub(crate) fn summary(profile: &Profile) -> String {
 }
 
 fn trace(trace: &TraceProfile, timezone: &str) -> String {
-    let since = trace.start.as_ref().and_then(|start| start.get(..10)).map(|day| format!(" from {day}")).unwrap_or_default();
+    let since =
+        trace.start.as_ref().and_then(|start| start.get(..10)).map(|day| format!(" from {day}")).unwrap_or_default();
     let (count, span) = (grouped(trace.count as f64), Time::from_secs_f64(trace.span_s));
     let mut text = line(&format!("{} ({}): {count} {} over {span}{since}", trace.path, trace.format, trace.kind));
     if let Some(gpu_hours) = trace.gpu_hours {
@@ -35,15 +38,31 @@ fn trace(trace: &TraceProfile, timezone: &str) -> String {
         let unit = if trace.kind == Items::Jobs { "GPUs in use" } else { "Requests a second" };
         let [mean, p95, peak] = [load.mean, load.p95, load.peak].map(three_digits);
         let (step, ratio) = (Time::from_secs_f64(load.step_s), rounded(load.peak_to_mean, 1));
-        text += &format!("{unit}, over steps of {step}: mean {mean}, p95 {p95}, peak {peak} ({ratio} times the mean)\n");
+        text +=
+            &format!("{unit}, over steps of {step}: mean {mean}, p95 {p95}, peak {peak} ({ratio} times the mean)\n");
     }
     if let Some(growth) = &trace.growth {
         let signed = |rate: f64| if rate > 10.0 { "over +1,000%".to_owned() } else { format!("{:+.0}%", rate * 100.0) };
-        let verdict = if growth.low > 0.0 || growth.high < 0.0 { signed(growth.per_year) + " a year" } else { "no clear trend".to_owned() };
-        text += &format!("Growth over {} weeks: {verdict} (from {} to {} a year)\n", growth.weeks.len(), signed(growth.low), signed(growth.high));
+        let verdict = if growth.low > 0.0 || growth.high < 0.0 {
+            signed(growth.per_year) + " a year"
+        } else {
+            "no clear trend".to_owned()
+        };
+        text += &format!(
+            "Growth over {} weeks: {verdict} (from {} to {} a year)\n",
+            growth.weeks.len(),
+            signed(growth.low),
+            signed(growth.high)
+        );
     }
     text += &hidden(trace);
-    let groups = [("Class", &trace.by_class), ("Team", &trace.by_team), ("Model", &trace.by_model), ("GPU", &trace.by_gpu), ("GPUs a job", &trace.by_size)];
+    let groups = [
+        ("Class", &trace.by_class),
+        ("Team", &trace.by_team),
+        ("Model", &trace.by_model),
+        ("GPU", &trace.by_gpu),
+        ("GPUs a job", &trace.by_size),
+    ];
     for (heading, all) in groups.into_iter().filter(|(_, all)| !all.is_empty()) {
         text += &format!("\n{}", parts(heading, all, trace.kind));
     }
@@ -51,7 +70,12 @@ fn trace(trace: &TraceProfile, timezone: &str) -> String {
         let rows = trace.distributions.iter().map(|(name, spread)| distribution(name, spread));
         text += &format!("\n{}", table(&["", ">Mean", ">p50", ">p95", ">p99", ">Most"], rows));
     }
-    text += &trace.load.as_ref().filter(|load| !load.by_hour.is_empty() && span >= Time::HOUR * 6).map(|load| week(load, timezone)).unwrap_or_default();
+    text += &trace
+        .load
+        .as_ref()
+        .filter(|load| !load.by_hour.is_empty() && span >= Time::HOUR * 6)
+        .map(|load| week(load, timezone))
+        .unwrap_or_default();
     text + &notes(&trace.notes)
 }
 
@@ -64,7 +88,11 @@ fn hidden(trace: &TraceProfile) -> String {
     let unmet = grouped(hidden.unmet as f64);
     match hidden.unmet_gpu_hours {
         _ if hidden.unmet == 0 => {}
-        Some(hours) => facts.push(format!("{unmet} jobs never started ({} cancelled; about {} GPU-hours)", grouped(hidden.cancelled as f64), three_digits(hours))),
+        Some(hours) => facts.push(format!(
+            "{unmet} jobs never started ({} cancelled; about {} GPU-hours)",
+            grouped(hidden.cancelled as f64),
+            three_digits(hours)
+        )),
         None => facts.push(format!("{unmet} requests refused")),
     }
     facts.extend(hidden.at_capacity.map(|share| format!("at capacity {}% of the time", percent(share))));
@@ -74,7 +102,8 @@ fn hidden(trace: &TraceProfile) -> String {
 
 fn parts(heading: &str, all: &[Part], kind: Items) -> String {
     let shown = all.iter().take(MOST_PARTS).map(|part| {
-        let [per_week, gpu_hours] = [part.per_week, part.gpu_hours_per_week].map(|figure| or_dash(figure.map(three_digits)));
+        let [per_week, gpu_hours] =
+            [part.per_week, part.gpu_hours_per_week].map(|figure| or_dash(figure.map(three_digits)));
         vec![part.name.clone(), grouped(part.count as f64), per_week, gpu_hours, percent(part.share) + "%"]
     });
     let count = if kind == Items::Jobs { ">Jobs" } else { ">Requests" };
@@ -107,15 +136,23 @@ fn distribution(name: &str, spread: &Spread) -> Vec<String> {
         "latency_ms" => "Recorded latency",
         other => other,
     };
-    [title.to_owned()].into_iter().chain([spread.mean, spread.p50, spread.p95, spread.p99, spread.max].map(shown)).collect()
+    [title.to_owned()]
+        .into_iter()
+        .chain([spread.mean, spread.p50, spread.p95, spread.p99, spread.max].map(shown))
+        .collect()
 }
 
 fn week(load: &Load, timezone: &str) -> String {
     const BARS: [char; 8] = ['▁', '▂', '▃', '▄', '▅', '▆', '▇', '█'];
     let top = load.by_weekday_and_hour.iter().flatten().flatten().copied().fold(f64::MIN_POSITIVE, f64::max);
     let bar = |level: &Option<f64>| level.map_or('·', |level| BARS[((level / top * 8.0) as usize).min(7)]);
-    let days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"].into_iter().zip(&load.by_weekday_and_hour).zip(&load.by_weekday);
-    let rows = days.map(|((day, hours), mean)| vec![day.to_owned(), hours.iter().map(bar).collect(), or_dash(mean.map(three_digits))]);
+    let days = ["Mon", "Tue", "Wed", "Thu", "Fri", "Sat", "Sun"]
+        .into_iter()
+        .zip(&load.by_weekday_and_hour)
+        .zip(&load.by_weekday);
+    let rows = days.map(|((day, hours), mean)| {
+        vec![day.to_owned(), hours.iter().map(bar).collect(), or_dash(mean.map(three_digits))]
+    });
     format!("\n{}", table(&[timezone, "0     6     12    18", ">Mean"], rows))
 }
 
@@ -128,7 +165,11 @@ fn amounts(spread: Option<Spread>) -> String {
 }
 
 fn usages(heading: &str, all: &[Usage]) -> String {
-    let waste = |it: &Usage| it.idle_cost_per_month.map_or(0.0, |cost| cost.0).max(it.fits.as_ref().map_or(0.0, |fit| fit.saving_per_month.0));
+    let waste = |it: &Usage| {
+        it.idle_cost_per_month
+            .map_or(0.0, |cost| cost.0)
+            .max(it.fits.as_ref().map_or(0.0, |fit| fit.saving_per_month.0))
+    };
     let mut worst: Vec<&Usage> = all.iter().collect();
     worst.sort_by(|a, b| waste(b).total_cmp(&waste(a)));
     let row = |it: &&Usage| {
@@ -145,29 +186,58 @@ fn usages(heading: &str, all: &[Usage]) -> String {
             or_dash(it.fits.as_ref().map(|fit| fit.saving_per_month)),
         ]
     };
-    let headings = [heading, "Type", ">Compute %", ">Memory GiB", "Use", "Bottleneck", ">Idle", ">Idle cost", "Would fit", ">Saving"];
+    let headings = [
+        heading,
+        "Type",
+        ">Compute %",
+        ">Memory GiB",
+        "Use",
+        "Bottleneck",
+        ">Idle",
+        ">Idle cost",
+        "Would fit",
+        ">Saving",
+    ];
     format!("\n{}{}", table(&headings, worst.iter().take(MOST_GPUS).map(row)), more(all.len(), MOST_GPUS))
 }
 
 fn telemetry(profile: &TelemetryProfile) -> String {
     let mut text = "Telemetry: use is mean/p95/peak, and money is for a month\n".to_owned();
-    for (heading, all) in [("GPU", &profile.gpus), ("Workload", &profile.workloads)].into_iter().filter(|(_, all)| !all.is_empty()) {
+    for (heading, all) in
+        [("GPU", &profile.gpus), ("Workload", &profile.workloads)].into_iter().filter(|(_, all)| !all.is_empty())
+    {
         text += &usages(heading, all);
     }
     if !profile.hosts.is_empty() {
         let row = |(name, it): (&String, &HostUsage)| {
             let name = if name.is_empty() { "(unnamed)" } else { name };
-            [vec![name.to_owned()], [it.cpu, it.ram, it.io_wait, it.swap].map(shares).into(), vec![amounts(it.network_in_mb_per_s)]].concat()
+            [
+                vec![name.to_owned()],
+                [it.cpu, it.ram, it.io_wait, it.swap].map(shares).into(),
+                vec![amounts(it.network_in_mb_per_s)],
+            ]
+            .concat()
         };
         let headings = ["Host", ">CPU %", ">RAM %", ">I/O wait %", ">Swap %", ">Network in, MB/s"];
-        text += &format!("\n{}{}", table(&headings, profile.hosts.iter().take(MOST_GPUS).map(row)), more(profile.hosts.len(), MOST_GPUS));
+        text += &format!(
+            "\n{}{}",
+            table(&headings, profile.hosts.iter().take(MOST_GPUS).map(row)),
+            more(profile.hosts.len(), MOST_GPUS)
+        );
     }
     let limits = &profile.thresholds;
     let idle = profile.idle_cost_per_month.map(|cost| {
-        format!("Idle spells (under {}% for {}) cost {cost} a month.", percent(limits.idle_below), Time::from_secs_f64(limits.idle_for_s))
+        format!(
+            "Idle spells (under {}% for {}) cost {cost} a month.",
+            percent(limits.idle_below),
+            Time::from_secs_f64(limits.idle_for_s)
+        )
     });
     let saving = profile.saving_per_month.map(|saving| {
-        format!("Hardware that holds each peak and {}% more would save {saving} a month; that overlaps the idle cost.", percent(limits.buffer))
+        format!(
+            "Hardware that holds each peak and {}% more would save {saving} a month; that overlaps the idle cost.",
+            percent(limits.buffer)
+        )
     });
     text + &notes(&idle.into_iter().chain(saving).chain(profile.notes.iter().cloned()).collect::<Vec<_>>())
 }
@@ -175,15 +245,24 @@ fn telemetry(profile: &TelemetryProfile) -> String {
 fn nodes(groups: &[NodeGroup]) -> String {
     let row = |group: &NodeGroup| {
         let gpus = format!("{}{}", group.gpus, if group.counts_slices { " slices" } else { "" });
-        vec![grouped(group.count.into()), or_dash(group.gpu.as_ref()), gpus, or_dash(group.cpus), or_dash(group.memory_gib)]
+        vec![
+            grouped(group.count.into()),
+            or_dash(group.gpu.as_ref()),
+            gpus,
+            or_dash(group.cpus),
+            or_dash(group.memory_gib),
+        ]
     };
-    table(&[">Nodes", "GPU", ">GPUs each", ">CPUs", ">Memory GiB"], groups.iter().take(MOST_GPUS).map(row)) + &more(groups.len(), MOST_GPUS)
+    table(&[">Nodes", "GPU", ">GPUs each", ">CPUs", ">Memory GiB"], groups.iter().take(MOST_GPUS).map(row))
+        + &more(groups.len(), MOST_GPUS)
 }
 
 fn drift(all: &[Drift]) -> String {
     if all.is_empty() {
         return "Nothing has drifted.\n".to_owned();
     }
-    let row = |it: &Drift| vec![it.of.clone(), it.figure.clone(), or_dash(it.before.map(three_digits)), or_dash(it.now.map(three_digits))];
+    let row = |it: &Drift| {
+        vec![it.of.clone(), it.figure.clone(), or_dash(it.before.map(three_digits)), or_dash(it.now.map(three_digits))]
+    };
     table(&["Drifted", "Figure", ">Before", ">Now"], all.iter().map(row))
 }

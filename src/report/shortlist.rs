@@ -16,7 +16,8 @@ pub(super) fn of(results: &Results, most: usize) -> Vec<&DesignResult> {
         designs.sort_by(|a, b| distance(a).partial_cmp(&distance(b)).unwrap_or(std::cmp::Ordering::Equal));
         designs
     };
-    let first = ranked.first().copied().into_iter().chain(results.baseline()).chain(families.into_values().take(most / 2));
+    let first =
+        ranked.first().copied().into_iter().chain(results.baseline()).chain(families.into_values().take(most / 2));
     let all = first.chain(nearest(results.frontier()).into_iter().take(most / 2)).chain(nearest(ranked.clone()));
     let mut chosen: IndexMap<&str, &DesignResult> = all.map(|design| (design.name.as_str(), design)).collect();
     chosen.truncate(most);

@@ -9,11 +9,24 @@ use crate::units::{Time, grouped};
 const MOST_ROWS: usize = 20;
 
 pub(crate) fn of(results: &Results) -> String {
-    let warmup = if results.warmup_s > 0.0 { format!(" after a warm-up of {}", words::duration(results.warmup_s)) } else { String::new() };
+    let warmup = if results.warmup_s > 0.0 {
+        format!(" after a warm-up of {}", words::duration(results.warmup_s))
+    } else {
+        String::new()
+    };
     let mut parts = vec![lines([
         results.name.clone(),
-        format!("{} scored over {}{warmup}.", words::count(results.designs.len() as u32, "design"), words::duration(results.horizon_s - results.warmup_s)),
-        format!("SLAs must hold at {}. Costs are in {}, over {}.", results.demand.required, results.finance.currency, words::count(results.finance.years, "year")),
+        format!(
+            "{} scored over {}{warmup}.",
+            words::count(results.designs.len() as u32, "design"),
+            words::duration(results.horizon_s - results.warmup_s)
+        ),
+        format!(
+            "SLAs must hold at {}. Costs are in {}, over {}.",
+            results.demand.required,
+            results.finance.currency,
+            words::count(results.finance.years, "year")
+        ),
     ])];
     parts.push(designs(results));
     if let Some(design) = results.featured_design() {
@@ -46,26 +59,46 @@ fn designs(results: &Results) -> String {
             simulated(grouped(design.cost.total.0)),
         ]
     });
-    let headings = ["  Design", ">GPUs", "SLA", "Tightest objective", ">Allocated", ">Busy", ">Upfront", ">Per year", ">Total"];
+    let headings =
+        ["  Design", ">GPUs", "SLA", "Tightest objective", ">Allocated", ">Busy", ">Upfront", ">Per year", ">Total"];
     let hidden = results.designs.len() - shown.len();
     let mut obstacles = indexmap::IndexMap::new();
-    shown.iter().for_each(|it| _ = it.obstacle.as_ref().map(|why| obstacles.entry(&it.family).or_insert((&it.name, why))));
+    shown
+        .iter()
+        .for_each(|it| _ = it.obstacle.as_ref().map(|why| obstacles.entry(&it.family).or_insert((&it.name, why))));
     let notes = obstacles.into_values().map(|(name, why)| format!("  {name} cannot be built: {why}."));
-    table(&headings, rows) + &lines((hidden > 0).then(|| format!("  and {} more in designs.csv", grouped(hidden as f64))).into_iter().chain(notes))
+    table(&headings, rows)
+        + &lines(
+            (hidden > 0)
+                .then(|| format!("  and {} more in designs.csv", grouped(hidden as f64)))
+                .into_iter()
+                .chain(notes),
+        )
 }
 
 fn decision(results: &Results, design: &DesignResult) -> String {
     let headline = match words::why_not(design) {
-        None => vec![format!("* Recommended{}: {}", if results.thin_evidence.is_empty() { "" } else { ", on thin evidence" }, design.name)],
+        None => vec![format!(
+            "* Recommended{}: {}",
+            if results.thin_evidence.is_empty() { "" } else { ", on thin evidence" },
+            design.name
+        )],
         Some(why) => vec![format!("No design passes. The nearest is {}:", design.name), format!("  {why}")],
     };
-    let pools = design.pools.iter().filter(|pool| pool.count > 0).map(|pool| format!("  {}: {}", pool.name, words::pool(pool)));
+    let pools =
+        design.pools.iter().filter(|pool| pool.count > 0).map(|pool| format!("  {}: {}", pool.name, words::pool(pool)));
     let deployments = design.services.values().flat_map(|service| &service.deployments).map(|it| {
         let replicas = match it.peak_replicas > it.replicas || it.cold_starts > 0 {
             true => format!("{:.1} replicas on average, {} at most,", it.mean_replicas, it.peak_replicas),
             false => words::count(it.replicas, "replica"),
         };
-        format!("  {}: {replicas} on {}{}; speed: {}", it.name, it.device, if it.worked_out { " (worked out)" } else { "" }, it.speed)
+        format!(
+            "  {}: {replicas} on {}{}; speed: {}",
+            it.name,
+            it.device,
+            if it.worked_out { " (worked out)" } else { "" },
+            it.speed
+        )
     });
     let doubts = results.thin_evidence.iter().map(|it| format!("  Indicative only: {}.", it.message));
     lines(headline.into_iter().chain(pools).chain(deployments).chain(doubts))
@@ -73,30 +106,42 @@ fn decision(results: &Results, design: &DesignResult) -> String {
 
 fn objectives(design: &DesignResult) -> String {
     let has_conditions = design.checks.len() > 1;
-    let rows = design.checks.iter().flat_map(|check| check.objectives.iter().map(move |it| (check, it))).map(|(check, it)| {
-        let interval = it.interval.map(|ends| ends.map(|end| words::attained(end, it.share)));
-        let over_seeds = interval.map_or(String::new(), |[low, high]| format!(" ({low} to {high} over seeds)"));
-        let attained = words::attained(it.attained, it.share) + &over_seeds;
-        let verdict = it.binds.as_ref().map_or("met".to_owned(), |binds| format!("MISSED: {binds}"));
-        let row = [format!("  {}", it.workload), it.objective.clone(), words::target(it.share), attained, verdict];
-        row.into_iter().chain(has_conditions.then(|| check.condition.clone())).collect()
-    });
+    let rows =
+        design.checks.iter().flat_map(|check| check.objectives.iter().map(move |it| (check, it))).map(|(check, it)| {
+            let interval = it.interval.map(|ends| ends.map(|end| words::attained(end, it.share)));
+            let over_seeds = interval.map_or(String::new(), |[low, high]| format!(" ({low} to {high} over seeds)"));
+            let attained = words::attained(it.attained, it.share) + &over_seeds;
+            let verdict = it.binds.as_ref().map_or("met".to_owned(), |binds| format!("MISSED: {binds}"));
+            let row = [format!("  {}", it.workload), it.objective.clone(), words::target(it.share), attained, verdict];
+            row.into_iter().chain(has_conditions.then(|| check.condition.clone())).collect()
+        });
     let rows: Vec<Vec<String>> = rows.collect();
     let headings = ["  Workload", "Objective", ">Needs", ">Attained", "SLA", "At"];
     if rows.is_empty() { String::new() } else { table(&headings[..5 + usize::from(has_conditions)], rows) }
 }
 
 fn spread(times: Times, unit: Time) -> impl Iterator<Item = String> {
-    [times.mean, times.p50, times.p95, times.p99].into_iter().map(move |value| or_dash(value.map(|value| unit.scaled(value))))
+    [times.mean, times.p50, times.p95, times.p99]
+        .into_iter()
+        .map(move |value| or_dash(value.map(|value| unit.scaled(value))))
 }
 
 fn workloads(design: &DesignResult) -> String {
     let row = |name: &str, done: u64, all: u64, measure: &str, times: Times, unit: Time, note: String| {
-        let done = if done == all { grouped(all as f64) } else { format!("{} of {}", grouped(done as f64), grouped(all as f64)) };
-        [format!("  {name}"), done, measure.to_owned()].into_iter().chain(spread(times, unit)).chain([note]).collect::<Vec<_>>()
+        let done = if done == all {
+            grouped(all as f64)
+        } else {
+            format!("{} of {}", grouped(done as f64), grouped(all as f64))
+        };
+        [format!("  {name}"), done, measure.to_owned()]
+            .into_iter()
+            .chain(spread(times, unit))
+            .chain([note])
+            .collect::<Vec<_>>()
     };
     let services = design.services.iter().map(|(name, it)| {
-        let (measure, times) = if it.output_tokens > 0 { ("first token", it.ttft_ms) } else { ("latency", it.latency_ms) };
+        let (measure, times) =
+            if it.output_tokens > 0 { ("first token", it.ttft_ms) } else { ("latency", it.latency_ms) };
         let note = it.tpot_ms.p99.map(|tpot| format!("p99 of {} a token", Time::MILLISECOND.scaled(tpot)));
         row(name, it.completed, it.requests, measure, times, Time::MILLISECOND, note.unwrap_or_default())
     });
@@ -105,9 +150,21 @@ fn workloads(design: &DesignResult) -> String {
         let main = it.wait_hours_by_cause.iter().max_by(|a, b| a.1.total_cmp(b.1));
         let cause = main.map(|(cause, hours)| format!("{} of waiting: {cause}", words::whole_percent(hours / all)));
         let lost = (it.interruptions > 0).then(|| {
-            format!("{} lost {} GPU-hours", words::count(it.interruptions as f64, "interruption"), grouped(it.lost_gpu_hours))
+            format!(
+                "{} lost {} GPU-hours",
+                words::count(it.interruptions as f64, "interruption"),
+                grouped(it.lost_gpu_hours)
+            )
         });
-        row(name, it.completed, it.jobs, "wait", it.wait_s, Time::SECOND, [cause, lost].into_iter().flatten().collect::<Vec<_>>().join("; "))
+        row(
+            name,
+            it.completed,
+            it.jobs,
+            "wait",
+            it.wait_s,
+            Time::SECOND,
+            [cause, lost].into_iter().flatten().collect::<Vec<_>>().join("; "),
+        )
     });
     table(&["  Workload", ">Completed", "Measure", ">Mean", ">p50", ">p95", ">p99", ""], services.chain(jobs))
 }
@@ -115,16 +172,20 @@ fn workloads(design: &DesignResult) -> String {
 fn replay(baseline: &DesignResult) -> String {
     let jobs = baseline.jobs.iter().map(|(name, it)| (name, "wait", it.recorded_wait_s, it.wait_s, Time::SECOND));
     let services = baseline.services.iter().flat_map(|(name, it)| {
-        let measures = [("first token", it.recorded_ttft_ms, it.ttft_ms), ("latency", it.recorded_latency_ms, it.latency_ms)];
+        let measures =
+            [("first token", it.recorded_ttft_ms, it.ttft_ms), ("latency", it.recorded_latency_ms, it.latency_ms)];
         measures.map(|(measure, recorded, simulated)| (name, measure, recorded, simulated, Time::MILLISECOND))
     });
     let rows = services.chain(jobs).filter_map(|(name, measure, recorded, simulated, unit)| {
-        let row = |source: &str, times| [format!("  {name}"), format!("{measure}, {source}")].into_iter().chain(spread(times, unit)).collect();
+        let row = |source: &str, times| {
+            [format!("  {name}"), format!("{measure}, {source}")].into_iter().chain(spread(times, unit)).collect()
+        };
         Some([row("recorded", recorded?), row("simulated", simulated)])
     });
     let rows: Vec<Vec<String>> = rows.flatten().collect();
     if rows.is_empty() {
         return String::new();
     }
-    lines([format!("Today's design, {}, against its log:", baseline.name)]) + &table(&["  Workload", "Measure", ">Mean", ">p50", ">p95", ">p99"], rows)
+    lines([format!("Today's design, {}, against its log:", baseline.name)])
+        + &table(&["  Workload", "Measure", ">Mean", ">p50", ">p95", ">p99"], rows)
 }

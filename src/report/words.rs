@@ -46,7 +46,8 @@ pub(super) fn status(design: &DesignResult) -> &'static str {
 /// Why a design does not pass.
 pub(super) fn why_not(design: &DesignResult) -> Option<String> {
     let missed = design.tightest().filter(|(_, verdict)| !verdict.met).map(|(check, verdict)| {
-        let (workload, objective, binds) = (&verdict.workload, &verdict.objective, verdict.binds.as_deref().unwrap_or("unknown"));
+        let (workload, objective, binds) =
+            (&verdict.workload, &verdict.objective, verdict.binds.as_deref().unwrap_or("unknown"));
         format!("{workload} keeps {objective} for {} at {}; cause: {binds}", score(verdict), check.condition)
     });
     design.obstacle.clone().or(missed).or_else(|| design.over_limits.first().cloned())
@@ -70,7 +71,11 @@ pub(super) fn pool(pool: &PoolResult) -> String {
         _ => "",
     };
     let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| format!("{} × {gpu}", pool.gpus_per_node));
-    let sharing = if pool.sharing == "none" { String::new() } else { format!(", shared by {}", pool.sharing.replace("mig", "MIG").replace("mps", "MPS")) };
+    let sharing = if pool.sharing == "none" {
+        String::new()
+    } else {
+        format!(", shared by {}", pool.sharing.replace("mig", "MIG").replace("mps", "MPS"))
+    };
     format!("{verb} {} × {} ({gpus}{sharing}){terms}", grouped(pool.count.into()), pool.node)
 }
 
@@ -80,7 +85,10 @@ mod tests {
 
     #[test]
     fn narrow_miss_is_not_rounded_into_a_pass() {
-        assert_eq!([attained(0.98999, 0.99), attained(0.99, 0.99), attained(0.99899, 0.999)], ["98.9%", "99%", "99.89%"]);
+        assert_eq!(
+            [attained(0.98999, 0.99), attained(0.99, 0.99), attained(0.99899, 0.999)],
+            ["98.9%", "99%", "99.89%"]
+        );
         assert_eq!(attained(0.57, 0.57), "57%");
     }
 }

@@ -15,18 +15,26 @@ use crate::units::Time;
 pub(super) enum Event {
     /// Usage is read at the end of the warm-up and at the horizon.
     ReadMeters,
-    JobEnd { job: u32 },
+    JobEnd {
+        job: u32,
+    },
     /// The next step of a process that takes nodes away and gives them back.
-    Supply { process: usize },
+    Supply {
+        process: usize,
+    },
     NodeReady(NodeId),
     LayoutDue(PoolId),
     DrainOver(GpuId),
     RecutDone(GpuId),
     /// A job's nodes have started, or its slice has been cut.
-    JobBegin { job: u32 },
+    JobBegin {
+        job: u32,
+    },
     /// A replica may have become ready, or have drained.
     Replicas,
-    Autoscale { deployment: usize },
+    Autoscale {
+        deployment: usize,
+    },
     /// The scheduler's cycle, or a job's time to burst.
     Schedule,
     IdleTimeOver(NodeId),

@@ -63,7 +63,8 @@ impl Timeline {
 
     fn add(&mut self, row: impl FnOnce(&mut Self) -> &mut Vec<f64>, from: Time, to: Time, amount: f64) {
         let (step, horizon) = (self.step, self.horizon);
-        let steps = (from.nanos() / step.nanos()..).zip(row(self).iter_mut().skip((from.nanos() / step.nanos()) as usize));
+        let steps =
+            (from.nanos() / step.nanos()..).zip(row(self).iter_mut().skip((from.nanos() / step.nanos()) as usize));
         for (index, mean) in steps.take_while(|(index, _)| step * *index < to) {
             let (start, end) = (step * index, (step * (index + 1)).min(horizon));
             *mean += amount * (to.min(end) - from.max(start)).secs() / (end - start).secs();
@@ -112,7 +113,8 @@ impl<'a> Meter<'a> {
         let (mut all_allocated, mut all_provisioned) = (0.0, 0.0);
         for (id, usage) in self.usage.pools.iter_mut().enumerate() {
             let totals = cluster.totals(id);
-            let (allocated, provisioned) = (totals.allocated.count(), f64::from(nodes_held[id] * self.pools[id].node.gpus));
+            let (allocated, provisioned) =
+                (totals.allocated.count(), f64::from(nodes_held[id] * self.pools[id].node.gpus));
             // Nodes that could be rented are open too, but what is not rented is not wasted.
             let stranded = totals.stranded.count().min(provisioned - allocated);
             usage.stranded_gpu_secs += stranded * secs;

@@ -24,13 +24,30 @@ pub(super) struct Site<'a> {
 }
 
 impl<'a> Site<'a> {
-    pub fn new(workloads: &'a Workloads, design: &'a Design, seed: u64, meter: Meter<'a>, serving: Serving<'a>) -> Self {
+    pub fn new(
+        workloads: &'a Workloads,
+        design: &'a Design,
+        seed: u64,
+        meter: Meter<'a>,
+        serving: Serving<'a>,
+    ) -> Self {
         let cluster = Cluster::new(&design.pools);
         let jobs = workloads.streams.iter().flat_map(|stream| &stream.trace.jobs).map(|job| (job.gpus, job.cpus));
         let placer = Placer::new(design.scheduler.placement, || Fragmentation::new(jobs, cluster.node_count(), seed));
         let (nodes, layouts, calendar) = (Nodes::new(&cluster, design), Layouts::default(), Calendar::default());
-        let mut site =
-            Self { workloads, design, now: Time::ZERO, cluster, placer, calendar, nodes, layouts, meter, serving, epoch: 0 };
+        let mut site = Self {
+            workloads,
+            design,
+            now: Time::ZERO,
+            cluster,
+            placer,
+            calendar,
+            nodes,
+            layouts,
+            meter,
+            serving,
+            epoch: 0,
+        };
         site.start_supply(seed);
         site.start_layouts();
         site

@@ -38,14 +38,18 @@ pub(super) fn checked_growth(key: &str, growth: Option<f64>) -> Result<Option<f6
 impl DemandEntry {
     pub fn resolve(&self, own_growths: &[Option<f64>], finance: &Finance) -> Result<Demand> {
         let base = checked_growth("growth", self.growth)?.unwrap_or(0.0);
-        unused(&[("growth", self.growth.is_some() && own_growths.iter().all(Option::is_some))], "to workloads without their own")?;
+        unused(
+            &[("growth", self.growth.is_some() && own_growths.iter().all(Option::is_some))],
+            "to workloads without their own",
+        )?;
         let growth: Vec<f64> = own_growths.iter().map(|own| own.unwrap_or(base)).collect();
         // A stated forecast moves every workload by as many points as it moves the base.
         let forecast = |stated: Option<f64>, direction: f64| {
             let moved = |own: &f64| own + stated.map_or(direction * own.abs() / 2.0, |stated| stated - base);
             growth.iter().map(|own| moved(own).max(-0.9)).collect()
         };
-        let holds_for = self.holds_for.map(|time| within("holds_for", time, Time::ZERO..=Time::YEAR * 30)).transpose()?;
+        let holds_for =
+            self.holds_for.map(|time| within("holds_for", time, Time::ZERO..=Time::YEAR * 30)).transpose()?;
         Ok(Demand {
             low: forecast(self.low.map(|low| within("low", low, -0.9..=base)).transpose()?, -1.0),
             high: forecast(self.high.map(|high| within("high", high, base..=10.0)).transpose()?, 1.0),
@@ -108,7 +112,8 @@ impl Load {
 
 impl std::fmt::Display for Load {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (least, most) = (rounded(self.0.iter().copied().fold(f64::INFINITY, f64::min), 2), rounded(self.largest(), 2));
+        let (least, most) =
+            (rounded(self.0.iter().copied().fold(f64::INFINITY, f64::min), 2), rounded(self.largest(), 2));
         match self.is_recorded() {
             true => f.write_str("the recorded load"),
             false if least == most => write!(f, "{most} times the recorded load"),

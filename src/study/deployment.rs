@@ -5,7 +5,9 @@ use serde::Deserialize;
 
 use super::autoscale::{AutoscaleEntry, MOST_REPLICAS};
 use super::check::{Under, unused, within};
-use super::{Assumption, Autoscale, Deployment, Design, EngineLimits, OpenDeployment, Pool, PoolId, Service, Sharing, Study};
+use super::{
+    Assumption, Autoscale, Deployment, Design, EngineLimits, OpenDeployment, Pool, PoolId, Service, Sharing, Study,
+};
 use crate::catalog::ProfileId;
 use crate::diagnostic::{Error, Result, suggest};
 use crate::perf::{Device, Engine, Part, Precision, ReplicaCost, Speed, Unservable, replica_speed};
@@ -32,17 +34,26 @@ pub(super) struct DeploymentEntry {
     cold_start: Option<Time>,
 }
 
-pub(super) fn add_deployments(design: &mut Design, entries: &IndexMap<String, DeploymentEntry>, study: &Study) -> Result<()> {
+pub(super) fn add_deployments(
+    design: &mut Design,
+    entries: &IndexMap<String, DeploymentEntry>,
+    study: &Study,
+) -> Result<()> {
     let services = &study.workloads.services;
     let mut is_deployed = vec![false; services.len()];
     for (name, entry) in entries {
         let wanted = entry.service.as_ref().unwrap_or(name);
         let service = services.iter().position(|service| service.name == *wanted).ok_or_else(|| {
             let help = suggest(wanted, services.iter().map(|service| &service.name));
-            Error::new(format!("there is no service `{wanted}`")).help(help).under("service").under(name).under("deploy")
+            Error::new(format!("there is no service `{wanted}`"))
+                .help(help)
+                .under("service")
+                .under(name)
+                .under("deploy")
         })?;
         is_deployed[service] = true;
-        let is_shared = entries.iter().filter(|(name, other)| other.service.as_ref().unwrap_or(name) == wanted).count() > 1;
+        let is_shared =
+            entries.iter().filter(|(name, other)| other.service.as_ref().unwrap_or(name) == wanted).count() > 1;
         if is_shared && entry.replicas.is_none() && entry.autoscale.is_none() {
             let error = Error::new(format!("`{wanted}` has several deployments, so each needs its `replicas`"));
             return Err(error.help("give a number or a range")).under(&["deploy", name]);
@@ -50,7 +61,14 @@ pub(super) fn add_deployments(design: &mut Design, entries: &IndexMap<String, De
         Resolver { name, entry, service, study, is_implied: false }.add_to(design).under(&["deploy", name])?;
     }
     for service in (0..services.len()).filter(|service| !is_deployed[*service]) {
-        Resolver { name: &services[service].name, entry: &DeploymentEntry::default(), service, study, is_implied: true }.add_to(design)?;
+        Resolver {
+            name: &services[service].name,
+            entry: &DeploymentEntry::default(),
+            service,
+            study,
+            is_implied: true,
+        }
+        .add_to(design)?;
     }
     Ok(())
 }
@@ -86,7 +104,9 @@ impl Resolver<'_> {
         let autoscale = entry.autoscale.as_ref().map(|it| it.resolve(entry.replicas, &self.study.workloads.time_zero));
         let autoscale = autoscale.transpose().under(&["autoscale"])?;
         let replicas = match &autoscale {
-            Some(Autoscale::Feedback(rule)) => Some(within("replicas", entry.replicas.unwrap_or(rule.min), rule.min..=rule.max)?),
+            Some(Autoscale::Feedback(rule)) => {
+                Some(within("replicas", entry.replicas.unwrap_or(rule.min), rule.min..=rule.max)?)
+            }
             Some(Autoscale::Schedule(_)) => Some(entry.replicas.unwrap_or(0)),
             None => entry.replicas.map(|replicas| within("replicas", replicas, 0..=MOST_REPLICAS)).transpose()?,
         };
@@ -107,13 +127,18 @@ impl Resolver<'_> {
             autoscale.is_some() || pool.spot.is_some() || pool.failures.is_some() || pool.changes_layout()
         };
         if entry.cold_start.is_none() && options.iter().any(restarts) {
-            design.assumptions.push(Assumption::new(format!("deploy.{}.cold_start", self.name), COLD_START, "a guess; time your own"));
+            design.assumptions.push(Assumption::new(
+                format!("deploy.{}.cold_start", self.name),
+                COLD_START,
+                "a guess; time your own",
+            ));
         }
         match options.len() {
             // A sweep of replicas may reach zero, and then it does not matter that they would not fit.
             0 if replicas == Some(0) && autoscale.is_none() => {}
             0 => {
-                let error = misfit.unwrap_or_else(|| Error::new("the design has no node to serve it on").help("add nodes"));
+                let error =
+                    misfit.unwrap_or_else(|| Error::new("the design has no node to serve it on").help("add nodes"));
                 design.obstacle.get_or_insert(error.under(self.name).under("deploy"));
             }
             1 if replicas.is_some() => design.deployments.append(&mut options),
@@ -139,21 +164,30 @@ impl Resolver<'_> {
     fn parts(&self, pool: &Pool, has_replicas: bool) -> Result<Vec<Part>> {
         let entry = self.entry;
         let is_time_sliced = matches!(pool.sharing, Sharing::TimeSlice { .. });
-        unused(&[("gpu_memory", entry.gpu_memory.is_some() && !is_time_sliced)], "in a pool with `sharing = \"time-slice\"`")?;
-        unused(&[("gpus", entry.gpus.is_some() && entry.slice.is_some())], "without `slice`; a replica cannot span slices")?;
+        unused(
+            &[("gpu_memory", entry.gpu_memory.is_some() && !is_time_sliced)],
+            "in a pool with `sharing = \"time-slice\"`",
+        )?;
+        unused(
+            &[("gpus", entry.gpus.is_some() && entry.slice.is_some())],
+            "without `slice`; a replica cannot span slices",
+        )?;
         if let Some(name) = &entry.slice {
-            let no_mig = || Error::new(format!("pool `{}` has no slices", pool.name)).help("give it `sharing = \"mig\"`");
+            let no_mig =
+                || Error::new(format!("pool `{}` has no slices", pool.name)).help("give it `sharing = \"mig\"`");
             let (mig, _) = pool.mig().ok_or_else(no_mig).under(&["slice"])?;
             return Ok(vec![Part::Slice(mig.profile(name).under(&["slice"])?)]);
         }
         let slot_memory = || entry.gpu_memory.unwrap_or(pool.gpu_memory().scaled(pool.sharing.slot().count()));
-        let wholes = (0..7).map(|power| 1 << power).filter(|count| *count == 1 || (!has_replicas && *count <= pool.node.gpus));
+        let wholes =
+            (0..7).map(|power| 1 << power).filter(|count| *count == 1 || (!has_replicas && *count <= pool.node.gpus));
         let wholes = wholes.map(Part::Whole);
         Ok(match (entry.gpus, &pool.sharing, pool.mig()) {
             (Some(Gpus::ZERO), ..) => vec![Part::Cpu],
             (None, ..) if pool.node.gpus == 0 => vec![Part::Cpu],
             (None, _, Some((mig, plan))) => {
-                let mut profiles: Vec<ProfileId> = (0..mig.profiles.len() as ProfileId).filter(|id| plan.offers(*id)).collect();
+                let mut profiles: Vec<ProfileId> =
+                    (0..mig.profiles.len() as ProfileId).filter(|id| plan.offers(*id)).collect();
                 profiles.sort_by_key(|id| (mig.share(*id), mig.get(*id).memory));
                 profiles.into_iter().map(Part::Slice).chain(wholes.filter(|_| plan.offers_whole_gpus())).collect()
             }
@@ -166,11 +200,15 @@ impl Resolver<'_> {
             (Some(gpus), ..) if !gpus.is_fraction() => vec![Part::Whole(gpus.rounded_up())],
             (Some(gpus), Sharing::Fraction, _) if gpus < Gpus::ONE => vec![Part::Fraction(gpus)],
             (Some(gpus), Sharing::Mps { slots }, _) if gpus < Gpus::ONE => {
-                vec![Part::Fraction(pool.sharing.slot() * ((gpus.count() * f64::from(*slots) - 1e-6).ceil() as u32).max(1))]
+                vec![Part::Fraction(
+                    pool.sharing.slot() * ((gpus.count() * f64::from(*slots) - 1e-6).ceil() as u32).max(1),
+                )]
             }
             (Some(gpus), ..) => {
                 let help = "give whole GPUs, or less than one in a pool with `sharing = \"fraction\"` or `\"mps\"`";
-                return Err(Error::new(format!("pool `{}` cannot give a replica {gpus} GPUs", pool.name)).help(help).under("gpus"));
+                return Err(Error::new(format!("pool `{}` cannot give a replica {gpus} GPUs", pool.name))
+                    .help(help)
+                    .under("gpus"));
             }
         })
     }
@@ -186,13 +224,20 @@ impl Resolver<'_> {
     ) -> Result<Result<Deployment>> {
         let (entry, node, library) = (self.entry, &design.pools[pool].node, &self.study.library);
         let device = Device { node: node.clone(), part };
-        if matches!(part, Part::Whole(count) if count > node.gpus) || device.memory() > node_gpu_memory(&design.pools[pool], part) {
-            let cause = format!("a replica on {device} does not fit in a `{}` node, which has {} GPUs", node.name, node.gpus);
-            return Ok(Err(Error::new(cause).help("a replica cannot span nodes; ask for less, or choose a larger node")));
+        if matches!(part, Part::Whole(count) if count > node.gpus)
+            || device.memory() > node_gpu_memory(&design.pools[pool], part)
+        {
+            let cause =
+                format!("a replica on {device} does not fit in a `{}` node, which has {} GPUs", node.name, node.gpus);
+            return Ok(Err(
+                Error::new(cause).help("a replica cannot span nodes; ask for less, or choose a larger node")
+            ));
         }
         let cpus = entry.cpus.or(node.cpus.filter(|_| part == Part::Cpu));
         if part == Part::Cpu && node.cpus.is_none() {
-            return Ok(Err(Error::new(format!("node `{}` does not say how many CPUs it has", node.name)).help("give it `cpus`")));
+            return Ok(Err(
+                Error::new(format!("node `{}` does not say how many CPUs it has", node.name)).help("give it `cpus`")
+            ));
         }
         let (model, engine) = (self.spec().model.clone(), entry.engine.clone());
         let engine = Engine { model, precision: entry.precision, kv_precision: entry.kv_precision, engine };
@@ -223,7 +268,10 @@ impl Resolver<'_> {
         let (entry, spec, default) = (self.entry, self.spec(), EngineLimits::default());
         if let ReplicaCost::Batch(cost) = &speed.cost {
             unused(&[("max_batch_tokens", entry.max_batch_tokens.is_some())], "to language models")?;
-            let keys = [("sla", spec.sla.iter().any(|it| it.needs_tokens())), ("prefix_hit_rate", spec.prefix_cache.is_some())];
+            let keys = [
+                ("sla", spec.sla.iter().any(|it| it.needs_tokens())),
+                ("prefix_hit_rate", spec.prefix_cache.is_some()),
+            ];
             if let Some((key, _)) = keys.into_iter().find(|(_, is_given)| *is_given) {
                 let error = Error::new(format!("`{}` makes no tokens, so `{key}` cannot be about them", spec.model));
                 return Err(self.in_service(error.help("limit its `latency`, and give it no prefix cache").under(key)));
@@ -234,11 +282,17 @@ impl Resolver<'_> {
         unused(&[("batch_window", entry.batch_window.is_some())], "to models with batch timings")?;
         if !spec.trace.has_tokens {
             let error = Error::new(format!("`{}` is a language model, but the trace has no token counts", spec.model));
-            return Err(self.in_service(error.help("add or map the columns `input_tokens` and `output_tokens`").under("trace")));
+            return Err(
+                self.in_service(error.help("add or map the columns `input_tokens` and `output_tokens`").under("trace"))
+            );
         }
         Ok(EngineLimits {
             max_sequences: within("max_sequences", entry.max_sequences.unwrap_or(default.max_sequences), 1..=100_000)?,
-            max_batch_tokens: within("max_batch_tokens", entry.max_batch_tokens.unwrap_or(default.max_batch_tokens), 1..=100_000_000)?,
+            max_batch_tokens: within(
+                "max_batch_tokens",
+                entry.max_batch_tokens.unwrap_or(default.max_batch_tokens),
+                1..=100_000_000,
+            )?,
         })
     }
 }

@@ -51,7 +51,9 @@ impl Design {
 
     /// Whether another seed could give another result.
     pub fn is_random(&self) -> bool {
-        self.pools.iter().any(|pool| pool.failures.is_some() || matches!(pool.spot_source(), Some(SpotSource::Model(_))))
+        self.pools
+            .iter()
+            .any(|pool| pool.failures.is_some() || matches!(pool.spot_source(), Some(SpotSource::Model(_))))
     }
 }
 

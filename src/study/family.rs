@@ -50,7 +50,8 @@ impl Family {
         let of_quotes = || priced.map(|quote| (quote.clone(), Self::table_of_one_pool(quote))).collect();
         let designs = if designs.is_empty() { of_quotes() } else { designs.clone() };
         if designs.is_empty() {
-            let help = "add one, as in `[designs.a.pools.main]` with `node` and `count`, or list quotes under [nodes.NAME]";
+            let help =
+                "add one, as in `[designs.a.pools.main]` with `node` and `count`, or list quotes under [nodes.NAME]";
             return Err(Error::new("the study has no design").help(help));
         }
         designs.into_iter().map(|(name, table)| Self::new(&name, table)).collect()
@@ -92,7 +93,8 @@ impl Family {
 
     /// Enough choices to meet every value that is not a mere amount, and the ends of those that are.
     pub fn samples(&self) -> Vec<Choice> {
-        let base: Choice = self.axes.iter().map(|axis| if axis.is_amount() { axis.values.len() - 1 } else { 0 }).collect();
+        let base: Choice =
+            self.axes.iter().map(|axis| if axis.is_amount() { axis.values.len() - 1 } else { 0 }).collect();
         let varied = self.axes.iter().enumerate().flat_map(|(at, axis)| {
             let indexes = if axis.is_amount() { 0..1 } else { 1..axis.values.len() };
             indexes.map(move |index| (at, index))
@@ -134,7 +136,9 @@ impl Family {
             ..Design::default()
         };
         if entry.baseline && self.count() > 1 {
-            return Err(Error::new("a baseline is one design, but this one has a sweep").help("give it fixed values").under("baseline"));
+            return Err(Error::new("a baseline is one design, but this one has a sweep")
+                .help("give it fixed values")
+                .under("baseline"));
         }
         resolve_pools(&mut design, &entry.pools, &entry.deploy, study)?;
         add_deployments(&mut design, &entry.deploy, study)?;
@@ -153,7 +157,10 @@ fn label(value: &Value) -> String {
         Value::String(text) => text.clone(),
         Value::Array(items) => format!("[{}]", items.iter().map(label).collect::<Vec<_>>().join(",")),
         Value::Table(table) => {
-            format!("{{{}}}", table.iter().map(|(key, value)| format!("{key}={}", label(value))).collect::<Vec<_>>().join(","))
+            format!(
+                "{{{}}}",
+                table.iter().map(|(key, value)| format!("{key}={}", label(value))).collect::<Vec<_>>().join(",")
+            )
         }
         other => other.to_string(),
     }

@@ -92,7 +92,8 @@ impl Study {
         table.retain(|key, _| Library::KEYS.contains(&key));
         let mut tables: Vec<_> = includes.iter().map(|it| Ok((it.table()?, it.clone()))).collect::<Result<_>>()?;
         tables.push((table, file.clone()));
-        let quotes = tables.iter().filter_map(|(table, _)| table.get("nodes")?.as_table()).flat_map(|nodes| nodes.keys());
+        let quotes =
+            tables.iter().filter_map(|(table, _)| table.get("nodes")?.as_table()).flat_map(|nodes| nodes.keys());
         let quotes: Vec<String> = quotes.cloned().collect();
         let library = Library::of_tables(tables, Catalog::builtin())?;
 
@@ -101,7 +102,10 @@ impl Study {
         typed.limits.check(&library.catalog).under(&["limits"])?;
         let families = Family::all(&typed.designs, &quotes, &library.catalog)?;
         let clock = Clock {
-            horizon: typed.horizon.map(|horizon| within("horizon", horizon, Time::SECOND..=Time::YEAR * 30)).transpose()?,
+            horizon: typed
+                .horizon
+                .map(|horizon| within("horizon", horizon, Time::SECOND..=Time::YEAR * 30))
+                .transpose()?,
             warmup: typed.warmup,
             overtime: within("overtime", typed.overtime.unwrap_or(Time::YEAR * 10), Time::ZERO..=Time::YEAR * 100)?,
             timezone: typed.timezone.as_deref(),
@@ -110,7 +114,9 @@ impl Study {
         let read = read_workloads(&typed.services, &typed.jobs, &clock, file.folder(), seed, &library.catalog)?;
         at_least("horizon", read.workloads.horizon, Time::SECOND)?;
         Ok(Self {
-            name: typed.name.unwrap_or_else(|| file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
+            name: typed
+                .name
+                .unwrap_or_else(|| file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
             seed,
             seeds: within("seeds", typed.seeds.unwrap_or(5), 1..=1000)?,
             demand: typed.demand.resolve(&read.growths, &finance).under(&["demand"])?,
@@ -128,7 +134,11 @@ impl Study {
         })
     }
 
-    pub(super) fn availability(&self, path: &str, read: impl FnOnce() -> Result<Arc<Availability>>) -> Result<Arc<Availability>> {
+    pub(super) fn availability(
+        &self,
+        path: &str,
+        read: impl FnOnce() -> Result<Arc<Availability>>,
+    ) -> Result<Arc<Availability>> {
         let mut histories = self.histories.lock().unwrap_or_else(PoisonError::into_inner);
         if !histories.contains_key(path) {
             histories.insert(path.to_owned(), read()?);
@@ -156,6 +166,8 @@ fn check_version(table: &toml::Table) -> Result<()> {
             let cause = format!("the study has format version {newer}, and this gpuplan reads up to {VERSION}");
             Err(Error::new(cause).help("install a newer gpuplan").under("version"))
         }
-        _ => Err(Error::new("the study does not give its format version").help("start it with `version = 1`").under("version")),
+        _ => Err(Error::new("the study does not give its format version")
+            .help("start it with `version = 1`")
+            .under("version")),
     }
 }

@@ -111,7 +111,11 @@ impl RequestObjective {
     pub fn limits(&self) -> RequestLimits {
         let given = |limit: Option<Time>| limit.unwrap_or(Time::NEVER);
         let per_token = self.tokens_per_second.map(|rate| Time::from_secs_f64(rate.recip()));
-        RequestLimits { ttft: given(self.ttft), tpot: given(self.tpot).min(given(per_token)), latency: given(self.latency) }
+        RequestLimits {
+            ttft: given(self.ttft),
+            tpot: given(self.tpot).min(given(per_token)),
+            latency: given(self.latency),
+        }
     }
 
     pub fn needs_tokens(&self) -> bool {

@@ -10,8 +10,8 @@ use super::check::{Under, at_least, unused, within};
 use super::deployment::DeploymentEntry;
 use super::timetable::{Days, TimeOfDay, Timetable, Window};
 use super::{
-    Assumption, Design, Elastic, Failures, Layout, LayoutChange, MigPlan, Pool, Sharing, Spell, Spot, SpotModel, SpotSource,
-    Study, Supply,
+    Assumption, Design, Elastic, Failures, Layout, LayoutChange, MigPlan, Pool, Sharing, Spell, Spot, SpotModel,
+    SpotSource, Study, Supply,
 };
 use crate::catalog::{Gpu, NodeType};
 use crate::diagnostic::{Error, Result, suggest};
@@ -110,7 +110,8 @@ pub(super) fn resolve_pools(
     }
     for stream in &study.workloads.streams {
         // A pool may be missing from one design, so a name is wrong only if no design has it.
-        let is_known = |pool: &String| entries.contains_key(pool) || study.families.iter().any(|family| family.has_pool(pool));
+        let is_known =
+            |pool: &String| entries.contains_key(pool) || study.families.iter().any(|family| family.has_pool(pool));
         if let Some(unknown) = stream.only_pools.iter().flatten().find(|pool| !is_known(pool)) {
             let error = Error::new(format!("no design has a pool `{unknown}`")).help(suggest(unknown, entries.keys()));
             return Err(study.file.locate(error.under("only_pools").under(&stream.name).under("jobs")));
@@ -128,7 +129,8 @@ fn check_price(pool: &Pool) -> Result<()> {
         supply if supply.is_on_site() || pool.hourly().is_some() => return Ok(()),
         _ => format!("`hourly.{supply}`"),
     };
-    let help = format!("give {key} in [nodes.NAME] (`like = \"{}\"` copies the rest), or choose another `supply`", node.name);
+    let help =
+        format!("give {key} in [nodes.NAME] (`like = \"{}\"` copies the rest), or choose another `supply`", node.name);
     Err(Error::new(format!("node `{}` has no price for `supply = \"{supply}\"`", node.name)).help(help).under("node"))
 }
 
@@ -155,10 +157,18 @@ impl Resolver<'_> {
             at_least("every", failures.every, Time::MINUTE).under(&["failures"])?;
         }
         entry.owner.iter().try_for_each(|team| study.workloads.check_team(team)).under(&["owner"])?;
-        entry.partitions.iter().try_for_each(|partition| study.workloads.check_partition(partition)).under(&["partitions"])?;
+        entry
+            .partitions
+            .iter()
+            .try_for_each(|partition| study.workloads.check_partition(partition))
+            .under(&["partitions"])?;
         if node.power_is_assumed && entry.supply.is_on_site() {
             let power = format!("{} idle, {} at peak", node.idle_power, node.peak_power);
-            self.assumptions.push(Assumption::new(format!("nodes.{} power", node.name), power, "estimated from its GPUs' ratings"));
+            self.assumptions.push(Assumption::new(
+                format!("nodes.{} power", node.name),
+                power,
+                "estimated from its GPUs' ratings",
+            ));
         }
         let starts = entry.elastic || entry.supply == Supply::Spot;
         let since_start = |day: Date| study.finance.first_day().duration_until(day).as_secs_f64() / Time::YEAR.secs();
@@ -170,7 +180,11 @@ impl Resolver<'_> {
             retires_after_years: entry.retires.map(since_start),
             sharing: self.sharing(&node, replicas)?,
             elastic: entry.elastic.then(|| self.elastic()),
-            startup: if starts { self.or(entry.startup, "startup", Time::MINUTE * 5, "a guess; time your own") } else { Time::ZERO },
+            startup: if starts {
+                self.or(entry.startup, "startup", Time::MINUTE * 5, "a guess; time your own")
+            } else {
+                Time::ZERO
+            },
             spot: (entry.supply == Supply::Spot).then(|| self.spot()).transpose()?,
             failures: entry.failures,
             partitions: entry.partitions.clone(),
@@ -199,12 +213,21 @@ impl Resolver<'_> {
             };
         }
         let is_spot = entry.supply == Supply::Spot;
-        unused(&[("elastic", entry.elastic && !is_spot && entry.supply != Supply::OnDemand)], "to on-demand and spot pools")?;
+        unused(
+            &[("elastic", entry.elastic && !is_spot && entry.supply != Supply::OnDemand)],
+            "to on-demand and spot pools",
+        )?;
         unused(&[("owner", entry.owner.is_some() && entry.elastic)], "to pools that are not elastic")?;
         only_if!(!entry.supply.is_on_site(), "to rented pools", discount);
         only_if!(entry.supply == Supply::Existing, "with `supply = \"existing\"`", retires);
         only_if!(entry.elastic || is_spot, "to elastic and spot pools", startup);
-        only_if!(entry.elastic || entry.fallback.is_some(), "with `elastic = true`", idle_shutdown, minimum_billed, burst_after);
+        only_if!(
+            entry.elastic || entry.fallback.is_some(),
+            "with `elastic = true`",
+            idle_shutdown,
+            minimum_billed,
+            burst_after
+        );
         only_if!(is_spot, "with `supply = \"spot\"`", availability, notice, lifetime, outage, together, fallback);
         only_if!(entry.availability.is_none(), "without an `availability` file", lifetime, outage, together);
         only_if!(entry.sharing == SharingKind::Mig, "with `sharing = \"mig\"`", layout, layouts, schedule, reconfigure);
@@ -219,7 +242,12 @@ impl Resolver<'_> {
     fn elastic(&mut self) -> Elastic {
         Elastic {
             idle_shutdown: self.entry.idle_shutdown.unwrap_or_default(),
-            minimum_billed: self.or(self.entry.minimum_billed, "minimum_billed", Time::MINUTE, "AWS EC2 User Guide, 2026"),
+            minimum_billed: self.or(
+                self.entry.minimum_billed,
+                "minimum_billed",
+                Time::MINUTE,
+                "AWS EC2 User Guide, 2026",
+            ),
             burst_after: self.entry.burst_after.unwrap_or_default(),
         }
     }
@@ -231,7 +259,8 @@ impl Resolver<'_> {
         if let Some(path) = &entry.availability {
             let history = self.study.availability(path, || {
                 let start = workloads.is_dated.then(|| workloads.time_zero.timestamp());
-                read_availability(&self.study.file.folder().join(path), start, workloads.time_zero.time_zone()).map(Arc::new)
+                read_availability(&self.study.file.folder().join(path), start, workloads.time_zero.time_zone())
+                    .map(Arc::new)
             });
             return Ok(Spot { source: SpotSource::History(history.under(&["availability"])?), notice });
         }
@@ -239,7 +268,9 @@ impl Resolver<'_> {
         let lifetime = self.or(entry.lifetime, "lifetime", minutes(42, 180), TRACES);
         let outage = self.or(entry.outage, "outage", minutes(30, 111), TRACES);
         for (key, spell) in [("lifetime", lifetime), ("outage", outage)] {
-            at_least("median", spell.median, Time::MINUTE).and(within("mean", spell.mean, spell.median..=spell.median * 100)).under(&[key])?;
+            at_least("median", spell.median, Time::MINUTE)
+                .and(within("mean", spell.mean, spell.median..=spell.median * 100))
+                .under(&[key])?;
         }
         let together = Share::new(self.or(entry.together.map(Share::get), "together", 0.3, TRACES));
         Ok(Spot { source: SpotSource::Model(SpotModel { lifetime, outage, together }), notice })
@@ -248,7 +279,8 @@ impl Resolver<'_> {
     fn sharing(&mut self, node: &NodeType, replicas: u64) -> Result<Sharing> {
         let entry = self.entry;
         let Some(gpu) = node.gpu.as_deref() else {
-            return unused(&[("sharing", entry.sharing != SharingKind::None)], "to nodes with GPUs").map(|()| Sharing::None);
+            return unused(&[("sharing", entry.sharing != SharingKind::None)], "to nodes with GPUs")
+                .map(|()| Sharing::None);
         };
         let mut slots = || {
             let needed = replicas.div_ceil((u64::from(entry.count) * u64::from(node.gpus)).max(1)).clamp(4, 48) as u32;
@@ -282,12 +314,15 @@ impl Resolver<'_> {
             layouts.push(gpu.layout(names).under(&["layout"])?);
         } else if let Some(all) = &entry.layouts {
             within("layouts", all.len(), 2..=64)?;
-            let each = all.iter().enumerate().map(|(index, names)| or_whole(names).under(&["layouts", &index.to_string()]));
+            let each =
+                all.iter().enumerate().map(|(index, names)| or_whole(names).under(&["layouts", &index.to_string()]));
             (layouts, change) = (each.collect::<Result<_>>()?, LayoutChange::WithDemand);
         }
         let reconfigure = match layouts.len() == 1 && matches!(change, LayoutChange::Never) {
             true => Time::ZERO,
-            false => self.or(entry.reconfigure, "reconfigure", Time::from_secs(4), "MISO (Li et al., SoCC 2022), on an A100"),
+            false => {
+                self.or(entry.reconfigure, "reconfigure", Time::from_secs(4), "MISO (Li et al., SoCC 2022), on an A100")
+            }
         };
         Ok(MigPlan { layouts, change, reconfigure, drain: entry.drain })
     }

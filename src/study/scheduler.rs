@@ -3,8 +3,8 @@
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::check::{Under, at_least, unused, within};
 use super::Workloads;
+use super::check::{Under, at_least, unused, within};
 use crate::diagnostic::Result;
 use crate::units::{Gpus, Share, Time};
 
@@ -121,7 +121,10 @@ impl Scheduler {
         let not_fair_share = self.order != Order::FairShare;
         unused(&[("half_life", self.half_life.is_some() && not_fair_share)], needs_fair_share)?;
         at_least("half_life", self.half_life(), Time::SECOND)?;
-        unused(&[("size_boost", self.size_boost > Time::ZERO && self.order == Order::Sjf)], "to orders other than `sjf`")?;
+        unused(
+            &[("size_boost", self.size_boost > Time::ZERO && self.order == Order::Sjf)],
+            "to orders other than `sjf`",
+        )?;
         within("jobs", self.per_user.jobs.unwrap_or(1), 1..=u32::MAX).under(&["per_user"])?;
         let has_users = workloads.streams.iter().any(|stream| stream.trace.jobs.iter().any(|job| job.user.is_some()));
         unused(&[("per_user", self.per_user != UserLimits::default() && !has_users)], "to logs that name users")?;

@@ -24,7 +24,8 @@ impl Axis {
     pub fn is_amount(&self) -> bool {
         let numbers: Option<Vec<i64>> = self.values.iter().map(Value::as_integer).collect();
         let path: Vec<&str> = self.path.iter().map(String::as_str).collect();
-        matches!(path[..], ["pools", _, "count"] | ["deploy", _, "replicas"]) && numbers.is_some_and(|it| it.is_sorted())
+        matches!(path[..], ["pools", _, "count"] | ["deploy", _, "replicas"])
+            && numbers.is_some_and(|it| it.is_sorted())
     }
 
     /// The pool or deployment that it belongs to, and its own key there.
@@ -128,7 +129,8 @@ struct Range {
 impl Range {
     fn values(&self) -> Result<Vec<Value>> {
         let given = [Some(&self.from), Some(&self.to), self.step.as_ref()];
-        let all = |read: &dyn Fn(&Value) -> Option<f64>| given.into_iter().flatten().map(read).collect::<Option<Vec<f64>>>();
+        let all =
+            |read: &dyn Fn(&Value) -> Option<f64>| given.into_iter().flatten().map(read).collect::<Option<Vec<f64>>>();
         let number = |value: &Value| value.as_float().or(value.as_integer().map(|it| it as f64));
         if let Some(ends) = all(&|value| value.as_integer().map(|it| it as f64)) {
             steps(ends[0], ends[1], ends.get(2).or(Some(&1.0)), |number| Value::Integer(number as i64))
@@ -140,7 +142,8 @@ impl Range {
         } else if let Some(ends) = all(&|value| value.as_str()?.parse().ok().map(|it: Bytes| it.0 as f64)) {
             steps(ends[0], ends[1], ends.get(2), |bytes| exact_text(bytes as u64, &SIZES))
         } else {
-            Err(Error::new("a range takes numbers, durations or sizes, all of one kind").help("list other values with `try`"))
+            Err(Error::new("a range takes numbers, durations or sizes, all of one kind")
+                .help("list other values with `try`"))
         }
     }
 }

@@ -12,7 +12,8 @@ use serde::{Deserialize, Serialize};
 use super::check::{Under, at_least, unused, within};
 use super::demand::checked_growth;
 use super::{
-    Checkpoint, JobObjective, JobStream, PrefixCache, RequestObjective, Routing, Service, SliceName, TokenPrices, Workloads,
+    Checkpoint, JobObjective, JobStream, PrefixCache, RequestObjective, Routing, Service, SliceName, TokenPrices,
+    Workloads,
 };
 use crate::catalog::{Catalog, Interconnect, Network};
 use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest};
@@ -117,7 +118,9 @@ pub(super) fn read_workloads(
         trace::read_requests(&entry.trace, &context(index)).under(&["services", name, "trace"])
     });
     let streams = jobs.iter().zip(services.len()..).collect::<Vec<_>>().into_par_iter();
-    let streams = streams.map(|((name, entry), index)| telemetry::read_jobs(&entry.trace, &context(index)).under(&["jobs", name, "trace"]));
+    let streams = streams.map(|((name, entry), index)| {
+        telemetry::read_jobs(&entry.trace, &context(index)).under(&["jobs", name, "trace"])
+    });
     let (requests, streams): (Vec<_>, Vec<_>) = rayon::join(|| requests.collect(), || streams.collect());
     let mut requests: Vec<Loaded<RequestTrace>> = requests.into_iter().collect::<Result<_>>()?;
     let mut streams: Vec<Loaded<JobTrace>> = streams.into_iter().collect::<Result<_>>()?;
@@ -145,14 +148,25 @@ pub(super) fn read_workloads(
         return Err(Error::new(cause).help("shorten `warmup`, or use a longer log").under("warmup"));
     }
 
-    let growths = services.iter().map(|(name, entry)| checked_growth("growth", entry.growth).under(&["services", name]));
-    let growths = growths.chain(jobs.iter().map(|(name, entry)| checked_growth("growth", entry.growth).under(&["jobs", name])));
+    let growths =
+        services.iter().map(|(name, entry)| checked_growth("growth", entry.growth).under(&["services", name]));
+    let growths =
+        growths.chain(jobs.iter().map(|(name, entry)| checked_growth("growth", entry.growth).under(&["jobs", name])));
     let growths = growths.collect::<Result<_>>()?;
-    let services = services.iter().zip(requests).map(|((name, entry), it)| entry.resolve(name, it.trace).under(&["services", name]));
-    let streams = jobs.iter().zip(streams).map(|((name, entry), it)| entry.resolve(name, it, catalog, &mut warnings).under(&["jobs", name]));
-    let (services, streams): (Vec<_>, Vec<JobStream>) = (services.collect::<Result<_>>()?, streams.collect::<Result<_>>()?);
-    let teams = streams.iter().flat_map(|stream| stream.distinct(|job| job.team).map(|team| team.unwrap_or(&stream.team)));
-    let monday = || trace::SOME_MONDAY.to_zoned_datetime(timezone.clone()).map_err(|error| Error::new(error.to_string()));
+    let services = services
+        .iter()
+        .zip(requests)
+        .map(|((name, entry), it)| entry.resolve(name, it.trace).under(&["services", name]));
+    let streams = jobs
+        .iter()
+        .zip(streams)
+        .map(|((name, entry), it)| entry.resolve(name, it, catalog, &mut warnings).under(&["jobs", name]));
+    let (services, streams): (Vec<_>, Vec<JobStream>) =
+        (services.collect::<Result<_>>()?, streams.collect::<Result<_>>()?);
+    let teams =
+        streams.iter().flat_map(|stream| stream.distinct(|job| job.team).map(|team| team.unwrap_or(&stream.team)));
+    let monday =
+        || trace::SOME_MONDAY.to_zoned_datetime(timezone.clone()).map_err(|error| Error::new(error.to_string()));
     let workloads = Workloads {
         teams: teams.map(str::to_owned).collect(),
         time_zero: timeline.start.map_or_else(monday, |start| Ok(start.to_zoned_datetime(timezone.clone())))?,
@@ -212,8 +226,12 @@ fn check_each<T>(key: &str, items: &[T], check: impl Fn(&T) -> Result<()>) -> Re
 impl ServiceEntry {
     fn resolve(&self, name: &str, trace: RequestTrace) -> Result<Service> {
         check_each("sla", &self.sla, RequestObjective::check)?;
-        unused(&[("prefix_cache", self.prefix_cache.is_some() && self.prefix_hit_rate.is_some())], "without `prefix_hit_rate`")?;
-        let by_blocks = self.prefix_cache.unwrap_or(self.routing == Routing::CacheAware && self.prefix_hit_rate.is_none());
+        unused(
+            &[("prefix_cache", self.prefix_cache.is_some() && self.prefix_hit_rate.is_some())],
+            "without `prefix_hit_rate`",
+        )?;
+        let by_blocks =
+            self.prefix_cache.unwrap_or(self.routing == Routing::CacheAware && self.prefix_hit_rate.is_none());
         if by_blocks && trace.prefixes.is_none() {
             let key = if self.prefix_cache.is_some() { "prefix_cache" } else { "routing" };
             let help = "use a log with `hash_ids`, or state a `prefix_hit_rate`";
@@ -236,7 +254,13 @@ impl ServiceEntry {
 }
 
 impl JobsEntry {
-    fn resolve(&self, name: &str, loaded: Loaded<JobTrace>, catalog: &Catalog, warnings: &mut Vec<Warning>) -> Result<JobStream> {
+    fn resolve(
+        &self,
+        name: &str,
+        loaded: Loaded<JobTrace>,
+        catalog: &Catalog,
+        warnings: &mut Vec<Warning>,
+    ) -> Result<JobStream> {
         if let Some(checkpoint) = self.checkpoint {
             at_least("every", checkpoint.every, Time::SECOND).under(&["checkpoint"])?;
         }
@@ -267,9 +291,17 @@ impl JobsEntry {
             let is_known = if SliceName::parse(name).is_some() { Ok(()) } else { catalog.gpu(name).map(drop) };
             is_known.under(&[name]).and(within(name, *speed, 0.001..=1000.0)).under(&["speed"])?;
         }
-        unused(&[("recorded_storage", self.recorded_storage.is_some() && self.data_loading.is_none())], "with `data_loading`")?;
+        unused(
+            &[("recorded_storage", self.recorded_storage.is_some() && self.data_loading.is_none())],
+            "with `data_loading`",
+        )?;
         Ok(JobSpeed {
-            recorded_on: self.recorded_on.as_ref().map(|gpu| catalog.gpu(gpu).cloned()).transpose().under(&["recorded_on"])?,
+            recorded_on: self
+                .recorded_on
+                .as_ref()
+                .map(|gpu| catalog.gpu(gpu).cloned())
+                .transpose()
+                .under(&["recorded_on"])?,
             speed: self.speed.iter().map(|(name, speed)| (name.clone(), *speed)).collect(),
             recorded_interconnect: self.recorded_interconnect,
             recorded_network: self.recorded_network,
@@ -286,27 +318,39 @@ fn check_filters(objective: &JobObjective, stream: &JobStream) -> Result<()> {
     let partitions: Vec<&str> = stream.distinct(|job| job.partition).flatten().collect();
     for (key, wanted, known) in [("team", &objective.team, teams), ("partition", &objective.partition, partitions)] {
         if let Some(wanted) = wanted.as_deref().filter(|wanted| !known.contains(wanted)) {
-            return Err(Error::new(format!("none of these jobs has the {key} `{wanted}`")).help(suggest(wanted, known)).under(key));
+            return Err(Error::new(format!("none of these jobs has the {key} `{wanted}`"))
+                .help(suggest(wanted, known))
+                .under(key));
         }
     }
     Ok(())
 }
 
 /// Matches the GPU and slice names in a trace with the catalog.
-fn resolve_labels(stream: &mut JobStream, file: Option<&Path>, catalog: &Catalog, warnings: &mut Vec<Warning>) -> Result<()> {
+fn resolve_labels(
+    stream: &mut JobStream,
+    file: Option<&Path>,
+    catalog: &Catalog,
+    warnings: &mut Vec<Warning>,
+) -> Result<()> {
     let trace = stream.trace.clone();
     let (mut slices, mut unknown) = (IndexSet::new(), IndexSet::new());
     for job in &trace.jobs {
-        let at_row = |error: Error| file.into_iter().fold(error, |error, file| error.at(Place::line(file, job.line as usize)));
+        let at_row =
+            |error: Error| file.into_iter().fold(error, |error, file| error.at(Place::line(file, job.line as usize)));
         if let Some(label) = job.gpu_type.filter(|label| !stream.required_gpus.contains_key(label)) {
             stream.required_gpus.insert(label, gpus_meant_by(trace.labels.text(label), catalog).map_err(at_row)?);
         }
         if let Some(name) = job.slice.filter(|label| slices.insert(*label)).map(|label| trace.labels.text(label))
             && SliceName::parse(name).is_none()
         {
-            return Err(at_row(Error::new(format!("`{name}` in column `slice` is not a MIG slice")).help("write it as 3g.40gb")));
+            return Err(at_row(
+                Error::new(format!("`{name}` in column `slice` is not a MIG slice")).help("write it as 3g.40gb"),
+            ));
         }
-        if let Some(label) = job.recorded_on.filter(|label| !stream.recorded_on.contains_key(label) && !unknown.contains(label)) {
+        if let Some(label) =
+            job.recorded_on.filter(|label| !stream.recorded_on.contains_key(label) && !unknown.contains(label))
+        {
             match catalog.gpu_in_log(trace.labels.text(label)) {
                 Some(gpu) => drop(stream.recorded_on.insert(label, gpu.clone())),
                 None => drop(unknown.insert(label)),
@@ -314,7 +358,8 @@ fn resolve_labels(stream: &mut JobStream, file: Option<&Path>, catalog: &Catalog
         }
     }
     warnings.extend(unknown.into_iter().map(|label| {
-        let message = format!("`{}`: some jobs ran on `{}`, which is not in the catalog", stream.name, trace.labels.text(label));
+        let message =
+            format!("`{}`: some jobs ran on `{}`, which is not in the catalog", stream.name, trace.labels.text(label));
         Warning::new(WarningKind::UnknownGpu, message, "add a [gpus.NAME] table of that name, or set `recorded_on`")
     }));
     Ok(())

@@ -118,7 +118,8 @@ impl JobStream {
 
     /// Where the jobs' run times on a GPU come from.
     pub fn speed_source(&self, gpu: &Gpu) -> String {
-        let ran_on: IndexSet<&str> = self.speed.recorded_on.iter().chain(self.recorded_on.values()).map(|it| it.name.as_str()).collect();
+        let ran_on: IndexSet<&str> =
+            self.speed.recorded_on.iter().chain(self.recorded_on.values()).map(|it| it.name.as_str()).collect();
         let mut others: Vec<&str> = ran_on.iter().copied().filter(|name| *name != gpu.name).collect();
         others.sort_unstable();
         match self.speed.speed.iter().find(|(name, _)| *name == gpu.name) {
@@ -148,7 +149,8 @@ impl Workloads {
     }
 
     pub(super) fn check_partition(&self, partition: &str) -> Result<()> {
-        let known: IndexSet<&str> = self.streams.iter().flat_map(|it| it.distinct(|job| job.partition).flatten()).collect();
+        let known: IndexSet<&str> =
+            self.streams.iter().flat_map(|it| it.distinct(|job| job.partition).flatten()).collect();
         if known.contains(partition) {
             return Ok(());
         }

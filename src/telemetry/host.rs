@@ -31,7 +31,9 @@ fn readings(all: &[&Series]) -> Vec<Reading> {
     let rates = |name: &str, keep: &dyn Fn(&Series) -> bool| {
         let mut sums = Sums::new();
         for series in all.iter().filter(|series| series.name == name && series.is_timed && keep(series)) {
-            series.increases().for_each(|(at, length, increase)| *sums.entry(at).or_default() += increase / length.secs());
+            series
+                .increases()
+                .for_each(|(at, length, increase)| *sums.entry(at).or_default() += increase / length.secs());
         }
         sums
     };
@@ -45,7 +47,9 @@ fn readings(all: &[&Series]) -> Vec<Reading> {
         };
         parts.into_iter().filter_map(share).collect::<Vec<_>>()
     };
-    let cpu = |modes: &[&str]| rates("node_cpu_seconds_total", &|series| modes.contains(&series.label(&["mode"]).unwrap_or("")));
+    let cpu = |modes: &[&str]| {
+        rates("node_cpu_seconds_total", &|series| modes.contains(&series.label(&["mode"]).unwrap_or("")))
+    };
     // With only some modes exported, their sum would not be the whole.
     let is_whole = !cpu(&["user"]).is_empty();
     let cores = rates("node_cpu_seconds_total", &|_| is_whole);

@@ -18,9 +18,11 @@ pub(super) fn named_by(series: &Series) -> Option<(String, String)> {
     }
     // Prometheus renames the exporter's labels when they clash with its own, which name the exporter's pod.
     let pod = series.label(&["exported_pod", "pod"]).filter(|pod| !pod.contains("dcgm-exporter"))?;
-    let namespace = series.label(&["exported_namespace", "namespace"]).map(|name| format!("{name}/")).unwrap_or_default();
+    let namespace =
+        series.label(&["exported_namespace", "namespace"]).map(|name| format!("{name}/")).unwrap_or_default();
     // Kubernetes makes up suffixes without vowels, so that they spell no words.
-    let is_made_up = |word: &str| word.parse::<u32>().is_ok() || word.len() >= 5 && !word.contains(['a', 'e', 'i', 'o', 'u']);
+    let is_made_up =
+        |word: &str| word.parse::<u32>().is_ok() || word.len() >= 5 && !word.contains(['a', 'e', 'i', 'o', 'u']);
     let workload = prefixes(pod).take(3).find(|name| !name.rsplit_once('-').is_some_and(|(_, last)| is_made_up(last)));
     Some((format!("{namespace}{pod}"), format!("{namespace}{}", workload.unwrap_or(pod))))
 }
@@ -59,10 +61,10 @@ pub(crate) fn read_jobs(spec: &TraceSpec, context: &ReadContext) -> Result<Loade
 /// Gives jobs the `gpu_util` and `gpu_memory` that they lack. A job that the
 /// metrics name gets its own; any other gets the mean use and the highest peak, so that it is never made too small.
 fn describe(loaded: &mut Loaded<JobTrace>, metrics: &TraceSpec, context: &ReadContext) -> Result<()> {
-    
     let telemetry = super::read(std::slice::from_ref(metrics), context)?;
     let JobTrace { jobs, labels, .. } = &mut loaded.trace;
-    let mut by_job: FxHashMap<&str, Use> = jobs.iter().filter_map(|job| Some((labels.text(job.id?), Use::default()))).collect();
+    let mut by_job: FxHashMap<&str, Use> =
+        jobs.iter().filter_map(|job| Some((labels.text(job.id?), Use::default()))).collect();
     let mut overall = Use::default();
     for gpu in telemetry.gpus.iter().filter(|gpu| !gpu.has_slices) {
         let compute = gpu.compute();
@@ -92,11 +94,17 @@ fn describe(loaded: &mut Loaded<JobTrace>, metrics: &TraceSpec, context: &ReadCo
         job.gpu_util = job.gpu_util.or(own.share()).or(overall.share());
         job.gpu_memory = job.gpu_memory.or(own.memory()).or(overall.memory());
     }
-    loaded.notes.push(format!("{} jobs have their own GPU use and peak memory from {}.", grouped(matched), metrics.path));
+    loaded.notes.push(format!(
+        "{} jobs have their own GPU use and peak memory from {}.",
+        grouped(matched),
+        metrics.path
+    ));
     if unmatched > 0.0 {
         let share = overall.share().map(|share| format!("its mean use of {}%", rounded(share.get() * 100.0, 0)));
-        let given: Vec<_> = share.into_iter().chain(overall.memory().map(|size| format!("its highest memory of {size}"))).collect();
-        let message = format!("{} jobs are not named in {}, and get {}", grouped(unmatched), metrics.path, given.join(" and "));
+        let given: Vec<_> =
+            share.into_iter().chain(overall.memory().map(|size| format!("its highest memory of {size}"))).collect();
+        let message =
+            format!("{} jobs are not named in {}, and get {}", grouped(unmatched), metrics.path, given.join(" and "));
         let remedy = "export the same period with `pod` or `hpc_job` labels, so that each job gets its own";
         loaded.warnings.push(Warning::new(WarningKind::UnmatchedTelemetry, message, remedy));
     }

@@ -45,13 +45,29 @@ pub(super) enum Scale {
 
 const KNOWN: [(Measure, Scale, &str); 22] = [
     (Measure::Util, Scale::Percent, "dcgmfidevgpuutil gputl utilizationgpu nvidiasmiutilizationgpu sm"),
-    (Measure::Util, Scale::Either, "dcgmfidevgpuutilratio nvidiasmiutilizationgpuratio gpuutil gpuutilization gpuutilisation"),
+    (
+        Measure::Util,
+        Scale::Either,
+        "dcgmfidevgpuutilratio nvidiasmiutilizationgpuratio gpuutil gpuutilization gpuutilisation",
+    ),
     (Measure::Engine, Scale::Ratio, "dcgmfiprofgrengineactive dcgmfiprofgrengineutilratio gract"),
     (Measure::Sm, Scale::Ratio, "dcgmfiprofsmactive dcgmfiprofsmutilratio smact"),
-    (Measure::Tensor, Scale::Ratio, "dcgmfiprofpipetensoractive dcgmfiproftensorutilratio dcgmfiprofpipetensorutilratio tenso"),
-    (Measure::Bandwidth, Scale::Ratio, "dcgmfiprofdramactive dcgmfiprofdramutilratio drama nvidiasmiutilizationmemoryratio"),
+    (
+        Measure::Tensor,
+        Scale::Ratio,
+        "dcgmfiprofpipetensoractive dcgmfiproftensorutilratio dcgmfiprofpipetensorutilratio tenso",
+    ),
+    (
+        Measure::Bandwidth,
+        Scale::Ratio,
+        "dcgmfiprofdramactive dcgmfiprofdramutilratio drama nvidiasmiutilizationmemoryratio",
+    ),
     (Measure::Bandwidth, Scale::Percent, "dcgmfidevmemcopyutil mcutl utilizationmemory nvidiasmiutilizationmemory"),
-    (Measure::MemoryUsed, Scale::Size, "dcgmfidevfbused fbusd fb memoryused nvidiasmimemoryused gpumemory gpumemoryused"),
+    (
+        Measure::MemoryUsed,
+        Scale::Size,
+        "dcgmfidevfbused fbusd fb memoryused nvidiasmimemoryused gpumemory gpumemoryused",
+    ),
     (Measure::MemoryFree, Scale::Size, "dcgmfidevfbfree fbfre memoryfree nvidiasmimemoryfree"),
     (Measure::MemoryReserved, Scale::Size, "dcgmfidevfbreserved memoryreserved"),
     (Measure::MemoryTotal, Scale::Size, "dcgmfidevfbtotal fbttl memorytotal nvidiasmimemorytotal"),
@@ -73,7 +89,10 @@ const BLANK_32: std::ops::RangeInclusive<f64> = 2_147_483_632.0..=2_147_483_647.
 const BLANK_WIDE: f64 = 140_737_488_355_328.0;
 
 pub(super) fn named(name: &Name) -> Option<(Measure, Scale)> {
-    KNOWN.iter().find(|(.., keys)| keys.split(' ').any(|key| name.is(key))).map(|(measure, scale, _)| (*measure, *scale))
+    KNOWN
+        .iter()
+        .find(|(.., keys)| keys.split(' ').any(|key| name.is(key)))
+        .map(|(measure, scale, _)| (*measure, *scale))
 }
 
 pub(super) fn size_unit(name: &Name) -> f64 {
@@ -86,7 +105,11 @@ pub(super) fn of(series: &Series, tally: &mut Tally) -> Option<(Measure, Vec<(Mo
     let is_real = |point: &&(Moment, f64)| (0.0..BLANK_WIDE).contains(&point.1) && !BLANK_32.contains(&point.1);
     let mut points: Vec<_> = series.points.iter().filter(is_real).copied().collect();
     tally.skip_many("marked as blank", series.points.len() - points.len());
-    let is_ratio = || !name.is_percent() && points.iter().all(|point| point.1 <= 1.0) && (name.key().ends_with("ratio") || points.iter().any(|point| point.1.fract() > 0.0));
+    let is_ratio = || {
+        !name.is_percent()
+            && points.iter().all(|point| point.1 <= 1.0)
+            && (name.key().ends_with("ratio") || points.iter().any(|point| point.1.fract() > 0.0))
+    };
     let (factor, most) = match scale {
         Scale::Ratio => (1.0, 1.0),
         Scale::Either if is_ratio() => (1.0, 1.0),

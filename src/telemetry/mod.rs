@@ -101,7 +101,9 @@ pub(crate) fn read(specs: &[TraceSpec], context: &ReadContext) -> Result<Telemet
     telemetry.sort(series, &mut tally);
     if telemetry.gpus.is_empty() && telemetry.hosts.is_empty() {
         let paths: Vec<&str> = specs.iter().map(|spec| spec.path.as_str()).collect();
-        return Err(Error::new(format!("{} holds no reading of a GPU's or a host's use", paths.join(", "))).help(EXPORT));
+        return Err(
+            Error::new(format!("{} holds no reading of a GPU's or a host's use", paths.join(", "))).help(EXPORT)
+        );
     }
     if telemetry.gpus.iter().any(|gpu| !gpu.has_slices && !gpu.readings.iter().any(|it| it.measure == gpu.compute())) {
         let remedy = "under MIG nvidia-smi reports none: export DCGM_FI_PROF_GR_ENGINE_ACTIVE from the DCGM exporter";
@@ -129,13 +131,16 @@ impl Telemetry {
     fn sort(&mut self, all: Vec<Series>, tally: &mut Tally) {
         let mut gpus: IndexMap<_, GpuMetrics> = IndexMap::new();
         for series in all {
-            let Some((measure, points)) = measure::of(&series, tally).filter(|(_, points)| !points.is_empty()) else { continue };
+            let Some((measure, points)) = measure::of(&series, tally).filter(|(_, points)| !points.is_empty()) else {
+                continue;
+            };
             if series.label(&["statistic"]) == Some("Maximum") {
                 tally.note("CloudWatch gave only each period's maximum, so means are too high; ask for Average.");
             }
             let text = |names: &[&str]| series.label(names).map(str::to_owned);
             let (job, workload) = jobs::named_by(&series).unzip();
-            let (host, reading) = (host::name(&series), Reading { measure, job, workload, points, is_timed: series.is_timed });
+            let (host, reading) =
+                (host::name(&series), Reading { measure, job, workload, points, is_timed: series.is_timed });
             if measure.is_of_host() {
                 self.hosts.entry(host).or_default().push(reading);
                 continue;
@@ -149,7 +154,8 @@ impl Telemetry {
             let gpu = gpus.entry(((host.clone(), uuid.or(index), model.clone()), instance));
             gpu.or_insert(GpuMetrics { host, name, model, slice, ..GpuMetrics::default() }).readings.push(reading);
         }
-        let parents: indexmap::IndexSet<_> = gpus.keys().filter(|key| key.1.is_some()).map(|key| key.0.clone()).collect();
+        let parents: indexmap::IndexSet<_> =
+            gpus.keys().filter(|key| key.1.is_some()).map(|key| key.0.clone()).collect();
         for ((parent, instance), mut gpu) in gpus {
             gpu.has_slices = instance.is_none() && parents.contains(&parent);
             // Under MIG some versions report this as zero.

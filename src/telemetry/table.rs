@@ -30,12 +30,15 @@ pub(super) fn knows(name: &Name) -> bool {
 }
 
 pub(super) fn read(table: &Table, spec: &TraceSpec, tally: &mut Tally, all: &mut Vec<Series>) -> Result<()> {
-    let column = |keys: &[&str]| keys.iter().find_map(|key| table.column(key)).filter(|cells| measure::named(cells.name()).is_none());
+    let column = |keys: &[&str]| {
+        keys.iter().find_map(|key| table.column(key)).filter(|cells| measure::named(cells.name()).is_none())
+    };
     let clock = column(&TIMES).map(|cells| Clock::new(cells, Some(Time::SECOND))).transpose();
     let clock = clock.map_err(|bad| bad.placed(table.document))?;
     clock.iter().try_for_each(|clock| tally.set_clock(clock, table))?;
     let labels: Vec<_> = LABELS.iter().filter_map(|(label, keys)| Some((*label, column(keys)?))).collect();
-    let measures: Vec<_> = table.all_columns().filter_map(|cells| Some((cells, measure::named(cells.name())?.1))).collect();
+    let measures: Vec<_> =
+        table.all_columns().filter_map(|cells| Some((cells, measure::named(cells.name())?.1))).collect();
     let mut points: IndexMap<Vec<&str>, Vec<Vec<(Moment, f64)>>> = IndexMap::new();
     tally.each_row(table, spec, |row, _| {
         let at = clock.as_ref().map_or(Ok(Moment(0)), |clock| clock.required(row))?;
@@ -46,7 +49,8 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, tally: &mut Tally, all: &mut
         Ok(())
     })?;
     for (key, columns) in points {
-        let mut own: std::collections::BTreeMap<_, _> = labels.iter().zip(key).map(|((label, _), text)| ((*label).to_owned(), text.to_owned())).collect();
+        let mut own: std::collections::BTreeMap<_, _> =
+            labels.iter().zip(key).map(|((label, _), text)| ((*label).to_owned(), text.to_owned())).collect();
         if !own.contains_key("uuid") {
             own.entry("hostname".to_owned()).or_insert_with(|| host_in(&table.document.path));
         }
@@ -65,7 +69,9 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, tally: &mut Tally, all: &mut
 fn value(cells: &Cells, scale: Scale, row: usize) -> Parsed<Option<f64>> {
     let quantity = if cells.text(row).starts_with('[') { None } else { cells.quantity(row)? };
     match (quantity, scale) {
-        (Some((_, unit)), Scale::Size) if !unit.is_empty() => Ok(cells.size(row)?.map(|size| size.0 as f64 / measure::size_unit(cells.name()))),
+        (Some((_, unit)), Scale::Size) if !unit.is_empty() => {
+            Ok(cells.size(row)?.map(|size| size.0 as f64 / measure::size_unit(cells.name())))
+        }
         (Some((number, "%")), Scale::Ratio) => Ok(Some(number / 100.0)),
         _ => Ok(quantity.map(|(number, _)| number)),
     }

@@ -31,7 +31,7 @@ pub(crate) use read::{Input, Loaded, ReadContext, each_input, kind_of, read_jobs
 pub(crate) use recognise::{Format, Kind};
 pub(crate) use scale::{scale_jobs, scale_requests};
 pub(crate) use spec::{Edge, TraceSpec, time_zone};
-pub(crate) use table::{ Cells, Clock, Conventions, Moment, Name, Parsed, Table};
+pub(crate) use table::{Cells, Clock, Conventions, Moment, Name, Parsed, Table};
 pub(crate) use tally::Tally;
 pub(crate) use workload::{Availability, Job, JobTrace, Label, Labels, PrefixBlocks, Request, RequestTrace};
 pub(crate) use write::{write_availability, write_jobs, write_requests};

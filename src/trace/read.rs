@@ -118,7 +118,10 @@ fn recorded_jobs(spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> 
     let (mut log, mut series, mut last) = (JobLog::default(), Vec::new(), None);
     each_input(spec, context, tally, |input, tally| {
         let is_swf = input.format == Format::Swf;
-        spec.allow_only(&["telemetry", "only_gpu_jobs", if is_swf { "processors" } else { "gpus_per_node" }], "this log of jobs")?;
+        spec.allow_only(
+            &["telemetry", "only_gpu_jobs", if is_swf { "processors" } else { "gpus_per_node" }],
+            "this log of jobs",
+        )?;
         let (document, conventions) = (&input.document, &input.conventions);
         let table = match (input.format, input.kind) {
             (Format::Table, None | Some(Kind::Jobs)) => {

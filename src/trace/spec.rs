@@ -133,7 +133,9 @@ impl TraceSpec {
     pub fn window(&self, first: Moment, is_dated: bool, timezone: &TimeZone) -> Result<Range<Moment>> {
         let timezone = self.conventions(timezone)?.timezone;
         let edge = |edge: Option<Edge>, key: &str, open: i64| {
-            edge.map_or(Ok(Moment(open)), |edge| edge.moment(first, is_dated, &timezone).map_err(|error| error.under(key)))
+            edge.map_or(Ok(Moment(open)), |edge| {
+                edge.moment(first, is_dated, &timezone).map_err(|error| error.under(key))
+            })
         };
         Ok(edge(self.from, "from", i64::MIN)?..edge(self.to, "to", i64::MAX)?)
     }
@@ -170,7 +172,12 @@ impl TraceSpec {
 
     /// For a file that is not a workload: refuses the keys that do more than say how to read it.
     pub fn allow_only_reading(&self, what: &str) -> Result<()> {
-        let keys = [("columns", !self.columns.is_empty()), ("replay_unmet", self.replay_unmet), ("scale", self.scale.is_some()), ("shape", self.shape.is_some())];
+        let keys = [
+            ("columns", !self.columns.is_empty()),
+            ("replay_unmet", self.replay_unmet),
+            ("scale", self.scale.is_some()),
+            ("shape", self.shape.is_some()),
+        ];
         match keys.into_iter().find(|(_, is_given)| *is_given) {
             Some((key, _)) => Err(Error::new(format!("`{key}` does not apply to {what}")).help("remove it").under(key)),
             None => self.allow_only(&["metric"], what),

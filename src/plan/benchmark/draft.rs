@@ -88,7 +88,8 @@ const REQUESTS_AT_A_RATE: u32 = 2000;
 fn check(column: &str, value: Option<f64>, least: f64, most: f64) -> Result<()> {
     match value {
         Some(value) if !(least..=most).contains(&value) => {
-            Err(Error::new(format!("`{column}` cannot be {value}")).help(format!("give a value from {least} to {most}")))
+            Err(Error::new(format!("`{column}` cannot be {value}"))
+                .help(format!("give a value from {least} to {most}")))
         }
         _ => Ok(()),
     }

@@ -54,7 +54,8 @@ pub(super) fn number(value: &Value) -> Option<f64> {
 
 pub(super) fn required(object: &Value, key: &str) -> Result<f64> {
     number(&object[key]).ok_or_else(|| {
-        Error::new(format!("`{key}` is missing, or is not a number")).help("give the file as the benchmark tool wrote it")
+        Error::new(format!("`{key}` is missing, or is not a number"))
+            .help("give the file as the benchmark tool wrote it")
     })
 }
 

@@ -42,7 +42,9 @@ pub(super) fn read_locust(table: &Table, findings: &mut Findings) -> Result<()> 
     let has_total = (0..table.rows()).any(is_total);
     if table.rows() > 1 + usize::from(has_total) {
         if !has_total {
-            return Err(Error::new("the row named Aggregated is missing").help("export the run again").at(table.header_place()));
+            return Err(Error::new("the row named Aggregated is missing")
+                .help("export the run again")
+                .at(table.header_place()));
         }
         findings.notes.push("it has several kinds of request, and their total is used".to_owned());
     }
@@ -51,9 +53,12 @@ pub(super) fn read_locust(table: &Table, findings: &mut Findings) -> Result<()> 
             return Ok(None);
         }
         let line = Line { table, row };
-        let [sent, failed] = [line.count("request_count")?, line.count("failure_count")?].map(|it| f64::from(it.unwrap_or(0)));
+        let [sent, failed] =
+            [line.count("request_count")?, line.count("failure_count")?].map(|it| f64::from(it.unwrap_or(0)));
         let figures = line.number("requestss")?.zip(line.millis("average_response_time", Some(Time::MILLISECOND))?);
-        Ok(figures.filter(|_| findings.accepts("the run", sent - failed, failed)).map(|(rate, latency)| draft(rate, latency)))
+        Ok(figures
+            .filter(|_| findings.accepts("the run", sent - failed, failed))
+            .map(|(rate, latency)| draft(rate, latency)))
     })
 }
 

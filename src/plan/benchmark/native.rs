@@ -7,8 +7,26 @@ use crate::trace::{Cells, Name, Parsed, Request, Table};
 use crate::units::Time;
 
 const SETTINGS: [&str; 20] = [
-    "model", "gpu", "gpus", "slice", "node", "engine", "precision", "kv_precision", "input_min", "input_max", "output_min",
-    "output_max", "batch", "concurrency", "rate", "arrivals", "requests", "max_sequences", "max_batch_tokens", "kv_tokens",
+    "model",
+    "gpu",
+    "gpus",
+    "slice",
+    "node",
+    "engine",
+    "precision",
+    "kv_precision",
+    "input_min",
+    "input_max",
+    "output_min",
+    "output_max",
+    "batch",
+    "concurrency",
+    "rate",
+    "arrivals",
+    "requests",
+    "max_sequences",
+    "max_batch_tokens",
+    "kv_tokens",
 ];
 
 /// A measure may be in any unit that its column names.
@@ -72,7 +90,8 @@ impl<'t> Line<'t> {
     pub fn millis(&self, column: &str, usual: Option<Time>) -> Parsed<Option<f64>> {
         self.get(column, |cells, row| {
             let Some((number, unit)) = cells.quantity(row)? else { return Ok(None) };
-            let unit = if unit.is_empty() { cells.name().time_unit().or(usual) } else { format!("1{unit}").parse().ok() };
+            let unit =
+                if unit.is_empty() { cells.name().time_unit().or(usual) } else { format!("1{unit}").parse().ok() };
             let help = "end the column's name in _ms, and give milliseconds";
             unit.map(|unit| Some(number * unit.millis())).ok_or_else(|| cells.bad(row, "has no unit of time", help))
         })
@@ -108,7 +127,8 @@ impl<'t> Line<'t> {
         let mut measured = Measures::default();
         for measure in Measure::ALL {
             let column = measure.column();
-            measured[measure] = if measure == Measure::Throughput { self.number(column)? } else { self.millis(column, None)? };
+            measured[measure] =
+                if measure == Measure::Throughput { self.number(column)? } else { self.millis(column, None)? };
         }
         let named = self.table.all_columns().filter(|cells| is_given(cells.name().text()));
         let cells = named.map(|cells| {

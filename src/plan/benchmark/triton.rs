@@ -39,7 +39,9 @@ pub(super) fn read(table: &Table, findings: &mut Findings) -> Result<()> {
         Ok(Some(draft))
     })?;
     if !table.has(&["batch"]) {
-        findings.notes.push("perf_analyzer does not record its `-b`; it is taken as 1 unless `--batch` gives it".into());
+        findings
+            .notes
+            .push("perf_analyzer does not record its `-b`; it is taken as 1 unless `--batch` gives it".into());
     }
     put_best_config_last(findings);
     Ok(())

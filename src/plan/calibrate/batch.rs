@@ -16,7 +16,8 @@ const AS_GOOD_AS_BEST: f64 = 0.97;
 
 /// The items in flight, and the seconds that they take.
 pub(super) fn point(row: &Row) -> Result<(u32, f64)> {
-    let (latency, throughput) = (row.measured[Measure::LatencyMean].map(|ms| ms / 1e3), row.measured[Measure::Throughput]);
+    let (latency, throughput) =
+        (row.measured[Measure::LatencyMean].map(|ms| ms / 1e3), row.measured[Measure::Throughput]);
     match (row.load.rate, row.load.clients, throughput, latency) {
         (None, Some(clients), Some(throughput), _) => Ok((clients, f64::from(clients) / throughput)),
         (None, Some(clients), None, Some(latency)) => Ok((clients, latency)),

@@ -99,7 +99,8 @@ impl Guess {
 /// model on a GPU. The cache is what the rows are known to have used.
 fn guess_from_rows(rows: &[&Row]) -> StepCost {
     let token_ms = |row: &&Row| {
-        let by_throughput = row.measured[Measure::Throughput].map(|rate| f64::from(row.load.clients.unwrap_or(1)) * 1e3 / rate);
+        let by_throughput =
+            row.measured[Measure::Throughput].map(|rate| f64::from(row.load.clients.unwrap_or(1)) * 1e3 / rate);
         let whole = row.measured[Measure::LatencyMean].or(by_throughput).or(row.measured[Measure::TtftP50]);
         row.measured[Measure::TpotMean].or(whole.zip(row.lengths).map(|(ms, (_, output))| ms / output.mean()))
     };
@@ -145,7 +146,9 @@ fn residuals(replays: &[Replay], cost: &StepCost) -> Vec<f64> {
         let (predicted, measured) = (outcome(replay, cost), replay.row.measured);
         // Beside a latency, throughput says nothing new, and depends on how the run was ended.
         let is_used = |measure| measure != Measure::Throughput || measured.known().count() == 1;
-        let residual = |(measure, truth): (Measure, f64)| predicted[measure].map_or(0.0, |it| (it / truth).ln() / scatter(measure));
+        let residual = |(measure, truth): (Measure, f64)| {
+            predicted[measure].map_or(0.0, |it| (it / truth).ln() / scatter(measure))
+        };
         measured.known().filter(|(measure, _)| is_used(*measure)).map(residual).collect::<Vec<_>>()
     };
     replays.par_iter().flat_map_iter(of_row).collect()
@@ -179,7 +182,8 @@ pub(super) fn fit(rows: &[&Row], catalog: &Catalog) -> Fitted {
     let problem = Problem {
         residuals: &|unknowns| residuals(&long, &guess.times(unknowns)),
         rough_residuals: &|unknowns| residuals(&short, &guess.times(unknowns)),
-        spreads: &spreads };
+        spreads: &spreads,
+    };
     let first = problem.descend(try_cache_sizes(&problem, problem.at(vec![0.0; spreads.len()])));
     let resized = try_cache_sizes(&problem, first.clone());
     let best = if resized.loss < first.loss { problem.descend(resized) } else { first };
@@ -189,7 +193,9 @@ pub(super) fn fit(rows: &[&Row], catalog: &Catalog) -> Fitted {
     let mut cost = guess.times(&best.unknowns);
     let stated = rows.iter().filter_map(|row| row.kv_tokens).min();
     cost.kv_tokens = stated.unwrap_or(cost.kv_tokens);
-    let states_cache = !guess.from_datasheet || stated.is_some() || cost.kv_tokens.abs_diff(guess.cost.kv_tokens) > cost.kv_tokens / 100;
+    let states_cache = !guess.from_datasheet
+        || stated.is_some()
+        || cost.kv_tokens.abs_diff(guess.cost.kv_tokens) > cost.kv_tokens / 100;
     Fitted { cost, states_cache, from_datasheet: guess.from_datasheet }
 }
 

@@ -55,7 +55,9 @@ pub(crate) fn calibrate(rows: &[Row], catalog: &Catalog, progress: &(dyn Fn(usiz
 fn check(row: &Row, first_of_subject: Option<&Row>) -> Result<()> {
     if row.measured.known().next().is_none() {
         let columns = Measure::ALL.map(Measure::column).join(", ");
-        return Err(Error::new("the run has no measurement to fit").help(format!("give one of {columns}, or remove it")));
+        return Err(
+            Error::new("the run has no measurement to fit").help(format!("give one of {columns}, or remove it"))
+        );
     }
     if first_of_subject.is_some_and(|first| first.lengths.is_some() != row.lengths.is_some()) {
         return Err(Error::new("only some runs of this model have token counts").help("give them for all, or for none"));
@@ -73,12 +75,14 @@ impl Fit {
     /// `left_out` pairs rows with what a fit without them predicted.
     fn new(rows: &[&Row], left_out: &[(&Row, Measures)]) -> Self {
         let errors = errors(left_out.iter().map(|(row, predicted)| (predicted, &row.measured)));
-        let error = [Measure::TpotMean, Measure::LatencyMean, Measure::Throughput].into_iter().find_map(|it| errors[it]);
+        let error =
+            [Measure::TpotMean, Measure::LatencyMean, Measure::Throughput].into_iter().find_map(|it| errors[it]);
         let to_a_thousandth = |share: f64| (share * 1e3).round() / 1e3;
         let error = error.map(|it| ExpectedError { median: to_a_thousandth(it.median), p90: to_a_thousandth(it.p90) });
         let range = rows.iter().filter_map(|row| row.reach(&row.measured)).reduce(TestedRange::union);
         let Row { subject, device, .. } = rows[0];
-        let entry = TimingEntry { calibrated: Some(Calibration { rows: rows.len() as u32, error, range }), ..subject.entry() };
+        let entry =
+            TimingEntry { calibrated: Some(Calibration { rows: rows.len() as u32, error, range }), ..subject.entry() };
         let settings = [entry.precision.map(|precision| precision.to_string()), entry.engine.clone()];
         let settings: String = settings.into_iter().flatten().map(|setting| format!(", {setting}")).collect();
         let title = format!("{} on {device}{settings}", entry.model);
@@ -126,7 +130,8 @@ fn fit_batches(rows: &[&Row]) -> Result<Fit> {
     });
     let mut fit = Fit::new(rows, &left_out.collect::<Vec<_>>());
     let fitted = batch::fit(points.iter().copied());
-    fit.entry.batch = Some(fitted.cost.points().iter().map(|(size, time)| (size.to_string(), (*time).into())).collect());
+    fit.entry.batch =
+        Some(fitted.cost.points().iter().map(|(size, time)| (size.to_string(), (*time).into())).collect());
     if fitted.is_unsaturated {
         fit.notes.push("throughput was still rising at the heaviest load, so its capacity may be higher".to_owned());
     }

@@ -29,7 +29,8 @@ impl Problem<'_> {
     pub fn at(&self, unknowns: Vec<f64>) -> Point {
         let residuals = (self.residuals)(&unknowns);
         let misfit: f64 = residuals.iter().map(|residual| residual.hypot(1.0) - 1.0).sum();
-        let surprise: f64 = unknowns.iter().zip(self.spreads).map(|(value, spread)| (value / spread).powi(2) / 2.0).sum();
+        let surprise: f64 =
+            unknowns.iter().zip(self.spreads).map(|(value, spread)| (value / spread).powi(2) / 2.0).sum();
         Point { unknowns, loss: misfit + surprise, residuals }
     }
 

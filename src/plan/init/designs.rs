@@ -23,7 +23,8 @@ const FOR_ANY_LOAD: [Candidate; 4] = [
     ("reserve-h100", "gcp-a3-highgpu-8g", "reserved-3y"),
 ];
 /// A load that leaves most of one server idle is better rented by the GPU.
-const FOR_SMALL_LOADS: [Candidate; 2] = [("reserve-l40s", "aws-g6e.xlarge", "reserved-1y"), ("rent-h100", "aws-p5.4xlarge", "on-demand")];
+const FOR_SMALL_LOADS: [Candidate; 2] =
+    [("reserve-l40s", "aws-g6e.xlarge", "reserved-1y"), ("rent-h100", "aws-p5.4xlarge", "on-demand")];
 const FOR_JOBS: Candidate = ("rent-as-needed", "aws-p5.48xlarge", "on-demand");
 const FOR_CPUS: Candidate = ("buy-cpus", "server-cpu-128", "buy");
 const MOST_COUNTS: u32 = 100;
@@ -38,12 +39,17 @@ struct Work<'a> {
 impl Work<'_> {
     /// The counts worth trying, unless the work cannot run on such nodes.
     fn counts(&self, node: &Arc<NodeType>) -> Option<(u32, u32)> {
-        if self.streams.iter().any(|stream| stream.has_slices) && node.gpu.as_ref().is_none_or(|gpu| gpu.mig.is_none()) {
+        if self.streams.iter().any(|stream| stream.has_slices) && node.gpu.as_ref().is_none_or(|gpu| gpu.mig.is_none())
+        {
             return None;
         }
         let each = f64::from(node.gpus.max(1));
-        let services = self.services.iter().map(|service| service.gpus_on(self.catalog, node).map(|(low, high)| (low / each, high / each)));
-        let all: Vec<_> = services.chain(self.streams.iter().map(|stream| Some(stream.nodes_of(node)))).collect::<Option<_>>()?;
+        let services = self
+            .services
+            .iter()
+            .map(|service| service.gpus_on(self.catalog, node).map(|(low, high)| (low / each, high / each)));
+        let all: Vec<_> =
+            services.chain(self.streams.iter().map(|stream| Some(stream.nodes_of(node)))).collect::<Option<_>>()?;
         let (low, high) = all.iter().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
         let low = (low as u32).clamp(1, 100_000);
         Some((low, ((high * (1.0 + HEADROOM)).ceil() as u32).clamp(low, 150_000) + 1))
@@ -51,7 +57,9 @@ impl Work<'_> {
 
     fn write_sharing(&self, gpu: Option<&Gpu>, text: &mut Text) {
         match gpu {
-            Some(gpu) if gpu.mig.is_some() && self.streams.iter().any(|stream| stream.has_slices) => text.set("sharing", "mig", ""),
+            Some(gpu) if gpu.mig.is_some() && self.streams.iter().any(|stream| stream.has_slices) => {
+                text.set("sharing", "mig", "")
+            }
             Some(_) if self.streams.iter().any(|stream| stream.has_fractions) => text.set("sharing", "fraction", ""),
             _ => {}
         }
@@ -70,7 +78,11 @@ impl Work<'_> {
 fn range(from: u32, to: u32) -> Value {
     match (to - from).div_ceil(MOST_COUNTS) {
         0 | 1 => inline([("from", from.into()), ("to", to.into())]),
-        step => inline([("from", from.into()), ("to", (from + (to - from).next_multiple_of(step)).into()), ("step", step.into())]),
+        step => inline([
+            ("from", from.into()),
+            ("to", (from + (to - from).next_multiple_of(step)).into()),
+            ("step", step.into()),
+        ]),
     }
 }
 
@@ -101,12 +113,17 @@ pub(super) fn write(
     }
     text.written.push('\n');
     text.comment("Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus and price.");
-    let required: IndexSet<&str> = streams.iter().flat_map(|stream| &stream.required).map(String::as_str).take(10).collect();
+    let required: IndexSet<&str> =
+        streams.iter().flat_map(|stream| &stream.required).map(String::as_str).take(10).collect();
     if !required.is_empty() {
         let required: Vec<&str> = required.into_iter().collect();
-        text.comment(&format!("Some jobs insist on {}; a design needs a pool of each to run them.", required.join(", ")));
+        text.comment(&format!(
+            "Some jobs insist on {}; a design needs a pool of each to run them.",
+            required.join(", ")
+        ));
     }
-    let is_small = streams.is_empty() && work.counts(catalog.node(FOR_ANY_LOAD[0].1)?).is_some_and(|(_, high)| high <= 3);
+    let is_small =
+        streams.is_empty() && work.counts(catalog.node(FOR_ANY_LOAD[0].1)?).is_some_and(|(_, high)| high <= 3);
     let mut candidates = if needs_gpus { FOR_ANY_LOAD.to_vec() } else { vec![FOR_CPUS] };
     candidates.extend(FOR_SMALL_LOADS.into_iter().filter(|_| is_small));
     candidates.extend((needs_gpus && services.is_empty()).then_some(FOR_JOBS));
@@ -153,7 +170,10 @@ fn write_nodes(
         };
         if let Some(obstacle) = obstacle {
             text.written.push('\n');
-            text.comment(&format!("Today's cluster lacks {} nodes with {} of {listed}: {obstacle}.", group.count, group.gpus));
+            text.comment(&format!(
+                "Today's cluster lacks {} nodes with {} of {listed}: {obstacle}.",
+                group.count, group.gpus
+            ));
             continue;
         }
         let name = unique(&gpu.map_or("cpus".to_owned(), |gpu| format!("{}x-{}", group.gpus, gpu.name)), &mut names);

@@ -52,50 +52,82 @@ struct Demand {
 
 impl Demand {
     fn of(jobs: &[&Job], span: Time, size: fn(&Job) -> f64) -> Self {
-        let mut changes: Vec<_> = jobs.iter().flat_map(|job| [(job.submit, size(job)), (job.submit + job.duration, -size(job))]).collect();
+        let mut changes: Vec<_> =
+            jobs.iter().flat_map(|job| [(job.submit, size(job)), (job.submit + job.duration, -size(job))]).collect();
         changes.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        let peak = changes.iter().fold((0.0, 0.0), |(held, peak), change| (held + change.1, f64::max(peak, held + change.1))).1;
+        let peak = changes
+            .iter()
+            .fold((0.0, 0.0), |(held, peak), change| (held + change.1, f64::max(peak, held + change.1)))
+            .1;
         let end = jobs.first().map_or(Time::ZERO, |first| first.submit) + span.max(Time::HOUR);
         let work: f64 = jobs.iter().map(|job| size(job) * job.duration.min(end - job.submit).secs()).sum();
-        Self { mean: work / span.max(Time::HOUR).secs(), peak, largest: jobs.iter().map(|job| size(job)).fold(0.0, f64::max) }
+        Self {
+            mean: work / span.max(Time::HOUR).secs(),
+            peak,
+            largest: jobs.iter().map(|job| size(job)).fold(0.0, f64::max),
+        }
     }
 }
 
 impl Stream {
-    pub fn of(source: &Source, loaded: &Loaded<JobTrace>, stated: Option<&Arc<Gpu>>, on_site: Option<&Arc<Gpu>>, options: &Options) -> Self {
+    pub fn of(
+        source: &Source,
+        loaded: &Loaded<JobTrace>,
+        stated: Option<&Arc<Gpu>>,
+        on_site: Option<&Arc<Gpu>>,
+        options: &Options,
+    ) -> Self {
         let (trace, mut source, mut remarks) = (&loaded.trace, source.clone(), Vec::new());
         let mut jobs: Vec<&Job> = trace.jobs.iter().collect();
         let kept = window::trim(jobs.iter().map(|job| job.submit), trace.start, options.timezone, &mut source);
         jobs.retain(|job| kept.contains(&job.submit));
         if jobs.len() < trace.jobs.len() {
-            remarks.push(format!("The window leaves out the log's thin edges, with {} jobs.", grouped((trace.jobs.len() - jobs.len()) as f64)));
+            remarks.push(format!(
+                "The window leaves out the log's thin edges, with {} jobs.",
+                grouped((trace.jobs.len() - jobs.len()) as f64)
+            ));
         }
         let without_gpus = jobs.iter().filter(|job| job.gpus == Gpus::ZERO).count();
         let has_gpus = without_gpus < jobs.len();
         if has_gpus && without_gpus > 0 && !source.keys.contains_key("only_gpu_jobs") {
             source.set("only_gpu_jobs", true.into());
             jobs.retain(|job| job.gpus > Gpus::ZERO);
-            remarks.push(format!("{} jobs without GPUs are left out; keep them if they share the GPU nodes.", grouped(without_gpus as f64)));
+            remarks.push(format!(
+                "{} jobs without GPUs are left out; keep them if they share the GPU nodes.",
+                grouped(without_gpus as f64)
+            ));
         } else if !has_gpus {
-            remarks.push("No job asks for a GPU. If the log does not count them, add gpus_per_node to its trace.".to_owned());
+            remarks.push(
+                "No job asks for a GPU. If the log does not count them, add gpus_per_node to its trace.".to_owned(),
+            );
         }
         if loaded.is_saturated {
-            remarks.push("The logged cluster was full, so true demand is higher and any answer is a lower bound.".to_owned());
+            remarks.push(
+                "The logged cluster was full, so true demand is higher and any answer is a lower bound.".to_owned(),
+            );
         }
         let mut by_label: IndexMap<_, f64> = IndexMap::new();
-        jobs.iter().filter(|job| job.gpus > Gpus::ZERO).for_each(|job| *by_label.entry(job.recorded_on).or_default() += job.gpu_hours());
+        jobs.iter()
+            .filter(|job| job.gpus > Gpus::ZERO)
+            .for_each(|job| *by_label.entry(job.recorded_on).or_default() += job.gpu_hours());
         by_label.sort_by(|_, a, _, b| b.total_cmp(a));
-        let logged: Vec<_> = by_label.keys().map(|label| options.catalog.gpu_in_log(trace.labels.text((*label)?))).collect();
+        let logged: Vec<_> =
+            by_label.keys().map(|label| options.catalog.gpu_in_log(trace.labels.text((*label)?))).collect();
         let choices = [
             (stated, None),
             (logged.iter().copied().flatten().next(), Some("for jobs of no known type; the log's commonest")),
             (on_site, Some("the commonest GPU on site")),
-            (options.catalog.gpu(USUAL_GPU).ok(), Some("the GPU that these durations hold for; every count below depends on it")),
+            (
+                options.catalog.gpu(USUAL_GPU).ok(),
+                Some("the GPU that these durations hold for; every count below depends on it"),
+            ),
         ];
         let chosen = choices.into_iter().find(|(gpu, _)| gpu.is_some());
         let submit = |at: usize| jobs.get(at).map_or(Time::ZERO, |job| job.submit - jobs[0].submit);
         let span = submit(jobs.len().saturating_sub(1));
-        let p95 = |time: fn(&Job) -> Option<Time>| Spread::of(jobs.iter().filter_map(|job| time(job)).map(Time::secs)).map(|it| Time::from_secs_f64(it.p95));
+        let p95 = |time: fn(&Job) -> Option<Time>| {
+            Spread::of(jobs.iter().filter_map(|job| time(job)).map(Time::secs)).map(|it| Time::from_secs_f64(it.p95))
+        };
         let required: indexmap::IndexSet<_> = jobs.iter().filter_map(|job| job.gpu_type).collect();
         let sizes: [fn(&Job) -> f64; 3] = [|job| job.gpus.count(), |job| job.cpus.count(), |job| job.memory.gib()];
         Self {
@@ -128,10 +160,18 @@ impl Stream {
 
     /// Loose bounds on the nodes that it needs.
     pub fn nodes_of(&self, node: &NodeType) -> (f64, f64) {
-        let ratios = self.gpu.as_ref().zip(node.gpu.as_ref()).map(|(old, new)| [new.tflops / old.tflops, new.bandwidth.0 / old.bandwidth.0]);
+        let ratios = self
+            .gpu
+            .as_ref()
+            .zip(node.gpu.as_ref())
+            .map(|(old, new)| [new.tflops / old.tflops, new.bandwidth.0 / old.bandwidth.0]);
         let [by_compute, by_bandwidth] = ratios.unwrap_or([1.0; 2]);
         let (fastest, slowest) = (by_compute.max(by_bandwidth).max(1.0), by_compute.min(by_bandwidth).min(1.0));
-        let holds = [Some(f64::from(node.gpus)).filter(|gpus| *gpus > 0.0), node.cpus.map(|cpus| cpus.count()), node.memory.map(|size| size.gib())];
+        let holds = [
+            Some(f64::from(node.gpus)).filter(|gpus| *gpus > 0.0),
+            node.cpus.map(|cpus| cpus.count()),
+            node.memory.map(|size| size.gib()),
+        ];
         let bounds = self.demand.iter().zip(holds).filter_map(|(demand, holds)| {
             Some((demand.mean / fastest / holds?, (demand.peak / slowest + demand.largest) / holds?))
         });
@@ -140,7 +180,12 @@ impl Stream {
 
     /// Gives a line that sums it up.
     pub fn write(&self, name: &str, folder: &Path, text: &mut Text) -> String {
-        let found = format!("{} jobs over {}{}", grouped(self.count as f64), self.span, if self.is_assumed { ", assumed" } else { "" });
+        let found = format!(
+            "{} jobs over {}{}",
+            grouped(self.count as f64),
+            self.span,
+            if self.is_assumed { ", assumed" } else { "" }
+        );
         text.table(&format!("jobs.{name}"), &found);
         self.remarks.iter().for_each(|remark| text.comment(remark));
         text.set("trace", text::trace(&self.source, folder), "");
@@ -150,7 +195,9 @@ impl Stream {
             None => {}
         }
         let wait = nice(self.recorded_wait.map_or(USUAL_WAIT, |wait| wait.max(SHORTEST_WAIT))).1;
-        let advice = self.recorded_wait.map_or("put in what you promise".to_owned(), |wait| format!("95% of the logged jobs started within {wait}"));
+        let advice = self.recorded_wait.map_or("put in what you promise".to_owned(), |wait| {
+            format!("95% of the logged jobs started within {wait}")
+        });
         text.guess("sla", vec![inline([("wait", wait.into()), ("share", 0.95.into())])], &advice);
         format!("{name}: {found}")
     }

@@ -53,16 +53,23 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     for (source, workload) in &inputs.workloads {
         match workload {
             Workload::Requests(loaded) => services.extend(Service::all(source, loaded, options)?),
-            Workload::Jobs(loaded) => streams.push(Stream::of(source, loaded, stated_gpu, gpu_on_site(inputs, options), options)),
+            Workload::Jobs(loaded) => {
+                streams.push(Stream::of(source, loaded, stated_gpu, gpu_on_site(inputs, options), options))
+            }
         }
     }
     let shows_gpus = inputs.telemetry.as_ref().is_some_and(|(_, telemetry)| telemetry.shows_work());
     match metrics {
         [] => {}
         [source] if shows_gpus && streams.iter().any(Stream::is_recorded) => {
-            streams.iter_mut().filter(|stream| stream.is_recorded()).for_each(|stream| stream.set_telemetry(source, options.folder));
+            streams
+                .iter_mut()
+                .filter(|stream| stream.is_recorded())
+                .for_each(|stream| stream.set_telemetry(source, options.folder));
         }
-        [_] => notes.push("The telemetry is not in the study: it describes only logged jobs, on GPUs that were in use.".to_owned()),
+        [_] => notes.push(
+            "The telemetry is not in the study: it describes only logged jobs, on GPUs that were in use.".to_owned(),
+        ),
         _ => notes.push("The telemetry is not in the study: name its files with one pattern, in quotes.".to_owned()),
     }
     let mut text = Text::default();
@@ -87,7 +94,12 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
 /// The commonest known GPU of the node lists, or else of the telemetry.
 fn gpu_on_site<'a>(inputs: &Inputs, options: &Options<'a>) -> Option<&'a Arc<Gpu>> {
     let watched = inputs.telemetry.iter().flat_map(|(_, telemetry)| &telemetry.gpus).map(|gpu| &gpu.model);
-    inputs.nodes.iter().map(|group| &group.gpu).chain(watched).find_map(|name| options.catalog.gpu_in_log(name.as_ref()?))
+    inputs
+        .nodes
+        .iter()
+        .map(|group| &group.gpu)
+        .chain(watched)
+        .find_map(|name| options.catalog.gpu_in_log(name.as_ref()?))
 }
 
 fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
@@ -101,14 +113,17 @@ fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
     let unit = if affordable >= Time::DAY * 2 { Time::WEEK } else { Time::DAY };
     let affordable = unit * (affordable.nanos() / unit.nanos()).max(1);
     if affordable < horizon && own < horizon {
-        let why = format!("the logs cover {horizon}, which would take {} requests to fill", grouped(rate * horizon.secs()));
+        let why =
+            format!("the logs cover {horizon}, which would take {} requests to fill", grouped(rate * horizon.secs()));
         text.set("horizon", format!("{}d", affordable.hours() / 24.0), &why);
         horizon = affordable;
     }
     let settling = streams.iter().map(|stream| stream.long_duration).max().unwrap_or(Time::MINUTE);
     let (warmup, words) = nice(settling.min(horizon.scaled(0.05)));
     // It must leave most of every workload to be scored.
-    if warmup <= horizon.scaled(0.15) && streams.iter().all(|stream| stream.median_submit > warmup || stream.span < horizon.scaled(0.5)) {
+    if warmup <= horizon.scaled(0.15)
+        && streams.iter().all(|stream| stream.median_submit > warmup || stream.span < horizon.scaled(0.5))
+    {
         text.set("warmup", words, "simulated but not scored, as an empty cluster flatters");
     }
 }
@@ -116,8 +131,13 @@ fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
 fn write_demand(inputs: &Inputs, text: &mut Text) {
     text.table("demand", "");
     text.set("headroom", HEADROOM, "the SLAs must also hold at 1.25 times the load");
-    let trends = inputs.workloads.iter().filter_map(|(source, workload)| Some((&source.path, super::profile::growth_of(workload)?)));
-    let clear = trends.filter(|(_, growth)| growth.low > 0.0 && growth.weeks.len() >= 8).max_by_key(|(_, growth)| growth.weeks.len());
+    let trends = inputs
+        .workloads
+        .iter()
+        .filter_map(|(source, workload)| Some((&source.path, super::profile::growth_of(workload)?)));
+    let clear = trends
+        .filter(|(_, growth)| growth.low > 0.0 && growth.weeks.len() >= 8)
+        .max_by_key(|(_, growth)| growth.weeks.len());
     match clear {
         Some((path, growth)) => text.comment(&format!(
             "growth = {}  # a year: the trend of {path} over {} weeks; widen the counts below to match",

@@ -40,7 +40,8 @@ pub(super) struct Service {
 impl Service {
     pub fn all(source: &Source, loaded: &Loaded<RequestTrace>, options: &Options) -> Result<Vec<Self>> {
         let (trace, mut source) = (&loaded.trace, source.clone());
-        let kept = window::trim(trace.requests.iter().map(|request| request.time), trace.start, options.timezone, &mut source);
+        let kept =
+            window::trim(trace.requests.iter().map(|request| request.time), trace.start, options.timezone, &mut source);
         let rows = || (0..trace.requests.len()).filter(|at| kept.contains(&trace.requests[*at].time));
         let mut counts: IndexMap<Option<&str>, usize> = IndexMap::new();
         rows().for_each(|at| *counts.entry(trace.recorded.model(at)).or_default() += 1);
@@ -60,7 +61,14 @@ impl Service {
                 source.set("where.model", if let [one] = names[..] { one.into() } else { names.into() });
                 name = logged.map_or("other", |model| model.rsplit('/').next().unwrap_or(model)).to_owned();
             }
-            Self::of(name, source, loaded, logged, rows().filter(|at| models.contains(&trace.recorded.model(*at))), options)
+            Self::of(
+                name,
+                source,
+                loaded,
+                logged,
+                rows().filter(|at| models.contains(&trace.recorded.model(*at))),
+                options,
+            )
         };
         groups.iter().map(service).collect()
     }
@@ -76,11 +84,14 @@ impl Service {
         let (trace, catalog) = (&loaded.trace, options.catalog);
         let requests = || rows.clone().map(|at| trace.requests[at]);
         let input = Spread::of(requests().map(|request| request.input_tokens.into()));
-        let tokens = input.zip(Spread::of(requests().map(|request| request.output_tokens.into()))).filter(|_| trace.has_tokens);
+        let tokens =
+            input.zip(Spread::of(requests().map(|request| request.output_tokens.into()))).filter(|_| trace.has_tokens);
         let known = logged.and_then(|name| model_in_log(catalog, name)).or(options.model);
         if let Some(model) = known.filter(|model| tokens.is_none() && catalog.model(model).is_ok()) {
             let help = format!("assume some with --set {}:preset=chat, or map them with `columns`", source.path);
-            return Err(Error::new(format!("`{model}` is a language model, but the log has no token counts")).help(help));
+            return Err(
+                Error::new(format!("`{model}` is a language model, but the log has no token counts")).help(help)
+            );
         }
         let (mut minute, mut in_minute, mut busiest) = (0, 0_u64, 0);
         for now in requests().map(|request| request.time.nanos() / Time::MINUTE.nanos()) {
@@ -101,8 +112,14 @@ impl Service {
             sla: Value::Array(Vec::new()),
             sla_is_recorded: false,
         };
-        let recorded = |time: &dyn Fn(usize) -> Option<Time>| Spread::of(rows.clone().filter_map(time).map(Time::secs)).map(|it| it.p99);
-        service.propose_sla(recorded(&|at| trace.recorded.ttft(at)), recorded(&|at| trace.recorded.latency(at)), catalog)?;
+        let recorded = |time: &dyn Fn(usize) -> Option<Time>| {
+            Spread::of(rows.clone().filter_map(time).map(Time::secs)).map(|it| it.p99)
+        };
+        service.propose_sla(
+            recorded(&|at| trace.recorded.ttft(at)),
+            recorded(&|at| trace.recorded.latency(at)),
+            catalog,
+        )?;
         Ok(service)
     }
 
@@ -137,14 +154,20 @@ impl Service {
     /// Loose bounds on the GPUs that it needs, if it fits on such a node at all.
     pub fn gpus_on(&self, catalog: &Catalog, node: &Arc<NodeType>) -> Option<(f64, f64)> {
         let (replica, (input, output)) = (self.replica(catalog, node)?, self.mean_tokens());
-        let (seconds, mean_rate) = (replica.seconds(input, output), self.count as f64 / self.span.max(Time::MINUTE).secs());
+        let (seconds, mean_rate) =
+            (replica.seconds(input, output), self.count as f64 / self.span.max(Time::MINUTE).secs());
         let gpus = f64::from(replica.gpus);
         Some(((seconds * mean_rate / 3.0).max(0.5) * gpus, (seconds * self.peak_rate * 3.0).ceil().max(1.0) * gpus))
     }
 
     /// Gives a line that sums it up.
     pub fn write(&self, name: &str, folder: &Path, text: &mut Text) -> String {
-        let found = format!("{} requests over {}{}", grouped(self.count as f64), self.span, if self.is_assumed { ", assumed" } else { "" });
+        let found = format!(
+            "{} requests over {}{}",
+            grouped(self.count as f64),
+            self.span,
+            if self.is_assumed { ", assumed" } else { "" }
+        );
         text.table(&format!("services.{name}"), &found);
         text.set("trace", text::trace(&self.source, folder), "");
         if self.span < Time::HOUR * 12 && self.span > Time::ZERO && !self.is_assumed {
@@ -153,9 +176,15 @@ impl Service {
         match self.guessed_for.as_deref() {
             None => text.set("model", &*self.model, ""),
             Some("") => text.guess("model", &*self.model, "`gpuplan catalog models` lists others"),
-            Some(logged) => text.guess("model", &*self.model, &format!("`{logged}` is not built in; see `gpuplan catalog models`")),
+            Some(logged) => {
+                text.guess("model", &*self.model, &format!("`{logged}` is not built in; see `gpuplan catalog models`"))
+            }
         }
-        let advice = if self.sla_is_recorded { "starts from what 99% of the logged requests got" } else { "put in what you promise" };
+        let advice = if self.sla_is_recorded {
+            "starts from what 99% of the logged requests got"
+        } else {
+            "put in what you promise"
+        };
         text.guess("sla", self.sla.clone(), advice);
         format!("{name}: {found}")
     }

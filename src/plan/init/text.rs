@@ -21,7 +21,8 @@ impl Text {
     }
 
     fn line(&mut self, line: &str, comment: &str) {
-        self.written += &if comment.is_empty() { format!("{line}\n") } else { format!("{line:<38} # {}\n", printable(comment)) };
+        self.written +=
+            &if comment.is_empty() { format!("{line}\n") } else { format!("{line:<38} # {}\n", printable(comment)) };
     }
 
     /// `name` is made of bare keys.
@@ -59,7 +60,9 @@ pub(super) fn trace(source: &Source, folder: &Path) -> Value {
 /// A bare key made from `words` that is not `taken` yet.
 pub(super) fn unique(words: &str, taken: &mut IndexSet<String>) -> String {
     let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6);
-    let stem = Some(words.collect::<Vec<_>>().join("-").to_lowercase()).filter(|stem| !stem.is_empty()).unwrap_or("work".to_owned());
+    let stem = Some(words.collect::<Vec<_>>().join("-").to_lowercase())
+        .filter(|stem| !stem.is_empty())
+        .unwrap_or("work".to_owned());
     let name = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
     name.into_iter().find(|name| taken.insert(name.clone())).unwrap_or(stem)
 }
@@ -72,7 +75,8 @@ pub(super) fn nice(time: Time) -> (Time, String) {
         (Time::MINUTE, "m", &[1, 2, 5, 10, 15, 30]),
         (Time::HOUR, "h", &[1, 2, 4, 8, 12]),
     ];
-    let rungs = ladders.into_iter().flat_map(|(unit, name, counts)| counts.iter().map(move |count| (unit, name, *count)));
+    let rungs =
+        ladders.into_iter().flat_map(|(unit, name, counts)| counts.iter().map(move |count| (unit, name, *count)));
     let days = (Time::DAY, "d", time.min(Time::LONGEST).nanos().div_ceil(Time::DAY.nanos()));
     let (unit, name, count) = rungs.into_iter().find(|(unit, _, count)| *unit * *count >= time).unwrap_or(days);
     (unit * count, format!("{count}{name}"))

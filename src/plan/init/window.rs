@@ -42,9 +42,13 @@ pub(super) fn trim(
     };
     let (head, tail) = (edge(days[..first].iter().collect()), edge(days[last + 1..].iter().rev().collect()));
     let kept = Time::DAY * head as u64..if tail > 0 { Time::DAY * (days.len() - tail) as u64 } else { whole.end };
-    for (key, time) in [("from", kept.start), ("to", kept.end)].into_iter().filter(|(_, time)| ![whole.start, whole.end].contains(time)) {
+    for (key, time) in [("from", kept.start), ("to", kept.end)]
+        .into_iter()
+        .filter(|(_, time)| ![whole.start, whole.end].contains(time))
+    {
         let date = start.and_then(|start| start.checked_add(std::time::Duration::from_nanos(time.nanos())).ok());
-        let own_zone = source.spec().and_then(|spec| spec.conventions(timezone)).map_or(timezone.clone(), |it| it.timezone);
+        let own_zone =
+            source.spec().and_then(|spec| spec.conventions(timezone)).map_or(timezone.clone(), |it| it.timezone);
         let written = date.map(|date| own_zone.to_datetime(date).strftime("%Y-%m-%d %H:%M").to_string());
         source.set(key, written.unwrap_or_else(|| format!("{}d", time.hours() / 24.0)).into());
     }

@@ -8,8 +8,8 @@ mod sizes;
 use rayon::prelude::*;
 
 pub(crate) use hardware::Offer;
-pub(crate) use results::{KneeOption, KneeResults, Percentiles};
 use results::{Knee, KneeSla, LengthSummary};
+pub(crate) use results::{KneeOption, KneeResults, Percentiles};
 pub(crate) use sizes::Sizes;
 
 use super::load_test::Planned;
@@ -35,7 +35,8 @@ pub(crate) fn knee(
     library: &Library,
     progress: &(dyn Fn() + Sync),
 ) -> Result<KneeResults> {
-    let speed = |offer: &Offer| match replica_speed(&library.catalog, &library.timings, &question.engine, &offer.device) {
+    let speed = |offer: &Offer| match replica_speed(&library.catalog, &library.timings, &question.engine, &offer.device)
+    {
         Ok(speed) => question.check_suits(&speed.cost).map(|()| Ok(speed)),
         Err(Unservable::DoesNotFit(error)) => Ok(Err(error.cause().to_owned())),
         Err(Unservable::BadInput(error)) => Err(error),
@@ -51,7 +52,8 @@ pub(crate) fn knee(
     options.sort_by(|a, b| a.rank().partial_cmp(&b.rank()).unwrap_or(std::cmp::Ordering::Equal));
 
     let Question { engine, objective, limits, .. } = question;
-    let [ttft_ms, tpot_ms, latency_ms] = [objective.ttft, objective.tpot, objective.latency].map(|it| it.map(Time::millis));
+    let [ttft_ms, tpot_ms, latency_ms] =
+        [objective.ttft, objective.tpot, objective.latency].map(|it| it.map(Time::millis));
     Ok(KneeResults {
         version: 1,
         model: engine.model.clone(),
@@ -59,7 +61,13 @@ pub(crate) fn knee(
         kv_precision: engine.kv_precision,
         engine: engine.engine.clone(),
         lengths,
-        sla: KneeSla { description: objective.describe(), ttft_ms, tpot_ms, latency_ms, share: objective.target().share },
+        sla: KneeSla {
+            description: objective.describe(),
+            ttft_ms,
+            tpot_ms,
+            latency_ms,
+            share: objective.target().share,
+        },
         supply: question.supply,
         max_sequences: limits.max_sequences,
         max_batch_tokens: limits.max_batch_tokens,
@@ -77,8 +85,10 @@ impl Question {
     fn check_suits(&self, cost: &ReplicaCost) -> Result<()> {
         let (model, has_tokens) = (&self.engine.model, !matches!(self.sizes, Sizes::Uncounted));
         match cost {
-            ReplicaCost::Llm(_) if !has_tokens => Err(Error::new(format!("the speed of {model} depends on token counts"))
-                .help("add `--input 1000 --output 200`, or `--trace FILE`")),
+            ReplicaCost::Llm(_) if !has_tokens => {
+                Err(Error::new(format!("the speed of {model} depends on token counts"))
+                    .help("add `--input 1000 --output 200`, or `--trace FILE`"))
+            }
             ReplicaCost::Batch(_) if has_tokens || self.objective.ttft.or(self.objective.tpot).is_some() => {
                 Err(Error::new(format!("{model} answers in one pass, and counts no tokens"))
                     .help("give `--latency`, without `--input`, `--output`, `--trace`, `--ttft` or `--tpot`"))

@@ -114,7 +114,12 @@ impl Test<'_> {
         let spread = |seconds: fn(&Served) -> Option<f64>| {
             let mut millis: Vec<f64> = served.iter().filter_map(seconds).map(|seconds| seconds * 1e3).collect();
             let mut at = |share| percentile(&mut millis, share);
-            Some(Percentiles { p50: at(0.5)?, p90: at(0.9)?, p99: at(0.99)?, at_share: at(objective.target().share.get())? })
+            Some(Percentiles {
+                p50: at(0.5)?,
+                p90: at(0.9)?,
+                p99: at(0.99)?,
+                at_share: at(objective.target().share.get())?,
+            })
         };
         let has_tokens = !matches!(self.question.sizes, Sizes::Uncounted);
         let point = CurvePoint {

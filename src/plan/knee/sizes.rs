@@ -45,7 +45,11 @@ impl Sizes {
             Self::Recorded(path, pairs) => {
                 let input = mean(pairs.iter().map(|(input, _)| f64::from(*input.max(&1))))?;
                 let output = mean(pairs.iter().map(|(_, output)| f64::from(*output.max(&1))))?;
-                (format!("lengths of {path} (mean {} tokens in, {} out)", grouped(input), grouped(output)), input, output)
+                (
+                    format!("lengths of {path} (mean {} tokens in, {} out)", grouped(input), grouped(output)),
+                    input,
+                    output,
+                )
             }
         };
         Some(LengthSummary { description, mean_input_tokens, mean_output_tokens })

@@ -27,7 +27,14 @@ pub(super) struct Hardware {
 
 impl Hardware {
     pub fn of(gpu: &Arc<Gpu>, slice: Option<&str>) -> Option<Self> {
-        let whole = Self { gpu: gpu.clone(), memory: gpu.memory, slice: None, tflops: gpu.tflops, bandwidth: gpu.bandwidth.0, share: 1.0 };
+        let whole = Self {
+            gpu: gpu.clone(),
+            memory: gpu.memory,
+            slice: None,
+            tflops: gpu.tflops,
+            bandwidth: gpu.bandwidth.0,
+            share: 1.0,
+        };
         let Some(name) = slice else { return Some(whole) };
         let mig = gpu.mig.as_ref()?;
         let id = mig.profile(name).ok()?;
@@ -68,7 +75,9 @@ pub(super) fn judge(usage: &mut Usage, thresholds: &Thresholds) {
     let waits = compute.mean < MAY_BE_STARVED_BELOW;
     let bottleneck = match () {
         () if compute.max < thresholds.idle_below => Bottleneck::NoWork,
-        () if waits && mean(host.ram) > FULL && host.swap.is_none_or(|swap| swap.mean > 0.0) => Bottleneck::StarvedByRam,
+        () if waits && mean(host.ram) > FULL && host.swap.is_none_or(|swap| swap.mean > 0.0) => {
+            Bottleneck::StarvedByRam
+        }
         () if waits && mean(host.io_wait) > BUSY_IO_WAIT => Bottleneck::StarvedByIo,
         () if waits && mean(host.cpu) > BUSY_CPU => Bottleneck::StarvedByCpu,
         () if mean(usage.bandwidth) > BUSY_BANDWIDTH.max(mean(usage.tensor)) => Bottleneck::Bandwidth,
@@ -89,7 +98,8 @@ pub(super) fn price(usage: &mut Usage, hardware: Option<&Hardware>, held: f64, o
     usage.cost_per_month = Some(monthly);
     usage.idle_cost_per_month = usage.idle.map(|idle| monthly * idle);
     // A starved GPU needs its data faster, and an unused one needs giving up.
-    let may_shrink = matches!(usage.bottleneck, Some(Bottleneck::Oversized | Bottleneck::OversizedOrStarved | Bottleneck::None));
+    let may_shrink =
+        matches!(usage.bottleneck, Some(Bottleneck::Oversized | Bottleneck::OversizedOrStarved | Bottleneck::None));
     if let Some((hardware, list)) = hardware.zip(list).filter(|_| may_shrink && usage.idle.is_some()) {
         usage.fits = cheapest(usage, hardware, options).filter(|(price, _)| *price < list).map(|(price, other)| Fit {
             gpu: other.gpu.name.clone(),
@@ -109,7 +119,8 @@ fn cheapest(usage: &Usage, current: &Hardware, options: &Options) -> Option<(f64
         other.memory.gib() >= memory * margin
             && other.tflops >= current.tflops * compute * margin
             && other.bandwidth >= current.bandwidth * bandwidth * margin
-            && other.is_nvidia() && current.is_nvidia()
+            && other.is_nvidia()
+            && current.is_nvidia()
     };
     let offers = options.catalog.gpus().flat_map(|gpu| {
         let slices = gpu.mig.iter().flat_map(|mig| &mig.profiles).map(|profile| Some(profile.name.as_str()));

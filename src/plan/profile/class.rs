@@ -30,7 +30,9 @@ impl Class {
     fn words(self) -> &'static [&'static str] {
         match self {
             Self::LatencyCritical => &["ls", "serve", "serving", "vllm", "triton", "sglang", "online", "latency"],
-            Self::BatchInference => &["inference", "infer", "predict", "embed", "embedding", "embeddings", "score", "scoring"],
+            Self::BatchInference => {
+                &["inference", "infer", "predict", "embed", "embedding", "embeddings", "score", "scoring"]
+            }
             Self::Training => &["train", "training", "pretrain", "pretraining", "finetune", "finetuning", "sft"],
             Self::Experiments => &["experiment", "experiments", "debug", "dev", "test", "notebook", "jupyter", "sweep"],
         }
@@ -38,7 +40,9 @@ impl Class {
 
     fn in_words(text: &str) -> Option<Self> {
         let words = || text.split(|c: char| !c.is_alphabetic());
-        Self::ALL.into_iter().find(|class| words().any(|word| class.words().iter().any(|known| word.eq_ignore_ascii_case(known))))
+        Self::ALL
+            .into_iter()
+            .find(|class| words().any(|word| class.words().iter().any(|known| word.eq_ignore_ascii_case(known))))
     }
 }
 
@@ -56,14 +60,17 @@ impl FromStr for ClassRule {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let malformed = || Error::new(format!("`{text}` is not FIELD:VALUE=CLASS")).help("write one such as team:vision=training");
+        let malformed =
+            || Error::new(format!("`{text}` is not FIELD:VALUE=CLASS")).help("write one such as team:vision=training");
         let (test, name) = text.rsplit_once('=').ok_or_else(malformed)?;
         let (field, pattern) = test.split_once(':').ok_or_else(malformed)?;
         if !FIELDS.contains(&field) {
             return Err(Error::new(format!("classes cannot be told by `{field}`")).help(suggest(field, FIELDS)));
         }
         let class = Class::ALL.into_iter().find(|class| class.name() == name);
-        let class = class.ok_or_else(|| Error::new(format!("`{name}` is not a class")).help(suggest(name, Class::ALL.map(Class::name))))?;
+        let class = class.ok_or_else(|| {
+            Error::new(format!("`{name}` is not a class")).help(suggest(name, Class::ALL.map(Class::name)))
+        })?;
         Ok(Self { field: field.to_owned(), pattern: pattern.parse().map_err(|_| malformed())?, class })
     }
 }
@@ -88,7 +95,8 @@ fn job_field<'a>(job: &Job, trace: &'a JobTrace, path: &'a str, field: &str) -> 
 pub(super) fn of_job(job: &Job, trace: &JobTrace, path: &str, rules: &[ClassRule]) -> Class {
     let value = |field: &str| job_field(job, trace, path, field);
     let in_words = || ["class", "name", "partition"].into_iter().find_map(|field| Class::in_words(value(field)?));
-    let is_large = job.gpus > Gpus::ONE && job.duration >= Time::MINUTE * 10 || job.gpus >= Gpus::ONE && job.duration >= Time::HOUR * 2;
+    let is_large = job.gpus > Gpus::ONE && job.duration >= Time::MINUTE * 10
+        || job.gpus >= Gpus::ONE && job.duration >= Time::HOUR * 2;
     let guess = if is_large { Class::Training } else { Class::Experiments };
     by_rule(rules, value).or(job.interactive.then_some(Class::Experiments)).or_else(in_words).unwrap_or(guess)
 }
@@ -105,10 +113,13 @@ pub(super) fn of_requests(team: Option<&str>, model: Option<&str>, path: &str, r
 /// A rule that matches nothing is most likely misspelt.
 pub(super) fn check_rules(inputs: &Inputs, rules: &[ClassRule]) -> Result<()> {
     let is_used = |rule: &[ClassRule], workload: &Workload| match workload {
-        Workload::Jobs(it) => it.trace.jobs.iter().any(|job| by_rule(rule, |field| job_field(job, &it.trace, &it.path, field)).is_some()),
+        Workload::Jobs(it) => {
+            it.trace.jobs.iter().any(|job| by_rule(rule, |field| job_field(job, &it.trace, &it.path, field)).is_some())
+        }
         Workload::Requests(it) => {
             let recorded = &it.trace.recorded;
-            (0..it.trace.requests.len()).any(|at| request_rule(recorded.team(at), recorded.model(at), &it.path, rule).is_some())
+            (0..it.trace.requests.len())
+                .any(|at| request_rule(recorded.team(at), recorded.model(at), &it.path, rule).is_some())
         }
     };
     let unused = rules.chunks(1).find(|rule| !inputs.workloads.iter().any(|(_, workload)| is_used(rule, workload)));

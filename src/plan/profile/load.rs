@@ -16,7 +16,9 @@ impl Steps {
     /// The steps are about `usual` long, but shorter in a short log. There are none in a log without length.
     pub fn over(span: Time, usual: Time) -> Option<Self> {
         const MOST: u64 = 1 << 20;
-        let step = [Time::MINUTE, Time::SECOND].into_iter().fold(usual, |step, finer| if span < step * 10 { step.min(finer) } else { step });
+        let step = [Time::MINUTE, Time::SECOND]
+            .into_iter()
+            .fold(usual, |step, finer| if span < step * 10 { step.min(finer) } else { step });
         let step = step * (span.nanos() / step.nanos()).div_ceil(MOST).max(1);
         // A last, part step would be a false low or a false peak.
         let count = (span.nanos() / step.nanos()) as usize;
@@ -50,7 +52,7 @@ impl Steps {
         let levels = || self.sums.iter().map(|sum| sum / self.step.secs());
         let Spread { mean, p95, max: peak, .. } = Spread::of(levels()).filter(|spread| spread.mean > 0.0)?;
         let utc = TimeZone::UTC;
- let monday = utc.to_timestamp(SOME_MONDAY).ok().filter(|_| is_weekly).map(|start| (start, &utc));
+        let monday = utc.to_timestamp(SOME_MONDAY).ok().filter(|_| is_weekly).map(|start| (start, &utc));
         let mut week = Vec::new();
         if let Some((start, timezone)) = start.map(|start| (start, timezone)).or(monday) {
             week = vec![[(0.0, 0.0); 24]; 7];
@@ -71,9 +73,14 @@ impl Steps {
             p95,
             peak,
             peak_to_mean: peak / mean,
-            by_weekday_and_hour: week.iter().map(|day| day.map(|cell| mean_of(&mut [cell].into_iter())).into()).collect(),
+            by_weekday_and_hour: week
+                .iter()
+                .map(|day| day.map(|cell| mean_of(&mut [cell].into_iter())).into())
+                .collect(),
             by_weekday: week.iter().map(|day| mean_of(&mut day.iter().copied())).collect(),
-            by_hour: (0..week.first().map_or(0, |day| day.len())).map(|hour| mean_of(&mut week.iter().map(|day| day[hour]))).collect(),
+            by_hour: (0..week.first().map_or(0, |day| day.len()))
+                .map(|hour| mean_of(&mut week.iter().map(|day| day[hour])))
+                .collect(),
         })
     }
 }
@@ -87,7 +94,11 @@ pub(super) fn growth(work: impl DoubleEndedIterator<Item = (Time, f64)> + Clone)
     for (time, amount) in work {
         weeks.get_mut((time.nanos() / Time::WEEK.nanos()) as usize).into_iter().for_each(|week| *week += amount);
     }
-    let points: Vec<(f64, f64)> = (0..).zip(&weeks).filter(|(_, work)| **work > 0.0).map(|(week, work)| (f64::from(week), f64::ln(*work))).collect();
+    let points: Vec<(f64, f64)> = (0..)
+        .zip(&weeks)
+        .filter(|(_, work)| **work > 0.0)
+        .map(|(week, work)| (f64::from(week), f64::ln(*work)))
+        .collect();
     let count = Some(points.len() as f64).filter(|count| *count >= 4.0)?;
     let sum = |term: &dyn Fn(f64, f64) -> f64| points.iter().map(|&(x, y)| term(x, y)).sum::<f64>();
     let (mean_x, mean_y) = (sum(&|x, _| x) / count, sum(&|_, y| y) / count);

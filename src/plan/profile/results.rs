@@ -108,7 +108,13 @@ pub(crate) struct Thresholds {
 
 impl Default for Thresholds {
     fn default() -> Self {
-        Self { idle_below: 0.05, idle_for_s: (Time::MINUTE * 30).secs(), low_below: 0.3, high_above: 0.85, buffer: 0.25 }
+        Self {
+            idle_below: 0.05,
+            idle_for_s: (Time::MINUTE * 30).secs(),
+            low_below: 0.3,
+            high_above: 0.85,
+            buffer: 0.25,
+        }
     }
 }
 

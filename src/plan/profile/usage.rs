@@ -32,10 +32,13 @@ pub(super) fn profile(telemetry: &Telemetry, options: &Options) -> Result<Teleme
         }
         usage
     };
-    let gpus: Vec<Usage> = telemetry.gpus.iter().map(|gpu| describe(&gpu.name, &[(gpu, gpu.readings.iter().collect())])).collect();
+    let gpus: Vec<Usage> =
+        telemetry.gpus.iter().map(|gpu| describe(&gpu.name, &[(gpu, gpu.readings.iter().collect())])).collect();
     let mut by_workload: IndexMap<&str, Vec<Seen>> = IndexMap::new();
     for gpu in telemetry.gpus.iter().filter(|gpu| !gpu.has_slices) {
-        for (reading, workload) in gpu.readings.iter().filter_map(|reading| Some((reading, reading.workload.as_deref()?))) {
+        for (reading, workload) in
+            gpu.readings.iter().filter_map(|reading| Some((reading, reading.workload.as_deref()?)))
+        {
             let seen = by_workload.entry(workload).or_default();
             match seen.last_mut().filter(|(last, _)| std::ptr::eq(*last, gpu)) {
                 Some((_, readings)) => readings.push(reading),
@@ -62,10 +65,22 @@ pub(super) fn profile(telemetry: &Telemetry, options: &Options) -> Result<Teleme
 fn add_caveats(profile: &mut TelemetryProfile, options: &Options) {
     let any = |test: fn(&Usage) -> bool| profile.gpus.iter().any(test);
     let notes = [
-        (any(|it| it.cost_per_month.is_some()) && options.gpu_hour.is_none(), "Costs are each GPU's share of the catalog's cheapest on-demand node; --gpu-hour gives your own."),
-        (any(|it| it.idle.is_some() && it.gpu.is_none()) && options.gpu_hour.is_none(), "The metrics do not name every GPU's type; --gpu names it, for costs and sizes."),
-        (any(|it| it.fits.is_some()), "Smaller hardware is judged by datasheet ratios; test it with `gpuplan run` or `knee` before you move."),
-        (any(|it| it.bottleneck == Some(super::Bottleneck::Memory)), "Servers such as vLLM claim most GPU memory at start-up, whether they need it or not."),
+        (
+            any(|it| it.cost_per_month.is_some()) && options.gpu_hour.is_none(),
+            "Costs are each GPU's share of the catalog's cheapest on-demand node; --gpu-hour gives your own.",
+        ),
+        (
+            any(|it| it.idle.is_some() && it.gpu.is_none()) && options.gpu_hour.is_none(),
+            "The metrics do not name every GPU's type; --gpu names it, for costs and sizes.",
+        ),
+        (
+            any(|it| it.fits.is_some()),
+            "Smaller hardware is judged by datasheet ratios; test it with `gpuplan run` or `knee` before you move.",
+        ),
+        (
+            any(|it| it.bottleneck == Some(super::Bottleneck::Memory)),
+            "Servers such as vLLM claim most GPU memory at start-up, whether they need it or not.",
+        ),
     ];
     profile.notes.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()));
     if any(|it| it.compute.is_some() && it.observed_hours.is_none_or(|hours| hours < 23.0)) {
@@ -74,7 +89,11 @@ fn add_caveats(profile: &mut TelemetryProfile, options: &Options) {
     }
 }
 
-fn spread<'a>(readings: impl Iterator<Item = &'a Reading>, unit: f64, during: Option<(Moment, Moment)>) -> Option<Spread> {
+fn spread<'a>(
+    readings: impl Iterator<Item = &'a Reading>,
+    unit: f64,
+    during: Option<(Moment, Moment)>,
+) -> Option<Spread> {
     let within = |reading: &'a Reading| {
         let during = during.filter(|_| reading.is_timed);
         reading.points.iter().filter(move |point| during.is_none_or(|(from, to)| (from..=to).contains(&point.0)))
@@ -114,7 +133,11 @@ fn first_and_last(timelines: &[Vec<(Moment, f64)>]) -> Option<(Moment, Moment)> 
 fn gpus_held(seen: &[Seen]) -> f64 {
     let timelines = timelines(seen);
     let times: indexmap::IndexSet<_> = timelines.iter().flatten().map(|point| point.0).collect();
-    if times.is_empty() { seen.len() as f64 } else { timelines.iter().map(Vec::len).sum::<usize>() as f64 / times.len() as f64 }
+    if times.is_empty() {
+        seen.len() as f64
+    } else {
+        timelines.iter().map(Vec::len).sum::<usize>() as f64 / times.len() as f64
+    }
 }
 
 fn measured(seen: &[Seen], telemetry: &Telemetry, thresholds: &Thresholds) -> Usage {
@@ -127,7 +150,8 @@ fn measured(seen: &[Seen], telemetry: &Telemetry, thresholds: &Thresholds) -> Us
     let of = |measure, unit| spread(with(Some(measure)), unit, None);
     let gib = |measure| of(measure, Bytes::from_gib(1.0).0 as f64);
     let mean = |measure| gib(measure).map(|spread| spread.mean);
-    let by_parts = || Some(mean(Measure::MemoryUsed)? + mean(Measure::MemoryFree)? + mean(Measure::MemoryReserved).unwrap_or(0.0));
+    let by_parts =
+        || Some(mean(Measure::MemoryUsed)? + mean(Measure::MemoryFree)? + mean(Measure::MemoryReserved).unwrap_or(0.0));
     let timelines = timelines(seen);
     let spells = timelines.iter().map(|points| idle_time(points, thresholds));
     let (observed, idle) = spells.fold((Time::ZERO, Time::ZERO), |sum, more| (sum.0 + more.0, sum.1 + more.1));
@@ -144,7 +168,8 @@ fn measured(seen: &[Seen], telemetry: &Telemetry, thresholds: &Thresholds) -> Us
         memory_total_gib: mean(Measure::MemoryTotal).or_else(by_parts),
         power_w: of(Measure::Power, 1.0),
         host: host(hosts.values().copied().flatten(), first_and_last(&timelines)),
-        idle: (observed > Time::ZERO && observed.secs() >= thresholds.idle_for_s).then(|| idle.secs() / observed.secs()),
+        idle: (observed > Time::ZERO && observed.secs() >= thresholds.idle_for_s)
+            .then(|| idle.secs() / observed.secs()),
         ..Usage::default()
     }
 }

@@ -43,9 +43,16 @@ fn parts<'a>(rows: impl Iterator<Item = Row<'a>>, span: Time, kind: Items) -> Ve
     parts
 }
 
-fn common<T>(loaded: &Loaded<T>, kind: Items, count: usize, span: Time, start: Option<jiff::Timestamp>) -> TraceProfile {
+fn common<T>(
+    loaded: &Loaded<T>,
+    kind: Items,
+    count: usize,
+    span: Time,
+    start: Option<jiff::Timestamp>,
+) -> TraceProfile {
     let is_short = span < Time::DAY * 6 && span > Time::ZERO;
-    let short = is_short.then(|| format!("The log covers {span}; figures for a week assume that it goes on at this pace."));
+    let short =
+        is_short.then(|| format!("The log covers {span}; figures for a week assume that it goes on at this pace."));
     TraceProfile {
         path: loaded.path.clone(),
         kind,
@@ -91,7 +98,8 @@ pub(super) fn jobs(loaded: &Loaded<JobTrace>, options: &Options) -> TraceProfile
         gpus => SIZES.iter().find(|(most, _)| gpus.rounded_up() <= *most).map(|(_, name)| *name),
     };
     let mut by_size = by!(size);
-    by_size.sort_by_key(|part| SMALL_SIZES.into_iter().chain(SIZES.map(|size| size.1)).position(|name| name == part.name));
+    by_size
+        .sort_by_key(|part| SMALL_SIZES.into_iter().chain(SIZES.map(|size| size.1)).position(|name| name == part.name));
     let load = Steps::over(span, Time::HOUR).and_then(|mut steps| {
         let start = |job: &Job| job.submit + job.recorded_wait.unwrap_or_default();
         steps.add_spans(jobs.iter().map(|job| (start(job), start(job) + job.duration, gpus(job))));
@@ -133,12 +141,14 @@ pub(super) fn requests(loaded: &Loaded<RequestTrace>, options: &Options) -> Trac
         *sums = [sums[0] + 1, sums[1] + u64::from(request.input_tokens), sums[2] + u64::from(request.output_tokens)];
         steps.iter_mut().for_each(|steps| steps.add_arrival(request.time));
     }
-    let gpu_hours: Vec<_> = groups.iter().map(|((_, model), sums)| estimate(*model, *sums, trace.has_tokens, options)).collect();
+    let gpu_hours: Vec<_> =
+        groups.iter().map(|((_, model), sums)| estimate(*model, *sums, trace.has_tokens, options)).collect();
     let rows = || groups.iter().zip(&gpu_hours).map(|((names, sums), gpu_hours)| (*names, sums[0], *gpu_hours));
     let class = |(team, model)| Some(class::of_requests(team, model, &loaded.path, options.classes).name());
     let total = |column: usize| trace.has_tokens.then(|| groups.values().map(|sums| sums[column]).sum());
     let counted = || requests.iter().take(if trace.has_tokens { usize::MAX } else { 0 });
-    let millis = |time: &dyn Fn(usize) -> Option<Time>| Spread::of((0..requests.len()).filter_map(time).map(Time::millis));
+    let millis =
+        |time: &dyn Fn(usize) -> Option<Time>| Spread::of((0..requests.len()).filter_map(time).map(Time::millis));
     let mut profile = TraceProfile {
         input_tokens: total(1),
         output_tokens: total(2),
@@ -155,16 +165,25 @@ pub(super) fn requests(loaded: &Loaded<RequestTrace>, options: &Options) -> Trac
         ..common(loaded, Items::Requests, requests.len(), span, trace.start)
     };
     if gpu_hours.iter().any(Option::is_some) {
-        let note = format!("GPU-hours are a rough estimate for {REFERENCE_GPU} GPUs that are never idle; a service needs more to keep an SLA.");
+        let note = format!(
+            "GPU-hours are a rough estimate for {REFERENCE_GPU} GPUs that are never idle; a service needs more to keep an SLA."
+        );
         profile.notes.push(note);
     }
     if gpu_hours.iter().any(Option::is_none) && options.model.is_none() {
-        profile.notes.push("GPU-hours need a built-in model; --model names one for requests whose log does not.".to_owned());
+        profile
+            .notes
+            .push("GPU-hours need a built-in model; --model names one for requests whose log does not.".to_owned());
     }
     profile
 }
 
-fn estimate(logged: Option<&str>, [count, input, output]: [u64; 3], has_tokens: bool, options: &Options) -> Option<f64> {
+fn estimate(
+    logged: Option<&str>,
+    [count, input, output]: [u64; 3],
+    has_tokens: bool,
+    options: &Options,
+) -> Option<f64> {
     let catalog = options.catalog;
     let model = logged.and_then(|name| model_in_log(catalog, name)).or(options.model);
     let model = model.filter(|model| has_tokens || catalog.model(model).is_err())?;

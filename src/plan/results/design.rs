@@ -137,7 +137,8 @@ impl DesignResult {
 
     /// The objective with the least to spare, and the condition under which it has that.
     pub fn tightest(&self) -> Option<(&Check, &Verdict)> {
-        let all = self.checks.iter().rev().flat_map(|check| check.objectives.iter().map(move |verdict| (check, verdict)));
+        let all =
+            self.checks.iter().rev().flat_map(|check| check.objectives.iter().map(move |verdict| (check, verdict)));
         all.min_by(|a, b| a.1.margin().total_cmp(&b.1.margin()))
     }
 

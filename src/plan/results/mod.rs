@@ -115,7 +115,8 @@ impl Results {
 }
 
 pub(crate) fn frontier(designs: &[DesignResult]) -> Vec<&DesignResult> {
-    let mut by_cost: Vec<_> = designs.iter().filter(|design| design.margin().is_some() && design.over_limits.is_empty()).collect();
+    let mut by_cost: Vec<_> =
+        designs.iter().filter(|design| design.margin().is_some() && design.over_limits.is_empty()).collect();
     by_cost.sort_by(|a, b| a.cost.total.0.total_cmp(&b.cost.total.0));
     let mut best = f64::NEG_INFINITY;
     by_cost.retain(|design| design.margin().filter(|margin| *margin > best).inspect(|margin| best = *margin).is_some());

@@ -60,7 +60,11 @@ impl Jobs<'_> {
             let (cause, class) = (self.cause(site, id), &self.classes[id]);
             self.scores[class.stream].waited_secs[cause as usize] += class.fresh as f64 * interval.secs();
             if cause == WaitCause::Fragmentation {
-                class.routes.iter().flat_map(|route| route.need.ways()).for_each(|(pool, _)| self.fragmented[pool] = true);
+                class
+                    .routes
+                    .iter()
+                    .flat_map(|route| route.need.ways())
+                    .for_each(|(pool, _)| self.fragmented[pool] = true);
             }
         }
         &self.fragmented

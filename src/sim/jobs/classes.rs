@@ -78,7 +78,9 @@ impl Heeded {
             cpus: pools.iter().any(|pool| pool.node.cpus.is_some()),
             memory: pools.iter().any(|pool| pool.node.memory.is_some()),
             partition: pools.iter().any(|pool| !pool.partitions.is_empty()),
-            team: rules.order == Order::FairShare || !rules.teams.is_empty() || pools.iter().any(|it| it.owner.is_some()),
+            team: rules.order == Order::FairShare
+                || !rules.teams.is_empty()
+                || pools.iter().any(|it| it.owner.is_some()),
             user: rules.per_user != UserLimits::default(),
             priority: rules.order == Order::Priority || rules.preempt,
         }
@@ -112,7 +114,9 @@ pub(super) fn sort_into_classes<'a>(
     for (index, stream) in workloads.streams.iter().enumerate() {
         let (mut teams, mut random) = (FxHashMap::default(), random::stream(seed, "holds", index as u64));
         for job in &stream.trace.jobs {
-            let team = *teams.entry(job.team).or_insert_with(|| workloads.teams.get_index_of(stream.team_of(job)).unwrap_or(0));
+            let team = *teams
+                .entry(job.team)
+                .or_insert_with(|| workloads.teams.get_index_of(stream.team_of(job)).unwrap_or(0));
             let seen = heeded.blur(job);
             let size = (seen.gpus, seen.cpus, seen.memory, seen.gpu_memory, seen.nodes);
             let labels = [seen.gpu_type, seen.slice, seen.partition, seen.team, seen.user];
@@ -184,7 +188,8 @@ fn line_up(entries: &mut [Entry], classes: &mut [Class], order: Order) {
 
 /// Jobs hold each other up only if their partitions are linked by shared pools.
 fn divide_into_lanes(classes: &mut [Class], pools: usize) {
-    let pools_of = |class: &Class| class.routes.iter().flat_map(|route| route.need.ways()).map(|way| way.0).collect::<Vec<_>>();
+    let pools_of =
+        |class: &Class| class.routes.iter().flat_map(|route| route.need.ways()).map(|way| way.0).collect::<Vec<_>>();
     let mut lanes: Vec<usize> = (0..pools).collect();
     for class in classes.iter() {
         let joined: Vec<usize> = pools_of(class).into_iter().map(|pool| lanes[pool]).collect();

@@ -49,7 +49,8 @@ impl<'a> Jobs<'a> {
         let (class_id, waited) = (self.entries[id as usize].class as usize, self.waited(id, site.now));
         let Self { classes, forecasts, expected_ends, running, .. } = self;
         let class = &classes[class_id];
-        let ending_at = |time: Time| expected_ends.range((time, 0)..=(time, JobId::MAX)).map(|(_, id)| &running[id].placement);
+        let ending_at =
+            |time: Time| expected_ends.range((time, 0)..=(time, JobId::MAX)).map(|(_, id)| &running[id].placement);
         let forecast = forecasts[class.lane].get_or_insert_with(|| {
             let mut cluster = site.cluster.clone();
             ending_at(Time::ZERO).for_each(|placement| cluster.release(placement));
@@ -76,7 +77,12 @@ impl<'a> Jobs<'a> {
 
     /// Whether the head still fits at its time with `placement` taken. If not, and if others could hope to fit
     /// beside it, gives where the head would go.
-    pub(super) fn reserved_despite(&mut self, now: Time, head: JobId, placement: &[Claim]) -> Result<(), Option<Placement>> {
+    pub(super) fn reserved_despite(
+        &mut self,
+        now: Time,
+        head: JobId,
+        placement: &[Claim],
+    ) -> Result<(), Option<Placement>> {
         let (class, waited) = (&self.classes[self.entries[head as usize].class as usize], self.waited(head, now));
         let forecast = self.forecasts[class.lane].as_mut().ok_or(None)?;
         forecast.cluster.claim(placement);

@@ -64,7 +64,8 @@ impl<'a> Jobs<'a> {
     pub fn new(workloads: &'a Workloads, design: &'a Design, room: Cluster, seed: u64, keeps_records: bool) -> Self {
         let (entries, classes, users) = classes::sort_into_classes(workloads, design, room, seed);
         let lanes = classes.iter().map(|class| class.lane + 1).max().unwrap_or(0);
-        let mut scores: Vec<_> = workloads.streams.iter().map(|it| JobScore::new(it, workloads, keeps_records)).collect();
+        let mut scores: Vec<_> =
+            workloads.streams.iter().map(|it| JobScore::new(it, workloads, keeps_records)).collect();
         for entry in &entries {
             let stream = classes[entry.class as usize].stream;
             scores[stream].arrive(&workloads.streams[stream], entry.job);

@@ -33,7 +33,8 @@ pub(super) fn routes(stream: &JobStream, job: &Job, design: &Design) -> Vec<Rout
     let asks = eligible.filter_map(|pool| Some((pool, Ask::new(stream, job, &design.pools[pool])?)));
     let asks: Vec<(PoolId, Ask)> = asks.collect();
     let is_split = job.nodes.is_some_and(|nodes| nodes > 1) && (job.gpus > Gpus::ONE || job.gpus == Gpus::ZERO);
-    let on_one_node = !is_split && asks.iter().any(|(pool, ask)| !ask.on_one_node(&design.pools[*pool], host).is_empty());
+    let on_one_node =
+        !is_split && asks.iter().any(|(pool, ask)| !ask.on_one_node(&design.pools[*pool], host).is_empty());
 
     let mut routes: Vec<Route> = Vec::new();
     let mut add = |tier: Tier, wanted: &dyn Fn(PoolId, &Pool) -> bool| {
@@ -66,7 +67,8 @@ fn may_use(stream: &JobStream, job: &Job, design: &Design, id: PoolId) -> bool {
     let in_partition = |partition: &str| pool.partitions.is_empty() || pool.partitions.iter().any(|it| it == partition);
     let gpu_suits = pool.node.gpu.as_ref().is_some_and(|gpu| {
         let required = job.gpu_type.and_then(|label| stream.required_gpus.get(&label));
-        (gpu.fp64 || !stream.needs_fp64) && [required, stream.only_gpus.as_ref()].iter().flatten().all(|it| it.contains(&gpu.name))
+        (gpu.fp64 || !stream.needs_fp64)
+            && [required, stream.only_gpus.as_ref()].iter().flatten().all(|it| it.contains(&gpu.name))
     });
     pool.count > 0
         && stream.only_pools.as_ref().is_none_or(|only| only.contains(name))
@@ -75,14 +77,18 @@ fn may_use(stream: &JobStream, job: &Job, design: &Design, id: PoolId) -> bool {
 }
 
 fn single(asks: &[(PoolId, Ask)], design: &Design, host: Host) -> Vec<Shape> {
-    let ways = asks.iter().flat_map(|(pool, ask)| ask.on_one_node(&design.pools[*pool], host).into_iter().map(|it| (*pool, it)));
+    let ways = asks
+        .iter()
+        .flat_map(|(pool, ask)| ask.on_one_node(&design.pools[*pool], host).into_iter().map(|it| (*pool, it)));
     let ways: Vec<_> = ways.collect();
     if ways.is_empty() { Vec::new() } else { vec![Shape::OneNode(ways)] }
 }
 
 /// A job spans only nodes of one GPU type, and never both the site and a cloud.
 fn gangs(asks: &[(PoolId, Ask)], design: &Design, nodes: Option<u32>, host: Host) -> Vec<Shape> {
-    let kind = |pool: PoolId| (design.pools[pool].node.gpu.as_ref().map(|gpu| &gpu.name), design.pools[pool].supply.is_on_site());
+    let kind = |pool: PoolId| {
+        (design.pools[pool].node.gpu.as_ref().map(|gpu| &gpu.name), design.pools[pool].supply.is_on_site())
+    };
     let mut groups: Vec<(u32, Vec<PoolId>)> = Vec::new();
     for (pool, ask) in asks.iter().filter(|(pool, ask)| ask.whole == 0 || offers_whole_gpus(&design.pools[*pool])) {
         match groups.iter_mut().find(|(_, pools)| kind(pools[0]) == kind(*pool)) {
@@ -95,7 +101,9 @@ fn gangs(asks: &[(PoolId, Ask)], design: &Design, nodes: Option<u32>, host: Host
         // The trace's node count is kept where these nodes are large enough for it.
         let nodes = nodes.map(|nodes| if gpus > 0 { nodes.min(gpus) } else { nodes }).filter(|nodes| {
             let mut specs = pools.iter().map(|pool| &design.pools[*pool]);
-            specs.any(|pool| gpus.div_ceil(*nodes) <= pool.node.gpus && Host::of_node(pool).holds(host.part(1, (*nodes).into())))
+            specs.any(|pool| {
+                gpus.div_ceil(*nodes) <= pool.node.gpus && Host::of_node(pool).holds(host.part(1, (*nodes).into()))
+            })
         });
         Shape::Gang { pools, gpus, nodes }
     });
@@ -151,7 +159,8 @@ impl Ask {
             (Sharing::TimeSlice { .. }, _) => part(pool.sharing.slot()),
             (Sharing::Mps { slots }, _) => {
                 let by_memory = self.memory.map(|memory| memory.gib() / pool.gpu_memory().gib());
-                let share = [self.compute.map(Gpus::count), by_memory].into_iter().flatten().reduce(f64::max).unwrap_or(1.0);
+                let share =
+                    [self.compute.map(Gpus::count), by_memory].into_iter().flatten().reduce(f64::max).unwrap_or(1.0);
                 let taken = ((share * f64::from(*slots) - 1e-6).ceil() as u32).max(1);
                 if taken < *slots { part(pool.sharing.slot() * taken) } else { vec![whole] }
             }
@@ -164,7 +173,8 @@ impl Ask {
             return vec![Portion::Slice(profile)];
         }
         let least_share = self.compute.unwrap_or(if self.memory.is_some() { Gpus::ZERO } else { Gpus::ONE });
-        let holds_it = |id: &ProfileId| mig.share(*id) >= least_share && self.memory.is_none_or(|it| mig.get(*id).memory >= it);
+        let holds_it =
+            |id: &ProfileId| mig.share(*id) >= least_share && self.memory.is_none_or(|it| mig.get(*id).memory >= it);
         let mut profiles: Vec<ProfileId> = (0..mig.profiles.len() as ProfileId).filter(holds_it).collect();
         profiles.sort_by_key(|id| (mig.share(*id), mig.get(*id).memory));
         if plan.cuts_on_demand() {

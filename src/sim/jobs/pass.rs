@@ -30,7 +30,10 @@ enum Lane {
     Open,
     Stopped,
     /// A job waits for this time, and others may start only if they do not delay it.
-    Reserved { head: JobId, until: Time },
+    Reserved {
+        head: JobId,
+        until: Time,
+    },
 }
 
 #[derive(Default)]
@@ -97,7 +100,11 @@ impl<'a> Jobs<'a> {
         });
     }
 
-    fn go_down_the_line(&mut self, site: &mut Site<'a>, mut visit: impl FnMut(&mut Self, &mut Site<'a>, InLine) -> Next) {
+    fn go_down_the_line(
+        &mut self,
+        site: &mut Site<'a>,
+        mut visit: impl FnMut(&mut Self, &mut Site<'a>, InLine) -> Next,
+    ) {
         let mut line = std::mem::take(&mut self.pass.line);
         line.extend(self.active.iter().filter_map(|class| self.first_in(*class, site.now)).map(Reverse));
         while let Some(Reverse(next)) = line.pop() {
@@ -133,7 +140,8 @@ impl<'a> Jobs<'a> {
             // The bits of a float that is not negative sort as the float does.
             Order::FairShare => self.teams.weighted_use(class.team, now).to_bits(),
         };
-        let arrival = (self.entries[job as usize].eligible.nanos() as i64).saturating_sub_unsigned(class.head_start.nanos());
+        let arrival =
+            (self.entries[job as usize].eligible.nanos() as i64).saturating_sub_unsigned(class.head_start.nanos());
         InLine { borrows: self.teams.would_borrow(class), rank, arrival, job, class: id, position }
     }
 
@@ -161,12 +169,20 @@ impl<'a> Jobs<'a> {
     }
 
     /// Fixed pools come first, then elastic nodes that are running, and new ones last.
-    fn find(&mut self, site: &mut Site<'a>, id: JobId, may_preempt: bool, allowed: &dyn Fn(NodeId) -> bool) -> Option<Placement> {
+    fn find(
+        &mut self,
+        site: &mut Site<'a>,
+        id: JobId,
+        may_preempt: bool,
+        allowed: &dyn Fn(NodeId) -> bool,
+    ) -> Option<Placement> {
         let Site { cluster, placer, nodes, .. } = site;
         let mut routes = self.class_of(id).routes.iter();
-        let held = routes.find_map(|route| cluster.find(&route.need, placer, &|node| nodes.is_held(node) && allowed(node)));
+        let held =
+            routes.find_map(|route| cluster.find(&route.need, placer, &|node| nodes.is_held(node) && allowed(node)));
         held.or_else(|| may_preempt.then(|| self.preempt(site, id, Tier::Fixed)).flatten()).or_else(|| {
-            let mut elastic = self.class_of(id).routes_after(self.waited(id, site.now)).filter(|it| it.tier == Tier::Elastic);
+            let mut elastic =
+                self.class_of(id).routes_after(self.waited(id, site.now)).filter(|it| it.tier == Tier::Elastic);
             elastic.find_map(|route| site.cluster.find(&route.need, &mut site.placer, allowed))
         })
     }
@@ -227,7 +243,8 @@ impl<'a> Jobs<'a> {
             Ok(()) => return Some(offer),
             Err(reserved) => reserved?,
         };
-        let elsewhere = self.find(site, id, false, &|node| reserved.binary_search_by_key(&node, |it| it.node).is_err())?;
+        let elsewhere =
+            self.find(site, id, false, &|node| reserved.binary_search_by_key(&node, |it| it.node).is_err())?;
         Some(self.offer(site, id, elsewhere))
     }
 }

@@ -38,7 +38,9 @@ impl Attempt {
 
     /// The work that is saved and the work that is lost, if it is stopped `elapsed` after it began.
     pub fn cut_short(self, elapsed: Time, notice: Time) -> (Time, Time) {
-        let Some(Checkpoint { every, takes, .. }) = self.checkpoint else { return (Time::ZERO, elapsed.min(self.work)) };
+        let Some(Checkpoint { every, takes, .. }) = self.checkpoint else {
+            return (Time::ZERO, elapsed.min(self.work));
+        };
         let saved_and_done = |elapsed: Time| {
             let running = elapsed - self.restart();
             let periods = (running.nanos() / (every + takes).nanos()).min(self.checkpoints(every));

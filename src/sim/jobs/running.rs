@@ -102,7 +102,12 @@ impl<'a> Jobs<'a> {
         Offer { placement, pace, attempt, delay, estimate: delay + self.estimate(id, attempt) }
     }
 
-    pub(super) fn start(&mut self, site: &mut Site, id: JobId, Offer { placement, pace, attempt, delay, estimate }: Offer) {
+    pub(super) fn start(
+        &mut self,
+        site: &mut Site,
+        id: JobId,
+        Offer { placement, pace, attempt, delay, estimate }: Offer,
+    ) {
         self.dequeue(site, id);
         site.claim(&placement);
         self.teams.take(&self.classes[self.entries[id as usize].class as usize], site.now);
@@ -117,14 +122,16 @@ impl<'a> Jobs<'a> {
         if is_time_sliced {
             site.calendar.add(begins_at, Event::JobBegin { job: id });
         }
-        let run = Run { placement, pace, attempt, claimed_at: site.now, begins_at, ends_at, expected_end, own_begin: None };
+        let run =
+            Run { placement, pace, attempt, claimed_at: site.now, begins_at, ends_at, expected_end, own_begin: None };
         self.running.insert(id, run);
     }
 
     /// Only jobs on time-sliced GPUs need to be told that they begin.
     pub fn begin_if_due(&mut self, site: &mut Site, id: JobId) {
         let run = self.running.get(&id).filter(|run| run.begins_at == site.now && run.own_begin.is_none());
-        let Some((gpu, load)) = run.and_then(|run| Some((time_sliced_gpu(site, &run.placement)?, self.load(id, run)))) else {
+        let Some((gpu, load)) = run.and_then(|run| Some((time_sliced_gpu(site, &run.placement)?, self.load(id, run))))
+        else {
             return;
         };
         self.sliced.entry(gpu).or_default().push(id);
@@ -154,14 +161,17 @@ impl<'a> Jobs<'a> {
 
     pub fn end_if_due(&mut self, site: &mut Site, id: JobId) {
         let Some(run) = self.running.get(&id).filter(|run| run.ends_at == site.now) else { return };
-        if let Some((gpu, own_begin)) = run.own_begin.and_then(|begin| Some((time_sliced_gpu(site, &run.placement)?, begin))) {
+        if let Some((gpu, own_begin)) =
+            run.own_begin.and_then(|begin| Some((time_sliced_gpu(site, &run.placement)?, begin)))
+        {
             let own_end = own_begin + run.attempt.length();
             if self.change_load(site, gpu, |load| load) + CLOSE_ENOUGH < own_end {
                 return;
             }
         }
         let Some((run, _)) = self.stop(site, id) else { return };
-        let (start, worked) = self.progress.get(&id).map_or((run.begins_at, Time::ZERO), |it| (it.first_start, it.worked));
+        let (start, worked) =
+            self.progress.get(&id).map_or((run.begins_at, Time::ZERO), |it| (it.first_start, it.worked));
         let pool = site.cluster.pool_id(run.placement[0].node);
         self.close(id, Fate::Completed { start, end: site.now, worked: worked + run.attempt.work, pool });
     }
@@ -192,7 +202,10 @@ impl<'a> Jobs<'a> {
         };
         site.release(&run.placement);
         if self.expected_ends.remove(&(run.expected_end, id)) {
-            self.forecasts.iter_mut().flatten().for_each(|forecast| forecast.note_stop(run.expected_end, &run.placement));
+            self.forecasts
+                .iter_mut()
+                .flatten()
+                .for_each(|forecast| forecast.note_stop(run.expected_end, &run.placement));
         }
         if self.is_fresh(id) {
             self.blame(id, WaitCause::Startup, run.begins_at.min(now) - run.claimed_at);
@@ -216,7 +229,12 @@ impl<'a> Jobs<'a> {
             return;
         }
         let (saved, lost) = run.attempt.cut_short(elapsed, notice);
-        let fresh = Progress { remaining: self.job(id).duration, first_start: run.begins_at, worked: Time::ZERO, interruptions: 0 };
+        let fresh = Progress {
+            remaining: self.job(id).duration,
+            first_start: run.begins_at,
+            worked: Time::ZERO,
+            interruptions: 0,
+        };
         let progress = self.progress.entry(id).or_insert(fresh);
         progress.remaining = progress.remaining - saved.scaled(run.pace.stretch.recip());
         progress.worked += saved;

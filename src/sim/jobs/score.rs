@@ -13,7 +13,12 @@ use crate::units::{Gpus, Time};
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Fate {
     /// `worked` is the time that the work itself took here.
-    Completed { start: Time, end: Time, worked: Time, pool: PoolId },
+    Completed {
+        start: Time,
+        end: Time,
+        worked: Time,
+        pool: PoolId,
+    },
     Rejected,
     Unplaceable,
     Unfinished,
@@ -106,7 +111,11 @@ impl JobScore {
                 self.complete(stream, &job, start - job.submit, end - job.submit, worked);
             }
         }
-        let band = if job.gpus == Gpus::ZERO { 0 } else { job.gpus.rounded_up().checked_next_power_of_two().unwrap_or(u32::MAX) };
+        let band = if job.gpus == Gpus::ZERO {
+            0
+        } else {
+            job.gpus.rounded_up().checked_next_power_of_two().unwrap_or(u32::MAX)
+        };
         for group in [self.by_size.entry(band).or_default(), self.by_team.entry(job.team).or_default()] {
             group.jobs += 1;
             group.gpu_secs += job.gpus.count() * job.duration.secs();

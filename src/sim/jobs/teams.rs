@@ -38,7 +38,8 @@ impl Teams {
         let team = &self.teams[class.team];
         team.rules.ceiling().is_none_or(|most| team.holds + class.gpus <= most)
             && class.user.map(|user| self.users[user]).is_none_or(|(jobs, gpus)| {
-                self.per_user.jobs.is_none_or(|most| jobs < most) && self.per_user.gpus.is_none_or(|most| gpus + class.gpus <= most)
+                self.per_user.jobs.is_none_or(|most| jobs < most)
+                    && self.per_user.gpus.is_none_or(|most| gpus + class.gpus <= most)
             })
     }
 

@@ -85,7 +85,16 @@ impl Fleet {
             };
             site.calendar.add(next, Event::Autoscale { deployment: id });
             let (needs, score) = (needs_of(site.design, spec), DeploymentScore::default());
-            Group { id, needs, wanted, missing: (0, Time::ZERO), members: Vec::new(), scaler, scaler_rests: false, score }
+            Group {
+                id,
+                needs,
+                wanted,
+                missing: (0, Time::ZERO),
+                members: Vec::new(),
+                scaler,
+                scaler_rests: false,
+                score,
+            }
         });
         Self { groups: groups.collect(), is_awake: true, seen_epoch: None, next_wake: Time::NEVER }
     }
@@ -220,7 +229,8 @@ impl Group {
     }
 
     fn grow(&mut self, site: &mut Site, evict: Evict) {
-        let mut missing = self.target(site).saturating_sub(self.members.iter().filter(|it| it.is_staying(site)).count());
+        let mut missing =
+            self.target(site).saturating_sub(self.members.iter().filter(|it| it.is_staying(site)).count());
         while missing > 0
             && let Some(placement) = self.find(site, evict)
         {
@@ -258,7 +268,8 @@ impl Group {
             if member.ready_at <= site.now {
                 let claim = &member.placement[0];
                 let gpu: Option<GpuId> = claim.gpus().next().filter(|_| is_time_sliced);
-                let replica = site.serving.add_replica(self.id, gpu.map(|gpu| (gpu, site.cluster.pool_id(gpu.node))), site.now);
+                let replica =
+                    site.serving.add_replica(self.id, gpu.map(|gpu| (gpu, site.cluster.pool_id(gpu.node))), site.now);
                 (member.replica, member.last_reading) = (Some(replica), site.serving.read(replica, site.now));
             }
         }
@@ -315,7 +326,9 @@ impl Group {
                 Metric::Queue => reading.waiting as f64,
                 Metric::Rate => (reading.received - last.received) as f64 / rule.sync.secs(),
                 Metric::Utilization if reading.own_time == last.own_time => 0.0,
-                Metric::Utilization => (reading.worked - last.worked).secs() / (reading.own_time - last.own_time).secs(),
+                Metric::Utilization => {
+                    (reading.worked - last.worked).secs() / (reading.own_time - last.own_time).secs()
+                }
             };
         }
         let wanted = scaler.decide(now, seen);

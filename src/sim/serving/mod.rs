@@ -68,7 +68,9 @@ impl<'a> Serving<'a> {
         let services = workloads.services.iter().enumerate().map(|(index, spec)| {
             let deployments = design.deployments.iter().enumerate();
             let (ids, own): (Vec<_>, Vec<_>) = deployments.filter(|(_, it)| it.service == index).unzip();
-            ids.into_iter().zip(router::weights(&own, &spec.trace.requests)).for_each(|(id, weight)| weights[id] = weight);
+            ids.into_iter()
+                .zip(router::weights(&own, &spec.trace.requests))
+                .for_each(|(id, weight)| weights[id] = weight);
             ServiceState::new(spec, ServiceScore::new(index, workloads, design, keeps_records))
         });
         let services = services.collect();
@@ -128,7 +130,12 @@ impl<'a> Serving<'a> {
 
     /// Brings a replica up to `now`, lets `action` at it with the time on its own clock, and notes what changed.
     #[inline]
-    fn with_replica<T>(&mut self, id: ReplicaId, now: Time, action: impl FnOnce(&mut ServiceState, FineTime) -> T) -> T {
+    fn with_replica<T>(
+        &mut self,
+        id: ReplicaId,
+        now: Time,
+        action: impl FnOnce(&mut ServiceState, FineTime) -> T,
+    ) -> T {
         let sliced = self.services[id.service].replicas[id.seat].as_ref().and_then(|replica| replica.sliced_gpu);
         let own_time = if let Some(gpu) = sliced {
             self.sliced[gpu].advance(now, &mut self.services);

@@ -65,7 +65,8 @@ impl SlicedGpu {
     /// Sets the clock's speed from the load, after anything that may have changed it.
     pub fn weigh(&mut self, services: &[ServiceState]) {
         let replicas = self.replicas.iter().filter_map(|id| services[id.service].replicas[id.seat].as_ref());
-        let load = self.job_load + Gpus::whole(replicas.filter(|replica| replica.engine.unfinished() > 0).count() as u32);
+        let load =
+            self.job_load + Gpus::whole(replicas.filter(|replica| replica.engine.unfinished() > 0).count() as u32);
         if load != self.load {
             (self.load, self.clock) = (load, Clock::slowed(self.real_time, self.own_time, slowdown(load)));
         }

@@ -74,7 +74,9 @@ impl<'a> Site<'a> {
     }
 
     pub(in crate::sim) fn follow_layout_schedule(&mut self, pool: PoolId) {
-        let Some(MigPlan { change: LayoutChange::Schedule(timetable), drain, .. }) = self.mig_plan(pool) else { return };
+        let Some(MigPlan { change: LayoutChange::Schedule(timetable), drain, .. }) = self.mig_plan(pool) else {
+            return;
+        };
         let (layout, next) = timetable.at(self.now);
         self.calendar.add(next, Event::LayoutDue(pool));
         for gpu in self.cluster.gpus_of(pool) {
@@ -143,8 +145,9 @@ impl<'a> Site<'a> {
         });
         for (need, count) in demand {
             for _ in 0..count {
-                let may_change =
-                    |plan: &MigPlan, gpu| matches!(plan.change, LayoutChange::WithDemand) && !self.layouts.is_locked(gpu);
+                let may_change = |plan: &MigPlan, gpu| {
+                    matches!(plan.change, LayoutChange::WithDemand) && !self.layouts.is_locked(gpu)
+                };
                 let as_it_is = trial.find(need, &mut Placer::best_fit(), &|_| true).map(|found| (found, Vec::new()));
                 let Some((placement, changed)) =
                     as_it_is.or_else(|| place_with_other_layout(&mut trial, &self.design.pools, need, may_change))

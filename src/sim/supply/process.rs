@@ -120,7 +120,9 @@ pub(super) fn all(design: &Design, cluster: &Cluster, seed: u64) -> Vec<Process>
                 }
                 if together < 1.0 {
                     let up = Length::of_spell(model.lifetime, (1.0 - together).recip());
-                    nodes.enumerate().for_each(|(place, node)| add(node..node + 1, random("spot node", rank, place, up, down)));
+                    nodes
+                        .enumerate()
+                        .for_each(|(place, node)| add(node..node + 1, random("spot node", rank, place, up, down)));
                 }
             }
         }
@@ -128,7 +130,8 @@ pub(super) fn all(design: &Design, cluster: &Cluster, seed: u64) -> Vec<Process>
     let failing = design.pools.iter().enumerate().filter_map(|(id, pool)| Some((id, pool.failures?)));
     for (rank, (pool, failures)) in failing.enumerate() {
         for (place, node) in cluster.nodes_of(pool).enumerate() {
-            let source = random("failures", rank, place, Length::exponential(failures.every), Length::Fixed(failures.repair));
+            let source =
+                random("failures", rank, place, Length::exponential(failures.every), Length::Fixed(failures.repair));
             processes.push(Process::new(Cause::Failure, node..node + 1, Time::ZERO, source));
         }
     }

@@ -72,13 +72,16 @@ impl JobLog {
                 return Err(Error::new("none of the jobs asks for a GPU").help("remove it").under("only_gpu_jobs"));
             }
         }
-        let is_wanted = |job: &Unstarted| spec.only_gpu_jobs != Some(true) || !job.has_size || job.row.job.gpus > Gpus::ZERO;
+        let is_wanted =
+            |job: &Unstarted| spec.only_gpu_jobs != Some(true) || !job.has_size || job.row.job.gpus > Gpus::ZERO;
         let on_clock = |rows: &[JobRow]| -> Vec<Job> {
             rows.iter().map(|row| Job { submit: row.at.since(rows[0].at), ..row.job }).collect()
         };
         let mut jobs = on_clock(&rows);
         let all_unstarted = self.unstarted.len();
-        self.unstarted.retain(|job| is_wanted(job) && window.moments.contains(&job.row.at) && window.zero.since(job.row.at) < Time::YEAR);
+        self.unstarted.retain(|job| {
+            is_wanted(job) && window.moments.contains(&job.row.at) && window.zero.since(job.row.at) < Time::YEAR
+        });
         give_sizes(&mut self.unstarted, &jobs, context.seed);
         let hidden = summed(&self.unstarted, spec.replay_unmet).with_jobs(&jobs, tally);
         if spec.replay_unmet {
