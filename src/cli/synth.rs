@@ -5,7 +5,7 @@ use std::path::{Path, PathBuf};
 
 use clap::ValueEnum;
 
-use super::new_file::write_new;
+use super::output::write_new;
 use crate::diagnostic::{Error, Result};
 use crate::trace::synth::{self, Burstiness, JobMix, Preset, Rhythm};
 use crate::trace::{write_availability, write_jobs, write_requests};

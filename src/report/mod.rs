@@ -2,7 +2,12 @@
 
 pub(crate) mod calibration;
 pub(crate) mod catalog;
+pub(crate) mod designs_csv;
+pub(crate) mod json;
 pub(crate) mod knee;
 mod listing;
 pub(crate) mod prediction;
 pub(crate) mod profile;
+mod shortlist;
+pub(crate) mod table;
+mod words;

@@ -36,7 +36,9 @@ pub fn workbook() -> Vec<u8> {
     let text = |at: &str, text: &str| format!(r#"<c r="{at}" t="inlineStr"><is><t>{text}</t></is></c>"#);
     let (title, header) = (text("A1", "Usage"), text("B3", "Submit") + &text("C3", "Duration") + &text("D3", "GPUs"));
     let row = r#"<c r="B4" s="1"><v>46097.5</v></c><c r="C4" s="2"><v>0.0625</v></c><c r="D4"><v>2</v></c>"#;
-    let sheet = format!(r#"<worksheet><sheetData><row r="1">{title}</row><row r="3">{header}</row><row r="4">{row}</row></sheetData></worksheet>"#);
+    let sheet = format!(
+        r#"<worksheet><sheetData><row r="1">{title}</row><row r="3">{header}</row><row r="4">{row}</row></sheetData></worksheet>"#
+    );
     let links = |kind: &str, target: &str| {
         let kind = format!("http://schemas.openxmlformats.org/officeDocument/2006/relationships/{kind}");
         format!(r#"<Relationships><Relationship Id="rId1" Type="{kind}" Target="{target}"/></Relationships>"#)
@@ -44,8 +46,15 @@ pub fn workbook() -> Vec<u8> {
     let members = [
         ("_rels/.rels", links("officeDocument", "xl/workbook.xml")),
         ("xl/_rels/workbook.xml.rels", links("worksheet", "worksheets/sheet1.xml")),
-        ("xl/workbook.xml", r#"<workbook><sheets><sheet name="Jobs" sheetId="1" r:id="rId1"/></sheets></workbook>"#.to_owned()),
-        ("xl/styles.xml", r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="22"/><xf numFmtId="21"/></cellXfs></styleSheet>"#.to_owned()),
+        (
+            "xl/workbook.xml",
+            r#"<workbook><sheets><sheet name="Jobs" sheetId="1" r:id="rId1"/></sheets></workbook>"#.to_owned(),
+        ),
+        (
+            "xl/styles.xml",
+            r#"<styleSheet><cellXfs><xf numFmtId="0"/><xf numFmtId="22"/><xf numFmtId="21"/></cellXfs></styleSheet>"#
+                .to_owned(),
+        ),
         ("xl/worksheets/sheet1.xml", sheet),
     ];
     let mut archive = zip::ZipWriter::new(Cursor::new(Vec::new()));
@@ -70,7 +79,10 @@ fn packed_file_gives_the_plain_files_profile_and_a_cut_one_is_refused() {
 #[test]
 fn parquet_keeps_its_timestamps_and_nested_columns() {
     let trace = read(parquet(), &[]);
-    assert_eq!((&trace["start"], &trace["span_s"], &trace["input_tokens"]), (&"2026-03-16T00:00:00Z".into(), &60.0.into(), &30.into()));
+    assert_eq!(
+        (&trace["start"], &trace["span_s"], &trace["input_tokens"]),
+        (&"2026-03-16T00:00:00Z".into(), &60.0.into(), &30.into())
+    );
 }
 
 #[test]

@@ -8,8 +8,32 @@ use proptest::test_runner::RngSeed;
 use super::*;
 
 const ODD_WORDS: [&str; 26] = [
-    "", "0", "-1", "0.0000001", "1e308", "-1e308", "1e9", "NaN", "inf", "4294967296", "9223372036854775807", "\"", "\n", "|", ",",
-    "[", "]", "{", "}", "é", "\0", "9999-12-31T23:59:59", "1970-01-01 00:00:00", "null", "1-4000000000", "+",
+    "",
+    "0",
+    "-1",
+    "0.0000001",
+    "1e308",
+    "-1e308",
+    "1e9",
+    "NaN",
+    "inf",
+    "4294967296",
+    "9223372036854775807",
+    "\"",
+    "\n",
+    "|",
+    ",",
+    "[",
+    "]",
+    "{",
+    "}",
+    "é",
+    "\0",
+    "9999-12-31T23:59:59",
+    "1970-01-01 00:00:00",
+    "null",
+    "1-4000000000",
+    "+",
 ];
 
 fn originals() -> Vec<Vec<u8>> {
@@ -40,7 +64,11 @@ fn assert_no_crash(content: &[u8], settings: &[&str]) {
         let output = desk.run(&[&[command], &with_settings("log", settings)[..]].concat());
         let message = String::from_utf8_lossy(&output.stderr);
         let is_clean = output.status.success() || output.status.code() == Some(2) && message.contains("help:");
-        assert!(is_clean && !message.contains("panicked"), "{command}: {message}\n{}", String::from_utf8_lossy(content));
+        assert!(
+            is_clean && !message.contains("panicked"),
+            "{command}: {message}\n{}",
+            String::from_utf8_lossy(content)
+        );
     }
 }
 

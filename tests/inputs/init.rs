@@ -43,7 +43,11 @@ fn described_work_needs_no_log_and_is_marked_as_assumed() {
 
 #[test]
 fn thin_start_is_cut_off_or_becomes_the_warm_up_if_it_holds_much_work() {
-    let log = |early: &str| table(&format!("submit,duration,gpus\n{MONDAY},{early}"), 500, |job| format!("{},1h,1", MONDAY + 20 * 86_400 + job * 1_800));
+    let log = |early: &str| {
+        table(&format!("submit,duration,gpus\n{MONDAY},{early}"), 500, |job| {
+            format!("{},1h,1", MONDAY + 20 * 86_400 + job * 1_800)
+        })
+    };
     let light = draft(&Desk::with("a.csv", log("1h,1")), &["a.csv"]);
     assert_eq!(light["jobs"]["a"]["trace"]["from"].as_str(), Some("2026-04-05 00:00:00"));
     let heavy = draft(&Desk::with("a.csv", log("25d,8")), &["a.csv"]);
@@ -80,7 +84,9 @@ fn study_in_another_folder_finds_its_logs() {
 
 #[test]
 fn model_names_stay_text_in_the_study() {
-    let row = |time, model: &str| serde_json::json!({ "time": time, "input_tokens": 5, "output_tokens": 5, "model": model }).to_string() + "\n";
+    let row = |time, model: &str| {
+        serde_json::json!({ "time": time, "input_tokens": 5, "output_tokens": 5, "model": model }).to_string() + "\n"
+    };
     let desk = Desk::with("log", row(0, "a\"\nseed = 7\n#") + &row(1, "b\\'''"));
     assert!(!draft(&desk, &["log"]).contains_key("seed"));
     assert_eq!(desk.json("run", &["study.toml"])["designs"][0]["services"].as_object().unwrap().len(), 2);

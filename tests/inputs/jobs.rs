@@ -27,7 +27,13 @@ fn sacct_counts_attempts_and_leaves_out_steps_and_jobs_that_never_started() {
 fn sacct_is_read_with_any_delimiter_and_without_a_header() {
     let text = sample("sacct.txt");
     let rows = text.split_once('\n').unwrap().1;
-    let forms = [text.replace('\n', "|\n"), text.replace('|', "|#"), text.replace('|', ";"), text.replace('|', "\t"), rows.to_owned()];
+    let forms = [
+        text.replace('\n', "|\n"),
+        text.replace('|', "|#"),
+        text.replace('|', ";"),
+        text.replace('|', "\t"),
+        rows.to_owned(),
+    ];
     forms.iter().for_each(|form| assert_is_the_sacct_sample(&read(form, &[])));
     assert_is_the_sacct_sample(&read(rows, &[&format!("header={}", text.lines().next().unwrap().replace('|', ","))]));
 }
@@ -43,7 +49,8 @@ fn job_names_may_hold_the_separator_and_line_breaks() {
 fn fixed_width(width: usize) -> String {
     let line = |cells: Vec<String>| cells.iter().map(|cell| format!("{cell:>width$} ")).collect::<String>() + "\n";
     let cut = |cell: &str| if cell.len() > width { format!("{}+", &cell[..width - 1]) } else { cell.to_owned() };
-    let mut lines: Vec<String> = sample("sacct.txt").lines().map(|text| line(text.split('|').map(cut).collect())).collect();
+    let mut lines: Vec<String> =
+        sample("sacct.txt").lines().map(|text| line(text.split('|').map(cut).collect())).collect();
     lines.insert(1, line(vec!["-".repeat(width); 13]));
     lines.concat()
 }
@@ -126,9 +133,7 @@ fn log_of_a_full_cluster_is_called_a_lower_bound() {
 #[test]
 fn node_lists_count_each_node_once_and_real_gpus() {
     let nodes = |name| Desk::with_samples(&[name]).json("profile", &[name])["nodes"][0].take();
-    let group = |count, gpu, gpus, cpus, gib| {
-        serde_json::json!({ "count": count, "gpu": gpu, "gpus": gpus, "counts_slices": false, "cpus": cpus, "memory_gib": gib })
-    };
+    let group = |count, gpu, gpus, cpus, gib| serde_json::json!({ "count": count, "gpu": gpu, "gpus": gpus, "counts_slices": false, "cpus": cpus, "memory_gib": gib });
     assert_eq!(nodes("sinfo.txt"), group(4, "a100", 4, 64, 500));
     assert_eq!(nodes("nodes.json"), group(2, "NVIDIA-H100-80GB-HBM3", 8, 96, 1024));
     refuse("PARTITION AVAIL TIMELIMIT NODES STATE NODELIST\ngpu* up infinite 2 idle g[1-2]\n", &[], &["sinfo --Node"]);

@@ -19,7 +19,9 @@ fn load_has_its_peak_its_mean_and_its_hours_in_the_zone_asked_for() {
 
 #[test]
 fn growth_is_fitted_to_whole_weeks() {
-    let log = table("submit,duration,gpus", 9, |week| format!("{},{},1", week * 604_800, 3_600.0 * 1.01_f64.powi(week as i32)));
+    let log = table("submit,duration,gpus", 9, |week| {
+        format!("{},{},1", week * 604_800, 3_600.0 * 1.01_f64.powi(week as i32))
+    });
     let growth = read(log, &[])["growth"].take();
     assert_within(&growth["per_year"], 1.01_f64.powf(365.0 / 7.0) - 1.0, 1e-4);
     assert!(read(mornings(1), &[])["growth"].is_null());
@@ -40,7 +42,8 @@ fn classes_follow_words_and_size_unless_a_rule_says_otherwise() {
 #[test]
 fn requests_have_gpu_hours_only_where_the_model_is_known() {
     let desk = Desk::with("log", table("time,input_tokens,output_tokens", 100, |row| format!("{row},1000,100")));
-    let gpu_hours = |options: &[&str]| desk.trace(&[&["log"], options].concat())["by_class"][0]["gpu_hours_per_week"].as_f64();
+    let gpu_hours =
+        |options: &[&str]| desk.trace(&[&["log"], options].concat())["by_class"][0]["gpu_hours_per_week"].as_f64();
     assert_eq!(gpu_hours(&[]), None);
     let ratio = gpu_hours(&["--model", "llama-3.1-70b"]).unwrap() / gpu_hours(&["--model", "llama-3.1-8b"]).unwrap();
     assert!((5.0..15.0).contains(&ratio), "nine times the weights took {ratio} times as long");
@@ -50,7 +53,8 @@ fn requests_have_gpu_hours_only_where_the_model_is_known() {
 fn drift_is_listed_and_sets_the_exit_code() {
     let desk = Desk::with("old.csv", mornings(8)).and("same.csv", mornings(9)).and("new.csv", mornings(16));
     desk.succeed(&["profile", "old.csv", "--out", "old"]);
-    let against = |file, tolerance| desk.run(&["profile", file, "--against", "old/profile.json", "--tolerance", tolerance]);
+    let against =
+        |file, tolerance| desk.run(&["profile", file, "--against", "old/profile.json", "--tolerance", tolerance]);
     assert_eq!(against("same.csv", "0.2").status.code(), Some(0));
     assert_eq!(against("same.csv", "0.1").status.code(), Some(1));
     let doubled = against("new.csv", "0.2");

@@ -29,7 +29,9 @@ fn stamp_that_could_be_either_end_draws_a_warning_until_it_is_settled() {
 
 #[test]
 fn mooncake_counts_milliseconds() {
-    let row = |time| format!("{{\"timestamp\": {time}, \"input_length\": 600, \"output_length\": 5, \"hash_ids\": [1, 2]}}\n");
+    let row = |time| {
+        format!("{{\"timestamp\": {time}, \"input_length\": 600, \"output_length\": 5, \"hash_ids\": [1, 2]}}\n")
+    };
     assert_eq!(read(row(0) + &row(2_500), &[])["span_s"], 2.5);
 }
 

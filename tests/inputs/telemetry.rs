@@ -21,12 +21,19 @@ fn reply(result: Vec<Value>) -> String {
 
 fn h100(pod: &str, percent: impl Fn(usize) -> f64, gib: f64) -> Vec<Value> {
     let labels = json!({ "gpu": "0", "UUID": pod, "Hostname": "n1", "modelName": "NVIDIA H100 80GB HBM3", "namespace": "ml", "pod": pod });
-    vec![series("DCGM_FI_DEV_GPU_UTIL", labels.clone(), percent), series("DCGM_FI_DEV_FB_USED", labels, |_| gib * 1024.0)]
+    vec![
+        series("DCGM_FI_DEV_GPU_UTIL", labels.clone(), percent),
+        series("DCGM_FI_DEV_FB_USED", labels, |_| gib * 1024.0),
+    ]
 }
 
 fn host(user: f64, iowait: f64) -> Vec<Value> {
     let counter = |(mode, share): (&str, f64)| {
-        series("node_cpu_seconds_total", json!({ "instance": "n1.example.org:9100", "cpu": "0", "mode": mode }), |minute| minute as f64 * 60.0 * share)
+        series(
+            "node_cpu_seconds_total",
+            json!({ "instance": "n1.example.org:9100", "cpu": "0", "mode": mode }),
+            |minute| minute as f64 * 60.0 * share,
+        )
     };
     [("user", user), ("iowait", iowait), ("idle", 1.0 - user - iowait)].map(counter).into()
 }
@@ -90,7 +97,8 @@ fn starved_gpu_is_told_from_an_oversized_one() {
 #[test]
 fn smaller_hardware_must_hold_the_peak_and_the_buffer() {
     // A T4, the cheapest GPU, has under 15 GiB: that holds 11 GiB and a quarter more, but not 13.
-    let fit = |gib, options: &[&str]| telemetry(reply(h100("a", |_| 5.0, gib)), options)["gpus"][0]["fits"]["gpu"].take();
+    let fit =
+        |gib, options: &[&str]| telemetry(reply(h100("a", |_| 5.0, gib)), options)["gpus"][0]["fits"]["gpu"].take();
     assert_eq!(fit(11.0, &[]), "t4");
     assert_ne!(fit(13.0, &[]), "t4");
     assert_eq!(fit(13.0, &["--buffer", "0"]), "t4");
@@ -100,7 +108,8 @@ fn smaller_hardware_must_hold_the_peak_and_the_buffer() {
 
 #[test]
 fn replicas_of_a_deployment_are_one_workload() {
-    let export = reply([h100("chat-7d9f8c6b5-x2k4p", |_| 20.0, 8.0), h100("chat-7d9f8c6b5-q8w7z", |_| 60.0, 8.0)].concat());
+    let export =
+        reply([h100("chat-7d9f8c6b5-x2k4p", |_| 20.0, 8.0), h100("chat-7d9f8c6b5-q8w7z", |_| 60.0, 8.0)].concat());
     let workloads = telemetry(export, &["--gpu-hour", "1"])["workloads"].take();
     assert_near(&named(&workloads, "ml/chat")["compute"]["mean"], 0.4);
     assert_near(&named(&workloads, "ml/chat")["cost_per_month"], 2.0 * 730.0);
@@ -109,7 +118,8 @@ fn replicas_of_a_deployment_are_one_workload() {
 #[test]
 fn jobs_take_their_own_use_from_telemetry_and_the_rest_take_the_mean() {
     let export = reply([h100("fit-0", |_| 80.0, 30.0), h100("other", |_| 20.0, 50.0)].concat());
-    let trace = Desk::with_samples(&["pods.json"]).and("gpu.json", export).trace(&["pods.json", "--set", "telemetry=gpu.json"]);
+    let trace =
+        Desk::with_samples(&["pods.json"]).and("gpu.json", export).trace(&["pods.json", "--set", "telemetry=gpu.json"]);
     // Both attempts of `fit` have 80% and 30 GiB; `small` gets the mean of 50% and the peak of 50 GiB.
     assert_near(&trace["distributions"]["gpu_util"]["mean"], (0.8 + 0.8 + 0.5) / 3.0);
     assert_near(&trace["distributions"]["gpu_memory_gib"]["mean"], (30.0 + 30.0 + 50.0) / 3.0);
@@ -118,7 +128,11 @@ fn jobs_take_their_own_use_from_telemetry_and_the_rest_take_the_mean() {
 
 #[test]
 fn failed_or_empty_query_says_what_to_do() {
-    refuse(r#"{"status":"error","errorType":"bad_data","error":"too many points"}"#, &[], &["too many points", "in pieces"]);
+    refuse(
+        r#"{"status":"error","errorType":"bad_data","error":"too many points"}"#,
+        &[],
+        &["too many points", "in pieces"],
+    );
     refuse(reply(Vec::new()), &[], &["no values"]);
     refuse(reply(vec![series("DCGM_FI_DEV_GPU_TEMP", json!({}), |_| 50.0)]), &[], &["DCGM_FI_DEV_GPU_UTIL"]);
 }

@@ -23,7 +23,8 @@ const FOR_ANY_LOAD: [Candidate; 4] = [
     ("reserve-h100", "gcp-a3-highgpu-8g", "reserved-3y"),
 ];
 /// A load that leaves most of one server idle is better rented by the GPU.
-const FOR_SMALL_LOADS: [Candidate; 2] = [("reserve-l40s", "aws-g6e.xlarge", "reserved-1y"), ("rent-h100", "aws-p5.4xlarge", "on-demand")];
+const FOR_SMALL_LOADS: [Candidate; 2] =
+    [("reserve-l40s", "aws-g6e.xlarge", "reserved-1y"), ("rent-h100", "aws-p5.4xlarge", "on-demand")];
 const FOR_JOBS: Candidate = ("rent-as-needed", "aws-p5.48xlarge", "on-demand");
 const FOR_CPUS: Candidate = ("buy-cpus", "server-cpu-128", "buy");
 const MOST_COUNTS: u32 = 100;
@@ -38,12 +39,17 @@ struct Work<'a> {
 impl Work<'_> {
     /// The counts worth trying, unless the work cannot run on such nodes.
     fn counts(&self, node: &Arc<NodeType>) -> Option<(u32, u32)> {
-        if self.streams.iter().any(|stream| stream.has_slices) && node.gpu.as_ref().is_none_or(|gpu| gpu.mig.is_none()) {
+        if self.streams.iter().any(|stream| stream.has_slices) && node.gpu.as_ref().is_none_or(|gpu| gpu.mig.is_none())
+        {
             return None;
         }
         let each = f64::from(node.gpus.max(1));
-        let services = self.services.iter().map(|service| service.gpus_on(self.catalog, node).map(|(low, high)| (low / each, high / each)));
-        let all: Vec<_> = services.chain(self.streams.iter().map(|stream| Some(stream.nodes_of(node)))).collect::<Option<_>>()?;
+        let services = self
+            .services
+            .iter()
+            .map(|service| service.gpus_on(self.catalog, node).map(|(low, high)| (low / each, high / each)));
+        let all: Vec<_> =
+            services.chain(self.streams.iter().map(|stream| Some(stream.nodes_of(node)))).collect::<Option<_>>()?;
         let (low, high) = all.iter().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
         let low = (low as u32).clamp(1, 100_000);
         Some((low, ((high * (1.0 + HEADROOM)).ceil() as u32).clamp(low, 150_000) + 1))
@@ -67,7 +73,11 @@ impl Work<'_> {
 fn range(from: u32, to: u32) -> Value {
     match (to - from).div_ceil(MOST_COUNTS) {
         0 | 1 => inline([("from", from.into()), ("to", to.into())]),
-        step => inline([("from", from.into()), ("to", (from + (to - from).next_multiple_of(step)).into()), ("step", step.into())]),
+        step => inline([
+            ("from", from.into()),
+            ("to", (from + (to - from).next_multiple_of(step)).into()),
+            ("step", step.into()),
+        ]),
     }
 }
 
@@ -85,7 +95,8 @@ pub(super) fn write(
     let write_today = |design: &str, comment: &str, text: &mut Text| {
         text.table(&format!("designs.{design}"), comment);
         for (name, count, gpu) in &today {
-            let pool = [("node", format!("our-{name}").into()), ("count", (*count).into()), ("supply", "existing".into())];
+            let pool =
+                [("node", format!("our-{name}").into()), ("count", (*count).into()), ("supply", "existing".into())];
             let sharing = work.sharing(gpu.as_deref()).map(|sharing| ("sharing", sharing.into()));
             text.set(&format!("pools.{name}"), inline(pool.into_iter().chain(sharing)), "");
         }
@@ -96,12 +107,17 @@ pub(super) fn write(
     }
     text.written.push('\n');
     text.comment("Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus and price.");
-    let required: IndexSet<&str> = streams.iter().flat_map(|stream| &stream.required).map(String::as_str).take(10).collect();
+    let required: IndexSet<&str> =
+        streams.iter().flat_map(|stream| &stream.required).map(String::as_str).take(10).collect();
     if !required.is_empty() {
         let required: Vec<&str> = required.into_iter().collect();
-        text.comment(&format!("Some jobs insist on {}; a design needs a pool of each to run them.", required.join(", ")));
+        text.comment(&format!(
+            "Some jobs insist on {}; a design needs a pool of each to run them.",
+            required.join(", ")
+        ));
     }
-    let is_small = streams.is_empty() && work.counts(catalog.node(FOR_ANY_LOAD[0].1)?).is_some_and(|(_, high)| high <= 3);
+    let is_small =
+        streams.is_empty() && work.counts(catalog.node(FOR_ANY_LOAD[0].1)?).is_some_and(|(_, high)| high <= 3);
     let mut candidates = if needs_gpus { FOR_ANY_LOAD.to_vec() } else { vec![FOR_CPUS] };
     candidates.extend(FOR_SMALL_LOADS.into_iter().filter(|_| is_small));
     candidates.extend((needs_gpus && services.is_empty()).then_some(FOR_JOBS));
@@ -136,7 +152,7 @@ fn write_nodes(
     text: &mut Text,
 ) -> Vec<(String, u32, Option<Arc<Gpu>>)> {
     let (mut today, mut names) = (Vec::new(), IndexSet::from(["added".to_owned()]));
-        let groups: Vec<_> = groups.iter().filter(|group| (group.gpus > 0) == needs_gpus && group.count > 0).collect();
+    let groups: Vec<_> = groups.iter().filter(|group| (group.gpus > 0) == needs_gpus && group.count > 0).collect();
     if !groups.is_empty() {
         text.table("nodes", "today's machines");
     }
