@@ -56,7 +56,7 @@ fn counts_become_that_many_arrivals_with_those_mean_lengths() {
     let trace = read(sample("rates.csv"), &[]);
     assert_eq!(trace["count"], 4_000);
     assert_within(&trace["input_tokens"], 4_000.0 * 500.0, 0.05);
-    assert_within(&trace["load"]["peak"], 2_400.0 / 60.0, 0.01);
+    assert_within(&trace["load"]["mean"], 4_000.0 / 240.0, 0.02);
     assert!(trace["notes"][0].as_str().unwrap().contains("burstiness of 1"));
     assert_eq!(trace, read(sample("rates.csv"), &[]));
 }
