@@ -113,7 +113,11 @@ impl<'a> Config<'a> {
         let is_multi_query =
             self.flag("multi_query") == Some(true) && self.flag("new_decoder_architecture") != Some(true);
         let has_window = self.get("sliding_window").is_some() && self.flag("use_sliding_window") != Some(false);
-        let caveat = if has_window { "; its sliding window is not modelled" } else { "" };
+        let caveats = [
+            (has_window, "; its sliding window is not modelled"),
+            (self.get("quantization_config").is_some(), "; it is quantized, which only `precision` can say"),
+        ];
+        let caveat: String = caveats.iter().filter(|(applies, _)| *applies).map(|(_, caveat)| *caveat).collect();
         Ok(ModelEntry {
             layers: Some(self.required(&["num_hidden_layers", "n_layer", "n_layers", "num_layers"])?),
             hidden: Some(hidden),

@@ -2,11 +2,13 @@
 
 use std::path::{Path, PathBuf};
 
+use super::output::note;
 use crate::catalog::{Catalog, ModelEntry};
 use crate::diagnostic::{Error, Result};
 use crate::perf::{Library, Precision};
 use crate::plan::benchmark::{self, Draft, Row, Subject};
 use crate::plan::load_test::Lengths;
+use crate::units::rounded;
 
 /// Clap prints its own heading, so it gets the cause and the remedy on one line.
 pub(super) fn parsed<T: std::str::FromStr<Err = Error>>(text: &str) -> Result<T, String> {
@@ -54,13 +56,18 @@ impl Serving {
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let stem = path.file_stem()?;
         let folder = path.parent().and_then(Path::file_name).filter(|_| stem == "config");
-        Some(folder.unwrap_or(stem).to_string_lossy().to_lowercase())
+        // Hugging Face's cache keeps it in models--OWNER--NAME/snapshots/HASH.
+        let cached = folder.and_then(|_| path.iter().nth_back(3)?.to_str()?.strip_prefix("models--")?.rsplit("--").next());
+        Some(cached.map_or_else(|| folder.unwrap_or(stem).to_string_lossy(), Into::into).to_lowercase())
     }
 
     pub fn library(&self, included: &[PathBuf]) -> Result<Library> {
         let mut catalog = Catalog::builtin();
         if let Some((path, name)) = self.config().zip(self.model()) {
             catalog.add_model(&name, ModelEntry::from_config(path))?;
+            let model = catalog.model(&name)?;
+            let (billions, source) = (rounded(model.parameters() / 1e9, 2), model.source.as_deref().unwrap_or(""));
+            note(&format!("{name} has {billions} billion parameters, by {source}"));
         }
         Library::read(included, catalog)
     }

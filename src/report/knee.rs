@@ -43,11 +43,10 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
     text +=
         &line(&format!("SLA: {} for {} of requests. Supply: {}.", sla.description, sla.share, results.supply.name()));
 
-    let (shown, hidden) = results.options.split_at(if show_all {
-        results.options.len()
-    } else {
-        USUALLY_SHOWN.min(results.options.len())
-    });
+    let options = &results.options;
+    let within_sla = options.iter().filter(|option| option.knee.is_some()).count();
+    let usual = USUALLY_SHOWN.min(if within_sla > 0 { within_sla } else { options.len() });
+    let (shown, hidden) = options.split_at(if show_all { options.len() } else { usual });
     let headings =
         ["Replica", ">Requests/s", "Limit", ">Per 1k requests", ">Per 1M tokens", ">An hour", "Node", "Speed"];
     text += &format!("\n{}\n", table(&headings, shown.iter().map(row)));
@@ -73,6 +72,7 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
         None if results.options.iter().any(|option| option.knee.is_some()) => {
             format!("No option within the SLA has a price for the supply `{}`.", results.supply.name())
         }
+        None if options.iter().all(|option| !option.fits) => "No option can run it.".to_owned(),
         None => "No option keeps the SLA, even when nearly idle.".to_owned(),
     });
     text.extend(results.notes.iter().map(|note| line(note)));

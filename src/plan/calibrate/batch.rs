@@ -12,7 +12,7 @@ use crate::plan::load_test::mean;
 use crate::units::Time;
 
 /// A batch beyond the first that comes this near the best throughput would only add waiting.
-const AS_GOOD_AS_BEST: f64 = 0.97;
+const AS_GOOD_AS_BEST: f64 = 0.95;
 
 /// The items in flight, and the seconds that they take.
 pub(super) fn point(row: &Row) -> Result<(u32, f64)> {

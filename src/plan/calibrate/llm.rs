@@ -5,6 +5,7 @@
 
 use rayon::prelude::*;
 
+use super::four_digits;
 use super::solver::{Point, Problem};
 use crate::catalog::Catalog;
 use crate::perf::{ReplicaCost, StepCost, StepTerms, TimingEntry, datasheet_cost};
@@ -69,12 +70,12 @@ struct Guess {
 }
 
 impl Guess {
-    fn new(rows: &[&Row], catalog: &Catalog) -> Self {
-        let lengths = rows.iter().filter_map(|row| row.lengths);
+    fn new(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Self {
+        let lengths = all.iter().filter_map(|row| row.lengths);
         let least_cache = lengths.map(|(input, output)| u64::from(input.max + output.max)).max().unwrap_or(1);
         let datasheet = datasheet_cost(catalog, &rows[0].subject.settings(), &rows[0].device);
         let from_datasheet = datasheet.is_some();
-        let mut cost = datasheet.unwrap_or_else(|| guess_from_rows(rows));
+        let mut cost = datasheet.unwrap_or_else(|| guess_from_rows(rows, all));
         // A factor cannot move a term away from zero.
         let mut terms = *cost.terms();
         terms.per_prefill_token = terms.per_prefill_token.max(terms.compute_per_token.times_ratio(1, 10));
@@ -97,7 +98,7 @@ impl Guess {
 
 /// For a CPU, or a model of unknown shape: the fastest token that was seen, split in the proportions of a small
 /// model on a GPU. The cache is what the rows are known to have used.
-fn guess_from_rows(rows: &[&Row]) -> StepCost {
+fn guess_from_rows(rows: &[&Row], all: &[&Row]) -> StepCost {
     let token_ms = |row: &&Row| {
         let by_throughput =
             row.measured[Measure::Throughput].map(|rate| f64::from(row.load.clients.unwrap_or(1)) * 1e3 / rate);
@@ -124,7 +125,7 @@ fn guess_from_rows(rows: &[&Row]) -> StepCost {
         let reach = row.reach(&row.measured)?;
         Some(u64::from(reach.sequences) * u64::from(reach.input_tokens + reach.output_tokens))
     };
-    StepCost::dense(terms, rows.iter().filter_map(held).max().unwrap_or(1))
+    StepCost::dense(terms, all.iter().filter_map(held).max().unwrap_or(1))
 }
 
 fn replayed_requests(row: &Row, cut: Cut) -> u32 {
@@ -173,8 +174,9 @@ pub(super) struct Fitted {
     pub from_datasheet: bool,
 }
 
-pub(super) fn fit(rows: &[&Row], catalog: &Catalog) -> Fitted {
-    let guess = Guess::new(rows, catalog);
+/// Fits `rows`. Of the rest of `all`, only how much cache they needed is used.
+pub(super) fn fit(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Fitted {
+    let guess = Guess::new(rows, all, catalog);
     let replays = |cut| rows.iter().map(|row| Replay::new(row, replayed_requests(row, cut))).collect::<Vec<_>>();
     let (long, short) = (replays(FOR_ERRORS), replays(FOR_SLOPES));
     let vagueness = if guess.from_datasheet { 1.0 } else { WITHOUT_DATASHEET };
@@ -205,7 +207,6 @@ impl Fitted {
     }
 
     pub fn write(&self, entry: &mut TimingEntry) {
-        let four_digits = |value: f64| format!("{value:.3e}").parse().unwrap_or(value);
         let time = |time: FineTime| (time > FineTime::ZERO).then(|| FineTime::from_secs_f64(four_digits(time.secs())));
         let terms = self.cost.terms();
         *entry = TimingEntry {

@@ -14,6 +14,7 @@ use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result};
 use crate::perf::{Calibration, ExpectedError, ReplicaCost, TestedRange, TimingEntry, Timings};
 use crate::random::stream;
+use crate::units::FineTime;
 
 /// The rows are split into this many parts, and each is predicted from the rest.
 const FOLDS: usize = 4;
@@ -91,17 +92,21 @@ impl Fit {
     }
 }
 
+fn four_digits(value: f64) -> f64 {
+    format!("{value:.3e}").parse().unwrap_or(value)
+}
+
 fn fit_llm(rows: &[&Row], catalog: &Catalog) -> Fit {
     let mut shuffled = rows.to_vec();
     shuffled.shuffle(&mut stream(0, "folds", 0));
     let folds = if rows.len() > 1 { FOLDS.min(rows.len()) } else { 0 };
     let predict_fold = |fold: usize| {
         let part = |is_in: bool| shuffled.iter().enumerate().filter(move |(at, _)| (at % folds == fold) == is_in);
-        let fitted = llm::fit(&part(false).map(|(_, row)| *row).collect::<Vec<_>>(), catalog);
+        let fitted = llm::fit(&part(false).map(|(_, row)| *row).collect::<Vec<_>>(), rows, catalog);
         part(true).map(|(_, row)| (*row, fitted.predict(row))).collect::<Vec<_>>()
     };
     let (fitted, left_out) = rayon::join(
-        || llm::fit(rows, catalog),
+        || llm::fit(rows, rows, catalog),
         || (0..folds).into_par_iter().flat_map_iter(predict_fold).collect::<Vec<_>>(),
     );
     let mut fit = Fit::new(rows, &left_out);
@@ -131,7 +136,7 @@ fn fit_batches(rows: &[&Row]) -> Result<Fit> {
     let mut fit = Fit::new(rows, &left_out.collect::<Vec<_>>());
     let fitted = batch::fit(points.iter().copied());
     fit.entry.batch =
-        Some(fitted.cost.points().iter().map(|(size, time)| (size.to_string(), (*time).into())).collect());
+        Some(fitted.cost.points().iter().map(|(size, time)| (size.to_string(), FineTime::from_secs_f64(four_digits(time.secs())))).collect());
     if fitted.is_unsaturated {
         fit.notes.push("throughput was still rising at the heaviest load, so its capacity may be higher".to_owned());
     }

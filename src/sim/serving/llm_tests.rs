@@ -70,6 +70,7 @@ fn by_stepping(case: &Case) -> Times {
             let sequence = &mut running[index];
             if !sequence.decoding {
                 let chunk = budget.min(sequence.length() - u64::from(sequence.filled));
+                load.prompts += u64::from(chunk > 0);
                 load.prefill_tokens += chunk;
                 sequence.filled += chunk as u32;
             }
