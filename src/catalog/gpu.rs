@@ -35,6 +35,8 @@ pub(crate) struct Gpu {
     pub int8_tops: Option<f64>,
     /// Whether double precision runs at full rate.
     pub fp64: bool,
+    /// It works so unlike a GPU that its datasheet says nothing of serving speed.
+    pub needs_timing: bool,
     /// Known wherever there is MIG.
     pub sms: Option<u32>,
     pub power: Watts,
@@ -103,6 +105,7 @@ pub(crate) struct GpuEntry {
     fp8_tflops: Option<f64>,
     int8_tops: Option<f64>,
     fp64: Option<bool>,
+    needs_timing: Option<bool>,
     sms: Option<u32>,
     power: Option<Watts>,
     idle_power: Option<Watts>,
@@ -124,7 +127,7 @@ const PCIE_4: Bandwidth = Bandwidth(64e9);
 impl GpuEntry {
     pub(super) fn inherit(&mut self, base: &Self) {
         inherit!(self from base: memory, bandwidth, tflops, fp8_tflops, int8_tops, fp64, sms, power, idle_power);
-        inherit!(self from base: interconnect, pcie, nvlink, nvlink_gpus, nvlink_per_peer, mig);
+        inherit!(self from base: interconnect, pcie, nvlink, nvlink_gpus, nvlink_per_peer, mig, needs_timing);
     }
 
     pub(super) fn build(&self, name: &str) -> Result<Gpu> {
@@ -142,6 +145,7 @@ impl GpuEntry {
             fp8_tflops: optional(self.fp8_tflops, "fp8_tflops", tflops())?,
             int8_tops: optional(self.int8_tops, "int8_tops", tflops())?,
             fp64: self.fp64.unwrap_or(false),
+            needs_timing: self.needs_timing.unwrap_or(false),
             sms,
             power,
             idle_power: optional(self.idle_power, "idle_power", Watts(0.0)..=power)?

@@ -51,7 +51,7 @@ pub(super) struct Args {
     /// The same seed gives the same requests
     #[arg(long, default_value_t = 1)]
     seed: u64,
-    /// List every option, with why it does not fit
+    /// List every option, with why it cannot run
     #[arg(long, conflicts_with = "json")]
     all: bool,
     /// Print JSON, and write no file unless --out is given

@@ -69,11 +69,18 @@ struct Question<'a> {
 }
 
 impl Question<'_> {
-    fn answer(&self) -> Result<Speed> {
+    fn answer(mut self) -> Result<Speed> {
         let (name, device) = (&self.engine.model, self.device);
         if let Some((_, timing)) = self.timings.iter().find(|(_, timing)| timing.is_on(device)) {
             return self.timed(timing);
         }
+        let untimed = Error::new(format!("`{name}` has no timing on {device}"))
+            .help("add a [[timing]] table for this hardware; `gpuplan calibrate` writes one from a load test");
+        let is_unlike = |device: &Device| device.gpu().is_some_and(|gpu| gpu.needs_timing);
+        if is_unlike(device) {
+            return Err(untimed);
+        }
+        self.timings.retain(|(_, timing)| !is_unlike(&timing.device));
         if let Some(speed) = self.carried_batches() {
             return Ok(speed);
         }
@@ -88,8 +95,7 @@ impl Question<'_> {
                 .shipped(model)
                 .map(|cost| Speed { cost, provenance: BatchModel::provenance(gpu, device.part) });
         }
-        Err(Error::new(format!("`{name}` has no timing on {device}"))
-            .help("add a [[timing]] table for this hardware; `gpuplan calibrate` writes one from a load test"))
+        Err(untimed)
     }
 
     fn shipped(&self, model: &BatchModel) -> Result<ReplicaCost> {

@@ -166,6 +166,32 @@ mod tests {
     }
 
     #[test]
+    fn step_grows_exactly_with_the_context_whatever_its_other_terms() {
+        let terms = StepTerms {
+            weights: time("5.1ms"),
+            compute_per_token: time("21.7us"),
+            per_context_token: time("43.21ns"),
+            ..Default::default()
+        };
+        let cost = StepCost::new(terms, Some(Routing { expert_share: 0.9, active_share: 0.1 }), 1);
+        for decoding in [1, 7, 256, 257, 5000] {
+            let step = |context| cost.step(&StepLoad { decoding, context, ..Default::default() });
+            assert_eq!(step(1_000_003), step(3) + terms.per_context_token * 1_000_000);
+        }
+    }
+
+    #[test]
+    fn first_token_misses_a_decode_step_only_on_a_busy_engine() {
+        let terms =
+            StepTerms { step: time("8ms"), per_prefill_token: time("1ms"), first_token_steps: 0.5, ..Default::default() };
+        let delay = |decoding| {
+            let load = StepLoad { decoding, prefill_tokens: 100, ..Default::default() };
+            StepCost::dense(terms, 1).first_token_delay(100, &load)
+        };
+        assert_eq!([delay(0), delay(3)], [FineTime::ZERO, time("4ms")]);
+    }
+
+    #[test]
     fn step_is_never_free() {
         let free = FineTime::ZERO;
         assert!(StepCost::linear(free, free, free, free, 1).step(&StepLoad::default()) > free);

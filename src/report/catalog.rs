@@ -42,7 +42,8 @@ pub(crate) fn gpus(catalog: &Catalog) -> Listing {
             "fp8_tflops": gpu.fp8_tflops, "int8_tops": gpu.int8_tops, "fp64": gpu.fp64, "sms": gpu.sms,
             "power": gpu.power, "idle_power": gpu.idle_power, "interconnect": gpu.interconnect, "pcie": gpu.pcie,
             "nvlink": gpu.nvlink, "nvlink_gpus": gpu.nvlink_gpus, "nvlink_per_peer": gpu.nvlink_per_peer,
-            "mig": gpu.mig.as_ref().map(|mig| &mig.profiles), "source": gpu.source,
+            "mig": gpu.mig.as_ref().map(|mig| &mig.profiles), "needs_timing": gpu.needs_timing,
+            "source": gpu.source,
         })
     });
     let note = "Compute is dense. Most figures are quoted from third parties; --json gives each source.\n";

@@ -1,0 +1,199 @@
+//! The figures in docs/accuracy.md, from the public data in `GPUPLAN_DATA`. Without it these tests do nothing.
+
+use rand::SeedableRng;
+use rand::rngs::Xoshiro256PlusPlus;
+use rand::seq::SliceRandom;
+use serde_json::Value;
+
+use crate::support::{Desk, Record, number, records};
+
+const MEASURES: [&str; 4] = ["tpot_mean", "latency_mean", "ttft_p50", "ttft_p99"];
+
+fn measured(name: &str) -> Option<String> {
+    let folder = std::path::PathBuf::from(std::env::var_os("GPUPLAN_DATA")?);
+    Some(std::fs::read_to_string(folder.join("measured").join(name)).unwrap())
+}
+
+/// Percentages must be as the manual says, to a point or a tenth of their size.
+#[track_caller]
+fn check(title: &str, found: &[f64], stated: &[f64]) {
+    println!("{title}: {found:.1?}");
+    let agrees = |(found, stated): (&f64, &f64)| (found - stated).abs() <= (stated.abs() / 10.0).max(1.0);
+    assert!(std::env::var_os("PRINT").is_some() || found.iter().zip(stated).all(agrees), "{title}: the manual says {stated:?}");
+}
+
+fn median_and_p90(errors: impl Iterator<Item = f64>) -> [f64; 2] {
+    let mut errors: Vec<f64> = errors.map(f64::abs).collect();
+    errors.sort_by(f64::total_cmp);
+    let count = errors.len();
+    [f64::midpoint(errors[(count - 1) / 2], errors[count / 2]), errors[count * 9 / 10]]
+}
+
+fn errors(rows: &[Record]) -> Vec<f64> {
+    let of = |measure| median_and_p90(rows.iter().map(|row| number(row, &format!("error_{measure}_percent"))));
+    MEASURES.into_iter().flat_map(of).collect()
+}
+
+#[derive(Clone)]
+struct Runs {
+    header: String,
+    rows: Vec<String>,
+}
+
+impl Runs {
+    fn read(name: &str, gpu: &str) -> Option<Self> {
+        let text = measured(name)?;
+        let (header, rows) = text.split_once('\n')?;
+        let rows = rows.lines().filter(|row| row.split(',').nth(1).unwrap().starts_with(gpu));
+        Some(Self { header: header.to_owned(), rows: rows.map(str::to_owned).collect() })
+    }
+
+    fn closed(gpu: &str) -> Option<Self> {
+        Self::read("closed-loop-70b.csv", gpu)
+    }
+
+    fn predicted(&self, fitted_on: Option<&Self>) -> Vec<Record> {
+        let text = |runs: &Self| format!("{}\n{}\n", runs.header, runs.rows.join("\n"));
+        let desk = Desk::with(&[("test.csv", &text(self))]);
+        let Some(fit) = fitted_on else { return desk.predict("test.csv") };
+        desk.write("fit.csv", &text(fit));
+        desk.run("calibrate fit.csv -o fit.toml", 0);
+        desk.predict("test.csv --timing fit.toml")
+    }
+
+    /// Fits each configuration on some of its rows, drawn at random, and predicts the rest. Draws are pooled.
+    fn held_out(&self, draws: u64, fitted: fn(usize) -> usize) -> Vec<Record> {
+        let configuration = |row: &String| row.split(',').take(3).collect::<String>();
+        let draw = |seed| {
+            let mut rows = self.rows.clone();
+            rows.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
+            rows.sort_by_key(configuration);
+            let [mut fit, mut test] = [(); 2].map(|()| Self { rows: Vec::new(), ..self.clone() });
+            for group in rows.chunk_by(|a, b| configuration(a) == configuration(b)) {
+                let (first, rest) = group.split_at(fitted(group.len()));
+                fit.rows.extend_from_slice(first);
+                test.rows.extend_from_slice(rest);
+            }
+            test.predicted(Some(&fit))
+        };
+        (0..draws).flat_map(draw).collect()
+    }
+}
+
+fn sets() -> Option<[(&'static str, Runs); 3]> {
+    let open = Runs::read("open-loop-8b.csv", "")?;
+    Some([("70B, Hopper", Runs::closed("h")?), ("70B, MI300X", Runs::closed("mi")?), ("8B", open)])
+}
+
+#[test]
+fn datasheet_against_vllm() {
+    let stated: [[f64; 8]; 3] = [[0.0; 8]; 3]; //DS
+    for ((title, runs), stated) in sets().into_iter().flatten().zip(stated) {
+        check(&format!("datasheet, {title}"), &errors(&runs.predicted(None)), &stated);
+    }
+}
+
+#[test]
+fn calibrated_on_half_the_runs() {
+    let stated: [[f64; 8]; 3] = [[0.0; 8]; 3]; //HALF
+    for ((title, runs), stated) in sets().into_iter().flatten().zip(stated) {
+        check(&format!("half, {title}"), &errors(&runs.held_out(3, |rows| rows.div_ceil(2))), &stated);
+    }
+}
+
+#[test]
+fn calibrated_on_four_runs() {
+    let stated: [[f64; 8]; 3] = [[0.0; 8]; 3]; //FOUR
+    for ((title, runs), stated) in sets().into_iter().flatten().zip(stated) {
+        check(&format!("four, {title}"), &errors(&runs.held_out(8, |_| 4)), &stated);
+    }
+}
+
+#[test]
+fn carried_over_to_another_gpu() {
+    let cases = [("h100", "h200", [0.0; 8]), ("h200", "h100", [0.0; 8]), ("h", "mi", [0.0; 8]), ("mi", "h", [0.0; 8])]; //CARRY
+    for (from, to, stated) in cases {
+        let Some((fit, test)) = Runs::closed(from).zip(Runs::closed(to)) else { return };
+        check(&format!("from {from} to {to}"), &errors(&test.predicted(Some(&fit))), &stated);
+    }
+}
+
+#[test]
+fn datasheet_against_argonne_a100_batches() {
+    let Some(table) = measured("argonne-static-batch.csv") else { return };
+    // Llama 3 and Qwen2 have the shapes of their successors.
+    let models = [
+        ("meta-llama/Llama-2-7b-hf", "llama-2-7b"),
+        ("meta-llama/Llama-2-70b-hf", "llama-2-70b"),
+        ("meta-llama/Meta-Llama-3-8B", "llama-3.1-8b"),
+        ("meta-llama/Meta-Llama-3-70B", "llama-3.1-70b"),
+        ("mistralai/Mistral-7B-v0.1", "mistral-7b-v0.1"),
+        ("mistralai/Mixtral-8x7B-v0.1", "mixtral-8x7b"),
+        ("Qwen/Qwen2-7B", "qwen2.5-7b"),
+    ];
+    let runs = records(&table).into_iter().filter(|run| run["Hardware"].contains("A100")).filter_map(|run| {
+        let (_, model) = models.iter().find(|(theirs, _)| *theirs == run["Model"])?;
+        let [engine, gpus, tokens, batch] =
+            ["Framework", "Num of Hardware", "Input Output Length", "Batch Size"].map(|column| &run[column]);
+        let throughput = number(&run, "Batch Size") / number(&run, "Latency");
+        Some(format!("{model},{engine},{gpus},{tokens},{tokens},{batch},{batch},{throughput}\n"))
+    });
+    let header = "model,engine,gpus,input_max,output_max,concurrency,requests,throughput";
+    let desk = Desk::with(&[("runs.csv", &format!("{header}\n{}", runs.collect::<String>()))]);
+    let rows = desk.predict("runs.csv --gpu a100-40gb-sxm");
+    let kind = |row: &Record| match (row["model"].as_str(), row["gpus"].as_str()) {
+        ("mixtral-8x7b", _) => "Mixtral",
+        (_, "1") => "one GPU",
+        _ => "several GPUs",
+    };
+    let cases = [
+        ("vLLM", "one GPU", [10.3, 22.6]),
+        ("vLLM", "several GPUs", [26.7, 38.0]),
+        ("vLLM", "Mixtral", [17.3, 25.6]),
+        ("TensorRT-LLM", "one GPU", [4.6, 15.0]),
+        ("TensorRT-LLM", "several GPUs", [14.4, 25.8]),
+        ("TensorRT-LLM", "Mixtral", [58.9, 97.9]),
+    ];
+    for (engine, case, stated) in cases {
+        let rows = rows.iter().filter(|row| row["engine"] == engine && kind(row) == case);
+        let errors = rows.map(|row| (number(row, "throughput") / number(row, "predicted_throughput") - 1.0) * 100.0);
+        check(&format!("Argonne, {engine}, {case}"), &median_and_p90(errors), &stated);
+    }
+}
+
+#[test]
+fn run_against_overloaded_servers_request_by_request() {
+    // The RTX 4090's bandwidth and compute are from memory; its memory is in the run's own notes.
+    let own_gpu = "[gpus.rtx4090]\nmemory = '25250627584B'\nbandwidth = '1008GB/s'\ntflops = 165\npower = '450W'";
+    for (gpu, sequences, stated) in [("rtx-pro-6000", 128, [0.0; 6]), ("rtx4090", 256, [0.0; 6])] { //REQ
+        let Some(log) = measured(&format!("per-request/{gpu}-8b.jsonl")) else { return };
+        let requests = log.lines().map(|line| {
+            let request: Value = serde_json::from_str(line).unwrap();
+            ["queued_ts", "first_token_ts", "last_token_ts", "input_toks", "output_toks"]
+                .map(|key| request[key].as_f64().unwrap())
+        });
+        let requests: Vec<[f64; 5]> = requests.collect();
+        let trace: String = requests.iter().map(|[time, .., input, output]| format!("{time},{input},{output}\n")).collect();
+        let study = format!(
+            "version = 1\n{own_gpu}\n[nodes.box]\ngpu = '{gpu}'\ngpus = 1\nprice = 1
+            [services.chat]\ntrace = 'log.csv'\nmodel = 'llama-3.1-8b'
+            [designs.real.pools.main]\nnode = 'box'\ncount = 1
+            [designs.real.deploy.chat]\npool = 'main'\nreplicas = 1\nmax_sequences = {sequences}\nmax_batch_tokens = 2048"
+        );
+        let desk = Desk::with(&[("study.toml", &study), ("log.csv", &format!("time,input_tokens,output_tokens\n{trace}"))]);
+        let results = desk.json("run study.toml");
+        let errors = |measure: &str, seconds: fn(&[f64; 5]) -> f64| {
+            let mut real: Vec<f64> = requests.iter().map(|request| seconds(request) * 1e3).collect();
+            real.sort_by(f64::total_cmp);
+            let real = [("mean", real.iter().sum::<f64>() / real.len() as f64), ("p99", real[real.len() * 99 / 100 - 1])];
+            let simulated = &results["designs"][0]["services"]["chat"][measure];
+            real.map(|(figure, real)| (simulated[figure].as_f64().unwrap() / real - 1.0) * 100.0)
+        };
+        let found = [
+            errors("tpot_ms", |[_, first, last, _, output]| (last - first) / (output - 1.0)),
+            errors("latency_ms", |[queued, _, last, ..]| last - queued),
+            errors("ttft_ms", |[queued, first, ..]| first - queued),
+        ];
+        check(&format!("replay on {gpu}"), found.as_flattened(), &stated);
+    }
+}
