@@ -11,6 +11,7 @@ mod profile;
 mod publish;
 mod run;
 mod serving;
+mod size;
 mod synth;
 
 use std::io::Write;
@@ -43,6 +44,8 @@ enum Command {
     Profile(profile::Args),
     /// Simulate every design in a study, and compare them
     Run(run::Args),
+    /// Search a study's designs for the cheapest that meets every SLA, and make the case for it
+    Size(size::Args),
     /// Load-test one model on each GPU and slice: highest rate within the SLA, cost per request
     Knee(knee::Args),
     /// Fit the speed model to your benchmark results
@@ -75,6 +78,7 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Init(args) => init::run(&args, out),
         Command::Profile(args) => return profile::run(&args, out).map(yes_or_no),
         Command::Run(args) => run::run(&args, out),
+        Command::Size(args) => return size::run(&args, out).map(yes_or_no),
         Command::Knee(args) => knee::run(&args, out),
         Command::Calibrate(args) => calibrate::run(&args, out),
         Command::Predict(args) => predict::run(&args, out),

@@ -1,8 +1,10 @@
 //! Usage to money.
 
 mod capital;
+pub(crate) mod compare;
 mod running;
 mod showback;
+pub(crate) mod staged;
 mod usage;
 
 use serde::{Deserialize, Serialize};
@@ -87,6 +89,10 @@ pub(crate) fn cost(design: &Design, uses: &[YearUse], finance: &Finance) -> Cost
         capital,
         years,
     }
+}
+
+pub(crate) fn running_cost(design: &Design, first_year: &YearUse, finance: &Finance) -> Money {
+    running::of_design(design, first_year, 1, finance).total()
 }
 
 /// No load could make the design cheaper than this.

@@ -62,6 +62,14 @@ pub(crate) fn hourly_rate(pool: &Pool, year: u32, finance: &Finance) -> Money {
     pool.hourly().unwrap_or_default() * (1.0 - pool.discount.map_or(finance.cloud_discount, Share::get)) * trend
 }
 
+/// For one node, in a year of its life counted from 1.
+pub(super) fn maintenance(pool: &Pool, year: u32, finance: &Finance) -> Money {
+    let quote = &pool.node.quote;
+    let warranty_years = if pool.supply == Supply::Existing { 0.0 } else { quote.warranty.secs() / Time::YEAR.secs() };
+    let full = quote.maintenance.unwrap_or(pool.node.price.unwrap_or_default() * finance.maintenance);
+    full * (f64::from(year) - warranty_years).clamp(0.0, 1.0)
+}
+
 pub(super) fn of_pool(pool: &Pool, used: &PoolUse, year: u32, finance: &Finance) -> Running {
     let count = f64::from(pool.count);
     if !pool.supply.is_on_site() {
@@ -69,11 +77,9 @@ pub(super) fn of_pool(pool: &Pool, used: &PoolUse, year: u32, finance: &Finance)
         return Running { rent: hourly_rate(pool, year, finance) * hours, ..Running::default() };
     }
     let (quote, share) = (&pool.node.quote, in_service(pool, year));
-    let warranty_years = if pool.supply == Supply::Existing { 0.0 } else { quote.warranty.secs() / Time::YEAR.secs() };
-    let maintenance = quote.maintenance.unwrap_or(pool.node.price.unwrap_or_default() * finance.maintenance);
     Running {
         electricity: finance.electricity * energy_kwh(pool, used, year, finance),
-        maintenance: maintenance * count * (f64::from(year) - warranty_years).clamp(0.0, 1.0) * share,
+        maintenance: maintenance(pool, year, finance) * count * share,
         colocation: finance.colocation * peak_kw(pool) * 12.0 * share,
         licences: finance.licences * pool.gpus() as f64 * share,
         lease: quote.lease.filter(|_| pool.supply == Supply::Lease).unwrap_or_default() * count * 12.0,

@@ -26,7 +26,7 @@ pub(super) fn bisect(mut fails: u64, mut passes: u64, mut test: impl FnMut(u64) 
     Ok(passes)
 }
 
-fn keeps_sla(alone: &Outcome) -> bool {
+pub(super) fn keeps_sla(alone: &Outcome) -> bool {
     alone.services[0].sla.iter().all(|tally| tally.attained() >= tally.target.share.get())
 }
 
@@ -54,7 +54,7 @@ impl Planner<'_> {
     }
 
     /// Of the share of the pool's nodes that the replicas take.
-    fn price(&self, pool: &Pool, option: &Deployment) -> f64 {
+    pub(super) fn price(&self, pool: &Pool, option: &Deployment) -> f64 {
         let always_on = Pool { count: 1, elastic: None, spot: None, ..pool.clone() };
         let node = least_cost(&Design { pools: vec![always_on], ..Design::default() }, &self.study.finance).total;
         let share = match Portion::of_replica(option, pool).share(pool).count() {

@@ -1,19 +1,27 @@
 //! Everything that is asked of one design: each load, each seed, each year's cost and the limits.
 
+use std::sync::Arc;
+
 use super::results::{Check, DesignResult};
 use super::simulator::{Memo, Simulator};
 use super::{describe, doubts, verdict};
 use crate::cost::{self, Cost, YearUse};
 use crate::diagnostic::{Error, Result};
 use crate::sim::{self, Outcome};
-use crate::study::{Design, Load, Study, Supply, Workloads};
+use crate::study::{Demand, Design, Load, Study, Supply, Workloads};
 use crate::units::{Watts, rounded};
 
+#[derive(Clone)]
 pub(crate) struct Planner<'s> {
     pub study: &'s Study,
-    pub(super) simulator: Simulator<'s>,
-    pub(super) replica_counts: Memo<String, Result<(u32, bool)>>,
-    pub(super) lengths: Memo<usize, (u32, u32)>,
+    /// It sets the load that each year is costed at.
+    pub(super) demand: Demand,
+    /// The SLAs must hold at this load, so many years on.
+    pub(super) required: Load,
+    pub(super) years: f64,
+    pub(super) simulator: Arc<Simulator<'s>>,
+    pub(super) replica_counts: Arc<Memo<String, Result<(u32, bool)>>>,
+    pub(super) lengths: Arc<Memo<usize, (u32, u32)>>,
 }
 
 pub(crate) struct Evaluated {
@@ -30,8 +38,25 @@ impl<'s> Planner<'s> {
 
     /// With other workloads in place of the study's, such as one week of them.
     pub(super) fn on(study: &'s Study, workloads: Workloads) -> Self {
-        let simulator = Simulator::new(study, workloads);
-        Self { study, simulator, replica_counts: Memo::holding(1 << 14), lengths: Memo::holding(64) }
+        Self {
+            study,
+            demand: study.demand.clone(),
+            required: study.demand.required(),
+            years: study.demand.holds_for_years,
+            simulator: Arc::new(Simulator::new(study, workloads)),
+            replica_counts: Arc::new(Memo::holding(1 << 14)),
+            lengths: Arc::new(Memo::holding(64)),
+        }
+    }
+
+    pub(super) fn expecting(&self, demand: Demand) -> Self {
+        Self { required: demand.required(), demand, ..self.clone() }
+    }
+
+    /// Asks only what size holds at one load. To save time, every year is costed at the recorded load.
+    pub(super) fn only_for(&self, required: Load, years: f64) -> Self {
+        let demand = Demand { growth: vec![0.0; required.0.len()], ..self.demand.clone() };
+        Self { demand, required, years, ..self.clone() }
     }
 
     pub(super) fn recorded_load(&self) -> Load {
@@ -40,18 +65,18 @@ impl<'s> Planner<'s> {
 
     pub fn evaluate(&self, design: Design) -> Result<Evaluated> {
         let (study, workloads) = (self.study, &*self.simulator.recorded);
-        let design = self.complete(design, &study.demand.required())?;
+        let design = self.complete(design, &self.required)?;
         if let Some(obstacle) = sim::obstacle(&design) {
             return Ok(self.unbuildable(design, &obstacle));
         }
         let recorded = self.recorded_load();
         let outcomes = self.simulator.outcomes(&design, &recorded, design.savings_plan.is_some())?;
         let at_recorded = verdict::check(recorded.to_string(), workloads, &design, &outcomes);
-        let (required, years) = (study.demand.required(), study.demand.holds_for_years);
+        let (required, years) = (&self.required, self.years);
         let is_harder = !required.is_recorded() || study.limits.spare_nodes > 0 || aged(&design, years).is_degraded;
         let mut checks = vec![at_recorded];
         if is_harder {
-            checks.extend(self.checks(&design, &required, years)?);
+            checks.extend(self.checks(&design, required, years)?);
             checks.dedup_by(|a, b| a.condition == b.condition);
         }
         let uses = self.uses(&design, &outcomes)?;
@@ -112,7 +137,7 @@ impl<'s> Planner<'s> {
         let first = YearUse::of(design, &self.simulator.recorded, at_recorded.iter().map(|outcome| &outcome.usage));
         let years = (0..self.study.finance.years).map(|past| match past {
             0 => Ok(first.clone()),
-            _ => self.year_use(design, &self.study.demand.after(past.into()), past.into(), Some(&first)),
+            _ => self.year_use(design, &self.demand.after(past.into()), past.into(), Some(&first)),
         });
         years.collect()
     }

@@ -2,7 +2,10 @@
 
 pub(crate) mod benchmark;
 pub(crate) mod calibrate;
+mod case;
 mod complete;
+mod edge;
+pub(crate) mod size;
 mod conclude;
 mod describe;
 mod doubts;

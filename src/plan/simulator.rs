@@ -41,7 +41,7 @@ pub(crate) struct Simulator<'s> {
 
 impl<'s> Simulator<'s> {
     pub fn new(study: &'s Study, recorded: Workloads) -> Self {
-        let loads = Memo::holding(study.finance.years as usize + 4);
+        let loads = Memo::holding((study.finance.years as usize + 4) * (recorded.services.len() + 1));
         Self { study, recorded: Arc::new(recorded), loads, services: Memo::holding(512), clusters: Memo::holding(64) }
     }
 
@@ -138,7 +138,7 @@ fn untroubled(pool: &Pool, deployment: &Deployment) -> Pool {
     }
 }
 
-fn is_steady(design: &Design, service: usize) -> bool {
+pub(super) fn is_steady(design: &Design, service: usize) -> bool {
     let mut own = design.deployments.iter().filter(|deployment| deployment.service == service).peekable();
     let is_fixed = |deployment: &Deployment| {
         let pool = &design.pools[deployment.pool];

@@ -11,3 +11,4 @@ pub(crate) mod profile;
 mod shortlist;
 pub(crate) mod table;
 mod words;
+mod case;

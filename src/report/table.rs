@@ -1,8 +1,9 @@
 //! A study's results for the terminal.
 
+use super::case::Section;
 use super::listing::{or_dash, table};
 use super::{shortlist, words};
-use crate::diagnostic::printable;
+use crate::diagnostic::{Error, printable};
 use crate::plan::results::{DesignResult, Results, Times};
 use crate::units::{Time, grouped};
 
@@ -33,8 +34,25 @@ pub(crate) fn of(results: &Results) -> String {
         parts.extend([decision(results, design), objectives(design), workloads(design)]);
     }
     parts.extend(results.baseline().map(replay));
+    parts.extend(super::case::sections(results).iter().map(section));
     parts.retain(|part| !part.is_empty());
     parts.join("\n")
+}
+
+/// Why nothing passes, where nothing does.
+pub(crate) fn failure(results: &Results) -> Option<Error> {
+    let nearest = results.featured_design().filter(|_| results.recommended.is_none())?;
+    let enough = results.ranked().into_iter().find(|design| design.meets_sla);
+    let why = words::why_not(enough.unwrap_or(nearest))?;
+    let cannot_help = nearest.tightest().and_then(|(_, it)| it.binds.as_deref()).is_some_and(|binds| binds.starts_with("replica speed"));
+    Some(match enough {
+        Some(design) => Error::new(format!("no design meets the SLAs within the limits; {} meets them, but its {why}", design.name))
+            .help("raise the limit, relax an objective, or plan for less demand"),
+        None => Error::new(format!("no design meets every SLA; in the nearest, {}, {why}", nearest.name)).help(match cannot_help {
+            true => "more hardware of this kind cannot help; relax the objective, or try a faster GPU or more GPUs for each replica",
+            false => "widen the ranges in the study, add other node types, or relax the objective",
+        }),
+    })
 }
 
 pub(super) fn lines(lines: impl IntoIterator<Item = String>) -> String {
@@ -118,6 +136,15 @@ fn objectives(design: &DesignResult) -> String {
     let rows: Vec<Vec<String>> = rows.collect();
     let headings = ["  Workload", "Objective", ">Needs", ">Attained", "SLA", "At"];
     if rows.is_empty() { String::new() } else { table(&headings[..5 + usize::from(has_conditions)], rows) }
+}
+
+fn section(section: &Section) -> String {
+    let indented = |cells: &[String]| cells.iter().enumerate().map(|(at, it)| if at == 0 { format!("  {it}") } else { it.clone() }).collect::<Vec<_>>();
+    let grid = section.grid.as_ref().map(|grid| {
+        let headings = indented(&grid.headings.iter().map(|it| it.to_string()).collect::<Vec<_>>());
+        table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), grid.rows.iter().map(|row| indented(row)))
+    });
+    lines([section.title.to_owned()].into_iter().chain(section.sentences.iter().map(|it| format!("  {it}")))) + &grid.unwrap_or_default()
 }
 
 fn spread(times: Times, unit: Time) -> impl Iterator<Item = String> {

@@ -61,10 +61,6 @@ impl DemandEntry {
 }
 
 impl Demand {
-    pub fn grows(&self) -> bool {
-        self.growth.iter().any(|growth| *growth != 0.0)
-    }
-
     /// The expected load, without headroom.
     pub fn after(&self, years: f64) -> Load {
         Load(self.growth.iter().map(|growth| (1.0 + growth).powf(years)).collect())

@@ -8,7 +8,7 @@ use serde::{Deserialize, Serialize};
 use super::{Autoscale, Scheduler, Timetable};
 use crate::catalog::{Mig, NodeType, ProfileId};
 use crate::diagnostic::Error;
-use crate::perf::{Device, Speed};
+use crate::perf::{Device, Part, Speed};
 use crate::trace::Availability;
 use crate::units::{Bytes, Cpus, Gpus, Money, Share, Time};
 
@@ -296,6 +296,16 @@ pub(crate) struct Deployment {
 }
 
 impl Deployment {
+    /// The key that asks for its part of a GPU, where one is needed.
+    pub fn size_as_typed(&self, pool: &Pool) -> Option<(String, toml::Value)> {
+        match self.device.part {
+            Part::Whole(gpus) => Some(("gpus".to_owned(), gpus.into())),
+            Part::Fraction(share) => Some(("gpus".to_owned(), share.count().into())),
+            Part::Slice(profile) => Some(("slice".to_owned(), pool.mig()?.0.get(profile).name.as_str().into())),
+            Part::Cpu | Part::TimeSliced(_) => None,
+        }
+    }
+
     /// The replicas that it never goes below.
     pub fn fewest_replicas(&self) -> u32 {
         self.autoscale.as_ref().map_or(self.replicas, Autoscale::fewest)

@@ -108,13 +108,16 @@ impl Family {
         sweep::with_choice(&self.table, &self.axes, choice).as_table().cloned().unwrap_or_default()
     }
 
-    pub fn name_of(&self, choice: &Choice) -> String {
+    /// Such as `main.count=6`.
+    pub fn setting(&self, axis: usize, index: usize) -> String {
         let short = |axis: &Axis| axis.path.get(1..).filter(|rest| !rest.is_empty()).unwrap_or(&axis.path).join(".");
-        let words = self.axes.iter().zip(choice).map(|(axis, index)| {
-            let is_unique = self.axes.iter().filter(|other| short(other) == short(axis)).count() == 1;
-            format!(" {}={}", if is_unique { short(axis) } else { axis.key() }, label(&axis.values[*index]))
-        });
-        words.fold(self.name.clone(), |name, word| name + &word)
+        let axis = &self.axes[axis];
+        let is_unique = self.axes.iter().filter(|other| short(other) == short(axis)).count() == 1;
+        format!("{}={}", if is_unique { short(axis) } else { axis.key() }, label(&axis.values[index]))
+    }
+
+    fn name_of(&self, choice: &Choice) -> String {
+        choice.iter().enumerate().fold(self.name.clone(), |name, (axis, index)| name + " " + &self.setting(axis, *index))
     }
 
     pub(super) fn design(&self, choice: &Choice, study: &Study) -> Result<Design> {

@@ -25,6 +25,11 @@ pub(crate) struct Limits {
 }
 
 impl Limits {
+    /// Whether anything bounds a design's size.
+    pub fn are_set(&self) -> bool {
+        self.budget.or(self.total_budget).is_some() || self.power.is_some() || self.rack_units.is_some() || !self.nodes.is_empty()
+    }
+
     pub(super) fn check(&self, catalog: &Catalog) -> Result<()> {
         within("spare_nodes", self.spare_nodes, 0..=1000)?;
         self.nodes.keys().try_for_each(|node| catalog.node(node).map(drop).under(&["nodes", node]))

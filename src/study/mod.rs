@@ -26,6 +26,7 @@ pub(crate) use finance::Finance;
 pub(crate) use limits::Limits;
 pub(crate) use objective::{JobObjective, Period, RequestLimits, RequestObjective, Target, Weight};
 pub(crate) use scheduler::{Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
+pub(crate) use sweep::Axis;
 pub(crate) use timetable::Timetable;
 pub(crate) use traces::Evidence;
 pub(crate) use workloads::{Checkpoint, JobStream, PrefixCache, Routing, Service, SliceName, TokenPrices, Workloads};

@@ -11,6 +11,18 @@ use crate::units::{Bytes, Time};
 pub(crate) struct Axis {
     pub(super) path: Vec<String>,
     pub values: Vec<Value>,
+    /// Its values are whole numbers in rising order.
+    is_rising: bool,
+}
+
+impl std::fmt::Display for Axis {
+    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
+        match &self.values[..] {
+            [first, _, _, .., last] if self.is_rising => write!(f, "{} from {first} to {last}", self.key()),
+            values if values.len() > 6 => write!(f, "{} in {} ways", self.key(), values.len()),
+            values => write!(f, "{} in {}", self.key(), Value::Array(values.to_vec())),
+        }
+    }
 }
 
 const MOST_VALUES: usize = 100_000;
@@ -22,10 +34,12 @@ impl Axis {
 
     /// A rising count of nodes or replicas: more of it seldom does harm, which a search can use.
     pub fn is_amount(&self) -> bool {
-        let numbers: Option<Vec<i64>> = self.values.iter().map(Value::as_integer).collect();
         let path: Vec<&str> = self.path.iter().map(String::as_str).collect();
-        matches!(path[..], ["pools", _, "count"] | ["deploy", _, "replicas"])
-            && numbers.is_some_and(|it| it.is_sorted())
+        self.is_rising && matches!(path[..], ["pools", _, "count"] | ["deploy", _, "replicas"])
+    }
+
+    pub fn is_count(&self) -> bool {
+        self.is_amount() && self.path[0] == "pools"
     }
 
     /// The pool or deployment that it belongs to, and its own key there.
@@ -38,7 +52,9 @@ impl Axis {
 pub(super) fn axes(value: &Value) -> Result<Vec<Axis>> {
     let children: Vec<(String, &Value)> = match value {
         Value::Table(table) if table.contains_key("try") || is_range(table) => {
-            return Ok(vec![Axis { path: Vec::new(), values: values(table)? }]);
+            let values = values(table)?;
+            let is_rising = values.iter().all(Value::is_integer) && values.is_sorted_by_key(Value::as_integer);
+            return Ok(vec![Axis { path: Vec::new(), values, is_rising }]);
         }
         Value::Table(table) => table.iter().map(|(key, child)| (key.clone(), child)).collect(),
         Value::Array(items) => items.iter().enumerate().map(|(index, item)| (index.to_string(), item)).collect(),

@@ -143,6 +143,15 @@ impl Workloads {
         self.horizon - self.warmup
     }
 
+    /// What arrives from `from` until `to`, scored from `scored`.
+    pub fn between(&self, from: Time, scored: Time, to: Time) -> Self {
+        let mut part = Self { horizon: to - from, warmup: scored - from, ..self.clone() };
+        part.time_zero = self.time_zero.saturating_add(std::time::Duration::from_nanos(from.nanos()));
+        part.services.iter_mut().for_each(|service| service.trace = Arc::new(crate::trace::between(&*service.trace, from, to)));
+        part.streams.iter_mut().for_each(|stream| stream.trace = Arc::new(crate::trace::between(&*stream.trace, from, to)));
+        part
+    }
+
     /// Of each service, then each stream of jobs.
     pub fn names(&self) -> impl Iterator<Item = &str> {
         self.services.iter().map(|it| it.name.as_str()).chain(self.streams.iter().map(|it| it.name.as_str()))

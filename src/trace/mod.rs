@@ -29,7 +29,7 @@ pub(crate) use formats::nodes::NodeGroup;
 pub(crate) use log::Hidden;
 pub(crate) use read::{Input, Loaded, ReadContext, each_input, kind_of, read_jobs, read_nodes, read_requests};
 pub(crate) use recognise::{Format, Kind};
-pub(crate) use scale::{scale_jobs, scale_requests};
+pub(crate) use scale::{between, scale_jobs, scale_requests};
 pub(crate) use spec::{Edge, TraceSpec, time_zone};
 pub(crate) use table::{Cells, Clock, Conventions, Moment, Name, Parsed, Table};
 pub(crate) use tally::Tally;

@@ -34,6 +34,12 @@ pub(crate) fn scale_jobs(trace: &JobTrace, factor: f64, horizon: Time, seed: u64
     }))
 }
 
+/// What arrives from `from` until `to`, with `from` as time zero.
+pub(crate) fn between<T: Arrivals>(trace: &T, from: Time, to: Time) -> T {
+    let inside = (0..trace.count()).filter(|item| (from..to).contains(&trace.time(*item)));
+    trace.picked(&inside.map(|item| (trace.time(item) - from, item)).collect::<Vec<_>>(), None)
+}
+
 fn check(trace: &impl Arrivals, factor: f64, most: usize) -> Result<()> {
     if !(factor > 0.0 && factor.is_finite()) {
         return Err(Error::new(format!("a load cannot be scaled by {factor}")).help("give a number above zero"));

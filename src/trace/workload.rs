@@ -244,7 +244,7 @@ pub(crate) struct JobTrace {
 }
 
 /// What shifting, repeating and resampling need of either kind of trace.
-pub(super) trait Arrivals {
+pub(crate) trait Arrivals {
     fn count(&self) -> usize;
     fn time(&self, item: usize) -> Time;
     fn start(&self) -> Option<jiff::Timestamp>;

@@ -2,7 +2,219 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::units::Money;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Search {}
+pub(crate) struct Search {
+    /// How many designs the study allows.
+    pub space: f64,
+    pub axes: Vec<String>,
+    pub simulated: usize,
+    /// Every combination of settings was searched to the end.
+    pub is_complete: bool,
+    /// Every design that could have been cheaper was simulated. Otherwise the answer is the cheapest found.
+    pub is_proven: bool,
+    /// The best first.
+    pub families: Vec<FamilyBest>,
+    pub frontier: Vec<String>,
+    pub most_demand: Option<MostDemand>,
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Case {}
+pub(crate) struct FamilyBest {
+    pub family: String,
+    pub design: String,
+}
+
+/// The largest factor at which the SLAs were seen to hold.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct Edge {
+    pub factor: f64,
+    /// Nothing larger was tried.
+    pub is_lower_bound: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct MostDemand {
+    /// Times the study's demand, growth and headroom included.
+    pub edge: Edge,
+    pub design: String,
+    pub gpus: u64,
+    pub upfront: Money,
+    pub total: Money,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Case {
+    /// One node fewer and one more in each pool.
+    pub neighbours: Vec<Neighbour>,
+    pub life: Life,
+    pub forecasts: Vec<Forecast>,
+    pub weeks: Vec<Week>,
+    pub schedule: Option<Schedule>,
+    pub against_today: Option<Return>,
+    pub renting: Vec<Renting>,
+    /// For a winner that rents on demand.
+    pub commitment: Option<Commitment>,
+    pub apis: Vec<Api>,
+    pub dedicated: Option<Dedicated>,
+    pub sensitivity: Vec<Sensitivity>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Neighbour {
+    pub pool: String,
+    pub count: u32,
+    pub is_larger: bool,
+    pub total: Money,
+    pub meets_sla: bool,
+    pub obstacle: Option<String>,
+    pub tightest: Option<super::Verdict>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Life {
+    /// Times the load that the study asks for.
+    pub spare: Option<Edge>,
+    /// The same as times the recorded load, for the workload that grows most.
+    pub breaks_at_load: Option<f64>,
+    /// The first month, from 1, that ends with an SLA missed. Null if there is none up to `months_checked`.
+    pub runs_out_in_month: Option<u32>,
+    pub months_checked: u32,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Forecast {
+    pub name: String,
+    /// Of the workload that grows most.
+    pub growth: f64,
+    pub load: String,
+    /// The winner, resized for this forecast.
+    pub right_size: Option<Sized>,
+    pub finalists: Vec<Bet>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Sized {
+    pub gpus: u64,
+    /// Pools and their counts.
+    pub nodes: Vec<(String, u32)>,
+    pub total: Money,
+}
+
+/// How a finalist fares under a forecast.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Bet {
+    pub design: String,
+    pub meets_sla: bool,
+    pub total: Money,
+    /// If it holds: what it costs beyond the best choice for that forecast.
+    pub overspend: Option<Money>,
+    /// If it does not.
+    pub runs_out_in_month: Option<u32>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Week {
+    /// From 1.
+    pub week: u32,
+    /// Null where four times the winner would not do.
+    pub needs: Option<Sized>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Schedule {
+    pub purchases: Vec<Order>,
+    /// Net present costs.
+    pub staged: Money,
+    pub all_now: Money,
+    /// Null where there is no way to get through the first year.
+    pub wait_a_year: Option<Money>,
+    pub first_year_without_buying: String,
+    /// What is already there cannot keep the SLAs until the first delivery.
+    pub has_gap_before_delivery: bool,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Order {
+    /// It is needed from the start of this year, from 1.
+    pub year: u32,
+    /// Months from now; zero or less means at once.
+    pub order_in_months: f64,
+    pub pool: String,
+    pub nodes: u32,
+    pub nodes_after: u32,
+    pub price: Money,
+}
+
+/// The winner's cash flow against another way of doing the work.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Return {
+    pub against: String,
+    pub other_meets_sla: bool,
+    /// In net present cost; negative where the winner costs more.
+    pub saving: Money,
+    pub payback_months: Option<f64>,
+    pub rate_of_return: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Renting {
+    pub supply: String,
+    pub node: String,
+    pub hourly: Money,
+    pub priced_on: Option<String>,
+    /// How it was sized.
+    pub sizing: String,
+    pub meets_sla: bool,
+    pub total: Money,
+    /// Paid at the start, and in each year.
+    pub cash_flow: Vec<Money>,
+    pub versus: Return,
+    /// Renting the winner's GPUs at this rate for more than this share of the hours costs more than owning them.
+    pub break_even_utilization: Option<f64>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Commitment {
+    pub discount: f64,
+    /// The savings plan that costs least in the first year.
+    pub hourly: Money,
+    pub saves_per_year: Money,
+}
+
+/// A hosted API's bill. Its latency is not simulated.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Api {
+    pub service: String,
+    pub per_year: Money,
+    pub total: Money,
+    /// The service's share of the winner, idle hardware included.
+    pub own_per_year: Money,
+}
+
+/// Whole GPUs for every workload's own peak, with nothing shared and no job ever waiting.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Dedicated {
+    pub node: String,
+    pub nodes: u32,
+    pub gpus: u64,
+    pub total: Money,
+}
+
+/// How far an input can move before the recommendation changes.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Sensitivity {
+    pub input: String,
+    pub down: Option<Turn>,
+    pub up: Option<Turn>,
+    /// What was searched, where nothing turned.
+    pub note: Option<String>,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Turn {
+    /// A share of the input's value or, for growth, the yearly rate itself.
+    pub at: f64,
+    pub then: String,
+}

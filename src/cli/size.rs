@@ -1,0 +1,40 @@
+//! `gpuplan size`
+
+use std::io::Write;
+use std::path::PathBuf;
+
+use super::output::{self, progress};
+use super::publish::Publish;
+use crate::diagnostic::Result;
+use crate::plan::size::{Options, size};
+use crate::report;
+use crate::study::Study;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The study file
+    study: PathBuf,
+    /// Also find the most demand that a design within the study's [limits] can carry
+    #[arg(long)]
+    most_demand: bool,
+    /// Stop widening the search after about this many designs
+    #[arg(long, value_name = "N", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(16..))]
+    max_designs: u32,
+    /// Give only the answer: skip the forecasts, the purchase schedule, the cloud and the sensitivity
+    #[arg(long)]
+    quick: bool,
+    #[command(flatten)]
+    publish: Publish,
+}
+
+/// Says whether a design passes.
+pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
+    let study = Study::read(&args.study)?;
+    let bar = progress(0, "designs simulated");
+    let options = Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
+    let results = size(&study, options, &|| bar.inc(1))?;
+    drop(bar);
+    args.publish.results(&results, out)?;
+    report::table::failure(&results).iter().for_each(output::error);
+    Ok(results.recommended.is_some())
+}

@@ -1,0 +1,242 @@
+//! The winner's bought nodes, rented instead: in each way that has a price, and sized to keep the same SLAs.
+
+use std::sync::Arc;
+
+use rayon::prelude::*;
+use toml::Value;
+
+use super::variant::{Variant, table};
+use super::{Inputs, schedule, versus};
+use crate::catalog::NodeType;
+use crate::cost::{self, HOURS_A_YEAR, YearUse, compare, staged};
+use crate::diagnostic::Result;
+use crate::plan::results::{Api, Commitment, Renting};
+use crate::study::{Design, Finance, Pool, SavingsPlan, Supply};
+use crate::units::{Money, Share, Time};
+
+pub(super) struct Offer {
+    supply: String,
+    sizing: String,
+    pub meets_sla: bool,
+    pub term_years: u32,
+    pub stages: Vec<(Design, YearUse)>,
+    /// The largest of the pools that replace bought ones.
+    main: usize,
+}
+
+fn is_replaced(pool: &Pool) -> bool {
+    matches!(pool.supply, Supply::Buy | Supply::Lease) && pool.count > 0
+}
+
+impl Offer {
+    fn pool(&self) -> &Pool {
+        &self.stages[self.stages.len() - 1].0.pools[self.main]
+    }
+
+    pub fn name(&self) -> String {
+        format!("{} {}", self.pool().node.name, self.supply)
+    }
+
+    pub fn first_year(&self, finance: &Finance) -> Money {
+        cost::running_cost(&self.stages[0].0, &self.stages[0].1, finance)
+    }
+
+    pub fn describe(&self, inputs: &Inputs) -> Renting {
+        let (finance, winner, pool) = (&inputs.planner.study.finance, inputs.winner, self.pool());
+        let cash_flow = staged::cash_flow(&self.stages, finance);
+        let total = compare::present_cost(&cash_flow, finance.discount_rate);
+        let owns_all = winner.design.pools.iter().all(|it| it.count == 0 || (is_replaced(it) && it.node.gpu.as_ref().map(|gpu| &gpu.name) == pool.node.gpu.as_ref().map(|gpu| &gpu.name)));
+        let nodes = winner.result.gpus as f64 / f64::from(pool.node.gpus);
+        let always_on: f64 = (1..=finance.years).map(|year| cost::hourly_rate(pool, year, finance).0 * finance.discount(year.into())).sum();
+        let break_even = winner.result.cost.total.0 / (always_on * HOURS_A_YEAR * nodes);
+        Renting {
+            supply: self.supply.clone(),
+            node: pool.node.name.clone(),
+            hourly: cost::hourly_rate(pool, 1, finance),
+            priced_on: pool.node.priced_on.map(|day| day.to_string()),
+            sizing: self.sizing.clone(),
+            meets_sla: self.meets_sla,
+            versus: versus(inputs, &self.name(), self.meets_sla, total, &cash_flow),
+            break_even_utilization: Some(break_even).filter(|it| it.is_finite() && owns_all && self.term_years == 0),
+            total,
+            cash_flow,
+        }
+    }
+}
+
+/// Each bought pool, and the node type that takes its place.
+type Swap<'a> = Vec<(&'a Pool, Arc<NodeType>)>;
+
+pub(super) fn offers(inputs: &Inputs) -> Result<Vec<Offer>> {
+    let ways = [Supply::OnDemand, Supply::Reserved1y, Supply::Reserved3y, Supply::Spot];
+    let ways: Vec<_> = ways.into_iter().flat_map(|supply| swaps(inputs, supply).into_iter().map(move |swap| (supply, swap))).collect();
+    let offers = ways.par_iter().with_max_len(1).map(|(supply, swap)| match supply {
+        Supply::Reserved1y => reserved(inputs, swap, *supply, 1).map(Vec::from_iter),
+        Supply::Reserved3y => reserved(inputs, swap, *supply, 3).map(Vec::from_iter),
+        _ => by_the_hour(inputs, swap, *supply),
+    });
+    // The winner's settings may not suit a cloud's node, and then there is no offer on it.
+    Ok(offers.flat_map_iter(Result::unwrap_or_default).collect())
+}
+
+/// The study's own node where it has such a price. Otherwise the catalog's cheapest with the same GPU: at a large
+/// cloud, and at a GPU cloud.
+fn swaps<'a>(inputs: &'a Inputs, supply: Supply) -> Vec<Swap<'a>> {
+    let rate = |pool: &Pool, node: &Arc<NodeType>| Pool { node: node.clone(), supply, ..pool.clone() }.hourly();
+    let mut all: Vec<Swap> = Vec::new();
+    for is_gpu_cloud in [false, true] {
+        let swap = inputs.winner.design.pools.iter().filter(|pool| is_replaced(pool)).map(|pool| {
+            let gpu = |node: &NodeType| node.gpu.as_ref().map(|gpu| gpu.name.clone());
+            let similar = inputs.planner.study.library.catalog.nodes().filter(|node| gpu(node) == gpu(&pool.node));
+            let similar = similar.filter(|node| node.gpus >= pool.node.gpus.min(4) && node.name.starts_with("gpu-cloud") == is_gpu_cloud);
+            let unit_rate = |node: &Arc<NodeType>| Some(rate(pool, node)?.0 / node.cpus.filter(|_| node.gpus == 0).map_or(node.gpus.into(), |it| it.count()));
+            let cheapest = similar.filter_map(|node| Some((unit_rate(node)?, node))).min_by(|a, b| a.0.total_cmp(&b.0));
+            Some((pool, rate(pool, &pool.node).map(|_| &pool.node).or(cheapest.map(|(_, node)| node))?.clone()))
+        });
+        let names = |swap: &Swap| swap.iter().map(|(_, node)| node.name.clone()).collect::<Vec<_>>();
+        let swap = swap.collect::<Option<Swap>>().filter(|swap| !swap.is_empty() && all.iter().all(|other| names(other) != names(swap)));
+        all.extend(swap);
+    }
+    all
+}
+
+/// With room for twice the GPUs, since a cloud's node may have fewer CPUs or lose time to starting.
+fn rented<'a>(inputs: &'a Inputs, swap: &Swap, supply: Supply) -> Variant<'a> {
+    let mut variant = Variant::of(inputs);
+    for (pool, node) in swap {
+        variant.set(&pool.name, "node", node.name.as_str());
+        variant.set(&pool.name, "supply", supply.name());
+        variant.set(&pool.name, "count", ample(pool, node));
+        variant.entry("pools", &pool.name).remove("owner");
+    }
+    variant
+}
+
+fn ample(pool: &Pool, node: &NodeType) -> u32 {
+    (2 * pool.count * pool.node.gpus.max(1)).div_ceil(node.gpus.max(1)).min(200_000)
+}
+
+fn main_pool(design: &Design, swap: &Swap) -> usize {
+    let largest = swap.iter().max_by_key(|(pool, _)| pool.gpus()).map(|(pool, _)| &pool.name);
+    design.pools.iter().position(|pool| Some(&pool.name) == largest).unwrap_or(0)
+}
+
+fn reserved(inputs: &Inputs, swap: &Swap, supply: Supply, term_years: u32) -> Result<Option<Offer>> {
+    let variant = rented(inputs, swap, supply);
+    let node_of = |pool: &Pool| swap.iter().find(|(own, _)| own.name == pool.name).map(|(_, node)| node);
+    let counts = |pool: &Pool| node_of(pool).map_or(pool.count..=pool.count, |node| 1..=ample(pool, node));
+    let Some(last) = variant.clone().resizable(counts).cheapest(inputs.planner)? else { return Ok(None) };
+    let stages = schedule::by_year(inputs, &variant, &last, term_years, |pool| node_of(pool).is_some())?;
+    let main = main_pool(&last.design, swap);
+    let (first, most) = (stages[0].0.pools[main].count, last.design.pools[main].count);
+    let sizing = if first < most { format!("{first} nodes, rising to {most} as terms renew") } else { format!("{most} nodes") };
+    Ok(Some(Offer { supply: supply.name().to_owned(), sizing, meets_sla: true, term_years, stages, main }))
+}
+
+/// Replicas aim at these shares of the rate that each takes at the winner's peak, the leanest first.
+const AUTOSCALE_TARGETS: [f64; 2] = [0.8, 0.4];
+
+/// Tries the leanest way of scaling down first. On demand, it also gives the best savings plan.
+fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer>> {
+    let (planner, base) = (inputs.planner, rented(inputs, swap, supply));
+    let mut elastic = base.clone();
+    for (pool, node) in swap {
+        elastic.set(&pool.name, "elastic", true);
+        elastic.set(&pool.name, "idle_shutdown", "10m");
+        if supply == Supply::Spot && node.hourly.on_demand.is_some() {
+            elastic.set(&pool.name, "fallback", "on-demand");
+        }
+    }
+    let scaled = AUTOSCALE_TARGETS.iter().map(|target| autoscaled(inputs, &elastic, swap, *target));
+    let scaled: Vec<_> = scaled.collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|it| (it, "nodes and replicas scale with the load")).collect();
+    let mut chosen = None;
+    for (variant, sizing) in scaled.into_iter().chain([(elastic, "nodes are rented only while they have work")]) {
+        let design = variant.design()?;
+        let holds = planner.holds(&design, &planner.required, planner.years)?;
+        chosen = Some((design, sizing, holds));
+        if holds {
+            break;
+        }
+    }
+    let Some((mut design, mut sizing, holds)) = chosen else { return Ok(Vec::new()) };
+    if !holds && supply == Supply::OnDemand {
+        let counts = |pool: &Pool| swap.iter().find(|it| it.0.name == pool.name).map_or(pool.count..=pool.count, |it| 1..=ample(pool, &it.1));
+        if let Some(always_on) = base.resizable(counts).cheapest(planner)? {
+            (design, sizing) = (always_on.design.clone(), "always on, since starting nodes is too slow for the SLAs");
+        }
+    }
+    let main = main_pool(&design, swap);
+    let discount = commitment_discount(&design.pools[main]).filter(|_| supply == Supply::OnDemand && design.savings_plan.is_none());
+    // An empty plan changes no cost, but has the use kept by the hour.
+    design.savings_plan = design.savings_plan.or(discount.map(|discount| SavingsPlan { hourly: Money::ZERO, discount }));
+    let it = planner.evaluate(design)?;
+    if it.result.obstacle.is_some() {
+        return Ok(Vec::new());
+    }
+    let stages: Vec<_> = it.uses.iter().map(|used| (it.design.clone(), used.clone())).collect();
+    let offer = |supply: &str, sizing: String, term_years, stages| Offer { supply: supply.to_owned(), sizing, meets_sla: it.result.meets_sla, term_years, stages, main };
+    let planned = discount.map(|discount| {
+        let mut stages = stages.clone();
+        for ((design, used), year) in stages.iter_mut().zip(1..) {
+            let spend = cost::on_demand_by_hour(design, used, year, &planner.study.finance);
+            design.savings_plan = Some(SavingsPlan { hourly: compare::best_commitment(&spend, discount.get()), discount });
+        }
+        let first = stages[0].0.savings_plan.map_or(Money::ZERO, |plan| plan.hourly);
+        offer("savings plan", format!("on demand, with {first} an hour committed in the first year"), 1, stages)
+    });
+    Ok([offer(supply.name(), sizing.to_owned(), 0, stages)].into_iter().chain(planned).collect())
+}
+
+/// A savings plan is taken to give what a one-year reservation gives.
+fn commitment_discount(pool: &Pool) -> Option<Share> {
+    let discount = 1.0 - pool.node.hourly.reserved_1y?.0 / pool.node.hourly.on_demand?.0;
+    (discount > 0.0 && discount < 0.95).then(|| Share::new(discount))
+}
+
+/// None where there is nothing to scale.
+fn autoscaled<'a>(inputs: &Inputs, elastic: &Variant<'a>, swap: &Swap, target: f64) -> Result<Option<Variant<'a>>> {
+    const WINDOW: Time = Time::from_secs(60);
+    let (winner, at_most) = (&inputs.winner.design, inputs.planner.simulator.workloads(&inputs.planner.required)?);
+    let mut variant = None;
+    for deployment in winner.deployments.iter().filter(|it| it.autoscale.is_none() && it.replicas > 1) {
+        let pool = &winner.pools[deployment.pool];
+        let is_alone = winner.deployments.iter().filter(|other| other.service == deployment.service).count() == 1;
+        if !is_alone || swap.iter().all(|(own, _)| own.name != pool.name) {
+            continue;
+        }
+        let by_window = at_most.services[deployment.service].trace.requests.chunk_by(|a, b| a.time.nanos() / WINDOW.nanos() == b.time.nanos() / WINDOW.nanos());
+        let peak_rate = by_window.map(<[_]>::len).max().unwrap_or(0) as f64 / WINDOW.secs();
+        let target = Value::from((target * peak_rate / f64::from(deployment.replicas)).max(0.001));
+        let rule = table([("policy", "hpa".into()), ("metric", "rate".into()), ("target", target), ("max", deployment.replicas.into())]);
+        let entry = variant.get_or_insert_with(|| elastic.clone()).entry("deploy", &deployment.name);
+        entry.extend(table([("autoscale", rule.into()), ("replicas", deployment.replicas.into()), ("pool", pool.name.as_str().into())]));
+        if deployment.is_worked_out {
+            entry.extend(deployment.size_as_typed(pool));
+        }
+    }
+    Ok(variant)
+}
+
+pub(super) fn commitment(inputs: &Inputs) -> Result<Option<Commitment>> {
+    let (planner, mut design) = (inputs.planner, inputs.winner.design.clone());
+    let on_demand = design.pools.iter().filter(|pool| pool.supply == Supply::OnDemand && pool.count > 0);
+    let Some(discount) = design.savings_plan.map(|plan| plan.discount).or(on_demand.into_iter().find_map(commitment_discount)) else { return Ok(None) };
+    let now = design.savings_plan.replace(SavingsPlan { hourly: Money::ZERO, discount }).map_or(Money::ZERO, |plan| plan.hourly);
+    let used = planner.year_use(&design, &planner.recorded_load(), 0.0, None)?;
+    let spend = cost::on_demand_by_hour(&design, &used, 1, &planner.study.finance);
+    let (hourly, bill) = (compare::best_commitment(&spend, discount.get()), |hourly| cost::with_savings_plan(&spend, hourly, discount.get()));
+    Ok(Some(Commitment { discount: discount.get(), hourly, saves_per_year: bill(now) - bill(hourly) }))
+}
+
+pub(super) fn apis(inputs: &Inputs) -> Vec<Api> {
+    let (study, result) = (inputs.planner.study, &inputs.winner.result);
+    let apis = study.workloads.services.iter().enumerate().filter_map(|(index, service)| {
+        let (prices, served) = (service.api_price?, &result.services[&service.name]);
+        let in_window = prices.input * served.input_tokens as f64 + prices.output * served.output_tokens as f64;
+        let per_year = in_window * (HOURS_A_YEAR / study.workloads.window().hours() / 1e6);
+        let trend = |past: u32| study.demand.after(past.into()).0[index] * (1.0 + study.finance.cloud_price_trend).powi(past as i32);
+        let total = (0..study.finance.years).map(|past| per_year * trend(past) * study.finance.discount(f64::from(past + 1))).sum();
+        Some(Api { service: service.name.clone(), per_year, total, own_per_year: result.showback.with_idle(&service.name) })
+    });
+    apis.collect()
+}

@@ -1,0 +1,40 @@
+//! How far something can be scaled before a test fails.
+
+use std::ops::RangeInclusive;
+
+use super::results::Edge;
+use crate::diagnostic::Result;
+
+/// The answer is within this ratio of the true edge, on the safe side.
+const PRECISION: f64 = 1.02;
+
+/// Searches from 1 outwards. None if the test fails even at the low end. A test that cannot be run, such as a load
+/// too large to generate, ends the search there.
+pub(super) fn largest_factor(range: RangeInclusive<f64>, mut test: impl FnMut(f64) -> Result<bool>) -> Option<Edge> {
+    let (mut passes, mut fails, mut factor) = (None, None, 1.0_f64.clamp(*range.start(), *range.end()));
+    while let Ok(is_passed) = test(factor) {
+        *(if is_passed { &mut passes } else { &mut fails }) = Some(factor);
+        factor = match (passes, fails) {
+            (Some(low), Some(high)) if high / low > PRECISION => f64::sqrt(low * high),
+            (Some(low), None) if low < *range.end() => range.end().min(low * if low < 1.2 { 1.25 } else { 2.0 }),
+            (None, Some(high)) if high > *range.start() => range.start().max(high / if high > 0.85 { 1.25 } else { 2.0 }),
+            _ => break,
+        };
+    }
+    passes.map(|factor| Edge { factor, is_lower_bound: fails.is_none() })
+}
+
+#[cfg(test)]
+mod tests {
+    use super::*;
+
+    #[test]
+    fn edge_is_found_from_either_side_and_never_overstated() {
+        for truth in [0.3, 1.0, 1.1, 7.0] {
+            let edge = largest_factor(0.1..=10.0, |factor| Ok(factor <= truth)).unwrap();
+            assert!(edge.factor <= truth && edge.factor * PRECISION >= truth && !edge.is_lower_bound);
+        }
+        assert!(largest_factor(0.5..=4.0, |_| Ok(true)).is_some_and(|edge| edge.factor == 4.0 && edge.is_lower_bound));
+        assert!(largest_factor(0.5..=4.0, |_| Ok(false)).is_none());
+    }
+}
