@@ -24,6 +24,19 @@ pub(crate) enum ReplicaCost {
     Batch(BatchCost),
 }
 
+impl ReplicaCost {
+    /// Every step or batch takes `factor` times as long.
+    pub fn slowed(&self, factor: f64) -> Self {
+        match self {
+            Self::Llm(cost) => Self::Llm(cost.slowed(factor)),
+            Self::Batch(cost) => {
+                let points: Vec<_> = cost.points().iter().map(|(size, time)| (*size, time.scaled(factor))).collect();
+                Self::Batch(BatchCost::from_points(&points))
+            }
+        }
+    }
+}
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) struct Speed {
     pub cost: ReplicaCost,

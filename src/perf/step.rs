@@ -51,12 +51,13 @@ pub(super) struct Routing {
     pub active_share: f64,
 }
 
-#[derive(Clone, Debug, PartialEq)]
+#[derive(Clone, derive_more::Debug, PartialEq)]
 pub(crate) struct StepCost {
     pub kv_tokens: u64,
     pub per_context_token: FineTime,
     terms: StepTerms,
     /// `matmul_time` for the commonest numbers of tokens.
+    #[debug(skip)]
     matmuls: Arc<[FineTime]>,
     routing: Option<Routing>,
 }
@@ -78,6 +79,7 @@ fn matmul_time(terms: &StepTerms, routing: Option<Routing>, tokens: u64) -> Fine
 }
 
 impl StepCost {
+    #[cfg(test)]
     pub fn linear(
         step: FineTime,
         per_prefill_token: FineTime,
@@ -96,6 +98,17 @@ impl StepCost {
 
     pub fn with_terms(&self, terms: StepTerms) -> Self {
         Self::new(terms, self.routing, self.kv_tokens)
+    }
+
+    pub(super) fn slowed(&self, factor: f64) -> Self {
+        let mut terms = self.terms;
+        let StepTerms { step, per_sequence, per_context_token, weights, compute_per_token, .. } = &mut terms;
+        let of_decoding = [step, per_sequence, per_context_token, weights, compute_per_token];
+        of_decoding.into_iter().for_each(|time| *time = FineTime::from_secs_f64(time.secs() * factor));
+        let StepTerms { per_prefill_step, per_prompt, per_prefill_token, per_prefill_pair, .. } = &mut terms;
+        let of_prompts = [per_prefill_step, per_prompt, per_prefill_token, per_prefill_pair];
+        of_prompts.into_iter().for_each(|time| *time = FineTime::from_secs_f64(time.secs() * factor));
+        self.with_terms(terms)
     }
 
     pub(super) fn new(mut terms: StepTerms, routing: Option<Routing>, kv_tokens: u64) -> Self {

@@ -268,9 +268,9 @@ impl<'a> Explorer<'a> {
         let counts = pairs.filter(|(less, _)| self.family.axes[*less].is_count());
         let swaps = counts.flat_map(|(less, more)| [1, 2].map(|step| vec![(less, -1), (more, step)]));
         let moves: Vec<Vec<(usize, isize)>> = singles.chain(swaps).collect();
-        let mut centre = None;
+        let mut centre = self.best().filter(|_| self.terms.stops_at_first).map(|(choice, _)| choice.clone());
         while let Some(best) = self.best().map(|(choice, _)| choice.clone()).filter(|best| centre.as_ref() != Some(best)) {
-            for steps in moves.iter().filter(|_| !self.terms.stops_at_first) {
+            for steps in &moves {
                 let mut choice = best.clone();
                 steps.iter().for_each(|(at, step)| choice[*at] = choice[*at].saturating_add_signed(*step).min(self.last(*at)));
                 if least_cost(&self.design(&choice)?, &self.planner.study.finance).total.0 < self.to_beat() {
