@@ -59,8 +59,8 @@ fields! {
     Submit "submit": "submit submittime submitted submittedat submittedtime submissiontime submitdate submission \
         queuedat creationtime createdat created arrival arrivaltime timestamp time datetime date",
     Duration "duration": "duration runtime elapsed elapsedtime runningtime executiontime jobduration",
-    Start "start": "start starttime started startedat scheduledtime",
-    End "end": "end endtime ended endedat finish finishtime finished finishedat completedat completiontime deletiontime",
+    Start "start": "start starttime started startedat scheduledtime startdate",
+    End "end": "end endtime ended endedat finish finishtime finished finishedat completedat completiontime deletiontime enddate",
     Gpus "gpus": "gpus gpu numgpus numgpu gpunum ngpus ngpu gpucount gpurequest gpusrequested requestedgpus \
         numberofgpus allocgpus numchips",
     Id "id": "id jobid",

@@ -110,7 +110,7 @@ fn recorded_requests(spec: &TraceSpec, context: &ReadContext, tally: &mut Tally)
     rates::generate(&buckets, spec, context.seed, &mut log, tally)?;
     let (trace, hidden) = log.finish(spec, context, tally)?;
     let mut trace = shape::apply(trace, spec, context.seed, MOST_REQUESTS, tally)?;
-    trace.is_weekly = tally.is_assumed && trace.start.is_none();
+    trace.is_weekly = trace.start.is_none() && starts_on_monday(spec, tally);
     Ok((trace, hidden))
 }
 
@@ -156,8 +156,13 @@ fn recorded_jobs(spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> 
     }
     let (trace, hidden) = log.finish(spec, context, tally)?;
     let mut trace = shape::apply(trace, spec, context.seed, MOST_JOBS, tally)?;
-    trace.is_weekly = tally.is_assumed && trace.start.is_none();
+    trace.is_weekly = trace.start.is_none() && starts_on_monday(spec, tally);
     Ok((trace, hidden))
+}
+
+/// A generated or shaped trace does, unless its start was cut off.
+fn starts_on_monday(spec: &TraceSpec, tally: &Tally) -> bool {
+    spec.shape.is_some() || tally.is_assumed && spec.from.is_none()
 }
 
 /// The machines that a node list names, with alike ones together.
@@ -232,7 +237,9 @@ impl Input {
         loop {
             let table = Table::read(&self.document, &self.conventions, &wanted)?;
             read(&table, tally)?;
-            let Some(next) = self.source.next_part(table.header_text)? else { return Ok(()) };
+            let mut parts = std::iter::from_fn(|| self.source.next_part(table.header_text).transpose());
+            let is_blank = |part: &Document| part.text[table.header_text.len()..].trim().is_empty();
+            let Some(next) = parts.find(|part| !part.as_ref().is_ok_and(is_blank)).transpose()? else { return Ok(()) };
             self.document = next;
             self.conventions.time_unit = self.conventions.time_unit.or(tally.settled.0);
             self.conventions.date_order = self.conventions.date_order.or(tally.settled.1);

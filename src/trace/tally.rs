@@ -76,7 +76,13 @@ impl Tally {
     ) -> Result<()> {
         table.set_aside.iter().for_each(|reason| self.skip(reason));
         for (line, cause) in &table.broken {
-            let error = Error::new(cause).help("mend the row, with quotes around any cell that holds the separator");
+            let is_delimited = !table.header_text.is_empty();
+            let help = if is_delimited {
+                "put quotes around a cell that holds the separator"
+            } else {
+                "mend the row, or export again"
+            };
+            let error = Error::new(cause).help(help);
             self.bad_row(
                 BadCell { error, line: *line, value: String::new(), is_ambiguous: false },
                 table.document,

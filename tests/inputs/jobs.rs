@@ -33,6 +33,7 @@ fn sacct_is_read_with_any_delimiter_and_without_a_header() {
         text.replace('|', ";"),
         text.replace('|', "\t"),
         rows.to_owned(),
+        text.replace("TRES", " Tres").replace("JobID", "Job Id"),
     ];
     forms.iter().for_each(|form| assert_is_the_sacct_sample(&read(form, &[])));
     assert_is_the_sacct_sample(&read(rows, &[&format!("header={}", text.lines().next().unwrap().replace('|', ","))]));
@@ -135,6 +136,8 @@ fn node_lists_count_each_node_once_and_real_gpus() {
     let nodes = |name| Desk::with_samples(&[name]).json("profile", &[name])["nodes"][0].take();
     let group = |count, gpu, gpus, cpus, gib| serde_json::json!({ "count": count, "gpu": gpu, "gpus": gpus, "counts_slices": false, "cpus": cpus, "memory_gib": gib });
     assert_eq!(nodes("sinfo.txt"), group(4, "a100", 4, 64, 500));
+    let padded = Desk::with("a", sample("sinfo.txt").replace('\n', "  \n"));
+    assert_eq!(padded.json("profile", &["a"])["nodes"][0], nodes("sinfo.txt"));
     assert_eq!(nodes("nodes.json"), group(2, "NVIDIA-H100-80GB-HBM3", 8, 96, 1024));
     refuse("PARTITION AVAIL TIMELIMIT NODES STATE NODELIST\ngpu* up infinite 2 idle g[1-2]\n", &[], &["sinfo --Node"]);
 }

@@ -104,3 +104,12 @@ fn key_that_would_do_nothing_is_refused() {
         refuse(sample("requests.csv"), &[key], &["does not apply"]);
     }
 }
+
+#[test]
+fn day_of_refusals_keeps_the_other_days_tokens_but_a_day_without_counts_is_refused() {
+    let day =
+        |status| format!("{{\"completed_at\": \"2026-03-17T08:00:00Z\", \"latency_ms\": 3, \"status\": {status}}}\n");
+    let desk = Desk::with("1.jsonl", sample("gateway.jsonl")).and("2.jsonl", day(429));
+    assert_eq!(desk.trace(&["*.jsonl"])["input_tokens"], 130);
+    desk.and("3.jsonl", day(200)).refuse(&["profile", "*.jsonl"], &["1 of the requests", "no token counts"]);
+}

@@ -76,3 +76,19 @@ fn names_cannot_drive_the_terminal() {
     let desk = Desk::with("log", "submit,duration,gpus,team\n0,60,1,\u{1b}[2Jx\n");
     assert!(!desk.succeed(&["profile", "log"]).contains('\u{1b}'));
 }
+
+#[test]
+fn day_and_time_of_day_may_be_two_columns() {
+    let jobs = "Submit Date;Submit Time;Duration;GPUs\n16.03.2026;08:00;60;1\n17.03.2026;09:00;60;1\n";
+    assert_eq!(read(jobs, &[])["span_s"], 25.0 * 3_600.0);
+    let counts = read("date,hour,requests\n2026-03-16,8,3600\n2026-03-16,9,3600\nTotal,17,7200\n", &[]);
+    assert_eq!((&counts["count"], &counts["skipped"]["row of totals"]), (&7_200.into(), &1.into()));
+    assert_within(&counts["span_s"], 7_200.0, 0.01);
+}
+
+#[test]
+fn durations_that_look_like_parts_of_a_day_draw_a_warning() {
+    let log = "submit,duration,gpus\n0,0.125,1\n60,1.5,1\n";
+    assert!(warns(&read(log, &[]), "assumed_unit"));
+    assert_near(&read(log, &["duration_unit=d"])["gpu_hours"], 3.0 + 36.0);
+}

@@ -3,7 +3,7 @@
 use std::io::{self, Cursor, Read};
 use std::panic::{AssertUnwindSafe, catch_unwind};
 
-use parquet::basic::{ConvertedType, LogicalType, TimeUnit};
+use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit};
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::reader::RowIter;
 use parquet::record::{Field, Row};
@@ -33,6 +33,10 @@ impl AsCsv {
         if reader.metadata().row_groups().iter().any(|group| group.total_byte_size() as u64 > most_bytes) {
             let cause = format!("the file unpacks to more than {} MiB", most_bytes >> 20);
             return Err(Error::new(cause).help("export only the columns needed"));
+        }
+        let mut chunks = reader.metadata().row_groups().iter().flat_map(|group| group.columns());
+        if chunks.any(|chunk| matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO)) {
+            return Err(unreadable(io::Error::other("it is packed with brotli or LZO")));
         }
         let schema = reader.metadata().file_metadata().schema().clone();
         let mut header = String::new();

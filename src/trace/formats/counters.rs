@@ -61,7 +61,11 @@ pub(in crate::trace) fn read(all: &[Series], spec: &TraceSpec, tally: &mut Tally
     for (model, counts) in by_model {
         let own: Vec<&Series> = all.iter().filter(|series| series.label(&MODEL_LABELS) == model).collect();
         let requests = counts.values().sum();
-        let tokens = lengths(&own, "prompt", requests).zip(lengths(&own, "generation", requests)).map(<[_; 2]>::from);
+        let [input, output] = ["prompt", "generation"].map(|part| lengths(&own, part, requests));
+        if input.is_some() != output.is_some() {
+            tally.note(super::requests::ONE_SIDED);
+        }
+        let tokens = input.zip(output).map(<[_; 2]>::from);
         let model = model.map(Rc::from);
         let bucket = |((start, length), count)| Bucket {
             start,

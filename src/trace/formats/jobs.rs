@@ -1,7 +1,7 @@
 //! Tables with a row for each job: the native form, Philly, Helios, Alibaba's pods, and any with common column
 //! names or a mapping.
 
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, WarningKind};
 use crate::trace::fields::{Columns, Field};
 use crate::trace::log::{JobLog, JobRow, Unstarted, identity};
 use crate::trace::spec::TraceSpec;
@@ -115,6 +115,12 @@ impl<'t> Times<'t> {
         if duration.is_none() && columns.get(Field::Start).or(columns.get(Field::Wait)).is_none() {
             tally.note("The log has no start times, so each job's duration includes its wait.");
         }
+        if let Some(cells) = duration.filter(|cells| may_be_hours_or_days(*cells, table)) {
+            let message =
+                format!("`{}` is read as seconds, which makes nearly every job very short", cells.name().text());
+            let remedy = "set duration_unit for this trace: \"s\", \"h\", or \"d\" for a spreadsheet's times";
+            tally.warn(WarningKind::AssumedUnit, message, remedy);
+        }
         Ok(Self { eligible: beside(Field::Eligible)?, submit, start, end, duration })
     }
 
@@ -147,6 +153,14 @@ impl<'t> Times<'t> {
         };
         Ok(Fate::Ended)
     }
+}
+
+fn may_be_hours_or_days(durations: Cells, table: &Table) -> bool {
+    let has_unit = table.conventions.duration_unit.is_some() || durations.name().time_unit().is_some();
+    let numbers = || (0..table.rows().min(1_000)).filter_map(|row| durations.number(row).ok()?);
+    !has_unit
+        && numbers().any(|number| number.fract() > 0.0)
+        && numbers().filter(|number| *number > 48.0).count() * 10 < numbers().count()
 }
 
 /// The optional fields.

@@ -4,6 +4,7 @@ use std::rc::Rc;
 
 use rand::RngExt;
 
+use super::requests::ONE_SIDED;
 use crate::diagnostic::{Error, Result};
 use crate::random::{Stream, stream};
 use crate::trace::fields::{Columns, Field};
@@ -85,7 +86,10 @@ pub(in crate::trace) fn read(
         let help = "set per = \"1s\" or per = \"1m\" for this trace";
         return Err(Error::new(format!("`{}` has no unit", counts.name().text())).at(table.header_place()).help(help));
     }
-    if columns.get(Field::InputTokens).is_some() && columns.get(Field::MeanInputTokens).is_none() {
+    let has = |mean, total| columns.get(mean).or(columns.get(total)).is_some();
+    if has(Field::MeanInputTokens, Field::InputTokens) != has(Field::MeanOutputTokens, Field::OutputTokens) {
+        tally.note(ONE_SIDED);
+    } else if columns.get(Field::InputTokens).is_some() && columns.get(Field::MeanInputTokens).is_none() {
         tally.note("Each row's tokens are taken as the total of its requests; name a mean `mean_input_tokens`.");
     }
     tally.each_row(table, spec, |row, _| {
@@ -167,15 +171,14 @@ pub(in crate::trace) fn generate(
     for bucket in buckets {
         owed += bucket.count;
         for place in burstiness.places(owed as usize, &mut arrivals) {
-            let tokens =
-                bucket.tokens.as_ref().map_or([0, 0], |both| both.each_ref().map(|tokens| tokens.draw(&mut lengths)));
+            let tokens = bucket.tokens.as_ref().map(|both| both.each_ref().map(|tokens| tokens.draw(&mut lengths)));
             let details =
                 Details { model: bucket.model.as_deref(), team: bucket.team.as_deref(), ..Details::default() };
             log.add(bucket.start.after(bucket.length.scaled(place)), tokens, details);
         }
         owed = owed.fract();
     }
-    log.lacks_tokens |= !has_tokens;
+
     let drawn = if has_tokens { ", and lengths to match the log's means or histograms" } else { "" };
     tally.note(format!(
         "The log has only counts for each {}. Arrivals are drawn with an assumed burstiness of {burstiness}{drawn}.",

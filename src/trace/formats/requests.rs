@@ -15,15 +15,17 @@ const FIELDS: [Field; 11] = [
     Field::HashIds, Field::Latency, Field::Ttft, Field::Status,
 ];
 
+pub(super) const ONE_SIDED: &str = "The log counts only one of input and output tokens, so neither is used.";
+
 pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestLog, tally: &mut Tally) -> Result<()> {
     let mut columns = Columns::of(table, spec, &FIELDS, "requests")?;
     let has = |field| columns.get(field).is_some();
     let has_tokens = has(Field::InputTokens) && (has(Field::OutputTokens) || has(Field::TotalTokens));
     spec.allow_only(if has_tokens { &["stamped"] } else { &["stamped", "preset"] }, "this log of requests")?;
     if !has_tokens && (has(Field::InputTokens) || has(Field::OutputTokens)) && spec.preset.is_none() {
-        tally.note("The log counts only one of input and output tokens, so neither is used.");
+        tally.note(ONE_SIDED);
     }
-    log.lacks_tokens |= !has_tokens;
+
     let is_burst_gpt = table.has(&["requesttokens", "responsetokens"]);
     let stamps = Stamps::of(table, &mut columns, spec, is_burst_gpt, tally)?;
     tally.each_row(table, spec, |row, tally| {
@@ -33,8 +35,8 @@ pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestL
             Outcome::Refused => log.refused.push(stamps.clock.required(row)?),
             Outcome::Served => {
                 let (at, latency) = stamps.arrival(row)?;
-                let tokens = if has_tokens { tokens(&columns, row)? } else { [0, 0] };
-                if is_burst_gpt && tokens[1] == 0 {
+                let tokens = if has_tokens { Some(tokens(&columns, row)?) } else { None };
+                if is_burst_gpt && matches!(tokens, Some([_, 0])) {
                     log.refused.push(at);
                     return Ok(());
                 }

@@ -4,7 +4,7 @@ use rand::RngExt;
 
 use super::hidden::Hidden;
 use super::window::{self, Habits};
-use crate::diagnostic::{Result, WarningKind};
+use crate::diagnostic::{Error, Result, WarningKind};
 use crate::random::stream;
 use crate::trace::read::ReadContext;
 use crate::trace::spec::TraceSpec;
@@ -12,7 +12,7 @@ use crate::trace::synth::{Preset, check_count};
 use crate::trace::table::Moment;
 use crate::trace::tally::Tally;
 use crate::trace::workload::{Arrivals, Brief, PrefixBlocks, Request, RequestTrace};
-use crate::units::Time;
+use crate::units::{Time, grouped};
 
 const HABITS: Habits = Habits { items: "requests", quiet: Time::from_secs(20 * 3_600) };
 /// As in the Mooncake traces, which brought in `hash_ids`.
@@ -22,7 +22,7 @@ const TOKENS_PER_BLOCK: u32 = 512;
 pub(in crate::trace) struct RequestLog {
     /// Until `finish`, its times are moments that went through `packed`.
     trace: RequestTrace,
-    pub lacks_tokens: bool,
+    without_tokens: usize,
     pub refused: Vec<Moment>,
 }
 
@@ -50,7 +50,9 @@ impl RequestLog {
     }
 
     #[inline]
-    pub fn add(&mut self, at: Moment, [input_tokens, output_tokens]: [u32; 2], details: Details) {
+    pub fn add(&mut self, at: Moment, tokens: Option<[u32; 2]>, details: Details) {
+        let [input_tokens, output_tokens] = tokens.unwrap_or_default();
+        self.without_tokens += usize::from(tokens.is_none());
         let (index, RequestTrace { requests, recorded, prefixes, .. }) = (self.len(), &mut self.trace);
         requests.push(Request { time: packed(at), input_tokens, output_tokens });
         recorded.latencies.push(index, details.latency.map(Brief::of));
@@ -67,7 +69,14 @@ impl RequestLog {
     }
 
     pub fn finish(self, spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> Result<(RequestTrace, Hidden)> {
-        let Self { mut trace, lacks_tokens, mut refused } = self;
+        let Self { mut trace, without_tokens, mut refused } = self;
+        let lacks_tokens = without_tokens > 0;
+        if lacks_tokens && without_tokens < trace.count() {
+            let cause =
+                format!("{} of the requests in {} have no token counts", grouped(without_tokens as f64), spec.path);
+            return Err(Error::new(cause)
+                .help("give each source or model a trace of its own, with a narrower pattern or `where`"));
+        }
         check_count(trace.count() as f64)?;
         sort(&mut trace);
         if trace.requests.is_empty() {
@@ -95,8 +104,6 @@ impl RequestLog {
             trace.requests.iter_mut().for_each(|request| *request = preset.request(request.time, &mut random));
             trace.has_tokens = preset.lengths().is_some();
             tally.note(format!("The log has no token counts; they are assumed, from the `{name}` preset."));
-        } else if lacks_tokens {
-            trace.requests.iter_mut().for_each(|request| (request.input_tokens, request.output_tokens) = (0, 0));
         }
         warn_of_mixed_models(&trace, tally);
         Ok((trace, hidden))

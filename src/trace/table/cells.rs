@@ -185,7 +185,7 @@ impl<'t> Cells<'t> {
             let iso = || text.parse::<jiff::SignedDuration>().ok().and_then(|span| span.as_nanos().try_into().ok());
             text.replace(',', ".").parse().ok().or_else(|| iso().map(Time::from_nanos))
         };
-        let help = "write seconds, or a form such as 01:30:00 or 90m, from zero to 100 years";
+        let help = "write seconds, 01:30:00 or 90m, from zero to 100 years; duration_unit gives numbers another unit";
         let duration = duration.filter(|duration| *duration <= Time::LONGEST);
         duration.map(Some).ok_or_else(|| self.bad(row, "is not a duration", help))
     }

@@ -9,6 +9,8 @@ const SEPARATORS: [u8; 5] = *b",;\t| ";
 const LONGEST_TITLE: usize = 30;
 pub(super) const MOST_COLUMNS: usize = 2_000;
 
+const UNITS: &str = "row of units";
+
 struct Header {
     offset: usize,
     line: u32,
@@ -36,6 +38,9 @@ pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
     while let Some((line, closed)) = records.next(&mut cells) {
         if closed {
             rows.add(line, &cells);
+            if given.is_none() && rows.table.rows() == 0 && rows.table.set_aside.last() == Some(&UNITS) {
+                rows.table.header_text = &text[header.offset..text.len() - records.rest.len()];
+            }
         } else {
             rows.table.broken.push((line, "a quote opens here and is never closed".to_owned()));
         }
@@ -72,10 +77,10 @@ fn find_header(text: &str, wanted: Wanted) -> Option<Header> {
             Records { rest: line, line: 0, separator }.next(&mut cells);
             let known = cells.iter().take(MOST_COLUMNS).filter(|cell| wanted(&Name::new(cell))).count();
             // Words in a title are not columns: spaces separate only if they part nothing but known names.
-            if separator == b' ' && known < cells.len() {
+            let score = (known, cells.iter().filter(|cell| !cell.trim().is_empty()).count());
+            if separator == b' ' && known < score.1 {
                 continue;
             }
-            let score = (known, cells.iter().filter(|cell| !cell.trim().is_empty()).count());
             if best.as_ref().is_none_or(|best| score.0 > best.score.0 || best.score.0 == 0 && score > best.score) {
                 best = Some(Header { offset: start, line: index as u32 + 1, separator, score });
             }
@@ -161,24 +166,32 @@ impl<'a> Records<'a> {
 struct Rows<'t, 'a> {
     table: &'t mut Table<'a>,
     names: Vec<String>,
+    /// The last row began with a digit, so a word there is no value.
+    follows_digit: bool,
 }
 
 impl<'t, 'a> Rows<'t, 'a> {
     pub fn new(table: &'t mut Table<'a>, line: u32, names: &[impl AsRef<str>], wanted: Wanted) -> Result<Self> {
         table.set_header(line, names, wanted)?;
         let names = names.iter().map(|name| trimmed(name.as_ref()).to_owned()).collect();
-        Ok(Self { table, names })
+        Ok(Self { table, names, follows_digit: false })
     }
 
     pub fn add(&mut self, line: u32, cells: &[impl AsRef<str>]) {
         let texts = || cells.iter().map(|cell| trimmed(cell.as_ref()));
         let Some(first) = texts().find(|text| !text.is_empty()) else { return };
-        if !first.starts_with(|c: char| c.is_ascii_digit()) {
+        let is_digit = first.starts_with(|c: char| c.is_ascii_digit());
+        if !is_digit {
             if texts().eq(self.names.iter().map(String::as_str)) {
                 return self.table.set_aside.push("repeated header");
             }
+            if texts().all(|text| text.trim_matches(['-', '=', '+']).is_empty()) {
+                return self.table.set_aside.push("row of dashes");
+            }
             let is_total = |word: &&str| first.trim_end_matches(':').eq_ignore_ascii_case(word);
-            if ["total", "totals", "grand total", "sum"].iter().any(is_total) && texts().any(str::is_empty) {
+            if ["total", "totals", "grand total", "sum"].iter().any(is_total)
+                && (self.follows_digit || texts().any(str::is_empty))
+            {
                 return self.table.set_aside.push("row of totals");
             }
         }
@@ -186,12 +199,13 @@ impl<'t, 'a> Rows<'t, 'a> {
             for (column, unit) in self.table.columns.iter_mut().zip(texts()).filter(|(_, unit)| is_unit(unit)) {
                 column.name = Name::new(&format!("{} {unit}", column.name.text()));
             }
-            return self.table.set_aside.push("row of units");
+            return self.table.set_aside.push(UNITS);
         }
         if cells.len() > self.names.len() && texts().skip(self.names.len()).any(|text| !text.is_empty()) {
             let cause = format!("the row has {} cells, but the header has {}", cells.len(), self.names.len());
             return self.table.broken.push((line, cause));
         }
+        self.follows_digit = is_digit;
         self.table.add_row(line, cells);
     }
 }

@@ -93,7 +93,37 @@ impl<'a> Table<'a> {
         } else {
             delimited::read(&mut table, wanted)
         }?;
+        table.join_dates();
         Ok(table)
+    }
+
+    /// Puts the day from a column such as `Start date` in front of the time of day in `Start time` or `Start hour`.
+    fn join_dates(&mut self) {
+        for day in 0..self.columns.len() {
+            let Some(stem) = self.columns[day].name.key().strip_suffix("date") else { continue };
+            let is_time_of_day = |column: &Column| {
+                let (ending, first) = (column.name.key().strip_prefix(stem), column.cell(0));
+                let is_hour = |text: &str| text.parse::<u8>().is_ok_and(|hour| hour < 24);
+                matches!(ending, Some("time" | "hour"))
+                    && first.split_once(':').map_or(ending == Some("hour") && is_hour(first), |(hour, _)| is_hour(hour))
+            };
+            let Some(time) = self.columns.iter().position(is_time_of_day).filter(|_| self.columns[day].wanted) else {
+                continue;
+            };
+            let (mut text, mut ends) = (String::new(), Vec::new());
+            for row in 0..self.rows() {
+                // A spreadsheet's day comes with a midnight of its own.
+                let (day, time) =
+                    (self.columns[day].cell(row).trim_end_matches(" 00:00:00.000"), self.columns[time].cell(row));
+                if !day.is_empty() || !time.is_empty() {
+                    text.extend([day, " ", time, if time.contains(':') { "" } else { ":00" }]);
+                }
+                ends.push(text.len() as u32);
+            }
+            for column in [day, time] {
+                (self.columns[column].text, self.columns[column].ends) = (text.clone(), ends.clone());
+            }
+        }
     }
 
     /// An empty table, for a format that is not one to fill.

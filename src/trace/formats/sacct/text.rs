@@ -22,7 +22,8 @@ fn is_header<'a>(names: impl Iterator<Item = &'a str>) -> bool {
 fn header(document: &Document) -> Option<(u32, &str)> {
     let mut lines = document.lines().filter(|(_, line)| !line.starts_with('#')).take(30);
     lines.find(|(_, line)| {
-        is_header(line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()))
+        is_header(line.split(['|', ',', ';', '\t']))
+            || is_header(line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()))
     })
 }
 
@@ -58,10 +59,10 @@ pub(in crate::trace) fn text<'a>(
         return Ok(table);
     }
     let has_header = header(document).is_some();
-    let after_name = first.trim_start_matches(char::is_alphanumeric);
+    let after_name = first.trim_start_matches(|c: char| c.is_alphanumeric() || c == ' ' || c == '_');
     let separator = if has_header { &after_name[..after_name.find(char::is_alphanumeric).unwrap_or(0)] } else { "|" };
     // A spreadsheet that saved the export has put quotes where they are needed.
-    if separator.len() < 2 && !first.contains('|') || separator.contains(['"', ' ', '_']) || separator.is_empty() {
+    if separator.len() < 2 && !first.contains('|') || separator.contains(['"', ' ']) || separator.is_empty() {
         return Table::read(document, conventions, &wanted);
     }
     let names: Vec<&str> = match &conventions.header {
