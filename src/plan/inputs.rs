@@ -6,7 +6,7 @@ use jiff::tz::TimeZone;
 
 use crate::diagnostic::{Error, Place, Result, Warning, from_toml, suggest};
 use crate::telemetry::{self, Telemetry};
-use crate::trace::{self, JobTrace, Kind, Loaded, NodeGroup, ReadContext, RequestTrace, TraceSpec};
+use crate::trace::{self, JobTrace, Kind, Loaded, Moment, NodeGroup, ReadContext, RequestTrace, TraceSpec};
 
 /// A file, and the keys of a study's `trace` table that the user gave for it.
 #[derive(Clone, Debug)]
@@ -81,6 +81,15 @@ impl Workload {
             Kind::Requests => trace::read_requests(&spec, &context).map(Self::Requests),
             _ => telemetry::read_jobs(&spec, &context).map(Self::Jobs),
         }
+    }
+
+    /// Of its first and last arrival.
+    pub fn dates(&self) -> Option<(Moment, Moment)> {
+        let (start, span) = match self {
+            Self::Requests(it) => (it.trace.start?, it.trace.requests.last()?.time),
+            Self::Jobs(it) => (it.trace.start?, it.trace.jobs.last()?.submit),
+        };
+        Some((Moment::of(start), Moment::of(start).after(span)))
     }
 
     pub fn warnings(&self) -> &[Warning] {

@@ -35,3 +35,6 @@ pub(crate) use table::{Cells, Clock, Conventions, Moment, Name, Parsed, Table};
 pub(crate) use tally::Tally;
 pub(crate) use workload::{Availability, Job, JobTrace, Label, PrefixBlocks, Request, RequestTrace};
 pub(crate) use write::{write_availability, write_jobs, write_requests};
+
+#[cfg(test)]
+mod tests;

@@ -91,3 +91,11 @@ fn model_names_stay_text_in_the_study() {
     assert!(!draft(&desk, &["log"]).contains_key("seed"));
     assert_eq!(desk.json("run", &["study.toml"])["designs"][0]["services"].as_object().unwrap().len(), 2);
 }
+
+#[test]
+fn days_of_one_log_are_not_replayed_side_by_side() {
+    let desk = Desk::with("day-16.csv", sample("requests.csv"))
+        .and("day-17.csv", sample("requests.csv").replace("-16 ", "-17 "));
+    desk.refuse(&["init", "day-16.csv", "day-17.csv"], &["'day-*.csv'"]);
+    assert_eq!(draft(&desk, &["day-*.csv"])["services"].as_table().unwrap().len(), 2);
+}

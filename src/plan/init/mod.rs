@@ -47,6 +47,7 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
         let help = "add a log of jobs or requests, or describe the work, as in --preset chat --users 2000";
         return Err(Error::new("none of the files holds work to replay").help(help));
     }
+    refuse_pieces(inputs)?;
     let stated_gpu = options.gpu.map(|name| options.catalog.gpu(name)).transpose()?;
     let (mut services, mut streams, mut notes) = (Vec::new(), Vec::new(), Vec::new());
     let metrics = inputs.telemetry.as_ref().map(|(sources, _)| &sources[..]).unwrap_or_default();
@@ -89,6 +90,24 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     write_demand(inputs, &mut text);
     designs::write(&services, &streams, &inputs.nodes, stated_gpu, options.catalog, &mut text)?;
     Ok(Draft { guesses: text.guesses, text: text.written, found, notes })
+}
+
+/// A shell spells out an unquoted pattern, and replaying a log's days side by side would multiply its load.
+fn refuse_pieces(inputs: &Inputs) -> Result<()> {
+    let pattern = |path: &str| {
+        let marked: Vec<char> = path.chars().map(|c| if c.is_ascii_digit() { '*' } else { c }).collect();
+        marked.chunk_by(|a, b| (*a, *b) == ('*', '*')).map(|run| run[0]).collect::<String>()
+    };
+    let mut dated: Vec<_> = inputs
+        .workloads
+        .iter()
+        .filter_map(|(source, it)| Some((pattern(&source.path), it.dates()?, &source.path)))
+        .collect();
+    dated.sort();
+    dated.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].1.1 <= pair[1].1.0).map_or(Ok(()), |pair| {
+        let cause = format!("{} and {} look like pieces of one log", pair[0].2, pair[1].2);
+        Err(Error::new(cause).help(format!("name them with one pattern in quotes, such as '{}'", pair[0].0)))
+    })
 }
 
 /// The commonest known GPU of the node lists, or else of the telemetry.

@@ -3,7 +3,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use toml::Value;
 
 use super::text::{self, Text, inline, nice};
@@ -47,13 +47,13 @@ impl Service {
         rows().for_each(|at| *counts.entry(trace.recorded.model(at)).or_default() += 1);
         counts.sort_by(|_, a, _, b| b.cmp(a));
         // `where` matches without regard to case, so spellings that differ only so are one model.
-        let mut groups: IndexMap<String, Vec<Option<&str>>> = IndexMap::new();
+        let mut groups: IndexMap<String, IndexSet<Option<&str>>> = IndexMap::new();
         for model in counts.keys() {
             let key = model.unwrap_or("").to_ascii_lowercase();
             let has_own = groups.len() < MOST_SERVICES || groups.contains_key(&key);
-            groups.entry(if has_own { key } else { String::new() }).or_default().push(*model);
+            groups.entry(if has_own { key } else { String::new() }).or_default().insert(*model);
         }
-        let service = |(key, models): (&String, &Vec<Option<&str>>)| {
+        let service = |(key, models): (&String, &IndexSet<Option<&str>>)| {
             let (mut source, logged) = (source.clone(), models[0].filter(|_| !key.is_empty()));
             let mut name = name_of(&source);
             if groups.len() > 1 {
