@@ -34,7 +34,7 @@ impl Class {
                 &["inference", "infer", "predict", "embed", "embedding", "embeddings", "score", "scoring"]
             }
             Self::Training => &["train", "training", "pretrain", "pretraining", "finetune", "finetuning", "sft"],
-            Self::Experiments => &["experiment", "experiments", "debug", "dev", "test", "notebook", "jupyter", "sweep"],
+            Self::Experiments => &["experiment", "experiments", "debug", "dev", "notebook", "jupyter", "sweep"],
         }
     }
 
