@@ -57,7 +57,8 @@ impl Serving {
         let stem = path.file_stem()?;
         let folder = path.parent().and_then(Path::file_name).filter(|_| stem == "config");
         // Hugging Face's cache keeps it in models--OWNER--NAME/snapshots/HASH.
-        let cached = folder.and_then(|_| path.iter().nth_back(3)?.to_str()?.strip_prefix("models--")?.rsplit("--").next());
+        let cached =
+            folder.and_then(|_| path.iter().nth_back(3)?.to_str()?.strip_prefix("models--")?.rsplit("--").next());
         Some(cached.map_or_else(|| folder.unwrap_or(stem).to_string_lossy(), Into::into).to_lowercase())
     }
 

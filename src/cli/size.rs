@@ -31,7 +31,8 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
     let study = Study::read(&args.study)?;
     let bar = progress(0, "designs simulated");
-    let options = Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
+    let options =
+        Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
     let results = size(&study, options, &|| bar.inc(1))?;
     drop(bar);
     args.publish.results(&results, out)?;

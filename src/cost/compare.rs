@@ -41,7 +41,9 @@ pub(crate) fn rate_of_return(own: &[Money], other: &[Money]) -> Option<f64> {
 pub(crate) fn best_commitment(spend: &[Money], discount: f64) -> Money {
     let mut falling = spend.to_vec();
     falling.sort_by(|a, b| b.0.total_cmp(&a.0));
-    falling.get(((1.0 - discount) * spend.len() as f64 + 1e-9) as usize).map_or(Money::ZERO, |level| *level * (1.0 - discount))
+    falling
+        .get(((1.0 - discount) * spend.len() as f64 + 1e-9) as usize)
+        .map_or(Money::ZERO, |level| *level * (1.0 - discount))
 }
 
 #[cfg(test)]
@@ -56,7 +58,8 @@ mod tests {
     /// From Lenovo Press LP2368 (2026) and LP2225 (2025): price, running cost and cloud rate, and the hours given.
     #[test]
     fn break_evens_are_those_that_lenovo_published() {
-        let of_2026 = [(98.32, 2720.0), (62.92, 4423.0), (43.16, 6800.0), (39.32, 7591.0)].map(|it| (250_141.80, 6.37, it));
+        let of_2026 =
+            [(98.32, 2720.0), (62.92, 4423.0), (43.16, 6800.0), (39.32, 7591.0)].map(|it| (250_141.80, 6.37, it));
         let of_2025 = [(98.32, 8556.0), (77.43, 10_890.0), (53.95, 15_710.0)].map(|it| (833_806.0, 0.87, it));
         for (price, running, (rate, hours)) in of_2026.into_iter().chain(of_2025) {
             let months = payback_months(&flow(price, running * HOURS_A_YEAR), &flow(0.0, rate * HOURS_A_YEAR)).unwrap();

@@ -10,7 +10,9 @@ pub(crate) type Stages = [(Design, YearUse)];
 /// What is paid at the start of `year`, counted from 1, to bring a pool up to that year's count.
 pub(crate) fn purchase(stages: &Stages, pool: usize, year: u32, finance: &Finance) -> (u32, Money) {
     let fleet = |year: u32| year.checked_sub(1).map(|index| &stages[index as usize].0.pools[pool]);
-    let worth = |year: u32| fleet(year).map_or((0, Money::ZERO), |pool| (pool.count, Purchase::of(pool, finance).capital.total()));
+    let worth = |year: u32| {
+        fleet(year).map_or((0, Money::ZERO), |pool| (pool.count, Purchase::of(pool, finance).capital.total()))
+    };
     let (before, after) = (worth(year - 1), worth(year));
     (after.0.saturating_sub(before.0), (after.1 - before.1) * trend(year, finance))
 }
@@ -30,11 +32,14 @@ pub(crate) fn cash_flow(stages: &Stages, finance: &Finance) -> Vec<Money> {
         for (id, pool) in design.pools.iter().enumerate().filter(|(_, pool)| pool.supply.is_on_site()) {
             let (added, price) = purchase(stages, id, year, finance);
             flow[year as usize - 1] += price;
-            let resale = Purchase::of(pool, finance).resale * (f64::from(added) / f64::from(pool.count.max(1))) * trend(year, finance);
+            let resale = Purchase::of(pool, finance).resale
+                * (f64::from(added) / f64::from(pool.count.max(1)))
+                * trend(year, finance);
             flow[stages.len()] += resale * -1.0;
             // Nodes that come later are under warranty for longer than the first ones, which `running` assumes.
             for later in (year..=stages.len() as u32).filter(|_| pool.supply == Supply::Buy) {
-                let extra = running::maintenance(pool, later - year + 1, finance) - running::maintenance(pool, later, finance);
+                let extra =
+                    running::maintenance(pool, later - year + 1, finance) - running::maintenance(pool, later, finance);
                 flow[later as usize] += extra * f64::from(added);
             }
         }

@@ -55,9 +55,9 @@ pub(crate) fn replica_speed(
     Question { catalog, engine, device, timings: timings.best_for(engine) }.answer().map_err(Unservable::DoesNotFit)
 }
 
-/// What the datasheet alone says, if the model's shape is known and it fits.
-pub(crate) fn datasheet_cost(catalog: &Catalog, engine: &Engine, device: &Device) -> Option<StepCost> {
-    Setup::of(catalog, engine, device)?.cost().ok()
+/// What the datasheet alone says, where it says anything: a speed, or that the model does not fit.
+pub(crate) fn datasheet_cost(catalog: &Catalog, engine: &Engine, device: &Device) -> Option<Result<StepCost>> {
+    Setup::of(catalog, engine, device).filter(|setup| !setup.gpu.needs_timing).map(|setup| setup.cost())
 }
 
 struct Question<'a> {

@@ -182,8 +182,12 @@ mod tests {
 
     #[test]
     fn first_token_misses_a_decode_step_only_on_a_busy_engine() {
-        let terms =
-            StepTerms { step: time("8ms"), per_prefill_token: time("1ms"), first_token_steps: 0.5, ..Default::default() };
+        let terms = StepTerms {
+            step: time("8ms"),
+            per_prefill_token: time("1ms"),
+            first_token_steps: 0.5,
+            ..Default::default()
+        };
         let delay = |decoding| {
             let load = StepLoad { decoding, prefill_tokens: 100, ..Default::default() };
             StepCost::dense(terms, 1).first_token_delay(100, &load)

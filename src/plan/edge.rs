@@ -17,7 +17,9 @@ pub(super) fn largest_factor(range: RangeInclusive<f64>, mut test: impl FnMut(f6
         factor = match (passes, fails) {
             (Some(low), Some(high)) if high / low > PRECISION => f64::sqrt(low * high),
             (Some(low), None) if low < *range.end() => range.end().min(low * if low < 1.2 { 1.25 } else { 2.0 }),
-            (None, Some(high)) if high > *range.start() => range.start().max(high / if high > 0.85 { 1.25 } else { 2.0 }),
+            (None, Some(high)) if high > *range.start() => {
+                range.start().max(high / if high > 0.85 { 1.25 } else { 2.0 })
+            }
             _ => break,
         };
     }

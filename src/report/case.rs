@@ -43,7 +43,8 @@ fn amount(money: Money) -> String {
 pub(super) fn sections(results: &Results) -> Vec<Section> {
     let mut all: Vec<Section> = results.search.iter().map(|it| search(results, it)).collect();
     if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
-        let future = Section::new("How long it lasts", life(results, &case.life)).with(&FORECAST_HEADINGS, forecasts(&case.forecasts));
+        let future = Section::new("How long it lasts", life(results, &case.life))
+            .with(&FORECAST_HEADINGS, forecasts(&case.forecasts));
         all.extend([neighbours(case, best), future, weeks(case, best)]);
         all.extend(case.schedule.iter().map(schedule));
         all.extend([savings(results, case, best), renting(case), sensitivity(case)]);
@@ -55,8 +56,12 @@ pub(super) fn sections(results: &Results) -> Vec<Section> {
 fn search(results: &Results, search: &Search) -> Section {
     let claim = match (results.recommended.is_some(), search.is_proven, search.is_complete) {
         (true, true, _) => "Nothing cheaper passes: every design that could have been cheaper was simulated.",
-        (true, false, true) => "This is the cheapest found. The search assumes that more nodes do no harm, and checks that near the answer.",
-        (true, false, false) => "This is the cheapest found. There were too many settings to try every combination of them.",
+        (true, false, true) => {
+            "This is the cheapest found. The search assumes that more nodes do no harm, and checks that near the answer."
+        }
+        (true, false, false) => {
+            "This is the cheapest found. There were too many settings to try every combination of them."
+        }
         (false, true, _) => "Every design that could be built within the limits was simulated.",
         (false, false, _) => "None was found that passes.",
     };
@@ -64,14 +69,22 @@ fn search(results: &Results, search: &Search) -> Section {
         let (bound, factor) = (if it.edge.is_lower_bound { "at least" } else { "about" }, rounded(it.edge.factor, 2));
         format!("Within the limits, {bound} {factor} times the study's demand can be carried: {}, for {} upfront and {} in total.", it.design, amount(it.upfront), amount(it.total))
     });
-    let sentences = [format!("{} of {} designs were simulated.", grouped(search.simulated as f64), grouped(search.space)), claim.to_owned()];
+    let sentences = [
+        format!("{} of {} designs were simulated.", grouped(search.simulated as f64), grouped(search.space)),
+        claim.to_owned(),
+    ];
     let rows = search.families.iter().filter(|_| search.families.len() > 1).filter_map(|it| {
         let design = results.design(&it.design)?;
         let why = words::why_not(design).or(results.best().map(|best| match (design.cost.total - best.cost.total).0 {
             _ if best.name == design.name => "recommended".to_owned(),
             more => format!("costs {} more", grouped(more)),
         }));
-        Some(vec![it.family.clone(), grouped(design.gpus as f64), or_dash(design.obstacle.is_none().then(|| amount(design.cost.total))), or_dash(why)])
+        Some(vec![
+            it.family.clone(),
+            grouped(design.gpus as f64),
+            or_dash(design.obstacle.is_none().then(|| amount(design.cost.total))),
+            or_dash(why),
+        ])
     });
     Section::new("The search", sentences.into_iter().chain(most)).with(&["Best of", ">GPUs", ">Total", "Outcome"], rows)
 }
@@ -83,14 +96,25 @@ fn neighbours(case: &Case, best: &DesignResult) -> Section {
             format!("{state}: {} {} for {}", verdict.workload, verdict.objective, words::score(verdict))
         }));
         let change = (it.total - best.cost.total).0;
-        vec![it.pool.clone(), grouped(it.count.into()), or_dash(it.obstacle.is_none().then(|| format!("{}{}", if change > 0.0 { "+" } else { "" }, grouped(change)))), or_dash(outcome)]
+        vec![
+            it.pool.clone(),
+            grouped(it.count.into()),
+            or_dash(
+                it.obstacle.is_none().then(|| format!("{}{}", if change > 0.0 { "+" } else { "" }, grouped(change))),
+            ),
+            or_dash(outcome),
+        ]
     });
     Section::new("One node fewer or more", []).with(&["Pool", ">Nodes", ">Total cost", "SLAs"], rows)
 }
 
 pub(super) fn life(results: &Results, life: &Life) -> Vec<String> {
     let load = life.spare.zip(life.breaks_at_load).map(|(edge, load)| {
-        format!("It keeps the SLAs {} {} times the recorded load.", if edge.is_lower_bound { "to at least" } else { "up to" }, rounded(load, 2))
+        format!(
+            "It keeps the SLAs {} {} times the recorded load.",
+            if edge.is_lower_bound { "to at least" } else { "up to" },
+            rounded(load, 2)
+        )
     });
     let grows = results.demand.growth.values().any(|growth| *growth > 0.0);
     let time = match life.runs_out_in_month {
@@ -111,65 +135,135 @@ fn forecasts(forecasts: &[Forecast]) -> impl Iterator<Item = Vec<String>> {
                 (None, Some(month)) => format!("it runs out in month {month}"),
                 (None, None) => "it holds, but without the headroom".to_owned(),
             };
-            let head = [forecast.name.clone(), whole_percent(forecast.growth), or_dash(forecast.right_size.as_ref().map(|it| grouped(it.gpus as f64)))];
-            head.map(|cell| if place == 0 { cell } else { String::new() }).into_iter().chain([bet.design.clone(), then]).collect()
+            let head = [
+                forecast.name.clone(),
+                whole_percent(forecast.growth),
+                or_dash(forecast.right_size.as_ref().map(|it| grouped(it.gpus as f64))),
+            ];
+            head.map(|cell| if place == 0 { cell } else { String::new() })
+                .into_iter()
+                .chain([bet.design.clone(), then])
+                .collect()
         })
     })
 }
 
 fn weeks(case: &Case, best: &DesignResult) -> Section {
-    let needs: Vec<String> = case.weeks.iter().map(|week| week.needs.as_ref().map_or("more".to_owned(), |it| grouped(it.gpus as f64))).collect();
+    let needs: Vec<String> = case
+        .weeks
+        .iter()
+        .map(|week| week.needs.as_ref().map_or("more".to_owned(), |it| grouped(it.gpus as f64)))
+        .collect();
     let gpus = || case.weeks.iter().filter_map(|week| Some(week.needs.as_ref()?.gpus as f64));
     let range = gpus().reduce(f64::min).zip(gpus().reduce(f64::max)).map(|(least, most)| {
         let whole = grouped(best.gpus as f64);
-        [format!("Sized on one week of the log alone, the answer runs from {} to {} GPUs; on all of it, {whole}.", grouped(least), grouped(most)), format!("In order: {}.", needs.join(" / "))]
+        [
+            format!(
+                "Sized on one week of the log alone, the answer runs from {} to {} GPUs; on all of it, {whole}.",
+                grouped(least),
+                grouped(most)
+            ),
+            format!("In order: {}.", needs.join(" / ")),
+        ]
     });
     Section::new("From week to week", range.into_iter().flatten())
 }
 
 fn schedule(schedule: &Schedule) -> Section {
     let waiting = match schedule.wait_a_year {
-        Some(total) => format!("Waiting a year costs {}; meanwhile, {}.", amount(total), schedule.first_year_without_buying),
+        Some(total) => {
+            format!("Waiting a year costs {}; meanwhile, {}.", amount(total), schedule.first_year_without_buying)
+        }
         None => format!("Waiting a year is not possible: {}.", schedule.first_year_without_buying),
     };
     let now = match schedule.purchases.iter().any(|order| order.year > 1) {
-        true => format!("Buying in stages costs {}, against {} for all of it now.", amount(schedule.staged), amount(schedule.all_now)),
+        true => format!(
+            "Buying in stages costs {}, against {} for all of it now.",
+            amount(schedule.staged),
+            amount(schedule.all_now)
+        ),
         false => format!("All of it is needed in the first year, and costs {}.", amount(schedule.all_now)),
     };
-    let gap = schedule.has_gap_before_delivery.then(|| "Until the first delivery, the other pools cannot keep the SLAs.".to_owned());
+    let gap = schedule
+        .has_gap_before_delivery
+        .then(|| "Until the first delivery, the other pools cannot keep the SLAs.".to_owned());
     let rows = schedule.purchases.iter().map(|it| {
-        let when = if it.order_in_months < 0.5 { "now".to_owned() } else { format!("in {}", count(it.order_in_months.round(), "month")) };
-        vec![format!("Year {}", it.year), when, it.pool.clone(), grouped(it.nodes.into()), grouped(it.nodes_after.into()), amount(it.price)]
+        let when = if it.order_in_months < 0.5 {
+            "now".to_owned()
+        } else {
+            format!("in {}", count(it.order_in_months.round(), "month"))
+        };
+        vec![
+            format!("Year {}", it.year),
+            when,
+            it.pool.clone(),
+            grouped(it.nodes.into()),
+            grouped(it.nodes_after.into()),
+            amount(it.price),
+        ]
     });
-    Section::new(SCHEDULE, [now, waiting].into_iter().chain(gap)).with(&["Needed for", "Order", "Pool", ">Nodes", ">In all", ">Price"], rows)
+    Section::new(SCHEDULE, [now, waiting].into_iter().chain(gap))
+        .with(&["Needed for", "Order", "Pool", ">Nodes", ">In all", ">Price"], rows)
 }
 
 /// Such as "saves 1,000 against X, and pays back in month 9".
 pub(super) fn gain(it: &Return, against: &str) -> String {
-    let saving = if it.saving >= Money::ZERO { format!("saves {} against {against}", amount(it.saving)) } else { format!("costs {} more than {against}", amount(it.saving * -1.0)) };
-    let payback = it.payback_months.filter(|months| *months > 0.0).map(|months| format!(", and pays back in month {}", months.ceil()));
+    let saving = if it.saving >= Money::ZERO {
+        format!("saves {} against {against}", amount(it.saving))
+    } else {
+        format!("costs {} more than {against}", amount(it.saving * -1.0))
+    };
+    let payback = it
+        .payback_months
+        .filter(|months| *months > 0.0)
+        .map(|months| format!(", and pays back in month {}", months.ceil()));
     saving + &payback.unwrap_or_default()
 }
 
 pub(super) fn against_today(it: &Return) -> String {
-    let rate = it.rate_of_return.filter(|rate| *rate > 0.0).map(|rate| format!(" The rate of return is {} a year.", whole_percent(rate)));
-    format!("It {}.{}", gain(it, if it.other_meets_sla { "today's design" } else { "today's design, which misses the SLAs" }), rate.unwrap_or_default())
+    let rate = it
+        .rate_of_return
+        .filter(|rate| *rate > 0.0)
+        .map(|rate| format!(" The rate of return is {} a year.", whole_percent(rate)));
+    format!(
+        "It {}.{}",
+        gain(it, if it.other_meets_sla { "today's design" } else { "today's design, which misses the SLAs" }),
+        rate.unwrap_or_default()
+    )
 }
 
 fn savings(results: &Results, case: &Case, best: &DesignResult) -> Section {
     let dedicated = case.dedicated.iter().map(|it| {
-        let (more, nodes) = ((it.total - best.cost.total).0, format!("{} × {} ({} GPUs in all)", it.nodes, it.node, grouped(it.gpus as f64)));
-        let difference = if more.abs() < 0.5 { "the same".to_owned() } else { format!("{} {}", grouped(more.abs()), if more > 0.0 { "more" } else { "less" }) };
-        format!("Sizing for each workload's peak on dedicated GPUs would buy {nodes} and cost {}, which is {difference}.", amount(it.total))
+        let (more, nodes) = (
+            (it.total - best.cost.total).0,
+            format!("{} × {} ({} GPUs in all)", it.nodes, it.node, grouped(it.gpus as f64)),
+        );
+        let difference = if more.abs() < 0.5 {
+            "the same".to_owned()
+        } else {
+            format!("{} {}", grouped(more.abs()), if more > 0.0 { "more" } else { "less" })
+        };
+        format!(
+            "Sizing for each workload's peak on dedicated GPUs would buy {nodes} and cost {}, which is {difference}.",
+            amount(it.total)
+        )
     });
     let commitment = case.commitment.iter().filter(|it| it.saves_per_year.0 >= 0.5).map(|it| {
-        format!("A savings plan of {} an hour at {} off would save {} in the first year.", it.hourly, whole_percent(it.discount), amount(it.saves_per_year))
+        format!(
+            "A savings plan of {} an hour at {} off would save {} in the first year.",
+            it.hourly,
+            whole_percent(it.discount),
+            amount(it.saves_per_year)
+        )
     });
     let apis = case.apis.iter().map(|it| {
         let (years, own) = (count(results.finance.years, "year"), amount(it.own_per_year));
         format!("A per-token API would charge {} for {} in the first year ({} over {years}), against {own} here; its latency is not simulated.", amount(it.per_year), it.service, amount(it.total))
     });
-    Section::new("What it saves", case.against_today.iter().map(against_today).chain(dedicated).chain(commitment).chain(apis))
+    Section::new(
+        "What it saves",
+        case.against_today.iter().map(against_today).chain(dedicated).chain(commitment).chain(apis),
+    )
 }
 
 fn renting(case: &Case) -> Section {
@@ -180,11 +274,24 @@ fn renting(case: &Case) -> Section {
             Some(months) => format!("buying breaks even in month {}", months.ceil().max(1.0)),
             None => "buying is cheaper".to_owned(),
         };
-        let above = it.break_even_utilization.filter(|_| it.meets_sla).map(|share| format!(", or above {} utilization", whole_percent(share)));
-        vec![format!("{} {}", it.node, it.supply), it.hourly.to_string(), amount(it.total), outcome + &above.filter(|_| it.versus.saving >= Money::ZERO).unwrap_or_default(), it.sizing.clone()]
+        let above = it
+            .break_even_utilization
+            .filter(|_| it.meets_sla)
+            .map(|share| format!(", or above {} utilization", whole_percent(share)));
+        vec![
+            format!("{} {}", it.node, it.supply),
+            it.hourly.to_string(),
+            amount(it.total),
+            outcome + &above.filter(|_| it.versus.saving >= Money::ZERO).unwrap_or_default(),
+            it.sizing.clone(),
+        ]
     });
     let oldest = case.renting.iter().filter_map(|it| it.priced_on.as_ref()).min();
-    let caveat = oldest.map(|day| format!("Some rates are list prices from as long ago as {day}. They flatter owning, so enter any discount or quote."));
+    let caveat = oldest.map(|day| {
+        format!(
+            "Some rates are list prices from as long ago as {day}. They flatter owning, so enter any discount or quote."
+        )
+    });
     Section::new(RENTING, caveat).with(&["Instead, rent", ">An hour", ">Total", "Outcome", "Sized as"], rows)
 }
 

@@ -1,6 +1,7 @@
 //! Results as tables and files.
 
 pub(crate) mod calibration;
+mod case;
 pub(crate) mod catalog;
 pub(crate) mod designs_csv;
 pub(crate) mod json;
@@ -11,4 +12,3 @@ pub(crate) mod profile;
 mod shortlist;
 pub(crate) mod table;
 mod words;
-mod case;

@@ -44,7 +44,10 @@ pub(crate) fn failure(results: &Results) -> Option<Error> {
     let nearest = results.featured_design().filter(|_| results.recommended.is_none())?;
     let enough = results.ranked().into_iter().find(|design| design.meets_sla);
     let why = words::why_not(enough.unwrap_or(nearest))?;
-    let cannot_help = nearest.tightest().and_then(|(_, it)| it.binds.as_deref()).is_some_and(|binds| binds.starts_with("replica speed"));
+    let cannot_help = nearest
+        .tightest()
+        .and_then(|(_, it)| it.binds.as_deref())
+        .is_some_and(|binds| binds.starts_with("replica speed"));
     Some(match enough {
         Some(design) => Error::new(format!("no design meets the SLAs within the limits; {} meets them, but its {why}", design.name))
             .help("raise the limit, relax an objective, or plan for less demand"),
@@ -139,12 +142,19 @@ fn objectives(design: &DesignResult) -> String {
 }
 
 fn section(section: &Section) -> String {
-    let indented = |cells: &[String]| cells.iter().enumerate().map(|(at, it)| if at == 0 { format!("  {it}") } else { it.clone() }).collect::<Vec<_>>();
+    let indented = |cells: &[String]| {
+        cells
+            .iter()
+            .enumerate()
+            .map(|(at, it)| if at == 0 { format!("  {it}") } else { it.clone() })
+            .collect::<Vec<_>>()
+    };
     let grid = section.grid.as_ref().map(|grid| {
         let headings = indented(&grid.headings.iter().map(|it| it.to_string()).collect::<Vec<_>>());
         table(&headings.iter().map(String::as_str).collect::<Vec<_>>(), grid.rows.iter().map(|row| indented(row)))
     });
-    lines([section.title.to_owned()].into_iter().chain(section.sentences.iter().map(|it| format!("  {it}")))) + &grid.unwrap_or_default()
+    lines([section.title.to_owned()].into_iter().chain(section.sentences.iter().map(|it| format!("  {it}"))))
+        + &grid.unwrap_or_default()
 }
 
 fn spread(times: Times, unit: Time) -> impl Iterator<Item = String> {

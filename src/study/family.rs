@@ -117,7 +117,10 @@ impl Family {
     }
 
     fn name_of(&self, choice: &Choice) -> String {
-        choice.iter().enumerate().fold(self.name.clone(), |name, (axis, index)| name + " " + &self.setting(axis, *index))
+        choice
+            .iter()
+            .enumerate()
+            .fold(self.name.clone(), |name, (axis, index)| name + " " + &self.setting(axis, *index))
     }
 
     pub(super) fn design(&self, choice: &Choice, study: &Study) -> Result<Design> {

@@ -27,7 +27,10 @@ pub(crate) struct Limits {
 impl Limits {
     /// Whether anything bounds a design's size.
     pub fn are_set(&self) -> bool {
-        self.budget.or(self.total_budget).is_some() || self.power.is_some() || self.rack_units.is_some() || !self.nodes.is_empty()
+        self.budget.or(self.total_budget).is_some()
+            || self.power.is_some()
+            || self.rack_units.is_some()
+            || !self.nodes.is_empty()
     }
 
     pub(super) fn check(&self, catalog: &Catalog) -> Result<()> {

@@ -147,8 +147,12 @@ impl Workloads {
     pub fn between(&self, from: Time, scored: Time, to: Time) -> Self {
         let mut part = Self { horizon: to - from, warmup: scored - from, ..self.clone() };
         part.time_zero = self.time_zero.saturating_add(std::time::Duration::from_nanos(from.nanos()));
-        part.services.iter_mut().for_each(|service| service.trace = Arc::new(crate::trace::between(&*service.trace, from, to)));
-        part.streams.iter_mut().for_each(|stream| stream.trace = Arc::new(crate::trace::between(&*stream.trace, from, to)));
+        part.services
+            .iter_mut()
+            .for_each(|service| service.trace = Arc::new(crate::trace::between(&*service.trace, from, to)));
+        part.streams
+            .iter_mut()
+            .for_each(|stream| stream.trace = Arc::new(crate::trace::between(&*stream.trace, from, to)));
         part
     }
 

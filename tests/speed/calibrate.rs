@@ -89,6 +89,12 @@ fn only_its_own_file_is_replaced_without_force() {
 }
 
 #[test]
+fn run_that_could_not_have_fitted_is_questioned() {
+    let runs = "model,gpu,input_max,output_max,concurrency,tpot_mean_ms\nllama-3.3-70b,h100-sxm,100,100,1,12\n";
+    assert_says(&Desk::with(&[("runs.csv", runs)]).run("calibrate runs.csv -o fit.toml", 0).0, &["check `--gpus`"]);
+}
+
+#[test]
 fn run_without_a_measurement_is_refused() {
     let desk = Desk::with(&[("runs.csv", "model,gpu,concurrency,latency_mean_ms\nm,t4,1,10\nm,t4,2,\n")]);
     desk.refuses("calibrate runs.csv -o fit.toml", &["runs.csv:3", "no measurement"]);

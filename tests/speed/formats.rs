@@ -20,8 +20,11 @@ fn vllm_run(rate: Value, clients: Value, completed: u32) -> Value {
 
 #[test]
 fn vllm_runs_are_read_and_one_with_failures_is_left_out_aloud() {
-    let runs =
-        [vllm_run(json!("inf"), json!(8), 100), vllm_run(json!(5.0), json!(null), 100), vllm_run(json!(9), json!(1), 70)];
+    let runs = [
+        vllm_run(json!("inf"), json!(8), 100),
+        vllm_run(json!(5.0), json!(null), 100),
+        vllm_run(json!(9), json!(1), 70),
+    ];
     let desk = Desk::with(&[("runs.json", &runs.map(|run| run.to_string()).join("\n"))]);
     let (table, notes) = desk.run("predict runs.json", 0);
     let [closed, open] = records(&table).try_into().unwrap();
@@ -40,9 +43,7 @@ fn bursty_vllm_run_is_refused_with_its_line() {
 
 #[test]
 fn guidellm_time_per_token_is_its_inter_token_latency() {
-    let summary = |mean: f64, deviation: f64| {
-        json!({ "successful": { "mean": mean, "median": mean, "std_dev": deviation, "percentiles": { "p99": mean * 2.0 } } })
-    };
+    let summary = |mean: f64, deviation: f64| json!({ "successful": { "mean": mean, "median": mean, "std_dev": deviation, "percentiles": { "p99": mean * 2.0 } } });
     let benchmark = |strategy: Value| {
         json!({ "config": { "strategy": strategy, "backend": { "model": "qwen2.5-7b" } }, "metrics": {
             "request_totals": { "successful": 50, "errored": 0, "incomplete": 2 },
@@ -68,7 +69,8 @@ fn timing(files: &[(&str, &str)], options: &str) -> String {
 
 #[test]
 fn perf_analyzer_counts_items_and_microseconds() {
-    let table = "Concurrency,Inferences/Second,Client Send,p50 latency,Avg latency\n1,400,9,10000,10000\n2,500,9,16000,16000\n";
+    let table =
+        "Concurrency,Inferences/Second,Client Send,p50 latency,Avg latency\n1,400,9,10000,10000\n2,500,9,16000,16000\n";
     let text = timing(&[("perf.csv", table)], "--model ocr --gpu l4 --batch 4");
     assert_says(&text, &[r#"batch = { 4 = "10ms", 8 = "16ms" }"#]);
 }
@@ -77,7 +79,8 @@ fn perf_analyzer_counts_items_and_microseconds() {
 fn model_analyzer_gives_a_timing_for_each_config_and_the_fastest_is_the_default() {
     let table = "Model,Batch,Concurrency,Model Config Path,Throughput (infer/sec),p99 Latency (ms)
 ocr,1,1,fast,200,6\nocr,1,1,slow,100,12\n";
-    let desk = Desk::with(&[("ma.csv", table), ("ask.csv", "model,gpu,engine,concurrency\nocr,l4,,1\nocr,l4,slow,1\n")]);
+    let desk =
+        Desk::with(&[("ma.csv", table), ("ask.csv", "model,gpu,engine,concurrency\nocr,l4,,1\nocr,l4,slow,1\n")]);
     desk.run("calibrate ma.csv --gpu l4 -o fit.toml", 0);
     let rows = desk.predict("ask.csv --timing fit.toml");
     assert_eq!([0, 1].map(|row| rows[row]["predicted_latency_mean_ms"].as_str()), ["5", "10"]);

@@ -48,7 +48,10 @@ fn trace_gives_the_lengths_and_threads_change_nothing() {
     let ask = "knee --model toy --timing t.toml --gpu t4 --trace log.csv --ttft 200ms --threads";
     let [one, eight] = [1, 8].map(|threads| desk.json(&format!("{ask} {threads}")));
     assert_eq!(one, eight);
-    assert_eq!((figure(&one, "/lengths/mean_input_tokens"), figure(&one, "/lengths/mean_output_tokens")), (200.0, 20.0));
+    assert_eq!(
+        (figure(&one, "/lengths/mean_input_tokens"), figure(&one, "/lengths/mean_output_tokens")),
+        (200.0, 20.0)
+    );
     // Prompts alone take 20 ms each.
     assert!(figure(&one, "/options/0/knee/rate") < 50.0 && one["options"][0]["knee"]["limited_by"] == "ttft");
 }

@@ -17,6 +17,13 @@ fn lone_client_sees_the_sum_of_its_steps() {
 }
 
 #[test]
+fn units_may_have_a_row_of_their_own() {
+    let runs = "model,gpu,input_max,output_max,concurrency,latency_mean\n,,,,,s\ntoy,t4,200,11,1,0.1\n";
+    let desk = Desk::with(&[("runs.csv", runs), ("t.toml", PLAIN_LLM)]);
+    assert_eq!(number(&desk.predict("runs.csv --timing t.toml")[0], "error_latency_mean_percent"), 30.0);
+}
+
+#[test]
 fn own_output_can_be_read_again() {
     let desk = desk("toy,t4,200,11,4,8\n");
     let first = desk.run("predict runs.csv --timing t.toml", 0).0;
@@ -31,7 +38,10 @@ fn row_that_cannot_be_served_keeps_its_place_and_says_why() {
     for (row, caveat) in rows.iter().zip(["needs", "no timing", "extrapolated"]) {
         assert_says(&row["predicted_caveat"], &[caveat]);
     }
-    assert_eq!(rows.iter().map(|row| row["predicted_tpot_mean_ms"].is_empty()).collect::<Vec<_>>(), [true, true, false]);
+    assert_eq!(
+        rows.iter().map(|row| row["predicted_tpot_mean_ms"].is_empty()).collect::<Vec<_>>(),
+        [true, true, false]
+    );
 }
 
 #[test]

@@ -87,7 +87,11 @@ fn sets() -> Option<[(&'static str, Runs); 3]> {
 
 #[test]
 fn datasheet_against_vllm() {
-    let stated = [[3.4, 7.2, 3.7, 9.0, 9.6, 19.1, 6.0, 19.7],[13.6, 25.4, 14.1, 26.3, 33.7, 57.2, 27.2, 56.6],[4.1, 11.1, 4.2, 12.6, 8.8, 20.4, 6.0, 43.9]];
+    let stated = [
+        [3.4, 7.2, 3.7, 9.0, 9.6, 19.1, 6.0, 19.7],
+        [13.6, 25.4, 14.1, 26.3, 33.7, 57.2, 27.2, 56.6],
+        [4.1, 11.1, 4.2, 12.6, 8.8, 20.4, 6.0, 43.9],
+    ];
     for ((title, runs), stated) in sets().into_iter().flatten().zip(stated) {
         check(&format!("datasheet, {title}"), &errors(&runs.predicted(None)), &stated);
     }
@@ -95,7 +99,11 @@ fn datasheet_against_vllm() {
 
 #[test]
 fn calibrated_on_half_the_runs() {
-    let stated = [[2.2, 11.1, 2.6, 11.3, 3.3, 10.0, 4.3, 11.7],[4.8, 10.6, 4.5, 10.8, 9.3, 25.7, 12.4, 36.6],[2.3, 7.6, 2.7, 8.8, 6.2, 16.4, 6.8, 36.3]];
+    let stated = [
+        [2.2, 11.1, 2.6, 11.3, 3.3, 10.0, 4.3, 11.7],
+        [4.8, 10.6, 4.5, 10.8, 9.3, 25.7, 12.4, 36.6],
+        [2.3, 7.6, 2.7, 8.8, 6.2, 16.4, 6.8, 36.3],
+    ];
     for ((title, runs), stated) in sets().into_iter().flatten().zip(stated) {
         check(&format!("half, {title}"), &errors(&runs.held_out(3, |rows| rows.div_ceil(2))), &stated);
     }
@@ -103,7 +111,11 @@ fn calibrated_on_half_the_runs() {
 
 #[test]
 fn calibrated_on_four_runs() {
-    let stated = [[2.1, 10.5, 2.4, 10.6, 3.9, 13.3, 4.8, 15.6],[5.3, 13.9, 5.5, 14.5, 12.3, 30.1, 14.7, 46.0],[4.0, 18.7, 4.6, 19.5, 9.1, 23.4, 10.9, 50.2]];
+    let stated = [
+        [2.1, 10.5, 2.4, 10.6, 3.9, 13.3, 4.8, 15.6],
+        [5.3, 13.9, 5.5, 14.5, 12.3, 30.1, 14.7, 46.0],
+        [4.0, 18.7, 4.6, 19.5, 9.1, 23.4, 10.9, 50.2],
+    ];
     for ((title, runs), stated) in sets().into_iter().flatten().zip(stated) {
         check(&format!("four, {title}"), &errors(&runs.held_out(8, |_| 4)), &stated);
     }
@@ -111,7 +123,12 @@ fn calibrated_on_four_runs() {
 
 #[test]
 fn carried_over_to_another_gpu() {
-    let cases = [("h100", "h200", [2.3, 9.7, 2.3, 9.8, 8.7, 19.0, 5.4, 14.7]), ("h200", "h100", [2.0, 8.1, 2.3, 8.1, 8.0, 21.4, 4.8, 28.1]), ("h", "mi", [13.4, 24.1, 13.9, 26.0, 34.1, 51.3, 32.8, 55.9]), ("mi", "h", [14.1, 23.4, 14.3, 23.8, 25.2, 61.1, 20.5, 61.6])];
+    let cases = [
+        ("h100", "h200", [2.3, 9.7, 2.3, 9.8, 8.7, 19.0, 5.4, 14.7]),
+        ("h200", "h100", [2.0, 8.1, 2.3, 8.1, 8.0, 21.4, 4.8, 28.1]),
+        ("h", "mi", [13.4, 24.1, 13.9, 26.0, 34.1, 51.3, 32.8, 55.9]),
+        ("mi", "h", [14.1, 23.4, 14.3, 23.8, 25.2, 61.1, 20.5, 61.6]),
+    ];
     for (from, to, stated) in cases {
         let Some((fit, test)) = Runs::closed(from).zip(Runs::closed(to)) else { return };
         check(&format!("from {from} to {to}"), &errors(&test.predicted(Some(&fit))), &stated);
@@ -165,7 +182,10 @@ fn datasheet_against_argonne_a100_batches() {
 fn run_against_overloaded_servers_request_by_request() {
     // The RTX 4090's bandwidth and compute are from memory; its memory is in the run's own notes.
     let own_gpu = "[gpus.rtx4090]\nmemory = '25250627584B'\nbandwidth = '1008GB/s'\ntflops = 165\npower = '450W'";
-    for (gpu, sequences, stated) in [("rtx-pro-6000", 128, [5.2, 5.6, 6.6, 6.6, 10.8, 10.4]), ("rtx4090", 256, [22.9, 25.9, 21.9, 20.6, 21.7, 22.3])] {
+    for (gpu, sequences, stated) in [
+        ("rtx-pro-6000", 128, [5.2, 5.6, 6.6, 6.6, 10.8, 10.4]),
+        ("rtx4090", 256, [22.9, 25.9, 21.9, 20.6, 21.7, 22.3]),
+    ] {
         let Some(log) = measured(&format!("per-request/{gpu}-8b.jsonl")) else { return };
         let requests = log.lines().map(|line| {
             let request: Value = serde_json::from_str(line).unwrap();
@@ -173,19 +193,22 @@ fn run_against_overloaded_servers_request_by_request() {
                 .map(|key| request[key].as_f64().unwrap())
         });
         let requests: Vec<[f64; 5]> = requests.collect();
-        let trace: String = requests.iter().map(|[time, .., input, output]| format!("{time},{input},{output}\n")).collect();
+        let trace: String =
+            requests.iter().map(|[time, .., input, output]| format!("{time},{input},{output}\n")).collect();
         let study = format!(
             "version = 1\n{own_gpu}\n[nodes.box]\ngpu = '{gpu}'\ngpus = 1\nprice = 1
             [services.chat]\ntrace = 'log.csv'\nmodel = 'llama-3.1-8b'
             [designs.real.pools.main]\nnode = 'box'\ncount = 1
             [designs.real.deploy.chat]\npool = 'main'\nreplicas = 1\nmax_sequences = {sequences}\nmax_batch_tokens = 2048"
         );
-        let desk = Desk::with(&[("study.toml", &study), ("log.csv", &format!("time,input_tokens,output_tokens\n{trace}"))]);
+        let desk =
+            Desk::with(&[("study.toml", &study), ("log.csv", &format!("time,input_tokens,output_tokens\n{trace}"))]);
         let results = desk.json("run study.toml");
         let errors = |measure: &str, seconds: fn(&[f64; 5]) -> f64| {
             let mut real: Vec<f64> = requests.iter().map(|request| seconds(request) * 1e3).collect();
             real.sort_by(f64::total_cmp);
-            let real = [("mean", real.iter().sum::<f64>() / real.len() as f64), ("p99", real[real.len() * 99 / 100 - 1])];
+            let real =
+                [("mean", real.iter().sum::<f64>() / real.len() as f64), ("p99", real[real.len() * 99 / 100 - 1])];
             let simulated = &results["designs"][0]["services"]["chat"][measure];
             real.map(|(figure, real)| (simulated[figure].as_f64().unwrap() / real - 1.0) * 100.0)
         };

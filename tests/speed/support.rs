@@ -36,7 +36,8 @@ impl Desk {
     /// Standard output and standard error.
     #[track_caller]
     pub fn run(&self, arguments: &str, code: i32) -> (String, String) {
-        let output = cargo_bin_cmd!("gpuplan").current_dir(&self.0).args(arguments.split_whitespace()).output().unwrap();
+        let output =
+            cargo_bin_cmd!("gpuplan").current_dir(&self.0).args(arguments.split_whitespace()).output().unwrap();
         let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(code), "{arguments}\n{errors}");
         (out, errors)

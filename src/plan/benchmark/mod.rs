@@ -165,7 +165,13 @@ fn read_file(path: &Path) -> Result<Findings> {
     let is_known = |name: &Name| native::knows(name) || triton::knows(name) || load_testers::knows(name);
     let header = Table::read(&document, &conventions, &is_known)?;
     let names: Vec<&str> = header.names().filter(|name| !name.is_empty()).collect();
-    let table = Table::read(&document, &conventions, &|name| names.contains(&name.text()))?;
+    // By now a row of units may have added a word to a name.
+    let is_in_header = |name: &Name| {
+        names
+            .iter()
+            .any(|full| *full == name.text() || full.rsplit_once(' ').is_some_and(|(bare, _)| bare == name.text()))
+    };
+    let table = Table::read(&document, &conventions, &is_in_header)?;
     if let Some((line, cause)) = table.broken.first() {
         return Err(Error::new(cause).help("mend or remove the row").at(document.place(*line, "")));
     }

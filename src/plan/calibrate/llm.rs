@@ -73,7 +73,7 @@ impl Guess {
     fn new(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Self {
         let lengths = all.iter().filter_map(|row| row.lengths);
         let least_cache = lengths.map(|(input, output)| u64::from(input.max + output.max)).max().unwrap_or(1);
-        let datasheet = datasheet_cost(catalog, &rows[0].subject.settings(), &rows[0].device);
+        let datasheet = datasheet_cost(catalog, &rows[0].subject.settings(), &rows[0].device).and_then(Result::ok);
         let from_datasheet = datasheet.is_some();
         let mut cost = datasheet.unwrap_or_else(|| guess_from_rows(rows, all));
         // A factor cannot move a term away from zero.

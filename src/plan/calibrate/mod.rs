@@ -12,7 +12,7 @@ use super::benchmark::{Measure, Measures, Row, Subject};
 use super::predict::{Replay, errors};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result};
-use crate::perf::{Calibration, ExpectedError, ReplicaCost, TestedRange, TimingEntry, Timings};
+use crate::perf::{Calibration, ExpectedError, ReplicaCost, TestedRange, TimingEntry, Timings, datasheet_cost};
 use crate::random::stream;
 use crate::units::FineTime;
 
@@ -111,6 +111,9 @@ fn fit_llm(rows: &[&Row], catalog: &Catalog) -> Fit {
     );
     let mut fit = Fit::new(rows, &left_out);
     fitted.write(&mut fit.entry);
+    if let Some(Err(error)) = datasheet_cost(catalog, &rows[0].subject.settings(), &rows[0].device) {
+        fit.notes.push(format!("check `--gpus` and `--precision`, because {}", error.cause()));
+    }
     if rows.len() < FOLDS {
         fit.notes.push(format!("with fewer than {FOLDS} runs, most of its terms are still guesses"));
     }
@@ -135,8 +138,14 @@ fn fit_batches(rows: &[&Row]) -> Result<Fit> {
     });
     let mut fit = Fit::new(rows, &left_out.collect::<Vec<_>>());
     let fitted = batch::fit(points.iter().copied());
-    fit.entry.batch =
-        Some(fitted.cost.points().iter().map(|(size, time)| (size.to_string(), FineTime::from_secs_f64(four_digits(time.secs())))).collect());
+    fit.entry.batch = Some(
+        fitted
+            .cost
+            .points()
+            .iter()
+            .map(|(size, time)| (size.to_string(), FineTime::from_secs_f64(four_digits(time.secs()))))
+            .collect(),
+    );
     if fitted.is_unsaturated {
         fit.notes.push("throughput was still rising at the heaviest load, so its capacity may be higher".to_owned());
     }

@@ -18,7 +18,10 @@ pub(super) fn peak(inputs: &Inputs) -> Result<Option<Dedicated>> {
     let mut variant = Variant::with_table(inputs, table([("pools", one_pool.into())]));
     for deployment in &winner.design.deployments {
         let typed = inputs.table.get("deploy").and_then(|all| all.get(&deployment.name)?.as_table());
-        let engine = typed.into_iter().flatten().filter(|(key, _)| ["precision", "kv_precision", "engine"].contains(&key.as_str()));
+        let engine = typed
+            .into_iter()
+            .flatten()
+            .filter(|(key, _)| ["precision", "kv_precision", "engine"].contains(&key.as_str()));
         let engine: toml::Table = engine.map(|(key, value)| (key.clone(), value.clone())).collect();
         if !engine.is_empty() {
             *variant.entry("deploy", &planner.study.workloads.services[deployment.service].name) = engine;
@@ -28,10 +31,15 @@ pub(super) fn peak(inputs: &Inputs) -> Result<Option<Dedicated>> {
     if design.obstacle.is_some() {
         return Ok(None);
     }
-    let of_services = design.deployments.iter().map(|it| u64::from(it.replicas) * if let Part::Whole(gpus) = it.device.part { gpus.into() } else { 0 });
+    let of_services = design
+        .deployments
+        .iter()
+        .map(|it| u64::from(it.replicas) * if let Part::Whole(gpus) = it.device.part { gpus.into() } else { 0 });
     let at_most = planner.simulator.workloads(&planner.required)?;
-    let gpus: u64 = of_services.chain(at_most.streams.iter().map(|stream| peak_gpus(stream, pool, at_most.warmup))).sum();
-    let existing = winner.design.pools.iter().filter(|it| it.supply == Supply::Existing && it.retires_after_years.is_none());
+    let gpus: u64 =
+        of_services.chain(at_most.streams.iter().map(|stream| peak_gpus(stream, pool, at_most.warmup))).sum();
+    let existing =
+        winner.design.pools.iter().filter(|it| it.supply == Supply::Existing && it.retires_after_years.is_none());
     let existing: Vec<Pool> = existing.cloned().collect();
     let nodes = gpus.saturating_sub(existing.iter().map(Pool::gpus).sum()).div_ceil(pool.node.gpus.into()) as u32;
     design.pools[0].count = nodes;
@@ -39,19 +47,36 @@ pub(super) fn peak(inputs: &Inputs) -> Result<Option<Dedicated>> {
     design.room_work = winner.design.room_work;
     let finance = &planner.study.finance;
     let busy_years = winner.result.cost.years.iter().zip(least_cost(&winner.design, finance).years).zip(1..);
-    let working = busy_years.map(|((used, idle), year)| (used.running.electricity - idle.running.electricity) * finance.discount(f64::from(year)));
-    Ok(Some(Dedicated { node: pool.node.name.clone(), nodes, gpus: design.gpus(), total: least_cost(&design, finance).total + working.sum() }))
+    let working = busy_years.map(|((used, idle), year)| {
+        (used.running.electricity - idle.running.electricity) * finance.discount(f64::from(year))
+    });
+    Ok(Some(Dedicated {
+        node: pool.node.name.clone(),
+        nodes,
+        gpus: design.gpus(),
+        total: least_cost(&design, finance).total + working.sum(),
+    }))
 }
 
 /// If every job started as it came.
 fn peak_gpus(stream: &JobStream, pool: &Pool, warmup: Time) -> u64 {
     let changes = stream.trace.jobs.iter().flat_map(|job| {
         let gpus = job.gpus.rounded_up();
-        let seat = Seat { node: &pool.node, part: Part::Whole(gpus), nodes: gpus.div_ceil(pool.node.gpus).max(1), slice_as_recorded: false };
+        let seat = Seat {
+            node: &pool.node,
+            part: Part::Whole(gpus),
+            nodes: gpus.div_ceil(pool.node.gpus).max(1),
+            slice_as_recorded: false,
+        };
         let end = job.submit + job.duration.scaled(stream.speed.pace(job, stream.gpu_that_ran(job), &seat).stretch);
         [(job.submit.max(warmup), i64::from(gpus)), (end.max(warmup), -i64::from(gpus))]
     });
     let mut changes: Vec<_> = changes.collect();
     changes.sort_unstable();
-    changes.into_iter().scan(0, |held, (_, change)| Some(std::mem::replace(held, *held + change) + change)).max().unwrap_or(0).max(0) as u64
+    changes
+        .into_iter()
+        .scan(0, |held, (_, change)| Some(std::mem::replace(held, *held + change) + change))
+        .max()
+        .unwrap_or(0)
+        .max(0) as u64
 }

@@ -36,7 +36,8 @@ pub(super) fn make(inputs: &Inputs) -> Result<Case> {
         || rayon::join(|| rayon::join(|| future::life(inputs), || future::forecasts(inputs)), || weeks::each(inputs)),
     );
     let (offers, life) = (offers?, life?);
-    let (schedule, sensitivity) = rayon::join(|| schedule::plan(inputs, &offers), || sensitivity::all(inputs, &offers, &life));
+    let (schedule, sensitivity) =
+        rayon::join(|| schedule::plan(inputs, &offers), || sensitivity::all(inputs, &offers, &life));
     let today = inputs.baseline.filter(|today| today.design.name != inputs.winner.design.name);
     Ok(Case {
         neighbours: neighbours?,
@@ -44,7 +45,15 @@ pub(super) fn make(inputs: &Inputs) -> Result<Case> {
         forecasts: forecasts?,
         weeks: weeks?,
         schedule: schedule?,
-        against_today: today.map(|it| versus(inputs, &it.result.name, it.result.meets_sla, it.result.cost.total, &cost::cash_flow(&it.result.cost))),
+        against_today: today.map(|it| {
+            versus(
+                inputs,
+                &it.result.name,
+                it.result.meets_sla,
+                it.result.cost.total,
+                &cost::cash_flow(&it.result.cost),
+            )
+        }),
         renting: offers.iter().map(|offer| offer.describe(inputs)).collect(),
         commitment: renting::commitment(inputs)?,
         apis: renting::apis(inputs),
@@ -67,7 +76,9 @@ fn versus(inputs: &Inputs, name: &str, other_meets_sla: bool, total: Money, flow
 
 fn neighbours(inputs: &Inputs) -> Result<Vec<Neighbour>> {
     let pools = inputs.winner.design.pools.iter().filter(|pool| variant::is_chosen(pool));
-    let changes = pools.flat_map(|pool| [pool.count.checked_sub(1), Some(pool.count + 1)].into_iter().flatten().map(move |it| (pool, it)));
+    let changes = pools.flat_map(|pool| {
+        [pool.count.checked_sub(1), Some(pool.count + 1)].into_iter().flatten().map(move |it| (pool, it))
+    });
     let neighbours = changes.collect::<Vec<_>>().into_par_iter().map(|(pool, count)| {
         let mut variant = variant::Variant::of(inputs);
         variant.set(&pool.name, "count", count);

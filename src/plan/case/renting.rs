@@ -45,9 +45,15 @@ impl Offer {
         let (finance, winner, pool) = (&inputs.planner.study.finance, inputs.winner, self.pool());
         let cash_flow = staged::cash_flow(&self.stages, finance);
         let total = compare::present_cost(&cash_flow, finance.discount_rate);
-        let owns_all = winner.design.pools.iter().all(|it| it.count == 0 || (is_replaced(it) && it.node.gpu.as_ref().map(|gpu| &gpu.name) == pool.node.gpu.as_ref().map(|gpu| &gpu.name)));
+        let owns_all = winner.design.pools.iter().all(|it| {
+            it.count == 0
+                || (is_replaced(it)
+                    && it.node.gpu.as_ref().map(|gpu| &gpu.name) == pool.node.gpu.as_ref().map(|gpu| &gpu.name))
+        });
         let nodes = winner.result.gpus as f64 / f64::from(pool.node.gpus);
-        let always_on: f64 = (1..=finance.years).map(|year| cost::hourly_rate(pool, year, finance).0 * finance.discount(year.into())).sum();
+        let always_on: f64 = (1..=finance.years)
+            .map(|year| cost::hourly_rate(pool, year, finance).0 * finance.discount(year.into()))
+            .sum();
         let break_even = winner.result.cost.total.0 / (always_on * HOURS_A_YEAR * nodes);
         Renting {
             supply: self.supply.clone(),
@@ -69,7 +75,8 @@ type Swap<'a> = Vec<(&'a Pool, Arc<NodeType>)>;
 
 pub(super) fn offers(inputs: &Inputs) -> Result<Vec<Offer>> {
     let ways = [Supply::OnDemand, Supply::Reserved1y, Supply::Reserved3y, Supply::Spot];
-    let ways: Vec<_> = ways.into_iter().flat_map(|supply| swaps(inputs, supply).into_iter().map(move |swap| (supply, swap))).collect();
+    let ways: Vec<_> =
+        ways.into_iter().flat_map(|supply| swaps(inputs, supply).into_iter().map(move |swap| (supply, swap))).collect();
     let offers = ways.par_iter().with_max_len(1).map(|(supply, swap)| match supply {
         Supply::Reserved1y => reserved(inputs, swap, *supply, 1).map(Vec::from_iter),
         Supply::Reserved3y => reserved(inputs, swap, *supply, 3).map(Vec::from_iter),
@@ -88,13 +95,22 @@ fn swaps<'a>(inputs: &'a Inputs, supply: Supply) -> Vec<Swap<'a>> {
         let swap = inputs.winner.design.pools.iter().filter(|pool| is_replaced(pool)).map(|pool| {
             let gpu = |node: &NodeType| node.gpu.as_ref().map(|gpu| gpu.name.clone());
             let similar = inputs.planner.study.library.catalog.nodes().filter(|node| gpu(node) == gpu(&pool.node));
-            let similar = similar.filter(|node| node.gpus >= pool.node.gpus.min(4) && node.name.starts_with("gpu-cloud") == is_gpu_cloud);
-            let unit_rate = |node: &Arc<NodeType>| Some(rate(pool, node)?.0 / node.cpus.filter(|_| node.gpus == 0).map_or(node.gpus.into(), |it| it.count()));
+            let similar = similar.filter(|node| {
+                node.gpus >= pool.node.gpus.min(4) && node.name.starts_with("gpu-cloud") == is_gpu_cloud
+            });
+            let unit_rate = |node: &Arc<NodeType>| {
+                Some(
+                    rate(pool, node)?.0
+                        / node.cpus.filter(|_| node.gpus == 0).map_or(node.gpus.into(), |it| it.count()),
+                )
+            };
             let cheapest = similar.filter_map(|node| Some((unit_rate(node)?, node))).min_by(|a, b| a.0.total_cmp(&b.0));
             Some((pool, rate(pool, &pool.node).map(|_| &pool.node).or(cheapest.map(|(_, node)| node))?.clone()))
         });
         let names = |swap: &Swap| swap.iter().map(|(_, node)| node.name.clone()).collect::<Vec<_>>();
-        let swap = swap.collect::<Option<Swap>>().filter(|swap| !swap.is_empty() && all.iter().all(|other| names(other) != names(swap)));
+        let swap = swap
+            .collect::<Option<Swap>>()
+            .filter(|swap| !swap.is_empty() && all.iter().all(|other| names(other) != names(swap)));
         all.extend(swap);
     }
     all
@@ -129,7 +145,8 @@ fn reserved(inputs: &Inputs, swap: &Swap, supply: Supply, term_years: u32) -> Re
     let stages = schedule::by_year(inputs, &variant, &last, term_years, |pool| node_of(pool).is_some())?;
     let main = main_pool(&last.design, swap);
     let (first, most) = (stages[0].0.pools[main].count, last.design.pools[main].count);
-    let sizing = if first < most { format!("{first} nodes, rising to {most} as terms renew") } else { format!("{most} nodes") };
+    let sizing =
+        if first < most { format!("{first} nodes, rising to {most} as terms renew") } else { format!("{most} nodes") };
     Ok(Some(Offer { supply: supply.name().to_owned(), sizing, meets_sla: true, term_years, stages, main }))
 }
 
@@ -148,7 +165,12 @@ fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer
         }
     }
     let scaled = AUTOSCALE_TARGETS.iter().map(|target| autoscaled(inputs, &elastic, swap, *target));
-    let scaled: Vec<_> = scaled.collect::<Result<Vec<_>>>()?.into_iter().flatten().map(|it| (it, "nodes and replicas scale with the load")).collect();
+    let scaled: Vec<_> = scaled
+        .collect::<Result<Vec<_>>>()?
+        .into_iter()
+        .flatten()
+        .map(|it| (it, "nodes and replicas scale with the load"))
+        .collect();
     let mut chosen = None;
     for (variant, sizing) in scaled.into_iter().chain([(elastic, "nodes are rented only while they have work")]) {
         let design = variant.design()?;
@@ -160,26 +182,38 @@ fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer
     }
     let Some((mut design, mut sizing, holds)) = chosen else { return Ok(Vec::new()) };
     if !holds && supply == Supply::OnDemand {
-        let counts = |pool: &Pool| swap.iter().find(|it| it.0.name == pool.name).map_or(pool.count..=pool.count, |it| 1..=ample(pool, &it.1));
+        let counts = |pool: &Pool| {
+            swap.iter().find(|it| it.0.name == pool.name).map_or(pool.count..=pool.count, |it| 1..=ample(pool, &it.1))
+        };
         if let Some(always_on) = base.resizable(counts).cheapest(planner)? {
             (design, sizing) = (always_on.design.clone(), "always on, since starting nodes is too slow for the SLAs");
         }
     }
     let main = main_pool(&design, swap);
-    let discount = commitment_discount(&design.pools[main]).filter(|_| supply == Supply::OnDemand && design.savings_plan.is_none());
+    let discount = commitment_discount(&design.pools[main])
+        .filter(|_| supply == Supply::OnDemand && design.savings_plan.is_none());
     // An empty plan changes no cost, but has the use kept by the hour.
-    design.savings_plan = design.savings_plan.or(discount.map(|discount| SavingsPlan { hourly: Money::ZERO, discount }));
+    design.savings_plan =
+        design.savings_plan.or(discount.map(|discount| SavingsPlan { hourly: Money::ZERO, discount }));
     let it = planner.evaluate(design)?;
     if it.result.obstacle.is_some() {
         return Ok(Vec::new());
     }
     let stages: Vec<_> = it.uses.iter().map(|used| (it.design.clone(), used.clone())).collect();
-    let offer = |supply: &str, sizing: String, term_years, stages| Offer { supply: supply.to_owned(), sizing, meets_sla: it.result.meets_sla, term_years, stages, main };
+    let offer = |supply: &str, sizing: String, term_years, stages| Offer {
+        supply: supply.to_owned(),
+        sizing,
+        meets_sla: it.result.meets_sla,
+        term_years,
+        stages,
+        main,
+    };
     let planned = discount.map(|discount| {
         let mut stages = stages.clone();
         for ((design, used), year) in stages.iter_mut().zip(1..) {
             let spend = cost::on_demand_by_hour(design, used, year, &planner.study.finance);
-            design.savings_plan = Some(SavingsPlan { hourly: compare::best_commitment(&spend, discount.get()), discount });
+            design.savings_plan =
+                Some(SavingsPlan { hourly: compare::best_commitment(&spend, discount.get()), discount });
         }
         let first = stages[0].0.savings_plan.map_or(Money::ZERO, |plan| plan.hourly);
         offer("savings plan", format!("on demand, with {first} an hour committed in the first year"), 1, stages)
@@ -204,12 +238,24 @@ fn autoscaled<'a>(inputs: &Inputs, elastic: &Variant<'a>, swap: &Swap, target: f
         if !is_alone || swap.iter().all(|(own, _)| own.name != pool.name) {
             continue;
         }
-        let by_window = at_most.services[deployment.service].trace.requests.chunk_by(|a, b| a.time.nanos() / WINDOW.nanos() == b.time.nanos() / WINDOW.nanos());
+        let by_window = at_most.services[deployment.service]
+            .trace
+            .requests
+            .chunk_by(|a, b| a.time.nanos() / WINDOW.nanos() == b.time.nanos() / WINDOW.nanos());
         let peak_rate = by_window.map(<[_]>::len).max().unwrap_or(0) as f64 / WINDOW.secs();
         let target = Value::from((target * peak_rate / f64::from(deployment.replicas)).max(0.001));
-        let rule = table([("policy", "hpa".into()), ("metric", "rate".into()), ("target", target), ("max", deployment.replicas.into())]);
+        let rule = table([
+            ("policy", "hpa".into()),
+            ("metric", "rate".into()),
+            ("target", target),
+            ("max", deployment.replicas.into()),
+        ]);
         let entry = variant.get_or_insert_with(|| elastic.clone()).entry("deploy", &deployment.name);
-        entry.extend(table([("autoscale", rule.into()), ("replicas", deployment.replicas.into()), ("pool", pool.name.as_str().into())]));
+        entry.extend(table([
+            ("autoscale", rule.into()),
+            ("replicas", deployment.replicas.into()),
+            ("pool", pool.name.as_str().into()),
+        ]));
         if deployment.is_worked_out {
             entry.extend(deployment.size_as_typed(pool));
         }
@@ -220,11 +266,20 @@ fn autoscaled<'a>(inputs: &Inputs, elastic: &Variant<'a>, swap: &Swap, target: f
 pub(super) fn commitment(inputs: &Inputs) -> Result<Option<Commitment>> {
     let (planner, mut design) = (inputs.planner, inputs.winner.design.clone());
     let on_demand = design.pools.iter().filter(|pool| pool.supply == Supply::OnDemand && pool.count > 0);
-    let Some(discount) = design.savings_plan.map(|plan| plan.discount).or(on_demand.into_iter().find_map(commitment_discount)) else { return Ok(None) };
-    let now = design.savings_plan.replace(SavingsPlan { hourly: Money::ZERO, discount }).map_or(Money::ZERO, |plan| plan.hourly);
+    let Some(discount) =
+        design.savings_plan.map(|plan| plan.discount).or(on_demand.into_iter().find_map(commitment_discount))
+    else {
+        return Ok(None);
+    };
+    let now = design
+        .savings_plan
+        .replace(SavingsPlan { hourly: Money::ZERO, discount })
+        .map_or(Money::ZERO, |plan| plan.hourly);
     let used = planner.year_use(&design, &planner.recorded_load(), 0.0, None)?;
     let spend = cost::on_demand_by_hour(&design, &used, 1, &planner.study.finance);
-    let (hourly, bill) = (compare::best_commitment(&spend, discount.get()), |hourly| cost::with_savings_plan(&spend, hourly, discount.get()));
+    let (hourly, bill) = (compare::best_commitment(&spend, discount.get()), |hourly| {
+        cost::with_savings_plan(&spend, hourly, discount.get())
+    });
     Ok(Some(Commitment { discount: discount.get(), hourly, saves_per_year: bill(now) - bill(hourly) }))
 }
 
@@ -234,9 +289,18 @@ pub(super) fn apis(inputs: &Inputs) -> Vec<Api> {
         let (prices, served) = (service.api_price?, &result.services[&service.name]);
         let in_window = prices.input * served.input_tokens as f64 + prices.output * served.output_tokens as f64;
         let per_year = in_window * (HOURS_A_YEAR / study.workloads.window().hours() / 1e6);
-        let trend = |past: u32| study.demand.after(past.into()).0[index] * (1.0 + study.finance.cloud_price_trend).powi(past as i32);
-        let total = (0..study.finance.years).map(|past| per_year * trend(past) * study.finance.discount(f64::from(past + 1))).sum();
-        Some(Api { service: service.name.clone(), per_year, total, own_per_year: result.showback.with_idle(&service.name) })
+        let trend = |past: u32| {
+            study.demand.after(past.into()).0[index] * (1.0 + study.finance.cloud_price_trend).powi(past as i32)
+        };
+        let total = (0..study.finance.years)
+            .map(|past| per_year * trend(past) * study.finance.discount(f64::from(past + 1)))
+            .sum();
+        Some(Api {
+            service: service.name.clone(),
+            per_year,
+            total,
+            own_per_year: result.showback.with_idle(&service.name),
+        })
     });
     apis.collect()
 }

@@ -30,7 +30,11 @@ pub(super) fn is_chosen(pool: &Pool) -> bool {
 
 pub(super) fn sized(it: &Evaluated) -> Sized {
     let pools = it.design.pools.iter().filter(|pool| is_chosen(pool));
-    Sized { gpus: it.result.gpus, nodes: pools.map(|pool| (pool.name.clone(), pool.count)).collect(), total: it.result.cost.total }
+    Sized {
+        gpus: it.result.gpus,
+        nodes: pools.map(|pool| (pool.name.clone(), pool.count)).collect(),
+        total: it.result.cost.total,
+    }
 }
 
 pub(super) fn table<const N: usize>(entries: [(&str, Value); N]) -> Table {
@@ -69,7 +73,8 @@ impl<'a> Variant<'a> {
             self.allow(&pool.name, counts(pool));
         }
         for deployment in winner.deployments.iter().filter(|it| it.autoscale.is_none() && !it.is_worked_out) {
-            let range = table([("from", deployment.replicas.min(1).into()), ("to", (4 * deployment.replicas + 4).into())]);
+            let range =
+                table([("from", deployment.replicas.min(1).into()), ("to", (4 * deployment.replicas + 4).into())]);
             if winner.deployments.iter().filter(|other| other.service == deployment.service).count() == 1 {
                 self.entry("deploy", &deployment.name).insert("replicas".to_owned(), range.into());
             }
@@ -96,7 +101,8 @@ impl<'a> Variant<'a> {
     /// The study's limits are not applied: the question is what it would take.
     pub fn cheapest(&self, planner: &Planner) -> Result<Option<Arc<Evaluated>>> {
         let family = self.family()?;
-        let terms = Terms { most_designs: MOST_DESIGNS, heeds_limits: false, stops_at_first: false, tick: self.inputs.tick };
+        let terms =
+            Terms { most_designs: MOST_DESIGNS, heeds_limits: false, stops_at_first: false, tick: self.inputs.tick };
         let mut explorer = Explorer::new(planner, &family, terms);
         explorer.explore(&family.choice(0))?;
         Ok(explorer.best().map(|(_, best)| best.clone()))

@@ -23,7 +23,10 @@ pub(super) fn each(inputs: &Inputs) -> Result<Vec<Week>> {
         // The week before fills the cluster, as it did in real life.
         let workloads = all.between(start - Time::WEEK, start, start + Time::WEEK);
         let planner = Planner::on(study, workloads).only_for(inputs.planner.required.clone(), inputs.planner.years);
-        Ok(Week { week: week as u32 + 1, needs: Variant::of(inputs).freely_resizable().cheapest(&planner)?.as_deref().map(sized) })
+        Ok(Week {
+            week: week as u32 + 1,
+            needs: Variant::of(inputs).freely_resizable().cheapest(&planner)?.as_deref().map(sized),
+        })
     });
     weeks.collect::<Vec<_>>().into_iter().collect()
 }

@@ -20,7 +20,8 @@ pub(super) fn search(explorer: &mut Explorer, fixed: &[Option<usize>]) -> Result
     let varied = |line: &Choice, at: usize| -> Vec<Choice> {
         (0..axes[at].values.len()).map(|index| [&line[..at], &[index], &line[at + 1..]].concat()).collect()
     };
-    let is_small = free.iter().fold(1, |count: usize, at| count.saturating_mul(axes[*at].values.len())) <= MOST_ENUMERATED;
+    let is_small =
+        free.iter().fold(1, |count: usize, at| count.saturating_mul(axes[*at].values.len())) <= MOST_ENUMERATED;
     let mut current = base.clone();
     if is_small {
         let lines = free.iter().fold(vec![base], |lines, at| lines.iter().flat_map(|line| varied(line, *at)).collect());
@@ -49,10 +50,11 @@ fn explore_all(explorer: &mut Explorer, lines: Vec<Choice>) -> Result<Option<Cho
     // The first goes alone, so that the others have a cost to beat.
     let (first, rest) = lines.split_at(lines.len().min(1));
     for wave in [first].into_iter().chain(rest.chunks(WAVE)) {
-        let explored = wave.par_iter().with_max_len(1).filter(|(promise, _)| promise.hopeless_services == 0).map(|(_, line)| {
-            let mut own = explorer.clone();
-            own.explore(line).map(|()| own.seen)
-        });
+        let explored =
+            wave.par_iter().with_max_len(1).filter(|(promise, _)| promise.hopeless_services == 0).map(|(_, line)| {
+                let mut own = explorer.clone();
+                own.explore(line).map(|()| own.seen)
+            });
         for seen in explored.collect::<Vec<_>>() {
             explorer.seen.extend(seen?);
         }

@@ -96,17 +96,24 @@ impl<'a> Explorer<'a> {
 
     fn outline(&self, choice: &Choice) -> Result<Line> {
         let axes = &self.family.axes;
-        let top: Choice = (0..axes.len()).map(|at| if axes[at].is_count() { self.last(at) } else { choice[at] }).collect();
+        let top: Choice =
+            (0..axes.len()).map(|at| if axes[at].is_count() { self.last(at) } else { choice[at] }).collect();
         let (table, design) = (self.family.table_of(&top), self.design(&top)?);
         let (mut fixed_pools, mut elastic_pools, mut replicas) = (Vec::new(), Vec::new(), IndexMap::new());
-        for (at, (owner, _)) in axes.iter().enumerate().filter(|(_, axis)| axis.is_amount()).filter_map(|(at, it)| Some((at, it.owner()?))) {
+        for (at, (owner, _)) in
+            axes.iter().enumerate().filter(|(_, axis)| axis.is_amount()).filter_map(|(at, it)| Some((at, it.owner()?)))
+        {
             if axes[at].is_count() {
                 let pool = design.pools.iter().position(|pool| pool.name == owner).unwrap_or(0);
                 if design.pools[pool].elastic.is_some() { elastic_pools.push(at) } else { fixed_pools.push((at, pool)) }
-            } else if let Some(entry) = table.get("deploy").and_then(|all| all.get(owner)).filter(|it| it.get("autoscale").is_none()) {
+            } else if let Some(entry) =
+                table.get("deploy").and_then(|all| all.get(owner)).filter(|it| it.get("autoscale").is_none())
+            {
                 // Where a service has several deployments, the last one makes up what the others leave.
                 let name = entry.get("service").and_then(toml::Value::as_str).unwrap_or(owner);
-                replicas.extend(self.planner.study.workloads.names().position(|it| it == name).map(|service| (service, at)));
+                replicas.extend(
+                    self.planner.study.workloads.names().position(|it| it == name).map(|service| (service, at)),
+                );
             }
         }
         let replicas = replicas.into_iter().map(|(service, axis)| (axis, service)).collect();
@@ -168,13 +175,22 @@ impl<'a> Explorer<'a> {
             if evaluated.result.meets_sla {
                 return Ok(Some((choice, evaluated)));
             }
-            let missed = evaluated.result.checks.iter().flat_map(|check| &check.objectives).filter(|verdict| !verdict.met);
+            let missed =
+                evaluated.result.checks.iter().flat_map(|check| &check.objectives).filter(|verdict| !verdict.met);
             let axis_of = |workload: &str| {
                 let service = self.planner.study.workloads.names().position(|name| name == workload)?;
-                line.replicas.iter().find(|(axis, sized)| *sized == service && choice[*axis] < self.last(*axis)).map(|(axis, _)| *axis)
+                line.replicas
+                    .iter()
+                    .find(|(axis, sized)| *sized == service && choice[*axis] < self.last(*axis))
+                    .map(|(axis, _)| *axis)
             };
-            let Some(axes) = missed.map(|verdict| axis_of(&verdict.workload)).collect::<Option<indexmap::IndexSet<_>>>() else { break };
-            axes.into_iter().for_each(|axis| choice[axis] = (choice[axis] + (1 << rise.saturating_sub(3))).min(self.last(axis)));
+            let Some(axes) =
+                missed.map(|verdict| axis_of(&verdict.workload)).collect::<Option<indexmap::IndexSet<_>>>()
+            else {
+                break;
+            };
+            axes.into_iter()
+                .for_each(|axis| choice[axis] = (choice[axis] + (1 << rise.saturating_sub(3))).min(self.last(axis)));
         }
         Ok(None)
     }
@@ -187,7 +203,11 @@ impl<'a> Explorer<'a> {
             design.pools[*pool].count = self.family.axes[*axis].values[*index].as_integer().unwrap_or(0) as u32;
         }
         let least = least_cost(&design, &self.planner.study.finance);
-        if self.terms.heeds_limits && !self.planner.breaches(&design, &least).is_empty() { f64::INFINITY } else { least.total.0 }
+        if self.terms.heeds_limits && !self.planner.breaches(&design, &least).is_empty() {
+            f64::INFINITY
+        } else {
+            least.total.0
+        }
     }
 
     pub fn explore(&mut self, choice: &Choice) -> Result<()> {
@@ -204,7 +224,9 @@ impl<'a> Explorer<'a> {
             }
             for at in 0..low.len() {
                 let with = |index: u64| [&low[..at], &[index as usize], &low[at + 1..]].concat();
-                let too_dear = bisect(low[at] as u64, high[at] as u64 + 1, |index| Ok(self.least_cost(&line, &with(index)) >= affordable))?;
+                let too_dear = bisect(low[at] as u64, high[at] as u64 + 1, |index| {
+                    Ok(self.least_cost(&line, &with(index)) >= affordable)
+                })?;
                 high[at] = too_dear as usize - 1;
             }
             if missing.iter().any(|larger| larger.iter().zip(&high).all(|(larger, own)| larger >= own)) {
@@ -216,7 +238,8 @@ impl<'a> Explorer<'a> {
                 missing.push(high);
                 continue;
             };
-            let of_use = (evaluated.result.cost.total - least_cost(&evaluated.design, &self.planner.study.finance).total).0;
+            let of_use =
+                (evaluated.result.cost.total - least_cost(&evaluated.design, &self.planner.study.finance).total).0;
             least_use = Some(least_use.map_or(of_use, |least| least.min(of_use)));
             // Fewer nodes of its own can only make a design rent more.
             let rents = evaluated.design.pools.iter().any(|pool| pool.elastic.is_some());
@@ -238,7 +261,9 @@ impl<'a> Explorer<'a> {
     fn rent_by_use(&self, evaluated: &Evaluated) -> f64 {
         let finance = &self.planner.study.finance;
         let years = evaluated.result.cost.years.iter().zip(least_cost(&evaluated.design, finance).years).zip(1..);
-        years.map(|((used, idle), year)| (used.running.rent - idle.running.rent).0 * finance.discount(f64::from(year))).sum()
+        years
+            .map(|((used, idle), year)| (used.running.rent - idle.running.rent).0 * finance.discount(f64::from(year)))
+            .sum()
     }
 
     /// The side of a box whose ends differ most in cost, unless the box is a point.
@@ -264,15 +289,21 @@ impl<'a> Explorer<'a> {
     pub fn check_neighbours(&mut self) -> Result<()> {
         let amounts: Vec<usize> = (0..self.family.axes.len()).filter(|at| self.family.axes[*at].is_amount()).collect();
         let singles = amounts.iter().flat_map(|at| [-1, -2, -3, 1].map(|step| vec![(*at, step)]));
-        let pairs = amounts.iter().flat_map(|less| amounts.iter().filter(move |more| *more != less).map(move |more| (*less, *more)));
+        let pairs = amounts
+            .iter()
+            .flat_map(|less| amounts.iter().filter(move |more| *more != less).map(move |more| (*less, *more)));
         let counts = pairs.filter(|(less, _)| self.family.axes[*less].is_count());
         let swaps = counts.flat_map(|(less, more)| [1, 2].map(|step| vec![(less, -1), (more, step)]));
         let moves: Vec<Vec<(usize, isize)>> = singles.chain(swaps).collect();
         let mut centre = None;
-        while let Some(best) = self.best().map(|(choice, _)| choice.clone()).filter(|best| centre.as_ref() != Some(best)) {
+        while let Some(best) =
+            self.best().map(|(choice, _)| choice.clone()).filter(|best| centre.as_ref() != Some(best))
+        {
             for steps in moves.iter().filter(|_| !self.terms.stops_at_first) {
                 let mut choice = best.clone();
-                steps.iter().for_each(|(at, step)| choice[*at] = choice[*at].saturating_add_signed(*step).min(self.last(*at)));
+                steps
+                    .iter()
+                    .for_each(|(at, step)| choice[*at] = choice[*at].saturating_add_signed(*step).min(self.last(*at)));
                 if least_cost(&self.design(&choice)?, &self.planner.study.finance).total.0 < self.to_beat() {
                     self.evaluate(&choice)?;
                 }
@@ -290,7 +321,9 @@ impl<'a> Explorer<'a> {
         let line = self.line(choice)?;
         let mut trial = line.top.clone();
         while self.evaluate(&trial)?.is_none() {
-            let Some(&(axis, _)) = line.replicas.iter().max_by_key(|(axis, _)| trial[*axis]).filter(|(axis, _)| trial[*axis] > 0) else {
+            let Some(&(axis, _)) =
+                line.replicas.iter().max_by_key(|(axis, _)| trial[*axis]).filter(|(axis, _)| trial[*axis] > 0)
+            else {
                 self.seen.insert(line.top, Arc::new(self.planner.evaluate(line.design)?));
                 break;
             };

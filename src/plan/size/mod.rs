@@ -43,7 +43,8 @@ struct Branch {
 
 impl Branch {
     fn holds(&self, (family, choice): &(usize, Choice)) -> bool {
-        *family == self.family && self.fixed.iter().zip(choice).all(|(fixed, index)| fixed.is_none_or(|fixed| fixed == *index))
+        *family == self.family
+            && self.fixed.iter().zip(choice).all(|(fixed, index)| fixed.is_none_or(|fixed| fixed == *index))
     }
 }
 
@@ -56,7 +57,10 @@ fn branches(study: &Study) -> Vec<Branch> {
                     let fixed = [&branch.fixed[..at], &[Some(index)], &branch.fixed[at + 1..]].concat();
                     Branch { name: format!("{} {}", branch.name, family.setting(at, index)), family: id, fixed }
                 };
-                all = all.iter().flat_map(|branch| (0..axis.values.len()).map(move |index| split(branch, index))).collect();
+                all = all
+                    .iter()
+                    .flat_map(|branch| (0..axis.values.len()).map(move |index| split(branch, index)))
+                    .collect();
             }
         }
         all
@@ -80,12 +84,15 @@ fn search(planner: &Planner, branches: &[Branch], terms: Terms) -> Result<(Found
     })
 }
 
-fn best_of<'f>(found: impl IntoIterator<Item = (&'f (usize, Choice), &'f Arc<Evaluated>)>) -> Option<(&'f (usize, Choice), &'f Arc<Evaluated>)> {
+fn best_of<'f>(
+    found: impl IntoIterator<Item = (&'f (usize, Choice), &'f Arc<Evaluated>)>,
+) -> Option<(&'f (usize, Choice), &'f Arc<Evaluated>)> {
     found.into_iter().min_by(|a, b| a.1.result.rank(&b.1.result).then(a.0.cmp(b.0)))
 }
 
 pub(crate) fn size(study: &Study, options: Options, tick: &(dyn Fn() + Sync)) -> Result<Results> {
-    let samples = study.families.iter().flat_map(|family| family.samples().into_iter().map(move |it| study.design(family, &it)));
+    let samples =
+        study.families.iter().flat_map(|family| family.samples().into_iter().map(move |it| study.design(family, &it)));
     let samples: Vec<Design> = samples.collect::<Result<_>>()?;
     doubts::check_job_speeds(study, &samples)?;
     reverse::check(study, options)?;
@@ -103,27 +110,53 @@ pub(crate) fn size(study: &Study, options: Options, tick: &(dyn Fn() + Sync)) ->
     }
 
     let table_of = |(family, choice): &(usize, Choice)| study.families[*family].table_of(choice);
-    let design_of = |index: usize| Ok((found[index].design.clone(), table_of(found.get_index(index).expect("it is listed").0)));
-    let mut results = planner.conclude(Command::Size, found.values().map(|it| it.result.clone()).collect(), design_of)?;
-    let bests = branches.iter().filter_map(|branch| Some((branch, best_of(found.iter().filter(|(key, _)| branch.holds(key)))?.1)));
+    let design_of =
+        |index: usize| Ok((found[index].design.clone(), table_of(found.get_index(index).expect("it is listed").0)));
+    let mut results =
+        planner.conclude(Command::Size, found.values().map(|it| it.result.clone()).collect(), design_of)?;
+    let bests = branches
+        .iter()
+        .filter_map(|branch| Some((branch, best_of(found.iter().filter(|(key, _)| branch.holds(key)))?.1)));
     let mut bests: Vec<_> = bests.collect();
     bests.sort_by(|a, b| a.1.result.rank(&b.1.result));
     let is_limited = !has_winner && found.values().any(|it| it.result.meets_sla);
     results.search = Some(Search {
-        space: study.families.iter().map(|family| family.axes.iter().map(|axis| axis.values.len() as f64).product::<f64>()).sum(),
-        axes: study.families.iter().flat_map(|family| family.axes.iter().map(|axis| format!("{}: {axis}", family.name))).collect(),
+        space: study
+            .families
+            .iter()
+            .map(|family| family.axes.iter().map(|axis| axis.values.len() as f64).product::<f64>())
+            .sum(),
+        axes: study
+            .families
+            .iter()
+            .flat_map(|family| family.axes.iter().map(|axis| format!("{}: {axis}", family.name)))
+            .collect(),
         simulated: found.len(),
         is_complete,
         is_proven,
-        families: bests.iter().map(|(branch, it)| FamilyBest { family: branch.name.clone(), design: it.result.name.clone() }).collect(),
+        families: bests
+            .iter()
+            .map(|(branch, it)| FamilyBest { family: branch.name.clone(), design: it.result.name.clone() })
+            .collect(),
         frontier: results::frontier(&results.designs).into_iter().map(|design| design.name.clone()).collect(),
-        most_demand: (options.most_demand || is_limited).then(|| reverse::most_demand(study, &branches, terms)).transpose()?.flatten(),
+        most_demand: (options.most_demand || is_limited)
+            .then(|| reverse::most_demand(study, &branches, terms))
+            .transpose()?
+            .flatten(),
     });
     if let Some((key, winner)) = best_of(&found).filter(|_| has_winner) {
         results.warnings.extend(at_the_edge(&study.families[key.0], &key.1));
-        let rivals = bests.iter().map(|(_, it)| *it).filter(|it| it.result.passes() && it.result.name != winner.result.name);
+        let rivals =
+            bests.iter().map(|(_, it)| *it).filter(|it| it.result.passes() && it.result.name != winner.result.name);
         let baseline = found.values().find(|it| it.design.is_baseline);
-        let inputs = case::Inputs { planner: &planner, winner, table: table_of(key), rivals: rivals.take(4).collect(), baseline, tick };
+        let inputs = case::Inputs {
+            planner: &planner,
+            winner,
+            table: table_of(key),
+            rivals: rivals.take(4).collect(),
+            baseline,
+            tick,
+        };
         results.case = options.with_case.then(|| case::make(&inputs)).transpose()?;
     }
     Ok(results)
@@ -135,13 +168,16 @@ fn prove(planner: &Planner, found: &mut Found, tick: &(dyn Fn() + Sync)) -> Resu
     if study.families.iter().fold(0, |sum: u64, family| sum.saturating_add(family.count())) > MOST_COUNTED {
         return Ok(false);
     }
-    let best = found.values().filter(|it| it.result.passes()).map(|it| it.result.cost.total.0).fold(f64::INFINITY, f64::min);
+    let best =
+        found.values().filter(|it| it.result.passes()).map(|it| it.result.cost.total.0).fold(f64::INFINITY, f64::min);
     let mut left = Vec::new();
     for (id, family) in study.families.iter().enumerate() {
         for choice in (0..family.count()).map(|number| family.choice(number)) {
             let design = study.design(family, &choice)?;
             let least = least_cost(&design, &study.finance);
-            let could_win = least.total.0 < best && planner.breaches(&design, &least).is_empty() && crate::sim::obstacle(&design).is_none();
+            let could_win = least.total.0 < best
+                && planner.breaches(&design, &least).is_empty()
+                && crate::sim::obstacle(&design).is_none();
             if could_win && !found.contains_key(&(id, choice.clone())) {
                 left.push(((id, choice), design));
                 if found.len() + left.len() > PROOF_LIMIT {
@@ -150,14 +186,18 @@ fn prove(planner: &Planner, found: &mut Found, tick: &(dyn Fn() + Sync)) -> Resu
             }
         }
     }
-    let evaluated = left.into_par_iter().map(|(key, design)| Ok((key, Arc::new(planner.evaluate(design).inspect(|_| tick())?))));
+    let evaluated =
+        left.into_par_iter().map(|(key, design)| Ok((key, Arc::new(planner.evaluate(design).inspect(|_| tick())?))));
     found.extend(evaluated.collect::<Vec<_>>().into_iter().collect::<Result<Vec<_>>>()?);
     Ok(true)
 }
 
 fn at_the_edge(family: &Family, choice: &Choice) -> Option<Warning> {
     let is_floor = |(axis, index): &(&crate::study::Axis, &usize)| {
-        axis.is_count() && **index == 0 && axis.values.len() > 1 && axis.values[0].as_integer().is_some_and(|count| count > 1)
+        axis.is_count()
+            && **index == 0
+            && axis.values.len() > 1
+            && axis.values[0].as_integer().is_some_and(|count| count > 1)
     };
     family.axes.iter().zip(choice).find(is_floor).map(|(axis, _)| {
         let message = format!("the answer has the smallest `{}` that the study allows", axis.key());

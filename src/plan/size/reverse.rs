@@ -9,7 +9,8 @@ use crate::study::Study;
 
 pub(super) fn check(study: &Study, options: Options) -> Result<()> {
     if options.most_demand && !study.limits.are_set() {
-        let error = Error::new("--most-demand needs a limit to stay within").help("set `budget` or `power` under [limits]");
+        let error =
+            Error::new("--most-demand needs a limit to stay within").help("set `budget` or `power` under [limits]");
         return Err(study.file.locate(error.under("limits")));
     }
     Ok(())
@@ -23,6 +24,14 @@ pub(super) fn most_demand(study: &Study, branches: &[Branch], terms: Terms) -> R
         let (found, _) = search(&Planner::on(study, workloads), branches, Terms { stops_at_first, ..terms })?;
         Ok(best_of(&found).map(|(_, best)| best.result.clone()).filter(|best| best.passes()))
     };
-    let Some(edge) = largest_factor(1.0 / 64.0..=64.0, |factor| Ok(cheapest(factor, true)?.is_some())) else { return Ok(None) };
-    Ok(cheapest(edge.factor, false)?.map(|best| MostDemand { edge, design: best.name, gpus: best.gpus, upfront: best.cost.upfront, total: best.cost.total }))
+    let Some(edge) = largest_factor(1.0 / 64.0..=64.0, |factor| Ok(cheapest(factor, true)?.is_some())) else {
+        return Ok(None);
+    };
+    Ok(cheapest(edge.factor, false)?.map(|best| MostDemand {
+        edge,
+        design: best.name,
+        gpus: best.gpus,
+        upfront: best.cost.upfront,
+        total: best.cost.total,
+    }))
 }
