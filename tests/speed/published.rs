@@ -98,6 +98,16 @@ fn datasheet_against_vllm() {
 }
 
 #[test]
+fn stated_errors_are_those_on_the_gpu_that_was_not_tuned_on() {
+    let Some((hopper, mi300x)) = Runs::closed("h").zip(Runs::closed("mi")) else { return };
+    for rows in [mi300x.predicted(None), mi300x.predicted(Some(&hopper))] {
+        let stated = rows[0]["predicted_from"].split(' ').filter_map(|word| word.strip_suffix('%')?.parse().ok());
+        let stated: [f64; 2] = stated.collect::<Vec<_>>().try_into().unwrap();
+        check(&rows[0]["predicted_from"], &errors(&rows)[..2], &stated);
+    }
+}
+
+#[test]
 fn calibrated_on_half_the_runs() {
     let stated = [
         [2.2, 11.1, 2.6, 11.3, 3.3, 10.0, 4.3, 11.7],

@@ -23,7 +23,8 @@ struct Plain {
     made: u32,
     filled: u32,
     decoding: bool,
-    first_token: Option<FineTime>,
+    /// With the delay that the client sees on every token.
+    first_token: Option<(FineTime, FineTime)>,
 }
 
 impl Plain {
@@ -72,6 +73,7 @@ fn by_stepping(case: &Case) -> Times {
                 let chunk = budget.min(sequence.length() - u64::from(sequence.filled));
                 load.prompts += u64::from(chunk > 0);
                 load.prefill_tokens += chunk;
+                load.prefill_pairs += chunk * (u64::from(sequence.filled) + chunk / 2);
                 sequence.filled += chunk as u32;
             }
         }
@@ -80,9 +82,10 @@ fn by_stepping(case: &Case) -> Times {
             sequence.decoding |= u64::from(sequence.filled) == sequence.length();
             if sequence.decoding {
                 sequence.made += 1;
-                let first_token = *sequence.first_token.get_or_insert(now);
+                let delay = case.cost.first_token_delay(sequence.work.input.into(), &load);
+                let (first_token, delay) = *sequence.first_token.get_or_insert((now, delay));
                 if sequence.made == sequence.work.output {
-                    times.insert(sequence.work.ticket, (first_token, now));
+                    times.insert(sequence.work.ticket, (first_token + delay, now + delay));
                 }
             }
             sequence.made < sequence.work.output
@@ -153,6 +156,21 @@ fn evicted_sequence_is_recomputed() {
     assert_eq!((millis(&times), evictions), (vec![(18.0, 48.0), (18.0, 74.0)], 1));
 }
 
+fn with_every_term(linear: &StepCost) -> StepCost {
+    linear.with_terms(crate::perf::StepTerms {
+        per_prefill_step: micros(300),
+        per_prompt: micros(70),
+        per_prefill_pair: FineTime::from_secs_f64(0.37e-6),
+        weights: micros(900),
+        compute_per_token: micros(21),
+        first_token: micros(2000),
+        first_token_per_prompt_token: micros(3),
+        first_token_jitter: micros(1500),
+        first_token_steps: 0.4,
+        ..*linear.terms()
+    })
+}
+
 proptest! {
     #![proptest_config(ProptestConfig { cases: 400, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
@@ -161,12 +179,14 @@ proptest! {
         // Whole milliseconds make arrivals fall on the ends of steps.
         terms in prop_oneof![Just((1000, 0, 0, 0)), (1..3000u64, 0..50u64, 0..200u64, 0..9000u64)],
         kv_tokens in prop_oneof![20..400u64, Just(100_000)],
+        is_calibrated in any::<bool>(),
         limits in (1..12u32, 1..200u32),
         timeout in proptest::option::of(1..300u64),
         requests in proptest::collection::vec((0..40u64, 1..120u32, 1..80u32, prop_oneof![Just(0), 0..150u32]), 1..60),
     ) {
         let per_context_token = FineTime::from_secs_f64(terms.3 as f64 * 1.1e-9);
         let cost = StepCost::linear(micros(terms.0), micros(terms.1), micros(terms.2), per_context_token, kv_tokens);
+        let cost = if is_calibrated { with_every_term(&cost) } else { cost };
         let case = Case { timeout: timeout.map(|most| Time::MILLISECOND * most), ..case(cost, limits, &requests) };
         prop_assert_eq!(by_jumping(&case).0, by_stepping(&case));
     }
