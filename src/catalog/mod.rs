@@ -24,7 +24,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use gpu::{Gpu, GpuEntry, Interconnect};
 pub(crate) use mig::{Mig, Profile, ProfileId};
 pub(crate) use model::{Model, ModelEntry};
-pub(crate) use node::{Hourly, Network, NodeEntry, NodeType, date};
+pub(crate) use node::{Network, NodeEntry, NodeType, date};
 
 use crate::diagnostic::{Error, Result, suggest};
 

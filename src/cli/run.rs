@@ -20,8 +20,9 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let study = Study::read(&args.study)?;
     let sweep = Sweep::new(&study)?;
+    args.publish.check()?;
     let bar = progress(sweep.designs.len(), "designs");
     let results = sweep.run(|| bar.inc(1))?;
     drop(bar);
-    args.publish.results(&results, out)
+    args.publish.results(&study, &results, out)
 }

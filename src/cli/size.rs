@@ -18,7 +18,7 @@ pub(super) struct Args {
     #[arg(long)]
     most_demand: bool,
     /// Stop widening the search after about this many designs
-    #[arg(long, value_name = "N", default_value_t = 2000, value_parser = clap::value_parser!(u32).range(16..))]
+    #[arg(long, value_name = "N", default_value_t = Options::default().most_designs as u32, value_parser = clap::value_parser!(u32).range(16..))]
     max_designs: u32,
     /// Give only the answer: skip the forecasts, the purchase schedule, the cloud and the sensitivity
     #[arg(long)]
@@ -30,11 +30,13 @@ pub(super) struct Args {
 /// Says whether a design passes.
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
     let study = Study::read(&args.study)?;
+    args.publish.check()?;
     let bar = progress(0, "designs simulated");
-    let options = Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
+    let options =
+        Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
     let results = size(&study, options, &|| bar.inc(1))?;
     drop(bar);
-    args.publish.results(&results, out)?;
+    args.publish.results(&study, &results, out)?;
     report::table::failure(&results).iter().for_each(output::error);
     Ok(results.recommended.is_some())
 }

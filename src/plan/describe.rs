@@ -43,6 +43,7 @@ pub(super) fn design(
         showback: Showback::default(),
         cost_per_useful_gpu_hour: None,
         pools: design.pools.iter().enumerate().map(|(id, it)| pool(study, it, usage(id), billed(id))).collect(),
+        layout_changes: simulated.map_or(0, |(outcomes, _)| outcomes[0].layout_changes),
         checks,
         warnings: Vec::new(),
     };

@@ -215,25 +215,22 @@ pub(super) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
 
 /// What makes an answer indicative at best.
 pub(super) fn thin_evidence(study: &Study) -> Vec<Warning> {
-    let thin = study.evidence.iter().filter_map(|evidence| {
-        let (name, span) = (&evidence.workload, Time::from_secs_f64(evidence.span_s));
-        Some(match () {
-            () if evidence.is_assumed => Warning::new(
-                WarningKind::AssumedDemand,
-                format!("the demand of `{name}` is assumed, not recorded"),
-                "log a week of real use",
-            ),
-            () if evidence.is_saturated => {
-                let message =
-                    format!("the log of `{name}` comes from a system that turned work away, so true demand is higher");
-                Warning::new(WarningKind::UnmetDemand, message, "count the work that was refused or never submitted")
-            }
-            () if span < Time::HOUR * 20 => {
-                let remedy = "collect at least a day, and better a week that includes a busy day";
-                Warning::new(WarningKind::ShortTrace, format!("the log of `{name}` covers only {span}"), remedy)
-            }
-            () => return None,
-        })
+    let assumed: Vec<String> = study.evidence.iter().filter(|it| it.is_assumed).map(|it| format!("`{}`", it.workload)).collect();
+    let assumed = (!assumed.is_empty()).then(|| {
+        let message = format!("the demand of {} is assumed or synthetic, not recorded", assumed.join(", "));
+        Warning::new(WarningKind::AssumedDemand, message, "log a week of real use")
     });
-    thin.collect()
+    let recorded = study.evidence.iter().filter(|evidence| !evidence.is_assumed).flat_map(|evidence| {
+        let (name, span) = (&evidence.workload, Time::from_secs_f64(evidence.span_s));
+        let saturated = evidence.is_saturated.then(|| {
+            let message = format!("the log of `{name}` comes from a system that turned work away, so true demand is higher");
+            Warning::new(WarningKind::UnmetDemand, message, "count the work that was refused or never submitted")
+        });
+        let short = (span < Time::HOUR * 20).then(|| {
+            let remedy = "collect at least a day, and better a week that includes a busy day";
+            Warning::new(WarningKind::ShortTrace, format!("the log of `{name}` covers only {span}"), remedy)
+        });
+        [saturated, short]
+    });
+    assumed.into_iter().chain(recorded.flatten()).collect()
 }

@@ -1,5 +1,7 @@
 //! Plain tables and figures for the commands that list things.
 
+use std::io::{self, Write};
+
 use comfy_table::{CellAlignment, Table, presets};
 
 use crate::diagnostic::printable;
@@ -43,12 +45,16 @@ fn inert(cell: &str) -> String {
     format!("{}{}", if is_formula { "'" } else { "" }, printable(cell))
 }
 
+pub(super) fn write_csv(records: impl IntoIterator<Item = Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
+    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(out);
+    records.into_iter().try_for_each(|record| writer.write_record(record.iter().map(|cell| inert(cell))))?;
+    writer.flush()
+}
+
 pub(super) fn csv(records: impl IntoIterator<Item = Vec<String>>) -> String {
-    let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(Vec::new());
-    for record in records {
-        writer.write_record(record.iter().map(|cell| inert(cell))).expect("memory can be written to");
-    }
-    String::from_utf8_lossy(&writer.into_inner().expect("memory can be written to")).into_owned()
+    let mut bytes = Vec::new();
+    write_csv(records, &mut bytes).expect("memory can be written to");
+    String::from_utf8_lossy(&bytes).into_owned()
 }
 
 #[cfg(test)]

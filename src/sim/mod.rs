@@ -13,8 +13,8 @@ mod tally;
 mod world;
 
 pub(crate) use distribution::Distribution;
-pub(crate) use jobs::{Breakdown, Fate, JobRecord, JobScore, WaitCause};
+pub(crate) use jobs::{Breakdown, Fate, JobScore, WaitCause};
 pub(crate) use meter::{PoolUsage, Timeline, Usage};
-pub(crate) use serving::{Clock, DeploymentScore, Finished, ReplicaEngine, RequestRecord, ServiceScore, Work};
+pub(crate) use serving::{Clock, Finished, ReplicaEngine, Work};
 pub(crate) use tally::Tally;
 pub(crate) use world::{Detail, Outcome, obstacle, simulate};

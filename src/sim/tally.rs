@@ -56,10 +56,6 @@ impl Tally {
         self.windows.get_mut(index)
     }
 
-    pub fn is_empty(&self) -> bool {
-        self.all.total == 0
-    }
-
     /// The share that decides: of all items or, with windows, of the worst one that the allowance does not cover.
     pub fn attained(&self) -> f64 {
         if self.target.per.is_none() {

@@ -30,6 +30,8 @@ pub(crate) struct DesignResult {
     /// For a GPU-hour that was busy with work that was kept.
     pub cost_per_useful_gpu_hour: Option<Money>,
     pub pools: Vec<PoolResult>,
+    /// How often a GPU was given another MIG layout.
+    pub layout_changes: u64,
     /// The first is at the recorded load.
     pub checks: Vec<Check>,
     pub warnings: Vec<Warning>,

@@ -20,7 +20,7 @@ use indexmap::IndexMap;
 pub(crate) use engine::ReplicaEngine;
 pub(crate) use fleet::DeploymentScore;
 pub(super) use fleet::Fleet;
-pub(crate) use score::{RequestRecord, ServiceScore};
+pub(crate) use score::ServiceScore;
 pub(super) use seating::beside_fewest_replicas;
 pub(super) use sliced::slowdown;
 pub(crate) use work::{Clock, Finished, Work};

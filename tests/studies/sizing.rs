@@ -1,0 +1,190 @@
+//! `size`: the search, and the case that it makes.
+
+use rand::RngExt;
+use rand::seq::IndexedRandom;
+use serde_json::Value;
+
+use crate::lab::*;
+
+const FREE: &str = "[finance]\nelectricity = 0\nmaintenance = 0\ncolocation = 0\nnetwork = 0\n";
+const NO_WAIT: &str = "sla = [{ wait = '30m', share = 0.99 }]";
+const OPEN_BOXES: &str = "main = { node = 'box' }";
+
+/// For a day, whole-node jobs that keep `nodes` nodes busy.
+fn steady(nodes: f64) -> Lab {
+    let rows: String = (0..1440).map(|minute| format!(" {},{},8", minute * 60, nodes * 60.0)).collect();
+    Lab::jobs(&format!("submit,duration,gpus{rows}"))
+}
+
+#[test]
+fn search_finds_the_optimum_of_a_full_sweep() {
+    for seed in 0..12 {
+        let mut random = seeded(seed);
+        let mut job = |index: u32| {
+            format!(
+                " {},{},{}",
+                index * 300,
+                random.random_range(60..5000),
+                [1, 1, 2, 4, 8].choose(&mut random).unwrap()
+            )
+        };
+        let jobs: String = (0..250).map(&mut job).collect();
+        let requests: String = (0..1500).map(|_| format!(" {:.4}", random.random_range(0.0..6.0))).collect();
+        let lab = Lab::jobs(&format!("submit,duration,gpus{jobs}"))
+            .with_rows("requests.csv", &format!("time{requests} 74700"));
+        let second = [
+            "{ node = 'four', count = { from = 0, to = 7 } }",
+            "{ node = 'box', count = { from = 0, to = 5 }, supply = 'on-demand', elastic = true }",
+        ];
+        let study = format!(
+            "services.api = {{ trace = 'requests.csv', model = 'classifier', sla = [{{ latency = '{}ms', share = 0.95 }}] }}
+             jobs.work = {{ trace = 'jobs.csv', sla = [{{ wait = '{}m', share = 0.9 }}] }}
+             nodes.four = {{ like = 'box', gpus = 4, price = {}, idle_power = '0.5kW', peak_power = '2.5kW' }}
+             [designs.a]
+             pools = {{ main = {{ node = 'box', count = {{ from = 1, to = 8 }} }}, second = {} }}
+             deploy.api = {{ pool = 'main', replicas = {{ from = 2, to = 5 }} }}
+             scheduler.blocked = {{ try = ['wait', 'backfill'] }}",
+            random.random_range(20..60),
+            random.random_range(6..90),
+            random.random_range(35_000..65_000),
+            second[seed as usize % 2]
+        );
+        let lab = lab.with("study.toml", &Lab::text(&study));
+        let sized: Value = serde_json::from_slice(
+            &lab.command(&study, "size study.toml --json --quick").success().get_output().stdout,
+        )
+        .unwrap();
+        let swept = lab.run(&study);
+        assert_at(best(&sized), "cost.total", at(best(&swept), "cost.total"));
+        assert!(at(&sized, "search.simulated") < at(&sized, "search.space") / 3.0);
+    }
+}
+
+#[test]
+fn quotes_alone_are_enough_for_an_answer() {
+    let results = steady(2.5).size(&format!("[jobs.work]\ntrace = 'jobs.csv'\n{NO_WAIT}"));
+    assert_eq!(results["recommended"], "box main.count=3");
+    assert_eq!(results["case"]["neighbours"][0]["tightest"]["binds"], "no free GPU");
+    assert_within(&results, "case.life.breaks_at_load", 3.0 / 2.5, 0.04);
+}
+
+#[test]
+fn spare_node_adds_one() {
+    let results = steady(2.5).size(&format!("limits.spare_nodes = 1\n{}", jobs_on(OPEN_BOXES, NO_WAIT, "")));
+    assert_at(best(&results), "gpus", 32.0);
+}
+
+#[test]
+fn each_limit_can_rule_out_the_cheapest_design() {
+    let study = |limit: &str| {
+        format!(
+            "limits = {{ {limit} }}
+             nodes.cheap = {{ like = 'box', price = 60000, rack_units = 8 }}
+             nodes.dense = {{ like = 'box', price = 50000, peak_power = '3kW', rack_units = 2, quote.maintenance = 9000 }}
+             {}{FREE}",
+            jobs_on("main = { node = { try = ['cheap', 'dense'] } }", NO_WAIT, "")
+        )
+    };
+    let lab = steady(2.5);
+    assert_eq!(lab.size(&study(""))["recommended"], "a main.node=cheap main.count=3");
+    for limit in ["budget = 170000", "power = '10kW'", "rack_units = 20", "nodes.cheap = 2"] {
+        assert_eq!(lab.size(&study(limit))["recommended"], "a main.node=dense main.count=3", "{limit}");
+    }
+}
+
+#[test]
+fn budget_that_is_too_small_is_answered_with_the_demand_that_it_can_carry() {
+    let (lab, study) =
+        (steady(2.5), format!("limits.total_budget = 250000\n{}{FREE}", jobs_on(OPEN_BOXES, NO_WAIT, "")));
+    let said = lab.command(&study, "size study.toml --json").code(1);
+    assert!(
+        String::from_utf8_lossy(&said.get_output().stderr).contains("total cost 300,000 is over the limit of 250,000")
+    );
+    let results: Value = serde_json::from_slice(&said.get_output().stdout).unwrap();
+    assert_within(&results, "search.most_demand.edge.factor", 2.0 / 2.5, 0.06);
+}
+
+fn growing() -> Value {
+    let finance = "years = 3\ndiscount_rate = 0.1\nhardware_price_trend = -0.2\nlead_time = '2190h'";
+    steady(0.8).size(&format!(
+        "demand = {{ growth = 1, low = 0, high = 2 }}\n{}{FREE}{finance}",
+        jobs_on(OPEN_BOXES, NO_WAIT, "")
+    ))
+}
+
+#[test]
+fn schedule_buys_each_years_nodes_at_that_years_price() {
+    // The work needs 1.6, 3.2 and 6.4 nodes at the ends of the three years.
+    let results = growing();
+    let schedule = &results["case"]["schedule"];
+    for (index, (nodes, price, months)) in
+        [(2.0, 200_000.0, -3.0), (2.0, 160_000.0, 9.0), (3.0, 192_000.0, 21.0)].into_iter().enumerate()
+    {
+        assert_at(schedule, &format!("purchases.{index}.nodes"), nodes);
+        assert_at(schedule, &format!("purchases.{index}.price"), price);
+        assert_at(schedule, &format!("purchases.{index}.order_in_months"), months);
+    }
+    assert_at(schedule, "staged", 200_000.0 + 160_000.0 / 1.1 + 192_000.0 / 1.21);
+    assert_at(schedule, "all_now", 700_000.0);
+    assert_eq!(schedule["has_gap_before_delivery"], true);
+    let rents = results["case"]["renting"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .filter(|it| it["meets_sla"] == true && it["supply"] != "reserved-3y");
+    let first_year = rents.map(|it| at(it, "cash_flow.1")).fold(f64::INFINITY, f64::min);
+    assert_at(schedule, "wait_a_year", (first_year + 560_000.0) / 1.1);
+}
+
+#[test]
+fn wrong_forecast_has_a_price_or_a_date() {
+    let case = &growing()["case"];
+    assert_at(case, "forecasts.0.finalists.0.overspend", 600_000.0);
+    // Seven nodes last until 0.8 x 2^t or 0.8 x 3^t passes 7: 37.6 and 23.7 months.
+    assert_within(case, "life.runs_out_in_month", 38.0, 0.03);
+    assert_within(case, "forecasts.2.finalists.0.runs_out_in_month", 24.0, 0.05);
+    assert_within(case, "forecasts.2.right_size.gpus", 22.0 * 8.0, 0.05);
+}
+
+#[test]
+fn renting_and_today_are_compared_by_their_cash_flows() {
+    let today = "[designs.today]\nbaseline = true\npools.main = { node = 'box', count = 3, supply = 'on-demand' }";
+    let results = steady(2.5).size(&format!("{}{today}\n{FREE}", jobs_on(OPEN_BOXES, NO_WAIT, "")));
+    let case = &results["case"];
+    assert_at(case, "against_today.saving", 120.0 * 8760.0 * 5.0 - 300_000.0);
+    assert_at(case, "against_today.payback_months", 300_000.0 / (120.0 * 730.0));
+    assert_within(case, "against_today.rate_of_return", 120.0 * 8760.0 / 300_000.0, 0.001);
+
+    let offer = |supply: &str| case["renting"].as_array().unwrap().iter().find(|it| it["supply"] == supply).unwrap();
+    assert_at(offer("reserved-3y"), "total", 3.0 * 16.0 * 8760.0 * 5.0);
+    assert_at(offer("on-demand"), "break_even_utilization", 100_000.0 / (40.0 * 8760.0 * 5.0));
+    assert_at(case, "dedicated.nodes", 3.0);
+}
+
+#[test]
+fn sensitivity_gives_the_price_at_which_the_runner_up_wins() {
+    let study = jobs_on("main = { node = { try = ['box', 'dear'] } }", NO_WAIT, "");
+    let results = steady(2.5).size(&format!("nodes.dear = {{ like = 'box', price = 125000 }}\n{study}{FREE}"));
+    let input =
+        |name: &str| results["case"]["sensitivity"].as_array().unwrap().iter().find(|it| it["input"] == name).unwrap();
+    assert_at(input("price of box"), "up.at", 0.25);
+    assert_within(input("time that the work takes"), "up.at", 0.22, 0.12);
+    assert_within(input("time that the work takes"), "down.at", -0.19, 0.12);
+}
+
+#[test]
+fn each_week_gets_its_own_answer() {
+    let rows: String =
+        (0..336).map(|hour| format!(" {},{},8", hour * 3600, if hour < 168 { 5400 } else { 12_600 })).collect();
+    let results = Lab::jobs(&format!("submit,duration,gpus{rows}"))
+        .size(&format!("horizon = '14d'\n{}", jobs_on(OPEN_BOXES, NO_WAIT, "")));
+    assert_eq!([0, 1].map(|week| at(&results, &format!("case.weeks.{week}.needs.gpus"))), [16.0, 32.0]);
+}
+
+#[test]
+fn unknown_recorded_gpu_is_a_warning_for_run_and_refused_by_size() {
+    let (lab, study) =
+        (steady(0.5), jobs_on("main = { node = { try = ['box', 'server-8x-h100'] }, count = 1 }", NO_WAIT, ""));
+    assert!(warns(&lab.run(&study), "unknown_job_speed"));
+    assert!(lab.study(&study).unwrap().size().unwrap_err().to_string().contains("recorded_on"));
+}
