@@ -46,7 +46,8 @@ impl Publish {
     }
 
     fn add_rows(&self, staged: &mut Staged, folder: &Path, study: &Study, featured: &Featured) -> Result<()> {
-        let [jobs, requests, timeline] = [Rows::Jobs, Rows::Requests, Rows::Timeline].map(|rows| self.csv.contains(&rows));
+        let [jobs, requests, timeline] =
+            [Rows::Jobs, Rows::Requests, Rows::Timeline].map(|rows| self.csv.contains(&rows));
         if timeline {
             staged.add_with(&folder.join("timeline.csv"), &|file| report::records::timeline(featured, file))?;
         }

@@ -215,7 +215,8 @@ pub(super) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
 
 /// What makes an answer indicative at best.
 pub(super) fn thin_evidence(study: &Study) -> Vec<Warning> {
-    let assumed: Vec<String> = study.evidence.iter().filter(|it| it.is_assumed).map(|it| format!("`{}`", it.workload)).collect();
+    let assumed: Vec<String> =
+        study.evidence.iter().filter(|it| it.is_assumed).map(|it| format!("`{}`", it.workload)).collect();
     let assumed = (!assumed.is_empty()).then(|| {
         let message = format!("the demand of {} is assumed or synthetic, not recorded", assumed.join(", "));
         Warning::new(WarningKind::AssumedDemand, message, "log a week of real use")
@@ -223,7 +224,8 @@ pub(super) fn thin_evidence(study: &Study) -> Vec<Warning> {
     let recorded = study.evidence.iter().filter(|evidence| !evidence.is_assumed).flat_map(|evidence| {
         let (name, span) = (&evidence.workload, Time::from_secs_f64(evidence.span_s));
         let saturated = evidence.is_saturated.then(|| {
-            let message = format!("the log of `{name}` comes from a system that turned work away, so true demand is higher");
+            let message =
+                format!("the log of `{name}` comes from a system that turned work away, so true demand is higher");
             Warning::new(WarningKind::UnmetDemand, message, "count the work that was refused or never submitted")
         });
         let short = (span < Time::HOUR * 20).then(|| {

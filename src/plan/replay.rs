@@ -17,10 +17,15 @@ impl<'s> Replay<'s> {
     pub fn of(study: &'s Study, featured: &Featured, detail: Detail) -> Result<Self> {
         let unreadable = || Error::new("the saved design cannot be read").help("run the study again");
         let mut table: toml::Table = featured.resolved.parse().map_err(|_| unreadable())?;
-        let designs: indexmap::IndexMap<String, toml::Table> = from_toml(table.remove("designs").ok_or_else(unreadable)?)?;
+        let designs: indexmap::IndexMap<String, toml::Table> =
+            from_toml(table.remove("designs").ok_or_else(unreadable)?)?;
         let (name, table) = designs.into_iter().next().ok_or_else(unreadable)?;
         let (family, planner) = (Family::new(&name, table)?, Planner::new(study));
         let design = planner.complete(study.design(&family, &family.choice(0))?, &planner.required)?;
-        Ok(Self { workloads: &study.workloads, outcome: sim::simulate(&study.workloads, &design, study.seed, detail)?, design })
+        Ok(Self {
+            workloads: &study.workloads,
+            outcome: sim::simulate(&study.workloads, &design, study.seed, detail)?,
+            design,
+        })
     }
 }

@@ -110,7 +110,11 @@ fn neighbours(case: &Case, best: &DesignResult) -> Section {
 
 pub(super) fn life(results: &Results, life: &Life) -> Vec<String> {
     let load = life.spare.zip(life.breaks_at_load).map(|(edge, load)| {
-                let load = if load == 1.0 { "the recorded load".to_owned() } else { format!("{} times the recorded load", rounded(load, 2)) };
+        let load = if load == 1.0 {
+            "the recorded load".to_owned()
+        } else {
+            format!("{} times the recorded load", rounded(load, 2))
+        };
         match edge.factor {
             1.0 => format!("It keeps the SLAs at {load}, with nothing to spare: 2% more and one is missed."),
             _ => format!("It keeps the SLAs {} {load}.", if edge.is_lower_bound { "to at least" } else { "up to" }),

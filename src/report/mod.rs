@@ -9,7 +9,7 @@ pub(crate) mod knee;
 mod listing;
 pub(crate) mod prediction;
 pub(crate) mod profile;
+pub(crate) mod records;
 mod shortlist;
 pub(crate) mod table;
 mod words;
-pub(crate) mod records;

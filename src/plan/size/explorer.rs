@@ -295,17 +295,11 @@ impl<'a> Explorer<'a> {
         let counts = pairs.filter(|(less, _)| self.family.axes[*less].is_count());
         let swaps = counts.flat_map(|(less, more)| [1, 2].map(|step| vec![(less, -1), (more, step)]));
         let moves: Vec<Vec<(usize, isize)>> = singles.chain(swaps).collect();
-<<<<<<< HEAD
         let mut centre = self.best().filter(|_| self.terms.stops_at_first).map(|(choice, _)| choice.clone());
-        while let Some(best) = self.best().map(|(choice, _)| choice.clone()).filter(|best| centre.as_ref() != Some(best)) {
-            for steps in &moves {
-=======
-        let mut centre = None;
         while let Some(best) =
             self.best().map(|(choice, _)| choice.clone()).filter(|best| centre.as_ref() != Some(best))
         {
-            for steps in moves.iter().filter(|_| !self.terms.stops_at_first) {
->>>>>>> perf
+            for steps in &moves {
                 let mut choice = best.clone();
                 steps
                     .iter()
