@@ -3,6 +3,8 @@
 //! Each option is sized on its own at the load that the SLAs must hold at; the cheapest that keeps them and has room
 //! wins. The whole design is simulated afterwards, like any other.
 
+use std::sync::Arc;
+
 use super::Planner;
 use super::fingerprint;
 use crate::cluster::Portion;
@@ -11,8 +13,8 @@ use crate::diagnostic::Result;
 use crate::sim::{self, Outcome};
 use crate::study::{Deployment, Design, Load, Pool};
 
-/// Replicas that work less than this share of the time hardly ever make a request wait, so more would not help.
-const AMPLE: f64 = 0.1;
+/// If twice the replicas leave this share of the mean latency, more would not help either.
+const AMPLE: f64 = 0.99;
 /// Where no SLA can decide, mean latency may be this many times what ample replicas give.
 const TOLERABLE_SLOWDOWN: f64 = 2.0;
 const MOST_REPLICAS: u32 = 1 << 16;
@@ -28,6 +30,13 @@ pub(super) fn bisect(mut fails: u64, mut passes: u64, mut test: impl FnMut(u64) 
 
 pub(super) fn keeps_sla(alone: &Outcome) -> bool {
     alone.services[0].sla.iter().all(|tally| tally.attained() >= tally.target.share.get())
+}
+
+fn is_better(more: &Outcome, fewer: &Outcome) -> bool {
+    let (more, fewer) = (&more.services[0], &fewer.services[0]);
+    more.latency.mean_secs() < AMPLE * fewer.latency.mean_secs()
+        || more.completed() > fewer.completed()
+        || more.sla.iter().zip(&fewer.sla).any(|(more, fewer)| more.overall() > fewer.overall())
 }
 
 impl Planner<'_> {
@@ -74,7 +83,7 @@ impl Planner<'_> {
             format!("{} {}", fingerprint::of_replicas(option, &design.pools[option.pool]), load.0[option.service]);
         self.replica_counts.get(key, || {
             let has_sla = !self.study.workloads.services[option.service].sla.is_empty();
-            let mut count = 1;
+            let (mut count, mut fewer) = (1, None::<Arc<Outcome>>);
             let ample = loop {
                 let alone = with(count)?;
                 if has_sla && keeps_sla(&alone) {
@@ -82,11 +91,10 @@ impl Planner<'_> {
                         bisect((count / 2).into(), count.into(), |count| Ok(keeps_sla(&*with(count as u32)?)))?;
                     return Ok((fewest as u32, true));
                 }
-                let score = &alone.deployments[0];
-                if score.busy_secs <= AMPLE * score.ready_secs || count >= MOST_REPLICAS {
+                if fewer.is_some_and(|fewer| !is_better(&alone, &fewer)) || count >= MOST_REPLICAS {
                     break alone;
                 }
-                count *= 2;
+                (count, fewer) = (count * 2, Some(alone));
             };
             let is_tolerable = |alone: &Outcome| {
                 let (score, ample) = (&alone.services[0], &ample.services[0]);

@@ -58,7 +58,6 @@ fn verdict(workload: &str, objective: String, tallies: Vec<&Tally>, cause: impl 
 fn service_cause(design: &Design, outcome: &Outcome, service: usize, limits: crate::study::RequestLimits) -> String {
     let score = &outcome.services[service];
     let own = || design.deployments.iter().zip(&outcome.deployments).filter(|(it, _)| it.service == service);
-    let (ready, busy) = own().fold((0.0, 0.0), |(ready, busy), (_, it)| (ready + it.ready_secs, busy + it.busy_secs));
     let floors = [
         ("ttft", &score.ttft, limits.ttft),
         ("tpot", &score.tpot, limits.tpot),
@@ -66,7 +65,7 @@ fn service_cause(design: &Design, outcome: &Outcome, service: usize, limits: cra
     ];
     let too_slow = floors.into_iter().find(|(_, times, limit)| times.count() > 0 && times.quantile(0.0) > *limit);
     let cause = match too_slow {
-        _ if ready == 0.0 => "no replica is running",
+        _ if own().all(|(_, it)| it.ready_secs == 0.0) => "no replica is running",
         Some((name, times, _)) => {
             return format!("replica speed: the best {name} of any request is {}", times.quantile(0.0));
         }
@@ -75,8 +74,7 @@ fn service_cause(design: &Design, outcome: &Outcome, service: usize, limits: cra
         _ if score.retries * 1000 > score.requests => "replicas lost with their nodes",
         _ if score.evictions * 100 > score.requests => "GPU memory: the KV cache fills",
         _ if own().any(|(_, it)| it.cold_starts > 0) => "replicas start too late",
-        _ if busy < 0.1 * ready => "replica speed: replicas are mostly idle",
-        _ => "too few replicas",
+        _ => "too few replicas, or too slow ones",
     };
     cause.to_owned()
 }

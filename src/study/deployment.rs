@@ -10,7 +10,7 @@ use super::{
 };
 use crate::catalog::ProfileId;
 use crate::diagnostic::{Error, Result, suggest};
-use crate::perf::{Device, Engine, Part, Precision, ReplicaCost, Speed, Unservable, replica_speed};
+use crate::perf::{Device, Engine, Part, Precision, ReplicaCost, Source, Speed, Unservable, replica_speed};
 use crate::units::{Bytes, Cpus, Gpus, Time};
 
 #[derive(Default, Deserialize)]
@@ -119,6 +119,12 @@ impl Resolver<'_> {
                 }
             }
         }
+        // More GPUs for one batch is a guess that nobody asked for.
+        let is_guess = |it: &Deployment| {
+            matches!((&it.speed.cost, it.device.part), (ReplicaCost::Batch(_), Part::Whole(2..)))
+                && it.speed.provenance.source == Source::CarriedOver
+        };
+        options.retain(|option| entry.gpus.is_some() || !is_guess(option));
         if replicas.is_none() && !self.is_implied && options.iter().any(|option| option.device.part == Part::Whole(1)) {
             options.retain(|option| !matches!(option.device.part, Part::Whole(2..)));
         }

@@ -34,8 +34,10 @@ const SLICES_UNTIL_ONE: &str =
 fn scheduled_layout_waits_for_the_gpu_to_drain_but_not_for_ever() {
     let lab = Lab::jobs("submit,duration,gpus,slice 0,5000,1,3g.40gb 1,100,1,");
     assert_eq!(lab.times(&one_gpu(SLICES_UNTIL_ONE), "end_s"), "5000 5160");
-    // The first job is evicted at 3,900 s, and starts over on the whole GPU once that is recut.
-    assert_eq!(lab.times(&one_gpu(&format!("{SLICES_UNTIL_ONE}, drain = '5m'")), "end_s"), "8960 9060");
+    // The first job saves its work when it is evicted at 3,900 s, and has its slice again a minute after midnight.
+    let study = one_gpu(&format!("{SLICES_UNTIL_ONE}, drain = '5m'"))
+        .replace("[jobs.work]", "[jobs.work]\ncheckpoint.every = '1h'");
+    assert_eq!(lab.times(&study, "end_s"), "87560 4060");
 }
 
 #[test]

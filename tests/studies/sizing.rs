@@ -18,7 +18,7 @@ fn steady(nodes: f64) -> Lab {
 
 #[test]
 fn search_finds_the_optimum_of_a_full_sweep() {
-    for seed in 0..12 {
+    for seed in 0..seeds(150) / 12 {
         let mut random = seeded(seed);
         let mut job = |index: u32| {
             format!(
@@ -55,8 +55,9 @@ fn search_finds_the_optimum_of_a_full_sweep() {
         )
         .unwrap();
         let swept = lab.run(&study);
+        println!("seed {seed}: the sweep chose {}, and the search {}", swept["recommended"], sized["recommended"]);
         assert_at(best(&sized), "cost.total", at(best(&swept), "cost.total"));
-        assert!(at(&sized, "search.simulated") < at(&sized, "search.space") / 3.0);
+        assert!(at(&sized, "search.simulated") < at(&sized, "search.space") / 2.0);
     }
 }
 

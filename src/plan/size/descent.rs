@@ -2,7 +2,7 @@
 
 use rayon::prelude::*;
 
-use super::Explorer;
+use super::{Explorer, neighbours};
 use crate::diagnostic::Result;
 use crate::study::Choice;
 
@@ -37,7 +37,7 @@ pub(super) fn search(explorer: &mut Explorer, fixed: &[Option<usize>]) -> Result
         }
     }
     let is_complete = is_small && !explorer.is_spent();
-    explorer.check_neighbours()?;
+    neighbours::check(explorer)?;
     explorer.show_why_not(&current)?;
     Ok(is_complete)
 }

@@ -28,9 +28,9 @@ pub(in crate::plan) struct Terms<'a> {
 
 #[derive(Clone)]
 pub(in crate::plan) struct Explorer<'a> {
-    planner: &'a Planner<'a>,
+    pub(super) planner: &'a Planner<'a>,
     pub family: &'a Family,
-    terms: Terms<'a>,
+    pub(super) terms: Terms<'a>,
     pub seen: IndexMap<Choice, Arc<Evaluated>>,
 }
 
@@ -72,7 +72,7 @@ impl<'a> Explorer<'a> {
         passing.min_by(|a, b| a.1.result.cost.total.0.total_cmp(&b.1.result.cost.total.0).then(a.0.cmp(b.0)))
     }
 
-    fn to_beat(&self) -> f64 {
+    pub(super) fn to_beat(&self) -> f64 {
         self.best().map_or(f64::INFINITY, |(_, best)| best.result.cost.total.0)
     }
 
@@ -80,11 +80,11 @@ impl<'a> Explorer<'a> {
         self.seen.len() >= self.terms.most_designs || (self.terms.stops_at_first && self.best().is_some())
     }
 
-    fn design(&self, choice: &Choice) -> Result<Design> {
+    pub(super) fn design(&self, choice: &Choice) -> Result<Design> {
         self.planner.study.design(self.family, choice)
     }
 
-    fn last(&self, axis: usize) -> usize {
+    pub(super) fn last(&self, axis: usize) -> usize {
         self.family.axes[axis].values.len() - 1
     }
 
@@ -153,7 +153,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// None for a design that cannot be built, which is not worth listing.
-    fn evaluate(&mut self, choice: &Choice) -> Result<Option<Arc<Evaluated>>> {
+    pub(super) fn evaluate(&mut self, choice: &Choice) -> Result<Option<Arc<Evaluated>>> {
         if let Some(known) = self.seen.get(choice) {
             return Ok(Some(known.clone()));
         }
@@ -281,34 +281,6 @@ impl<'a> Explorer<'a> {
                 Ok(self.evaluate(&trial)?.is_some_and(|it| it.result.meets_sla))
             });
             choice[axis] = fewest? as usize - 1;
-        }
-        Ok(())
-    }
-
-    /// Goes on from the best design for as long as a few nodes or replicas fewer, or a swap, is cheaper and passes.
-    pub fn check_neighbours(&mut self) -> Result<()> {
-        let amounts: Vec<usize> = (0..self.family.axes.len()).filter(|at| self.family.axes[*at].is_amount()).collect();
-        let singles = amounts.iter().flat_map(|at| [-1, -2, -3, 1].map(|step| vec![(*at, step)]));
-        let pairs = amounts
-            .iter()
-            .flat_map(|less| amounts.iter().filter(move |more| *more != less).map(move |more| (*less, *more)));
-        let counts = pairs.filter(|(less, _)| self.family.axes[*less].is_count());
-        let swaps = counts.flat_map(|(less, more)| [1, 2].map(|step| vec![(less, -1), (more, step)]));
-        let moves: Vec<Vec<(usize, isize)>> = singles.chain(swaps).collect();
-        let mut centre = self.best().filter(|_| self.terms.stops_at_first).map(|(choice, _)| choice.clone());
-        while let Some(best) =
-            self.best().map(|(choice, _)| choice.clone()).filter(|best| centre.as_ref() != Some(best))
-        {
-            for steps in &moves {
-                let mut choice = best.clone();
-                steps
-                    .iter()
-                    .for_each(|(at, step)| choice[*at] = choice[*at].saturating_add_signed(*step).min(self.last(*at)));
-                if least_cost(&self.design(&choice)?, &self.planner.study.finance).total.0 < self.to_beat() {
-                    self.evaluate(&choice)?;
-                }
-            }
-            centre = Some(best);
         }
         Ok(())
     }

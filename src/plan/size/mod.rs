@@ -2,6 +2,7 @@
 
 mod descent;
 mod explorer;
+mod neighbours;
 mod reverse;
 
 use std::sync::Arc;
