@@ -45,7 +45,7 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, tally: &mut Tally, all: &mut
     let labels: Vec<_> = LABELS.iter().filter_map(|(label, keys)| Some((*label, column(keys)?))).collect();
     let measures: Vec<_> =
         table.all_columns().filter_map(|cells| Some((cells, measure::named(cells.name())?.1))).collect();
-    let mut points: IndexMap<Vec<&str>, Vec<Vec<(Moment, f64)>>> = IndexMap::new();
+    let mut points: IndexMap<Vec<&str>, Vec<Vec<_>>> = IndexMap::new();
     tally.each_row(table, spec, |row, _| {
         let at = clock.as_ref().map_or(Ok(Moment(0)), |clock| clock.required(row))?;
         let values = measures.iter().map(|(cells, scale)| value(cells, *scale, row)).collect::<Parsed<Vec<_>>>()?;
