@@ -25,8 +25,11 @@ fn check(title: &str, pairs: &[(f64, f64)], median: f64, p90: f64) {
     assert!((error.median - median).abs() < 0.01 && (error.p90 - p90).abs() < 0.01, "{title}: {error}");
 }
 
-/// Tokens a second by model, sequence length, GPU count and GPU, at 16 bits.
-fn mpt_runs() -> Option<BTreeMap<(String, u32, u32, &'static str), f64>> {
+/// Model, sequence length, GPU count and GPU.
+type MptRun = (String, u32, u32, &'static str);
+
+/// Tokens a second, at 16 bits.
+fn mpt_runs() -> Option<BTreeMap<MptRun, f64>> {
     let mut reader = csv::Reader::from_path(measured("mpt-training.csv")?).unwrap();
     let rows = reader.deserialize::<(String, u32, u32, String, f64, f64, String)>().map(Result::unwrap);
     let runs = rows.filter(|row| !row.6.contains("fp8")).map(|(model, length, gpus, gpu, _, tokens, _)| {

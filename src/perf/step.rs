@@ -55,7 +55,7 @@ pub(super) struct Routing {
 pub(crate) struct StepCost {
     pub kv_tokens: u64,
     pub per_context_token: FineTime,
-    terms: StepTerms,
+    terms: Arc<StepTerms>,
     /// `matmul_time` for the commonest numbers of tokens.
     #[debug(skip)]
     matmuls: Arc<[FineTime]>,
@@ -101,7 +101,7 @@ impl StepCost {
     }
 
     pub(super) fn slowed(&self, factor: f64) -> Self {
-        let mut terms = self.terms;
+        let mut terms = *self.terms;
         let StepTerms { step, per_sequence, per_context_token, weights, compute_per_token, .. } = &mut terms;
         let of_decoding = [step, per_sequence, per_context_token, weights, compute_per_token];
         of_decoding.into_iter().for_each(|time| *time = FineTime::from_secs_f64(time.secs() * factor));
@@ -115,7 +115,7 @@ impl StepCost {
         terms.step = terms.step.max(Time::NANOSECOND.into());
         let tabulated = if terms.weights == FineTime::ZERO { 0 } else { TABULATED_TOKENS };
         let matmuls = (0..tabulated).map(|tokens| matmul_time(&terms, routing, tokens)).collect();
-        Self { kv_tokens, per_context_token: terms.per_context_token, terms, matmuls, routing }
+        Self { kv_tokens, per_context_token: terms.per_context_token, terms: Arc::new(terms), matmuls, routing }
     }
 
     pub fn terms(&self) -> &StepTerms {

@@ -41,7 +41,8 @@ fn column_named(name: &Name) -> Option<&'static str> {
 
 /// The table may be an earlier output of `predict`.
 fn is_given(column: &str) -> bool {
-    !column.starts_with("predicted_") && !(column.starts_with("error_") && column.ends_with("_percent"))
+    let is_error = column.starts_with("error_") && column.ends_with("_percent");
+    !is_error && !column.starts_with("predicted_")
 }
 
 pub(super) fn knows(name: &Name) -> bool {
