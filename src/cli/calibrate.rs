@@ -1,13 +1,14 @@
 //! `gpuplan calibrate`: fits `[[timing]]` tables to benchmark results.
 
 use std::io::Write;
-use std::path::PathBuf;
+use std::path::{Path, PathBuf};
 
 use super::output::{note, print, progress, save};
 use super::serving::Runs;
 use crate::diagnostic::{Error, Result, printable};
-use crate::plan::calibrate::calibrate;
-use crate::report::calibration;
+use crate::plan::{self, calibrate::calibrate};
+use crate::report::{calibration, waits};
+use crate::study::Study;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -20,6 +21,9 @@ pub(super) struct Args {
     /// A file with your own [gpus], [models] and [nodes] tables
     #[arg(long, value_name = "FILE")]
     include: Vec<PathBuf>,
+    /// Fit the scheduler of a study's baseline to the waits in its log, in place of speeds
+    #[arg(long, value_name = "STUDY", conflicts_with_all = ["Serving", "files", "include", "gpu", "gpus", "slice"])]
+    waits: Option<PathBuf>,
     #[command(flatten)]
     runs: Runs,
 }
@@ -29,6 +33,9 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     if !args.force && args.out.is_file() && !std::fs::read(&args.out).is_ok_and(is_ours) {
         return Err(Error::new(format!("{} exists, and `calibrate` did not write it", args.out.display()))
             .help("choose another name, or add --force to replace it"));
+    }
+    if let Some(study) = &args.waits {
+        return fit_waits(study, &args.out, out);
     }
     let serving = &args.runs.serving;
     let catalog = serving.library(&args.include)?.catalog;
@@ -45,4 +52,16 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let path = args.out.to_string_lossy();
     let next = format!("Wrote {}. Add it to a study's `include`, or give it to --timing.\n", printable(&path));
     print(out, &(calibration::summary(&fits) + &next))
+}
+
+fn fit_waits(study: &Path, path: &Path, out: &mut dyn Write) -> Result<()> {
+    let (study, bar) = (Study::read(study)?, progress(0, "replays"));
+    let fit = plan::waits::fit(&study, &|| bar.inc(1))?;
+    drop(bar);
+    save(path, &waits::scheduler_file(&fit))?;
+    let next = format!(
+        "\nWrote {}. Add it to the study's `include`, and every design gets these rules.\n",
+        printable(&path.to_string_lossy())
+    );
+    print(out, &(waits::summary(&fit) + &next))
 }

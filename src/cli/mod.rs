@@ -48,7 +48,7 @@ enum Command {
     Size(size::Args),
     /// Load-test one model on each GPU and slice: highest rate within the SLA, cost per request
     Knee(knee::Args),
-    /// Fit the speed model to your benchmark results
+    /// Fit the speed model to your benchmark results, or the scheduler to your log's waits
     Calibrate(calibrate::Args),
     /// Predict benchmark rows, and show the error where they were measured
     Predict(predict::Args),

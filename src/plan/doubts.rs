@@ -173,18 +173,27 @@ pub(super) fn of_baseline(baseline: &DesignResult) -> Vec<Warning> {
     let of_services = baseline.services.iter().map(|(name, it)| {
         (name, "latency", it.recorded_latency_ms, it.latency_ms, Time::MILLISECOND, Time::MILLISECOND * 5)
     });
-    let gaps = of_jobs.chain(of_services).filter_map(|(name, measure, recorded, simulated, unit, noise): (_, _, Option<Times>, Times, _, _)| {
-        let pairs = [("mean", recorded?.mean?, simulated.mean.unwrap_or(0.0)), ("p95", recorded?.p95?, simulated.p95.unwrap_or(0.0))];
-        let is_far = |real: f64, ours: f64| (ours - real).abs() > (BASELINE_TOLERANCE * real).max(noise.secs() / unit.secs());
-        let (statistic, real, ours) = pairs.into_iter().find(|(_, real, ours)| is_far(*real, *ours))?;
-        let (real, ours) = (unit.scaled(real), unit.scaled(ours));
-        let message = format!("replaying today gives `{name}` a {statistic} {measure} of {ours}, but the log recorded {real}");
-        let remedy = match measure {
-            "wait" => "fit the scheduler's holds and limits with `gpuplan calibrate --waits STUDY`, and give them to every design",
-            _ => "benchmark the model, and run `gpuplan calibrate`",
-        };
-        Some(Warning::new(WarningKind::BaselineGap, message, remedy))
-    });
+    let gaps = of_jobs.chain(of_services).filter_map(
+        |(name, measure, recorded, simulated, unit, noise): (_, _, Option<Times>, Times, _, _)| {
+            let pairs = [
+                ("mean", recorded?.mean?, simulated.mean.unwrap_or(0.0)),
+                ("p95", recorded?.p95?, simulated.p95.unwrap_or(0.0)),
+            ];
+            let is_far = |real: f64, ours: f64| {
+                (ours - real).abs() > (BASELINE_TOLERANCE * real).max(noise.secs() / unit.secs())
+            };
+            let (statistic, real, ours) = pairs.into_iter().find(|(_, real, ours)| is_far(*real, *ours))?;
+            let (real, ours) = (unit.scaled(real), unit.scaled(ours));
+            let message = format!(
+                "replaying today gives `{name}` a {statistic} {measure} of {ours}, but the log recorded {real}"
+            );
+            let remedy = match measure {
+                "wait" => "fit the scheduler's holds and limits with `gpuplan calibrate --waits STUDY -o FILE`",
+                _ => "benchmark the model, and run `gpuplan calibrate`",
+            };
+            Some(Warning::new(WarningKind::BaselineGap, message, remedy))
+        },
+    );
     gaps.collect()
 }
 

@@ -24,6 +24,7 @@ mod simulator;
 pub(crate) mod size;
 mod sweep;
 mod verdict;
+pub(crate) mod waits;
 
 pub(crate) use evaluate::Planner;
 pub(crate) use replay::Replay;

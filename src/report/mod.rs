@@ -12,4 +12,5 @@ pub(crate) mod profile;
 pub(crate) mod records;
 mod shortlist;
 pub(crate) mod table;
+pub(crate) mod waits;
 mod words;

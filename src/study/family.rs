@@ -31,8 +31,8 @@ struct DesignEntry {
     pools: IndexMap<String, PoolEntry>,
     #[serde(default)]
     deploy: IndexMap<String, DeploymentEntry>,
-    #[serde(default)]
-    scheduler: Scheduler,
+    #[serde(default, rename = "scheduler")]
+    _scheduler: Table,
     #[serde(default)]
     baseline: bool,
     #[serde(default)]
@@ -128,14 +128,17 @@ impl Family {
     }
 
     fn resolve(&self, choice: &Choice, study: &Study) -> Result<Design> {
-        let entry: DesignEntry = from_toml(sweep::with_choice(&self.table, &self.axes, choice))?;
-        entry.scheduler.check(&study.workloads).under(&["scheduler"])?;
+        let table = sweep::with_choice(&self.table, &self.axes, choice);
+        let keys = table.as_table().map(|table| study.scheduler_of(table)).unwrap_or_default();
+        let entry: DesignEntry = from_toml(table)?;
+        let scheduler: Scheduler = from_toml(keys).under(&["scheduler"])?;
+        scheduler.check(&study.workloads).under(&["scheduler"])?;
         let values = self.axes.iter().zip(choice).map(|(axis, index)| (axis.key(), &axis.values[*index]));
         let mut design = Design {
             name: self.name_of(choice),
             family: self.name.clone(),
             parameters: values.map(|(key, value)| (key, serde_json::to_value(value).unwrap_or_default())).collect(),
-            scheduler: entry.scheduler,
+            scheduler,
             is_baseline: entry.baseline,
             room_work: entry.room_work,
             savings_plan: entry.savings_plan,

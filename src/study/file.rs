@@ -7,11 +7,11 @@ use indexmap::IndexMap;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::check::{Under, at_least, within};
+use super::check::{Under, within};
 use super::demand::DemandEntry;
 use super::finance::FinanceEntry;
 use super::traces::{Clock, JobsEntry, ServiceEntry, read_workloads};
-use super::{Assumption, Choice, Demand, Design, Evidence, Family, Finance, Limits, Workloads};
+use super::{Assumption, Choice, Demand, Design, Evidence, Family, Finance, Limits, Scheduler, Workloads};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml};
 use crate::perf::Library;
@@ -37,6 +37,8 @@ pub(crate) struct Study {
     pub evidence: Vec<Evidence>,
     pub warnings: Vec<Warning>,
     pub assumptions: Vec<Assumption>,
+    /// The keys that every design's scheduler has, unless it gives its own.
+    shared_scheduler: toml::Table,
     /// Spot histories by path, so that a sweep reads each once.
     histories: Mutex<IndexMap<String, Arc<Availability>>>,
 }
@@ -61,6 +63,7 @@ struct StudyFile {
     demand: DemandEntry,
     finance: FinanceEntry,
     limits: Limits,
+    scheduler: toml::Table,
     // The library reads these.
     #[serde(rename = "gpus")]
     _gpus: Option<IgnoredAny>,
@@ -91,6 +94,8 @@ impl Study {
         let includes: Vec<TomlFile> = includes.collect::<Result<_>>()?;
         table.retain(|key, _| Library::KEYS.contains(&key));
         let mut tables: Vec<_> = includes.iter().map(|it| Ok((it.table()?, it.clone()))).collect::<Result<_>>()?;
+        let included = tables.iter_mut().filter_map(|(table, file)| Some((table.remove("scheduler")?, file.clone())));
+        let schedulers: Vec<_> = included.chain([(typed.scheduler.into(), file.clone())]).collect();
         tables.push((table, file.clone()));
         let quotes =
             tables.iter().filter_map(|(table, _)| table.get("nodes")?.as_table()).flat_map(|nodes| nodes.keys());
@@ -112,7 +117,13 @@ impl Study {
             start: typed.start,
         };
         let read = read_workloads(&typed.services, &typed.jobs, &clock, file.folder(), seed, &library.catalog)?;
-        at_least("horizon", read.workloads.horizon, Time::SECOND)?;
+        let mut shared_scheduler = toml::Table::new();
+        for (keys, file) in schedulers {
+            let checked = from_toml(keys).map(|keys: toml::Table| shared_scheduler.extend(keys));
+            let checked =
+                checked.and_then(|()| from_toml::<Scheduler>(shared_scheduler.clone())?.check(&read.workloads));
+            checked.map_err(|error| file.locate(error.under("scheduler")))?;
+        }
         Ok(Self {
             name: typed
                 .name
@@ -130,6 +141,7 @@ impl Study {
             evidence: read.evidence,
             warnings: read.warnings,
             assumptions,
+            shared_scheduler,
             histories: Mutex::default(),
         })
     }
@@ -152,6 +164,12 @@ impl Study {
         let mut spot: Vec<PathBuf> = histories.keys().map(|path| self.file.folder().join(path)).collect();
         spot.sort();
         self.evidence.iter().flat_map(|evidence| evidence.files.clone()).chain(spot).collect()
+    }
+
+    /// The scheduler of a design's table, with the keys that it shares with all others.
+    pub fn scheduler_of(&self, design: &toml::Table) -> toml::Table {
+        let own = design.get("scheduler").and_then(toml::Value::as_table).cloned().unwrap_or_default();
+        self.shared_scheduler.clone().into_iter().chain(own).collect()
     }
 
     pub fn design(&self, family: &Family, choice: &Choice) -> Result<Design> {

@@ -37,7 +37,7 @@ pub(super) fn search(explorer: &mut Explorer, fixed: &[Option<usize>]) -> Result
         }
     }
     let is_complete = is_small && !explorer.is_spent();
-    neighbours::check(explorer)?;
+    neighbours::check(explorer, &free)?;
     explorer.show_why_not(&current)?;
     Ok(is_complete)
 }

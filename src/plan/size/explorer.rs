@@ -238,21 +238,16 @@ impl<'a> Explorer<'a> {
                 missing.push(high);
                 continue;
             };
-            let of_use =
-                (evaluated.result.cost.total - least_cost(&evaluated.design, &self.planner.study.finance).total).0;
+            let idle = least_cost(&evaluated.design, &self.planner.study.finance).total;
+            let of_use = (evaluated.result.cost.total - idle).0 - self.rent_by_use(&evaluated);
             least_use = Some(least_use.map_or(of_use, |least| least.min(of_use)));
             // Fewer nodes of its own can only make a design rent more.
-            let rents = evaluated.design.pools.iter().any(|pool| pool.elastic.is_some());
-            if rents && least + SURE_SHARE * self.rent_by_use(&evaluated) > self.to_beat() {
-                continue;
-            }
-            match self.widest(&line, &low, &high) {
-                None => self.shrink_elastic_pools(&line, corner)?,
-                Some(at) => {
-                    let middle = split(low[at], high[at]);
-                    let with = |corner: &[usize], index: usize| [&corner[..at], &[index], &corner[at + 1..]].concat();
-                    boxes.extend([(with(&low, middle + 1), high.clone()), (low.clone(), with(&high, middle))]);
-                }
+            let leanest = self.shrink_elastic_pools(&line, corner)?.unwrap_or(evaluated);
+            let is_promising = least + SURE_SHARE * self.rent_by_use(&leanest) <= self.to_beat();
+            if let Some(at) = self.widest(&line, &low, &high).filter(|_| is_promising) {
+                let middle = split(low[at], high[at]);
+                let with = |corner: &[usize], index: usize| [&corner[..at], &[index], &corner[at + 1..]].concat();
+                boxes.extend([(with(&low, middle + 1), high.clone()), (low.clone(), with(&high, middle))]);
             }
         }
         Ok(())
@@ -273,7 +268,7 @@ impl<'a> Explorer<'a> {
     }
 
     /// A lower cap on an elastic pool makes more jobs wait for a node that is already paid for.
-    fn shrink_elastic_pools(&mut self, line: &Line, mut choice: Choice) -> Result<()> {
+    fn shrink_elastic_pools(&mut self, line: &Line, mut choice: Choice) -> Result<Option<Arc<Evaluated>>> {
         for &axis in &line.elastic_pools {
             let mut trial = choice.clone();
             let fewest = bisect(0, choice[axis] as u64 + 1, |index| {
@@ -282,7 +277,7 @@ impl<'a> Explorer<'a> {
             });
             choice[axis] = fewest? as usize - 1;
         }
-        Ok(())
+        self.evaluate(&choice)
     }
 
     /// Where nothing was worth simulating, lists the design that had the best chance, to show what it misses.

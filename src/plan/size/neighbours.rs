@@ -14,7 +14,11 @@ const MOST_MISSES: usize = 8;
 /// Each move is a list of axes and steps along them.
 type Move = Vec<(usize, isize)>;
 
-pub(super) fn check(explorer: &mut Explorer) -> Result<()> {
+/// A setting with more values than this has had its turn in the search itself.
+const MOST_SETTINGS: usize = 4;
+
+/// `settings` are the axes that are not amounts, and that may change.
+pub(super) fn check(explorer: &mut Explorer, settings: &[usize]) -> Result<()> {
     let axes = &explorer.family.axes;
     let amounts: Vec<usize> = (0..axes.len()).filter(|at| axes[*at].is_amount()).collect();
     let steps = |steps: &[isize]| -> Vec<Move> {
@@ -33,6 +37,13 @@ pub(super) fn check(explorer: &mut Explorer) -> Result<()> {
     {
         if centre.as_ref() != Some(&best) {
             try_moves(explorer, &best, &far)?;
+            for &at in settings.iter().filter(|at| axes[**at].values.len() <= MOST_SETTINGS) {
+                for other in (0..axes[at].values.len()).map(|index| [&best[..at], &[index], &best[at + 1..]].concat()) {
+                    try_moves(explorer, &other, &[Move::new()])?;
+                    // With few settings there is time to look around each.
+                    try_moves(explorer, &other, if settings.len() <= 2 { &near } else { &[] })?;
+                }
+            }
             centre = Some(best);
         } else if let Some(miss) = narrowest_miss(explorer, &followed).filter(|_| followed.len() < MOST_MISSES) {
             try_moves(explorer, &miss, &near)?;
