@@ -112,7 +112,10 @@ fn engine_twice_as_slow_as_the_datasheet_is_so_on_another_gpu_too() {
     );
     let (carried, provenance) = steps(&[&slow], &model, "gpu = 'l40s'");
     assert!((lone_token_ms(&carried) / lone_token_ms(&steps(&[], &model, "gpu = 'l40s'").0) - 2.0).abs() < 1e-4);
-    assert_eq!((provenance.source, provenance.note.as_deref()), (Source::CarriedOver, Some("from h100-sxm")));
+    assert_eq!(
+        (provenance.source, provenance.note.as_deref()),
+        (Source::CarriedOver, Some("from h100-sxm; not validated for a GPU with under 1,000 GB/s"))
+    );
 }
 
 #[test]
