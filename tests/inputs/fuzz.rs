@@ -72,6 +72,13 @@ fn assert_no_crash(content: &[u8], settings: &[&str]) {
     }
 }
 
+#[test]
+fn files_that_once_crashed_do_not() {
+    for entry in samples_folder().with_file_name("crashes").read_dir().unwrap() {
+        assert_no_crash(&std::fs::read(entry.unwrap().path()).unwrap(), &[]);
+    }
+}
+
 fn config() -> ProptestConfig {
     let usual = ProptestConfig::default();
     let rng_seed = if usual.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { usual.rng_seed };

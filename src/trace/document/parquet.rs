@@ -1,7 +1,9 @@
 //! A Parquet file as CSV, made as it is read. Nested columns get dotted names.
 
+use std::cell::Cell;
 use std::io::{self, Cursor, Read};
-use std::panic::{AssertUnwindSafe, catch_unwind};
+use std::panic::{self, AssertUnwindSafe};
+use std::sync::Once;
 
 use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit};
 use parquet::file::reader::{FileReader, SerializedFileReader};
@@ -18,9 +20,22 @@ pub(super) struct AsCsv {
     pending: Cursor<Vec<u8>>,
 }
 
-/// The library panics on some damaged files.
+/// The library panics on some damaged files. That is bad input, so it must not be printed as a crash.
 fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> io::Result<T> {
-    catch_unwind(AssertUnwindSafe(read)).map_err(|_| io::Error::other("it is damaged"))?.map_err(io::Error::other)
+    thread_local!(static IS_GUARDED: Cell<bool> = const { Cell::new(false) });
+    static HOOK: Once = Once::new();
+    HOOK.call_once(|| {
+        let report = panic::take_hook();
+        panic::set_hook(Box::new(move |info| {
+            if !IS_GUARDED.get() {
+                report(info);
+            }
+        }));
+    });
+    IS_GUARDED.set(true);
+    let outcome = panic::catch_unwind(AssertUnwindSafe(read));
+    IS_GUARDED.set(false);
+    outcome.map_err(|_| io::Error::other("it is damaged"))?.map_err(io::Error::other)
 }
 
 impl AsCsv {
