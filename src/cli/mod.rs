@@ -6,9 +6,11 @@ mod init;
 mod inputs;
 mod knee;
 mod output;
+mod pdf;
 mod predict;
 mod profile;
 mod publish;
+mod report;
 mod run;
 mod serving;
 mod size;
@@ -46,6 +48,8 @@ enum Command {
     Run(run::Args),
     /// Search a study's designs for the cheapest that meets every SLA, and make the case for it
     Size(size::Args),
+    /// Write the report again from saved results, without simulating
+    Report(report::Args),
     /// Load-test one model on each GPU and slice: highest rate within the SLA, cost per request
     Knee(knee::Args),
     /// Fit the speed model to your benchmark results, or the scheduler to your log's waits
@@ -79,6 +83,7 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Profile(args) => return profile::run(&args, out).map(yes_or_no),
         Command::Run(args) => run::run(&args, out),
         Command::Size(args) => return size::run(&args, out).map(yes_or_no),
+        Command::Report(args) => report::run(&args, out),
         Command::Knee(args) => knee::run(&args, out),
         Command::Calibrate(args) => calibrate::run(&args, out),
         Command::Predict(args) => predict::run(&args, out),

@@ -1,13 +1,15 @@
 //! Printing and saving the results of a study.
 
-use std::io::Write;
+use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::output::{Staged, print, warn};
+use super::output::{Staged, note, print, warn, write_new};
+use super::pdf::Pdf;
 use crate::diagnostic::{Error, Result, printable};
 use crate::plan::Replay;
 use crate::plan::results::{Featured, Results};
 use crate::report;
+use crate::report::files::Files;
 use crate::sim::Detail;
 use crate::study::Study;
 
@@ -22,6 +24,8 @@ pub(super) struct Publish {
     /// Also save the recommended design in detail, as KIND.csv
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     csv: Vec<Rows>,
+    #[command(flatten)]
+    pdf: Pdf,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -38,6 +42,7 @@ impl Publish {
 
     /// Refuses before the work is done what could not be saved after it.
     pub fn check(&self) -> Result<()> {
+        self.pdf.check(self.folder().is_some())?;
         match self.folder() {
             Some(folder) => Staged::default().add(&folder.join("results.json"), ""),
             None if self.csv.is_empty() => Ok(()),
@@ -65,15 +70,56 @@ impl Publish {
     }
 
     pub fn results(&self, study: &Study, results: &Results, out: &mut dyn Write) -> Result<()> {
+        self.publish(results, out, |staged, folder| {
+            results.featured.iter().try_for_each(|featured| self.add_rows(staged, folder, study, featured))
+        })
+    }
+
+    /// Prints the results, and saves every file that needs nothing but them. `add` may stage more.
+    pub fn publish(
+        &self,
+        results: &Results,
+        out: &mut dyn Write,
+        add: impl FnOnce(&mut Staged, &Path) -> Result<()>,
+    ) -> Result<()> {
         results.warnings.iter().for_each(warn);
-        let json = report::json::of(results);
-        print(out, &if self.json { json.clone() } else { report::table::of(results) })?;
+        print(out, &if self.json { report::json::of(results) } else { report::table::of(results) })?;
         let Some(folder) = self.folder() else { return Ok(()) };
+        let (json, files) = rayon::join(|| report::json::of(results), || report::files::of_study(results));
         let mut staged = Staged::default();
         staged.add(&folder.join("results.json"), json)?;
-        staged.add(&folder.join("designs.csv"), report::designs_csv::of(results))?;
-        results.featured.iter().try_for_each(|featured| self.add_rows(&mut staged, folder, study, featured))?;
-        staged.commit()?;
-        if self.json { Ok(()) } else { print(out, &format!("\nSaved in {}\n", printable(&folder.to_string_lossy()))) }
+        add(&mut staged, folder)?;
+        let page = save_files(staged, folder, &files?, &self.pdf)?;
+        let [folder, page] = [folder, &page].map(|path| printable(&path.to_string_lossy()).into_owned());
+        if self.json { Ok(()) } else { print(out, &format!("\nSaved in {folder}. The report is {page}\n")) }
     }
+}
+
+/// Saves a report together with what is already staged, and gives the path of its page.
+pub(super) fn save_files(mut staged: Staged, folder: &Path, files: &Files, pdf: &Pdf) -> Result<PathBuf> {
+    let [page, printed] = ["html", "pdf"].map(|extension| folder.join(files.stem).with_extension(extension));
+    let is_outdated = printed.is_file() && !holds(&page, &files.page);
+    staged.add(&page, &files.page)?;
+    files.others.iter().try_for_each(|(name, bytes)| staged.add(&folder.join(name), bytes))?;
+    staged.commit()?;
+    // A layout left from an earlier answer could be applied by mistake. A file that we did not write stays.
+    for (path, _) in files.absent.iter().map(|(name, start)| (folder.join(name), start)).filter(|it| holds(&it.0, it.1))
+    {
+        std::fs::remove_file(&path).map_err(|error| Error::io("remove", &path, &error))?;
+    }
+    // The browser comes last, so that its failure does not cost the results of a long run.
+    match pdf.of(&files.page)? {
+        Some(bytes) => write_new(&printed, true, &|file| file.write_all(&bytes))?,
+        None if is_outdated => note(&format!("{} shows earlier results; --pdf prints it again", printed.display())),
+        None => {}
+    }
+    Ok(page)
+}
+
+/// Whether the file starts with this text.
+fn holds(path: &Path, start: &str) -> bool {
+    let mut found = vec![0; start.len()];
+    path.is_file()
+        && std::fs::File::open(path).and_then(|mut file| file.read_exact(&mut found)).is_ok()
+        && found == start.as_bytes()
 }

@@ -24,15 +24,18 @@ pub(crate) struct Cost {
     /// The first year's running cost.
     pub per_year: Money,
     /// The net present cost over `finance.years`.
+    #[serde(deserialize_with = "Money::signed")]
     pub total: Money,
     /// In the first year, with cooling.
     pub energy_kwh_per_year: f64,
     pub carbon_tonnes_per_year: Option<f64>,
     /// The even yearly payment that has the same present cost.
+    #[serde(deserialize_with = "Money::signed")]
     pub equivalent_annual: Money,
     /// At the end, not discounted.
     pub resale: Money,
     /// Part of `total`: replacements for hardware that lasts less than `finance.years`, or a credit for life left.
+    #[serde(deserialize_with = "Money::signed")]
     pub unequal_life: Money,
     /// The peak draw and the height of the hardware on site.
     pub power_kw: f64,
@@ -47,6 +50,7 @@ pub(crate) struct Year {
     pub total: Money,
     pub energy_kwh: f64,
     /// Straight-line. It is not cash, and is in no total.
+    #[serde(deserialize_with = "Money::signed")]
     pub depreciation: Money,
 }
 

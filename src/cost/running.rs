@@ -17,6 +17,7 @@ pub(crate) struct Running {
     pub lease: Money,
     pub staff: Money,
     pub storage: Money,
+    #[serde(deserialize_with = "Money::signed")]
     pub rent: Money,
     pub egress: Money,
 }

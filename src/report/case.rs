@@ -17,6 +17,30 @@ pub(super) struct Grid {
     pub rows: Vec<Vec<String>>,
 }
 
+pub(super) struct Column {
+    index: usize,
+    pub heading: &'static str,
+    pub is_number: bool,
+}
+
+impl Column {
+    pub fn cell<'a>(&self, row: &'a [String]) -> &'a str {
+        row.get(self.index).map_or("", String::as_str)
+    }
+}
+
+impl Grid {
+    /// Those that have something in them.
+    pub fn columns(&self) -> Vec<Column> {
+        let all = self.headings.iter().enumerate().map(|(index, heading)| Column {
+            index,
+            heading: heading.trim_start_matches('>'),
+            is_number: heading.starts_with('>'),
+        });
+        all.filter(|column| self.rows.iter().any(|row| !column.cell(row).is_empty())).collect()
+    }
+}
+
 impl Section {
     pub fn new(title: &'static str, sentences: impl IntoIterator<Item = String>) -> Self {
         Self { title, sentences: sentences.into_iter().collect(), grid: None }
@@ -32,6 +56,11 @@ impl Section {
     }
 }
 
+pub(super) const SEARCH: &str = "The search";
+pub(super) const NEIGHBOURS: &str = "One node fewer or more";
+pub(super) const LIFE: &str = "How long it lasts";
+pub(super) const WEEKS: &str = "From week to week";
+pub(super) const SAVINGS: &str = "What it saves";
 pub(super) const RENTING: &str = "Buying against renting";
 pub(super) const SCHEDULE: &str = "When to buy";
 pub(super) const SENSITIVITY: &str = "What would change the answer";
@@ -43,8 +72,7 @@ fn amount(money: Money) -> String {
 pub(super) fn sections(results: &Results) -> Vec<Section> {
     let mut all: Vec<Section> = results.search.iter().map(|it| search(results, it)).collect();
     if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
-        let future = Section::new("How long it lasts", life(results, &case.life))
-            .with(&FORECAST_HEADINGS, forecasts(&case.forecasts));
+        let future = Section::new(LIFE, life(results, &case.life)).with(&FORECAST_HEADINGS, forecasts(&case.forecasts));
         all.extend([neighbours(case, best), future, weeks(case, best)]);
         all.extend(case.schedule.iter().map(schedule));
         all.extend([savings(results, case, best), renting(case), sensitivity(case)]);
@@ -86,7 +114,7 @@ fn search(results: &Results, search: &Search) -> Section {
             or_dash(why),
         ])
     });
-    Section::new("The search", sentences.into_iter().chain(most)).with(&["Best of", ">GPUs", ">Total", "Outcome"], rows)
+    Section::new(SEARCH, sentences.into_iter().chain(most)).with(&["Best of", ">GPUs", ">Total", "Outcome"], rows)
 }
 
 fn neighbours(case: &Case, best: &DesignResult) -> Section {
@@ -105,7 +133,7 @@ fn neighbours(case: &Case, best: &DesignResult) -> Section {
             or_dash(outcome),
         ]
     });
-    Section::new("One node fewer or more", []).with(&["Pool", ">Nodes", ">Total cost", "SLAs"], rows)
+    Section::new(NEIGHBOURS, []).with(&["Pool", ">Nodes", ">Total cost", "SLAs"], rows)
 }
 
 pub(super) fn life(results: &Results, life: &Life) -> Vec<String> {
@@ -170,7 +198,7 @@ fn weeks(case: &Case, best: &DesignResult) -> Section {
             format!("In order: {}.", needs.join(" / ")),
         ]
     });
-    Section::new("From week to week", range.into_iter().flatten())
+    Section::new(WEEKS, range.into_iter().flatten())
 }
 
 fn schedule(schedule: &Schedule) -> Section {
@@ -264,10 +292,7 @@ fn savings(results: &Results, case: &Case, best: &DesignResult) -> Section {
         let (years, own) = (count(results.finance.years, "year"), amount(it.own_per_year));
         format!("A per-token API would charge {} for {} in the first year ({} over {years}), against {own} here; its latency is not simulated.", amount(it.per_year), it.service, amount(it.total))
     });
-    Section::new(
-        "What it saves",
-        case.against_today.iter().map(against_today).chain(dedicated).chain(commitment).chain(apis),
-    )
+    Section::new(SAVINGS, case.against_today.iter().map(against_today).chain(dedicated).chain(commitment).chain(apis))
 }
 
 fn renting(case: &Case) -> Section {

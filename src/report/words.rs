@@ -1,8 +1,9 @@
 //! Phrases that every format shares.
 
+use crate::diagnostic::Warning;
 use crate::plan::results::{DesignResult, PoolResult, Verdict};
-use crate::study::Supply;
-use crate::units::{Time, grouped, rounded};
+use crate::study::{Finance, Supply};
+use crate::units::{Money, Time, grouped, rounded};
 
 pub(super) fn count(number: impl Into<f64>, noun: &str) -> String {
     let number = number.into();
@@ -79,9 +80,114 @@ pub(super) fn pool(pool: &PoolResult) -> String {
     format!("{verb} {} × {} ({gpus}{sharing}){terms}", grouped(pool.count.into()), pool.node)
 }
 
+/// How a pool is come by.
+pub(super) fn terms(pool: &PoolResult) -> String {
+    let terms = match pool.supply {
+        Supply::Buy => "bought",
+        Supply::Lease => "leased",
+        Supply::Existing => "already owned",
+        Supply::OnDemand => "rented on demand",
+        Supply::Spot => "rented as spot",
+        Supply::Reserved1y => "reserved by the year",
+        Supply::Reserved3y => "reserved for three years",
+    };
+    format!("{terms}{}", if pool.elastic { ", only while needed" } else { "" })
+}
+
+pub(super) fn priced(finance: &Finance, amount: Money) -> String {
+    format!("{} {}", finance.currency, grouped(amount.0))
+}
+
+pub(super) fn capitalised(text: &str) -> String {
+    let mut letters = text.chars();
+    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+}
+
+pub(super) fn sentence(text: &str) -> String {
+    capitalised(text.trim_end_matches('.')) + "."
+}
+
+pub(super) fn advice(warning: &Warning) -> String {
+    format!("{} {}", sentence(&warning.message), sentence(&warning.remedy))
+}
+
+/// Such as "a, b and c".
+pub(super) fn listed(items: impl IntoIterator<Item = String>) -> String {
+    match items.into_iter().collect::<Vec<_>>().as_slice() {
+        [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
+        few => few.concat(),
+    }
+}
+
+/// "30m" as "30 minutes", which nobody takes for months or millions.
+fn spelt_out(time: &str) -> String {
+    let (number, unit) = time.split_at(time.find(char::is_alphabetic).unwrap_or(time.len()));
+    let name = match unit {
+        "y" => "year",
+        "d" => "day",
+        "h" => "hour",
+        "m" => "minute",
+        "s" => "second",
+        "ms" | "us" | "ns" => return format!("{number} {}", unit.replace('u', "µ")),
+        _ => return time.to_owned(),
+    };
+    format!("{number} {name}{}", if number == "1" { "" } else { "s" })
+}
+
+pub(super) fn long_duration(secs: f64) -> String {
+    spelt_out(&duration(secs))
+}
+
+/// An objective for a reader who does not know its shorthand.
+pub(super) fn promise(objective: &str) -> String {
+    let plain = |clause: &str| {
+        let (measure, limit) = clause.split_once(" ≤ ")?;
+        let event = match measure {
+            "ttft" => "first token",
+            "tpot" => "each further token",
+            "latency" => "answered",
+            "wait" => "started",
+            "done" => "finished",
+            _ => return None,
+        };
+        Some(format!("{event} within {}", spelt_out(limit)))
+    };
+    objective.split(", ").map(|clause| plain(clause).unwrap_or(clause.to_owned())).collect::<Vec<_>>().join(", ")
+}
+
+/// Such as "Kept, by 1.3 points".
+pub(super) fn margin(verdict: &Verdict) -> String {
+    let points = verdict.margin().abs() * 100.0;
+    let by = match rounded(points, if points < 0.95 { 2 } else { 1 }).as_str() {
+        "0" if verdict.met => return "Kept, with nothing to spare".to_owned(),
+        "0" => "under 0.01 points".to_owned(),
+        "1" => "1 point".to_owned(),
+        points => format!("{points} points"),
+    };
+    format!("{}, by {by}", if verdict.met { "Kept" } else { "MISSED" })
+}
+
+/// As `why_not`, without shorthand.
+pub(super) fn plain_why_not(design: &DesignResult) -> Option<String> {
+    let missed = design.tightest().filter(|(_, verdict)| !verdict.met).map(|(check, it)| {
+        let (share, needed) = (attained(it.cautious(), it.share), target(it.share));
+        let at = if design.checks.len() > 1 { format!(" at {}", check.condition) } else { String::new() };
+        let cause = it.binds.as_ref().map_or(String::new(), |binds| format!(". Cause: {binds}"));
+        format!("misses on `{}`: {share} {}{at}, where {needed} is needed{cause}", it.workload, promise(&it.objective))
+    });
+    let obstacle = design.obstacle.as_ref().map(|why| format!("cannot be built: {why}"));
+    obstacle.or(missed).or_else(|| design.over_limits.first().map(|limit| format!("its {limit}")))
+}
+
 #[cfg(test)]
 mod tests {
     use super::*;
+
+    #[test]
+    fn objectives_lose_their_shorthand_and_keep_their_filters() {
+        assert_eq!(promise("wait ≤ 30m, team a"), "started within 30 minutes, team a");
+        assert_eq!(promise("ttft ≤ 1s, tpot ≤ 40ms"), "first token within 1 second, each further token within 40 ms");
+    }
 
     #[test]
     fn narrow_miss_is_not_rounded_into_a_pass() {

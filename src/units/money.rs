@@ -15,6 +15,15 @@ pub(crate) struct Money(pub f64);
 
 impl Money {
     pub const ZERO: Self = Self(0.0);
+
+    /// Reads a computed amount from saved results.
+    pub fn signed<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
+        f64::deserialize(deserializer).map(Self)
+    }
+
+    pub fn all_signed<'de, D: serde::Deserializer<'de>>(deserializer: D) -> Result<Vec<Self>, D::Error> {
+        Vec::deserialize(deserializer).map(|amounts| amounts.into_iter().map(Self).collect())
+    }
 }
 
 impl TryFrom<f64> for Money {

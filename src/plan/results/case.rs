@@ -153,6 +153,7 @@ pub(crate) struct Return {
     pub against: String,
     pub other_meets_sla: bool,
     /// In net present cost; negative where the winner costs more.
+    #[serde(deserialize_with = "Money::signed")]
     pub saving: Money,
     pub payback_months: Option<f64>,
     pub rate_of_return: Option<f64>,
@@ -169,6 +170,7 @@ pub(crate) struct Renting {
     pub meets_sla: bool,
     pub total: Money,
     /// Paid at the start, and in each year.
+    #[serde(deserialize_with = "Money::all_signed")]
     pub cash_flow: Vec<Money>,
     pub versus: Return,
     /// Renting the winner's GPUs at this rate for more than this share of the hours costs more than owning them.
@@ -180,6 +182,7 @@ pub(crate) struct Commitment {
     pub discount: f64,
     /// The savings plan that costs least in the first year.
     pub hourly: Money,
+    #[serde(deserialize_with = "Money::signed")]
     pub saves_per_year: Money,
 }
 

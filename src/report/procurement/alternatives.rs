@@ -1,0 +1,126 @@
+//! The other designs, and why each lost.
+
+use std::collections::BTreeMap;
+
+use super::Sections;
+use super::service::worst_verdicts;
+use crate::plan::results::{DesignResult, Results};
+use crate::report::chart::{Axis, BLUE, Chart, GOLD, GREY, INK, Mark, Plot, RED, Series};
+use crate::report::document::{Block, Part};
+use crate::report::listing::or_dash;
+use crate::report::words::{self, count};
+use crate::report::{case, shortlist};
+use crate::units::grouped;
+
+const MOST_ROWS: usize = 12;
+const MOST_LINES: usize = 5;
+/// With more sizes than this, dots would hide the lines.
+const MOST_DOTS: usize = 24;
+
+pub(super) fn part(results: &Results, sections: &mut Sections) -> Part {
+    let (all, shown) = (results.designs.len(), shortlist::of(results, MOST_ROWS));
+    let rows = shown.iter().map(|design| {
+        let costed = |amount: f64| or_dash(design.obstacle.is_none().then(|| grouped(amount)));
+        vec![
+            format!("{}{}", design.name, if design.baseline { " (today)" } else { "" }),
+            grouped(design.gpus as f64),
+            costed(design.cost.upfront.0),
+            costed(design.cost.total.0),
+            outcome(results, design),
+        ]
+    });
+    let passing = results.designs.iter().filter(|design| design.passes()).count();
+    let mut summary = format!(
+        "Of {}, {} {}.",
+        count(all as f64, "design"),
+        if passing == 0 { "none".to_owned() } else { grouped(passing as f64) },
+        if passing > 1 { "pass" } else { "passes" }
+    );
+    if shown.len() < all {
+        summary +=
+            &format!(" The table has the {} closest contenders, cheapest first; the workbook has all.", shown.len());
+    }
+    let compared = [
+        Block::Text(summary),
+        Block::charts([frontier(results), cliff(results)].into_iter().flatten()),
+        Block::table(&["Design", ">GPUs", ">Upfront", ">Total", "Outcome"], rows),
+    ];
+    let compared = compared.into_iter().filter(|_| all > 1);
+    Part::new("The alternatives", compared.chain(sections.take(case::SEARCH)).chain(sections.take(case::NEIGHBOURS)))
+}
+
+fn outcome(results: &Results, design: &DesignResult) -> String {
+    let more = results.best().map(|best| match (design.cost.total - best.cost.total).0 {
+        _ if best.name == design.name => "recommended".to_owned(),
+        more if more < 0.5 => "passes, at the same cost".to_owned(),
+        more => format!("passes, but costs {} more", grouped(more)),
+    });
+    words::capitalised(&words::plain_why_not(design).or(more).unwrap_or_default())
+}
+
+fn chosen(results: &Results) -> &'static str {
+    if results.recommended.is_some() { "Recommended" } else { "Nearest" }
+}
+
+pub(super) fn frontier(results: &Results) -> Option<Chart> {
+    let point = |design: &DesignResult| Some([design.cost.total.0, design.margin()? * 100.0]);
+    let those = |is: fn(&DesignResult) -> bool| results.designs.iter().filter(|it| is(it)).filter_map(point).collect();
+    results.designs.iter().filter_map(point).nth(1)?;
+    let series = vec![
+        Series::new("Misses a service level", Mark::Cross, RED, those(|it| !it.meets_sla)),
+        Series::new("Over a limit", Mark::Dot, GREY, those(|it| it.meets_sla && !it.passes())),
+        Series::new("Passes", Mark::Dot, BLUE, those(DesignResult::passes)),
+        Series::new(
+            "Best for the money",
+            Mark::Line(2),
+            INK,
+            results.frontier().into_iter().filter_map(point).collect(),
+        ),
+        Series::new(
+            chosen(results),
+            Mark::Diamond,
+            GOLD,
+            results.featured_design().and_then(point).into_iter().collect(),
+        ),
+    ];
+    let title = format!("Total cost, {}", results.finance.currency);
+    let cost = |costs: Vec<f64>| {
+        let (least, most) = costs.iter().fold((f64::MAX, 0.0_f64), |(least, most), it| (least.min(*it), most.max(*it)));
+        if least > 0.0 && most > least * 30.0 { Axis::powers(title, costs) } else { Axis::linear(title, costs) }
+    };
+    let chart = Plot::new(series, cost, Axis::margin).ruled_at(0.0).titled("Cost against service");
+    Some(
+        chart.noted(
+            "Each mark is a design, placed by its tightest service level. The scale is stretched near the target.",
+        ),
+    )
+}
+
+/// The best design at each size, among those of the featured one's kind.
+pub(super) fn cliff(results: &Results) -> Option<Chart> {
+    let featured = results.featured_design()?;
+    let nodes = |design: &DesignResult| design.pools.iter().map(|pool| u64::from(pool.count)).sum();
+    let size = |design: &DesignResult| if featured.gpus > 0 { design.gpus } else { nodes(design) };
+    let mut by_size = BTreeMap::from([(size(featured), featured)]);
+    for design in results.ranked().into_iter().filter(|it| it.family == featured.family && it.margin().is_some()) {
+        by_size.entry(size(design)).or_insert(design);
+    }
+    let tightest = featured.margin().filter(|_| by_size.len() > 1)?;
+    let verdicts: Vec<_> = by_size.iter().map(|(size, design)| (*size as f64, worst_verdicts(design))).collect();
+    let line = |index: usize| -> Vec<[f64; 2]> {
+        verdicts.iter().filter_map(|(size, all)| Some([*size, all.get(index)?.margin() * 100.0])).collect()
+    };
+    let mut lines: Vec<_> =
+        worst_verdicts(featured).into_iter().enumerate().map(|(index, it)| (it, line(index))).collect();
+    let lowest = |points: &[[f64; 2]]| points.iter().map(|point| point[1]).fold(f64::MAX, f64::min);
+    lines.sort_by(|a, b| lowest(&a.1).total_cmp(&lowest(&b.1)));
+    let mark = if by_size.len() > MOST_DOTS { Mark::Line } else { Mark::Joined };
+    let series = lines.into_iter().take(MOST_LINES).enumerate().map(|(index, (it, points))| {
+        Series::nth(index, format!("{}: {}", it.workload, words::promise(&it.objective)), mark, points)
+    });
+    let own = Series::new(chosen(results), Mark::Diamond, GOLD, vec![[size(featured) as f64, tightest * 100.0]]);
+    let unit = if featured.gpus > 0 { "GPUs" } else { "Nodes" };
+    let plot = Plot::new(series.chain([own]).collect(), |sizes| Axis::whole(unit, sizes), Axis::margin);
+    let note = format!("The best design of the kind “{}” that was simulated at each size.", featured.family);
+    Some(plot.ruled_at(0.0).titled("Service against cluster size").noted(note))
+}

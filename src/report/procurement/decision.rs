@@ -1,0 +1,163 @@
+//! The first screen: what to buy, what it costs, and how sure that is.
+
+use super::{money, risks};
+use crate::plan::results::{DesignResult, Results};
+use crate::report::case;
+use crate::report::document::{Block, Figure, Part};
+use crate::report::words::{self, count, priced, sentence};
+use crate::study::Supply;
+use crate::units::grouped;
+
+/// The first screen has room for so many objectives and doubts. The rest come later in the report.
+const MOST_ROWS: usize = 6;
+const MOST_DOUBTS: usize = 3;
+
+pub(super) fn part(results: &Results) -> Part {
+    let mut doubts: Vec<String> = results.thin_evidence.iter().map(words::advice).collect();
+    if doubts.len() > MOST_DOUBTS {
+        let more = doubts.split_off(MOST_DOUBTS - 1).len();
+        doubts.push(format!("The full report lists {more} more such reasons among its warnings."));
+    }
+    let mut blocks = vec![
+        Block::Answer(answer(results)),
+        Block::Caution("Indicative only: the evidence is too thin to order on", doubts),
+    ];
+    blocks.extend(results.best().map(|best| figures(results, best)));
+    blocks.push(Block::Facts(facts(results)));
+    blocks.extend(results.featured_design().into_iter().flat_map(objectives));
+    Part::new("The decision", blocks)
+}
+
+fn hardware(design: &DesignResult) -> String {
+    words::listed(design.pools.iter().filter(|pool| pool.count > 0).map(words::pool))
+}
+
+pub(in crate::report) fn answer(results: &Results) -> String {
+    let Some(best) = results.best() else {
+        return match results.designs.iter().any(|design| design.meets_sla) {
+            true => "No design keeps the service levels within the study's limits, so none is recommended.",
+            false if results.featured.is_none() => "No design in the study can be built, so none is recommended.",
+            false => "No design keeps every service level, so none is recommended.",
+        }
+        .to_owned();
+    };
+    let is_there = best.pools.iter().all(|pool| pool.count == 0 || pool.supply == Supply::Existing);
+    sentence(&format!("{}{}", if is_there { "buy nothing: " } else { "" }, hardware(best)))
+}
+
+fn figures(results: &Results, best: &DesignResult) -> Block {
+    let (finance, cost) = (&results.finance, &best.cost);
+    let discounted = if finance.discount_rate > 0.0 { ", present value" } else { "" };
+    let is_elastic = best.pools.iter().any(|pool| pool.elastic && pool.count > 0);
+    let gpus = (best.gpus > 0)
+        .then(|| Figure::new(if is_elastic { "GPUs, with all rented" } else { "GPUs" }, grouped(best.gpus as f64)));
+    let figures = [
+        Figure::new("To pay upfront", priced(finance, cost.upfront)),
+        Figure::new("To run in the first year", priced(finance, cost.per_year)),
+        Figure::new(format!("Total over {}{discounted}", count(finance.years, "year")), priced(finance, cost.total)),
+    ];
+    Block::Figures(figures.into_iter().chain(gpus).collect())
+}
+
+pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)> {
+    let Some(best) = results.best() else { return failure(results) };
+    let staged = results.case.as_ref().and_then(|case| case.schedule.as_ref());
+    let staged = staged.filter(|it| it.staged < it.all_now && it.purchases.iter().any(|order| order.year > 1));
+    let staged = staged.map(|it| {
+        let first = it.purchases.iter().filter(|order| order.year == 1).map(|order| order.price).sum();
+        format!(
+            "Not all of it is needed at once. Ordering {} of it now and the rest as demand grows saves {}.",
+            priced(&results.finance, first),
+            priced(&results.finance, it.all_now - it.staged)
+        )
+    });
+    let facts = [
+        ("Why this one", Some(why(results, best))),
+        ("How long it lasts", Some(life(results))),
+        ("When to buy", staged),
+        ("Against today", Some(money::against_today(results, best))),
+        ("Against the cloud", money::against_cloud(results, best)),
+        ("Main risk", risks::all(results, best).into_iter().next()),
+    ];
+    facts.into_iter().filter_map(|(question, answer)| Some((question, answer?))).collect()
+}
+
+fn why(results: &Results, best: &DesignResult) -> String {
+    let among = match (&results.search, results.designs.len()) {
+        (Some(search), _) if search.is_proven && search.space > 1.0 => {
+            format!("the cheapest of the {} that the study allows", count(search.space, "design"))
+        }
+        (_, 1) => "the only design that was simulated".to_owned(),
+        (_, all) => format!("the cheapest of the {} that were simulated", count(all as f64, "design")),
+    };
+    match (best.tightest(), results.designs.len()) {
+        (None, _) => format!("`{}` is {among}. The study sets no service level, so none was tested.", best.name),
+        (_, 1) => format!("`{}` keeps every service level (SLA). It is {among}, so a cheaper one may too.", best.name),
+        _ => format!("`{}` is {among} to keep every service level (SLA).", best.name),
+    }
+}
+
+fn life(results: &Results) -> String {
+    let searched = results.case.iter().flat_map(|it| case::life(results, &it.life)).collect::<Vec<_>>().join(" ");
+    let grows = results.demand.growth.values().any(|growth| *growth != 0.0);
+    match (searched.is_empty(), grows) {
+        (false, true) => searched,
+        (false, false) => searched + " The study assumes no growth.",
+        (true, true) => format!(
+            "It holds at {}, which allows for {} of growth. Nothing beyond that was tested.",
+            results.demand.required,
+            words::long_duration(results.demand.holds_for_years * crate::units::Time::YEAR.secs())
+        ),
+        (true, false) => format!("It holds at {}. The study assumes no growth.", results.demand.required),
+    }
+}
+
+fn failure(results: &Results) -> Vec<(&'static str, String)> {
+    let Some(nearest) = results.featured_design() else {
+        let first = results.designs.first().and_then(|it| Some(format!("`{}`: {}.", it.name, it.obstacle.as_ref()?)));
+        return first.map(|why| ("What stands in the way", why)).into_iter().collect();
+    };
+    let (finance, cost) = (&results.finance, &nearest.cost);
+    let about = format!(
+        "`{}` would {}. It costs {} upfront and {} over {}. The rest of this report describes it.",
+        nearest.name,
+        hardware(nearest),
+        priced(finance, cost.upfront),
+        priced(finance, cost.total),
+        count(finance.years, "year")
+    );
+    let enough =
+        results.ranked().into_iter().find(|design| design.meets_sla).and_then(|it| {
+            Some(format!("`{}` keeps every service level, but its {}.", it.name, it.over_limits.first()?))
+        });
+    let remedy = crate::report::table::failure(results).and_then(|error| error.remedy().map(sentence));
+    let facts = [
+        ("The nearest", Some(about)),
+        ("Why it fails", words::plain_why_not(nearest).as_deref().map(sentence)),
+        ("Beyond the limits", enough.filter(|_| !nearest.meets_sla)),
+        ("What to do", remedy),
+    ];
+    facts.into_iter().filter_map(|(question, answer)| Some((question, answer?))).collect()
+}
+
+fn objectives(design: &DesignResult) -> [Block; 2] {
+    let mut worst = super::service::worst_verdicts(design);
+    let all = worst.len();
+    if all > MOST_ROWS {
+        worst.sort_by(|a, b| a.margin().total_cmp(&b.margin()));
+        worst.truncate(MOST_ROWS);
+    }
+    let rows = worst.iter().map(|it| {
+        let attained = words::attained(it.cautious(), it.share);
+        vec![it.workload.clone(), words::promise(&it.objective), words::target(it.share), attained, words::margin(it)]
+    });
+    let notes = [
+        (all > 0).then(|| "Target and achieved are shares of the requests or jobs.".to_owned()),
+        (all > 0 && design.checks.len() > 1).then(|| "Each is shown under the hardest condition tested.".to_owned()),
+        (all > MOST_ROWS).then(|| format!("These are the {MOST_ROWS} tightest of {all}.")),
+    ];
+    [
+        Block::table(&["Workload", "Service level", ">Target", ">Achieved", "Outcome"], rows),
+        Block::Note(notes.into_iter().flatten().collect::<Vec<_>>().join(" ")),
+    ]
+}

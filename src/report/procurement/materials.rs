@@ -1,0 +1,98 @@
+//! The bill of materials, and what runs where.
+
+use crate::plan::results::{DesignResult, PoolResult, Results, Slice};
+use crate::report::chart::{Bar, Chart, PALE, SKY, Span, bars};
+use crate::report::document::{Block, Part, headed};
+use crate::report::listing::or_dash;
+use crate::report::words::{self, count};
+use crate::units::{Money, grouped, rounded};
+
+pub(super) fn title(results: &Results) -> &'static str {
+    if results.recommended.is_some() { "Bill of materials" } else { "Bill of materials of the nearest design" }
+}
+
+pub(super) fn part(results: &Results, design: &DesignResult) -> Part {
+    let deployments = design.services.values().flat_map(|service| &service.deployments).map(|it| {
+        let copies = match it.peak_replicas > it.replicas || it.cold_starts > 0 {
+            true => format!("{:.1} on average, {} at most", it.mean_replicas, it.peak_replicas),
+            false => grouped(it.replicas.into()),
+        };
+        vec![it.name.clone(), it.model.clone(), it.pool.clone(), it.device.clone(), copies]
+    });
+    let services = Block::table(&["Service", "Model", "Pool", "Each copy runs on", "Copies"], deployments);
+    let on_demand = design.pools.iter().filter(|it| it.count > 0 && it.sharing == "mig" && it.layouts.is_empty());
+    let on_demand = on_demand.map(|it| {
+        Block::Text(format!("In `{}`, slices are cut as work asks for them, so it has no fixed layout.", it.name))
+    });
+    let sliced = [Block::charts(design.pools.iter().filter_map(layouts))].into_iter().chain(on_demand);
+    let blocks = [bill(design), headed("What runs where", [services]), headed("How GPUs are divided (MIG)", sliced)];
+    Part::new(title(results), blocks.into_iter().flatten())
+}
+
+pub(super) fn bill(design: &DesignResult) -> Vec<Block> {
+    let (cost, pools) = (&design.cost, || design.pools.iter().filter(|pool| pool.count > 0));
+    let line = |name: &str, amount: Money, power: String, height: String| {
+        let mut row = vec![String::new(); 8];
+        (row[0], row[5], row[6], row[7]) = (name.to_owned(), grouped(amount.0), power, height);
+        row
+    };
+    let extras =
+        [("Network", cost.capital.network), ("Tax", cost.capital.tax), ("Work on the room", cost.capital.room_work)];
+    let extras = extras.into_iter().filter(|(_, amount)| *amount > Money::ZERO);
+    let extras = extras.map(|(name, amount)| line(name, amount, String::new(), String::new()));
+    let is_on_site = pools().any(|pool| pool.supply.is_on_site());
+    let height = cost.rack_units.map_or("unknown".to_owned(), |units| grouped(units as f64));
+    let total = match is_on_site {
+        true => line("Total", cost.upfront, rounded(cost.power_kw, 1), height),
+        false => line("Total", cost.upfront, String::new(), String::new()),
+    };
+    let headings = ["Item", "Terms", ">Nodes", ">GPUs", ">Price each", ">Upfront", ">Peak kW", ">Rack units"];
+    let carbon =
+        cost.carbon_tonnes_per_year.map(|tonnes| format!(", which emits {} tonnes of CO₂e", rounded(tonnes, 1)));
+    let energy = format!(
+        " The hardware on site uses {} kWh in the first year, cooling included{}. Totals for power and space include any switches.",
+        grouped(cost.energy_kwh_per_year),
+        carbon.unwrap_or_default()
+    );
+    let note = format!("A node is one server.{}", if is_on_site { &energy } else { "" });
+    vec![Block::table(&headings, pools().map(row).chain(extras).chain([total])), Block::Note(note)]
+}
+
+fn row(pool: &PoolResult) -> Vec<String> {
+    let nodes = f64::from(pool.count);
+    let on_site = |text: String| if pool.supply.is_on_site() { text } else { String::new() };
+    let price = match pool.hourly.filter(|_| !pool.supply.is_on_site()) {
+        Some(hourly) => format!("{hourly} an hour"),
+        None => or_dash(pool.price.filter(|_| pool.capital.hardware > Money::ZERO)),
+    };
+    vec![
+        format!("{} (pool {})", pool.node, pool.name),
+        words::terms(pool),
+        grouped(nodes),
+        grouped(nodes * f64::from(pool.gpus_per_node)),
+        price,
+        grouped(pool.capital.hardware.0),
+        on_site(rounded(pool.peak_kw * nodes, 1)),
+        on_site(pool.rack_units.map_or("unknown".to_owned(), |units| grouped(f64::from(units) * nodes))),
+    ]
+}
+
+fn layouts(pool: &PoolResult) -> Option<Chart> {
+    let span = |slice: &Slice| {
+        let [from, to] = [f64::from(slice.start), f64::from(slice.start) + f64::from(slice.width)];
+        Span { text: slice.profile.clone(), ..Span::new(from / f64::from(slice.of), to / f64::from(slice.of), SKY) }
+    };
+    let bar = |(index, layout): (usize, &Vec<Slice>)| Bar {
+        label: if pool.layouts.len() > 1 { format!("Layout {}", index + 1) } else { "Every GPU".to_owned() },
+        value: if layout.is_empty() { "not divided".to_owned() } else { count(layout.len() as f64, "slice") },
+        spans: match layout.is_empty() {
+            true => vec![Span { text: "whole GPU".to_owned(), ..Span::new(0.0, 1.0, SKY) }],
+            false => layout.iter().map(span).collect(),
+        },
+    };
+    let all: Vec<Bar> = pool.layouts.iter().enumerate().map(bar).collect();
+    (pool.count > 0 && !all.is_empty()).then(|| {
+        let title = format!("Pool {}: the memory of one {}", pool.name, pool.gpu.as_deref().unwrap_or("GPU"));
+        bars(title, &all, &[(SKY, "A slice, which works as a small GPU of its own"), (PALE, "Unused")])
+    })
+}
