@@ -22,7 +22,7 @@ pub(super) struct Args {
     #[arg(long, value_name = "FILE")]
     include: Vec<PathBuf>,
     /// Fit the scheduler of a study's baseline to the waits in its log, in place of speeds
-    #[arg(long, value_name = "STUDY", conflicts_with_all = ["Serving", "files", "include", "gpu", "gpus", "slice"])]
+    #[arg(long, value_name = "STUDY", conflicts_with_all = ["Serving", "files", "include", "gpu", "gpus", "slice", "node", "batch", "kv_tokens"])]
     waits: Option<PathBuf>,
     #[command(flatten)]
     runs: Runs,
