@@ -23,7 +23,7 @@ impl Study {
 
     /// Simulates every design on rayon's current thread pool, as `gpuplan run` does.
     pub fn run(&self) -> Result<Results, Error> {
-        Sweep::new(&self.0)?.run(|| ()).map(Results)
+        Sweep::new(&self.0)?.run().map(Results)
     }
 
     /// Searches for the cheapest design that meets every SLA, as `gpuplan size` does.

@@ -31,12 +31,13 @@ impl fmt::Display for Network {
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Hourly {
-    #[serde(rename = "on-demand")]
+    #[serde(rename = "on-demand", default, deserialize_with = "Money::price")]
     pub on_demand: Option<Money>,
-    #[serde(rename = "reserved-1y")]
+    #[serde(rename = "reserved-1y", default, deserialize_with = "Money::price")]
     pub reserved_1y: Option<Money>,
-    #[serde(rename = "reserved-3y")]
+    #[serde(rename = "reserved-3y", default, deserialize_with = "Money::price")]
     pub reserved_3y: Option<Money>,
+    #[serde(default, deserialize_with = "Money::price")]
     pub spot: Option<Money>,
 }
 
@@ -82,6 +83,7 @@ pub(crate) struct NodeEntry {
     gpus: Option<u32>,
     cpus: Option<Cpus>,
     memory: Option<Bytes>,
+    #[serde(default, deserialize_with = "Money::price")]
     price: Option<Money>,
     idle_power: Option<Watts>,
     peak_power: Option<Watts>,

@@ -20,10 +20,12 @@ pub(crate) struct Quote {
     /// No maintenance is paid while it lasts.
     pub warranty: Time,
     /// For one node and year. Takes the place of `finance.maintenance`.
+    #[serde(deserialize_with = "Money::price")]
     pub maintenance: Option<Money>,
     /// Years of service, where they are not `finance.years`.
     pub life: Option<u32>,
     /// For one node and month.
+    #[serde(deserialize_with = "Money::price")]
     pub lease: Option<Money>,
 }
 
@@ -32,6 +34,7 @@ pub(crate) struct Quote {
 #[serde(deny_unknown_fields)]
 pub(crate) struct Switch {
     pub nodes: u32,
+    #[serde(deserialize_with = "Money::price")]
     pub price: Money,
     #[serde(default, skip_serializing)]
     pub power: Watts,

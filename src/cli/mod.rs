@@ -5,11 +5,13 @@ mod catalog;
 mod init;
 mod inputs;
 mod knee;
+mod merge;
 mod output;
 mod predict;
 mod profile;
 mod publish;
 mod run;
+mod remote;
 mod serving;
 mod size;
 mod synth;
@@ -52,6 +54,8 @@ enum Command {
     Calibrate(calibrate::Args),
     /// Predict benchmark rows, and show the error where they were measured
     Predict(predict::Args),
+    /// Join the shards of a run into one result
+    Merge(merge::Args),
     /// Generate a synthetic trace
     Synth(synth::Args),
     /// List the built-in hardware, models and prices
@@ -77,11 +81,12 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
     match cli.command {
         Command::Init(args) => init::run(&args, out),
         Command::Profile(args) => return profile::run(&args, out).map(yes_or_no),
-        Command::Run(args) => run::run(&args, out),
-        Command::Size(args) => return size::run(&args, out).map(yes_or_no),
+        Command::Run(args) => run::run(&args, cli.threads, out),
+        Command::Size(args) => return size::run(&args, cli.threads, out).map(yes_or_no),
         Command::Knee(args) => knee::run(&args, out),
         Command::Calibrate(args) => calibrate::run(&args, out),
         Command::Predict(args) => predict::run(&args, out),
+        Command::Merge(args) => merge::run(&args, out),
         Command::Synth(args) => synth::run(&args, out),
         Command::Catalog(args) => catalog::run(&args, out),
     }?;

@@ -1,10 +1,12 @@
 //! `gpuplan size`
 
 use std::io::Write;
+use std::num::NonZeroU16;
 use std::path::PathBuf;
 
 use super::output::{self, progress};
 use super::publish::Publish;
+use super::remote::{Remote, Task};
 use crate::diagnostic::Result;
 use crate::plan::size::{Options, size};
 use crate::report;
@@ -24,18 +26,24 @@ pub(super) struct Args {
     #[arg(long)]
     quick: bool,
     #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
     publish: Publish,
 }
 
 /// Says whether a design passes.
-pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
+pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write) -> Result<bool> {
     let study = Study::read(&args.study)?;
     args.publish.check()?;
-    let bar = progress(0, "designs simulated");
-    let options =
-        Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
-    let results = size(&study, options, &|| bar.inc(1))?;
-    drop(bar);
+        let results = if args.remote.is_asked() {
+        let switches = [("--most-demand", args.most_demand), ("--quick", args.quick)].into_iter().filter(|(_, is_on)| *is_on);
+        let options = switches.map(|(flag, _)| flag.to_owned()).chain([format!("--max-designs={}", args.max_designs)]);
+        args.remote.size(&Task::new(&args.study, args.publish.folder(), threads)?, options.collect())?
+    } else {
+        let bar = progress(0, "designs simulated");
+        let options = Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
+        size(&study, options, &|| bar.inc(1))?
+    };
     args.publish.results(&study, &results, out)?;
     report::table::failure(&results).iter().for_each(output::error);
     Ok(results.recommended.is_some())

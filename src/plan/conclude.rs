@@ -21,15 +21,14 @@ impl Planner<'_> {
         &self,
         command: Command,
         designs: Vec<DesignResult>,
+        reproduce: Reproduce,
         design_of: impl FnOnce(usize) -> Result<(Design, toml::Table)>,
     ) -> Result<Results> {
         let (study, demand) = (self.study, &self.study.demand);
         let best = (0..designs.len())
             .min_by(|a, b| designs[*a].rank(&designs[*b]))
             .filter(|best| designs[*best].obstacle.is_none());
-        let gaps: Vec<Warning> =
-            designs.iter().filter(|design| design.baseline).flat_map(doubts::of_baseline).collect();
-        let mut warnings: Vec<Warning> = [study.warnings.clone(), doubts::of_objectives(study), gaps.clone()].concat();
+        let mut warnings: Vec<Warning> = [study.warnings.clone(), doubts::of_objectives(study)].concat();
         let (mut assumptions, mut featured) = (study.assumptions.clone(), None);
         if let Some(best) = best {
             let (design, table) = design_of(best)?;
@@ -48,7 +47,7 @@ impl Planner<'_> {
             recommended: best.map(|best| &designs[best]).filter(|best| best.passes()).map(|best| best.name.clone()),
             designs,
             warnings,
-            thin_evidence: [doubts::thin_evidence(study), gaps].concat(),
+            thin_evidence: doubts::thin_evidence(study),
             assumptions,
             finance: study.finance.clone(),
             demand: DemandResult {
@@ -64,7 +63,7 @@ impl Planner<'_> {
             featured,
             search: None,
             case: None,
-            reproduce: reproduce(study)?,
+            reproduce,
         })
     }
 
@@ -84,6 +83,13 @@ impl Planner<'_> {
             Warning::new(WarningKind::NearSaturation, message, "ask for room to spare with `headroom` under [demand]")
         }))
     }
+}
+
+/// Comes last, since the baseline may be in another shard than the best design.
+pub(super) fn weigh_baseline(results: &mut Results) {
+    let gaps: Vec<Warning> = results.designs.iter().filter(|it| it.baseline).flat_map(doubts::of_baseline).collect();
+    results.warnings.extend(gaps.clone());
+    results.thin_evidence.extend(gaps);
 }
 
 /// Paths are given from the study's folder, so that results do not depend on where it lies.

@@ -1,9 +1,13 @@
 //! `run`: every design of a study, in parallel.
 
+use std::collections::BTreeMap;
+use std::sync::{Mutex, PoisonError};
+
 use rayon::prelude::*;
 
-use super::results::{Command, DesignResult, Results};
-use super::{Planner, doubts, fingerprint};
+use super::results::{Command, DesignResult, Reproduce, Results};
+use super::shard::{Part, Shard};
+use super::{Planner, conclude, doubts, fingerprint};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::sim;
 use crate::study::{Choice, Design, Family, Study};
@@ -17,6 +21,7 @@ pub(crate) struct Sweep<'s> {
     pub planner: Planner<'s>,
     pub designs: Vec<Design>,
     origins: Vec<(&'s Family, Choice)>,
+    pub reproduce: Reproduce,
 }
 
 impl<'s> Sweep<'s> {
@@ -35,7 +40,7 @@ impl<'s> Sweep<'s> {
                 .help("rename one, or remove a repeated value");
             return Err(study.file.locate(error.under(&twin.family).under("designs")));
         }
-        Ok(Self { planner: Planner::new(study), designs, origins })
+        Ok(Self { planner: Planner::new(study), designs, origins, reproduce: conclude::reproduce(study)? })
     }
 
     /// Calls `done` as each design is finished, in no fixed order.
@@ -53,31 +58,33 @@ impl<'s> Sweep<'s> {
             .try_for_each(|index| done(index, self.planner.evaluate(self.designs[index].clone())?.result))
     }
 
-    /// `results` has one for each design.
-    pub fn conclude(&self, results: Vec<DesignResult>) -> Result<Results> {
-        let study = self.planner.study;
-        if results.iter().all(|result| result.obstacle.is_some()) {
+    /// `results` has one for each of the shard's designs.
+    pub fn conclude(&self, shard: Shard, results: Vec<DesignResult>) -> Result<Part> {
+        let (study, own): (_, Vec<usize>) = (self.planner.study, shard.designs(self.designs.len()).collect());
+        if shard == Shard::WHOLE && results.iter().all(|result| result.obstacle.is_some()) {
             return Err(self.planner.why_unbuildable(self.designs[self.designs.len() - 1].clone()));
         }
-        let design_of =
-            |index: usize| Ok((self.designs[index].clone(), self.origins[index].0.table_of(&self.origins[index].1)));
-        let mut results = self.planner.conclude(Command::Run, results, design_of)?;
+        let design_of = |place: usize| {
+            let (family, choice) = &self.origins[own[place]];
+            Ok((self.designs[own[place]].clone(), family.table_of(choice)))
+        };
+        let mut results = self.planner.conclude(Command::Run, results, self.reproduce.clone(), design_of)?;
         if let Err(error) = doubts::check_job_speeds(study, &self.designs) {
             let warning = Warning::new(WarningKind::UnknownJobSpeed, error.cause(), error.remedy().unwrap_or_default());
             results.warnings.push(warning.clone());
             results.thin_evidence.push(warning);
         }
-        Ok(results)
+        Ok(Part { shard, results })
     }
 
-    pub fn run(&self, tick: impl Fn() + Sync) -> Result<Results> {
-        let slots: Vec<_> = self.designs.iter().map(|_| std::sync::OnceLock::new()).collect();
-        self.evaluate((0..slots.len()).collect(), |index, result| {
-            slots[index].get_or_init(|| result);
-            tick();
+    pub fn run(&self) -> Result<Results> {
+        let results = Mutex::new(BTreeMap::new());
+        self.evaluate((0..self.designs.len()).collect(), |index, result| {
+            results.lock().unwrap_or_else(PoisonError::into_inner).insert(index, result);
             Ok(())
         })?;
-        self.conclude(slots.into_iter().filter_map(std::sync::OnceLock::into_inner).collect())
+        let results = results.into_inner().unwrap_or_else(PoisonError::into_inner).into_values().collect();
+        Ok(self.conclude(Shard::WHOLE, results)?.whole())
     }
 }
 

@@ -61,6 +61,7 @@ impl Design {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SavingsPlan {
+    #[serde(deserialize_with = "Money::price")]
     pub hourly: Money,
     pub discount: Share,
 }

@@ -35,7 +35,7 @@ struct DesignEntry {
     _scheduler: Table,
     #[serde(default)]
     baseline: bool,
-    #[serde(default)]
+    #[serde(default, deserialize_with = "Money::price")]
     room_work: Money,
     savings_plan: Option<SavingsPlan>,
 }

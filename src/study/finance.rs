@@ -50,16 +50,23 @@ pub(super) struct FinanceEntry {
     currency: Option<String>,
     #[serde(deserialize_with = "crate::catalog::date")]
     start: Option<Date>,
+    #[serde(deserialize_with = "Money::price")]
     electricity: Option<Money>,
     pue: Option<f64>,
     maintenance: Option<Share>,
     network: Option<Share>,
     resale: Option<Share>,
+    #[serde(deserialize_with = "Money::price")]
     colocation: Option<Money>,
+    #[serde(deserialize_with = "Money::price")]
     staff: Option<Money>,
+    #[serde(deserialize_with = "Money::price")]
     storage: Money,
+    #[serde(deserialize_with = "Money::price")]
     licences: Money,
+    #[serde(deserialize_with = "Money::price")]
     cloud_storage: Money,
+    #[serde(deserialize_with = "Money::price")]
     cloud_egress: Money,
     cloud_discount: Option<Share>,
     cloud_price_trend: f64,

@@ -12,8 +12,10 @@ use crate::units::{Money, Watts};
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Limits {
     /// On `cost.upfront`.
+    #[serde(deserialize_with = "Money::price")]
     pub budget: Option<Money>,
     /// On `cost.total`.
+    #[serde(deserialize_with = "Money::price")]
     pub total_budget: Option<Money>,
     /// The peak draw of the hardware on site, without cooling.
     pub power: Option<Watts>,

@@ -48,7 +48,9 @@ pub(crate) struct Service {
 #[derive(Clone, Copy, Debug, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TokenPrices {
+    #[serde(deserialize_with = "Money::price")]
     pub input: Money,
+    #[serde(deserialize_with = "Money::price")]
     pub output: Money,
 }
 

@@ -4,29 +4,21 @@ use std::fmt;
 use std::ops::Mul;
 
 use derive_more::{Add, AddAssign, Sub};
-use serde::{Deserialize, Serialize};
+use serde::{Deserialize, Deserializer, Serialize};
 
 use super::quantity::grouped;
 
-/// Input is checked to be a sane price; a computed amount may be negative.
+/// A computed amount may be negative. What a user types is read by `Money::price`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Add, AddAssign, Sub, Serialize, Deserialize)]
-#[serde(try_from = "f64")]
 pub(crate) struct Money(pub f64);
 
 impl Money {
     pub const ZERO: Self = Self(0.0);
-}
 
-impl TryFrom<f64> for Money {
-    type Error = String;
-
-    fn try_from(amount: f64) -> Result<Self, String> {
-        if (0.0..1e18).contains(&amount) {
-            Ok(Self(amount))
-        } else {
-            let error = crate::Error::new(format!("{amount} is not a price")).help("give an amount of zero or more");
-            Err(error.to_line())
-        }
+    pub fn price<'de, D: Deserializer<'de>, T: From<Self>>(deserializer: D) -> Result<T, D::Error> {
+        let amount = f64::deserialize(deserializer)?;
+        let error = || crate::Error::new(format!("{amount} is not a price")).help("give an amount of zero or more");
+        if (0.0..1e15).contains(&amount) { Ok(Self(amount).into()) } else { Err(serde::de::Error::custom(error().to_line())) }
     }
 }
 

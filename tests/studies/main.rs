@@ -4,6 +4,7 @@ mod bad_input;
 mod commands;
 mod costs;
 mod lab;
+mod long_runs;
 mod random_studies;
 mod scheduling;
 mod serving;

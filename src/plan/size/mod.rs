@@ -12,7 +12,7 @@ use rayon::prelude::*;
 
 use super::evaluate::Evaluated;
 use super::results::{self, Command, FamilyBest, Results, Search};
-use super::{Planner, case, doubts};
+use super::{Planner, case, conclude, doubts};
 use crate::cost::least_cost;
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::study::{Choice, Design, Family, Study};
@@ -120,7 +120,8 @@ pub(crate) fn size(study: &Study, options: Options, tick: &(dyn Fn() + Sync)) ->
     let design_of =
         |index: usize| Ok((found[index].design.clone(), table_of(found.get_index(index).expect("it is listed").0)));
     let mut results =
-        planner.conclude(Command::Size, found.values().map(|it| it.result.clone()).collect(), design_of)?;
+        planner.conclude(Command::Size, found.values().map(|it| it.result.clone()).collect(), conclude::reproduce(study)?, design_of)?;
+    conclude::weigh_baseline(&mut results);
     let bests = branches
         .iter()
         .filter_map(|branch| Some((branch, best_of(found.iter().filter(|(key, _)| branch.holds(key)))?.1)));

@@ -1,0 +1,89 @@
+//! Manifests for an Indexed Job and its merge. They are JSON, so that no name needs care in quoting.
+
+use std::io::Write;
+use std::path::{Component, Path, PathBuf};
+
+use serde_json::{Value, json};
+
+use super::{Remote, Task, text};
+use crate::cli::output::{Staged, print};
+use crate::diagnostic::{Error, Result, printable};
+use crate::plan::Sweep;
+use crate::plan::estimate::estimate;
+use crate::plan::shard::Shard;
+use crate::report;
+
+const DOCKERFILE: &str = "\
+# Build it in a checkout of gpuplan: docker build --file THIS_FILE --tag IMAGE .
+FROM rust:1.95-bookworm AS build
+COPY Cargo.toml Cargo.lock /gpuplan/
+COPY src /gpuplan/src
+COPY benches/simulate.rs /gpuplan/benches/
+RUN cargo install --locked --path /gpuplan
+
+FROM debian:bookworm-slim
+RUN apt-get update && apt-get install -y --no-install-recommends tzdata && rm -rf /var/lib/apt/lists/*
+COPY --from=build /usr/local/cargo/bin/gpuplan /usr/local/bin/
+USER 1000
+ENTRYPOINT [\"gpuplan\"]
+";
+
+/// A pod sees the current folder and nothing else.
+fn in_volume(path: &Path) -> Result<String> {
+    let here = std::env::current_dir().map_err(|error| Error::io("find", Path::new("."), &error))?;
+    let mut plain = PathBuf::new();
+    here.join(path).components().for_each(|part| if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) });
+    let inside = plain.strip_prefix(&here).map_err(|_| {
+        let help = "run this in a folder that holds the study, its traces and --out; that folder goes on the volume";
+        Error::new(format!("{} is outside the current folder", path.display())).help(help)
+    })?;
+    // Kubernetes would take `$(NAME)` for a variable.
+    Ok(format!("./{}", text(inside)?.replace('$', "$$")))
+}
+
+pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, out: &mut dyn Write) -> Result<()> {
+    let study = sweep.planner.study;
+    let includes = study.includes.iter().map(|file| file.path.clone());
+    study.data_files().into_iter().chain(includes).try_for_each(|path| in_volume(&path).map(drop))?;
+    let (study, results) = (in_volume(&task.study)?, in_volume(&task.folder)?);
+    let parts = format!("{results}/shards-of-{shards}");
+    // Twice the estimate, and room for the program itself.
+    let mebibytes = (estimate(sweep, Shard::WHOLE)?.memory_bytes >> 19) + 256;
+    let job = |name: &str, arguments: Value, cpus: u16| {
+        let image = remote.image.clone().unwrap_or(format!("gpuplan:{}", env!("CARGO_PKG_VERSION")));
+        json!({
+            "apiVersion": "batch/v1",
+            "kind": "Job",
+            "metadata": { "name": name },
+            "spec": { "template": { "spec": {
+                "restartPolicy": "Never",
+                "securityContext": { "runAsNonRoot": true, "fsGroup": 1000 },
+                "containers": [{
+                    "name": "gpuplan",
+                    "image": image,
+                    "args": arguments,
+                    "workingDir": "/study",
+                    "resources": { "requests": { "cpu": cpus.to_string(), "memory": format!("{mebibytes}Mi") } },
+                    "volumeMounts": [{ "name": "study", "mountPath": "/study" }],
+                }],
+                "volumes": [{ "name": "study", "persistentVolumeClaim": { "claimName": remote.claim.as_deref().unwrap_or("gpuplan") } }],
+            } } },
+        })
+    };
+    let shard = format!("$(JOB_COMPLETION_INDEX)/{shards}");
+    let mut run = job("gpuplan-run", json!(["run", study, "--shard", shard, "--out", parts, "--threads", task.threads.to_string()]), task.threads);
+    run["spec"]["completionMode"] = "Indexed".into();
+    run["spec"]["completions"] = shards.into();
+    run["spec"]["parallelism"] = remote.at_once.map_or(shards, |most| shards.min(most as usize)).into();
+    run["spec"]["backoffLimit"] = (3 * shards).into();
+    let merge = job("gpuplan-merge", json!(["merge", parts, "--out", results]), 1);
+
+    let (folder, mut staged) = (task.folder.join("kubernetes"), Staged::default());
+    staged.add(&folder.join("run.json"), report::json::of(&run))?;
+    staged.add(&folder.join("merge.json"), report::json::of(&merge))?;
+    staged.add(&folder.join("Dockerfile"), DOCKERFILE)?;
+    staged.commit()?;
+    let steps = "Build and push the image, copy the current folder to the volume, and then, in that folder:\n  \
+        kubectl apply -f run.json\n  kubectl wait --for=condition=complete --timeout=24h job/gpuplan-run\n  kubectl apply -f merge.json\n";
+    print(out, &format!("Wrote run.json, merge.json and a Dockerfile in {}.\n{steps}", printable(&folder.to_string_lossy())))
+}

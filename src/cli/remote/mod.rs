@@ -1,0 +1,94 @@
+//! `--on`: running a study on the engines that a site already has.
+
+mod kubernetes;
+mod slurm;
+
+use std::io::Write;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use crate::diagnostic::{Error, Result};
+use crate::plan::Sweep;
+use crate::plan::results::Results;
+use crate::plan::shard::Shard;
+
+#[derive(clap::Args)]
+#[command(next_help_heading = "On a cluster")]
+pub(super) struct Remote {
+    /// Submit to Slurm and wait, or write Kubernetes manifests
+    #[arg(long, value_name = "ENGINE")]
+    on: Option<Engine>,
+    /// Split a run into this many parts [default: 16, or one for each design]
+    #[arg(long, value_name = "N", requires = "on", value_parser = clap::value_parser!(u32).range(1..=Shard::MOST as i64))]
+    shards: Option<u32>,
+    /// The most shards that may run at once
+    #[arg(long, value_name = "N", requires = "on", value_parser = clap::value_parser!(u32).range(1..))]
+    at_once: Option<u32>,
+    /// Slurm: an option for every sbatch, as in --sbatch=--time=2:00:00; may be repeated
+    #[arg(long, value_name = "OPTION", requires = "on", allow_hyphen_values = true)]
+    sbatch: Vec<String>,
+    /// Kubernetes: the image that holds gpuplan [default: gpuplan:VERSION]
+    #[arg(long, requires = "on")]
+    image: Option<String>,
+    /// Kubernetes: the volume claim that holds the current folder [default: gpuplan]
+    #[arg(long, requires = "on")]
+    claim: Option<String>,
+}
+
+#[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
+enum Engine {
+    Slurm,
+    Kubernetes,
+}
+
+/// What every engine is told.
+pub(super) struct Task {
+    study: PathBuf,
+    folder: PathBuf,
+    threads: u16,
+}
+
+impl Task {
+    pub fn new(study: &Path, folder: Option<&Path>, threads: Option<NonZeroU16>) -> Result<Self> {
+        let folder = folder.ok_or_else(|| Error::new("--on needs a folder that the cluster can reach").help("add --out DIR"))?;
+        let whole = |path: &Path| std::path::absolute(path).map_err(|error| Error::io("find", path, &error));
+        Ok(Self { study: whole(study)?, folder: whole(folder)?, threads: threads.map_or(1, NonZeroU16::get) })
+    }
+}
+
+fn refuse(options: &[(&str, bool)], what: &str) -> Result<()> {
+    let given = options.iter().find(|(_, is_given)| *is_given);
+    given.map_or(Ok(()), |(name, _)| Err(Error::new(format!("{name} does not apply to {what}")).help("remove it")))
+}
+
+fn text(path: &Path) -> Result<&str> {
+    path.to_str().ok_or_else(|| Error::new(format!("{} is not valid text", path.display())).help("rename the folder"))
+}
+
+impl Remote {
+    pub fn is_asked(&self) -> bool {
+        self.on.is_some()
+    }
+
+    fn slurm<'a>(&'a self, task: &'a Task) -> Result<slurm::Slurm<'a>> {
+        refuse(&[("--image", self.image.is_some()), ("--claim", self.claim.is_some())], "Slurm")?;
+        Ok(slurm::Slurm { task, options: &self.sbatch })
+    }
+
+    /// None where the run is left for the user to start.
+    pub fn run(&self, task: &Task, sweep: &Sweep, out: &mut dyn Write) -> Result<Option<Results>> {
+        let shards = (self.shards.unwrap_or(16) as usize).min(sweep.designs.len());
+        if self.on == Some(Engine::Slurm) {
+            return self.slurm(task)?.run(sweep, shards, self.at_once).map(Some);
+        }
+        refuse(&[("--sbatch", !self.sbatch.is_empty())], "Kubernetes")?;
+        kubernetes::write(self, task, sweep, shards, out).map(|()| None)
+    }
+
+    /// A search cannot be split, so it is one job.
+    pub fn size(&self, task: &Task, options: Vec<String>) -> Result<Results> {
+        let is_kubernetes = self.on == Some(Engine::Kubernetes);
+        refuse(&[("--on kubernetes", is_kubernetes), ("--shards", self.shards.is_some()), ("--at-once", self.at_once.is_some())], "`size`")?;
+        self.slurm(task)?.size(&options)
+    }
+}

@@ -1,0 +1,86 @@
+//! `gpuplan run`
+
+pub(super) mod journal;
+
+use std::io::Write;
+use std::num::NonZeroU16;
+use std::path::{Path, PathBuf};
+
+use super::merge::part_path;
+use super::output::{print, progress, save};
+use super::publish::Publish;
+use super::remote::{Remote, Task};
+use crate::diagnostic::{Result, printable};
+use crate::plan::Sweep;
+use crate::plan::estimate::estimate;
+use crate::plan::shard::{Part, Shard};
+use crate::report;
+use crate::study::Study;
+use crate::units::{Bytes, Time, grouped};
+use journal::Journal;
+
+#[derive(clap::Args)]
+pub(super) struct Args {
+    /// The study file
+    study: PathBuf,
+    /// Only count the simulations, and estimate their time and memory from a few designs
+    #[arg(long, conflicts_with_all = ["on", "out", "csv"])]
+    dry_run: bool,
+    /// Run only part I of N, counting from 0; `gpuplan merge` joins the parts
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["on", "csv"])]
+    shard: Option<Shard>,
+    #[command(flatten)]
+    remote: Remote,
+    #[command(flatten)]
+    publish: Publish,
+}
+
+pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write) -> Result<()> {
+    let study = Study::read(&args.study)?;
+    let (sweep, shard, folder) = (Sweep::new(&study)?, args.shard.unwrap_or(Shard::WHOLE), args.publish.folder());
+    if args.dry_run {
+        return dry_run(&sweep, shard, args.publish.json, out);
+    }
+    args.publish.check()?;
+    if args.remote.is_asked() {
+        let results = args.remote.run(&Task::new(&args.study, folder, threads)?, &sweep, out)?;
+        return results.map_or(Ok(()), |results| args.publish.results(&study, &results, out));
+    }
+    let journal = Journal::open(folder, shard, &sweep)?;
+    let bar = progress(shard.designs(sweep.designs.len()).len(), "designs");
+    let left: Vec<usize> = shard.designs(sweep.designs.len()).filter(|index| !journal.has(*index)).collect();
+    bar.set_position(bar.length().unwrap_or(0) - left.len() as u64);
+    sweep.evaluate(left, |index, result| journal.add(index, result).inspect(|()| bar.inc(1)))?;
+    drop(bar);
+    let part = sweep.conclude(shard, journal.take_results())?;
+    match args.shard {
+        None => args.publish.results(&study, &part.whole(), out),
+        Some(_) => publish_part(&part, folder, args.publish.json, out),
+    }?;
+    journal.remove();
+    Ok(())
+}
+
+fn publish_part(part: &Part, folder: Option<&Path>, as_json: bool, out: &mut dyn Write) -> Result<()> {
+    let (json, path) = (report::json::of(part), folder.map(|folder| part_path(folder, part.shard)));
+    path.iter().try_for_each(|path| save(path, &json))?;
+    let saved = path.filter(|_| !as_json).map(|path| {
+        let (designs, path) = (grouped(part.results.designs.len() as f64), printable(&path.to_string_lossy()).into_owned());
+        format!("Saved shard {} in {path}; designs: {designs}. Join the shards with `gpuplan merge`.\n", part.shard)
+    });
+    print(out, &saved.unwrap_or(json))
+}
+
+fn dry_run(sweep: &Sweep, shard: Shard, as_json: bool, out: &mut dyn Write) -> Result<()> {
+    let it = estimate(sweep, shard)?;
+    let text = format!(
+        "Designs:      {}\nSimulations:  at most {}\nTime:         about {} with --threads {}, judged from {} of the designs\nMemory:       about {}\n",
+        grouped(it.designs as f64),
+        grouped(it.simulations as f64),
+        Time::from_secs_f64(it.seconds),
+        it.threads,
+        it.sampled_designs,
+        Bytes(it.memory_bytes),
+    );
+    print(out, &if as_json { report::json::of(&it) } else { text })
+}

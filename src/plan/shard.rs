@@ -1,0 +1,123 @@
+//! Splitting a sweep, and joining its parts into the results of one run.
+
+use std::fmt;
+use std::path::PathBuf;
+use std::str::FromStr;
+
+use serde::{Deserialize, Serialize};
+
+use super::conclude::weigh_baseline;
+use super::results::Results;
+use crate::diagnostic::{Error, Place, Result};
+
+/// Every `count`th design from `index` on, so that large and small designs spread evenly.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+pub(crate) struct Shard {
+    pub index: usize,
+    pub count: usize,
+}
+
+impl Shard {
+    pub const WHOLE: Self = Self { index: 0, count: 1 };
+    pub const MOST: usize = 100_000;
+
+    pub fn designs(self, total: usize) -> impl ExactSizeIterator<Item = usize> {
+        (self.index..total).step_by(self.count)
+    }
+}
+
+impl FromStr for Shard {
+    type Err = String;
+
+    fn from_str(text: &str) -> Result<Self, String> {
+        let shard = text.split_once('/').and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        let is_valid = |shard: &Self| shard.index < shard.count && shard.count <= Self::MOST;
+        shard.filter(is_valid).ok_or_else(|| format!("write I/N, with I from 0 to N - 1 and N up to {}, as in 0/4", Self::MOST))
+    }
+}
+
+impl TryFrom<String> for Shard {
+    type Error = String;
+
+    fn try_from(text: String) -> Result<Self, String> {
+        text.parse()
+    }
+}
+
+impl fmt::Display for Shard {
+    fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
+        write!(f, "{}/{}", self.index, self.count)
+    }
+}
+
+impl From<Shard> for String {
+    fn from(shard: Shard) -> Self {
+        shard.to_string()
+    }
+}
+
+/// A shard's designs, concluded as if they were all. So a merge needs neither the study nor its traces.
+#[derive(Serialize, Deserialize)]
+pub(crate) struct Part {
+    pub shard: Shard,
+    pub results: Results,
+}
+
+impl Part {
+    /// For the only shard.
+    pub fn whole(mut self) -> Results {
+        weigh_baseline(&mut self.results);
+        self.results
+    }
+}
+
+pub(crate) fn merge(mut parts: Vec<(PathBuf, Part)>) -> Result<Results> {
+    check(&parts)?;
+    parts.sort_by_key(|(_, part)| part.shard.index);
+    let count = parts.len();
+    let numbered = parts.iter_mut().flat_map(|(_, part)| part.shard.designs(usize::MAX).zip(std::mem::take(&mut part.results.designs)));
+    let mut numbered: Vec<_> = numbered.collect();
+    numbered.sort_by_key(|(number, _)| *number);
+    let best = numbered.iter().min_by(|a, b| a.1.rank(&b.1));
+    if let Some(obstacle) = best.and_then(|(_, best)| best.obstacle.as_ref()) {
+        return Err(Error::new(format!("no design can be built: {obstacle}")).help("mend the study, and run it again"));
+    }
+    let mut part = parts.swap_remove(best.map_or(0, |(number, _)| number % count)).1;
+    part.results.designs = numbered.into_iter().map(|(_, design)| design).collect();
+    Ok(part.whole())
+}
+
+fn check(parts: &[(PathBuf, Part)]) -> Result<()> {
+    let is_kin = |a: &Part, b: &Part| a.shard.count == b.shard.count && a.results.reproduce == b.results.reproduce;
+    // Comparing every pair would be slow, and most of any real mix belongs with one of the first few.
+    let usual = parts.iter().take(8).rev().max_by_key(|(_, part)| parts.iter().filter(|(_, other)| is_kin(part, other)).count());
+    let Some((first_path, first)) = usual else {
+        return Err(Error::new("there are no shards to merge").help("give the folders that `gpuplan run --shard I/N` saved in"));
+    };
+    let mut seen: Vec<Option<&PathBuf>> = vec![None; first.shard.count];
+    for (path, part) in parts {
+        let (own, usual) = (&part.results.reproduce, &first.results.reproduce);
+        let cause = match () {
+            () if own.gpuplan != usual.gpuplan => "is foreign: it comes from another version of gpuplan than",
+            () if own.study != usual.study => "is foreign: it comes from another study than",
+            () if own.inputs != usual.inputs => "is foreign: it read other traces than",
+            () if !is_kin(part, first) => "is foreign: it is one of another number of shards than",
+            () => match seen[part.shard.index].replace(path) {
+                Some(earlier) => {
+                    let cause = format!("shard {} is repeated: it is in {} too", part.shard, earlier.display());
+                    return Err(Error::new(cause).at(Place::file(path)).help("give each shard once"));
+                }
+                None => continue,
+            },
+        };
+        let error = Error::new(format!("shard {} {cause} {}", part.shard, first_path.display()));
+        return Err(error.at(Place::file(path)).help("run it again like the others, or leave it out"));
+    }
+    let missing = (0..seen.len()).filter(|index| seen[*index].is_none()).map(|index| Shard { index, ..first.shard }.to_string());
+    let missing: Vec<String> = missing.collect();
+    let Some(example) = missing.first() else { return Ok(()) };
+    let more = if missing.len() > 20 { format!(" and {} more", missing.len() - 20) } else { String::new() };
+    let cause = format!("missing: shard {}{more}", missing[..missing.len().min(20)].join(", "));
+    Err(Error::new(cause).help(format!("run each, as in `gpuplan run STUDY --shard {example} --out DIR`, and give its folder")))
+}
