@@ -23,7 +23,9 @@ pub(super) fn part_path(folder: &Path, shard: Shard) -> PathBuf {
 
 pub(super) fn read_part(path: &Path) -> Result<Part> {
     serde_json::from_slice(&std::fs::read(path).map_err(|error| Error::io("read", path, &error))?).map_err(|error| {
-        Error::new(format!("this is not a whole shard: {error}")).at(Place::line(path, error.line())).help("run the shard again")
+        Error::new(format!("this is not a whole shard: {error}"))
+            .at(Place::line(path, error.line()))
+            .help("run the shard again")
     })
 }
 
@@ -33,7 +35,11 @@ fn parts_in(folder: &Path) -> Result<Vec<PathBuf>> {
     }
     let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.map_err(|error| Error::io("read", folder, &error))?;
-    paths.retain(|path| path.file_name().and_then(|name| name.to_str()).is_some_and(|it| it.starts_with("shard-") && it.ends_with(".json")));
+    paths.retain(|path| {
+        path.file_name()
+            .and_then(|name| name.to_str())
+            .is_some_and(|it| it.starts_with("shard-") && it.ends_with(".json"))
+    });
     paths.sort();
     if paths.is_empty() {
         super::output::note(&format!("{} holds no finished shard", folder.display()));
@@ -44,5 +50,5 @@ fn parts_in(folder: &Path) -> Result<Vec<PathBuf>> {
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let paths = args.folders.iter().map(|folder| parts_in(folder)).collect::<Result<Vec<_>>>()?.concat();
     let parts = paths.into_iter().map(|path| read_part(&path).map(|part| (path, part)));
-    args.publish.without_study(&merge(parts.collect::<Result<_>>()?)?, out)
+    args.publish.results(None, &merge(parts.collect::<Result<_>>()?)?, out)
 }

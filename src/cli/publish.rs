@@ -15,7 +15,7 @@ use crate::study::Study;
 pub(super) struct Publish {
     /// Print JSON in place of the table, and save nothing unless --out is given
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     /// Where to save the results [default: results]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -45,7 +45,7 @@ impl Publish {
         }
     }
 
-    fn add_rows(&self, staged: &mut Staged, folder: &Path, study: &Study, featured: &Featured) -> Result<()> {
+    fn add_rows(&self, staged: &mut Staged, folder: &Path, study: Option<&Study>, featured: &Featured) -> Result<()> {
         let [jobs, requests, timeline] =
             [Rows::Jobs, Rows::Requests, Rows::Timeline].map(|rows| self.csv.contains(&rows));
         if timeline {
@@ -54,6 +54,8 @@ impl Publish {
         if !jobs && !requests {
             return Ok(());
         }
+        let no_traces = || Error::new("a merge has no traces to replay").help("use --csv with `gpuplan run`");
+        let study = study.ok_or_else(no_traces)?;
         let replay = Replay::of(study, featured, Detail { jobs, requests, timeline: false })?;
         if jobs {
             staged.add_with(&folder.join("jobs.csv"), &|file| report::records::jobs(&replay, file))?;
@@ -64,7 +66,7 @@ impl Publish {
         Ok(())
     }
 
-    pub fn results(&self, study: &Study, results: &Results, out: &mut dyn Write) -> Result<()> {
+    pub fn results(&self, study: Option<&Study>, results: &Results, out: &mut dyn Write) -> Result<()> {
         results.warnings.iter().for_each(warn);
         let json = report::json::of(results);
         print(out, &if self.json { json.clone() } else { report::table::of(results) })?;

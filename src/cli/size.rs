@@ -35,16 +35,18 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write) -> Result<bool> {
     let study = Study::read(&args.study)?;
     args.publish.check()?;
-        let results = if args.remote.is_asked() {
-        let switches = [("--most-demand", args.most_demand), ("--quick", args.quick)].into_iter().filter(|(_, is_on)| *is_on);
+    let results = if args.remote.is_asked() {
+        let switches =
+            [("--most-demand", args.most_demand), ("--quick", args.quick)].into_iter().filter(|(_, is_on)| *is_on);
         let options = switches.map(|(flag, _)| flag.to_owned()).chain([format!("--max-designs={}", args.max_designs)]);
         args.remote.size(&Task::new(&args.study, args.publish.folder(), threads)?, options.collect())?
     } else {
         let bar = progress(0, "designs simulated");
-        let options = Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
+        let options =
+            Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
         size(&study, options, &|| bar.inc(1))?
     };
-    args.publish.results(&study, &results, out)?;
+    args.publish.results(Some(&study), &results, out)?;
     report::table::failure(&results).iter().for_each(output::error);
     Ok(results.recommended.is_some())
 }

@@ -46,12 +46,17 @@ pub(crate) fn estimate(sweep: &Sweep, shard: Shard) -> Result<Estimate> {
     loads.dedup();
     let study = planner.study;
     let simulations = own.iter().map(|index| &sweep.designs[*index]).map(|design| {
-        let with_spares = if study.limits.spare_nodes > 0 { design.pools.iter().filter(|it| it.elastic.is_none()).count() } else { 0 };
+        let with_spares = if study.limits.spare_nodes > 0 {
+            design.pools.iter().filter(|it| it.elastic.is_none()).count()
+        } else {
+            0
+        };
         (loads.len() + with_spares) as u64 * u64::from(if design.is_random() { study.seeds } else { 1 })
     });
     let requests: usize = study.workloads.services.iter().map(|service| service.trace.requests.len()).sum();
     let jobs: usize = study.workloads.streams.iter().map(|stream| stream.trace.jobs.len()).sum();
-    let traces = (requests * size_of::<Request>() + jobs * size_of::<Job>()) as f64 * loads.iter().map(|it| it.largest()).sum::<f64>();
+    let traces = (requests * size_of::<Request>() + jobs * size_of::<Job>()) as f64
+        * loads.iter().map(|it| it.largest()).sum::<f64>();
     let working = (jobs * BYTES_A_JOB * threads) as f64 * loads[loads.len() - 1].largest();
     Ok(Estimate {
         designs: own.len(),

@@ -31,9 +31,13 @@ impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let shard = text.split_once('/').and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        let shard = text
+            .split_once('/')
+            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
         let is_valid = |shard: &Self| shard.index < shard.count && shard.count <= Self::MOST;
-        shard.filter(is_valid).ok_or_else(|| format!("write I/N, with I from 0 to N - 1 and N up to {}, as in 0/4", Self::MOST))
+        shard
+            .filter(is_valid)
+            .ok_or_else(|| format!("write I/N, with I from 0 to N - 1 and N up to {}, as in 0/4", Self::MOST))
     }
 }
 
@@ -76,7 +80,9 @@ pub(crate) fn merge(mut parts: Vec<(PathBuf, Part)>) -> Result<Results> {
     check(&parts)?;
     parts.sort_by_key(|(_, part)| part.shard.index);
     let count = parts.len();
-    let numbered = parts.iter_mut().flat_map(|(_, part)| part.shard.designs(usize::MAX).zip(std::mem::take(&mut part.results.designs)));
+    let numbered = parts
+        .iter_mut()
+        .flat_map(|(_, part)| part.shard.designs(usize::MAX).zip(std::mem::take(&mut part.results.designs)));
     let mut numbered: Vec<_> = numbered.collect();
     numbered.sort_by_key(|(number, _)| *number);
     let best = numbered.iter().min_by(|a, b| a.1.rank(&b.1));
@@ -91,9 +97,15 @@ pub(crate) fn merge(mut parts: Vec<(PathBuf, Part)>) -> Result<Results> {
 fn check(parts: &[(PathBuf, Part)]) -> Result<()> {
     let is_kin = |a: &Part, b: &Part| a.shard.count == b.shard.count && a.results.reproduce == b.results.reproduce;
     // Comparing every pair would be slow, and most of any real mix belongs with one of the first few.
-    let usual = parts.iter().take(8).rev().max_by_key(|(_, part)| parts.iter().filter(|(_, other)| is_kin(part, other)).count());
+    let usual = parts
+        .iter()
+        .take(8)
+        .rev()
+        .max_by_key(|(_, part)| parts.iter().filter(|(_, other)| is_kin(part, other)).count());
     let Some((first_path, first)) = usual else {
-        return Err(Error::new("there are no shards to merge").help("give the folders that `gpuplan run --shard I/N` saved in"));
+        return Err(
+            Error::new("there are no shards to merge").help("give the folders that `gpuplan run --shard I/N` saved in")
+        );
     };
     let mut seen: Vec<Option<&PathBuf>> = vec![None; first.shard.count];
     for (path, part) in parts {
@@ -114,10 +126,12 @@ fn check(parts: &[(PathBuf, Part)]) -> Result<()> {
         let error = Error::new(format!("shard {} {cause} {}", part.shard, first_path.display()));
         return Err(error.at(Place::file(path)).help("run it again like the others, or leave it out"));
     }
-    let missing = (0..seen.len()).filter(|index| seen[*index].is_none()).map(|index| Shard { index, ..first.shard }.to_string());
+    let missing =
+        (0..seen.len()).filter(|index| seen[*index].is_none()).map(|index| Shard { index, ..first.shard }.to_string());
     let missing: Vec<String> = missing.collect();
     let Some(example) = missing.first() else { return Ok(()) };
     let more = if missing.len() > 20 { format!(" and {} more", missing.len() - 20) } else { String::new() };
     let cause = format!("missing: shard {}{more}", missing[..missing.len().min(20)].join(", "));
-    Err(Error::new(cause).help(format!("run each, as in `gpuplan run STUDY --shard {example} --out DIR`, and give its folder")))
+    Err(Error::new(cause)
+        .help(format!("run each, as in `gpuplan run STUDY --shard {example} --out DIR`, and give its folder")))
 }

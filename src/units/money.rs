@@ -18,7 +18,11 @@ impl Money {
     pub fn price<'de, D: Deserializer<'de>, T: From<Self>>(deserializer: D) -> Result<T, D::Error> {
         let amount = f64::deserialize(deserializer)?;
         let error = || crate::Error::new(format!("{amount} is not a price")).help("give an amount of zero or more");
-        if (0.0..1e15).contains(&amount) { Ok(Self(amount).into()) } else { Err(serde::de::Error::custom(error().to_line())) }
+        if (0.0..1e15).contains(&amount) {
+            Ok(Self(amount).into())
+        } else {
+            Err(serde::de::Error::custom(error().to_line()))
+        }
     }
 }
 

@@ -47,7 +47,14 @@ fn each_mistake_is_pointed_at() {
 #[test]
 fn no_price_can_be_negative() {
     let lab = Lab::jobs("submit,duration,gpus 0,10,1");
-    for key in ["nodes.x.price", "nodes.x.hourly.spot", "nodes.x.quote.lease", "finance.staff", "finance.storage", "limits.budget"] {
+    for key in [
+        "nodes.x.price",
+        "nodes.x.hourly.spot",
+        "nodes.x.quote.lease",
+        "finance.staff",
+        "finance.storage",
+        "limits.budget",
+    ] {
         assert!(lab.error(&format!("{key} = -1\n{}", jobs_on(ONE_BOX, "", ""))).contains("-1 is not a price"), "{key}");
     }
 }

@@ -8,7 +8,8 @@ use crate::lab::*;
 
 /// Forty designs, with randomness, a baseline that misses its log, and some that cannot be built.
 fn sweep() -> (Lab, String) {
-    let rows: String = (0..1500).map(|job| format!(" {},{},{},9000", job * 60, 100 + job * 37 % 900, 1 << (job % 4))).collect();
+    let rows: String =
+        (0..1500).map(|job| format!(" {},{},{},9000", job * 60, 100 + job * 37 % 900, 1 << (job % 4))).collect();
     let lab = Lab::jobs(&format!("submit,duration,gpus,wait{rows}")).with_rows("requests.csv", "time 0 1 89940");
     let study = "
         services.api = { trace = 'requests.csv', model = 'classifier' }
@@ -31,8 +32,15 @@ fn said(assert: &assert_cmd::assert::Assert) -> String {
 fn break_off(lab: &Lab) {
     let journal = lab.path().join("broken/unfinished-0-of-1.jsonl");
     let mut run = Command::new(env!("CARGO_BIN_EXE_gpuplan"));
-    let mut run = run.args(["run", "study.toml", "--out", "broken", "--threads", "1"]).current_dir(lab.path()).stdout(Stdio::null()).spawn().unwrap();
-    while std::fs::read_to_string(&journal).map_or(0, |text| text.lines().count()) < 5 && run.try_wait().unwrap().is_none() {
+    let mut run = run
+        .args(["run", "study.toml", "--out", "broken", "--threads", "1"])
+        .current_dir(lab.path())
+        .stdout(Stdio::null())
+        .spawn()
+        .unwrap();
+    while std::fs::read_to_string(&journal).map_or(0, |text| text.lines().count()) < 5
+        && run.try_wait().unwrap().is_none()
+    {
         std::thread::yield_now();
     }
     run.kill().unwrap();
@@ -64,20 +72,29 @@ fn changed_trace_is_noticed_on_resuming() {
 fn shards_merge_into_the_bytes_of_one_run_and_strays_are_named() {
     let (lab, study) = sweep();
     lab.command(&study, "run study.toml --out whole").success();
-    (0..3).for_each(|index| _ = lab.command(&study, &format!("run study.toml --shard {index}/3 --out {index}")).success());
+    (0..3).for_each(|index| {
+        _ = lab.command(&study, &format!("run study.toml --shard {index}/3 --out {index}")).success()
+    });
     lab.command(&study, "merge 2 0 1 --out merged").success();
     assert!(saved(&lab, "whole") == saved(&lab, "merged"));
 
     lab.command(&format!("seed = 2\n{study}"), "run study.toml --shard 1/3 --out other").success();
-    for (folders, words) in [("0 2", "missing: shard 1/3"), ("0 1 2 1", "shard 1/3 is repeated"), ("other 0 2", "shard 1/3 is foreign")] {
-        assert!(said(&lab.command(&study, &format!("merge {folders} --out merged")).code(2)).contains(words), "{words}");
+    for (folders, words) in
+        [("0 2", "missing: shard 1/3"), ("0 1 2 1", "shard 1/3 is repeated"), ("other 0 2", "shard 1/3 is foreign")]
+    {
+        assert!(
+            said(&lab.command(&study, &format!("merge {folders} --out merged")).code(2)).contains(words),
+            "{words}"
+        );
     }
 }
 
 #[test]
 fn dry_run_counts_designs_and_seeds_and_saves_nothing() {
     let (lab, study) = sweep();
-    let estimate = serde_json::from_slice(&lab.command(&study, "run study.toml --dry-run --json").success().get_output().stdout).unwrap();
+    let estimate =
+        serde_json::from_slice(&lab.command(&study, "run study.toml --dry-run --json").success().get_output().stdout)
+            .unwrap();
     assert_eq!([at(&estimate, "designs"), at(&estimate, "simulations")], [40.0, 1.0 + 39.0 * 5.0]);
     assert!(!lab.path().join("results").exists());
 }
@@ -90,7 +107,8 @@ fn kubernetes_jobs_are_valid_and_their_commands_give_the_same_bytes() {
     for (file, index) in [("run.json", "0"), ("run.json", "1"), ("merge.json", "")] {
         let path = lab.path().join("pods/kubernetes").join(file);
         let job: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        let arguments: Vec<String> = serde_json::from_value(job["spec"]["template"]["spec"]["containers"][0]["args"].clone()).unwrap();
+        let arguments: Vec<String> =
+            serde_json::from_value(job["spec"]["template"]["spec"]["containers"][0]["args"].clone()).unwrap();
         lab.command(&study, &arguments.join(" ").replace("$(JOB_COMPLETION_INDEX)", index)).success();
         if let Some(validator) = std::env::var_os("GPUPLAN_KUBERNETES_VALIDATE") {
             assert_cmd::Command::new(validator).arg("--strict").arg(&path).assert().success();
@@ -114,9 +132,14 @@ fn slurm_keeps_to_the_array_limit_and_repeats_only_failed_shards() {
     std::fs::remove_dir(&blocked).unwrap();
     assert!(said(&lab.command(&study, command).success()).contains("submitted 1 of 4 shards"));
     assert!(saved(&lab, "whole") == saved(&lab, "it's$HOME"));
-    let logs = std::fs::read_dir(lab.path().join("it's$HOME/slurm")).unwrap().map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap());
+    let logs = std::fs::read_dir(lab.path().join("it's$HOME/slurm"))
+        .unwrap()
+        .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap());
     assert!(logs.filter(|log| log.contains("* Recommended")).count() == 1, "the merge job ran");
-    assert!(said(&lab.command(&study, "run study.toml --on slurm --sbatch=--partition=none --out x").code(2)).contains("partition"));
+    assert!(
+        said(&lab.command(&study, "run study.toml --on slurm --sbatch=--partition=none --out x").code(2))
+            .contains("partition")
+    );
 }
 
 #[test]

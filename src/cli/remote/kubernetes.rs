@@ -32,7 +32,9 @@ ENTRYPOINT [\"gpuplan\"]
 fn in_volume(path: &Path) -> Result<String> {
     let here = std::env::current_dir().map_err(|error| Error::io("find", Path::new("."), &error))?;
     let mut plain = PathBuf::new();
-    here.join(path).components().for_each(|part| if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) });
+    here.join(path)
+        .components()
+        .for_each(|part| if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) });
     let inside = plain.strip_prefix(&here).map_err(|_| {
         let help = "run this in a folder that holds the study, its traces and --out; that folder goes on the volume";
         Error::new(format!("{} is outside the current folder", path.display())).help(help)
@@ -71,7 +73,11 @@ pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, 
         })
     };
     let shard = format!("$(JOB_COMPLETION_INDEX)/{shards}");
-    let mut run = job("gpuplan-run", json!(["run", study, "--shard", shard, "--out", parts, "--threads", task.threads.to_string()]), task.threads);
+    let mut run = job(
+        "gpuplan-run",
+        json!(["run", study, "--shard", shard, "--out", parts, "--threads", task.threads.to_string()]),
+        task.threads,
+    );
     run["spec"]["completionMode"] = "Indexed".into();
     run["spec"]["completions"] = shards.into();
     run["spec"]["parallelism"] = remote.at_once.map_or(shards, |most| shards.min(most as usize)).into();
@@ -85,5 +91,8 @@ pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, 
     staged.commit()?;
     let steps = "Build and push the image, copy the current folder to the volume, and then, in that folder:\n  \
         kubectl apply -f run.json\n  kubectl wait --for=condition=complete --timeout=24h job/gpuplan-run\n  kubectl apply -f merge.json\n";
-    print(out, &format!("Wrote run.json, merge.json and a Dockerfile in {}.\n{steps}", printable(&folder.to_string_lossy())))
+    print(
+        out,
+        &format!("Wrote run.json, merge.json and a Dockerfile in {}.\n{steps}", printable(&folder.to_string_lossy())),
+    )
 }

@@ -50,7 +50,8 @@ pub(super) struct Task {
 
 impl Task {
     pub fn new(study: &Path, folder: Option<&Path>, threads: Option<NonZeroU16>) -> Result<Self> {
-        let folder = folder.ok_or_else(|| Error::new("--on needs a folder that the cluster can reach").help("add --out DIR"))?;
+        let folder =
+            folder.ok_or_else(|| Error::new("--on needs a folder that the cluster can reach").help("add --out DIR"))?;
         let whole = |path: &Path| std::path::absolute(path).map_err(|error| Error::io("find", path, &error));
         Ok(Self { study: whole(study)?, folder: whole(folder)?, threads: threads.map_or(1, NonZeroU16::get) })
     }
@@ -88,7 +89,14 @@ impl Remote {
     /// A search cannot be split, so it is one job.
     pub fn size(&self, task: &Task, options: Vec<String>) -> Result<Results> {
         let is_kubernetes = self.on == Some(Engine::Kubernetes);
-        refuse(&[("--on kubernetes", is_kubernetes), ("--shards", self.shards.is_some()), ("--at-once", self.at_once.is_some())], "`size`")?;
+        refuse(
+            &[
+                ("--on kubernetes", is_kubernetes),
+                ("--shards", self.shards.is_some()),
+                ("--at-once", self.at_once.is_some()),
+            ],
+            "`size`",
+        )?;
         self.slurm(task)?.size(&options)
     }
 }

@@ -30,13 +30,16 @@ fn call(program: &str, arguments: &[String]) -> Result<String> {
     })?;
     if !output.status.success() {
         let said = String::from_utf8_lossy(&output.stderr).trim().replace('\n', "; ");
-        return Err(Error::new(format!("{program} failed: {said}")).help("check the --sbatch options, or ask for fewer --shards"));
+        return Err(Error::new(format!("{program} failed: {said}"))
+            .help("check the --sbatch options, or ask for fewer --shards"));
     }
     Ok(String::from_utf8_lossy(&output.stdout).into_owned())
 }
 
 fn quoted(word: &str) -> Result<String> {
-    shlex::try_quote(word).map(Into::into).map_err(|error| Error::new(format!("`{word}` cannot go in a script: {error}")).help("rename it"))
+    shlex::try_quote(word)
+        .map(Into::into)
+        .map_err(|error| Error::new(format!("`{word}` cannot go in a script: {error}")).help("rename it"))
 }
 
 impl Slurm<'_> {
@@ -49,26 +52,44 @@ impl Slurm<'_> {
         if count < wanted {
             note(&format!("this site allows arrays of {count}, so the run has that many shards"));
         }
-        let (shards, folder): (Vec<Shard>, _) = ((0..count).map(|index| Shard { index, count }).collect(), &self.task.folder);
+        let (shards, folder): (Vec<Shard>, _) =
+            ((0..count).map(|index| Shard { index, count }).collect(), &self.task.folder);
         let bar = progress(sweep.designs.len(), "designs");
-        let show = || bar.set_position(shards.iter().map(|shard| designs_done(folder, *shard, sweep.designs.len())).sum());
+        let show =
+            || bar.set_position(shards.iter().map(|shard| designs_done(folder, *shard, sweep.designs.len())).sum());
         self.wait(show)?;
-        let finished = |shard: &Shard| read_part(&part_path(folder, *shard)).ok().filter(|part| part.results.reproduce == sweep.reproduce);
-        let left: Vec<usize> = shards.iter().filter(|shard| finished(shard).is_none()).map(|shard| shard.index).collect();
+        let finished = |shard: &Shard| {
+            read_part(&part_path(folder, *shard)).ok().filter(|part| part.results.reproduce == sweep.reproduce)
+        };
+        let left: Vec<usize> =
+            shards.iter().filter(|shard| finished(shard).is_none()).map(|shard| shard.index).collect();
         if !left.is_empty() {
             left.iter().for_each(|index| _ = std::fs::remove_file(part_path(folder, shards[*index])));
-            let array = format!("--array={}{}", ranges(&left), at_once.map(|most| format!("%{most}")).unwrap_or_default());
-            let id = self.submit("shard", &format!("run {} --shard \"$SLURM_ARRAY_TASK_ID/{count}\"", self.study()?), folder, &array)?;
-            note(&format!("submitted {} of {count} shards as job {id}; if you stop waiting, the same command picks up again", left.len()));
+            let array =
+                format!("--array={}{}", ranges(&left), at_once.map(|most| format!("%{most}")).unwrap_or_default());
+            let id = self.submit(
+                "shard",
+                &format!("run {} --shard \"$SLURM_ARRAY_TASK_ID/{count}\"", self.study()?),
+                folder,
+                &array,
+            )?;
+            note(&format!(
+                "submitted {} of {count} shards as job {id}; if you stop waiting, the same command picks up again",
+                left.len()
+            ));
             // It runs even if a shard fails, and then names what is missing.
             let parts = format!("merge {}/shard-*-of-{count}.json", quoted(text(folder)?)?);
             self.submit("merge", &parts, folder, &format!("--dependency=afterany:{id}"))?;
             self.wait(show)?;
         }
-        let parts: Vec<_> = shards.iter().filter_map(|shard| Some((part_path(folder, *shard), finished(shard)?))).collect();
+        let parts: Vec<_> =
+            shards.iter().filter_map(|shard| Some((part_path(folder, *shard), finished(shard)?))).collect();
         if parts.len() < count {
-            let failed: Vec<usize> = (0..count).filter(|index| parts.iter().all(|(_, part)| part.shard.index != *index)).collect();
-            return Err(self.failure(&format!("these shards of {count} did not finish: {}", ranges(&failed)), "only those"));
+            let failed: Vec<usize> =
+                (0..count).filter(|index| parts.iter().all(|(_, part)| part.shard.index != *index)).collect();
+            return Err(
+                self.failure(&format!("these shards of {count} did not finish: {}", ranges(&failed)), "only those")
+            );
         }
         merge(parts)
     }
@@ -97,7 +118,10 @@ impl Slurm<'_> {
     fn submit(&self, name: &str, arguments: &str, out: &Path, kind: &str) -> Result<String> {
         let program = std::env::current_exe().map_err(|error| Error::io("find", Path::new("gpuplan"), &error))?;
         let (program, out, script) = (quoted(text(&program)?)?, quoted(text(out)?)?, self.file(&format!("{name}.sh")));
-        save(&script, &format!("#!/bin/sh\nexec {program} {arguments} --out {out} --threads \"${{SLURM_CPUS_PER_TASK:-1}}\"\n"))?;
+        save(
+            &script,
+            &format!("#!/bin/sh\nexec {program} {arguments} --out {out} --threads \"${{SLURM_CPUS_PER_TASK:-1}}\"\n"),
+        )?;
         let defaults = [
             format!("--job-name=gpuplan-{name}"),
             format!("--cpus-per-task={}", if name == "merge" { 1 } else { self.task.threads }),
@@ -138,14 +162,20 @@ fn array_limit() -> Result<usize> {
         rest[..rest.find(|it: char| !it.is_ascii_digit())?].parse::<usize>().ok()
     };
     match [number("MaxArraySize"), number("max_array_tasks")].into_iter().flatten().min() {
-        Some(0) => Err(Error::new("this site has turned job arrays off").help("submit `gpuplan run --shard I/N` for each I yourself")),
+        Some(0) => Err(Error::new("this site has turned job arrays off")
+            .help("submit `gpuplan run --shard I/N` for each I yourself")),
         limit => Ok(limit.unwrap_or(Shard::MOST)),
     }
 }
 
 fn designs_done(folder: &Path, shard: Shard, total: usize) -> u64 {
-    let lines = || Some(std::io::BufReader::new(std::fs::File::open(journal::path(folder, shard)).ok()?).split(b'\n').count());
-    let done = if part_path(folder, shard).exists() { shard.designs(total).len() } else { lines().unwrap_or(0).saturating_sub(1) };
+    let lines =
+        || Some(std::io::BufReader::new(std::fs::File::open(journal::path(folder, shard)).ok()?).split(b'\n').count());
+    let done = if part_path(folder, shard).exists() {
+        shard.designs(total).len()
+    } else {
+        lines().unwrap_or(0).saturating_sub(1)
+    };
     done as u64
 }
 

@@ -38,12 +38,15 @@ fn line(value: &impl serde::Serialize) -> String {
 impl Journal {
     /// Without a folder, results are kept only in memory.
     pub fn open(folder: Option<&Path>, shard: Shard, sweep: &Sweep) -> Result<Self> {
-        let Some(path) = folder.map(|folder| path(folder, shard)) else { return Ok(Self { path: None, state: Mutex::default() }) };
+        let Some(path) = folder.map(|folder| path(folder, shard)) else {
+            return Ok(Self { path: None, state: Mutex::default() });
+        };
         let failed = |error: io::Error| Error::io("write", &path, &error);
         let file = File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
         // Some shared file systems have no locks, and a run must still work there.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(Error::new(format!("another run is writing {}", path.display())).help("wait for it, or choose another --out"));
+            return Err(Error::new(format!("another run is writing {}", path.display()))
+                .help("wait for it, or choose another --out"));
         }
         let results = resume(&file, sweep).map_err(failed)?;
         if !results.is_empty() {
@@ -64,7 +67,9 @@ impl Journal {
         let text = self.path.as_ref().map(|_| line(&(index, &result)));
         let mut state = self.state();
         state.results.insert(index, result);
-        let (Some(mut file), Some((path, text))) = (state.file.take(), self.path.as_ref().zip(text)) else { return Ok(()) };
+        let (Some(mut file), Some((path, text))) = (state.file.take(), self.path.as_ref().zip(text)) else {
+            return Ok(());
+        };
         file.write_all(text.as_bytes()).map_err(|error| Error::io("write", path, &error))?;
         state.file = Some(file);
         Ok(())
@@ -98,7 +103,8 @@ fn resume(mut file: &File, sweep: &Sweep) -> io::Result<BTreeMap<usize, DesignRe
         text.clear();
         reader.read_until(b'\n', &mut text)?;
         let entry = serde_json::from_slice::<(usize, DesignResult)>(&text).ok().filter(|_| text.ends_with(b"\n"));
-        match entry.filter(|(index, result)| sweep.designs.get(*index).is_some_and(|design| design.name == result.name)) {
+        match entry.filter(|(index, result)| sweep.designs.get(*index).is_some_and(|design| design.name == result.name))
+        {
             Some((index, result)) => results.insert(index, result),
             None => return file.set_len(kept).map(|()| results),
         };

@@ -44,7 +44,7 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     args.publish.check()?;
     if args.remote.is_asked() {
         let results = args.remote.run(&Task::new(&args.study, folder, threads)?, &sweep, out)?;
-        return results.map_or(Ok(()), |results| args.publish.results(&study, &results, out));
+        return results.map_or(Ok(()), |results| args.publish.results(Some(&study), &results, out));
     }
     let journal = Journal::open(folder, shard, &sweep)?;
     let bar = progress(shard.designs(sweep.designs.len()).len(), "designs");
@@ -54,7 +54,7 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     drop(bar);
     let part = sweep.conclude(shard, journal.take_results())?;
     match args.shard {
-        None => args.publish.results(&study, &part.whole(), out),
+        None => args.publish.results(Some(&study), &part.whole(), out),
         Some(_) => publish_part(&part, folder, args.publish.json, out),
     }?;
     journal.remove();
@@ -65,7 +65,8 @@ fn publish_part(part: &Part, folder: Option<&Path>, as_json: bool, out: &mut dyn
     let (json, path) = (report::json::of(part), folder.map(|folder| part_path(folder, part.shard)));
     path.iter().try_for_each(|path| save(path, &json))?;
     let saved = path.filter(|_| !as_json).map(|path| {
-        let (designs, path) = (grouped(part.results.designs.len() as f64), printable(&path.to_string_lossy()).into_owned());
+        let (designs, path) =
+            (grouped(part.results.designs.len() as f64), printable(&path.to_string_lossy()).into_owned());
         format!("Saved shard {} in {path}; designs: {designs}. Join the shards with `gpuplan merge`.\n", part.shard)
     });
     print(out, &saved.unwrap_or(json))

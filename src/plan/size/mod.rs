@@ -119,8 +119,12 @@ pub(crate) fn size(study: &Study, options: Options, tick: &(dyn Fn() + Sync)) ->
     let table_of = |(family, choice): &(usize, Choice)| study.families[*family].table_of(choice);
     let design_of =
         |index: usize| Ok((found[index].design.clone(), table_of(found.get_index(index).expect("it is listed").0)));
-    let mut results =
-        planner.conclude(Command::Size, found.values().map(|it| it.result.clone()).collect(), conclude::reproduce(study)?, design_of)?;
+    let mut results = planner.conclude(
+        Command::Size,
+        found.values().map(|it| it.result.clone()).collect(),
+        conclude::reproduce(study)?,
+        design_of,
+    )?;
     conclude::weigh_baseline(&mut results);
     let bests = branches
         .iter()
