@@ -17,7 +17,7 @@ use crate::study::Study;
 pub(super) struct Publish {
     /// Print JSON in place of the table, and save nothing unless --out is given
     #[arg(long)]
-    json: bool,
+    pub json: bool,
     /// Where to save the results [default: results]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
@@ -50,7 +50,7 @@ impl Publish {
         }
     }
 
-    fn add_rows(&self, staged: &mut Staged, folder: &Path, study: &Study, featured: &Featured) -> Result<()> {
+    fn add_rows(&self, staged: &mut Staged, folder: &Path, study: Option<&Study>, featured: &Featured) -> Result<()> {
         let [jobs, requests, timeline] =
             [Rows::Jobs, Rows::Requests, Rows::Timeline].map(|rows| self.csv.contains(&rows));
         if timeline {
@@ -59,6 +59,8 @@ impl Publish {
         if !jobs && !requests {
             return Ok(());
         }
+        let no_traces = || Error::new("a merge has no traces to replay").help("use --csv with `gpuplan run`");
+        let study = study.ok_or_else(no_traces)?;
         let replay = Replay::of(study, featured, Detail { jobs, requests, timeline: false })?;
         if jobs {
             staged.add_with(&folder.join("jobs.csv"), &|file| report::records::jobs(&replay, file))?;
@@ -69,26 +71,14 @@ impl Publish {
         Ok(())
     }
 
-    pub fn results(&self, study: &Study, results: &Results, out: &mut dyn Write) -> Result<()> {
-        self.publish(results, out, |staged, folder| {
-            results.featured.iter().try_for_each(|featured| self.add_rows(staged, folder, study, featured))
-        })
-    }
-
-    /// Prints the results, and saves every file that needs nothing but them. `add` may stage more.
-    pub fn publish(
-        &self,
-        results: &Results,
-        out: &mut dyn Write,
-        add: impl FnOnce(&mut Staged, &Path) -> Result<()>,
-    ) -> Result<()> {
+    pub fn results(&self, study: Option<&Study>, results: &Results, out: &mut dyn Write) -> Result<()> {
         results.warnings.iter().for_each(warn);
         print(out, &if self.json { report::json::of(results) } else { report::table::of(results) })?;
         let Some(folder) = self.folder() else { return Ok(()) };
         let (json, files) = rayon::join(|| report::json::of(results), || report::files::of_study(results));
         let mut staged = Staged::default();
         staged.add(&folder.join("results.json"), json)?;
-        add(&mut staged, folder)?;
+        results.featured.iter().try_for_each(|featured| self.add_rows(&mut staged, folder, study, featured))?;
         let page = save_files(staged, folder, &files?, &self.pdf)?;
         let [folder, page] = [folder, &page].map(|path| printable(&path.to_string_lossy()).into_owned());
         if self.json { Ok(()) } else { print(out, &format!("\nSaved in {folder}. The report is {page}\n")) }
