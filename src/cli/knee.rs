@@ -4,7 +4,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::output::{note, print, progress, save};
+use super::output::{Staged, note, print, progress};
+use super::pdf::Pdf;
+use super::publish::save_files;
 use super::serving::{Serving, parsed};
 use crate::catalog::{Catalog, NodeType};
 use crate::diagnostic::{Error, Result, printable};
@@ -57,9 +59,11 @@ pub(super) struct Args {
     /// Print JSON, and write no file unless --out is given
     #[arg(long)]
     json: bool,
-    /// The folder for knee.json and knee-curves.csv [default: results]
+    /// The folder for knee.json, knee-curves.csv and knee.html [default: results]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    pdf: Pdf,
 }
 
 fn share(text: &str) -> Result<Share, String> {
@@ -74,6 +78,7 @@ fn supply(text: &str) -> Result<Supply, String> {
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    args.pdf.check(args.out.is_some() || !args.json)?;
     let library = args.serving.library(&args.timing)?;
     let question = args.question()?;
     let offers = args.offers(&library, &question.engine.model)?;
@@ -85,9 +90,11 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let json = format!("{:#}\n", serde_json::json!(results));
     let mut summary = report::knee::summary(&results, args.all);
     if let Some(folder) = args.out.as_deref().or((!args.json).then_some(Path::new("results"))) {
-        save(&folder.join("knee.json"), &json)?;
-        save(&folder.join("knee-curves.csv"), &report::knee::curves(&results))?;
-        summary += &format!("Saved knee.json and knee-curves.csv in {}.\n", printable(&folder.to_string_lossy()));
+        let mut staged = Staged::default();
+        staged.add(&folder.join("knee.json"), &json)?;
+        save_files(staged, folder, &report::files::of_knee(&results), &args.pdf)?;
+        summary +=
+            &format!("Saved knee.json, knee-curves.csv and knee.html in {}.\n", printable(&folder.to_string_lossy()));
     }
     print(out, if args.json { &json } else { &summary })
 }

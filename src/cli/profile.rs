@@ -4,7 +4,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::inputs::{Reading, refuse_unused};
-use super::output::{print, save, warn};
+use super::output::{Staged, print, warn};
+use super::pdf::Pdf;
+use super::publish::save_files;
 use super::serving::parsed;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Place, Result, printable};
@@ -51,9 +53,11 @@ pub(super) struct Args {
     /// Print JSON, and write no file unless --out is given
     #[arg(long)]
     json: bool,
-    /// The folder for profile.json [default: results]
+    /// The folder for profile.json and profile.html [default: results]
     #[arg(long, value_name = "DIR")]
     out: Option<PathBuf>,
+    #[command(flatten)]
+    pdf: Pdf,
 }
 
 fn amount(text: &str) -> Result<f64, String> {
@@ -69,6 +73,7 @@ fn share(text: &str) -> Result<f64, String> {
 
 /// Says whether all is as it was, which it is unless `--against` finds drift.
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
+    args.pdf.check(args.out.is_some() || !args.json)?;
     let (catalog, timezone) = (Catalog::builtin(), args.reading.timezone()?);
     let earlier = args.against.as_deref().map(saved).transpose()?;
     let inputs = args.reading.read(&args.files, &catalog)?;
@@ -91,9 +96,10 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
     let json = format!("{:#}\n", serde_json::json!(profile));
     let mut summary = report::profile::summary(&profile);
     if let Some(folder) = args.out.as_deref().or((!args.json).then_some(Path::new("results"))) {
-        let path = folder.join("profile.json");
-        save(&path, &json)?;
-        summary += &format!("\nSaved {}.\n", printable(&path.to_string_lossy()));
+        let mut staged = Staged::default();
+        staged.add(&folder.join("profile.json"), &json)?;
+        save_files(staged, folder, &report::files::of_profile(&profile), &args.pdf)?;
+        summary += &format!("\nSaved profile.json and profile.html in {}.\n", printable(&folder.to_string_lossy()));
     }
     print(out, if args.json { &json } else { &summary })?;
     Ok(profile.drift.is_none_or(|drift| drift.is_empty()))

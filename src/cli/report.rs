@@ -26,7 +26,11 @@ pub(super) struct Args {
 
 type Reader = fn(&Path) -> Result<Files>;
 
-const SAVED: [(&str, Reader); 1] = [("results.json", |path| files::of_study(&read(path)?))];
+const SAVED: [(&str, Reader); 3] = [
+    ("results.json", |path| files::of_study(&read(path)?)),
+    ("profile.json", |path| Ok(files::of_profile(&read(path)?))),
+    ("knee.json", |path| Ok(files::of_knee(&read(path)?))),
+];
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     args.pdf.check(true)?;
@@ -48,7 +52,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
 }
 
 /// The version is read first, since a later one may have any shape.
-pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         version: u64,

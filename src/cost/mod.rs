@@ -5,6 +5,7 @@ pub(crate) mod compare;
 mod running;
 mod showback;
 pub(crate) mod staged;
+mod terms;
 mod usage;
 
 use serde::{Deserialize, Serialize};
@@ -14,7 +15,8 @@ use crate::units::Money;
 pub(crate) use capital::{Capital, Purchase};
 pub(crate) use running::{Running, hourly_rate, on_demand_by_hour, with_savings_plan};
 pub(crate) use showback::{Showback, showback};
-pub(crate) use usage::YearUse;
+pub(crate) use terms::{PoolTerms, Terms};
+pub(crate) use usage::{PoolUse, YearUse};
 
 pub(crate) const HOURS_A_YEAR: f64 = 8760.0;
 
@@ -48,6 +50,8 @@ pub(crate) struct Year {
     pub energy_kwh: f64,
     /// Straight-line. It is not cash, and is in no total.
     pub depreciation: Money,
+    /// For each pool.
+    pub node_hours: Vec<PoolUse>,
 }
 
 /// `uses` has an entry for each year.
@@ -65,6 +69,7 @@ pub(crate) fn cost(design: &Design, uses: &[YearUse], finance: &Finance) -> Cost
             total: running.total(),
             running,
             energy_kwh: energy_kwh.sum(),
+            node_hours: used.pools.clone(),
             depreciation: written_off + room_work * f64::from(finance.years).recip(),
         }
     });

@@ -3,10 +3,11 @@
 use serde::{Deserialize, Serialize};
 
 use super::capital::{peak_kw, switch_kw};
+use super::terms::warranty_years;
 use super::usage::{PoolUse, YearUse};
 use super::{HOURS_A_YEAR, is_committed, is_on_site};
 use crate::study::{Design, Finance, Pool, Supply};
-use crate::units::{Money, Share, Time};
+use crate::units::{Money, Share};
 
 #[derive(Clone, Copy, Debug, Default, derive_more::Add, Serialize, Deserialize)]
 pub(crate) struct Running {
@@ -65,9 +66,8 @@ pub(crate) fn hourly_rate(pool: &Pool, year: u32, finance: &Finance) -> Money {
 /// For one node, in a year of its life counted from 1.
 pub(super) fn maintenance(pool: &Pool, year: u32, finance: &Finance) -> Money {
     let quote = &pool.node.quote;
-    let warranty_years = if pool.supply == Supply::Existing { 0.0 } else { quote.warranty.secs() / Time::YEAR.secs() };
     let full = quote.maintenance.unwrap_or(pool.node.price.unwrap_or_default() * finance.maintenance);
-    full * (f64::from(year) - warranty_years).clamp(0.0, 1.0)
+    full * (f64::from(year) - warranty_years(pool)).clamp(0.0, 1.0)
 }
 
 pub(super) fn of_pool(pool: &Pool, used: &PoolUse, year: u32, finance: &Finance) -> Running {

@@ -13,7 +13,7 @@ pub(crate) struct YearUse {
 }
 
 /// In node-hours.
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct PoolUse {
     pub billed: f64,
     /// A node whose GPUs are all busy counts in full.

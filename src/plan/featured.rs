@@ -2,6 +2,7 @@
 
 use super::Planner;
 use super::results::{Curve, Featured};
+use crate::cost::Terms;
 use crate::diagnostic::Result;
 use crate::sim::{Distribution, Outcome};
 use crate::study::{Design, Workloads};
@@ -33,6 +34,7 @@ pub(super) fn of(planner: &Planner, design: &Design, table: toml::Table) -> Resu
         week: names().zip(weeks(workloads)).collect(),
         is_dated: workloads.is_dated,
         curves: curves(workloads, &outcome),
+        terms: Terms::of(design, &planner.study.finance),
     })
 }
 

@@ -19,7 +19,9 @@ impl From<Option<f64>> for Cell {
 }
 
 /// Headings, and a row for each design.
-pub(super) fn grid(results: &Results) -> (Vec<String>, Vec<Vec<Cell>>) {
+pub(super) type Grid = (Vec<String>, Vec<Vec<Cell>>);
+
+pub(super) fn grid(results: &Results) -> Grid {
     let rows: Vec<_> = results.designs.iter().map(|design| row(results, design)).collect();
     let mut headings: IndexSet<String> =
         rows.iter().flat_map(|row| row.keys()).collect::<IndexSet<_>>().into_iter().cloned().collect();
@@ -34,14 +36,13 @@ pub(super) fn grid(results: &Results) -> (Vec<String>, Vec<Vec<Cell>>) {
     (headings.into_iter().collect(), rows)
 }
 
-pub(crate) fn of(results: &Results) -> String {
-    let (headings, rows) = grid(results);
-    let text = |cell| match cell {
-        Cell::Text(text) => text,
-        Cell::Number(number) => rounded(number, 6),
+pub(super) fn of((headings, rows): &Grid) -> String {
+    let text = |cell: &Cell| match cell {
+        Cell::Text(text) => text.clone(),
+        Cell::Number(number) => rounded(*number, 6),
         Cell::Empty => String::new(),
     };
-    listing::csv([headings].into_iter().chain(rows.into_iter().map(|row| row.into_iter().map(text).collect())))
+    listing::csv([headings.clone()].into_iter().chain(rows.iter().map(|row| row.iter().map(text).collect())))
 }
 
 fn row(results: &Results, design: &DesignResult) -> IndexMap<String, Cell> {

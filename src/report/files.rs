@@ -1,10 +1,14 @@
 //! Which files each kind of results becomes.
 
-use super::{designs_csv, html, markdown, procurement};
+use super::{chart, designs_csv, html, knee, knee_page, markdown, operator, procurement, profile_page, workbook};
 use crate::diagnostic::Result;
+use crate::plan::knee::KneeResults;
+use crate::plan::profile::Profile;
 use crate::plan::results::Results;
 
 const MEMO: &str = "decision";
+/// How many settings for the device plugin are looked for when an earlier answer's are cleared away.
+const MOST_PLUGIN_FILES: usize = 16;
 
 /// A page, and the files that go with it.
 pub(crate) struct Files {
@@ -17,11 +21,25 @@ pub(crate) struct Files {
 }
 
 pub(crate) fn of_study(results: &Results) -> Result<Files> {
-    let mut texts = vec![("designs.csv".to_owned(), designs_csv::of(results))];
+    let designs = designs_csv::grid(results);
+    let mut texts = vec![("designs.csv".to_owned(), designs_csv::of(&designs))];
     texts.extend(markdown::files(&procurement::memo(results), MEMO));
-    let charts = (1..=procurement::MOST_MEMO_CHARTS)
-        .map(|number| (markdown::chart_file(MEMO, number), super::chart::FILE_START));
-    let absent = charts.filter(|(name, _)| texts.iter().all(|(written, _)| written != name)).collect();
-    let others = texts.into_iter().map(|(name, text)| (name, text.into_bytes())).collect();
+    texts.extend(results.best().into_iter().flat_map(operator::files));
+    let charts =
+        (1..=procurement::MOST_MEMO_CHARTS).map(|number| (markdown::chart_file(MEMO, number), chart::FILE_START));
+    let settings = (1..=MOST_PLUGIN_FILES).map(operator::plugin_file).chain([operator::MIG_FILE.to_owned()]);
+    let optional = charts.chain(settings.map(|name| (name, operator::FILE_START)));
+    let absent = optional.filter(|(name, _)| texts.iter().all(|(written, _)| written != name)).collect();
+    let mut others: Vec<_> = texts.into_iter().map(|(name, text)| (name, text.into_bytes())).collect();
+    others.push(("report.xlsx".to_owned(), workbook::of(results, &designs)?));
     Ok(Files { stem: "report", page: html::of(&procurement::report(results)), others, absent })
+}
+
+pub(crate) fn of_profile(profile: &Profile) -> Files {
+    Files { stem: "profile", page: html::of(&profile_page::of(profile)), others: Vec::new(), absent: Vec::new() }
+}
+
+pub(crate) fn of_knee(results: &KneeResults) -> Files {
+    let others = vec![("knee-curves.csv".to_owned(), knee::curves(results).into_bytes())];
+    Files { stem: "knee", page: html::of(&knee_page::of(results)), others, absent: Vec::new() }
 }

@@ -79,7 +79,7 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
     text
 }
 
-pub(crate) fn curves(results: &KneeResults) -> String {
+pub(super) fn curves(results: &KneeResults) -> String {
     let measures = ["ttft", "tpot", "latency"].into_iter();
     let columns = measures.flat_map(|measure| ["p50", "p90", "p99"].map(|rank| format!("{measure}_{rank}_ms")));
     let header = ["option", "rate", "attained"].map(str::to_owned).into_iter().chain(columns).collect();

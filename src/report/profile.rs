@@ -43,29 +43,8 @@ fn trace(trace: &TraceProfile, timezone: &str) -> String {
         text +=
             &format!("{unit}, over steps of {step}: mean {mean}, p95 {p95}, peak {peak} ({ratio} times the mean)\n");
     }
-    if let Some(growth) = &trace.growth {
-        let signed = |rate: f64| if rate > 10.0 { "over +1,000%".to_owned() } else { format!("{:+.0}%", rate * 100.0) };
-        let verdict = if growth.low > 0.0 || growth.high < 0.0 {
-            signed(growth.per_year) + " a year"
-        } else {
-            "no clear trend".to_owned()
-        };
-        text += &format!(
-            "Growth over {} weeks: {verdict} (from {} to {} a year)\n",
-            growth.weeks.len(),
-            signed(growth.low),
-            signed(growth.high)
-        );
-    }
-    text += &hidden(trace);
-    let groups = [
-        ("Class", &trace.by_class),
-        ("Team", &trace.by_team),
-        ("Model", &trace.by_model),
-        ("GPU", &trace.by_gpu),
-        ("GPUs a job", &trace.by_size),
-    ];
-    for (heading, all) in groups.into_iter().filter(|(_, all)| !all.is_empty()) {
+    text.extend([growth(trace), hidden(trace)].into_iter().flatten().map(|sentence| sentence + "\n"));
+    for (heading, all) in groups(trace).into_iter().filter(|(_, all)| !all.is_empty()) {
         text += &format!("\n{}", parts(heading, all, trace.kind));
     }
     if !trace.distributions.is_empty() {
@@ -81,11 +60,30 @@ fn trace(trace: &TraceProfile, timezone: &str) -> String {
     text + &notes(&trace.notes)
 }
 
+pub(super) fn growth(trace: &TraceProfile) -> Option<String> {
+    let growth = trace.growth.as_ref()?;
+    let signed = |rate: f64| if rate > 10.0 { "over +1,000%".to_owned() } else { format!("{:+.0}%", rate * 100.0) };
+    let is_clear = growth.low > 0.0 || growth.high < 0.0;
+    let verdict = if is_clear { signed(growth.per_year) + " a year" } else { "no clear trend".to_owned() };
+    let (weeks, low, high) = (growth.weeks.len(), signed(growth.low), signed(growth.high));
+    Some(format!("Growth over {weeks} weeks: {verdict} (from {low} to {high} a year)"))
+}
+
+pub(super) fn groups(trace: &TraceProfile) -> [(&'static str, &[Part]); 5] {
+    [
+        ("Class", &trace.by_class),
+        ("Team", &trace.by_team),
+        ("Model", &trace.by_model),
+        ("GPU", &trace.by_gpu),
+        ("GPUs a job", &trace.by_size),
+    ]
+}
+
 fn notes(notes: &[String]) -> String {
     notes.iter().fold(if notes.is_empty() { "" } else { "\n" }.to_owned(), |text, note| text + &line(note))
 }
 
-fn hidden(trace: &TraceProfile) -> String {
+pub(super) fn hidden(trace: &TraceProfile) -> Option<String> {
     let (hidden, mut facts) = (&trace.hidden, Vec::new());
     let unmet = grouped(hidden.unmet as f64);
     match hidden.unmet_gpu_hours {
@@ -99,7 +97,7 @@ fn hidden(trace: &TraceProfile) -> String {
     }
     facts.extend(hidden.at_capacity.map(|share| format!("at capacity {}% of the time", percent(share))));
     facts.extend(hidden.is_saturated.then(|| "these figures are a lower bound".to_owned()));
-    if facts.is_empty() { String::new() } else { format!("Hidden demand: {}\n", facts.join("; ")) }
+    (!facts.is_empty()).then(|| format!("Hidden demand: {}", facts.join("; ")))
 }
 
 fn parts(heading: &str, all: &[Part], kind: Items) -> String {
@@ -116,7 +114,7 @@ fn more(count: usize, shown: usize) -> String {
     if count > shown { format!("and {} more, in the JSON\n", count - shown) } else { String::new() }
 }
 
-fn distribution(name: &str, spread: &Spread) -> Vec<String> {
+pub(super) fn distribution(name: &str, spread: &Spread) -> Vec<String> {
     let time = |seconds: f64| Time::from_secs_f64(seconds).to_string();
     let shown = |value: f64| match name.rsplit('_').next() {
         Some("s") => time(value),
@@ -166,7 +164,8 @@ fn amounts(spread: Option<Spread>) -> String {
     or_dash(spread.map(|it| [it.mean, it.p95, it.max].map(|amount| rounded(amount, 1)).join("/")))
 }
 
-fn usages(heading: &str, all: &[Usage]) -> String {
+/// The most wasteful first.
+pub(super) fn usage_rows(all: &[Usage]) -> impl Iterator<Item = Vec<String>> {
     let waste = |it: &Usage| {
         it.idle_cost_per_month
             .map_or(0.0, |cost| cost.0)
@@ -174,7 +173,7 @@ fn usages(heading: &str, all: &[Usage]) -> String {
     };
     let mut worst: Vec<&Usage> = all.iter().collect();
     worst.sort_by(|a, b| waste(b).total_cmp(&waste(a)));
-    let row = |it: &&Usage| {
+    worst.into_iter().map(|it| {
         vec![
             it.name.clone(),
             or_dash(it.gpu.as_ref()),
@@ -187,20 +186,23 @@ fn usages(heading: &str, all: &[Usage]) -> String {
             or_dash(it.fits.as_ref().map(|fit| format!("{} {}", fit.gpu, fit.slice.as_deref().unwrap_or("")))),
             or_dash(it.fits.as_ref().map(|fit| fit.saving_per_month)),
         ]
-    };
-    let headings = [
-        heading,
-        "Type",
-        ">Compute %",
-        ">Memory GiB",
-        "Use",
-        "Bottleneck",
-        ">Idle",
-        ">Idle cost",
-        "Would fit",
-        ">Saving",
-    ];
-    format!("\n{}{}", table(&headings, worst.iter().take(MOST_GPUS).map(row)), more(all.len(), MOST_GPUS))
+    })
+}
+
+pub(super) fn usage_headings(first: &str) -> [&str; 10] {
+    [first, "Type", ">Compute %", ">Memory GiB", "Use", "Bottleneck", ">Idle", ">Idle cost", "Would fit", ">Saving"]
+}
+
+pub(super) const HOST_HEADINGS: [&str; 6] = ["Host", ">CPU %", ">RAM %", ">I/O wait %", ">Swap %", ">Network in, MB/s"];
+
+pub(super) fn host_row((name, it): (&String, &HostUsage)) -> Vec<String> {
+    let name = if name.is_empty() { "(unnamed)" } else { name };
+    let uses = [it.cpu, it.ram, it.io_wait, it.swap].map(shares);
+    [name.to_owned()].into_iter().chain(uses).chain([amounts(it.network_in_mb_per_s)]).collect()
+}
+
+fn first_rows(headings: &[&str], rows: impl Iterator<Item = Vec<String>>, count: usize) -> String {
+    table(headings, rows.take(MOST_GPUS)) + &more(count, MOST_GPUS)
 }
 
 fn telemetry(profile: &TelemetryProfile) -> String {
@@ -208,25 +210,15 @@ fn telemetry(profile: &TelemetryProfile) -> String {
     for (heading, all) in
         [("GPU", &profile.gpus), ("Workload", &profile.workloads)].into_iter().filter(|(_, all)| !all.is_empty())
     {
-        text += &usages(heading, all);
+        text += &format!("\n{}", first_rows(&usage_headings(heading), usage_rows(all), all.len()));
     }
     if !profile.hosts.is_empty() {
-        let row = |(name, it): (&String, &HostUsage)| {
-            let name = if name.is_empty() { "(unnamed)" } else { name };
-            [
-                vec![name.to_owned()],
-                [it.cpu, it.ram, it.io_wait, it.swap].map(shares).into(),
-                vec![amounts(it.network_in_mb_per_s)],
-            ]
-            .concat()
-        };
-        let headings = ["Host", ">CPU %", ">RAM %", ">I/O wait %", ">Swap %", ">Network in, MB/s"];
-        text += &format!(
-            "\n{}{}",
-            table(&headings, profile.hosts.iter().take(MOST_GPUS).map(row)),
-            more(profile.hosts.len(), MOST_GPUS)
-        );
+        text += &format!("\n{}", first_rows(&HOST_HEADINGS, profile.hosts.iter().map(host_row), profile.hosts.len()));
     }
+    text + &notes(&waste(profile).chain(profile.notes.iter().cloned()).collect::<Vec<_>>())
+}
+
+pub(super) fn waste(profile: &TelemetryProfile) -> impl Iterator<Item = String> {
     let limits = &profile.thresholds;
     let idle = profile.idle_cost_per_month.map(|cost| {
         format!(
@@ -241,30 +233,26 @@ fn telemetry(profile: &TelemetryProfile) -> String {
             percent(limits.buffer)
         )
     });
-    text + &notes(&idle.into_iter().chain(saving).chain(profile.notes.iter().cloned()).collect::<Vec<_>>())
+    idle.into_iter().chain(saving)
+}
+
+pub(super) const NODE_HEADINGS: [&str; 5] = [">Nodes", "GPU", ">GPUs each", ">CPUs", ">Memory GiB"];
+
+pub(super) fn node_row(group: &NodeGroup) -> Vec<String> {
+    let gpus = format!("{}{}", group.gpus, if group.counts_slices { " slices" } else { "" });
+    vec![grouped(group.count.into()), or_dash(group.gpu.as_ref()), gpus, or_dash(group.cpus), or_dash(group.memory_gib)]
 }
 
 fn nodes(groups: &[NodeGroup]) -> String {
-    let row = |group: &NodeGroup| {
-        let gpus = format!("{}{}", group.gpus, if group.counts_slices { " slices" } else { "" });
-        vec![
-            grouped(group.count.into()),
-            or_dash(group.gpu.as_ref()),
-            gpus,
-            or_dash(group.cpus),
-            or_dash(group.memory_gib),
-        ]
-    };
-    table(&[">Nodes", "GPU", ">GPUs each", ">CPUs", ">Memory GiB"], groups.iter().take(MOST_GPUS).map(row))
-        + &more(groups.len(), MOST_GPUS)
+    first_rows(&NODE_HEADINGS, groups.iter().map(node_row), groups.len())
+}
+
+pub(super) const DRIFT_HEADINGS: [&str; 4] = ["Drifted", "Figure", ">Before", ">Now"];
+
+pub(super) fn drift_row(it: &Drift) -> Vec<String> {
+    vec![it.of.clone(), it.figure.clone(), or_dash(it.before.map(three_digits)), or_dash(it.now.map(three_digits))]
 }
 
 fn drift(all: &[Drift]) -> String {
-    if all.is_empty() {
-        return "Nothing has drifted.\n".to_owned();
-    }
-    let row = |it: &Drift| {
-        vec![it.of.clone(), it.figure.clone(), or_dash(it.before.map(three_digits)), or_dash(it.now.map(three_digits))]
-    };
-    table(&["Drifted", "Figure", ">Before", ">Now"], all.iter().map(row))
+    if all.is_empty() { "Nothing has drifted.\n".to_owned() } else { table(&DRIFT_HEADINGS, all.iter().map(drift_row)) }
 }

@@ -8,8 +8,8 @@ mod sizes;
 use rayon::prelude::*;
 
 pub(crate) use hardware::Offer;
+pub(crate) use results::{CurvePoint, KneeOption, KneeResults, Percentiles};
 use results::{Knee, KneeSla, LengthSummary};
-pub(crate) use results::{KneeOption, KneeResults, Percentiles};
 pub(crate) use sizes::Sizes;
 
 use super::load_test::Planned;

@@ -18,6 +18,7 @@ pub(crate) struct Featured {
     /// Whether weekdays come from real dates.
     pub is_dated: bool,
     pub curves: Vec<Curve>,
+    pub terms: crate::cost::Terms,
 }
 
 /// One measure's distribution, with the objectives on it.

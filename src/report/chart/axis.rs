@@ -18,7 +18,7 @@ fn range(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
 }
 
 /// Such as "1.5M".
-pub(in crate::report) fn compact(value: f64) -> String {
+fn compact(value: f64) -> String {
     let (unit, suffix) = [(1e12, "T"), (1e9, "bn"), (1e6, "M"), (1e3, "k")]
         .into_iter()
         .find(|it| value.abs() >= it.0)

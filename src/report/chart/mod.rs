@@ -5,7 +5,7 @@ mod bars;
 mod plot;
 mod week;
 
-pub(super) use axis::{Axis, compact};
+pub(super) use axis::Axis;
 pub(super) use bars::{Bar, Span, bars};
 use maud::{Markup, html};
 pub(super) use plot::{Mark, Plot, Series};
