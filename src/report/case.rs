@@ -133,7 +133,7 @@ fn neighbours(case: &Case, best: &DesignResult) -> Section {
             or_dash(outcome),
         ]
     });
-    Section::new(NEIGHBOURS, []).with(&["Pool", ">Nodes", ">Total cost", "SLAs"], rows)
+    Section::new(NEIGHBOURS, []).with(&["Pool", ">Nodes", ">Change in cost", "SLAs"], rows)
 }
 
 pub(super) fn life(results: &Results, life: &Life) -> Vec<String> {
@@ -148,7 +148,7 @@ pub(super) fn life(results: &Results, life: &Life) -> Vec<String> {
             _ => format!("It keeps the SLAs {} {load}.", if edge.is_lower_bound { "to at least" } else { "up to" }),
         }
     });
-    let grows = results.demand.growth.values().any(|growth| *growth > 0.0);
+    let grows = results.demand.grows();
     let time = match life.runs_out_in_month {
         Some(month) => Some(format!("On the expected demand it runs out in month {month}.")),
         None => grows.then(|| format!("On the expected demand it lasts beyond month {}.", life.months_checked)),

@@ -2,6 +2,7 @@
 
 use super::case::{Grid, Section};
 use super::chart::Chart;
+use super::words::without_shorthand;
 
 pub(crate) struct Document {
     pub(super) title: String,
@@ -73,7 +74,9 @@ pub(super) fn headed(heading: &str, blocks: impl IntoIterator<Item = Block>) -> 
 }
 
 impl Section {
-    pub(super) fn blocks(self) -> Vec<Block> {
+    pub(super) fn blocks(mut self) -> Vec<Block> {
+        let cells = self.grid.iter_mut().flat_map(|grid| &mut grid.rows).flatten();
+        cells.for_each(|cell| *cell = without_shorthand(cell));
         [Block::Text(self.sentences.join(" "))].into_iter().chain(self.grid.map(Block::Table)).collect()
     }
 }

@@ -2,7 +2,7 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::case::Grid;
+use super::case::{Column, Grid};
 use super::document::{Block, Document, runs};
 use crate::diagnostic::printable;
 
@@ -10,6 +10,7 @@ use crate::diagnostic::printable;
 const NARROW_COLUMNS: usize = 3;
 /// A table with no more rows is kept on one sheet of paper.
 const SHORT_ROWS: usize = 8;
+const LONG_WORD: usize = 18;
 const LEAST_PARTS_FOR_CONTENTS: usize = 5;
 
 pub(crate) fn of(document: &Document) -> String {
@@ -71,7 +72,9 @@ fn block(block: &Block) -> Markup {
             Block::Note(text) => p.note { (prose(text)) },
             Block::List(items) => (list(items)),
             Block::Table(grid) => (table(grid)),
-            Block::Charts(charts) => div.charts { @for chart in charts { (chart.figure()) } },
+            Block::Charts(charts) => @for pair in charts.chunks(2) {
+                div class={ "charts" @if charts.len() > 1 { " paired" } } { @for chart in pair { (chart.figure()) } }
+            },
             Block::Listing(name, text) => {
                 h4 { (printable(name)) }
                 pre { @for line in text.lines() { (printable(&line.replace('\t', "    "))) "\n" } }
@@ -80,16 +83,25 @@ fn block(block: &Block) -> Markup {
     }
 }
 
+/// Only a cell with a long word may be broken inside one, which keeps narrow columns legible.
+fn class(column: &Column, cell: &str) -> Option<&'static str> {
+    let is_long = cell.split([' ', '-']).any(|word| word.chars().count() > LONG_WORD);
+    if is_long { Some("long") } else { column.is_number.then_some("number") }
+}
+
 fn table(grid: &Grid) -> Markup {
+    let stands_out = |row: &[String]| {
+        row.first().is_some_and(|it| it == "Total") || row.last().is_some_and(|it| it == "Recommended")
+    };
     let columns = grid.columns();
     html! {
         table.wide[columns.len() > NARROW_COLUMNS].short[grid.rows.len() <= SHORT_ROWS] {
             thead { tr { @for it in &columns { th class=[it.is_number.then_some("number")] { (it.heading) } } } }
             tbody {
                 @for row in &grid.rows {
-                    tr {
+                    tr class=[stands_out(row).then_some("key")] {
                         @for it in &columns {
-                            td class=[it.is_number.then_some("number")] data-label=(it.heading) {
+                            td class=[class(it, it.cell(row))] data-label=(it.heading) {
                                 @if !it.cell(row).is_empty() { span { (prose(it.cell(row))) } }
                             }
                         }

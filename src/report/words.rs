@@ -19,11 +19,14 @@ pub(super) fn whole_percent(share: f64) -> String {
 }
 
 /// Rounded down, with as many digits as the target needs, so that a miss never reads as a pass.
-pub(super) fn attained(share: f64, target: f64) -> String {
+fn attained_percent(share: f64, target: f64) -> f64 {
     let decimals = rounded(target * 100.0, 6).split_once('.').map_or(1, |(_, digits)| digits.len() + 1);
     let scale = 10_f64.powi(decimals as i32);
-    let shown = (share * 100.0 * scale + if share >= target { 1e-6 } else { 0.0 }).floor() / scale;
-    format!("{}%", rounded(shown, decimals))
+    (share * 100.0 * scale + if share >= target { 1e-6 } else { 0.0 }).floor() / scale
+}
+
+pub(super) fn attained(share: f64, target: f64) -> String {
+    format!("{}%", rounded(attained_percent(share, target), 7))
 }
 
 pub(super) fn target(share: f64) -> String {
@@ -56,6 +59,25 @@ pub(super) fn why_not(design: &DesignResult) -> Option<String> {
 
 /// Such as "buy 6 × quote-a (8 × h100-sxm each)".
 pub(super) fn pool(pool: &PoolResult) -> String {
+    let (verb, terms) = deal(pool);
+    let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| format!("{} × {gpu}", pool.gpus_per_node));
+    let sharing = if pool.sharing == "none" {
+        String::new()
+    } else {
+        format!(", shared by {}", pool.sharing.replace("mig", "MIG").replace("mps", "MPS"))
+    };
+    format!("{verb} {} × {} ({gpus}{sharing}){terms}", grouped(pool.count.into()), pool.node)
+}
+
+/// Such as "buy 6 × quote-a (48 h100-sxm GPUs)".
+pub(super) fn order(pool: &PoolResult) -> String {
+    let ((verb, terms), gpus) = (deal(pool), f64::from(pool.count) * f64::from(pool.gpus_per_node));
+    let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| count(gpus, &format!("{gpu} GPU")));
+    format!("{verb} {} × {} ({gpus}){terms}", grouped(pool.count.into()), pool.node)
+}
+
+/// What comes before the hardware in a sentence, and what after.
+fn deal(pool: &PoolResult) -> (&'static str, &'static str) {
     let verb = match pool.supply {
         Supply::Buy => "buy",
         Supply::Lease => "lease",
@@ -71,13 +93,7 @@ pub(super) fn pool(pool: &PoolResult) -> String {
         Supply::Reserved3y => " for three years at a time",
         _ => "",
     };
-    let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| format!("{} × {gpu}", pool.gpus_per_node));
-    let sharing = if pool.sharing == "none" {
-        String::new()
-    } else {
-        format!(", shared by {}", pool.sharing.replace("mig", "MIG").replace("mps", "MPS"))
-    };
-    format!("{verb} {} × {} ({gpus}{sharing}){terms}", grouped(pool.count.into()), pool.node)
+    (verb, terms)
 }
 
 /// How a pool is come by.
@@ -95,7 +111,7 @@ pub(super) fn terms(pool: &PoolResult) -> String {
 }
 
 pub(super) fn priced(finance: &Finance, amount: Money) -> String {
-    format!("{} {}", finance.currency, grouped(amount.0))
+    format!("{}\u{a0}{}", finance.currency, grouped(amount.0))
 }
 
 pub(super) fn capitalised(text: &str) -> String {
@@ -155,12 +171,23 @@ pub(super) fn promise(objective: &str) -> String {
     objective.split(", ").map(|clause| plain(clause).unwrap_or(clause.to_owned())).collect::<Vec<_>>().join(", ")
 }
 
+/// Spells out the limits in a sentence that quotes objectives.
+pub(super) fn without_shorthand(text: &str) -> String {
+    let text = text.replace("ttft ≤", "first token ≤").replace("tpot ≤", "each further token ≤");
+    let mut pieces = text.split("≤ ");
+    let first = pieces.next().unwrap_or_default().to_owned();
+    pieces.fold(first, |all, piece| {
+        let (limit, rest) = piece.split_at(piece.find([' ', ',']).unwrap_or(piece.len()));
+        format!("{all}≤ {}{rest}", spelt_out(limit))
+    })
+}
+
 /// Such as "Kept, by 1.3 points".
 pub(super) fn margin(verdict: &Verdict) -> String {
-    let points = verdict.margin().abs() * 100.0;
-    let by = match rounded(points, if points < 0.95 { 2 } else { 1 }).as_str() {
-        "0" if verdict.met => return "Kept, with nothing to spare".to_owned(),
-        "0" => "under 0.01 points".to_owned(),
+    // From the rounded figure, so that it is the difference that the reader works out.
+    let points = attained_percent(verdict.cautious(), verdict.share) - verdict.share * 100.0;
+    let by = match rounded(points.abs(), 7).as_str() {
+        "0" => return if verdict.met { "Kept, with nothing to spare" } else { "MISSED" }.to_owned(),
         "1" => "1 point".to_owned(),
         points => format!("{points} points"),
     };
@@ -185,6 +212,10 @@ mod tests {
 
     #[test]
     fn objectives_lose_their_shorthand_and_keep_their_filters() {
+        assert_eq!(
+            without_shorthand("a keeps ttft ≤ 2s, done ≤ 1d for"),
+            "a keeps first token ≤ 2 seconds, done ≤ 1 day for"
+        );
         assert_eq!(promise("wait ≤ 30m, team a"), "started within 30 minutes, team a");
         assert_eq!(promise("ttft ≤ 1s, tpot ≤ 40ms"), "first token within 1 second, each further token within 40 ms");
     }

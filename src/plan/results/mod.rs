@@ -84,6 +84,12 @@ pub(crate) struct InputFile {
     pub sha256: String,
 }
 
+impl DemandResult {
+    pub fn grows(&self) -> bool {
+        self.growth.values().any(|growth| *growth > 0.0)
+    }
+}
+
 impl Results {
     pub fn design(&self, name: &str) -> Option<&DesignResult> {
         self.designs.iter().find(|design| design.name == name)

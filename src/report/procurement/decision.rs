@@ -1,7 +1,7 @@
 //! The first screen: what to buy, what it costs, and how sure that is.
 
 use super::{money, risks};
-use crate::plan::results::{DesignResult, Results};
+use crate::plan::results::{DesignResult, PoolResult, Results};
 use crate::report::case;
 use crate::report::document::{Block, Figure, Part};
 use crate::report::words::{self, count, priced, sentence};
@@ -28,8 +28,17 @@ pub(super) fn part(results: &Results) -> Part {
     Part::new("The decision", blocks)
 }
 
+/// Pools that differ only in how they are used are one line of an order.
 fn hardware(design: &DesignResult) -> String {
-    words::listed(design.pools.iter().filter(|pool| pool.count > 0).map(words::pool))
+    let mut orders: Vec<PoolResult> = Vec::new();
+    for pool in design.pools.iter().filter(|pool| pool.count > 0) {
+        match orders.iter_mut().find(|it| (&it.node, it.supply, it.elastic) == (&pool.node, pool.supply, pool.elastic))
+        {
+            Some(order) => order.count = order.count.saturating_add(pool.count),
+            None => orders.push(pool.clone()),
+        }
+    }
+    words::listed(orders.iter().map(words::order))
 }
 
 pub(in crate::report) fn answer(results: &Results) -> String {
@@ -63,7 +72,7 @@ pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)>
     let Some(best) = results.best() else { return failure(results) };
     let staged = results.case.as_ref().and_then(|case| case.schedule.as_ref());
     let staged = staged.filter(|it| it.staged < it.all_now && it.purchases.iter().any(|order| order.year > 1));
-    let staged = staged.map(|it| {
+    let staged = staged.filter(|_| results.demand.grows()).map(|it| {
         let first = it.purchases.iter().filter(|order| order.year == 1).map(|order| order.price).sum();
         format!(
             "Not all of it is needed at once. Ordering {} of it now and the rest as demand grows saves {}.",
@@ -83,24 +92,26 @@ pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)>
 }
 
 fn why(results: &Results, best: &DesignResult) -> String {
-    let among = match (&results.search, results.designs.len()) {
-        (Some(search), _) if search.is_proven && search.space > 1.0 => {
-            format!("the cheapest of the {} that the study allows", count(search.space, "design"))
-        }
-        (_, 1) => "the only design that was simulated".to_owned(),
-        (_, all) => format!("the cheapest of the {} that were simulated", count(all as f64, "design")),
+    let among = match &results.search {
+        Some(search) if search.is_proven => format!("the {} that the study allows", count(search.space, "design")),
+        _ => format!("the {} simulated", count(results.designs.len() as f64, "design")),
     };
-    match (best.tightest(), results.designs.len()) {
-        (None, _) => format!("`{}` is {among}. The study sets no service level, so none was tested.", best.name),
-        (_, 1) => format!("`{}` keeps every service level (SLA). It is {among}, so a cheaper one may too.", best.name),
-        _ => format!("`{}` is {among} to keep every service level (SLA).", best.name),
+    let (name, is_alone) = (&best.name, results.designs.len() == 1 && results.search.is_none());
+    match (best.tightest().is_some(), is_alone) {
+        (true, true) => {
+            format!("`{name}` keeps every service level (SLA). No other design was tried, so a cheaper one may too.")
+        }
+        (true, false) => format!("Of {among}, `{name}` is the cheapest that keeps every service level (SLA)."),
+        (false, true) => format!("`{name}` is the only design. The study sets no service level to test it by."),
+        (false, false) => {
+            format!("Of {among}, `{name}` is the cheapest. The study sets no service level to test it by.")
+        }
     }
 }
 
 fn life(results: &Results) -> String {
     let searched = results.case.iter().flat_map(|it| case::life(results, &it.life)).collect::<Vec<_>>().join(" ");
-    let grows = results.demand.growth.values().any(|growth| *growth != 0.0);
-    match (searched.is_empty(), grows) {
+    match (searched.is_empty(), results.demand.grows()) {
         (false, true) => searched,
         (false, false) => searched + " The study assumes no growth.",
         (true, true) => format!(

@@ -78,7 +78,7 @@ pub(super) fn against_cloud(results: &Results, best: &DesignResult) -> Option<St
         _ if is_rented(best) => return None,
         Some(cheapest) => {
             let is_listed = offers().any(|it| it.priced_on.is_some() && it.total == cheapest.total);
-            let rate = if is_listed { " Its rate is a list price, and a discount would change this." } else { "" };
+            let rate = if is_listed { " Its rate is a list price, before any discount." } else { "" };
             format!("{} That is the cheapest way found to rent it all.{rate}", cheapest.compared(results, best))
         }
         None if offers().next().is_some() => "No way of renting that was tried keeps the service levels.".to_owned(),

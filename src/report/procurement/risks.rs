@@ -22,7 +22,7 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
     let runs_out = runs_out.map(|month| {
         format!("Demand outgrows it in month {month} of the {months} that are costed. What is needed after that is not in the total.")
     });
-    let grows = results.demand.growth.values().any(|growth| *growth > 0.0);
+    let grows = results.demand.grows();
     let unchecked = results.case.is_none() && grows && results.demand.holds_for_years < results.finance.years.into();
     let unchecked = unchecked.then(|| {
         "It was tested for fewer years of growth than are costed. What is needed after that is not in the total."
@@ -32,7 +32,15 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
     let guessed: Vec<_> = deployments.filter(|it| it.speed.source >= Source::CarriedOver).collect();
     let guessed = (!guessed.is_empty()).then(|| {
         let names = words::listed(guessed.iter().map(|it| format!("`{}`", it.name)));
-        format!("The speed of {names} is estimated, not measured on this hardware. Benchmark it before ordering.")
+        let inputs = results.case.iter().flat_map(|case| &case.sensitivity);
+        let slack = inputs.filter(|it| it.input == "time that the work takes").find_map(|it| it.up.as_ref());
+        let slack = slack.map(|turn| {
+            format!(" If the work takes {} longer, a service level is missed.", whole_percent(turn.at.max(0.01)))
+        });
+        format!(
+            "The speed of {names} is estimated, not measured.{} Benchmark it before ordering.",
+            slack.unwrap_or_default()
+        )
     });
     let spot = design.pools.iter().any(|pool| pool.supply == Supply::Spot && pool.count > 0).then(|| {
         "It relies on spot nodes, which the provider can take back, and whose supply and price may change.".to_owned()

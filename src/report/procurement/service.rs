@@ -37,7 +37,7 @@ pub(super) fn levels(results: &Results, design: &DesignResult, featured: &Featur
     });
     let headings = ["Workload", "Service level", "At", ">Target", ">Achieved", ">Over seeds", "Outcome"];
     let spread = [
-        Block::Text("At the recorded load. A service level is kept where its curve passes above and to the left of the diamond. Work that never finished is not in these curves, but counts as a miss.".to_owned()),
+        Block::Text("At the recorded load. A service level is kept where its curve passes above and to the left of the diamond. The shortest times are drawn at the left edge. Work that never finished is not in these curves, but counts as a miss.".to_owned()),
         Block::charts(featured.curves.iter().take(MOST_CURVES).map(curve)),
     ];
     let blocks = [
@@ -65,7 +65,7 @@ fn curve(curve: &Curve) -> Chart {
     let measure = words::capitalised(&curve.measure);
     let time = |secs: Vec<f64>| match longest > 0.0 {
         // A time of zero is drawn at the left edge.
-        true => Axis::time(measure, secs.into_iter().map(|it| it.max(longest / 1e3))),
+        true => Axis::time(measure, secs.into_iter().map(|it| it.max(longest / 1e4))),
         false => Axis::time(measure, [1.0]),
     };
     Plot::new(series, time, |_| Axis::percent("Share within that time"))
