@@ -99,3 +99,13 @@ fn days_of_one_log_are_not_replayed_side_by_side() {
     desk.refuse(&["init", "day-16.csv", "day-17.csv"], &["'day-*.csv'"]);
     assert_eq!(draft(&desk, &["day-*.csv"])["services"].as_table().unwrap().len(), 2);
 }
+
+#[test]
+fn horizon_is_shortened_for_a_busy_service_but_reaches_past_a_thin_start() {
+    let dense = |job: usize| format!("{},1h,1", (20 * 24 + job) * 3_600);
+    let jobs = table("submit,duration,gpus\n0,25d,8", 60 * 24, dense);
+    // 10 requests a second make 20 million in a little over three weeks.
+    let desk = Desk::with("jobs.csv", jobs).and("chat.csv", "time,requests\n0,18000\n1800,18000\n");
+    let study = draft(&desk, &["jobs.csv", "chat.csv"]);
+    assert_eq!((study["warmup"].as_str(), study["horizon"].as_str()), (Some("20d"), Some("41d")));
+}

@@ -27,7 +27,7 @@ const FOR_SMALL_LOADS: [Candidate; 2] =
     [("reserve-l40s", "aws-g6e.xlarge", "reserved-1y"), ("rent-h100", "aws-p5.4xlarge", "on-demand")];
 const FOR_JOBS: Candidate = ("rent-as-needed", "aws-p5.48xlarge", "on-demand");
 const FOR_CPUS: Candidate = ("buy-cpus", "server-cpu-128", "buy");
-const MOST_COUNTS: u32 = 100;
+const MOST_COUNTS: u32 = 50;
 const MOST_KINDS_TODAY: usize = 12;
 
 struct Work<'a> {

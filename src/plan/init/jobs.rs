@@ -50,15 +50,16 @@ pub(super) struct Stream {
 #[derive(Clone, Copy)]
 struct Demand {
     mean: f64,
-    /// If no job ever waited.
+    /// As recorded or, in a log without waits, if no job ever waited.
     peak: f64,
     largest: f64,
 }
 
 impl Demand {
     fn of(jobs: &[&Job], span: Time, size: fn(&Job) -> f64) -> Self {
+        let start = |job: &Job| job.submit + job.recorded_wait.unwrap_or_default();
         let mut changes: Vec<_> =
-            jobs.iter().flat_map(|job| [(job.submit, size(job)), (job.submit + job.duration, -size(job))]).collect();
+            jobs.iter().flat_map(|job| [(start(job), size(job)), (start(job) + job.duration, -size(job))]).collect();
         changes.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
         let peak = changes
             .iter()

@@ -126,19 +126,20 @@ fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
     const MOST_REQUESTS: f64 = 2e7;
     let spans = services.iter().map(|service| service.span).chain(streams.iter().map(|stream| stream.span));
     let mut horizon = spans.max().unwrap_or_default();
+    let thin = streams.iter().filter(|stream| stream.span == horizon).map(|stream| stream.thin_start).max();
+    let thin = thin.filter(|thin| *thin > Time::ZERO && *thin + Time::HOUR * 12 < horizon);
     let rate: f64 = services.iter().map(|service| service.count as f64 / service.span.max(Time::HOUR).secs()).sum();
     let own = services.iter().map(|service| service.span).max().unwrap_or_default();
     let affordable = Time::from_secs_f64(MOST_REQUESTS / rate.max(1e-9)).max(own);
     let unit = if affordable >= Time::DAY * 2 { Time::WEEK } else { Time::DAY };
-    let affordable = unit * (affordable.nanos() / unit.nanos()).max(1);
+    let affordable = unit * (affordable.nanos() / unit.nanos()).max(1) + thin.unwrap_or_default();
     if affordable < horizon && own < horizon {
         let why =
             format!("the logs cover {horizon}, which would take {} requests to fill", grouped(rate * horizon.secs()));
         text.set("horizon", format!("{}d", affordable.hours() / 24.0), &why);
         horizon = affordable;
     }
-    let thin = streams.iter().filter(|stream| stream.span == horizon).map(|stream| stream.thin_start).max();
-    if let Some(thin) = thin.filter(|thin| *thin > Time::ZERO && *thin + Time::HOUR * 12 < horizon) {
+    if let Some(thin) = thin {
         return text.set(
             "warmup",
             format!("{}d", thin.hours() / 24.0),
