@@ -25,11 +25,12 @@ pub(crate) struct Fragmentation {
     /// Breaks ties. Ties to the lowest number would pile work up and pack much worse.
     shuffle: Vec<u32>,
     /// For each request and node: the node's version, and its offer then.
-    cache: FxHashMap<(Portion, Cpus), Vec<(u64, Option<Offer>)>>,
+    cache: FxHashMap<(Portion, Cpus), Vec<Cached>>,
 }
 
 /// A score from 0 to 100, higher for less fragmentation.
 type Offer = (u8, Hold);
+type Cached = (u64, Option<Offer>);
 
 impl Fragmentation {
     pub fn new(jobs: impl Iterator<Item = (Gpus, Cpus)>, nodes: usize, seed: u64) -> Self {

@@ -56,6 +56,7 @@ impl Gang<'_> {
             let usable = |node: &NodeId| cluster.nodes[*node].host.holds(host) && (self.allowed)(*node);
             let wanted = (left / size) as usize;
             let before = self.taken.len();
+            self.taken.reserve(wanted.min(index.nodes.len()));
             if gpus > 0 {
                 let nodes = index.with_whole(size as usize).filter(usable).take(wanted);
                 self.taken.extend(nodes.map(|node| Claim { node, hold: Hold::Whole(cluster.nodes[node].whole), host }));

@@ -4,6 +4,7 @@ mod claim;
 mod fragmentation;
 mod gang;
 mod gpu;
+mod room;
 mod search;
 
 use std::ops::Range;
@@ -37,6 +38,7 @@ struct Node {
     free: Gpus,
     stranded: Gpus,
     host: Host,
+    has_all_cpus: bool,
     claims: u32,
     shared_gpus: Range<usize>,
     /// Counts changes, so that scores can be cached.
@@ -62,6 +64,8 @@ pub(crate) struct Totals {
     pub free: Gpus,
     pub stranded: Gpus,
     pub whole_free: u64,
+    /// Nodes on which no CPU is allocated.
+    pub with_all_cpus: u64,
 }
 
 /// The numbers of the bits that are set, lowest first.
@@ -99,6 +103,7 @@ impl<'a> Cluster<'a> {
                     free: Gpus::ZERO,
                     stranded: Gpus::ZERO,
                     host: Host::of_node(pool),
+                    has_all_cpus: true,
                     claims: 0,
                     shared_gpus: first..first + shared,
                     version: 0,
@@ -111,10 +116,6 @@ impl<'a> Cluster<'a> {
 
     pub fn node_count(&self) -> usize {
         self.nodes.len()
-    }
-
-    pub fn pool_count(&self) -> usize {
-        self.pools.len()
     }
 
     pub fn nodes_of(&self, pool: PoolId) -> Range<NodeId> {
@@ -249,6 +250,7 @@ impl<'a> Cluster<'a> {
         index.remove(id, node);
         change(node, shared);
         node.version += 1;
+        node.has_all_cpus = node.host.cpus == Host::of_node(pool).cpus;
         if shared.is_empty() {
             node.free = Gpus::whole(node.whole.count_ones());
         } else {
@@ -267,10 +269,13 @@ impl PoolIndex {
             let (position, whole) = (id - self.nodes.start, node.whole.count_ones());
             self.by_whole[whole as usize].0 += 1;
             self.by_whole[whole as usize].1.insert(position);
-            self.partial.set(position, node.free > Gpus::whole(whole));
+            if node.free > Gpus::whole(whole) {
+                self.partial.insert(position);
+            }
             self.totals.free += node.free;
             self.totals.stranded += node.stranded;
             self.totals.whole_free += u64::from(whole);
+            self.totals.with_all_cpus += u64::from(node.has_all_cpus);
         }
     }
 
@@ -279,10 +284,13 @@ impl PoolIndex {
             let (position, whole) = (id - self.nodes.start, node.whole.count_ones());
             self.by_whole[whole as usize].0 -= 1;
             self.by_whole[whole as usize].1.remove(position);
-            self.partial.remove(position);
+            if node.free > Gpus::whole(whole) {
+                self.partial.remove(position);
+            }
             self.totals.free -= node.free;
             self.totals.stranded -= node.stranded;
             self.totals.whole_free -= u64::from(whole);
+            self.totals.with_all_cpus -= u64::from(node.has_all_cpus);
         }
     }
 

@@ -36,15 +36,28 @@ pub(super) type Rank = (u64, Gpus, NodeId);
 
 impl Cluster<'_> {
     pub fn find(&self, need: &Need, placer: &mut Placer, allowed: Allowed) -> Option<Placement> {
+        if self.room_by_counting(&need.shape, need.host) == Some(false) {
+            return None;
+        }
         self.find_shape(&need.shape, need.host, placer, allowed)
     }
 
     pub fn fits(&self, need: &Need) -> bool {
-        self.find(need, &mut Placer::best_fit(), &|_| true).is_some()
+        self.fits_shape(&need.shape, need.host)
     }
 
     pub fn fits_but_for_the_host(&self, need: &Need) -> bool {
-        self.find_shape(&need.shape, Host::default(), &mut Placer::best_fit(), &|_| true).is_some()
+        self.fits_shape(&need.shape, Host::default())
+    }
+
+    fn fits_shape(&self, shape: &Shape, host: Host) -> bool {
+        let search = || self.find_shape(shape, host, &mut Placer::best_fit(), &|_| true).is_some();
+        let counted = self.room_by_counting(shape, host);
+        debug_assert!(
+            self.node_count() > 64 || counted.is_none_or(|counted| counted == search()),
+            "counting agrees with a search"
+        );
+        counted.unwrap_or_else(search)
     }
 
     /// Whether enough GPU is unallocated in the need's pools, wherever it lies.

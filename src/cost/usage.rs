@@ -8,7 +8,7 @@ use crate::units::Time;
 #[derive(Clone, Debug)]
 pub(crate) struct YearUse {
     pub pools: Vec<PoolUse>,
-    /// For each simulated hour, the mean nodes held in each pool. Empty unless a timeline was kept.
+    /// For each simulated hour, the mean nodes held in each pool. Only a savings plan needs them.
     pub hours: Vec<Vec<f64>>,
 }
 
@@ -41,7 +41,13 @@ impl YearUse {
                 total.billed += used.billed_node_secs * secs_to_hours;
                 total.busy += busy * secs_to_hours;
             }
-            year.hours.extend(usage.timeline.iter().flat_map(|timeline| hours(timeline, workloads.warmup)));
+            year.hours.extend(
+                usage
+                    .timeline
+                    .iter()
+                    .filter(|_| design.savings_plan.is_some())
+                    .flat_map(|timeline| hours(timeline, workloads.warmup)),
+            );
         }
         year
     }

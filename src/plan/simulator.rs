@@ -34,6 +34,8 @@ pub(crate) struct Simulator<'s> {
     pub study: &'s Study,
     /// The workloads at a load of one.
     pub recorded: Arc<Workloads>,
+    /// With few designs it is cheaper to keep each one's timeline than to simulate the best again.
+    keeps_timelines: bool,
     loads: Memo<String, Result<Arc<Workloads>>>,
     services: Memo<String, Result<Arc<Outcome>>>,
     clusters: Memo<String, Result<Arc<Outcome>>>,
@@ -42,7 +44,14 @@ pub(crate) struct Simulator<'s> {
 impl<'s> Simulator<'s> {
     pub fn new(study: &'s Study, recorded: Workloads) -> Self {
         let loads = Memo::holding((study.finance.years as usize + 4) * (recorded.services.len() + 1));
-        Self { study, recorded: Arc::new(recorded), loads, services: Memo::holding(512), clusters: Memo::holding(64) }
+        Self {
+            study,
+            recorded: Arc::new(recorded),
+            keeps_timelines: study.families.iter().all(|it| it.count() <= 4) && study.families.len() <= 4,
+            loads,
+            services: Memo::holding(512),
+            clusters: Memo::holding(64),
+        }
     }
 
     pub fn workloads(&self, load: &Load) -> Result<Arc<Workloads>> {
@@ -60,6 +69,7 @@ impl<'s> Simulator<'s> {
     }
 
     pub fn outcome(&self, design: &Design, load: &Load, seed: u64, timeline: bool) -> Result<Outcome> {
+        let timeline = timeline || (self.keeps_timelines && load.is_recorded());
         let steady: Vec<bool> = (0..self.recorded.services.len()).map(|service| is_steady(design, service)).collect();
         let others = load
             .0

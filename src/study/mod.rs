@@ -25,7 +25,7 @@ pub(crate) use file::Study;
 pub(crate) use finance::Finance;
 pub(crate) use limits::Limits;
 pub(crate) use objective::{JobObjective, RequestLimits, RequestObjective, Target, Weight};
-pub(crate) use scheduler::{Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
+pub(crate) use scheduler::{Blocked, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
 pub(crate) use sweep::Axis;
 pub(crate) use timetable::Timetable;
 pub(crate) use traces::Evidence;

@@ -89,7 +89,6 @@ impl fmt::Display for Gpus {
 pub(crate) struct Cpus(pub u64);
 
 impl Cpus {
-    pub const ZERO: Self = Self(0);
     /// Stands for "no limit": more than any input can ask for.
     pub const UNLIMITED: Self = Self(u64::MAX);
 
@@ -118,9 +117,6 @@ impl fmt::Display for Cpus {
 pub(crate) struct Share(f64);
 
 impl Share {
-    pub const NONE: Self = Self(0.0);
-    pub const ALL: Self = Self(1.0);
-
     /// Clamps; input goes through `try_from`, which refuses.
     pub const fn new(share: f64) -> Self {
         Self(if share > 0.0 { share.min(1.0) } else { 0.0 })

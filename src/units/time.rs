@@ -193,7 +193,13 @@ impl FineTime {
     }
 
     fn ticks_f64(self) -> f64 {
-        i64::try_from(self.0).map_or_else(|_| self.0 as f64, |ticks| ticks as f64)
+        // Left inline, the slow conversion is computed every time.
+        #[cold]
+        #[inline(never)]
+        fn wide(ticks: u128) -> f64 {
+            ticks as f64
+        }
+        i64::try_from(self.0).map_or_else(|_| wide(self.0), |ticks| ticks as f64)
     }
 
     pub fn secs(self) -> f64 {

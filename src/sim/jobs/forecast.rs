@@ -9,7 +9,7 @@ use super::classes::Class;
 use super::{ClassId, JobId, Jobs};
 use crate::cluster::{Claim, Cluster, Placement, Placer};
 use crate::sim::site::Site;
-use crate::units::{Gpus, Time};
+use crate::units::Time;
 
 pub(super) struct Forecast<'a> {
     cluster: Cluster<'a>,
@@ -75,25 +75,31 @@ impl<'a> Jobs<'a> {
         Some(forecast.cutoff.max(site.now))
     }
 
-    /// Whether the head still fits at its time with `placement` taken. If not, and if others could hope to fit
-    /// beside it, gives where the head would go.
-    pub(super) fn reserved_despite(
-        &mut self,
-        now: Time,
-        head: JobId,
-        placement: &[Claim],
-    ) -> Result<(), Option<Placement>> {
+    /// False only if a job of this class and the head could not both run, wherever they went.
+    pub(super) fn may_be_spare(&self, site: &Site, head: JobId, class: ClassId) -> bool {
+        let (head, class) = (self.class_of(head), &self.classes[class]);
+        let Some((forecast, [pool])) = self.forecasts[head.lane].as_ref().map(|it| (it, &site.design.pools[..])) else {
+            return true;
+        };
+        let totals = forecast.cluster.totals(0);
+        let least = |class: &Class| {
+            class.routes.iter().flat_map(|it| it.need.ways()).map(|(_, it)| it.share(pool)).min().unwrap_or_default()
+        };
+        let cpus = |class: &Class| class.routes[0].need.host.cpus.0;
+        let all_cpus = pool.node.cpus.map_or(u64::MAX, |cpus| cpus.0 * u64::from(pool.count));
+        // Shares of the host are rounded down on each node, so a little is allowed for.
+        let has_cpus =
+            cpus(head) + cpus(class) <= (all_cpus - totals.allocated_cpus.0).saturating_add(2 * u64::from(pool.count));
+        least(head) + least(class) <= totals.free + totals.stranded && has_cpus
+    }
+
+    /// Where the head would go, if it no longer fits at its time with `placement` taken.
+    pub(super) fn displaced_by(&mut self, now: Time, head: JobId, placement: &[Claim]) -> Option<Placement> {
         let (class, waited) = (&self.classes[self.entries[head as usize].class as usize], self.waited(head, now));
-        let forecast = self.forecasts[class.lane].as_mut().ok_or(None)?;
+        let forecast = self.forecasts[class.lane].as_mut()?;
         forecast.cluster.claim(placement);
-        let has_enough = class.routes_after(waited).any(|route| forecast.cluster.has_enough_in_total(&route.need));
-        let still_fits = has_enough && forecast.fits(class, waited);
+        let still_fits = forecast.fits(class, waited);
         forecast.cluster.release(placement);
-        if still_fits {
-            return Ok(());
-        }
-        // With one way in and too little left in total, no other placement can help.
-        let is_hopeless = !has_enough && class.gpus > Gpus::ZERO && forecast.cluster.pool_count() == 1;
-        Err(if is_hopeless { None } else { forecast.find(class, waited) })
+        if still_fits { None } else { forecast.find(class, waited) }
     }
 }

@@ -222,9 +222,16 @@ impl<'a> Jobs<'a> {
     }
 
     fn try_backfill(&mut self, site: &mut Site<'a>, next: InLine, head: JobId, until: Time) -> Next {
-        let id = next.job;
+        let (id, class, longest) = (next.job, &self.classes[next.class], self.time_to_downtime(site.now));
+        if !class.routes.iter().any(|route| site.cluster.fits(&route.need)) {
+            return Next::None;
+        }
+        let is_too_long = class.queue.get(next.position) > (until - site.now).nanos();
+        if is_too_long && !self.may_be_spare(site, head, next.class) {
+            return Next::NoLongerThan(longest.min(until - site.now));
+        }
         let Some(placement) = self.find(site, id, false, &|_| true) else { return Next::None };
-        let (offer, longest) = (self.offer(site, id, placement), self.time_to_downtime(site.now));
+        let offer = self.offer(site, id, placement);
         if offer.estimate > longest {
             return Next::NoLongerThan(longest);
         }
@@ -239,10 +246,7 @@ impl<'a> Jobs<'a> {
 
     /// The offer or another, if it uses only what the reservation leaves spare.
     fn on_spare_nodes(&mut self, site: &mut Site<'a>, id: JobId, head: JobId, offer: Offer) -> Option<Offer> {
-        let reserved = match self.reserved_despite(site.now, head, &offer.placement) {
-            Ok(()) => return Some(offer),
-            Err(reserved) => reserved?,
-        };
+        let Some(reserved) = self.displaced_by(site.now, head, &offer.placement) else { return Some(offer) };
         let elsewhere =
             self.find(site, id, false, &|node| reserved.binary_search_by_key(&node, |it| it.node).is_err())?;
         Some(self.offer(site, id, elsewhere))
