@@ -72,7 +72,8 @@ fn amount(money: Money) -> String {
 pub(super) fn sections(results: &Results) -> Vec<Section> {
     let mut all: Vec<Section> = results.search.iter().map(|it| search(results, it)).collect();
     if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
-        let future = Section::new(LIFE, life(results, &case.life)).with(&FORECAST_HEADINGS, forecasts(&case.forecasts));
+        let future =
+            Section::new(LIFE, life(results, &case.life)).with(&FORECAST_HEADINGS, forecasts(results, &case.forecasts));
         all.extend([neighbours(case, best), future, weeks(case, best)]);
         all.extend(case.schedule.iter().map(schedule));
         all.extend([savings(results, case, best), renting(case), sensitivity(case)]);
@@ -158,8 +159,8 @@ pub(super) fn life(results: &Results, life: &Life) -> Vec<String> {
 
 const FORECAST_HEADINGS: [&str; 5] = ["Forecast", ">Growth", ">GPUs needed", "If you choose", "Then"];
 
-fn forecasts(forecasts: &[Forecast]) -> impl Iterator<Item = Vec<String>> {
-    forecasts.iter().flat_map(|forecast| {
+fn forecasts(results: &Results, forecasts: &[Forecast]) -> impl Iterator<Item = Vec<String>> {
+    forecasts.iter().flat_map(move |forecast| {
         forecast.finalists.iter().enumerate().map(move |(place, bet)| {
             let then = match (bet.overspend, bet.runs_out_in_month) {
                 (Some(more), _) if more.0 < 0.5 => "it is the right size".to_owned(),
@@ -174,7 +175,7 @@ fn forecasts(forecasts: &[Forecast]) -> impl Iterator<Item = Vec<String>> {
             ];
             head.map(|cell| if place == 0 { cell } else { String::new() })
                 .into_iter()
-                .chain([bet.design.clone(), then])
+                .chain([results.label(&bet.design), then])
                 .collect()
         })
     })

@@ -20,6 +20,17 @@ pub(super) fn of(results: &Results, most: usize) -> Vec<&DesignResult> {
         ranked.first().copied().into_iter().chain(results.baseline()).chain(families.into_values().take(most / 2));
     let all = first.chain(nearest(results.frontier()).into_iter().take(most / 2)).chain(nearest(ranked.clone()));
     let mut chosen: IndexMap<&str, &DesignResult> = all.map(|design| (design.name.as_str(), design)).collect();
+    if chosen.len() > most {
+        // Designs on the same nodes with the same outcome would fill the list and add little.
+        let mut kinds = rustc_hash::FxHashSet::default();
+        chosen.retain(|_, it| {
+            kinds.insert((
+                &it.family,
+                it.pools.iter().map(|pool| (&pool.node, pool.count, pool.supply.name())).collect::<Vec<_>>(),
+                it.passes(),
+            ))
+        });
+    }
     chosen.truncate(most);
     chosen.sort_by(|_, a, _, b| a.cost.total.0.total_cmp(&b.cost.total.0));
     chosen.into_values().collect()

@@ -69,7 +69,7 @@ fn designs(results: &Results) -> String {
         let tightest = design.tightest().map(|(_, it)| format!("{} {}", it.workload, words::score(it)));
         let simulated = |text: String| or_dash(design.obstacle.is_none().then_some(text));
         vec![
-            format!("{mark} {}{}", design.name, if design.baseline { " (today)" } else { "" }),
+            format!("{mark} {}{}", results.label(&design.name), if design.baseline { " (today)" } else { "" }),
             grouped(design.gpus as f64),
             words::status(design).to_owned(),
             or_dash(tightest),
@@ -88,6 +88,8 @@ fn designs(results: &Results) -> String {
         .iter()
         .for_each(|it| _ = it.obstacle.as_ref().map(|why| obstacles.entry(&it.family).or_insert((&it.name, why))));
     let notes = obstacles.into_values().map(|(name, why)| format!("  {name} cannot be built: {why}."));
+    let is_shortened = shown.iter().any(|design| results.label(&design.name) != design.name);
+    let notes = notes.chain(is_shortened.then(|| "  … stands for settings that are as in the design below".to_owned()));
     table(&headings, rows)
         + &lines(
             (hidden > 0)

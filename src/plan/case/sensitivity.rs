@@ -78,8 +78,12 @@ fn turns(inputs: &Inputs, offers: &[Offer], input: String, change: Change) -> Op
         )
     });
     let own = line(&inputs.winner.design, &inputs.winner.uses);
-    let rivals: Vec<(String, (Money, Money))> =
-        inputs.rivals.iter().map(|it| (it.result.name.clone(), line(&it.design, &it.uses))).chain(of_offers).collect();
+    let rivals: Vec<(String, (Money, Money))> = inputs
+        .rivals
+        .iter()
+        .map(|it| (it.result.label(Some(&inputs.winner.result)), line(&it.design, &it.uses)))
+        .chain(of_offers)
+        .collect();
     if own.0 == own.1 && rivals.iter().all(|(_, costs)| costs.0 == costs.1) {
         return None;
     }

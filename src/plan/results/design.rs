@@ -137,6 +137,22 @@ impl DesignResult {
         self.meets_sla && self.over_limits.is_empty()
     }
 
+    /// Its name or, if that is long, the name without the settings that it shares with `best`. Counts always stay.
+    pub fn label(&self, best: Option<&Self>) -> String {
+        const LONG: usize = 48;
+        let settings = |it: &Self| -> Option<Vec<String>> {
+            let words: Vec<String> = it.name.strip_prefix(&it.family)?.split(' ').skip(1).map(str::to_owned).collect();
+            (words.len() == it.parameters.len()).then_some(words)
+        };
+        let both = best
+            .filter(|best| best.family == self.family && self.name.len() > LONG)
+            .and_then(settings)
+            .zip(settings(self));
+        let Some((shared, mut own)) = both else { return self.name.clone() };
+        own.retain(|setting| setting.contains("count=") || !shared.contains(setting));
+        if own.len() == shared.len() { self.name.clone() } else { format!("{} {} …", self.family, own.join(" ")) }
+    }
+
     /// The objective with the least to spare, and the condition under which it has that.
     pub fn tightest(&self) -> Option<(&Check, &Verdict)> {
         let all =

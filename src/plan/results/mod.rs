@@ -97,6 +97,11 @@ impl Results {
         self.design(&self.featured.as_ref()?.design)
     }
 
+    /// For tables, which a long name would crowd.
+    pub fn label(&self, name: &str) -> String {
+        self.design(name).map_or_else(|| name.to_owned(), |design| design.label(self.featured_design()))
+    }
+
     pub fn baseline(&self) -> Option<&DesignResult> {
         self.designs.iter().find(|design| design.baseline)
     }

@@ -22,7 +22,7 @@ pub(super) fn part(results: &Results, sections: &mut Sections) -> Part {
     let rows = shown.iter().map(|design| {
         let costed = |amount: f64| or_dash(design.obstacle.is_none().then(|| grouped(amount)));
         vec![
-            format!("{}{}", design.name, if design.baseline { " (today)" } else { "" }),
+            format!("{}{}", results.label(&design.name), if design.baseline { " (today)" } else { "" }),
             grouped(design.gpus as f64),
             costed(design.cost.upfront.0),
             costed(design.cost.total.0),
