@@ -124,7 +124,9 @@ pub(super) fn sentence(text: &str) -> String {
 }
 
 pub(super) fn advice(warning: &Warning) -> String {
-    format!("{} {}", sentence(&warning.message), sentence(&warning.remedy))
+    let is_minutes = |word: &str| word.strip_suffix('m').is_some_and(|number| number.parse::<f64>().is_ok());
+    let words = warning.message.split(' ').map(|word| if is_minutes(word) { spelt_out(word) } else { word.to_owned() });
+    format!("{} {}", sentence(&words.collect::<Vec<_>>().join(" ")), sentence(&warning.remedy))
 }
 
 /// Such as "a, b and c".
@@ -174,6 +176,7 @@ pub(super) fn promise(objective: &str) -> String {
 /// Spells out the limits in a sentence that quotes objectives.
 pub(super) fn without_shorthand(text: &str) -> String {
     let text = text.replace("ttft ≤", "first token ≤").replace("tpot ≤", "each further token ≤");
+    let text = text.replace("best ttft", "best time to the first token").replace("best tpot", "best time for a token");
     let mut pieces = text.split("≤ ");
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |all, piece| {
@@ -199,7 +202,7 @@ pub(super) fn plain_why_not(design: &DesignResult) -> Option<String> {
     let missed = design.tightest().filter(|(_, verdict)| !verdict.met).map(|(check, it)| {
         let (share, needed) = (attained(it.cautious(), it.share), target(it.share));
         let at = if design.checks.len() > 1 { format!(" at {}", check.condition) } else { String::new() };
-        let cause = it.binds.as_ref().map_or(String::new(), |binds| format!(". Cause: {binds}"));
+        let cause = it.binds.as_ref().map_or(String::new(), |binds| format!(". Cause: {}", without_shorthand(binds)));
         format!("misses on `{}`: {share} {}{at}, where {needed} is needed{cause}", it.workload, promise(&it.objective))
     });
     let obstacle = design.obstacle.as_ref().map(|why| format!("cannot be built: {why}"));

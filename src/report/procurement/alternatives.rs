@@ -37,8 +37,11 @@ pub(super) fn part(results: &Results, sections: &mut Sections) -> Part {
         if passing > 1 { "pass" } else { "passes" }
     );
     if shown.len() < all {
+        summary += &format!(" The table has {} close contenders, cheapest first; the workbook has all.", shown.len());
+    }
+    if shown.iter().any(|design| results.label(&design.name) != design.name) {
         summary +=
-            &format!(" The table has the {} closest contenders, cheapest first; the workbook has all.", shown.len());
+            &format!(" In a name, … stands for settings that are as in the {} design.", chosen(results).to_lowercase());
     }
     let compared = [
         Block::Text(summary),
@@ -99,13 +102,22 @@ pub(super) fn frontier(results: &Results) -> Option<Chart> {
 /// The best design at each size, among those of the featured one's kind.
 pub(super) fn cliff(results: &Results) -> Option<Chart> {
     let featured = results.featured_design()?;
-    let nodes = |design: &DesignResult| design.pools.iter().map(|pool| u64::from(pool.count)).sum();
-    let size = |design: &DesignResult| if featured.gpus > 0 { design.gpus } else { nodes(design) };
+    type Size = fn(&DesignResult) -> u64;
+    let sizes: [(&str, Size); 3] = [
+        ("GPUs", |it| it.gpus),
+        ("Nodes", |it| it.pools.iter().map(|pool| u64::from(pool.count)).sum()),
+        ("Copies of the services", |it| {
+            it.services.values().flat_map(|it| &it.deployments).map(|it| u64::from(it.replicas)).sum()
+        }),
+    ];
+    let mut kin = results.ranked();
+    kin.retain(|it| it.family == featured.family && it.margin().is_some());
+    let (unit, size) = sizes.into_iter().find(|(_, size)| kin.iter().any(|it| size(it) != size(featured)))?;
     let mut by_size = BTreeMap::from([(size(featured), featured)]);
-    for design in results.ranked().into_iter().filter(|it| it.family == featured.family && it.margin().is_some()) {
+    for design in kin {
         by_size.entry(size(design)).or_insert(design);
     }
-    let tightest = featured.margin().filter(|_| by_size.len() > 1)?;
+    let tightest = featured.margin()?;
     let verdicts: Vec<_> = by_size.iter().map(|(size, design)| (*size as f64, worst_verdicts(design))).collect();
     let line = |index: usize| -> Vec<[f64; 2]> {
         verdicts.iter().filter_map(|(size, all)| Some([*size, all.get(index)?.margin() * 100.0])).collect()
@@ -119,8 +131,7 @@ pub(super) fn cliff(results: &Results) -> Option<Chart> {
         Series::nth(index, format!("{}: {}", it.workload, words::promise(&it.objective)), mark, points)
     });
     let own = Series::new(chosen(results), Mark::Diamond, GOLD, vec![[size(featured) as f64, tightest * 100.0]]);
-    let unit = if featured.gpus > 0 { "GPUs" } else { "Nodes" };
     let plot = Plot::new(series.chain([own]).collect(), |sizes| Axis::whole(unit, sizes), Axis::margin);
     let note = format!("The best design of the kind “{}” that was simulated at each size.", featured.family);
-    Some(plot.ruled_at(0.0).titled("Service against cluster size").noted(note))
+    Some(plot.ruled_at(0.0).titled("Service against size").noted(note))
 }

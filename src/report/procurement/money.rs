@@ -94,11 +94,19 @@ pub(super) fn part(results: &Results, design: &DesignResult, sections: &mut Sect
         vec![Block::charts([breakdown(results, design), cumulative(results, design)].into_iter().flatten())],
         headed("Cash flow", years(results, design)),
         sections.take(case::RENTING),
+        unlike(results).map(Block::Note).into_iter().collect(),
         sections.take(case::SAVINGS),
         sections.take(case::SCHEDULE),
         headed("What each workload costs", showback(design)),
     ];
     Part::new("Costs", blocks.into_iter().flatten())
+}
+
+fn unlike(results: &Results) -> Option<String> {
+    let month = super::risks::runs_out(results)?;
+    results.case.as_ref()?.renting.first().map(|_| {
+        format!("The recommended design runs out in month {month}. An offer that follows the load is paid for more work after that, which flatters buying.")
+    })
 }
 
 fn breakdown(results: &Results, design: &DesignResult) -> Option<Chart> {

@@ -10,6 +10,11 @@ use crate::report::document::{Block, Part};
 use crate::report::words::{self, whole_percent};
 use crate::study::Supply;
 
+/// The month, if it is before the end of the period that is costed.
+pub(super) fn runs_out(results: &Results) -> Option<u32> {
+    results.case.as_ref()?.life.runs_out_in_month.filter(|month| month / 12 < results.finance.years)
+}
+
 /// The gravest first: what the simulation saw go wrong, then what it had to assume.
 pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
     use WarningKind::*;
@@ -18,8 +23,7 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
         found.map(|it| words::sentence(&it.message)).collect::<Vec<_>>()
     };
     let months = results.finance.years.saturating_mul(12);
-    let runs_out = results.case.as_ref().and_then(|case| case.life.runs_out_in_month).filter(|month| *month < months);
-    let runs_out = runs_out.map(|month| {
+    let runs_out = runs_out(results).map(|month| {
         format!("Demand outgrows it in month {month} of the {months} that are costed. What is needed after that is not in the total.")
     });
     let grows = results.demand.grows();

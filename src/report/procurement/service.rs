@@ -32,7 +32,8 @@ pub(super) fn levels(results: &Results, design: &DesignResult, featured: &Featur
             words::target(it.share),
             words::attained(it.attained, it.share),
             ends.map_or(String::new(), |[low, high]| format!("{low} to {high}")),
-            words::margin(it) + &it.binds.as_ref().map_or(String::new(), |binds| format!(": {binds}")),
+            words::margin(it)
+                + &it.binds.as_ref().map_or(String::new(), |binds| format!(": {}", words::without_shorthand(binds))),
         ]
     });
     let headings = ["Workload", "Service level", "At", ">Target", ">Achieved", ">Over seeds", "Outcome"];

@@ -47,7 +47,7 @@ fn purchase(sheet: &mut Sheet, inputs: &Inputs, it: &Owned) -> Purchase {
                 switches.into_iter().fold(nodes, |nodes, (switches, it)| nodes + &switches.count * it.rack_units);
             sheet.number(units, Style::Whole);
         }
-        None => _ = sheet.text("unknown", Style::Plain),
+        None => _ = sheet.text("unknown", Style::Whole),
     }
     Purchase { hardware, capital, peak_kw }
 }

@@ -7,6 +7,8 @@ use crate::report::chart::short;
 
 /// Excel's limit for a cell, where every letter takes two units.
 const MOST_LETTERS: usize = 16_000;
+const LINE_POINTS: f64 = 15.0;
+const MOST_LINES: usize = 20;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Style {
@@ -41,7 +43,7 @@ impl Style {
             Self::Column => heading().set_align(FormatAlign::Right),
             Self::Wrapped => plain.set_text_wrap().set_align(FormatAlign::Left),
             Self::Bold => plain.set_bold(),
-            Self::Whole => plain.set_num_format("#,##0"),
+            Self::Whole => plain.set_num_format("#,##0").set_align(FormatAlign::Right),
             Self::Total => plain.set_bold().set_num_format("#,##0").set_border_top(FormatBorder::Thin),
             Self::Key => plain.set_num_format("#,##0").set_align(FormatAlign::Left),
             Self::Decimal => plain.set_num_format("#,##0.0#"),
@@ -115,9 +117,28 @@ impl Sheet {
         Term::cell(format!("'{}'!{}", self.name, utility::row_col_to_cell(row as u32, column as u16)), value)
     }
 
+    fn width(&self, column: usize) -> u16 {
+        self.widths[column.min(self.widths.len() - 1)]
+    }
+
+    fn lines(&self, cells: &[(Content, Style)]) -> usize {
+        let lines = cells.iter().enumerate().map(|(column, cell)| match cell {
+            (Content::Text(text), Style::Wrapped | Style::Heading) => {
+                text.chars().count().div_ceil(self.width(column).into())
+            }
+            _ => 1,
+        });
+        lines.max().unwrap_or(1)
+    }
+
     pub fn written(&self) -> Result<Worksheet, XlsxError> {
         let (mut sheet, own) = (blank(self.name)?, format!("'{}'!", self.name));
         for (cells, row) in self.rows.iter().zip(0..) {
+            // LibreOffice does not always fit a row to its wrapped text.
+            let lines = self.lines(cells);
+            if lines > 1 {
+                sheet.set_row_height(row, LINE_POINTS * lines.min(MOST_LINES) as f64)?;
+            }
             for ((content, style), column) in cells.iter().zip(0..) {
                 let format = style.format();
                 match content {
@@ -132,9 +153,8 @@ impl Sheet {
                 }?;
             }
         }
-        let widths = self.widths.iter().chain(self.widths.last().into_iter().cycle());
-        for (width, column) in widths.take(self.rows.iter().map(Vec::len).max().unwrap_or(0)).zip(0..) {
-            sheet.set_column_width(column, *width)?;
+        for column in 0..self.rows.iter().map(Vec::len).max().unwrap_or(0) {
+            sheet.set_column_width(column as u16, self.width(column))?;
         }
         sheet.set_screen_gridlines(false).set_print_fit_to_pages(1, 0);
         Ok(sheet)
