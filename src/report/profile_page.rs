@@ -67,7 +67,7 @@ fn trace(trace: &TraceProfile) -> Part {
         ("GPU-hours".to_owned(), trace.gpu_hours.map(three_digits)),
         ("Input tokens".to_owned(), trace.input_tokens.map(|it| grouped(it as f64))),
         ("Output tokens".to_owned(), trace.output_tokens.map(|it| grouped(it as f64))),
-        ("Peak against mean".to_owned(), load.map(|it| rounded(it.peak_to_mean, 1) + " times")),
+        ("Peak against mean".to_owned(), load.map(|it| rounded(it.peak_to_mean, 1) + " ×")),
     ];
     let by_hour = load
         .and_then(|it| week(format!("Mean {}, by day and hour", unit(trace)), &it.by_weekday_and_hour.concat(), true));

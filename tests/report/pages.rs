@@ -53,14 +53,6 @@ fn study_that_nothing_passes_says_so_and_recommends_nothing() {
 }
 
 #[test]
-fn study_that_cannot_be_built_says_why() {
-    let lab = lab();
-    lab.command(&shared().replace("replicas = 1", "replicas = 99"), "size study.toml");
-    let page = words(&saved(&lab, "report.html"));
-    assert!(page.contains("No design in the study can be built") && page.contains("99 replicas"), "{page}");
-}
-
-#[test]
 fn short_log_makes_the_answer_indicative() {
     let lab = lab();
     lab.command(&shared(), "run study.toml").success();

@@ -45,7 +45,6 @@ pub(in crate::report) fn answer(results: &Results) -> String {
     let Some(best) = results.best() else {
         return match results.designs.iter().any(|design| design.meets_sla) {
             true => "No design keeps the service levels within the study's limits, so none is recommended.",
-            false if results.featured.is_none() => "No design in the study can be built, so none is recommended.",
             false => "No design keeps every service level, so none is recommended.",
         }
         .to_owned();
@@ -124,10 +123,7 @@ fn life(results: &Results) -> String {
 }
 
 fn failure(results: &Results) -> Vec<(&'static str, String)> {
-    let Some(nearest) = results.featured_design() else {
-        let first = results.designs.first().and_then(|it| Some(format!("`{}`: {}.", it.name, it.obstacle.as_ref()?)));
-        return first.map(|why| ("What stands in the way", why)).into_iter().collect();
-    };
+    let Some(nearest) = results.featured_design() else { return Vec::new() };
     let (finance, cost) = (&results.finance, &nearest.cost);
     let about = format!(
         "`{}` would {}. It costs {} upfront and {} over {}. The rest of this report describes it.",

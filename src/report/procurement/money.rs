@@ -77,9 +77,16 @@ pub(super) fn against_cloud(results: &Results, best: &DesignResult) -> Option<St
     let said = match clouds(results, best).first() {
         _ if is_rented(best) => return None,
         Some(cheapest) => {
-            let is_listed = offers().any(|it| it.priced_on.is_some() && it.total == cheapest.total);
-            let rate = if is_listed { " Its rate is a list price, before any discount." } else { "" };
-            format!("{} That is the cheapest way found to rent it all.{rate}", cheapest.compared(results, best))
+            let offer = offers().find(|it| it.total == cheapest.total);
+            let is_listed = offer.is_some_and(|it| it.priced_on.is_some());
+            let follows_load = offer.is_some_and(|it| !it.supply.starts_with("reserved"));
+            let sentences = [
+                Some(cheapest.compared(results, best)),
+                Some("That is the cheapest way found to rent it all.".to_owned()),
+                is_listed.then(|| "Its rate is a list price, before any discount.".to_owned()),
+                unlike(results).filter(|_| follows_load),
+            ];
+            sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
         }
         None if offers().next().is_some() => "No way of renting that was tried keeps the service levels.".to_owned(),
         None if results.designs.iter().any(is_rented) => "No rented design in the study passes.".to_owned(),
@@ -105,7 +112,7 @@ pub(super) fn part(results: &Results, design: &DesignResult, sections: &mut Sect
 fn unlike(results: &Results) -> Option<String> {
     let month = super::risks::runs_out(results)?;
     results.case.as_ref()?.renting.first().map(|_| {
-        format!("The recommended design runs out in month {month}. An offer that follows the load is paid for more work after that, which flatters buying.")
+        format!("After month {month}, renting by the hour pays for work that the recommended design has no room for, which flatters buying.")
     })
 }
 
