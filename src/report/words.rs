@@ -126,7 +126,7 @@ pub(super) fn sentence(text: &str) -> String {
 pub(super) fn advice(warning: &Warning) -> String {
     let is_minutes = |word: &str| word.strip_suffix('m').is_some_and(|number| number.parse::<f64>().is_ok());
     let words = warning.message.split(' ').map(|word| if is_minutes(word) { spelt_out(word) } else { word.to_owned() });
-    format!("{} {}", sentence(&words.collect::<Vec<_>>().join(" ")), sentence(&warning.remedy))
+    format!("{} {}", sentence(&without_shorthand(&words.collect::<Vec<_>>().join(" "))), sentence(&warning.remedy))
 }
 
 /// Such as "a, b and c".

@@ -48,7 +48,7 @@ pub(in crate::report) fn bars(title: impl Into<String>, bars: &[Bar], legend: &[
                 rect x=(across(span.from)) y=(top + 19) width=(across(span.to - span.from)) height=(THICKNESS)
                     fill=(span.colour) stroke=[(!span.text.is_empty()).then_some(SOFT)] {}
                 @if !span.text.is_empty() {
-                    text x=(across(f64::midpoint(span.from, span.to))) y=(top + 32) text-anchor="middle" font-size="11"
+                    text x=(across(f64::midpoint(span.from, span.to))) y=(top + 32) text-anchor="middle" font-size="10"
                         fill=[[BLUE, RED].contains(&span.colour).then_some("#fff")] { (short(&span.text, 16)) }
                 }
             }

@@ -117,6 +117,10 @@ pub(super) fn cliff(results: &Results) -> Option<Chart> {
     for design in kin {
         by_size.entry(size(design)).or_insert(design);
     }
+    // Far larger designs would squeeze the cliff against the axis.
+    while by_size.len() > MOST_DOTS && by_size.keys().next_back().is_some_and(|most| most / 2 > size(featured)) {
+        by_size.pop_last();
+    }
     let tightest = featured.margin()?;
     let verdicts: Vec<_> = by_size.iter().map(|(size, design)| (*size as f64, worst_verdicts(design))).collect();
     let line = |index: usize| -> Vec<[f64; 2]> {

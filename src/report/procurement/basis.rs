@@ -113,7 +113,8 @@ fn speeds(design: &DesignResult) -> Block {
 fn reproduce(results: &Results) -> Part {
     let it = &results.reproduce;
     let study = it.study.first().map_or("STUDY", |study| &study.file);
-    let seeds = if it.seeds > 1 { format!("{} seeds from {}", it.seeds, it.seed) } else { format!("seed {}", it.seed) };
+    let more = (it.seeds > 1).then(|| format!(" ({} seeds where chance plays a part)", it.seeds));
+    let seeds = format!("seed {}{}", it.seed, more.unwrap_or_default());
     let how = format!(
         "These results come from `gpuplan {} {study}`, version {}, with {seeds}. The same files and options give the same figures.",
         results.command, it.gpuplan

@@ -20,7 +20,7 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
     use WarningKind::*;
     let warned = |kinds: &[WarningKind]| {
         let found = kinds.iter().filter_map(|kind| results.warnings.iter().find(|it| it.kind == *kind));
-        found.map(|it| words::sentence(&it.message)).collect::<Vec<_>>()
+        found.map(|it| words::sentence(&words::without_shorthand(&it.message))).collect::<Vec<_>>()
     };
     let months = results.finance.years.saturating_mul(12);
     let runs_out = runs_out(results).map(|month| {
