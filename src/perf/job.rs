@@ -127,11 +127,21 @@ impl JobSpeed {
             return 1.0 / speed;
         }
         let own = self.own_speed(&moved.to.name);
+        let modelled = |from: &Gpu, to: &Gpu| match from.name == to.name {
+            true => 1.0,
+            false if has_telemetry => kernel_speedup(from, to),
+            false => cautious_speedup(from, to),
+        };
         let speed = match (own, moved.from) {
-            (Some(speed), _) => speed,
-            (None, Some(from)) if from.name == moved.to.name => 1.0,
-            (None, Some(from)) if has_telemetry => kernel_speedup(from, moved.to),
-            (None, Some(from)) => cautious_speedup(from, moved.to),
+            // The user's figures are against the stream's GPU, and this job may have run on another.
+            (Some(speed), Some(from)) => {
+                let stream = self.recorded_on.as_deref();
+                let own_then =
+                    self.own_speed(&from.name).filter(|_| stream.is_none_or(|stream| stream.name != from.name));
+                speed / own_then.or(stream.map(|stream| modelled(stream, from))).unwrap_or(1.0)
+            }
+            (Some(speed), None) => speed,
+            (None, Some(from)) => modelled(from, moved.to),
             (None, None) => return 1.0,
         };
         self.talking(moved, own.is_some()) / (speed * moved.part_speed())

@@ -127,9 +127,7 @@ pub(super) fn of_objectives(study: &Study) -> Vec<Warning> {
 
 /// Fails where designs differ in GPU or slice and nothing says what some jobs ran on.
 pub(super) fn check_job_speeds(study: &Study, designs: &[Design]) -> Result<()> {
-    for stream in
-        study.workloads.streams.iter().filter(|it| it.speed.recorded_on.is_none() && it.speed.speed.is_empty())
-    {
+    for stream in study.workloads.streams.iter().filter(|it| it.speed.recorded_on.is_none()) {
         let unknown = || {
             stream
                 .trace
@@ -149,13 +147,15 @@ pub(super) fn check_job_speeds(study: &Study, designs: &[Design]) -> Result<()> 
             Some(format!("{}{}", gpu.name, if is_sliced && pool.mig().is_some() { " slices" } else { "" }))
         });
         let kinds: Vec<String> = kinds.collect::<IndexSet<_>>().into_iter().collect();
-        if kinds.len() > 1 && designs.len() > 1 && unknown().next().is_some() {
+        let has_own = |kind: &String| stream.speed.speed.iter().any(|(gpu, _)| kind.split(' ').next() == Some(gpu));
+        if kinds.len() > 1 && !kinds.iter().all(has_own) && designs.len() > 1 && unknown().next().is_some() {
             let cause = format!(
-                "nothing says what the jobs of `{}` ran on, so they take as long on {}",
+                "nothing says what the jobs of `{}` ran on, so {} cannot be compared",
                 stream.name,
-                kinds.join(" as on ")
+                kinds.join(" and ")
             );
-            let error = Error::new(cause).help("set `recorded_on` to the GPU in the log, or give your own `speed`");
+            let error =
+                Error::new(cause).help("set `recorded_on` to the GPU in the log, or give your own `speed` for each");
             return Err(study.file.locate(error.under(&stream.name).under("jobs")));
         }
     }

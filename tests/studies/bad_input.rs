@@ -78,3 +78,10 @@ fn absurd_sweep_is_refused_before_any_work() {
     let error = Lab::jobs("submit,duration,gpus 0,10,1").error(&jobs_on(&format!("a = {wide}\nb = {wide}"), "", ""));
     assert!(error.contains("99,980,001 designs") && error.contains("gpuplan size"), "{error}");
 }
+
+#[test]
+fn warm_up_that_leaves_nothing_to_score_is_refused() {
+    let error =
+        Lab::jobs("submit,duration,gpus 0,10,1").error(&format!("warmup = '10m'\n{}", jobs_on(ONE_BOX, "", "")));
+    assert!(error.contains("all of `work` arrives in the warm-up"), "{error}");
+}

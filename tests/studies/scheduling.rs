@@ -205,3 +205,23 @@ fn backlog_that_still_grows_draws_a_warning() {
     };
     assert_eq!([grows(90), grows(150)], [false, true]);
 }
+
+#[test]
+fn own_speed_up_counts_from_the_gpu_that_each_job_ran_on() {
+    let row = |id: u32, gpu: &str| {
+        format!(
+            "{id}|2026-01-05T00:00:00|2026-01-05T00:00:00|2026-01-05T01:00:00|COMPLETED|gres/gpu:{gpu}=1,gres/gpu=1"
+        )
+    };
+    let lab = Lab::jobs(&format!(
+        "JobID|Submit|Start|End|State|AllocTRES {} {}",
+        row(1, "a100-80gb-sxm"),
+        row(2, "h100-sxm")
+    ));
+    let study = jobs_on(
+        "main = { node = 'server-8x-h100', count = 1 }",
+        "recorded_on = 'a100-80gb-sxm'\nspeed.h100-sxm = 2",
+        "",
+    );
+    assert_eq!(lab.times(&study, "end_s"), "1800 3600");
+}

@@ -141,3 +141,14 @@ fn service_is_the_same_whether_it_is_simulated_alone_or_with_the_cluster() {
         assert_within(&alone, path, at(&joint, path), 1e-12);
     }
 }
+
+#[test]
+fn long_prompt_goes_to_a_replica_that_can_hold_it() {
+    let lab = Lab::new().with_rows("chat.csv", "time,input_tokens,output_tokens 0,1000,3 9,1000,3");
+    let small = "{ model = 'llm', gpu = 'l40s', step = '1ms', per_prefill_token = '1us', per_sequence = '0s', per_context_token = '0s', kv_tokens = 500 }, {";
+    let mixed = LLM.replacen('{', small, 1).replace(
+        "deploy.chat.replicas = 2",
+        "pools.old = { node = 'server-4x-l40s', count = 1 }, deploy.small = { service = 'chat', pool = 'old', replicas = 1 }, deploy.chat = { pool = 'main', replicas = 1 }",
+    );
+    assert_at(&lab.design(&format!("{mixed}trace = 'chat.csv'")), "services.chat.completed", 2.0);
+}

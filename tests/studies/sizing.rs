@@ -189,3 +189,11 @@ fn unknown_recorded_gpu_is_a_warning_for_run_and_refused_by_size() {
     assert!(warns(&lab.run(&study), "unknown_job_speed"));
     assert!(lab.study(&study).unwrap().size().unwrap_err().to_string().contains("recorded_on"));
 }
+
+#[test]
+fn having_none_of_a_pool_is_tried_even_where_having_a_few_fails() {
+    // With any large node, the jobs are not split, and two large nodes are too few.
+    let pools = "large = { node = 'box', count = { from = 0, to = 2 } }\nsmall = { node = 'one', count = { from = 0, to = 400 } }";
+    let results = steady(2.5).size(&jobs_on(pools, NO_WAIT, ""));
+    assert_eq!(results["recommended"], "a large.count=0 small.count=24");
+}

@@ -114,3 +114,21 @@ fn job_whose_nodes_never_return_is_unfinished_and_a_miss() {
     assert_at(&results, "designs.0.jobs.work.unfinished", 1.0);
     assert!(results["recommended"].is_null() && warns(&results, "unfinished"));
 }
+
+#[test]
+fn job_is_split_over_fixed_nodes_before_a_larger_one_is_rented() {
+    let pools =
+        "own = { node = 'one', count = 8 }\ncloud = { node = 'box', count = 1, supply = 'on-demand', elastic = true }";
+    assert_eq!(
+        Lab::jobs("submit,duration,gpus 0,10,8 0,10,8").column(&jobs_on(pools, "", ""), "pool"),
+        ["own", "cloud"]
+    );
+}
+
+#[test]
+fn losses_that_come_close_together_each_have_their_notice() {
+    let lab = Lab::jobs("submit,duration,gpus 0,3000,8 0,3000,8")
+        .with_rows("spot.csv", "time,nodes 0,2 1000,1 1010,0 2000,2");
+    let design = lab.design(&jobs_on(&spot("notice = '2m'").replace("count = 1", "count = 2"), CHECKPOINTS, ""));
+    assert_eq!([at(&design, "jobs.work.interruptions"), at(&design, "jobs.work.lost_gpu_hours")], [2.0, 0.0]);
+}

@@ -56,6 +56,7 @@ struct Line {
 /// What use adds to a design's least cost differs from one count to another, so only part of it is counted on.
 const SURE_SHARE_OF_ONE_POOL: f64 = 0.9;
 const SURE_SHARE: f64 = 0.5;
+const MOST_FACES: usize = 6;
 const MOST_REPLICA_RISES: u32 = 8;
 
 impl<'a> Explorer<'a> {
@@ -210,10 +211,29 @@ impl<'a> Explorer<'a> {
         }
     }
 
+    fn is_none(&self, line: &Line, at: usize, index: usize) -> bool {
+        line.fixed_pools.len() > 1 && self.family.axes[line.fixed_pools[at].0].values[index].as_integer() == Some(0)
+    }
+
+    /// A pool's first node can do harm, since jobs that fit on it are no longer split over smaller ones. So having
+    /// none of a pool is searched apart from having some.
+    fn faces(&self, line: &Line, tops: Vec<usize>) -> Vec<(Vec<usize>, Vec<usize>)> {
+        let optional: Vec<usize> =
+            (0..tops.len()).filter(|at| tops[*at] > 0 && self.is_none(line, *at, 0)).take(MOST_FACES).collect();
+        optional.into_iter().fold(vec![(vec![0; tops.len()], tops)], |boxes, at| {
+            let halves = boxes.into_iter().flat_map(|(low, high)| {
+                let (mut some, mut none) = ((low.clone(), high.clone()), (low, high));
+                (some.0[at], none.1[at]) = (1, 0);
+                [some, none]
+            });
+            halves.collect()
+        })
+    }
+
     pub fn explore(&mut self, choice: &Choice) -> Result<()> {
         let line = self.line(choice)?;
         let tops: Vec<usize> = line.fixed_pools.iter().map(|(axis, _)| line.top[*axis]).collect();
-        let (mut boxes, mut missing) = (vec![(vec![0; tops.len()], tops)], Vec::<Vec<usize>>::new());
+        let (mut boxes, mut missing) = (self.faces(&line, tops), Vec::<Vec<usize>>::new());
         let sure_share = if line.fixed_pools.len() == 1 { SURE_SHARE_OF_ONE_POOL } else { SURE_SHARE };
         let mut least_use: Option<f64> = None;
         while let Some((low, mut high)) = boxes.pop().filter(|_| !self.is_spent() && line.hopeless_services == 0) {
@@ -229,7 +249,10 @@ impl<'a> Explorer<'a> {
                 })?;
                 high[at] = too_dear as usize - 1;
             }
-            if missing.iter().any(|larger| larger.iter().zip(&high).all(|(larger, own)| larger >= own)) {
+            let covers = |(at, (larger, own)): (usize, (&usize, &usize))| {
+                larger >= own && (larger == own || !self.is_none(&line, at, *own))
+            };
+            if missing.iter().any(|larger| larger.iter().zip(&high).enumerate().all(covers)) {
                 continue;
             }
             let mut corner = line.top.clone();

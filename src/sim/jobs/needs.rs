@@ -33,12 +33,18 @@ pub(super) fn routes(stream: &JobStream, job: &Job, design: &Design) -> Vec<Rout
     let asks = eligible.filter_map(|pool| Some((pool, Ask::new(stream, job, &design.pools[pool])?)));
     let asks: Vec<(PoolId, Ask)> = asks.collect();
     let is_split = job.nodes.is_some_and(|nodes| nodes > 1) && (job.gpus > Gpus::ONE || job.gpus == Gpus::ZERO);
-    let on_one_node =
-        !is_split && asks.iter().any(|(pool, ask)| !ask.on_one_node(&design.pools[*pool], host).is_empty());
+    let fits_a_node = |wanted: &dyn Fn(PoolId, &Pool) -> bool| {
+        let mut asks =
+            asks.iter().map(|(id, ask)| (*id, &design.pools[*id], ask)).filter(|(id, pool, _)| wanted(*id, pool));
+        !is_split && asks.any(|(_, pool, ask)| !ask.on_one_node(pool, host).is_empty())
+    };
 
     let mut routes: Vec<Route> = Vec::new();
     let mut add = |tier: Tier, wanted: &dyn Fn(PoolId, &Pool) -> bool| {
         let asks: Vec<_> = asks.iter().filter(|(pool, _)| wanted(*pool, &design.pools[*pool])).copied().collect();
+        // A large node that could be rented is no reason not to split a job over fixed ones.
+        let on_one_node =
+            if tier == Tier::Elastic { fits_a_node(wanted) } else { fits_a_node(&|_, pool| pool.elastic.is_none()) };
         let shapes = if on_one_node { single(&asks, design, host) } else { gangs(&asks, design, job.nodes, host) };
         for need in shapes.into_iter().map(|shape| Need { shape, host }) {
             let elastic = need.ways().filter_map(|(pool, _)| design.pools[pool].elastic);
@@ -55,7 +61,7 @@ pub(super) fn routes(stream: &JobStream, job: &Job, design: &Design) -> Vec<Rout
     for only in (0..design.pools.len()).filter(|pool| design.pools[*pool].elastic.is_some()) {
         add(Tier::Elastic, &|id, _| id == only);
     }
-    if !on_one_node {
+    if !fits_a_node(&|_, pool| !pool.supply.is_on_site()) {
         add(Tier::Elastic, &|_, pool| !pool.supply.is_on_site());
     }
     routes

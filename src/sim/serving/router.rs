@@ -38,6 +38,10 @@ impl Router {
         !self.open.is_empty()
     }
 
+    pub fn seats(&self) -> impl Iterator<Item = Seat> {
+        self.open.iter().copied()
+    }
+
     pub fn open(&mut self, seat: Seat, weight: u64) {
         self.weights.resize(self.weights.len().max(seat + 1), 0);
         self.weights[seat] = weight;

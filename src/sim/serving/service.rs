@@ -81,10 +81,16 @@ impl<'a> ServiceState<'a> {
     #[inline]
     pub fn choose(&mut self, work: &Work) -> Option<Seat> {
         let (blocks, replicas) = (self.blocks(), &self.replicas);
-        self.router.choose(|seat| {
+        let chosen = self.router.choose(|seat| {
             let memory = replicas[seat].as_ref().and_then(|replica| replica.prefixes.as_ref());
             memory.zip(blocks).map_or(0, |(memory, blocks)| memory.known(blocks.of(work.request as usize)))
-        })
+        })?;
+        // A router knows the prompt's length, and which of unequal replicas are too small for it.
+        let prompt = Work { output: 1, ..*work };
+        let able =
+            |seat: Seat| Some((replicas[seat].as_ref().filter(|it| it.engine.can_hold(&prompt))?.received, seat));
+        let other = || self.router.seats().filter_map(able).min();
+        Some(able(chosen).or_else(other).map_or(chosen, |(_, seat)| seat))
     }
 
     #[inline]

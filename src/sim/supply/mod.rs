@@ -26,7 +26,6 @@ struct NodeState {
     warnings: u32,
     reclaims: u32,
     faults: u32,
-    warned_at: Time,
     held_since: Option<Time>,
     ready_at: Time,
     idle_since: Time,
@@ -90,15 +89,13 @@ impl Site<'_> {
     fn apply(&mut self, step: Step, cause: Cause, node: NodeId) -> Option<Loss> {
         let (now, pool) = (self.now, self.cluster.pool_of(node));
         let state = &mut self.nodes.states[node];
-        let notice = if cause == Cause::Spot { now - state.warned_at } else { Time::ZERO };
+        // A node is warned only after the loss before, which may be late; its jobs still get the whole notice.
+        let notice = pool.spot.as_ref().filter(|_| cause == Cause::Spot).map_or(Time::ZERO, |spot| spot.notice);
         match (step, cause) {
             (Step::Warn, Cause::Failure) => {}
             (Step::Take, Cause::Failure) => state.faults += 1,
             (Step::GiveBack, Cause::Failure) => state.faults -= 1,
-            (Step::Warn, Cause::Spot) => {
-                state.warned_at = if state.warnings == 0 { now } else { state.warned_at };
-                state.warnings += 1;
-            }
+            (Step::Warn, Cause::Spot) => state.warnings += 1,
             (Step::Take, Cause::Spot) => (state.warnings, state.reclaims) = (state.warnings - 1, state.reclaims + 1),
             (Step::GiveBack, Cause::Spot) => state.reclaims -= 1,
         }
