@@ -126,7 +126,7 @@ mod tests {
     fn ticks_are_round_and_enclose_the_values() {
         assert_eq!(labels(&Axis::from_zero("", [2_129_432.0])), "0 500k 1M 1.5M 2M 2.5M");
         assert_eq!(labels(&Axis::whole("", [3.0, 4.0])), "3 4");
-        assert_eq!(labels(&Axis::time("", [0.5, 90.0])), "100ms 1s 10s 60s 10min");
+        assert_eq!(labels(&Axis::time("", [0.5, 90.0])), "100ms 1s 10s 1min 10min");
         assert_eq!(labels(&Axis::margin([-4.0, 0.5])), "-10 -3 -1 target +1");
     }
 
