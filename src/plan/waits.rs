@@ -190,7 +190,7 @@ fn options(half: &Half, recorded: Waits) -> Vec<(&'static str, Option<Value>)> {
     for (every, lasts) in [("7d", "8h"), ("14d", "8h"), ("14d", "24h"), ("28d", "24h")] {
         all.push(("downtime", pair(("every", every.into()), ("lasts", lasts.into()))));
     }
-    for share in [0.05, 0.1, 0.2, 0.4, 0.7] {
+    for share in [0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 0.7] {
         let holds =
             |part: f64| ("holds", pair(("share", share.into()), ("mean", minutes(recorded.mean * part / share))));
         all.extend([0.15, 0.3, 0.45, 0.6, 0.75, 0.9].map(holds));

@@ -76,7 +76,7 @@ pub(super) fn sections(results: &Results) -> Vec<Section> {
             Section::new(LIFE, life(results, &case.life)).with(&FORECAST_HEADINGS, forecasts(results, &case.forecasts));
         all.extend([neighbours(case, best), future, weeks(case, best)]);
         all.extend(case.schedule.iter().map(schedule));
-        all.extend([savings(results, case, best), renting(case), sensitivity(case)]);
+        all.extend([savings(results, case, best), renting(results, case), sensitivity(case)]);
     }
     all.retain(|section| !section.is_empty());
     all
@@ -296,7 +296,7 @@ fn savings(results: &Results, case: &Case, best: &DesignResult) -> Section {
     Section::new(SAVINGS, case.against_today.iter().map(against_today).chain(dedicated).chain(commitment).chain(apis))
 }
 
-fn renting(case: &Case) -> Section {
+fn renting(results: &Results, case: &Case) -> Section {
     let rows = case.renting.iter().map(|it| {
         let outcome = match it.versus.payback_months {
             _ if !it.meets_sla => "misses the SLAs".to_owned(),
@@ -322,7 +322,13 @@ fn renting(case: &Case) -> Section {
             "Some rates are list prices from as long ago as {day}. They flatter owning, so enter any discount or quote."
         )
     });
-    Section::new(RENTING, caveat).with(&["Instead, rent", ">An hour", ">Total", "Outcome", "Sized as"], rows)
+    let runs_out =
+        case.life.runs_out_in_month.filter(|month| *month < results.finance.years * 12 && !case.renting.is_empty());
+    let unlike = runs_out.map(|month| {
+        format!("After month {month}, renting by the hour pays for work that the recommended design has no room for, which flatters buying.")
+    });
+    Section::new(RENTING, caveat.into_iter().chain(unlike))
+        .with(&["Instead, rent", ">An hour", ">Total", "Outcome", "Sized as"], rows)
 }
 
 fn sensitivity(case: &Case) -> Section {

@@ -12,3 +12,4 @@ mod sharing;
 mod sizing;
 mod supply;
 mod theory;
+mod waits;

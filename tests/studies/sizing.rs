@@ -197,3 +197,14 @@ fn having_none_of_a_pool_is_tried_even_where_having_a_few_fails() {
     let results = steady(2.5).size(&jobs_on(pools, NO_WAIT, ""));
     assert_eq!(results["recommended"], "a large.count=0 small.count=24");
 }
+
+#[test]
+fn without_growth_everything_is_bought_at_once() {
+    // One replica would do, and would free a node; but the study asks for eight.
+    let lab = steady(0.5).with_rows("requests.csv", "time 0 86340");
+    let service = "services.api = { trace = 'requests.csv', model = 'classifier' }\ndesigns.a.deploy.api.replicas = 8";
+    let results =
+        lab.size(&format!("{service}\ndesigns.a.pools.{OPEN_BOXES}\n[jobs.work]\ntrace = 'jobs.csv'\n{NO_WAIT}"));
+    assert_at(&results, "case.schedule.purchases.0.nodes", 2.0);
+    assert_at(&results, "case.schedule.staged", at(best(&results), "cost.total"));
+}

@@ -169,8 +169,14 @@ fn array_limit() -> Result<usize> {
 }
 
 fn designs_done(folder: &Path, shard: Shard, total: usize) -> u64 {
-    let lines =
-        || Some(std::io::BufReader::new(std::fs::File::open(journal::path(folder, shard)).ok()?).split(b'\n').count());
+    let lines = || {
+        Some(
+            std::io::BufReader::new(std::fs::File::open(journal::path(folder, shard)).ok()?)
+                .split(b'\n')
+                .map_while(Result::ok)
+                .count(),
+        )
+    };
     let done = if part_path(folder, shard).exists() {
         shard.designs(total).len()
     } else {

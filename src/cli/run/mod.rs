@@ -52,7 +52,14 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     bar.set_position(bar.length().unwrap_or(0) - left.len() as u64);
     sweep.evaluate(left, |index, result| journal.add(index, result).inspect(|()| bar.inc(1)))?;
     drop(bar);
-    let part = sweep.conclude(shard, journal.take_results())?;
+    let part = match sweep.conclude(shard, journal.take_results()) {
+        Ok(part) => part,
+        // The study must change, so there is nothing to resume.
+        Err(error) => {
+            journal.remove();
+            return Err(error);
+        }
+    };
     match args.shard {
         None => args.publish.results(Some(&study), &part.whole(), out),
         Some(_) => publish_part(&part, folder, args.publish.json, out),

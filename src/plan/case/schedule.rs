@@ -33,7 +33,10 @@ pub(super) fn by_year(
                 most..=most
             }
         };
-        let smaller = match until < planner.years {
+        let smaller = match until < planner.years
+            && (planner.demand.required_after(until) != planner.required
+                || last.design.pools.iter().any(|pool| pool.retires_after_years.is_some()))
+        {
             true => variant
                 .clone()
                 .resizable(range)

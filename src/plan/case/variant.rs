@@ -66,18 +66,11 @@ impl<'a> Variant<'a> {
         self.set(pool, "count", table([("from", (*counts.start()).into()), ("to", (*counts.end()).into())]));
     }
 
-    /// Lets the counts of the pools that are neither existing nor elastic vary, and the replicas follow the load.
+    /// Lets the counts of the pools that are neither existing nor elastic vary.
     pub fn resizable(mut self, counts: impl Fn(&Pool) -> RangeInclusive<u32>) -> Self {
         let winner = &self.inputs.winner.design;
         for pool in winner.pools.iter().filter(|pool| is_chosen(pool) && pool.elastic.is_none()) {
             self.allow(&pool.name, counts(pool));
-        }
-        for deployment in winner.deployments.iter().filter(|it| it.autoscale.is_none() && !it.is_worked_out) {
-            let range =
-                table([("from", deployment.replicas.min(1).into()), ("to", (4 * deployment.replicas + 4).into())]);
-            if winner.deployments.iter().filter(|other| other.service == deployment.service).count() == 1 {
-                self.entry("deploy", &deployment.name).insert("replicas".to_owned(), range.into());
-            }
         }
         self
     }
@@ -85,6 +78,20 @@ impl<'a> Variant<'a> {
     /// From none to four times the winner's.
     pub fn freely_resizable(self) -> Self {
         self.resizable(|pool| 0..=(4 * pool.count + 4).min(200_000))
+    }
+
+    /// Replicas may fall only in step with their load, since the study may have fixed them for reasons of its own.
+    fn with_replicas_for(mut self, planner: &Planner) -> Self {
+        let all = &self.inputs.winner.design.deployments;
+        for deployment in all.iter().filter(|it| it.autoscale.is_none() && !it.is_worked_out) {
+            let load = planner.required.0[deployment.service] / self.inputs.planner.required.0[deployment.service];
+            let fewest = (f64::from(deployment.replicas) * load.min(1.0) - 1e-9).ceil() as u32;
+            let range = table([("from", fewest.into()), ("to", (4 * deployment.replicas + 4).min(100_000).into())]);
+            if all.iter().filter(|other| other.service == deployment.service).count() == 1 {
+                self.entry("deploy", &deployment.name).insert("replicas".to_owned(), range.into());
+            }
+        }
+        self
     }
 
     fn family(&self) -> Result<Family> {
@@ -100,7 +107,7 @@ impl<'a> Variant<'a> {
 
     /// The study's limits are not applied: the question is what it would take.
     pub fn cheapest(&self, planner: &Planner) -> Result<Option<Arc<Evaluated>>> {
-        let family = self.family()?;
+        let family = self.clone().with_replicas_for(planner).family()?;
         let terms =
             Terms { most_designs: MOST_DESIGNS, heeds_limits: false, stops_at_first: false, tick: self.inputs.tick };
         let mut explorer = Explorer::new(planner, &family, terms);

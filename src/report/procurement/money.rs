@@ -101,19 +101,11 @@ pub(super) fn part(results: &Results, design: &DesignResult, sections: &mut Sect
         vec![Block::charts([breakdown(results, design), cumulative(results, design)].into_iter().flatten())],
         headed("Cash flow", years(results, design)),
         sections.take(case::RENTING),
-        unlike(results).map(Block::Note).into_iter().collect(),
         sections.take(case::SAVINGS),
         sections.take(case::SCHEDULE),
         headed("What each workload costs", showback(design)),
     ];
     Part::new("Costs", blocks.into_iter().flatten())
-}
-
-fn unlike(results: &Results) -> Option<String> {
-    let month = super::risks::runs_out(results)?;
-    results.case.as_ref()?.renting.first().map(|_| {
-        format!("After month {month}, renting by the hour pays for work that the recommended design has no room for, which flatters buying.")
-    })
 }
 
 fn breakdown(results: &Results, design: &DesignResult) -> Option<Chart> {
