@@ -296,6 +296,15 @@ fn savings(results: &Results, case: &Case, best: &DesignResult) -> Section {
     Section::new(SAVINGS, case.against_today.iter().map(against_today).chain(dedicated).chain(commitment).chain(apis))
 }
 
+/// Says so where renting is costed for more work than buying is.
+pub(super) fn unlike(results: &Results) -> Option<String> {
+    let case = results.case.as_ref().filter(|case| !case.renting.is_empty())?;
+    let month = case.life.runs_out_in_month.filter(|month| month / 12 < results.finance.years)?;
+    Some(format!(
+        "After month {month}, renting by the hour pays for work that the recommended design has no room for, which flatters buying."
+    ))
+}
+
 fn renting(results: &Results, case: &Case) -> Section {
     let rows = case.renting.iter().map(|it| {
         let outcome = match it.versus.payback_months {
@@ -322,12 +331,7 @@ fn renting(results: &Results, case: &Case) -> Section {
             "Some rates are list prices from as long ago as {day}. They flatter owning, so enter any discount or quote."
         )
     });
-    let runs_out =
-        case.life.runs_out_in_month.filter(|month| *month < results.finance.years * 12 && !case.renting.is_empty());
-    let unlike = runs_out.map(|month| {
-        format!("After month {month}, renting by the hour pays for work that the recommended design has no room for, which flatters buying.")
-    });
-    Section::new(RENTING, caveat.into_iter().chain(unlike))
+    Section::new(RENTING, caveat.into_iter().chain(unlike(results)))
         .with(&["Instead, rent", ">An hour", ">Total", "Outcome", "Sized as"], rows)
 }
 

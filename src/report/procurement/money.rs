@@ -84,7 +84,7 @@ pub(super) fn against_cloud(results: &Results, best: &DesignResult) -> Option<St
                 Some(cheapest.compared(results, best)),
                 Some("That is the cheapest way found to rent it all.".to_owned()),
                 is_listed.then(|| "Its rate is a list price, before any discount.".to_owned()),
-                unlike(results).filter(|_| follows_load),
+                case::unlike(results).filter(|_| follows_load),
             ];
             sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
         }
