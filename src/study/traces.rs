@@ -143,17 +143,11 @@ pub(super) fn read_workloads(
     )
     .under(&["horizon"])?;
     warnings.extend(timeline.warnings);
-    let last_requests =
-        services.keys().zip(&requests).map(|(name, it)| (name, it.trace.requests.last().map(|last| last.time)));
-    let mut lasts = last_requests
-        .chain(jobs.keys().zip(&streams).map(|(name, it)| (name, it.trace.jobs.last().map(|last| last.submit))));
-    if let Some((name, _)) = lasts.find(|(_, last)| last.is_some_and(|last| last < clock.warmup)) {
-        let cause = format!("all of `{name}` arrives in the warm-up, so none of it would be scored");
-        return Err(Error::new(cause).help("shorten `warmup`, or use a longer log").under("warmup"));
-    }
-    if clock.warmup >= timeline.horizon {
-        let cause = format!("the warm-up takes all of the {} horizon, so nothing would be scored", timeline.horizon);
-        return Err(Error::new(cause).help("shorten `warmup`, or use a longer log").under("warmup"));
+    let last_requests = requests.iter().filter_map(|it| Some(it.trace.requests.last()?.time));
+    let last_arrival = last_requests.chain(streams.iter().filter_map(|it| Some(it.trace.jobs.last()?.submit))).max();
+    if clock.warmup >= timeline.horizon || last_arrival.is_some_and(|last| last < clock.warmup) {
+        let error = Error::new("all work arrives in the warm-up, so nothing would be scored");
+        return Err(error.help("shorten `warmup`, or use a longer log").under("warmup"));
     }
 
     let growths =

@@ -83,5 +83,5 @@ fn absurd_sweep_is_refused_before_any_work() {
 fn warm_up_that_leaves_nothing_to_score_is_refused() {
     let error =
         Lab::jobs("submit,duration,gpus 0,10,1").error(&format!("warmup = '10m'\n{}", jobs_on(ONE_BOX, "", "")));
-    assert!(error.contains("all of `work` arrives in the warm-up"), "{error}");
+    assert!(error.contains("all work arrives in the warm-up"), "{error}");
 }
