@@ -141,8 +141,3 @@ pub fn warns(results: &Value, kind: &str) -> bool {
 pub fn seeded(seed: u64) -> rand::rngs::Xoshiro256PlusPlus {
     rand::SeedableRng::seed_from_u64(seed)
 }
-
-/// `GPUPLAN_SEEDS` makes the seeded tests longer.
-pub fn seeds(usual: u64) -> u64 {
-    std::env::var("GPUPLAN_SEEDS").map_or(usual, |count| count.parse().unwrap())
-}

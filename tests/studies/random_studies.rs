@@ -175,6 +175,10 @@ fn check(design: &Value) {
     assert_at(design, "showback.per_year", shown + at(design, "showback.idle"));
 }
 
+fn seeds(usual: u64) -> u64 {
+    std::env::var("GPUPLAN_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
 fn on_threads(threads: usize, work: impl FnOnce() -> String + Send) -> String {
     rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
 }

@@ -18,7 +18,7 @@ fn steady(nodes: f64) -> Lab {
 
 #[test]
 fn search_finds_the_optimum_of_a_full_sweep() {
-    for seed in 0..seeds(150) / 12 {
+    for seed in 0..12 {
         let mut random = seeded(seed);
         let mut job = |index: u32| {
             format!(
