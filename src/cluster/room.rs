@@ -28,6 +28,14 @@ impl Cluster<'_> {
                 let (whole_nodes, rest) = (u64::from(gpus.checked_div(node.gpus)?), gpus % node.gpus);
                 nodes_with(pool, node.gpus) >= whole_nodes && (rest == 0 || nodes_with(pool, rest) > whole_nodes)
             }
+            Shape::Gang { pools, gpus: 0, nodes: Some(nodes) } if pools.len() == 1 => {
+                let (pool, totals, each) =
+                    (&self.pools[pools[0]], self.totals(pools[0]), host.part(1, (*nodes).into()));
+                let (on_a_node, nodes) = (pool.node.cpus?.0, u64::from(*nodes));
+                let is_short = each.cpus.0 * nodes > on_a_node * u64::from(pool.count) - totals.allocated_cpus.0;
+                let is_ample = totals.with_all_cpus >= nodes && each.cpus.0 <= on_a_node && each.memory.0 == 0;
+                return (is_short || is_ample).then_some(is_ample);
+            }
             Shape::Gang { .. } => return None,
         };
         (!has_gpus || host == Host::default()).then_some(has_gpus)

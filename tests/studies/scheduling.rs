@@ -225,3 +225,10 @@ fn own_speed_up_counts_from_the_gpu_that_each_job_ran_on() {
     );
     assert_eq!(lab.times(&study, "end_s"), "1800 3600");
 }
+
+#[test]
+fn cpu_job_over_several_nodes_needs_its_share_on_each() {
+    // The third job finds 56 CPUs in all, but not 40 on either node; the fourth needs 20 on each.
+    let rows = "submit,duration,gpus,cpus,nodes 0,100,0,200,2 0,50,0,256,2 1,10,0,80,2 2,10,0,40,2";
+    assert_eq!(starts(rows, "main = { node = 'server-cpu-128', count = 2 }", ""), "0 100 150 2");
+}
