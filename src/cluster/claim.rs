@@ -155,5 +155,13 @@ impl Claim {
     }
 }
 
-/// At least one claim, and at most one on any node.
+/// What a placement holds in one pool.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct PoolShare {
+    pub pool: PoolId,
+    pub gpus: Gpus,
+    pub cpus: Cpus,
+}
+
+/// At least one claim, in the order of their nodes, and at most one on any node.
 pub(crate) type Placement = SmallVec<[Claim; 1]>;

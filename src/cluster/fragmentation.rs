@@ -77,14 +77,14 @@ impl Fragmentation {
 fn offer(shapes: &[(Gpus, Cpus, f64)], cluster: &Cluster, id: NodeId, portion: Portion, cpus: Cpus) -> Option<Offer> {
     let (node, pool) = (&cluster.nodes[id], cluster.pool_of(id));
     let free: SmallVec<[Gpus; 8]> = match cluster.gpus_on(node) {
-        [] => (0..pool.node.gpus).map(|gpu| Gpus::whole((node.whole >> gpu & 1) as u32)).collect(),
+        [] => (0..pool.node.gpus).map(|gpu| Gpus::whole((node.room.whole >> gpu & 1) as u32)).collect(),
         shared => shared.iter().map(|gpu| gpu.free(pool)).collect(),
     };
-    let before = unusable(shapes, &free, node.host.cpus);
+    let before = unusable(shapes, &free, node.room.host.cpus);
     let score = |hold: Hold| {
         let mut left = free.clone();
         bits(hold.mask()).for_each(|gpu| left[gpu] -= portion.share(pool).min(Gpus::ONE));
-        let growth = unusable(shapes, &left, node.host.cpus - cpus) - before;
+        let growth = unusable(shapes, &left, node.room.host.cpus - cpus) - before;
         // Rounding makes near ties equal, which packs better than the exact score does.
         ((100.0 / (1.0 + growth.exp())) as u8, hold)
     };

@@ -53,13 +53,13 @@ impl Gang<'_> {
             let (spec, index) = (&cluster.pools[pool], &cluster.indexes[pool]);
             let size = if gpus > 0 { spec.node.gpus.into() } else { Host::of_node(spec).cpus.0 }.max(1);
             let host = host.part(size.min(total), total);
-            let usable = |node: &NodeId| cluster.nodes[*node].host.holds(host) && (self.allowed)(*node);
+            let usable = |node: &NodeId| cluster.nodes[*node].room.host.holds(host) && (self.allowed)(*node);
             let wanted = (left / size) as usize;
             let before = self.taken.len();
             self.taken.reserve(wanted.min(index.nodes.len()));
             if gpus > 0 {
-                let nodes = index.with_whole(size as usize).filter(usable).take(wanted);
-                self.taken.extend(nodes.map(|node| Claim { node, hold: Hold::Whole(cluster.nodes[node].whole), host }));
+                let nodes = index.with_whole(spec.node.gpus).filter(usable).take(wanted);
+                self.taken.extend(nodes.map(|node| Claim { node, hold: Hold::Whole(cluster.nodes[node].room.whole), host }));
             } else {
                 let nodes = index.nodes.clone().filter(|node| cluster.is_open(*node)).filter(usable).take(wanted);
                 self.taken.extend(nodes.map(|node| Claim { node, hold: Hold::Whole(0), host }));
@@ -76,20 +76,25 @@ impl Gang<'_> {
     fn take_best(&mut self, count: usize, gpus: u32, host: Host) -> Option<()> {
         let cluster = self.cluster;
         let usable = |node: &NodeId| {
-            cluster.nodes[*node].host.holds(host)
+            cluster.nodes[*node].room.host.holds(host)
                 && (self.allowed)(*node)
                 && self.taken.binary_search_by_key(node, |claim| claim.node).is_err()
         };
-        let mut offers: Vec<(Rank, Hold)> = Vec::new();
+        if count == 0 {
+            return Some(());
+        }
+        let mut offers: Vec<(Rank, Hold)> = Vec::with_capacity(count.min(cluster.node_count()));
         for index in self.pools.iter().map(|pool| &cluster.indexes[*pool]) {
-            for free in gpus as usize..index.by_whole.len() {
+            for free in index.free_counts(gpus) {
                 let nodes = index.with_whole(free).filter(usable).take(count);
                 offers.extend(nodes.filter_map(|node| cluster.offer(node, Portion::Whole(gpus), self.rule)));
             }
         }
         offers.sort_unstable_by_key(|(rank, _)| *rank);
         self.taken.extend(offers.get(..count)?.iter().map(|(rank, hold)| Claim { node: rank.2, hold: *hold, host }));
-        self.taken.sort_by_key(|claim| claim.node);
+        if !self.taken.is_sorted_by_key(|claim| claim.node) {
+            self.taken.sort_by_key(|claim| claim.node);
+        }
         Some(())
     }
 }

@@ -4,20 +4,23 @@ mod claim;
 mod fragmentation;
 mod gang;
 mod gpu;
+mod index;
 mod room;
 mod search;
 
 use std::ops::Range;
 
-use fixedbitset::FixedBitSet;
+use smallvec::SmallVec;
 
-pub(crate) use claim::{Claim, GpuId, Hold, Host, Need, NodeId, Placement, Portion, Shape};
+pub(crate) use claim::{Claim, GpuId, Hold, Host, Need, NodeId, Placement, PoolShare, Portion, Shape};
 pub(crate) use fragmentation::Fragmentation;
+pub(crate) use index::Totals;
 pub(crate) use search::Placer;
 
 use crate::study::{Pool, PoolId, Sharing};
-use crate::units::{Cpus, Gpus, Time};
+use crate::units::{Gpus, Time};
 use gpu::SharedGpu;
+use index::PoolIndex;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Cluster<'a> {
@@ -31,41 +34,24 @@ pub(crate) struct Cluster<'a> {
 #[derive(Clone, Debug)]
 struct Node {
     pool: PoolId,
-    /// Whether it takes new work.
-    open: bool,
-    /// A bit for each GPU that is free and can be had whole.
-    whole: u64,
-    free: Gpus,
-    stranded: Gpus,
-    host: Host,
-    has_all_cpus: bool,
+    room: Room,
     claims: u32,
     shared_gpus: Range<usize>,
     /// Counts changes, so that scores can be cached.
     version: u64,
 }
 
-/// A pool's open nodes by what they have free, so that placement does not scan them all.
-#[derive(Clone, Debug)]
-struct PoolIndex {
-    nodes: Range<NodeId>,
-    /// By the number of whole GPUs free: how many nodes, and which.
-    by_whole: Vec<(u32, FixedBitSet)>,
-    /// Nodes with room on a GPU that cannot be had whole.
-    partial: FixedBitSet,
-    totals: Totals,
-}
-
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(crate) struct Totals {
-    pub allocated: Gpus,
-    pub allocated_cpus: Cpus,
-    /// This and the rest count open nodes only.
-    pub free: Gpus,
-    pub stranded: Gpus,
-    pub whole_free: u64,
-    /// Nodes on which no CPU is allocated.
-    pub with_all_cpus: u64,
+/// What a node has free.
+#[derive(Clone, Copy, Debug, Default)]
+struct Room {
+    /// Whether it takes new work.
+    open: bool,
+    /// A bit for each GPU that is free and can be had whole, and the number of them.
+    whole: u64,
+    whole_count: u32,
+    free: Gpus,
+    stranded: Gpus,
+    host: Host,
 }
 
 /// The numbers of the bits that are set, lowest first.
@@ -84,30 +70,14 @@ impl<'a> Cluster<'a> {
         for (id, pool) in pools.iter().enumerate() {
             let (count, gpus) = (pool.count as usize, pool.node.gpus);
             let nodes = cluster.nodes.len()..cluster.nodes.len() + count;
-            let empty = FixedBitSet::with_capacity(count);
-            let by_whole = vec![(0, empty.clone()); gpus as usize + 1];
-            cluster.indexes.push(PoolIndex {
-                nodes: nodes.clone(),
-                by_whole,
-                partial: empty,
-                totals: Totals::default(),
-            });
+            cluster.indexes.push(PoolIndex::new(nodes.clone(), gpus));
+            let whole = u64::MAX.checked_shr(64 - gpus).unwrap_or(0);
+            let room = Room { whole, host: Host::of_node(pool), ..Room::default() };
             for node in nodes {
                 let first = cluster.shared_gpus.len();
                 let shared = if matches!(pool.sharing, Sharing::None) { 0 } else { gpus as usize };
                 cluster.shared_gpus.resize(first + shared, SharedGpu::default());
-                cluster.nodes.push(Node {
-                    pool: id,
-                    open: false,
-                    whole: u64::MAX.checked_shr(64 - gpus).unwrap_or(0),
-                    free: Gpus::ZERO,
-                    stranded: Gpus::ZERO,
-                    host: Host::of_node(pool),
-                    has_all_cpus: true,
-                    claims: 0,
-                    shared_gpus: first..first + shared,
-                    version: 0,
-                });
+                cluster.nodes.push(Node { pool: id, room, claims: 0, shared_gpus: first..first + shared, version: 0 });
                 cluster.set_open(node, true);
             }
         }
@@ -140,7 +110,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn is_open(&self, node: NodeId) -> bool {
-        self.nodes[node].open
+        self.nodes[node].room.open
     }
 
     pub fn is_idle(&self, node: NodeId) -> bool {
@@ -160,7 +130,7 @@ impl<'a> Cluster<'a> {
     }
 
     pub fn set_open(&mut self, node: NodeId, open: bool) {
-        self.change(node, |node, _| node.open = open);
+        self.change(node..node + 1, 0, |room, _| room.open = open);
     }
 
     /// Whether nothing else holds what this placement holds. Closed nodes and locked GPUs do not matter to it.
@@ -168,48 +138,84 @@ impl<'a> Cluster<'a> {
         placement.iter().all(|claim| {
             let (node, mask) = (&self.nodes[claim.node], claim.hold.mask());
             let shared = self.gpus_on(node);
-            node.host.holds(claim.host)
+            node.room.host.holds(claim.host)
                 && if shared.is_empty() {
-                    node.whole & mask == mask
+                    node.room.whole & mask == mask
                 } else {
                     bits(mask).all(|gpu| shared[gpu].has_room(&self.pools[node.pool], claim.hold))
                 }
         })
     }
 
-    pub fn claim(&mut self, placement: &[Claim]) {
+    pub fn claim(&mut self, mut placement: &[Claim]) {
         debug_assert!(self.has_room(placement), "nothing is allocated twice");
-        for claim in placement {
-            let (pool, share) = (self.pool_of(claim.node), self.share_of(claim));
-            let totals = self.change(claim.node, |node, shared| {
-                node.whole &= !claim.hold.mask();
-                node.host.cpus -= claim.host.cpus;
-                node.host.memory -= claim.host.memory;
-                node.claims += 1;
+        while let Some((claim, nodes)) = self.next_alike(&mut placement) {
+            let (pool, share, count) = (self.pool_of(claim.node), self.share_of(claim), nodes.len() as u32);
+            let totals = self.change(nodes, 1, |room, shared| {
+                room.whole &= !claim.hold.mask();
+                room.host.cpus -= claim.host.cpus;
+                room.host.memory -= claim.host.memory;
                 if !shared.is_empty() {
                     bits(claim.hold.mask()).for_each(|gpu| shared[gpu].take(pool, claim.hold));
                 }
             });
-            totals.allocated += share;
-            totals.allocated_cpus += claim.host.cpus;
+            totals.allocated += share * count;
+            totals.allocated_cpus.0 += claim.host.cpus.0 * u64::from(count);
         }
     }
 
-    pub fn release(&mut self, placement: &[Claim]) {
-        for claim in placement {
-            let (pool, share) = (self.pool_of(claim.node), self.share_of(claim));
-            let totals = self.change(claim.node, |node, shared| {
-                node.whole |= claim.hold.mask();
-                node.host.cpus += claim.host.cpus;
-                node.host.memory += claim.host.memory;
-                node.claims -= 1;
+    pub fn release(&mut self, mut placement: &[Claim]) {
+        while let Some((claim, nodes)) = self.next_alike(&mut placement) {
+            let (pool, share, count) = (self.pool_of(claim.node), self.share_of(claim), nodes.len() as u32);
+            let totals = self.change(nodes, -1, |room, shared| {
+                room.whole |= claim.hold.mask();
+                room.host.cpus += claim.host.cpus;
+                room.host.memory += claim.host.memory;
                 if !shared.is_empty() {
                     bits(claim.hold.mask()).for_each(|gpu| shared[gpu].give_back(pool, claim.hold));
                 }
             });
-            totals.allocated -= share;
-            totals.allocated_cpus -= claim.host.cpus;
+            totals.allocated -= share * count;
+            totals.allocated_cpus.0 -= claim.host.cpus.0 * u64::from(count);
         }
+    }
+
+    /// Takes off a placement's first claims, as far as they ask the same of neighbouring nodes in the same state.
+    /// A job over many nodes is then booked in a few steps.
+    #[inline]
+    fn next_alike<'p>(&self, placement: &mut &'p [Claim]) -> Option<(&'p Claim, Range<NodeId>)> {
+        let (first, others) = placement.split_first()?;
+        let (node, mut count) = (&self.nodes[first.node], 1);
+        if !others.is_empty() && node.shared_gpus.is_empty() {
+            let neighbours = &self.nodes[first.node + 1..self.indexes[node.pool].nodes.end];
+            let state = |room: &Room| (room.open, room.whole, room.host);
+            for (claim, other) in others.iter().zip(neighbours) {
+                let asks_the_same = claim.hold.mask() == first.hold.mask() && claim.host == first.host;
+                if claim.node != first.node + count || !asks_the_same || state(&other.room) != state(&node.room) {
+                    break;
+                }
+                count += 1;
+            }
+        }
+        *placement = &placement[count..];
+        Some((first, first.node..first.node + count))
+    }
+
+    /// What a placement holds in each of its pools.
+    pub fn by_pool(&self, mut placement: &[Claim]) -> SmallVec<[PoolShare; 1]> {
+        let mut shares = SmallVec::new();
+        while let Some(first) = placement.first() {
+            let mut share = PoolShare { pool: self.pool_id(first.node), ..PoolShare::default() };
+            let nodes = self.nodes_of(share.pool);
+            let (own, rest) = placement.split_at(placement.partition_point(|claim| claim.node < nodes.end));
+            for alike in own.chunk_by(|a, b| a.hold == b.hold && a.host.cpus == b.host.cpus) {
+                share.gpus += self.share_of(&alike[0]) * alike.len() as u32;
+                share.cpus.0 += alike[0].host.cpus.0 * alike.len() as u64;
+            }
+            shares.push(share);
+            placement = rest;
+        }
+        shares
     }
 
     /// The share in use on a GPU of a MIG pool.
@@ -223,12 +229,12 @@ impl<'a> Cluster<'a> {
 
     /// Stops new work from landing on a GPU of a MIG pool, until it is given a layout.
     pub fn lock(&mut self, gpu: GpuId) {
-        self.change(gpu.node, |_, shared| shared[gpu.index as usize].locked = true);
+        self.change(gpu.node..gpu.node + 1, 0, |_, shared| shared[gpu.index as usize].locked = true);
     }
 
     pub fn set_layout(&mut self, gpu: GpuId, layout: u32) {
         debug_assert!(self.used(gpu) == Gpus::ZERO || self.layout(gpu) == layout, "only an idle GPU is recut");
-        self.change(gpu.node, |_, shared| {
+        self.change(gpu.node..gpu.node + 1, 0, |_, shared| {
             let gpu = &mut shared[gpu.index as usize];
             (gpu.layout, gpu.locked) = (layout, false);
         });
@@ -242,65 +248,28 @@ impl<'a> Cluster<'a> {
         &self.gpus_on(&self.nodes[gpu.node])[gpu.index as usize]
     }
 
-    /// The only way that a node changes, so that the index always agrees with it.
-    fn change(&mut self, id: NodeId, change: impl FnOnce(&mut Node, &mut [SharedGpu])) -> &mut Totals {
-        let node = &mut self.nodes[id];
-        let (pool, index) = (&self.pools[node.pool], &mut self.indexes[node.pool]);
-        let shared = &mut self.shared_gpus[node.shared_gpus.clone()];
-        index.remove(id, node);
-        change(node, shared);
-        node.version += 1;
-        node.has_all_cpus = node.host.cpus == Host::of_node(pool).cpus;
+/// The only way that nodes change, so that the index always agrees with them. Several must be alike, and have no
+    /// shared GPUs. Each gains so many `claims`.
+    #[inline]
+    fn change(&mut self, ids: Range<NodeId>, claims: i32, change: impl FnOnce(&mut Room, &mut [SharedGpu])) -> &mut Totals {
+        let first = &self.nodes[ids.start];
+        let (pool, index) = (&self.pools[first.pool], &mut self.indexes[first.pool]);
+        let shared = &mut self.shared_gpus[first.shared_gpus.clone()];
+        let mut room = first.room;
+        change(&mut room, shared);
         if shared.is_empty() {
-            node.free = Gpus::whole(node.whole.count_ones());
+            room.whole_count = room.whole.count_ones();
+            room.free = Gpus::whole(room.whole_count);
         } else {
-            node.whole = shared.iter().rev().fold(0, |mask, gpu| mask << 1 | u64::from(gpu.is_whole_and_free(pool)));
-            node.free = shared.iter().map(|gpu| gpu.free(pool)).sum();
-            node.stranded = shared.iter().map(|gpu| gpu.stranded(pool)).sum();
+            room.whole = shared.iter().rev().fold(0, |mask, gpu| mask << 1 | u64::from(gpu.is_whole_and_free(pool)));
+            room.whole_count = room.whole.count_ones();
+            room.free = shared.iter().map(|gpu| gpu.free(pool)).sum();
+            room.stranded = shared.iter().map(|gpu| gpu.stranded(pool)).sum();
         }
-        index.insert(id, node);
+        index.update(ids.clone(), &first.room, &room);
+        for node in &mut self.nodes[ids] {
+            (node.room, node.claims, node.version) = (room, node.claims.wrapping_add_signed(claims), node.version + 1);
+        }
         &mut index.totals
-    }
-}
-
-impl PoolIndex {
-    fn insert(&mut self, id: NodeId, node: &Node) {
-        if node.open {
-            let (position, whole) = (id - self.nodes.start, node.whole.count_ones());
-            self.by_whole[whole as usize].0 += 1;
-            self.by_whole[whole as usize].1.insert(position);
-            if node.free > Gpus::whole(whole) {
-                self.partial.insert(position);
-            }
-            self.totals.free += node.free;
-            self.totals.stranded += node.stranded;
-            self.totals.whole_free += u64::from(whole);
-            self.totals.with_all_cpus += u64::from(node.has_all_cpus);
-        }
-    }
-
-    fn remove(&mut self, id: NodeId, node: &Node) {
-        if node.open {
-            let (position, whole) = (id - self.nodes.start, node.whole.count_ones());
-            self.by_whole[whole as usize].0 -= 1;
-            self.by_whole[whole as usize].1.remove(position);
-            if node.free > Gpus::whole(whole) {
-                self.partial.remove(position);
-            }
-            self.totals.free -= node.free;
-            self.totals.stranded -= node.stranded;
-            self.totals.whole_free -= u64::from(whole);
-            self.totals.with_all_cpus -= u64::from(node.has_all_cpus);
-        }
-    }
-
-    /// The open nodes with exactly this many whole GPUs free, lowest first.
-    fn with_whole(&self, free: usize) -> impl Iterator<Item = NodeId> {
-        let (count, nodes) = &self.by_whole[free];
-        nodes.ones().take(*count as usize).map(|position| self.nodes.start + position)
-    }
-
-    fn with_partial(&self) -> impl Iterator<Item = NodeId> {
-        self.partial.ones().map(|position| self.nodes.start + position)
     }
 }

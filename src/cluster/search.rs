@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::{Claim, Cluster, Fragmentation, Hold, Host, Need, NodeId, Placement, Portion, Shape, bits};
+use super::{Claim, Cluster, Fragmentation, Hold, Host, Need, NodeId, Placement, Portion, Shape};
 use crate::study::{PlacementRule, PoolId, Sharing};
 use crate::units::Gpus;
 
@@ -42,6 +42,7 @@ impl Cluster<'_> {
         self.find_shape(&need.shape, need.host, placer, allowed)
     }
 
+    #[inline]
     pub fn fits(&self, need: &Need) -> bool {
         self.fits_shape(&need.shape, need.host)
     }
@@ -50,6 +51,7 @@ impl Cluster<'_> {
         self.fits_shape(&need.shape, Host::default())
     }
 
+    #[inline]
     fn fits_shape(&self, shape: &Shape, host: Host) -> bool {
         let search = || self.find_shape(shape, host, &mut Placer::best_fit(), &|_| true).is_some();
         let counted = self.room_by_counting(shape, host);
@@ -67,6 +69,7 @@ impl Cluster<'_> {
             Shape::Gang { pools, gpus, .. } => {
                 pools.iter().map(|pool| unallocated(*pool)).sum::<Gpus>() >= Gpus::whole(*gpus)
             }
+            Shape::OneNode(ways) if let [(pool, portion)] = ways[..] => portion.share(&self.pools[pool]) <= unallocated(pool),
             Shape::OneNode(ways) => {
                 let pools = ways.chunk_by(|a, b| a.0 == b.0);
                 let total: Gpus = pools.map(|ways| unallocated(ways[0].0)).sum();
@@ -105,23 +108,25 @@ impl Cluster<'_> {
         allowed: Allowed,
     ) -> Option<(Rank, Claim)> {
         let (index, rule) = (&self.indexes[pool], placer.rule);
-        let usable = |node: &NodeId| self.nodes[*node].host.holds(host) && allowed(*node);
+        let usable = |node: &NodeId| self.nodes[*node].room.host.holds(host) && allowed(*node);
         let (least_whole, partly_used) = match portion {
-            Portion::Whole(count) => (count as usize, None),
+            Portion::Whole(count) => (count, None),
             _ => (1, Some(index.with_partial())),
         };
-        let buckets = least_whole..index.by_whole.len();
+        let buckets = index.free_counts(least_whole);
         let partly_used = partly_used.into_iter().flatten().filter(usable);
         let best = match &mut placer.fragmentation {
             Some(fragmentation) if !matches!(portion, Portion::Slice(_)) => {
                 let nodes = buckets.flat_map(|free| index.with_whole(free)).filter(usable).chain(partly_used);
                 fragmentation.best(self, nodes, portion, host)
             }
+            _ if rule == PlacementRule::BestFit && matches!(portion, Portion::Whole(_)) => {
+                self.offer(buckets.into_iter().find_map(|free| index.with_whole(free).find(usable))?, portion, rule)
+            }
             _ => {
                 // The rules cannot tell apart nodes with equally many whole GPUs free, except by number.
                 let firsts = buckets.filter_map(|free| index.with_whole(free).find(usable));
-                let decided_by_first = rule == PlacementRule::BestFit && matches!(portion, Portion::Whole(_));
-                let nodes = firsts.take(if decided_by_first { 1 } else { usize::MAX }).chain(partly_used);
+                let nodes = firsts.chain(partly_used);
                 nodes.filter_map(|node| self.offer(node, portion, rule)).min_by_key(|(rank, _)| *rank)
             }
         };
@@ -129,16 +134,17 @@ impl Cluster<'_> {
     }
 
     /// The best hold on one node, and how the node ranks.
+    #[inline]
     pub(super) fn offer(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<(Rank, Hold)> {
-        let node = &self.nodes[id];
+        let room = &self.nodes[id].room;
         let (free, lost_choices, hold) = match portion {
             Portion::Whole(count) => {
-                let mask = bits(node.whole).take(count as usize).fold(0, |mask, gpu| mask | 1 << gpu);
-                (Gpus::whole(node.whole.count_ones()), 0, Hold::Whole(mask))
+                let unwanted = (0..count).fold(room.whole, |rest, _| rest & rest.wrapping_sub(1));
+                (Gpus::whole(room.whole_count), 0, Hold::Whole(room.whole ^ unwanted))
             }
             _ => {
                 let (lost_choices, hold) = self.best_gpu(id, portion, rule)?;
-                (node.free, lost_choices, hold)
+                (room.free, lost_choices, hold)
             }
         };
         let rank = match rule {

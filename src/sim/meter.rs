@@ -1,8 +1,8 @@
 //! Where the hardware's time goes, from the end of the warm-up to the horizon.
 
-use crate::cluster::{Claim, Cluster};
+use crate::cluster::{Cluster, PoolShare};
 use crate::study::{Pool, PoolId, Workloads};
-use crate::units::{Cpus, Gpus, Time};
+use crate::units::{Gpus, Time};
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Usage {
@@ -62,12 +62,19 @@ impl Timeline {
     }
 
     fn add(&mut self, row: impl FnOnce(&mut Self) -> &mut Vec<f64>, from: Time, to: Time, amount: f64) {
-        let (step, horizon) = (self.step, self.horizon);
-        let steps =
-            (from.nanos() / step.nanos()..).zip(row(self).iter_mut().skip((from.nanos() / step.nanos()) as usize));
-        for (index, mean) in steps.take_while(|(index, _)| step * *index < to) {
+        let (step, horizon, to) = (self.step, self.horizon, to.min(self.horizon));
+        if from >= to || amount == 0.0 {
+            return;
+        }
+        let (first, last, row) = (from.nanos() / step.nanos(), (to.nanos() - 1) / step.nanos(), row(self));
+        let mut add_part = |index: u64| {
             let (start, end) = (step * index, (step * (index + 1)).min(horizon));
-            *mean += amount * (to.min(end) - from.max(start)).secs() / (end - start).secs();
+            row[index as usize] += amount * (to.min(end) - from.max(start)).secs() / (end - start).secs();
+        };
+        add_part(first);
+        if last > first {
+            add_part(last);
+            row[first as usize + 1..last as usize].iter_mut().for_each(|mean| *mean += amount);
         }
     }
 }
@@ -130,9 +137,9 @@ impl<'a> Meter<'a> {
         }
     }
 
-    pub fn charge(&mut self, holder: Holder, cluster: &Cluster, placement: &[Claim], from: Time, to: Time) {
+    pub fn charge(&mut self, holder: Holder, shares: &[PoolShare], from: Time, to: Time) {
         let secs = self.scored_secs(from, to);
-        for (pool, gpus, cpus) in by_pool(cluster, placement) {
+        for &PoolShare { pool, gpus, cpus } in shares {
             let usage = &mut self.usage.pools[pool];
             usage.allocated_gpu_secs += gpus.count() * secs;
             usage.allocated_cpu_secs += cpus.count() * secs;
@@ -170,12 +177,4 @@ impl<'a> Meter<'a> {
     pub fn finish(self) -> Usage {
         self.usage
     }
-}
-
-/// What a placement holds in each of its pools.
-pub(super) fn by_pool(cluster: &Cluster, placement: &[Claim]) -> impl Iterator<Item = (PoolId, Gpus, Cpus)> {
-    placement.chunk_by(|a, b| cluster.pool_id(a.node) == cluster.pool_id(b.node)).map(|claims| {
-        let gpus = claims.iter().map(|claim| cluster.share_of(claim)).sum();
-        (cluster.pool_id(claims[0].node), gpus, Cpus(claims.iter().map(|claim| claim.host.cpus.0).sum()))
-    })
 }

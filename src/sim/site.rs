@@ -21,6 +21,8 @@ pub(super) struct Site<'a> {
     pub serving: Serving<'a>,
     /// Counts changes to the cluster that are not a job's start or end.
     pub epoch: u64,
+    /// Without one, every open node is paid for and ready.
+    has_elastic_pool: bool,
 }
 
 impl<'a> Site<'a> {
@@ -47,6 +49,7 @@ impl<'a> Site<'a> {
             meter,
             serving,
             epoch: 0,
+ has_elastic_pool: design.pools.iter().any(|pool| pool.elastic.is_some()),
         };
         site.start_supply(seed);
         site.start_layouts();
@@ -58,14 +61,28 @@ impl<'a> Site<'a> {
         self.cluster.find(need, &mut self.placer, &|node| self.nodes.is_held(node))
     }
 
+    /// How long until all of a placement's nodes would have started.
+    pub fn time_to_ready(&self, placement: &[Claim]) -> Time {
+        let startup = |claim: &Claim| match self.nodes.ready_at(claim.node) {
+            Some(ready_at) => ready_at - self.now,
+            None => self.cluster.pool_of(claim.node).startup,
+        };
+        if self.has_elastic_pool { placement.iter().map(startup).max().unwrap_or_default() } else { Time::ZERO }
+    }
+
     /// Rents the nodes that it must, and gives the time at which all are ready.
     pub fn claim(&mut self, placement: &[Claim]) -> Time {
         self.cluster.claim(placement);
+        if !self.has_elastic_pool {
+            return self.now;
+        }
         placement.iter().fold(self.now, |ready, claim| ready.max(self.rent(claim.node)))
     }
 
     pub fn release(&mut self, placement: &[Claim]) {
         self.cluster.release(placement);
-        placement.iter().for_each(|claim| self.note_if_idle(claim.node));
+        if self.has_elastic_pool {
+            placement.iter().for_each(|claim| self.note_if_idle(claim.node));
+        }
     }
 }

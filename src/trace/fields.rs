@@ -138,6 +138,7 @@ impl<'t> Columns<'t> {
     }
 
     /// `read` for a column that the table need not have.
+    #[inline]
     pub fn optional<T>(
         &self,
         field: Field,
@@ -147,6 +148,7 @@ impl<'t> Columns<'t> {
         self.get(field).map_or(Ok(None), |cells| read(&cells, row))
     }
 
+    #[inline]
     pub fn text(&self, field: Field, row: usize) -> Option<&'t str> {
         self.get(field)?.value(row)
     }

@@ -169,7 +169,7 @@ impl PrefixBlocks {
 pub(crate) struct Label(NonZeroU32);
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Labels(IndexSet<String>);
+pub(crate) struct Labels(IndexSet<String, rustc_hash::FxBuildHasher>);
 
 impl Labels {
     pub fn intern(&mut self, text: &str) -> Label {

@@ -211,6 +211,12 @@ impl FineTime {
         Time(u64::try_from(self.0.div_ceil(1 << Self::FRACTION_BITS)).unwrap_or(u64::MAX))
     }
 
+    #[cold]
+    #[inline(never)]
+    fn wide_product(self, times: u64) -> Self {
+        Self(self.0.saturating_mul(times.into())).min(Self::NEVER)
+    }
+
     /// Multiplies by `numerator / denominator`, rounding down.
     pub fn times_ratio(self, numerator: u32, denominator: u32) -> Self {
         Self(self.0.saturating_mul(numerator.into()) / u128::from(denominator))
@@ -233,8 +239,11 @@ impl Sub for FineTime {
 /// Stops at `NEVER`, so that sums of products cannot overflow.
 impl Mul<u64> for FineTime {
     type Output = Self;
+    #[inline]
     fn mul(self, times: u64) -> Self {
-        Self(self.0.saturating_mul(times.into())).min(Self::NEVER)
+        // Up to a few hours, one multiplication gives it.
+        let narrow = u64::try_from(self.0).ok().and_then(|ticks| ticks.checked_mul(times));
+        narrow.map_or_else(|| self.wide_product(times), |ticks| Self(ticks.into()))
     }
 }
 

@@ -1,13 +1,14 @@
 //! A job from the moment that it is given hardware until it ends or loses it.
 
 use rustc_hash::FxHashMap;
+use smallvec::SmallVec;
 
 use super::progress::{Attempt, Progress};
 use super::{Fate, JobId, Jobs, WaitCause};
-use crate::cluster::{Claim, GpuId, Placement, Portion};
+use crate::cluster::{Claim, GpuId, Placement, PoolShare, Portion};
 use crate::perf::{Pace, Part, Seat};
 use crate::sim::calendar::Event;
-use crate::sim::meter::{Holder, by_pool};
+use crate::sim::meter::Holder;
 use crate::sim::serving::slowdown;
 use crate::sim::site::Site;
 use crate::study::{Blocked, Pool, Sharing};
@@ -16,6 +17,7 @@ use crate::units::{Gpus, Time};
 /// A placement, and how the job would fare on it.
 pub(super) struct Offer {
     pub placement: Placement,
+    shares: SmallVec<[PoolShare; 1]>,
     pace: Pace,
     attempt: Attempt,
     /// Until its nodes have started and its slice is cut.
@@ -26,6 +28,7 @@ pub(super) struct Offer {
 
 pub(super) struct Run {
     pub placement: Placement,
+    shares: SmallVec<[PoolShare; 1]>,
     pace: Pace,
     attempt: Attempt,
     pub claimed_at: Time,
@@ -86,27 +89,24 @@ impl<'a> Jobs<'a> {
     }
 
     pub(super) fn offer(&self, site: &Site, id: JobId, placement: Placement) -> Offer {
+        let shares = site.cluster.by_pool(&placement);
         let portion = match &placement[..] {
             [only] => only.hold.portion(),
-            all => Portion::Whole(all.iter().map(|claim| claim.hold.mask().count_ones()).sum()),
+            _ => Portion::Whole(shares.iter().map(|share| share.gpus.rounded_up()).sum()),
         };
         // A job over several kinds of node goes at the pace of the slowest.
-        let pools = by_pool(&site.cluster, &placement).map(|(pool, ..)| &site.design.pools[pool]);
+        let pools = shares.iter().map(|share| &site.design.pools[share.pool]);
         let attempts = pools.map(|pool| self.attempt_on(id, pool, portion, placement.len() as u32));
         let (pace, attempt) = attempts.max_by_key(|(_, attempt)| attempt.work).expect("a placement is never empty");
-        let startup = |claim: &Claim| match site.nodes.ready_at(claim.node) {
-            Some(ready_at) => ready_at - site.now,
-            None => site.cluster.pool_of(claim.node).startup,
-        };
-        let delay = placement.iter().map(startup).max().unwrap_or_default() + site.cluster.time_to_cut(&placement);
-        Offer { placement, pace, attempt, delay, estimate: delay + self.estimate(id, attempt) }
+        let delay = site.time_to_ready(&placement) + site.cluster.time_to_cut(&placement);
+        Offer { placement, shares, pace, attempt, delay, estimate: delay + self.estimate(id, attempt) }
     }
 
     pub(super) fn start(
         &mut self,
         site: &mut Site,
         id: JobId,
-        Offer { placement, pace, attempt, delay, estimate }: Offer,
+        Offer { placement, shares, pace, attempt, delay, estimate }: Offer,
     ) {
         self.dequeue(site, id);
         site.claim(&placement);
@@ -123,7 +123,7 @@ impl<'a> Jobs<'a> {
             site.calendar.add(begins_at, Event::JobBegin { job: id });
         }
         let run =
-            Run { placement, pace, attempt, claimed_at: site.now, begins_at, ends_at, expected_end, own_begin: None };
+            Run { placement, shares, pace, attempt, claimed_at: site.now, begins_at, ends_at, expected_end, own_begin: None };
         self.running.insert(id, run);
     }
 
@@ -183,7 +183,7 @@ impl<'a> Jobs<'a> {
         let (class, asked) = (&self.classes[entry.class as usize], entry.job.gpus);
         let holder = Holder { workload: self.workloads.services.len() + class.stream, team: Some(entry.team as usize) };
         self.teams.give_back(class, now);
-        site.meter.charge(holder, &site.cluster, &run.placement, run.claimed_at, now);
+        site.meter.charge(holder, &run.shares, run.claimed_at, now);
         let elapsed = match run.own_begin.zip(time_sliced_gpu(site, &run.placement)) {
             Some((own_begin, gpu)) => {
                 let load = self.load(id, &run);
@@ -192,7 +192,7 @@ impl<'a> Jobs<'a> {
             }
             None => {
                 let busy_secs = run.pace.busy.get() * site.meter.scored_secs(run.begins_at, now);
-                for (pool, gpus, _) in by_pool(&site.cluster, &run.placement) {
+                for &PoolShare { pool, gpus, .. } in &run.shares {
                     // A fraction that was rounded up leaves the rest idle.
                     let used = if asked.is_fraction() && asked < Gpus::ONE { gpus.min(asked) } else { gpus };
                     site.meter.pool(pool).busy_gpu_secs += used.count() * busy_secs;
@@ -240,7 +240,7 @@ impl<'a> Jobs<'a> {
         progress.worked += saved;
         progress.interruptions += 1;
         let lost_in_window = site.meter.scored_secs(site.now - lost, site.now);
-        for (pool, gpus, _) in by_pool(&site.cluster, &run.placement) {
+        for &PoolShare { pool, gpus, .. } in &run.shares {
             site.meter.pool(pool).lost_gpu_secs += gpus.count() * lost_in_window;
             if self.is_scored(id) {
                 self.score_of(id).lost_gpu_secs += gpus.count() * lost.secs();

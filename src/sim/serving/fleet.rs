@@ -305,7 +305,7 @@ impl Group {
 
     fn charge(&mut self, site: &mut Site, member: &Member) {
         let holder = Holder { workload: self.spec(site).service, team: None };
-        site.meter.charge(holder, &site.cluster, &member.placement, member.claimed_at, site.now);
+        site.meter.charge(holder, &site.cluster.by_pool(&member.placement), member.claimed_at, site.now);
         self.score.ready_secs += site.meter.scored_secs(member.ready_at, site.now);
     }
 

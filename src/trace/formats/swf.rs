@@ -1,10 +1,9 @@
 //! The Standard Workload Format: 18 numbers a job, -1 where unknown, under `;` comments.
 
-use super::cell;
 use crate::diagnostic::{Result, WarningKind};
 use crate::trace::document::Document;
 use crate::trace::spec::{Processors, TraceSpec};
-use crate::trace::table::{Conventions, Moment, Table};
+use crate::trace::table::{Conventions, Moment, Table, whole_number};
 use crate::trace::tally::Tally;
 
 #[rustfmt::skip]
@@ -16,11 +15,19 @@ fn is_comment(line: &str) -> bool {
     line.trim_start().starts_with([';', '#'])
 }
 
-fn numbers(line: &str) -> Option<[Option<f64>; 18]> {
-    let numbers =
-        line.split_whitespace().take(19).map(|word| word.parse::<f64>().ok().filter(|number| number.is_finite()));
-    let numbers: [f64; 18] = numbers.collect::<Option<Vec<_>>>()?.try_into().ok()?;
-    Some(numbers.map(|number| (number >= 0.0).then_some(number)))
+/// The row's numbers as they are written, and empty where unknown.
+fn numbers(line: &str) -> Option<[&str; 18]> {
+    let (mut words, mut numbers) = (line.split_ascii_whitespace(), [""; 18]);
+    for number in &mut numbers {
+        let word = words.next()?;
+        let is_known = word != "-1" && (word.bytes().all(|byte| byte.is_ascii_digit()) || parsed(word)? >= 0.0);
+        *number = if is_known { word } else { "" };
+    }
+    words.next().is_none().then_some(numbers)
+}
+
+fn parsed(word: &str) -> Option<f64> {
+    whole_number(word).map(|number| number as f64).or_else(|| word.parse().ok().filter(|it: &f64| it.is_finite()))
 }
 
 pub(in crate::trace) fn recognises(document: &Document) -> bool {
@@ -50,11 +57,12 @@ pub(in crate::trace) fn table<'a>(
             table.broken.push((line, "the row is not 18 numbers".to_owned()));
             continue;
         };
-        let Some(processors) = held.filter(|held| *held > 0.0).or(asked) else {
+        let processors = if parsed(held).is_some_and(|held| held > 0.0) { held } else { asked };
+        let Some(count) = parsed(processors) else {
             tally.skip("with an unknown size");
             continue;
         };
-        let state = match status.map(|status| status as u8) {
+        let state = match parsed(status).map(|status| status as u8) {
             Some(2..=4) => {
                 tally.skip("part of a job that has a row of its own");
                 continue;
@@ -62,31 +70,11 @@ pub(in crate::trace) fn table<'a>(
             Some(5) => "cancelled",
             _ => "ended",
         };
-        let submit = submit.map(|time| {
-            zero.map_or(time.to_string(), |zero| Moment::from_unix_seconds(zero + time).timestamp().to_string())
-        });
-        let (gpus, cpus) =
-            if spec.processors == Some(Processors::Cpus) { (0.0, processors) } else { (processors, 0.0) };
-        let memory = memory.map(|each| each * processors);
-        let [id, wait, run, memory, limit, user, group, partition] =
-            [id, wait, run, memory, limit, user, group, partition].map(cell);
-        table.add_row(
-            line,
-            [
-                id,
-                cell(submit),
-                wait,
-                run,
-                gpus.to_string(),
-                cpus.to_string(),
-                memory,
-                limit,
-                state.to_owned(),
-                user,
-                group,
-                partition,
-            ],
-        );
+        let date = zero.and_then(|zero| Some(Moment::from_unix_seconds(zero + parsed(submit)?).timestamp().to_string()));
+        let submit = date.as_deref().unwrap_or(submit);
+        let (gpus, cpus) = if spec.processors == Some(Processors::Cpus) { ("0", processors) } else { (processors, "") };
+        let memory = parsed(memory).map(|each| ((each * count) as u64).to_string()).unwrap_or_default();
+        table.add_row(line, [id, submit, wait, run, gpus, cpus, &memory, limit, state, user, group, partition]);
     }
     Ok(table)
 }

@@ -50,6 +50,10 @@ pub(in crate::trace) fn identity(name: impl Hash) -> u64 {
 }
 
 impl JobRow {
+    fn since(self, zero: Moment) -> Job {
+        Job { submit: self.at.since(zero), ..self.job }
+    }
+
     fn start(&self) -> Moment {
         self.at.after(self.job.recorded_wait.unwrap_or_default())
     }
@@ -59,12 +63,17 @@ impl JobLog {
     pub fn finish(mut self, spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> Result<(JobTrace, Hidden)> {
         self.close_open_jobs(tally);
         self.drop_repeats(tally);
-        self.rows.sort_by_key(|row| row.at);
+        if !self.rows.is_sorted_by_key(|row| row.at) {
+            // Rows are large, so it is quicker to move each once.
+            self.rows.sort_by_cached_key(|row| row.at);
+        }
         if !spec.replay_unmet || self.rows.is_empty() {
             tally.skip_many("never started", self.unstarted.len());
         }
         let window = window::cut(&self.rows, |row| row.at, &HABITS, spec, context.timezone, tally)?;
-        let mut rows = self.rows[window.rows.clone()].to_vec();
+        let mut rows = self.rows;
+        rows.truncate(window.rows.end);
+        rows.drain(..window.rows.start);
         if spec.only_gpu_jobs == Some(true) {
             rows.retain(|row| row.job.gpus > Gpus::ZERO);
             tally.skip_many("without GPUs", window.rows.len() - rows.len());
@@ -74,10 +83,8 @@ impl JobLog {
         }
         let is_wanted =
             |job: &Unstarted| spec.only_gpu_jobs != Some(true) || !job.has_size || job.row.job.gpus > Gpus::ZERO;
-        let on_clock = |rows: &[JobRow]| -> Vec<Job> {
-            rows.iter().map(|row| Job { submit: row.at.since(rows[0].at), ..row.job }).collect()
-        };
-        let mut jobs = on_clock(&rows);
+        let mut zero = rows[0].at;
+        let mut jobs: Vec<Job> = rows.into_iter().map(|row| row.since(zero)).collect();
         let all_unstarted = self.unstarted.len();
         self.unstarted.retain(|job| {
             is_wanted(job) && window.moments.contains(&job.row.at) && window.zero.since(job.row.at) < Time::YEAR
@@ -90,15 +97,17 @@ impl JobLog {
                 return Err(Error::new("over 20,000,000 jobs never started").help(help).under("replay_unmet"));
             }
             tally.skip_many("never started", all_unstarted - self.unstarted.len());
-            rows.extend(self.unstarted.iter().flat_map(|job| std::iter::repeat_n(job.row, job.tasks as usize)));
-            rows.sort_by_key(|row| row.at);
-            jobs = on_clock(&rows);
+            let earliest = self.unstarted.iter().map(|job| job.row.at).fold(zero, Moment::min);
+            jobs.iter_mut().for_each(|job| job.submit += zero.since(earliest));
+            zero = earliest;
+            jobs.extend(self.unstarted.iter().flat_map(|job| std::iter::repeat_n(job.row.since(zero), job.tasks as usize)));
+            jobs.sort_by_key(|job| job.submit);
         }
         if jobs.iter().all(|job| job.gpus == Gpus::ZERO) {
             let remedy = "if they had GPUs that the log does not count, set gpus_per_node for this trace";
             tally.warn(WarningKind::NoGpus, "none of the jobs asks for a GPU", remedy);
         }
-        let start = window.start.map(|_| rows[0].at.timestamp());
+        let start = window.start.map(|_| zero.timestamp());
         Ok((JobTrace { jobs, labels: self.labels, start, ..JobTrace::default() }, hidden))
     }
 
@@ -114,18 +123,17 @@ impl JobLog {
     /// Of a job that overlapping exports show twice, the later state is kept: it has run for longer.
     fn drop_repeats(&mut self, tally: &mut Tally) {
         let before = self.rows.len() + self.unstarted.len();
-        let (mut places, mut kept) = (FxHashMap::default(), Vec::<JobRow>::with_capacity(self.rows.len()));
-        for row in &self.rows {
-            let place = row.identity.map(|id| *places.entry((id, row.at, row.start())).or_insert(kept.len()));
-            match place.and_then(|place| kept.get_mut(place)) {
-                Some(earlier) if earlier.is_open || !row.is_open && row.job.duration > earlier.job.duration => {
-                    *earlier = *row
-                }
-                Some(_) => {}
-                None => kept.push(*row),
+        let (mut places, mut kept) = (FxHashMap::default(), 0);
+        for index in 0..self.rows.len() {
+            let row = &self.rows[index];
+            let place = row.identity.map_or(kept, |id| *places.entry((id, row.at, row.start())).or_insert(kept));
+            let (earlier, is_new) = (&self.rows[place], place == kept);
+            if place != index && (is_new || earlier.is_open || !row.is_open && row.job.duration > earlier.job.duration) {
+                self.rows[place] = *row;
             }
+            kept += usize::from(is_new);
         }
-        self.rows = kept;
+        self.rows.truncate(kept);
         let mut seen: FxHashSet<_> = places.into_keys().map(|(id, at, _)| (id, at)).collect();
         self.unstarted.reverse();
         self.unstarted.retain(|job| job.row.identity.is_none_or(|id| seen.insert((id, job.row.at))));
@@ -136,6 +144,9 @@ impl JobLog {
 
 /// Each job that never ran takes its duration, and its size if need be, from one of its size that did.
 fn give_sizes(unstarted: &mut [Unstarted], ran: &[Job], seed: u64) {
+    if unstarted.is_empty() {
+        return;
+    }
     let mut by_size: FxHashMap<Gpus, Vec<&Job>> = FxHashMap::default();
     ran.iter().for_each(|job| by_size.entry(job.gpus).or_default().push(job));
     let mut random = stream(seed, "unstarted jobs", 0);

@@ -41,16 +41,18 @@ impl<'t> Cells<'t> {
         &self.column.name
     }
 
+    #[inline]
     pub fn text(&self, row: usize) -> &'t str {
-        self.column.cell(row)
+        self.table.cell(self.column, row)
     }
 
     /// The text, unless it is one of the ways to write "no value".
+    #[inline]
     pub fn value(&self, row: usize) -> Option<&'t str> {
-        const NOTHING: [&str; 10] = ["", "-", "n/a", "[n/a]", "na", "nan", "nat", "null", "none", "unknown"];
+        const NOTHING: [&str; 9] = ["-", "n/a", "[n/a]", "na", "nan", "nat", "null", "none", "unknown"];
         let text = self.text(row);
         let is_digit = text.as_bytes().first().is_some_and(u8::is_ascii_digit);
-        (is_digit || !NOTHING.iter().any(|word| text.eq_ignore_ascii_case(word))).then_some(text)
+        (is_digit || !text.is_empty() && !NOTHING.iter().any(|word| text.eq_ignore_ascii_case(word))).then_some(text)
     }
 
     pub fn bad(&self, row: usize, problem: &str, help: impl Into<String>) -> BadCell {
@@ -81,7 +83,7 @@ impl<'t> Cells<'t> {
         if !text.is_empty() && text.len() < 300 && text.bytes().all(|byte| byte.is_ascii_digit()) {
             return Ok(Some(text.into()));
         }
-        match (number::plain(text, DecimalMark::Point), number::plain(text, DecimalMark::Comma)) {
+        match number::readings(text) {
             (Some(point), Some(comma)) if point != comma => match self.table.decimal_mark() {
                 Some(DecimalMark::Comma) => Ok(Some(comma)),
                 Some(DecimalMark::Point) => Ok(Some(point)),
@@ -99,6 +101,9 @@ impl<'t> Cells<'t> {
     }
 
     fn float(&self, row: usize, text: &str, whole: bool) -> Parsed<Option<f64>> {
+        if let Some(number) = number::whole(text) {
+            return Ok(Some(number as f64));
+        }
         Ok(self.plain(row, text, whole)?.and_then(|plain| plain.parse().ok()))
     }
 
@@ -116,10 +121,16 @@ impl<'t> Cells<'t> {
     }
 
     /// A whole number from 0 to `most`.
+    #[inline]
     pub fn count(&self, row: usize, most: u32) -> Parsed<Option<u32>> {
-        if let Some(count) = self.text(row).parse().ok().filter(|count| *count <= most) {
-            return Ok(Some(count));
+        match number::whole(self.text(row)) {
+            Some(count) if count <= most.into() => Ok(Some(count as u32)),
+            _ => self.count_in_any_form(row, most),
         }
+    }
+
+    #[cold]
+    fn count_in_any_form(&self, row: usize, most: u32) -> Parsed<Option<u32>> {
         let Some(text) = self.value(row) else { return Ok(None) };
         match self.float(row, text, true)? {
             Some(count) if count.fract() == 0.0 && (0.0..=most.into()).contains(&count) => Ok(Some(count as u32)),
@@ -171,7 +182,9 @@ impl<'t> Cells<'t> {
     pub fn duration(&self, row: usize) -> Parsed<Option<Time>> {
         let Some(text) = self.value(row) else { return Ok(None) };
         let unit = self.table.conventions.duration_unit.map(|unit| unit.length()).or_else(|| self.name().time_unit());
-        let duration = if text.contains(':') {
+        let duration = if let Some(count) = number::whole(text) {
+            Some(unit.unwrap_or(Time::SECOND) * count)
+        } else if text.contains(':') {
             let is_short = text.matches(':').count() == 1 && !text.contains('-');
             if is_short && unit.is_none() && clock_time(text, Time::SECOND).is_some() {
                 let help = "set duration_unit = \"h\" for hours:minutes, or \"min\" for minutes:seconds";

@@ -55,7 +55,7 @@ pub(crate) struct Clock<'t> {
     timezone: TimeZone,
     order: OnceCell<Option<DateOrder>>,
     /// The last ISO date read: its text up to the minute, its zone's text, and that minute.
-    last_minute: Cell<(&'t str, &'t str, i64)>,
+    last_minute: Cell<([u8; 16], &'t str, i64)>,
 }
 
 impl<'t> Clock<'t> {
@@ -79,7 +79,7 @@ impl<'t> Clock<'t> {
             unit: None,
             timezone,
             order: OnceCell::new(),
-            last_minute: Cell::new(("", "", 0)),
+            last_minute: Cell::new(([0; 16], "", 0)),
         };
         let sample = sample_numbers(cells)?;
         let Some(&(middle, middle_row)) = sample.get(sample.len() / 2) else { return Ok(clock) };
@@ -116,7 +116,7 @@ impl<'t> Clock<'t> {
             Some(unit) if !self.is_dated => Self::in_unit(cells, unit.length()),
             _ => Self::new(cells, Some(Time::SECOND)),
         }?;
-        if let Some(order) = self.is_dated.then(|| self.date_order()).flatten() {
+        if let Some(order) = self.shown_order() {
             other.order = OnceCell::from(Some(order));
         }
         Ok(other)
@@ -124,14 +124,31 @@ impl<'t> Clock<'t> {
 
     /// What the column has shown of itself, which holds for the later parts of its file.
     pub fn settled(&self) -> (Option<TimeUnit>, Option<DateOrder>) {
-        (self.unit, self.unit.is_none().then(|| self.date_order()).flatten())
+        (self.unit, self.shown_order())
     }
 
+    /// Numbers and ISO dates say nothing of the order of day and month, so their column is not searched.
+    fn shown_order(&self) -> Option<DateOrder> {
+        (self.unit.is_none() && split_iso(self.cells.text(0)).is_none()).then(|| self.date_order()).flatten()
+    }
+
+    #[inline]
     pub fn required(&self, row: usize) -> Parsed<Moment> {
         self.moment(row)?.ok_or_else(|| self.cells.missing(row))
     }
 
+    #[inline]
     pub fn moment(&self, row: usize) -> Parsed<Option<Moment>> {
+        let (last_minute, last_zone, start) = self.last_minute.get();
+        match split_iso(self.cells.text(row)) {
+            Some((minute, nanos, zone)) if minute == last_minute && zone.bytes().eq(last_zone.bytes()) => {
+                Ok(Some(Moment(start.saturating_add(nanos))))
+            }
+            _ => self.moment_in_any_form(row),
+        }
+    }
+
+    fn moment_in_any_form(&self, row: usize) -> Parsed<Option<Moment>> {
         let Some(text) = self.cells.value(row) else { return Ok(None) };
         let nanos = match self.unit {
             Some(unit) => self.cells.plain(row, text, false)?.and_then(|plain| self.numeric(&plain, unit)),
@@ -154,12 +171,7 @@ impl<'t> Clock<'t> {
     }
 
     fn dated(&self, row: usize, text: &'t str) -> Parsed<Option<i64>> {
-        let iso = split_iso(text);
-        let (last_minute, last_zone, minute_nanos) = self.last_minute.get();
-        if let Some((minute, nanos, zone)) = iso {
-            if minute == last_minute && zone == last_zone {
-                return Ok(minute_nanos.checked_add(nanos));
-            }
+        if let Some((minute, nanos, zone)) = split_iso(text) {
             let instant = date::parse(text, DateOrder::DayFirst).and_then(|date| date.nanos(&self.timezone));
             if let Some(start) = instant.and_then(|instant| instant.checked_sub(nanos)) {
                 self.last_minute.set((minute, zone, start));
@@ -216,7 +228,8 @@ fn sample_numbers(cells: Cells) -> Parsed<Vec<(f64, usize)>> {
 }
 
 /// Splits `2026-03-02T08:00:05.25Z` into the text up to the minute, the nanoseconds since, and the zone.
-fn split_iso(text: &str) -> Option<(&str, i64, &str)> {
+#[inline]
+fn split_iso(text: &str) -> Option<([u8; 16], i64, &str)> {
     let [
         b'0'..=b'9',
         _,
@@ -245,10 +258,10 @@ fn split_iso(text: &str) -> Option<(&str, i64, &str)> {
     let seconds = i64::from((tens - b'0') * 10 + (ones - b'0')) * 1_000_000_000;
     let (nanos, end) = match rest {
         [b'.' | b',', digits @ ..] => {
-            let count = digits.iter().take_while(|digit| digit.is_ascii_digit()).count();
-            (date::nanos_of(&digits[..count]), 20 + count)
+            let (nanos, count) = date::leading_nanos(digits);
+            (nanos, 20 + count)
         }
         _ => (0, 19),
     };
-    Some((&text[..16], seconds + i64::from(nanos), &text[end..]))
+    Some((*text.as_bytes().first_chunk()?, seconds + i64::from(nanos), &text[end..]))
 }

@@ -79,7 +79,7 @@ impl<'a> Scanner<'a> {
         let mut hour: i8 = hour.parse().ok()?;
         let minute = self.eat(&[':']).then(|| self.digits().parse().ok())??;
         let second: i8 = if self.eat(&[':']) { self.digits().parse().ok()? } else { 0 };
-        let nanos = if self.eat(&['.', ',']) { nanos_of(self.digits().as_bytes()) } else { 0 };
+        let nanos = if self.eat(&['.', ',']) { leading_nanos(self.digits().as_bytes()).0 } else { 0 };
         self.take(char::is_whitespace);
         let mut ahead = Scanner(self.0);
         if let half @ ("am" | "pm") = ahead.word().as_str() {
@@ -121,9 +121,12 @@ enum Part {
     Number(i16),
 }
 
-/// The digits after a decimal point, as nanoseconds.
-pub(super) fn nanos_of(digits: &[u8]) -> i32 {
-    (0..9).fold(0, |nanos, place| nanos * 10 + digits.get(place).map_or(0, |digit| i32::from(digit - b'0')))
+/// The digits that follow a decimal point, as nanoseconds, and how many there are.
+#[inline]
+pub(super) fn leading_nanos(text: &[u8]) -> (i32, usize) {
+    const PLACES: [i32; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
+    let digits = text.iter().take_while(|digit| digit.is_ascii_digit());
+    digits.fold((0, 0), |(nanos, count), digit| (nanos + i32::from(digit - b'0') * PLACES.get(count).unwrap_or(&0), count + 1))
 }
 
 /// `order` counts only where day and month are both numbers and the year is last.

@@ -35,7 +35,12 @@ pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
         table.header_text = &text[header.offset..text.len() - records.rest.len()];
     }
     let mut rows = Rows::new(table, line, &cells, wanted)?;
-    while let Some((line, closed)) = records.next(&mut cells) {
+    let mut plain = Vec::new();
+    loop {
+        while let Some(line) = records.next_plain(&mut plain) {
+            rows.add(line, &plain);
+        }
+        let Some((line, closed)) = records.next(&mut cells) else { return Ok(()) };
         if closed {
             rows.add(line, &cells);
             if given.is_none() && rows.table.rows() == 0 && rows.table.set_aside.last() == Some(&UNITS) {
@@ -45,7 +50,6 @@ pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
             rows.table.broken.push((line, "a quote opens here and is never closed".to_owned()));
         }
     }
-    Ok(())
 }
 
 fn is_comment(line: &str) -> bool {
@@ -105,6 +109,30 @@ struct Records<'a> {
 type Cell<'a> = std::borrow::Cow<'a, str>;
 
 impl<'a> Records<'a> {
+    /// A quicker `next` for the commonest record: a whole line that starts with a digit and has no quotes.
+    #[inline]
+    fn next_plain(&mut self, cells: &mut Vec<&'a str>) -> Option<u32> {
+        let (text, mut start) = (self.rest, 0);
+        if self.separator == b' ' || !text.as_bytes().first()?.is_ascii_digit() {
+            return None;
+        }
+        cells.clear();
+        for at in memchr::memchr3_iter(self.separator, b'\n', b'"', text.as_bytes()) {
+            let (cell, mark) = (&text[start..at], text.as_bytes()[at]);
+            start = at + 1;
+            match mark {
+                b'"' => break,
+                b'\n' => {
+                    cells.push(cell.strip_suffix('\r').unwrap_or(cell));
+                    (self.rest, self.line) = (&text[start..], self.line + 1);
+                    return Some(self.line - 1);
+                }
+                _ => cells.push(cell),
+            }
+        }
+        None
+    }
+
     /// Gives the record's first line, and whether its quotes were closed.
     fn next(&mut self, cells: &mut Vec<Cell<'a>>) -> Option<(u32, bool)> {
         cells.clear();

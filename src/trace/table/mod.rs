@@ -16,7 +16,7 @@ pub(crate) use cells::{BadCell, Cells, Parsed, clock_time};
 pub(crate) use clock::{Clock, Moment};
 pub(crate) use date::{DateOrder, Written, parse as parse_date};
 pub(crate) use name::{Name, SizeUnit, TimeUnit};
-pub(crate) use number::DecimalMark;
+pub(crate) use number::{DecimalMark, whole as whole_number};
 
 use super::document::Document;
 use crate::diagnostic::{Error, Place, Result, suggest};
@@ -59,6 +59,8 @@ pub(crate) struct Table<'a> {
     header_line: u32,
     /// To put above the file's later parts.
     pub header_text: &'a str,
+    /// The cells that are not in the document as they stand.
+    made: String,
     /// The line on which each row starts.
     lines: Vec<u32>,
     /// Rows that could not be split into the header's columns: the line, and why.
@@ -73,16 +75,15 @@ pub(crate) struct Table<'a> {
 struct Column {
     name: Name,
     wanted: bool,
-    text: String,
-    /// Where each row's cell ends in `text`. Rows past the last are empty.
-    ends: Vec<u32>,
+    /// Rows past the last are empty.
+    spans: Vec<Span>,
 }
 
-impl Column {
-    fn cell(&self, row: usize) -> &str {
-        let Some(&end) = self.ends.get(row) else { return "" };
-        &self.text[row.checked_sub(1).map_or(0, |before| self.ends[before]) as usize..end as usize]
-    }
+/// Where a cell lies in the document's text followed by the table's `made`.
+#[derive(Clone, Copy, Default)]
+struct Span {
+    start: u32,
+    end: u32,
 }
 
 impl<'a> Table<'a> {
@@ -102,7 +103,7 @@ impl<'a> Table<'a> {
         for day in 0..self.columns.len() {
             let Some(stem) = self.columns[day].name.key().strip_suffix("date") else { continue };
             let is_time_of_day = |column: &Column| {
-                let (ending, first) = (column.name.key().strip_prefix(stem), column.cell(0));
+                let (ending, first) = (column.name.key().strip_prefix(stem), self.cell(column, 0));
                 let is_hour = |text: &str| text.parse::<u8>().is_ok_and(|hour| hour < 24);
                 matches!(ending, Some("time" | "hour"))
                     && first.split_once(':').map_or(ending == Some("hour") && is_hour(first), |(hour, _)| is_hour(hour))
@@ -110,20 +111,24 @@ impl<'a> Table<'a> {
             let Some(time) = self.columns.iter().position(is_time_of_day).filter(|_| self.columns[day].wanted) else {
                 continue;
             };
-            let (mut text, mut ends) = (String::new(), Vec::new());
-            for row in 0..self.rows() {
+            let join = |row| {
                 // A spreadsheet's day comes with a midnight of its own.
-                let (day, time) =
-                    (self.columns[day].cell(row).trim_end_matches(" 00:00:00.000"), self.columns[time].cell(row));
-                if !day.is_empty() || !time.is_empty() {
-                    text.extend([day, " ", time, if time.contains(':') { "" } else { ":00" }]);
-                }
-                ends.push(text.len() as u32);
-            }
-            for column in [day, time] {
-                (self.columns[column].text, self.columns[column].ends) = (text.clone(), ends.clone());
-            }
+                let day = self.cell(&self.columns[day], row).trim_end_matches(" 00:00:00.000");
+                let time = self.cell(&self.columns[time], row);
+                let minutes = if time.contains(':') { "" } else { ":00" };
+                if day.is_empty() && time.is_empty() { String::new() } else { format!("{day} {time}{minutes}") }
+            };
+            let joined: Vec<String> = (0..self.rows()).map(join).collect();
+            let spans: Vec<Span> = joined.iter().map(|cell| span_of(cell, self.document, &mut self.made)).collect();
+            (self.columns[day].spans, self.columns[time].spans) = (spans.clone(), spans);
         }
+    }
+
+    #[inline]
+    fn cell(&self, column: &Column, row: usize) -> &str {
+        let Span { start, end } = column.spans.get(row).copied().unwrap_or_default();
+        let (start, end, text) = (start as usize, end as usize, &self.document.text);
+        if end <= text.len() { &text[start..end] } else { &self.made[start - text.len()..end - text.len()] }
     }
 
     /// An empty table, for a format that is not one to fill.
@@ -142,6 +147,7 @@ impl<'a> Table<'a> {
             columns: Vec::new(),
             header_line: document.lines_before + 1,
             header_text: "",
+            made: String::new(),
             lines: Vec::new(),
             broken: Vec::new(),
             set_aside: Vec::new(),
@@ -162,10 +168,11 @@ impl<'a> Table<'a> {
 
     fn add_column(&mut self, name: &str, wanted: Wanted) -> usize {
         let name = Name::new(name);
-        self.columns.push(Column { wanted: wanted(&name), name, text: String::new(), ends: Vec::new() });
+        self.columns.push(Column { wanted: wanted(&name), name, spans: Vec::new() });
         self.columns.len() - 1
     }
 
+    #[inline]
     pub fn add_row<S: AsRef<str>>(&mut self, line: u32, cells: impl IntoIterator<Item = S>) {
         self.lines.push(line);
         for (column, cell) in (0..self.columns.len()).zip(cells) {
@@ -174,18 +181,14 @@ impl<'a> Table<'a> {
     }
 
     /// Fills one cell of the newest row, unless it is filled already.
+    #[inline(always)]
     fn set(&mut self, column: usize, cell: &str) {
         let (column, rows) = (&mut self.columns[column], self.lines.len());
-        if column.wanted && column.ends.len() < rows {
-            if column.ends.len() + 1 < rows {
-                column.ends.resize(rows - 1, column.text.len() as u32);
+        if column.wanted && column.spans.len() < rows {
+            if column.spans.len() + 1 < rows {
+                column.spans.resize(rows - 1, Span::default());
             }
-            let cell = trimmed(cell);
-            // No document is this large; only text that grew in decoding could be.
-            if column.text.len() + cell.len() <= u32::MAX as usize {
-                column.text.push_str(cell);
-            }
-            column.ends.push(column.text.len() as u32);
+            column.spans.push(span_of(trimmed(cell), self.document, &mut self.made));
         }
     }
 
@@ -253,12 +256,25 @@ impl<'a> Table<'a> {
         self.conventions.decimal.or_else(|| {
             *self.decimal.get_or_init(|| {
                 let wanted = self.columns.iter().filter(|column| column.wanted);
-                number::decimal_mark(wanted.flat_map(|column| (0..self.rows()).map(|row| column.cell(row))))
+                number::decimal_mark(wanted.flat_map(|column| (0..self.rows()).map(|row| self.cell(column, row))))
             })
         })
     }
 }
 
+/// Text that is a slice of the document is not copied.
+#[inline(always)]
+fn span_of(cell: &str, document: &Document, made: &mut String) -> Span {
+    let mut start = cell.as_ptr().addr().wrapping_sub(document.text.as_ptr().addr());
+    if start >= document.text.len() {
+        start = document.text.len() + made.len();
+        made.push_str(cell);
+    }
+    // No document is too large for this; only text that grew in decoding could be.
+    u32::try_from(start + cell.len()).map_or(Span::default(), |end| Span { start: start as u32, end })
+}
+
+#[inline(always)]
 fn trimmed(cell: &str) -> &str {
     match cell.as_bytes() {
         [] | [b'!'..=b'~'] | [b'!'..=b'~', .., b'!'..=b'~'] => cell,

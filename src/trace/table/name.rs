@@ -10,6 +10,8 @@ pub(crate) struct Name {
     key: String,
     /// Where the unit starts in `key`, for a name like `duration_s` or `Memory (GiB)`.
     stem: usize,
+    time_unit: Option<Time>,
+    size_unit: Option<Bytes>,
 }
 
 impl Name {
@@ -21,7 +23,9 @@ impl Name {
             time_unit(word).is_some() || size_unit(word).is_some() || OTHER_UNITS.contains(&word.as_str())
         };
         let unit = words.last().filter(is_unit).filter(|_| words.len() > 1);
-        Self { text: text.to_owned(), stem: key.len() - unit.map_or(0, String::len), key }
+        let unit = unit.map_or("", String::as_str);
+        let (time_unit, size_unit) = (time_unit(unit), size_unit(unit));
+        Self { text: text.to_owned(), stem: key.len() - unit.len(), key, time_unit, size_unit }
     }
 
     pub fn text(&self) -> &str {
@@ -41,11 +45,11 @@ impl Name {
     }
 
     pub fn time_unit(&self) -> Option<Time> {
-        time_unit(self.unit())
+        self.time_unit
     }
 
     pub fn size_unit(&self) -> Option<Bytes> {
-        size_unit(self.unit())
+        self.size_unit
     }
 
     pub fn is_percent(&self) -> bool {

@@ -23,6 +23,9 @@ impl DecimalMark {
 
 /// Splits "1 234,5 MiB" into the number and what follows it.
 pub(super) fn split_unit(text: &str) -> (&str, &str) {
+    if text.bytes().all(|byte| byte.is_ascii_digit() || byte == b'.') {
+        return (text, "");
+    }
     let is_exponent =
         |at: usize| at > 0 && text[at + 1..].trim_start_matches(['+', '-']).starts_with(|c: char| c.is_ascii_digit());
     let unit = text.char_indices().find(|&(at, c)| match c {
@@ -31,6 +34,26 @@ pub(super) fn split_unit(text: &str) -> (&str, &str) {
     });
     let (number, unit) = text.split_at(unit.map_or(text.len(), |(at, _)| at));
     (number.trim_end(), unit)
+}
+
+/// The commonest number: digits alone, few enough that a float holds them exactly.
+#[inline]
+pub(crate) fn whole(text: &str) -> Option<u64> {
+    let add = |sum: u64, byte: u8| byte.is_ascii_digit().then(|| sum * 10 + u64::from(byte - b'0'));
+    if (1..=15).contains(&text.len()) { text.bytes().try_fold(0, add) } else { None }
+}
+
+/// `plain` with a decimal point, and with a decimal comma.
+pub(super) fn readings(text: &str) -> (Option<Cow<'_, str>>, Option<Cow<'_, str>>) {
+    let point = text.bytes().position(|byte| !byte.is_ascii_digit()).unwrap_or(text.len());
+    if let [b'.', fraction @ ..] = &text.as_bytes()[point..]
+        && (1..30).contains(&point)
+        && fraction.iter().all(u8::is_ascii_digit)
+        && (fraction.len() != 3 || point > 3)
+    {
+        return (Some(text.into()), None);
+    }
+    (plain(text, DecimalMark::Point), plain(text, DecimalMark::Comma))
 }
 
 /// The number in the form that Rust parses, if `text` is a number with this decimal mark.
@@ -56,8 +79,9 @@ pub(super) fn plain(text: &str, mark: DecimalMark) -> Option<Cow<'_, str>> {
 /// The mark that some cells can only be read with, unless others can only be read with the other.
 pub(super) fn decimal_mark<'a>(cells: impl Iterator<Item = &'a str>) -> Option<DecimalMark> {
     let mut found = None;
-    for (number, _) in cells.map(split_unit).filter(|(number, unit)| unit.len() <= 3 && number.contains(['.', ','])) {
-        let mark = match (plain(number, DecimalMark::Point), plain(number, DecimalMark::Comma)) {
+    let marked = cells.filter(|cell| cell.bytes().any(|byte| matches!(byte, b'.' | b',')));
+    for (number, _) in marked.map(split_unit).filter(|(_, unit)| unit.len() <= 3) {
+        let mark = match readings(number) {
             (Some(_), None) => DecimalMark::Point,
             (None, Some(_)) => DecimalMark::Comma,
             _ => continue,
@@ -71,6 +95,9 @@ pub(super) fn decimal_mark<'a>(cells: impl Iterator<Item = &'a str>) -> Option<D
 
 /// `plain` times `unit`, exactly: a float would lose the microseconds of a Unix time.
 pub(super) fn times(plain: &str, unit: u64) -> Option<i128> {
+    if let Some(number) = whole(plain) {
+        return Some(i128::from(number) * i128::from(unit));
+    }
     let (whole, fraction) = plain.split_once('.').unwrap_or((plain, ""));
     let is_digits = |text: &str| text.bytes().all(|byte| byte.is_ascii_digit());
     if whole.len() > 19 || !is_digits(whole) || !is_digits(fraction) {
