@@ -26,6 +26,12 @@ pub(super) struct Args {
     /// Replace the study if it exists
     #[arg(long)]
     force: bool,
+    /// How fast demand grows in a year, such as 0.4 for 40%
+    #[arg(long, value_name = "SHARE", value_parser = growth)]
+    growth: Option<f64>,
+    /// The years that a design must last, and is costed for [default: 5]
+    #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=30))]
+    years: Option<u32>,
     /// The kind of work
     #[arg(long, help_heading = "Work without a log", requires = "amount")]
     #[arg(value_parser = ["chat", "code", "rag", "summarize", "vision", "training", "experiments"])]
@@ -42,6 +48,10 @@ pub(super) struct Args {
     /// The day that it starts, such as 2027-03-01
     #[arg(long, help_heading = "Work without a log", requires = "preset", value_name = "DATE")]
     launch: Option<String>,
+}
+
+fn growth(text: &str) -> Result<f64, &'static str> {
+    text.parse().ok().filter(|growth| (0.0..=10.0).contains(growth)).ok_or("give a share from 0 to 10, such as 0.4")
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
@@ -62,6 +72,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         folder: args.out.parent().unwrap_or(Path::new("")),
         model: args.reading.model.as_deref(),
         gpu: args.reading.gpu.as_deref(),
+        growth: args.growth,
+        years: args.years,
     };
     let draft = draft(&inputs, &options)?;
     write_new(&args.out, args.force, &|file| file.write_all(draft.text.as_bytes()))?;

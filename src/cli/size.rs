@@ -35,6 +35,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write) -> Result<bool> {
     let study = Study::read(&args.study)?;
     args.publish.check()?;
+    crate::plan::of_length(&study).iter().for_each(output::warn);
     let results = if args.remote.is_asked() {
         let switches =
             [("--most-demand", args.most_demand), ("--quick", args.quick)].into_iter().filter(|(_, is_on)| *is_on);

@@ -52,6 +52,8 @@ pub(crate) enum Portion {
     Part {
         share: Gpus,
         memory: Bytes,
+        /// How busy a time-sliced replica is expected to keep the GPU, so that busy ones can be kept apart.
+        load: Gpus,
     },
 }
 
@@ -61,9 +63,18 @@ impl Portion {
             Part::Cpu => Self::Whole(0),
             Part::Whole(count) => Self::Whole(count),
             Part::Slice(profile) => Self::Slice(profile),
-            Part::Fraction(share) => Self::Part { share, memory: pool.gpu_memory().scaled(share.count()) },
-            Part::TimeSliced(memory) => Self::Part { share: pool.sharing.slot(), memory },
+            Part::Fraction(share) => {
+                Self::Part { share, memory: pool.gpu_memory().scaled(share.count()), load: Gpus::ZERO }
+            }
+            Part::TimeSliced(memory) => {
+                let load = Gpus::try_from(deployment.peak_work / f64::from(deployment.replicas.max(1)));
+                Self::Part { share: pool.sharing.slot(), memory, load: load.unwrap_or(Gpus::ONE) }
+            }
         }
+    }
+
+    pub fn load(self) -> Gpus {
+        if let Self::Part { load, .. } = self { load } else { Gpus::ZERO }
     }
 
     pub fn share(self, pool: &Pool) -> Gpus {
@@ -116,6 +127,7 @@ pub(crate) enum Hold {
         gpu: u8,
         share: Gpus,
         memory: Bytes,
+        load: Gpus,
     },
 }
 
@@ -124,7 +136,7 @@ impl Hold {
         match self {
             Self::Whole(mask) => Portion::Whole(mask.count_ones()),
             Self::Slice { profile, .. } => Portion::Slice(profile),
-            Self::Part { share, memory, .. } => Portion::Part { share, memory },
+            Self::Part { share, memory, load, .. } => Portion::Part { share, memory, load },
         }
     }
 

@@ -59,7 +59,11 @@ impl Gang<'_> {
             self.taken.reserve(wanted.min(index.nodes.len()));
             if gpus > 0 {
                 let nodes = index.with_whole(spec.node.gpus).filter(usable).take(wanted);
-                self.taken.extend(nodes.map(|node| Claim { node, hold: Hold::Whole(cluster.nodes[node].room.whole), host }));
+                self.taken.extend(nodes.map(|node| Claim {
+                    node,
+                    hold: Hold::Whole(cluster.nodes[node].room.whole),
+                    host,
+                }));
             } else {
                 let nodes = index.nodes.clone().filter(|node| cluster.is_open(*node)).filter(usable).take(wanted);
                 self.taken.extend(nodes.map(|node| Claim { node, hold: Hold::Whole(0), host }));

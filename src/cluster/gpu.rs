@@ -7,6 +7,7 @@ use crate::units::{Bytes, Gpus};
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(super) struct SharedGpu {
     pub used: Gpus,
+    pub load: Gpus,
     memory: Bytes,
     /// A bit for each MIG memory slice in use.
     pub slices: u8,
@@ -49,7 +50,7 @@ impl SharedGpu {
     pub fn offer(&self, gpu: u8, pool: &Pool, portion: Portion) -> Option<Hold> {
         let hold = match portion {
             Portion::Whole(_) => return None,
-            Portion::Part { share, memory } => Hold::Part { gpu, share, memory },
+            Portion::Part { share, memory, load } => Hold::Part { gpu, share, memory, load },
             Portion::Slice(profile) => {
                 let (mig, _) = pool.mig()?;
                 let is_free = |start: u8| mig.profiles[profile as usize].mask(start) & self.slices == 0;
@@ -71,6 +72,7 @@ impl SharedGpu {
     pub fn take(&mut self, pool: &Pool, hold: Hold) {
         let (share, memory, slices) = footprint(pool, hold);
         self.used += share;
+        self.load += hold.portion().load();
         self.memory += memory;
         self.slices |= slices;
     }
@@ -78,6 +80,7 @@ impl SharedGpu {
     pub fn give_back(&mut self, pool: &Pool, hold: Hold) {
         let (share, memory, slices) = footprint(pool, hold);
         self.used -= share;
+        self.load -= hold.portion().load();
         self.memory -= memory;
         self.slices &= !slices;
     }

@@ -125,7 +125,8 @@ impl PoolIndex {
 
     /// The set's own iterator also runs backwards, and is several times slower for it.
     fn members<'s>(&self, set: &'s FixedBitSet) -> impl Iterator<Item = NodeId> + use<'s> {
-        let (mut words, mut word, mut first) = (set.as_slice().iter(), 0, self.nodes.start.wrapping_sub(usize::BITS as usize));
+        let (mut words, mut word, mut first) =
+            (set.as_slice().iter(), 0, self.nodes.start.wrapping_sub(usize::BITS as usize));
         std::iter::from_fn(move || {
             while word == 0 {
                 (word, first) = (*words.next()?, first.wrapping_add(usize::BITS as usize));

@@ -248,10 +248,15 @@ impl<'a> Cluster<'a> {
         &self.gpus_on(&self.nodes[gpu.node])[gpu.index as usize]
     }
 
-/// The only way that nodes change, so that the index always agrees with them. Several must be alike, and have no
+    /// The only way that nodes change, so that the index always agrees with them. Several must be alike, and have no
     /// shared GPUs. Each gains so many `claims`.
     #[inline]
-    fn change(&mut self, ids: Range<NodeId>, claims: i32, change: impl FnOnce(&mut Room, &mut [SharedGpu])) -> &mut Totals {
+    fn change(
+        &mut self,
+        ids: Range<NodeId>,
+        claims: i32,
+        change: impl FnOnce(&mut Room, &mut [SharedGpu]),
+    ) -> &mut Totals {
         let first = &self.nodes[ids.start];
         let (pool, index) = (&self.pools[first.pool], &mut self.indexes[first.pool]);
         let shared = &mut self.shared_gpus[first.shared_gpus.clone()];

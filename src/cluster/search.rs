@@ -69,7 +69,9 @@ impl Cluster<'_> {
             Shape::Gang { pools, gpus, .. } => {
                 pools.iter().map(|pool| unallocated(*pool)).sum::<Gpus>() >= Gpus::whole(*gpus)
             }
-            Shape::OneNode(ways) if let [(pool, portion)] = ways[..] => portion.share(&self.pools[pool]) <= unallocated(pool),
+            Shape::OneNode(ways) if let [(pool, portion)] = ways[..] => {
+                portion.share(&self.pools[pool]) <= unallocated(pool)
+            }
             Shape::OneNode(ways) => {
                 let pools = ways.chunk_by(|a, b| a.0 == b.0);
                 let total: Gpus = pools.map(|ways| unallocated(ways[0].0)).sum();
@@ -137,20 +139,17 @@ impl Cluster<'_> {
     #[inline]
     pub(super) fn offer(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<(Rank, Hold)> {
         let room = &self.nodes[id].room;
-        let (free, lost_choices, hold) = match portion {
+        let (free, (load, lost_choices, hold)) = match portion {
             Portion::Whole(count) => {
                 let unwanted = (0..count).fold(room.whole, |rest, _| rest & rest.wrapping_sub(1));
-                (Gpus::whole(room.whole_count), 0, Hold::Whole(room.whole ^ unwanted))
+                (Gpus::whole(room.whole_count), (Gpus::ZERO, 0, Hold::Whole(room.whole ^ unwanted)))
             }
-            _ => {
-                let (lost_choices, hold) = self.best_gpu(id, portion, rule)?;
-                (room.free, lost_choices, hold)
-            }
+            _ => (room.free, self.best_gpu(id, portion, rule)?),
         };
         let rank = match rule {
             PlacementRule::FirstFit => (0, Gpus::ZERO, id),
             PlacementRule::BestFit => (0, free, id),
-            PlacementRule::Spread => (0, Gpus::whole(u64::BITS) - free, id),
+            PlacementRule::Spread => ((load.count() * 1e6) as u64, Gpus::whole(u64::BITS) - free, id),
             PlacementRule::LeastFragmentation => (lost_choices.into(), free, id),
         };
         Some((rank, hold))
@@ -163,8 +162,8 @@ impl Cluster<'_> {
         gpus.filter_map(move |(index, gpu)| Some((index, gpu.offer(index as u8, pool, portion)?)))
     }
 
-    /// Also gives how many (profile, start) pairs a slice would rule out.
-    fn best_gpu(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<(u32, Hold)> {
+    /// Also gives that GPU's load, and how many (profile, start) pairs a slice would rule out.
+    fn best_gpu(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<(Gpus, u32, Hold)> {
         let (gpus, pool) = (self.gpus_on(&self.nodes[id]), self.pool_of(id));
         // Time-sliced neighbours slow each other, so the device plugin hands out the least used GPU.
         let emptiest_first = rule == PlacementRule::Spread || matches!(pool.sharing, Sharing::TimeSlice { .. });
@@ -177,8 +176,8 @@ impl Cluster<'_> {
                 PlacementRule::FirstFit => (0, Gpus::ZERO),
                 _ => (lost_choices, before.free(pool)),
             };
-            (order, lost_choices, hold)
+            ((before.load, order), lost_choices, hold)
         });
-        scored.min_by_key(|(order, ..)| *order).map(|(_, lost_choices, hold)| (lost_choices, hold))
+        scored.min_by_key(|(order, ..)| *order).map(|((load, _), lost_choices, hold)| (load, lost_choices, hold))
     }
 }

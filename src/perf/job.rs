@@ -25,6 +25,8 @@ pub(crate) struct JobSpeed {
     pub recorded_storage: Option<Bandwidth>,
     /// The CPUs that a job kept busy for each GPU.
     pub cpus_per_gpu: Option<f64>,
+    /// The log's limits were filled in afterwards, and stopped no job.
+    pub limits_are_no_cap: bool,
 }
 
 /// Where a job is placed.
@@ -99,12 +101,18 @@ impl Move<'_> {
 }
 
 impl JobSpeed {
+    /// Whether something other than the GPU set the job's length.
+    pub fn is_fixed(&self, job: &Job) -> bool {
+        let reached_limit = !self.limits_are_no_cap && job.limit.is_some_and(|limit| job.duration >= limit);
+        job.interactive || job.timed_out || reached_limit
+    }
+
     /// `recorded_on` is the job's own, and overrides the stream's.
     pub fn pace(&self, job: &Job, recorded_on: Option<&Gpu>, seat: &Seat) -> Pace {
         let measured = job.gpu_util.or(self.gpu_util);
         let loading = self.data_loading.map_or(0.0, Share::get);
         let busy = measured.map_or(1.0 - loading, Share::get);
-        let is_fixed = job.interactive || job.timed_out || job.limit.is_some_and(|limit| job.duration >= limit);
+        let is_fixed = self.is_fixed(job);
         let gpu = seat.node.gpu.as_deref().filter(|_| !is_fixed && seat.part != Part::Cpu && job.gpus > Gpus::ZERO);
         let Some(to) = gpu else { return Pace { stretch: 1.0, busy: Share::new(busy) } };
 

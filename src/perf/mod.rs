@@ -23,7 +23,7 @@ pub(crate) use engine::{Engine, Precision};
 pub(crate) use job::{JobSpeed, Pace, Seat};
 pub(crate) use library::Library;
 pub(crate) use provenance::{ExpectedError, Provenance, Source, TestedRange};
-pub(crate) use replica::{ReplicaCost, Speed, Unservable, datasheet_cost, replica_speed};
+pub(crate) use replica::{ReplicaCost, Speed, TYPICAL_BATCH, Unservable, datasheet_cost, replica_speed};
 pub(crate) use step::{StepCost, StepLoad, StepTerms};
 pub(crate) use timing::{Calibration, TimingEntry, Timings};
 

@@ -8,7 +8,7 @@ use super::datasheet::Setup;
 use super::device::{Device, Part};
 use super::engine::Engine;
 use super::provenance::{ExpectedError, Provenance, Source};
-use super::step::StepCost;
+use super::step::{StepCost, StepLoad};
 use super::timing::{Form, Timing, Timings};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result, suggest};
@@ -18,6 +18,9 @@ pub(super) const CARRIED_LLM_ERROR: ExpectedError = ExpectedError { median: 0.14
 /// Of batch times on the largest slice of an A100, carried to its smaller ones.
 pub(super) const CARRIED_TO_SLICE_ERROR: ExpectedError = ExpectedError { median: 0.06, p90: 0.355 };
 
+/// Replicas that keep an SLA seldom decode more sequences at once.
+pub(crate) const TYPICAL_BATCH: u64 = 32;
+
 #[derive(Clone, Debug, PartialEq)]
 pub(crate) enum ReplicaCost {
     Llm(StepCost),
@@ -25,6 +28,20 @@ pub(crate) enum ReplicaCost {
 }
 
 impl ReplicaCost {
+    /// A rough figure for the seconds of a well-loaded replica that one request takes. It ignores queues and SLAs.
+    pub fn occupancy(&self, most_at_once: u32, input: u64, output: u64) -> f64 {
+        match self {
+            Self::Batch(cost) => cost.time(most_at_once).secs() / f64::from(most_at_once.min(cost.limit())),
+            Self::Llm(cost) => {
+                let batch = (cost.kv_tokens / (input + output).max(1)).clamp(1, TYPICAL_BATCH.min(most_at_once.into()));
+                let decode = StepLoad { decoding: batch, context: batch * (input + output / 2), ..StepLoad::default() };
+                let mixed = StepLoad { prefill_tokens: input, prefill_pairs: input * input / 2, ..decode };
+                let step = cost.step(&decode).secs();
+                cost.step(&mixed).secs() - step + step * output as f64 / batch as f64
+            }
+        }
+    }
+
     /// Every step or batch takes `factor` times as long.
     pub fn slowed(&self, factor: f64) -> Self {
         match self {

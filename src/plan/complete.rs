@@ -10,6 +10,7 @@ use super::fingerprint;
 use crate::cluster::Portion;
 use crate::cost::least_cost;
 use crate::diagnostic::Result;
+use crate::perf::Part;
 use crate::sim::{self, Outcome};
 use crate::study::{Deployment, Design, Load, Pool};
 
@@ -39,16 +40,38 @@ fn is_better(more: &Outcome, fewer: &Outcome) -> bool {
         || more.sla.iter().zip(&fewer.sla).any(|(more, fewer)| more.overall() > fewer.overall())
 }
 
+/// Where the search for the replicas starts.
+fn guess(option: &Deployment, load: &Load) -> u32 {
+    ((option.peak_work * load.0[option.service]).ceil() as u32).clamp(1, MOST_REPLICAS)
+}
+
 impl Planner<'_> {
     pub fn complete(&self, mut design: Design, load: &Load) -> Result<Design> {
         for open in std::mem::take(&mut design.open) {
-            let mut sized = Vec::new();
-            for option in open.options {
+            let mut sized: Vec<(bool, f64, Deployment)> = Vec::new();
+            let mut options = open.options;
+            // With the most promising first, one simulation rules out each of the others in its pool.
+            let promise = |it: &Deployment| {
+                self.price(&design.pools[it.pool], &Deployment { replicas: guess(it, load), ..it.clone() })
+            };
+            if !open.has_replicas && options.iter().all(|it| matches!(it.device.part, Part::Whole(_))) {
+                options.sort_by(|a, b| promise(a).total_cmp(&promise(b)));
+            }
+            for option in options {
+                let rivals = sized.iter().filter(|it| !it.0 && !open.has_replicas).map(|(.., rival)| rival);
+                if self.is_outdone(&design, &option, rivals, load)? {
+                    continue;
+                }
                 let (replicas, is_enough) = self.replicas(&design, &option, open.has_replicas, load)?;
                 let option = Deployment { replicas, is_worked_out: true, ..option };
                 sized.push((!is_enough, self.price(&design.pools[option.pool], &option), option));
             }
-            sized.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
+            sized.sort_by(|a, b| {
+                a.0.cmp(&b.0)
+                    .then(a.1.total_cmp(&b.1))
+                    .then(a.2.pool.cmp(&b.2.pool))
+                    .then(b.2.replicas.cmp(&a.2.replicas))
+            });
             let has_room = |option: &Deployment| {
                 let mut trial = design.clone();
                 trial.deployments.push(option.clone());
@@ -60,6 +83,21 @@ impl Planner<'_> {
             design.deployments.push(sized.swap_remove(best).2);
         }
         Ok(design)
+    }
+
+    /// Whether it misses the SLA on as many of a pool's whole GPUs as a rival keeps it on.
+    fn is_outdone<'d>(
+        &self,
+        design: &Design,
+        option: &Deployment,
+        rivals: impl Iterator<Item = &'d Deployment>,
+        load: &Load,
+    ) -> Result<bool> {
+        let gpus = |it: &Deployment| if let Part::Whole(gpus) = it.device.part { Some(gpus) } else { None };
+        let fewest = rivals.filter(|it| it.pool == option.pool).filter_map(|it| Some(gpus(it)? * it.replicas)).min();
+        let Some(replicas) = fewest.zip(gpus(option)).map(|(fewest, each)| fewest / each) else { return Ok(false) };
+        let alone = || self.simulator.alone(design, &[&Deployment { replicas, ..option.clone() }], load);
+        Ok(replicas == 0 || !keeps_sla(&*alone()?))
     }
 
     /// Of the share of the pool's nodes that the replicas take.
@@ -79,16 +117,16 @@ impl Planner<'_> {
         if is_given {
             return Ok((option.replicas, keeps_sla(&*with(option.replicas)?)));
         }
-        let key =
-            format!("{} {}", fingerprint::of_replicas(option, &design.pools[option.pool]), load.0[option.service]);
+        let replica = fingerprint::of_replicas(option, &design.pools[option.pool]);
+        let key = format!("{replica} {} {:?}", load.0[option.service], design.scheduler.placement);
         self.replica_counts.get(key, || {
             let has_sla = !self.study.workloads.services[option.service].sla.is_empty();
-            let (mut count, mut fewer) = (1, None::<Arc<Outcome>>);
+            let (mut count, mut fewer) = (guess(option, load), None::<Arc<Outcome>>);
             let ample = loop {
                 let alone = with(count)?;
                 if has_sla && keeps_sla(&alone) {
-                    let fewest =
-                        bisect((count / 2).into(), count.into(), |count| Ok(keeps_sla(&*with(count as u32)?)))?;
+                    let too_few = if fewer.is_some() { count / 2 } else { 0 };
+                    let fewest = bisect(too_few.into(), count.into(), |count| Ok(keeps_sla(&*with(count as u32)?)))?;
                     return Ok((fewest as u32, true));
                 }
                 if fewer.is_some_and(|fewer| !is_better(&alone, &fewer)) || count >= MOST_REPLICAS {

@@ -40,6 +40,8 @@ impl Planner<'_> {
             assumptions.extend(design.assumptions.iter().cloned().collect::<IndexSet<_>>());
             featured = Some(featured::of(self, &design, table)?);
         }
+        let guesses = warnings.iter().filter(|warning| warning.kind == WarningKind::GuessedJobSpeed);
+        let thin_evidence = doubts::thin_evidence(study).into_iter().chain(guesses.cloned()).collect();
         Ok(Results {
             version: VERSION,
             command,
@@ -47,7 +49,7 @@ impl Planner<'_> {
             recommended: best.map(|best| &designs[best]).filter(|best| best.passes()).map(|best| best.name.clone()),
             designs,
             warnings,
-            thin_evidence: doubts::thin_evidence(study),
+            thin_evidence,
             assumptions,
             finance: study.finance.clone(),
             demand: DemandResult {

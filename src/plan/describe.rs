@@ -190,7 +190,10 @@ impl Run<'_> {
             speed: deployment.speed.provenance.clone(),
         });
         let (requests, log) = (|| spec.trace.requests.iter().enumerate(), &spec.trace.recorded);
+        let stands_for = spec.trace.stretch.factor();
+        let per = |units: u64, unit: f64| self.per(per_year, units as f64 * f64::from(stands_for) / unit);
         ServiceResult {
+            stands_for,
             requests: score.requests,
             completed: score.completed(),
             rejected: score.rejected(),
@@ -211,15 +214,26 @@ impl Run<'_> {
             latency_ms_interval: self.spread(unit, |outcome| &outcome.services[id].latency),
             sla: self.sla(&spec.name),
             deployments: deployments.collect(),
-            cost_per_thousand_requests: self.per(per_year, score.completed() as f64 / 1e3),
-            cost_per_million_tokens: self.per(per_year, (score.input_tokens + score.output_tokens) as f64 / 1e6),
+            cost_per_thousand_requests: per(score.completed(), 1e3),
+            cost_per_million_tokens: per(score.input_tokens + score.output_tokens, 1e6),
         }
     }
 
     fn jobs(&self, id: usize) -> JobsResult {
         let (spec, score, unit) = (&self.workloads.streams[id], &self.outcomes[0].streams[id], Time::SECOND);
         let causes = WaitCause::ALL.into_iter().zip(score.waited_secs).filter(|(_, secs)| *secs > 0.0);
-        let gpus = self.design.pools.iter().filter(|pool| pool.count > 0).filter_map(|pool| pool.node.gpu.as_ref());
+        let gpus = self
+            .design
+            .pools
+            .iter()
+            .filter(|pool| pool.count > 0)
+            .filter_map(|pool| Some((pool, pool.node.gpu.as_ref()?)));
+        let is_allowed = |only: &Option<Vec<String>>, name| only.as_ref().is_none_or(|only| only.contains(name));
+        let gpus = gpus
+            .filter(|(pool, gpu)| is_allowed(&spec.only_pools, &pool.name) && is_allowed(&spec.only_gpus, &gpu.name));
+        let pools = self.design.pools.iter().zip(&self.outcomes[0].usage.pools).filter(|(pool, _)| pool.node.gpus > 0);
+        let held = pools
+            .map(|(pool, used)| (pool.name.clone(), used.by_workload[self.workloads.services.len() + id] / 3600.0));
         JobsResult {
             jobs: score.jobs,
             completed: score.completed(),
@@ -235,9 +249,10 @@ impl Run<'_> {
             completion_s_interval: self.spread(unit, |outcome| &outcome.streams[id].completion),
             sla: self.sla(&spec.name),
             wait_hours_by_cause: causes.map(|(cause, secs)| (cause, secs / 3600.0)).collect(),
+            gpu_hours_by_pool: held.filter(|(_, hours)| *hours > 0.0).collect(),
             by_size: score.by_size.iter().map(|(most, it)| group(size_band(*most), it)).collect(),
             by_team: teams(spec, score),
-            speed: gpus.map(|gpu| (gpu.name.clone(), spec.speed_source(gpu))).collect(),
+            speed: gpus.map(|(pool, gpu)| (gpu.name.clone(), spec.speed_on(&pool.node, gpu))).collect(),
             cost_per_job: self.per(self.showback.with_idle(&spec.name), score.completed() as f64),
         }
     }

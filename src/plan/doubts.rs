@@ -7,7 +7,7 @@ use super::results::{DesignResult, Times};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::perf::TestedRange;
 use crate::sim::Outcome;
-use crate::study::{Design, Order, Study};
+use crate::study::{Autoscale, Design, Order, Pool, Sharing, Study, Supply};
 use crate::units::{Gpus, Time, grouped, rounded};
 
 pub(super) fn cannot_be_built(obstacle: &Error) -> Warning {
@@ -56,7 +56,59 @@ pub(super) fn of_design(planner: &Planner, design: &Design, outcome: &Outcome) -
         warnings.push(Warning::new(WarningKind::IdealScheduler, message, "read its waits as a best case"));
     }
     warnings.extend(extrapolations(planner, design, outcome));
+    warnings.extend(of_sharing(design));
+    let scaled = design.deployments.iter().filter(|it| matches!(it.autoscale, Some(Autoscale::Feedback(_))));
+    warnings.extend(scaled.filter(|it| workloads.services[it.service].trace.stretch.sample().is_some()).map(|it| {
+        let message = format!("`{}` is sampled, so its autoscaler sees bursts in slow motion", it.name);
+        Warning::new(WarningKind::Sampled, message, "confirm this design without `sample`")
+    }));
     warnings
+}
+
+fn of_sharing(design: &Design) -> Option<Warning> {
+    let is_unchecked = |pool: &&Pool| matches!(pool.sharing, Sharing::TimeSlice { .. } | Sharing::Mps { .. });
+    let pool = design.pools.iter().filter(is_unchecked).find(|pool| pool.count > 0)?;
+    let message =
+        format!("how neighbours slow each other in pool `{}` has not been checked against measurements", pool.name);
+    Some(Warning::new(WarningKind::Unvalidated, message, "load-test one such GPU before ordering"))
+}
+
+/// The estimate was checked over one generation of GPUs, which gained up to about this much.
+const LARGEST_CHECKED_SPEEDUP: f64 = 2.5;
+
+pub(super) fn of_job_speeds(result: &DesignResult) -> Vec<Warning> {
+    let all = result.jobs.iter().flat_map(|(name, jobs)| jobs.speed.iter().map(move |(gpu, speed)| (name, gpu, speed)));
+    let far = all.filter(|(.., speed)| speed.is_estimated && speed.speedup > LARGEST_CHECKED_SPEEDUP);
+    let warnings = far.map(|(name, gpu, speed)| {
+        let times = rounded(speed.speedup, 1);
+        let message = format!("`{name}` is guessed to run {times} times as fast on {gpu}, which small jobs seldom do");
+        Warning::new(
+            WarningKind::GuessedJobSpeed,
+            message,
+            format!("time a typical job, and set speed = {{ {gpu} = ... }}"),
+        )
+    });
+    warnings.collect()
+}
+
+/// A search makes hundreds of simulations, at about a million requests a second.
+const MANY_REQUESTS: f64 = 1e7;
+
+/// For the user to see before the wait, so it is no part of the results.
+pub(crate) fn of_length(study: &Study) -> Vec<Warning> {
+    let counts = study.workloads.services.iter().zip(study.demand.required().0);
+    let counts = counts.map(|(service, load)| (service, service.trace.requests.len() as f64 * load));
+    let warnings = counts.filter(|(_, count)| *count > MANY_REQUESTS).map(|(service, count)| {
+        let (requests, time) = (grouped(count), Time::from_secs((count / 1e6) as u64));
+        let message =
+            format!("one simulation of `{}` replays {requests} requests, which takes about {time}", service.name);
+        Warning::new(
+            WarningKind::LongRun,
+            message,
+            "search with a short `sample` of each hour, and confirm the answer without",
+        )
+    });
+    warnings.collect()
 }
 
 fn extrapolations(planner: &Planner, design: &Design, outcome: &Outcome) -> Vec<Warning> {
@@ -75,7 +127,9 @@ fn extrapolations(planner: &Planner, design: &Design, outcome: &Outcome) -> Vec<
         // By Little's law, over the time that the service's replicas had work.
         let own =
             design.deployments.iter().zip(&outcome.deployments).filter(|(it, _)| it.service == deployment.service);
-        let decoding_secs = (score.latency.mean_secs() - score.ttft.mean_secs()) * score.completed() as f64;
+        let decoding_secs = (score.latency.mean_secs() - score.ttft.mean_secs())
+            * score.completed() as f64
+            * f64::from(workloads.services[deployment.service].trace.stretch.factor());
         let sequences = (decoding_secs / own.map(|(_, it)| it.busy_secs).sum::<f64>()) as u32;
         let sequences = sequences.min(deployment.limits.max_sequences);
         let excess = tested.exceeded_by(TestedRange { input_tokens, output_tokens, sequences })?;
@@ -202,7 +256,7 @@ pub(super) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
     let nodes: indexmap::IndexMap<_, _> = design
         .pools
         .iter()
-        .filter(|pool| pool.count > 0 && pool.supply != crate::study::Supply::Existing)
+        .filter(|pool| pool.count > 0 && pool.supply != Supply::Existing)
         .map(|it| (&it.node.name, &it.node))
         .collect();
     let warnings = nodes.into_values().flat_map(|node| {
@@ -219,7 +273,26 @@ pub(super) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
         });
         [stale, expired]
     });
-    warnings.flatten().collect()
+    let is_free = |pool: &&Pool| pool.node.price.is_none() && pool.node.quote.maintenance.is_none();
+    let old = design.pools.iter().filter(|pool| pool.count > 0 && pool.supply == Supply::Existing).find(is_free);
+    let old = old.filter(|_| study.finance.maintenance > 0.0).map(|pool| {
+        let message = format!("`{}` has no price, so keeping it costs no maintenance", pool.node.name);
+        Warning::new(WarningKind::MissingCost, message, "give it quote = { maintenance = ... }, for a node and a year")
+    });
+    let is_metered = design.pools.iter().any(|pool| pool.count > 0 && pool.elastic.is_some());
+    let rent = growth_within_a_year(study.demand.growth.iter().copied()).filter(|_| is_metered).map(|share| {
+        let share = rounded(share * 100.0, 0);
+        let message =
+            format!("each year is costed at its opening load; growth within it adds up to {share}% to elastic rent");
+        Warning::new(WarningKind::MissingCost, message, "add that before comparing it with a purchase")
+    });
+    warnings.flatten().chain(old).chain(rent).collect()
+}
+
+/// By how much a year's mean load is above its opening load, where that matters.
+pub(crate) fn growth_within_a_year(growths: impl Iterator<Item = f64>) -> Option<f64> {
+    let growth = growths.fold(0.0, f64::max);
+    (growth >= 0.05).then(|| growth / growth.ln_1p() - 1.0)
 }
 
 /// What makes an answer indicative at best.

@@ -3,10 +3,7 @@
 use std::sync::Arc;
 
 use crate::catalog::{Catalog, NodeType};
-use crate::perf::{Device, Engine, Part, ReplicaCost, StepLoad, Timings, batch_models, replica_speed};
-
-/// A well-loaded replica decodes about this many sequences at once.
-const BATCH: u64 = 32;
+use crate::perf::{Device, Engine, Part, ReplicaCost, StepLoad, TYPICAL_BATCH, Timings, batch_models, replica_speed};
 
 /// The built-in model that a log means by a name such as `meta-llama/Llama-3.1-8B-Instruct`.
 pub(super) fn model_in_log<'a>(catalog: &'a Catalog, text: &str) -> Option<&'a str> {
@@ -38,26 +35,13 @@ impl Replica {
     }
 
     pub fn batch_tokens(input: f64, output: f64) -> u64 {
-        ((input + output) * BATCH as f64) as u64
+        ((input + output) * TYPICAL_BATCH as f64) as u64
     }
 
     /// The seconds of the replica's time that one request takes.
     pub fn seconds(&self, input: f64, output: f64) -> f64 {
-        match &self.cost {
-            ReplicaCost::Batch(cost) => {
-                let size = cost.limit().min(8);
-                cost.time(size).secs() / f64::from(size)
-            }
-            ReplicaCost::Llm(cost) => {
-                let batch = (cost.kv_tokens / (input + output).max(1.0) as u64).clamp(1, BATCH);
-                let decode =
-                    StepLoad { decoding: batch, context: batch * (input + output / 2.0) as u64, ..StepLoad::default() };
-                let with_prompt =
-                    StepLoad { prefill_tokens: input as u64, prefill_pairs: (input * input / 2.0) as u64, ..decode };
-                let step = cost.step(&decode).secs();
-                cost.step(&with_prompt).secs() - step + output * step / batch as f64
-            }
-        }
+        let most = if let ReplicaCost::Batch(cost) = &self.cost { cost.limit().min(8) } else { u32::MAX };
+        self.cost.occupancy(most, input as u64, output as u64)
     }
 
     /// The seconds to the first token, and for each further one, when it has no other work.

@@ -83,7 +83,7 @@ impl<'s> Planner<'s> {
         let cost = cost::cost(&design, &uses, &study.finance);
         let mut result = describe::design(study, workloads, &design, cost, Some((&outcomes, &uses[0])), checks);
         result.over_limits = self.breaches(&design, &result.cost);
-        result.warnings = doubts::of_design(self, &design, &outcomes[0]);
+        result.warnings = [doubts::of_design(self, &design, &outcomes[0]), doubts::of_job_speeds(&result)].concat();
         Ok(Evaluated { design, result, uses })
     }
 

@@ -1,11 +1,16 @@
 //! A closer look at one design: its use over time, and its distributions.
 
+use std::collections::BTreeMap;
+
+use indexmap::IndexMap;
+
 use super::Planner;
-use super::results::{Curve, Featured};
+use super::results::{Curve, Featured, SharedGpus};
+use crate::cluster::{GpuId, Hold};
 use crate::cost::Terms;
 use crate::diagnostic::Result;
-use crate::sim::{Distribution, Outcome};
-use crate::study::{Design, Workloads};
+use crate::sim::{self, Distribution, Outcome};
+use crate::study::{Design, PoolId, Service, Workloads};
 use crate::units::Time;
 
 const HOURS_A_WEEK: usize = 168;
@@ -34,8 +39,30 @@ pub(super) fn of(planner: &Planner, design: &Design, table: toml::Table) -> Resu
         week: names().zip(weeks(workloads)).collect(),
         is_dated: workloads.is_dated,
         curves: curves(workloads, &outcome),
+        shared_gpus: shared_gpus(design),
         terms: Terms::of(design, &planner.study.finance),
     })
+}
+
+fn shared_gpus(design: &Design) -> Vec<SharedGpus> {
+    let mut gpus: BTreeMap<GpuId, (PoolId, Vec<String>)> = BTreeMap::new();
+    for (deployment, claim) in sim::first_seats(design) {
+        let (pool, name) = (&design.pools[deployment.pool], &deployment.name);
+        let tenant = match (claim.hold, pool.mig()) {
+            (Hold::Whole(_), _) => continue,
+            (Hold::Slice { profile, .. }, Some((mig, _))) => format!("{name} ({})", mig.get(profile).name),
+            _ => name.clone(),
+        };
+        claim.gpus().for_each(|gpu| gpus.entry(gpu).or_insert((deployment.pool, Vec::new())).1.push(tenant.clone()));
+    }
+    let mut alike: IndexMap<(PoolId, Vec<String>), u32> = IndexMap::new();
+    gpus.into_values().for_each(|gpu| *alike.entry(gpu).or_default() += 1);
+    let describe = |((pool, replicas), gpus): ((PoolId, _), _)| SharedGpus {
+        pool: design.pools[pool].name.clone(),
+        gpus,
+        replicas,
+    };
+    alike.into_iter().map(describe).collect()
 }
 
 fn weeks(workloads: &Workloads) -> Vec<Vec<Option<f64>>> {
@@ -55,8 +82,9 @@ fn weeks(workloads: &Workloads) -> Vec<Vec<Option<f64>>> {
         }
         cells.into_iter().map(|(amount, hours)| (hours > 0.25).then(|| trimmed([amount / hours])[0])).collect()
     };
-    let services =
-        workloads.services.iter().map(|it| week(&|time| it.trace.requests.partition_point(|it| it.time < time) as f64));
+    let services = workloads.services.iter().map(|Service { trace, .. }| {
+        week(&|time| trace.requests.partition_point(|it| it.time < time) as f64 * f64::from(trace.stretch.factor()))
+    });
     let streams = workloads.streams.iter().map(|stream| {
         let jobs = &stream.trace.jobs;
         let sums = jobs

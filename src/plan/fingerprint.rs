@@ -46,6 +46,8 @@ pub(super) fn of_replicas(deployment: &Deployment, pool: &Pool) -> String {
         cold_start,
         name: _,
         pool: _,
+        request_secs: _,
+        peak_work: _,
         is_worked_out: _,
     } = deployment;
     let cut = pool.mig().map(|(_, plan)| plan.reconfigure);

@@ -107,9 +107,12 @@ impl<'s> Simulator<'s> {
     /// One service's deployments, each on as many untroubled nodes of its pool's kind as it wants.
     pub fn alone(&self, design: &Design, deployments: &[&Deployment], load: &Load) -> Result<Arc<Outcome>> {
         let service = deployments[0].service;
+        // Only replicas that share a GPU's time care where they sit.
+        let is_time_sliced = deployments.iter().any(|it| matches!(it.device.part, Part::TimeSliced(_)));
+        let placement = if is_time_sliced { design.scheduler.placement } else { Default::default() };
         let prints: Vec<String> =
             deployments.iter().map(|it| fingerprint::of_replicas(it, &design.pools[it.pool])).collect();
-        self.services.get(format!("{service} {prints:?} {}", load.0[service]), || {
+        self.services.get(format!("{service} {prints:?} {} {placement:?}", load.0[service]), || {
             let own_load =
                 Load((0..load.0.len()).map(|index| if index == service { load.0[index] } else { 1.0 }).collect());
             let all = self.workloads(&own_load)?;
@@ -124,7 +127,8 @@ impl<'s> Simulator<'s> {
             let pools = deployments.iter().map(|it| untroubled(&design.pools[it.pool], it)).collect();
             let deployments =
                 deployments.iter().zip(0..).map(|(it, pool)| Deployment { service: 0, pool, ..Deployment::clone(it) });
-            let design = Design { pools, deployments: deployments.collect(), ..Design::default() };
+            let mut design = Design { pools, deployments: deployments.collect(), ..Design::default() };
+            design.scheduler.placement = placement;
             sim::simulate(&workloads, &design, 0, Detail::default()).map(Arc::new)
         })
     }

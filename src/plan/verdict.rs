@@ -1,6 +1,7 @@
 //! Whether objectives were kept, how sure that is, and what stood in the way.
 
 use super::results::{Check, Verdict, Windows};
+use crate::perf::Part;
 use crate::sim::{JobScore, Outcome, Tally, WaitCause};
 use crate::study::{Design, Workloads};
 
@@ -42,6 +43,7 @@ fn verdict(workload: &str, objective: String, tallies: Vec<&Tally>, cause: impl 
     let interval = interval(&attained).map(|ends| ends.map(|end| end.clamp(0.0, 1.0)));
     // The first seed is the one that is shown, so it must not be seen to miss an objective that is called met.
     let met = interval.map_or(attained[0], |[low, _]| low.min(attained[0])) >= share;
+    let is_unsure = attained.len() > 1 && attained.iter().sum::<f64>() / attained.len() as f64 >= share;
     let (counted, missed) = first.windows();
     Verdict {
         workload: workload.to_owned(),
@@ -51,7 +53,9 @@ fn verdict(workload: &str, objective: String, tallies: Vec<&Tally>, cause: impl 
         met,
         interval,
         windows: first.target.per.map(|_| Windows { counted, missed, overall: first.overall() }),
-        binds: (!met).then(cause),
+        binds: (!met).then(|| {
+            if is_unsure { "chance: the mean over the seeds meets it, so raise `seeds`".to_owned() } else { cause() }
+        }),
     }
 }
 
@@ -74,6 +78,7 @@ fn service_cause(design: &Design, outcome: &Outcome, service: usize, limits: cra
         _ if score.retries * 1000 > score.requests => "replicas lost with their nodes",
         _ if score.evictions * 100 > score.requests => "GPU memory: the KV cache fills",
         _ if own().any(|(_, it)| it.cold_starts > 0) => "replicas start too late",
+        _ if own().any(|(it, _)| matches!(it.device.part, Part::TimeSliced(_))) => "a time-sliced GPU that is too busy",
         _ => "too few replicas, or too slow ones",
     };
     cause.to_owned()

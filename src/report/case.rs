@@ -2,6 +2,7 @@
 
 use super::listing::or_dash;
 use super::words::{self, count, whole_percent};
+use crate::plan::growth_within_a_year;
 use crate::plan::results::*;
 use crate::units::{Money, grouped, rounded};
 
@@ -296,13 +297,19 @@ fn savings(results: &Results, case: &Case, best: &DesignResult) -> Section {
     Section::new(SAVINGS, case.against_today.iter().map(against_today).chain(dedicated).chain(commitment).chain(apis))
 }
 
-/// Says so where renting is costed for more work than buying is.
+/// Says so where renting by the hour is costed for more or less work than buying is.
 pub(super) fn unlike(results: &Results) -> Option<String> {
     let case = results.case.as_ref().filter(|case| !case.renting.is_empty())?;
-    let month = case.life.runs_out_in_month.filter(|month| month / 12 < results.finance.years)?;
-    Some(format!(
-        "After month {month}, renting by the hour pays for work that the recommended design has no room for, which flatters buying."
-    ))
+    let late = case.life.runs_out_in_month.filter(|month| month / 12 < results.finance.years).map(|month| {
+        format!("After month {month}, renting by the hour pays for work that the recommended design has no room for, which flatters buying.")
+    });
+    let early = growth_within_a_year(results.demand.growth.values().copied()).map(|share| {
+        format!(
+            "Rent by the hour is for each year's opening load; growth within the year adds up to {}.",
+            whole_percent(share)
+        )
+    });
+    [late, early].into_iter().flatten().reduce(|late, early| format!("{late} {early}"))
 }
 
 fn renting(results: &Results, case: &Case) -> Section {
@@ -331,7 +338,7 @@ fn renting(results: &Results, case: &Case) -> Section {
             "Some rates are list prices from as long ago as {day}. They flatter owning, so enter any discount or quote."
         )
     });
-    Section::new(RENTING, caveat.into_iter().chain(unlike(results)))
+    Section::new(RENTING, caveat.into_iter().chain(unlike(results)).chain(case.not_rented.iter().cloned()))
         .with(&["Instead, rent", ">An hour", ">Total", "Outcome", "Sized as"], rows)
 }
 

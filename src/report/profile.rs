@@ -64,6 +64,9 @@ pub(super) fn growth(trace: &TraceProfile) -> Option<String> {
     let growth = trace.growth.as_ref()?;
     let signed = |rate: f64| if rate > 10.0 { "over +1,000%".to_owned() } else { format!("{:+.0}%", rate * 100.0) };
     let is_clear = growth.low > 0.0 || growth.high < 0.0;
+    if !is_clear && growth.high - growth.low > 3.0 {
+        return Some(format!("Growth over {} weeks: too uneven to tell", growth.weeks.len()));
+    }
     let verdict = if is_clear { signed(growth.per_year) + " a year" } else { "no clear trend".to_owned() };
     let (weeks, low, high) = (growth.weeks.len(), signed(growth.low), signed(growth.high));
     Some(format!("Growth over {weeks} weeks: {verdict} (from {low} to {high} a year)"))

@@ -70,7 +70,12 @@ fn designs(results: &Results) -> String {
         let simulated = |text: String| or_dash(design.obstacle.is_none().then_some(text));
         vec![
             format!("{mark} {}{}", results.label(&design.name), if design.baseline { " (today)" } else { "" }),
-            grouped(design.gpus as f64),
+            format!(
+                "{}{}",
+                if design.pools.iter().any(|it| it.elastic && it.count > 0) { "≤ " } else { "" },
+                grouped(design.gpus as f64)
+            ),
+            or_dash((design.cost.power_kw > 0.0).then(|| grouped(design.cost.power_kw.ceil()))),
             words::status(design).to_owned(),
             or_dash(tightest),
             simulated(words::whole_percent(design.utilization.allocated)),
@@ -80,8 +85,18 @@ fn designs(results: &Results) -> String {
             simulated(grouped(design.cost.total.0)),
         ]
     });
-    let headings =
-        ["  Design", ">GPUs", "SLA", "Tightest objective", ">Allocated", ">Busy", ">Upfront", ">Per year", ">Total"];
+    let headings = [
+        "  Design",
+        ">GPUs",
+        ">kW",
+        "SLA",
+        "Tightest objective",
+        ">Allocated",
+        ">Busy",
+        ">Upfront",
+        ">Per year",
+        ">Total",
+    ];
     let hidden = results.designs.len() - shown.len();
     let mut obstacles = indexmap::IndexMap::new();
     shown
@@ -89,7 +104,16 @@ fn designs(results: &Results) -> String {
         .for_each(|it| _ = it.obstacle.as_ref().map(|why| obstacles.entry(&it.family).or_insert((&it.name, why))));
     let notes = obstacles.into_values().map(|(name, why)| format!("  {name} cannot be built: {why}."));
     let is_shortened = shown.iter().any(|design| results.label(&design.name) != design.name);
-    let notes = notes.chain(is_shortened.then(|| "  … stands for settings that are as in the design below".to_owned()));
+    let notes = notes.chain(is_shortened.then(|| {
+        format!(
+            "  … stands for settings that are as in {}",
+            if results.recommended.is_some() { "the recommended design" } else { "the nearest design" }
+        )
+    }));
+    let has_llm = shown.iter().flat_map(|design| design.services.values()).any(|it| it.output_tokens > 0);
+    let notes = notes.chain(has_llm.then(|| {
+        "  A language model counts as busy with even one request, so Busy does not show its room to spare".to_owned()
+    }));
     table(&headings, rows)
         + &lines(
             (hidden > 0)
@@ -123,8 +147,19 @@ fn decision(results: &Results, design: &DesignResult) -> String {
             it.speed
         )
     });
+    let speeds = design.jobs.iter().flat_map(|(name, jobs)| {
+        let changed = jobs.speed.iter().filter(|(_, speed)| speed.is_estimated || speed.speedup != 1.0);
+        changed.map(move |(gpu, speed)| format!("  {name}: on {gpu}, {}", speed.source))
+    });
+    let spread = design.jobs.iter().filter(|(_, jobs)| jobs.gpu_hours_by_pool.len() > 1).map(|(name, jobs)| {
+        let pools = jobs.gpu_hours_by_pool.iter().map(|(pool, hours)| format!("{} in {pool}", grouped(*hours)));
+        format!("  {name}: GPU-hours held, {}", words::listed(pools))
+    });
+    let shared = results.featured.iter().flat_map(|it| &it.shared_gpus).take(MOST_ROWS);
+    let shared =
+        shared.map(|it| format!("  {} of {}: {}", words::count(it.gpus, "GPU"), it.pool, words::tenants(&it.replicas)));
     let doubts = results.thin_evidence.iter().map(|it| format!("  Indicative only: {}.", it.message));
-    lines(headline.into_iter().chain(pools).chain(deployments).chain(doubts))
+    lines(headline.into_iter().chain(pools).chain(deployments).chain(shared).chain(speeds).chain(spread).chain(doubts))
 }
 
 fn objectives(design: &DesignResult) -> String {
@@ -182,7 +217,16 @@ fn workloads(design: &DesignResult) -> String {
         let (measure, times) =
             if it.output_tokens > 0 { ("first token", it.ttft_ms) } else { ("latency", it.latency_ms) };
         let note = it.tpot_ms.p99.map(|tpot| format!("p99 of {} a token", Time::MILLISECOND.scaled(tpot)));
-        row(name, it.completed, it.requests, measure, times, Time::MILLISECOND, note.unwrap_or_default())
+        let sampled = (it.stands_for > 1).then(|| format!("a sample of 1 in {}", it.stands_for));
+        row(
+            name,
+            it.completed,
+            it.requests,
+            measure,
+            times,
+            Time::MILLISECOND,
+            [note, sampled].into_iter().flatten().collect::<Vec<_>>().join("; "),
+        )
     });
     let jobs = design.jobs.iter().map(|(name, it)| {
         let all: f64 = it.wait_hours_by_cause.values().sum();

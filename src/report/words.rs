@@ -33,9 +33,10 @@ pub(super) fn target(share: f64) -> String {
     format!("{}%", rounded(share * 100.0, 6))
 }
 
-/// Such as "96.3% (needs 95%)".
+/// Such as "96.3% (needs 95%)". The low end of an interval over seeds is marked.
 pub(super) fn score(verdict: &Verdict) -> String {
-    format!("{} (needs {})", attained(verdict.cautious(), verdict.share), target(verdict.share))
+    let bound = if verdict.interval.is_some_and(|[low, high]| low < high) { "≥ " } else { "" };
+    format!("{bound}{} (needs {})", attained(verdict.cautious(), verdict.share), target(verdict.share))
 }
 
 pub(super) fn status(design: &DesignResult) -> &'static str {
@@ -135,6 +136,14 @@ pub(super) fn listed(items: impl IntoIterator<Item = String>) -> String {
         [most @ .., last] if !most.is_empty() => format!("{} and {last}", most.join(", ")),
         few => few.concat(),
     }
+}
+
+/// Such as "2 × chat, vision".
+pub(super) fn tenants(replicas: &[String]) -> String {
+    let alike = replicas.chunk_by(|a, b| a == b);
+    let each =
+        alike.map(|alike| if alike.len() > 1 { format!("{} × {}", alike.len(), alike[0]) } else { alike[0].clone() });
+    each.collect::<Vec<_>>().join(", ")
 }
 
 /// "30m" as "30 minutes", which nobody takes for months or millions.

@@ -15,6 +15,6 @@ mod world;
 pub(crate) use distribution::Distribution;
 pub(crate) use jobs::{Breakdown, Fate, JobScore, WaitCause};
 pub(crate) use meter::{PoolUsage, Timeline, Usage};
-pub(crate) use serving::{Clock, Finished, ReplicaEngine, Work};
+pub(crate) use serving::{Clock, Finished, ReplicaEngine, Work, first_seats};
 pub(crate) use tally::Tally;
 pub(crate) use world::{Detail, Outcome, obstacle, simulate};

@@ -49,7 +49,7 @@ impl<'a> Site<'a> {
             meter,
             serving,
             epoch: 0,
- has_elastic_pool: design.pools.iter().any(|pool| pool.elastic.is_some()),
+            has_elastic_pool: design.pools.iter().any(|pool| pool.elastic.is_some()),
         };
         site.start_supply(seed);
         site.start_layouts();

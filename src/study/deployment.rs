@@ -125,8 +125,11 @@ impl Resolver<'_> {
                 && it.speed.provenance.source == Source::CarriedOver
         };
         options.retain(|option| entry.gpus.is_some() || !is_guess(option));
-        if replicas.is_none() && !self.is_implied && options.iter().any(|option| option.device.part == Part::Whole(1)) {
-            options.retain(|option| !matches!(option.device.part, Part::Whole(2..)));
+        // Nor is the user's own timing on one GPU passed over for an estimate on several.
+        let is_measured = |option: &Deployment| option.speed.provenance.source == Source::Measured;
+        if !self.is_implied && options.iter().any(|option| option.device.part == Part::Whole(1) && is_measured(option))
+        {
+            options.retain(|option| is_measured(option) || !matches!(option.device.part, Part::Whole(2..)));
         }
         let restarts = |option: &Deployment| {
             let pool = &design.pools[option.pool];
@@ -253,6 +256,14 @@ impl Resolver<'_> {
             Err(Unservable::BadInput(error)) if error.keys() == ["model"] => return Err(self.in_service(error)),
             Err(Unservable::BadInput(error)) => return Err(error),
         };
+        if matches!(part, Part::TimeSliced(_)) && self.spec().trace.stretch.sample().is_some() {
+            let error = Error::new("a sampled service cannot share a GPU's time with others");
+            return Err(
+                self.in_service(error.help("remove `sample`, or serve it without time-slicing").under("sample"))
+            );
+        }
+        let (limits, typical) = (self.limits(&speed)?, self.spec().typical);
+        let request_secs = speed.cost.occupancy(limits.max_sequences, typical.input_tokens, typical.output_tokens);
         Ok(Ok(Deployment {
             name: self.name.to_owned(),
             service: self.service,
@@ -261,7 +272,9 @@ impl Resolver<'_> {
             device,
             cpus: cpus.unwrap_or_default(),
             memory: entry.memory,
-            limits: self.limits(&speed)?,
+            limits,
+            request_secs,
+            peak_work: request_secs * typical.peak_rate,
             speed,
             batch_window: entry.batch_window.unwrap_or_default(),
             autoscale: autoscale.clone(),

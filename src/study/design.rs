@@ -109,6 +109,8 @@ pub(crate) struct Pool {
 }
 
 impl Pool {
+    pub const MOST_NODES: u32 = 200_000;
+
     pub fn gpus(&self) -> u64 {
         u64::from(self.count) * u64::from(self.node.gpus)
     }
@@ -134,14 +136,7 @@ impl Pool {
 
     /// The node's price an hour under this supply, if it is rented and has one.
     pub fn hourly(&self) -> Option<Money> {
-        let hourly = &self.node.hourly;
-        match self.supply {
-            Supply::Buy | Supply::Lease | Supply::Existing => None,
-            Supply::OnDemand => hourly.on_demand,
-            Supply::Reserved1y => hourly.reserved_1y,
-            Supply::Reserved3y => hourly.reserved_3y,
-            Supply::Spot => hourly.spot,
-        }
+        self.supply.hourly(&self.node)
     }
 }
 
@@ -161,6 +156,16 @@ pub(crate) enum Supply {
 }
 
 impl Supply {
+    pub fn hourly(self, node: &NodeType) -> Option<Money> {
+        match self {
+            Self::Buy | Self::Lease | Self::Existing => None,
+            Self::OnDemand => node.hourly.on_demand,
+            Self::Reserved1y => node.hourly.reserved_1y,
+            Self::Reserved3y => node.hourly.reserved_3y,
+            Self::Spot => node.hourly.spot,
+        }
+    }
+
     pub fn is_on_site(self) -> bool {
         matches!(self, Self::Buy | Self::Lease | Self::Existing)
     }
@@ -292,6 +297,9 @@ pub(crate) struct Deployment {
     pub batch_window: Time,
     pub autoscale: Option<Autoscale>,
     pub cold_start: Time,
+    /// Rough figures: a replica's time for one request, and the replicas that the recorded peak keeps busy.
+    pub request_secs: f64,
+    pub peak_work: f64,
     /// The study left its size open.
     pub is_worked_out: bool,
 }

@@ -90,7 +90,11 @@ impl FinanceEntry {
         let retail = "the low end of the 150 to 300 USD that buyers' guides gave for retail space in 2026";
         let guides = "the low end of the 10 to 15% that buyers' guides gave in 2026";
         Ok(Finance {
-            years: within("years", or(self.years.map(f64::from), "years", 5.0, LENOVO), 1.0..=30.0)? as u32,
+            years: within(
+                "years",
+                or(self.years.map(f64::from), "years", Finance::USUAL_YEARS.into(), LENOVO),
+                1.0..=30.0,
+            )? as u32,
             currency: self.currency.clone().unwrap_or_else(|| "USD".to_owned()),
             electricity: Money(or(money(self.electricity), "electricity", 0.12, LENOVO)),
             pue: within("pue", or(self.pue, "pue", 1.5, LENOVO), 1.0..=5.0)?,
@@ -115,6 +119,8 @@ impl FinanceEntry {
 }
 
 impl Finance {
+    pub const USUAL_YEARS: u32 = 5;
+
     pub fn first_day(&self) -> Date {
         self.start.unwrap_or_else(|| jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date())
     }

@@ -26,7 +26,8 @@ pub(crate) use finance::Finance;
 pub(crate) use limits::Limits;
 pub(crate) use objective::{JobObjective, RequestLimits, RequestObjective, Target, Weight};
 pub(crate) use scheduler::{Blocked, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
-pub(crate) use sweep::Axis;
 pub(crate) use timetable::Timetable;
 pub(crate) use traces::Evidence;
-pub(crate) use workloads::{Checkpoint, JobStream, PrefixCache, Routing, Service, SliceName, TokenPrices, Workloads};
+pub(crate) use workloads::{
+    Checkpoint, JobStream, PrefixCache, Routing, Service, SliceName, SpeedOnGpu, TokenPrices, Typical, Workloads,
+};

@@ -18,8 +18,6 @@ use crate::diagnostic::{Error, Result, suggest};
 use crate::trace::read_availability;
 use crate::units::{Share, Time};
 
-const MOST_NODES: u32 = 200_000;
-
 #[derive(Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(super) struct PoolEntry {
@@ -174,7 +172,7 @@ impl Resolver<'_> {
         let since_start = |day: Date| study.finance.first_day().duration_until(day).as_secs_f64() / Time::YEAR.secs();
         Ok(Pool {
             name: self.name.to_owned(),
-            count: within("count", entry.count, 0..=MOST_NODES)?,
+            count: within("count", entry.count, 0..=Pool::MOST_NODES)?,
             supply: entry.supply,
             discount: entry.discount,
             retires_after_years: entry.retires.map(since_start),

@@ -13,13 +13,13 @@ use super::check::{Under, at_least, unused, within};
 use super::demand::checked_growth;
 use super::{
     Checkpoint, JobObjective, JobStream, PrefixCache, RequestObjective, Routing, Service, SliceName, TokenPrices,
-    Workloads,
+    Typical, Workloads,
 };
 use crate::catalog::{Catalog, Interconnect, Network};
 use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest};
 use crate::perf::JobSpeed;
 use crate::telemetry;
-use crate::trace::{self, Edge, JobTrace, Loaded, ReadContext, RequestTrace, TraceSpec};
+use crate::trace::{self, Edge, JobTrace, Loaded, ReadContext, RequestTrace, Stretch, TraceSpec};
 use crate::units::{Bandwidth, Share, Time};
 
 #[derive(Deserialize)]
@@ -35,6 +35,8 @@ pub(super) struct ServiceEntry {
     prefix_hit_rate: Option<Share>,
     timeout: Option<Time>,
     max_queue: Option<u32>,
+    /// Replay only so much of each hour, in slow motion.
+    sample: Option<Time>,
     growth: Option<f64>,
     api_price: Option<TokenPrices>,
 }
@@ -115,7 +117,9 @@ pub(super) fn read_workloads(
     let timezone = clock.timezone()?;
     let context = |index: usize| ReadContext { folder, timezone: &timezone, seed: seed.wrapping_add(index as u64) };
     let requests = services.iter().enumerate().collect::<Vec<_>>().into_par_iter().map(|(index, (name, entry))| {
-        trace::read_requests(&entry.trace, &context(index)).under(&["services", name, "trace"])
+        let stretch = entry.sample.map(Stretch::of_sample).transpose().under(&["services", name, "sample"])?;
+        trace::read_sample(&entry.trace, stretch.unwrap_or_default(), &context(index))
+            .under(&["services", name, "trace"])
     });
     let streams = jobs.iter().zip(services.len()..).collect::<Vec<_>>().into_par_iter();
     let streams = streams.map(|((name, entry), index)| {
@@ -243,6 +247,7 @@ impl ServiceEntry {
         unused(&[("api_price", self.api_price.is_some() && !trace.has_tokens)], "to traces with token counts")?;
         Ok(Service {
             name: name.to_owned(),
+            typical: Typical::of(&trace),
             trace: Arc::new(trace),
             model: self.model.clone(),
             routing: self.routing,
@@ -284,6 +289,13 @@ impl JobsEntry {
             shard: self.shard,
         };
         resolve_labels(&mut stream, loaded.files.first().map(PathBuf::as_path), catalog, warnings).under(&["trace"])?;
+        if limits_copy_durations(&stream.trace) {
+            stream.speed.limits_are_no_cap = true;
+            let message =
+                format!("`{name}`: most limits equal the job's duration, so they are not taken to have ended it");
+            let remedy = "export the limits that were asked for; these make backfill look better than it is";
+            warnings.push(Warning::new(WarningKind::IdealScheduler, message, remedy));
+        }
         check_each("sla", &self.sla, |objective| objective.check().and(check_filters(objective, &stream)))?;
         Ok(stream)
     }
@@ -310,9 +322,16 @@ impl JobsEntry {
             gpu_util: self.gpu_util,
             data_loading: self.data_loading,
             recorded_storage: self.recorded_storage,
+            limits_are_no_cap: false,
             cpus_per_gpu: self.cpus_per_gpu.map(|cpus| within("cpus_per_gpu", cpus, 0.01..=1000.0)).transpose()?,
         })
     }
+}
+
+/// Converted logs often fill the limit in from the duration. Real jobs that are stopped overrun it a little.
+fn limits_copy_durations(trace: &JobTrace) -> bool {
+    let copies = trace.jobs.iter().filter(|job| job.limit == Some(job.duration) && !job.timed_out).count();
+    copies >= 20 && copies * 5 >= trace.jobs.len() * 4
 }
 
 fn check_filters(objective: &JobObjective, stream: &JobStream) -> Result<()> {

@@ -4,14 +4,14 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
-use serde::Deserialize;
+use serde::{Deserialize, Serialize};
 
 use super::{JobObjective, RequestObjective};
-use crate::catalog::Gpu;
+use crate::catalog::{Gpu, NodeType};
 use crate::diagnostic::{Error, Result, suggest};
-use crate::perf::JobSpeed;
-use crate::trace::{Job, JobTrace, Label, RequestTrace};
-use crate::units::{Money, Share, Time};
+use crate::perf::{JobSpeed, Part, Seat};
+use crate::trace::{Job, JobTrace, Label, Request, RequestTrace};
+use crate::units::{Money, Share, Time, rounded};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Workloads {
@@ -33,6 +33,7 @@ pub(crate) struct Workloads {
 pub(crate) struct Service {
     pub name: String,
     pub trace: Arc<RequestTrace>,
+    pub typical: Typical,
     pub model: String,
     pub routing: Routing,
     pub sla: Vec<RequestObjective>,
@@ -42,6 +43,27 @@ pub(crate) struct Service {
     /// The most requests that may wait at one replica.
     pub max_queue: Option<u32>,
     pub api_price: Option<TokenPrices>,
+}
+
+/// Enough of the recorded load to guess from.
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct Typical {
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    /// Requests a second in the busiest hour.
+    pub peak_rate: f64,
+}
+
+impl Typical {
+    pub(super) fn of(trace: &RequestTrace) -> Self {
+        let all = &trace.requests;
+        let mean = |tokens: fn(&Request) -> u32| {
+            (all.iter().map(|request| u64::from(tokens(request))).sum::<u64>() / all.len().max(1) as u64).max(1)
+        };
+        let span = all.last().map_or(Time::ZERO, |last| last.time).clamp(Time::SECOND, Time::HOUR);
+        let peak_rate = trace.most_within(span) as f64 / trace.stretch.own(span).secs();
+        Self { input_tokens: mean(|it| it.input_tokens), output_tokens: mean(|it| it.output_tokens), peak_rate }
+    }
 }
 
 /// What a hosted API charges for a million tokens.
@@ -118,18 +140,40 @@ impl JobStream {
         job.recorded_on.and_then(|label| self.recorded_on.get(&label)).map(Arc::as_ref)
     }
 
-    /// Where the jobs' run times on a GPU come from.
-    pub fn speed_source(&self, gpu: &Gpu) -> String {
+    /// How long a job takes on whole GPUs of such nodes, over its recorded duration.
+    pub fn stretch_on(&self, job: &Job, node: &NodeType) -> f64 {
+        let gpus = job.gpus.rounded_up();
+        let nodes = gpus.div_ceil(node.gpus.max(1)).max(1);
+        let seat = Seat { node, part: Part::Whole(gpus), nodes, slice_as_recorded: false };
+        self.speed.pace(job, self.gpu_that_ran(job), &seat).stretch
+    }
+
+    /// How the jobs' run times on such nodes come about.
+    pub fn speed_on(&self, node: &NodeType, gpu: &Gpu) -> SpeedOnGpu {
         let ran_on: IndexSet<&str> =
             self.speed.recorded_on.iter().chain(self.recorded_on.values()).map(|it| it.name.as_str()).collect();
         let mut others: Vec<&str> = ran_on.iter().copied().filter(|name| *name != gpu.name).collect();
         others.sort_unstable();
-        match self.speed.speed.iter().find(|(name, _)| *name == gpu.name) {
-            Some((_, speed)) => format!("the study's own speed-up of {speed}"),
-            None if ran_on.is_empty() => "as recorded, on an unknown GPU".to_owned(),
-            None if others.is_empty() => "as recorded".to_owned(),
-            None => format!("carried over from {} by a cautious estimate", others.join(", ")),
+        let own = self.speed.speed.iter().find(|(name, _)| *name == gpu.name);
+        if own.is_none() && others.is_empty() {
+            let source = if ran_on.is_empty() { "as recorded, on an unknown GPU" } else { "as recorded" };
+            return SpeedOnGpu { speedup: 1.0, is_estimated: false, source: source.to_owned() };
         }
+        let (mut before, mut after, mut fixed) = (f64::MIN_POSITIVE, f64::MIN_POSITIVE, 0.0);
+        for job in &self.trace.jobs {
+            before += job.gpu_hours();
+            after += job.gpu_hours() * self.stretch_on(job, node);
+            fixed += if self.speed.is_fixed(job) { job.gpu_hours() } else { 0.0 };
+        }
+        let mut source = match own {
+            Some((_, speed)) => format!("the study's own speed-up of {speed}"),
+            None => format!("{} times as fast as on {}, by estimate", rounded(before / after, 1), others.join(", ")),
+        };
+        if fixed / before >= 0.05 {
+            let share = rounded(fixed / before * 100.0, 0);
+            source += &format!("; {share}% of the work is interactive or ran into its limit, and gains nothing");
+        }
+        SpeedOnGpu { speedup: before / after, is_estimated: own.is_none(), source }
     }
 
     /// The distinct values of one of the jobs' labels, in order of first use.
@@ -137,6 +181,15 @@ impl JobStream {
         let labels: IndexSet<_, rustc_hash::FxBuildHasher> = self.trace.jobs.iter().map(label).collect();
         labels.into_iter().map(|label| self.text(label))
     }
+}
+
+/// How a stream's jobs fare on one type of GPU.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SpeedOnGpu {
+    /// Recorded GPU-hours over those that they take here.
+    pub speedup: f64,
+    pub is_estimated: bool,
+    pub source: String,
 }
 
 impl Workloads {

@@ -43,7 +43,9 @@ pub(crate) fn align(
         start: start.or(own_start),
         warnings: Vec::new(),
     };
-    if longest.is_some() && timeline.horizon > period(span) {
+    // Even the default horizon is at least an hour.
+    let is_diluted = span > Time::ZERO && span < timeline.horizon.scaled(0.75);
+    if longest.is_some() && (timeline.horizon > period(span) || is_diluted) {
         let message = format!(
             "the horizon is {}, but arrivals in `{name}` end after {span}; the idle rest lowers utilization",
             timeline.horizon
@@ -51,7 +53,7 @@ pub(crate) fn align(
         timeline.warnings.push(Warning::new(
             WarningKind::ShortTrace,
             message,
-            "shorten `horizon`, or use a longer log",
+            "set a shorter `horizon`, or use a longer log",
         ));
     }
     let zero = own_start.or(start).map_or(SOME_MONDAY, |start| tz.to_datetime(start));
@@ -98,7 +100,7 @@ impl Shared<'_> {
         if repeats && copies * trace.count() as f64 > most as f64 {
             let count = grouped(copies * trace.count() as f64);
             return Err(Error::new(format!("`{name}` would repeat to {count} arrivals to fill {horizon}"))
-                .help("set a shorter `horizon`, or check the longest log for a stray time"));
+                .help("set a shorter `horizon` or a service's `sample`, or check the longest log for a stray time"));
         }
         // A launch after the horizon is work that the cluster must carry one day, so all of it is replayed.
         let launch = trace.launch().zip(self.timeline.start).map(|(day, zero)| Moment::of(day).since(Moment::of(zero)));

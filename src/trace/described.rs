@@ -74,6 +74,7 @@ fn assume(
         "Assumed, not recorded: {work}, with the `{}` shape and a burstiness of {burstiness}.",
         rhythm.name()
     ));
+    rhythm.warn_of_part_weeks(spec.length()?, tally);
     match spec.launch {
         None => Ok(None),
         Some(Edge::After(_)) => {

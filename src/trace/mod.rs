@@ -13,6 +13,7 @@ mod log;
 pub(crate) mod metrics;
 mod read;
 mod recognise;
+mod sample;
 mod scale;
 mod shape;
 mod spec;
@@ -27,8 +28,11 @@ pub(crate) use availability::read_availability;
 pub(crate) use document::Document;
 pub(crate) use formats::nodes::NodeGroup;
 pub(crate) use log::Hidden;
-pub(crate) use read::{Input, Loaded, ReadContext, each_input, kind_of, read_jobs, read_nodes, read_requests};
+pub(crate) use read::{
+    Input, Loaded, ReadContext, each_input, kind_of, read_jobs, read_nodes, read_requests, read_sample,
+};
 pub(crate) use recognise::{Format, Kind};
+pub(crate) use sample::Stretch;
 pub(crate) use scale::{between, scale_jobs, scale_requests};
 pub(crate) use spec::{Edge, TraceSpec, time_zone};
 pub(crate) use table::{Cells, Clock, Conventions, Moment, Name, Parsed, Table};

@@ -14,7 +14,7 @@ use super::spec::TraceSpec;
 use super::table::{Conventions, Name, Table, Wanted};
 use super::tally::Tally;
 use super::workload::{JobTrace, MOST_JOBS, MOST_REQUESTS, RequestTrace};
-use super::{described, metrics, scale_jobs, scale_requests, shape};
+use super::{Stretch, described, metrics, sample, scale_jobs, scale_requests, shape};
 use crate::diagnostic::{Error, Place, Result, Warning};
 use crate::units::{Time, rounded};
 
@@ -67,11 +67,20 @@ impl<T> Loaded<T> {
 }
 
 pub(crate) fn read_requests(spec: &TraceSpec, context: &ReadContext) -> Result<Loaded<RequestTrace>> {
+    read_sample(spec, Stretch::NONE, context)
+}
+
+/// It is sampled before it is scaled, so that the whole of a scaled load is never in memory.
+pub(crate) fn read_sample(spec: &TraceSpec, stretch: Stretch, context: &ReadContext) -> Result<Loaded<RequestTrace>> {
     let mut tally = Tally::default();
     let (mut trace, hidden) = match spec.path.is_empty() {
         true => (described::requests(spec, context, &mut tally)?, Hidden::default()),
         false => recorded_requests(spec, context, &mut tally)?,
     };
+    if let Some(sample) = stretch.sample() {
+        trace = sample::apply(&trace, stretch, context.seed)?;
+        tally.note(format!("{sample} of each hour is replayed, so each request stands for {}.", stretch.factor()));
+    }
     if let Some(factor) = spec.scale {
         trace = scale_requests(&trace, factor, Time::NEVER, !context.seed).map_err(|error| error.under("scale"))?;
     }

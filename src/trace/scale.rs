@@ -4,6 +4,8 @@
 //! in proportion and stay where they were, and the gaps within a burst are kept. A copy's shift and each item's
 //! place in the thinning depend only on the seed, so a larger load holds every item of a smaller one.
 
+use std::ops::RangeInclusive;
+
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
@@ -14,13 +16,14 @@ use crate::units::{Time, grouped, rounded};
 
 pub(crate) fn scale_requests(trace: &RequestTrace, factor: f64, horizon: Time, seed: u64) -> Result<RequestTrace> {
     check(trace, factor, MOST_REQUESTS)?;
-    Ok(scale(trace, factor, horizon, seed, |random| (0..trace.count()).map(|_| random.random()).collect()))
+    let windows = trace.stretch.real(Time::MINUTE)..=Time::HOUR.max(trace.stretch.real(Time::MINUTE));
+    Ok(scale(trace, factor, horizon, windows, seed, |random| (0..trace.count()).map(|_| random.random()).collect()))
 }
 
 pub(crate) fn scale_jobs(trace: &JobTrace, factor: f64, horizon: Time, seed: u64) -> Result<JobTrace> {
     check(trace, factor, MOST_JOBS)?;
     // A few jobs hold most of the GPU-hours, so thinning takes an even share of every size.
-    Ok(scale(trace, factor, horizon, seed, |random| {
+    Ok(scale(trace, factor, horizon, Time::MINUTE..=Time::HOUR, seed, |random| {
         const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
         let work = |item: &usize| trace.jobs[*item].gpu_hours();
         let mut by_size: Vec<usize> = (0..trace.count()).collect();
@@ -48,7 +51,7 @@ fn check(trace: &impl Arrivals, factor: f64, most: usize) -> Result<()> {
     if factor > 1.0 && count > most as f64 {
         let (factor, count, most) = (rounded(factor, 2), grouped(count), grouped(most as f64));
         return Err(Error::new(format!("{factor} times the load is {count} arrivals, and the limit is {most}"))
-            .help("replay a shorter time, or ask for less growth"));
+            .help("replay a shorter time or a `sample` of each hour, or ask for less growth"));
     }
     Ok(())
 }
@@ -58,6 +61,7 @@ fn scale<T: Arrivals + Clone>(
     trace: &T,
     factor: f64,
     horizon: Time,
+    windows: RangeInclusive<Time>,
     seed: u64,
     ranks: impl Fn(&mut Stream) -> Vec<f64>,
 ) -> T {
@@ -66,7 +70,7 @@ fn scale<T: Arrivals + Clone>(
     }
     let mean_gap = trace.last_arrival().scaled(1.0 / trace.count() as f64);
     // Wide enough to hold some 200 arrivals, so that chance clumps are not multiplied into surges.
-    let window = (mean_gap * 200).clamp(Time::MINUTE, Time::HOUR).min(trace.last_arrival().scaled(0.125));
+    let window = (mean_gap * 200).clamp(*windows.start(), *windows.end()).min(trace.last_arrival().scaled(0.125));
     let end = (trace.last_arrival() + mean_gap).min(horizon).nanos().max(1);
     let mut items = Vec::with_capacity((factor * trace.count() as f64) as usize + 1);
     for copy in 0..factor.ceil() as u64 {

@@ -57,5 +57,6 @@ pub(super) fn apply<T: Arrivals>(trace: T, spec: &TraceSpec, seed: u64, most: us
         "The log covers {span}. It is taken for the week's {when} load and given the assumed `{}` shape over {length}.",
         rhythm.name()
     ));
+    rhythm.warn_of_part_weeks(length, tally);
     Ok(trace.picked(&items, None))
 }

@@ -4,6 +4,7 @@ use std::num::NonZeroU32;
 
 use indexmap::IndexSet;
 
+use super::sample::Stretch;
 use crate::units::{Bytes, Cpus, Gpus, Share, Time};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -30,7 +31,21 @@ pub(crate) struct RequestTrace {
     pub launch: Option<jiff::Timestamp>,
     /// It has no dates, but follows a week that starts on Monday at midnight.
     pub is_weekly: bool,
+    pub stretch: Stretch,
     pub recorded: Recorded,
+}
+
+impl RequestTrace {
+    /// The most requests in any one of the steps of this length from time zero.
+    pub fn most_within(&self, step: Time) -> usize {
+        let (mut rest, mut most) = (&self.requests[..], 0);
+        while let Some(first) = rest.first() {
+            let end = (first.time + Time::NANOSECOND).rounded_up_to(step);
+            let count = rest.partition_point(|request| request.time < end).max(1);
+            (rest, most) = (&rest[count..], most.max(count));
+        }
+        most
+    }
 }
 
 /// What a log says of each request besides its size, by the request's place in the trace.

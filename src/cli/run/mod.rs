@@ -38,6 +38,7 @@ pub(super) struct Args {
 pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write) -> Result<()> {
     let study = Study::read(&args.study)?;
     let (sweep, shard, folder) = (Sweep::new(&study)?, args.shard.unwrap_or(Shard::WHOLE), args.publish.folder());
+    crate::plan::of_length(&study).iter().for_each(super::output::warn);
     if args.dry_run {
         return dry_run(&sweep, shard, args.publish.json, out);
     }

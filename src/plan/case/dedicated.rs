@@ -4,9 +4,9 @@ use super::Inputs;
 use super::variant::{Variant, table};
 use crate::cost::least_cost;
 use crate::diagnostic::Result;
-use crate::perf::{Part, Seat};
+use crate::perf::Part;
 use crate::plan::results::Dedicated;
-use crate::study::{JobStream, Pool, Supply};
+use crate::study::{Deployment, JobStream, Pool, Supply};
 use crate::units::Time;
 
 /// On the node type of the winner's largest bought pool.
@@ -14,14 +14,24 @@ pub(super) fn peak(inputs: &Inputs) -> Result<Option<Dedicated>> {
     let (planner, winner) = (inputs.planner, inputs.winner);
     let bought = winner.design.pools.iter().filter(|pool| pool.supply == Supply::Buy && pool.gpus() > 0);
     let Some(pool) = bought.max_by_key(|pool| pool.gpus()) else { return Ok(None) };
+    let existing =
+        winner.design.pools.iter().filter(|it| it.supply == Supply::Existing && it.retires_after_years.is_none());
+    let existing: Vec<Pool> = existing.cloned().collect();
+    let name_of_gpu = |pool: &Pool| pool.node.gpu.as_ref().map(|gpu| gpu.name.clone());
+    let (services, streams) = (&planner.study.workloads.services, &planner.study.workloads.streams);
+    let is_whole = |it: &Deployment| matches!(it.device.part, Part::Whole(_));
+    let is_dedicated = services.len() == 1 && streams.is_empty() && winner.design.deployments.iter().all(is_whole);
+    // GPUs of another type cannot be counted off against these.
+    if is_dedicated || existing.iter().any(|it| it.gpus() > 0 && name_of_gpu(it) != name_of_gpu(pool)) {
+        return Ok(None);
+    }
     let one_pool = table([("main", table([("node", pool.node.name.as_str().into()), ("count", 4096.into())]).into())]);
     let mut variant = Variant::with_table(inputs, table([("pools", one_pool.into())]));
     for deployment in &winner.design.deployments {
         let typed = inputs.table.get("deploy").and_then(|all| all.get(&deployment.name)?.as_table());
-        let engine = typed
-            .into_iter()
-            .flatten()
-            .filter(|(key, _)| ["precision", "kv_precision", "engine"].contains(&key.as_str()));
+        let engine = typed.into_iter().flatten().filter(|(key, _)| {
+            ["precision", "kv_precision", "engine", "max_sequences", "max_batch_tokens"].contains(&key.as_str())
+        });
         let engine: toml::Table = engine.map(|(key, value)| (key.clone(), value.clone())).collect();
         if !engine.is_empty() {
             *variant.entry("deploy", &planner.study.workloads.services[deployment.service].name) = engine;
@@ -38,9 +48,6 @@ pub(super) fn peak(inputs: &Inputs) -> Result<Option<Dedicated>> {
     let at_most = planner.simulator.workloads(&planner.required)?;
     let gpus: u64 =
         of_services.chain(at_most.streams.iter().map(|stream| peak_gpus(stream, pool, at_most.warmup))).sum();
-    let existing =
-        winner.design.pools.iter().filter(|it| it.supply == Supply::Existing && it.retires_after_years.is_none());
-    let existing: Vec<Pool> = existing.cloned().collect();
     let nodes = gpus.saturating_sub(existing.iter().map(Pool::gpus).sum()).div_ceil(pool.node.gpus.into()) as u32;
     design.pools[0].count = nodes;
     design.pools.extend(existing);
@@ -62,13 +69,7 @@ pub(super) fn peak(inputs: &Inputs) -> Result<Option<Dedicated>> {
 fn peak_gpus(stream: &JobStream, pool: &Pool, warmup: Time) -> u64 {
     let changes = stream.trace.jobs.iter().flat_map(|job| {
         let gpus = job.gpus.rounded_up();
-        let seat = Seat {
-            node: &pool.node,
-            part: Part::Whole(gpus),
-            nodes: gpus.div_ceil(pool.node.gpus).max(1),
-            slice_as_recorded: false,
-        };
-        let end = job.submit + job.duration.scaled(stream.speed.pace(job, stream.gpu_that_ran(job), &seat).stretch);
+        let end = job.submit + job.duration.scaled(stream.stretch_on(job, &pool.node));
         [(job.submit.max(warmup), i64::from(gpus)), (end.max(warmup), -i64::from(gpus))]
     });
     let mut changes: Vec<_> = changes.collect();

@@ -62,7 +62,7 @@ fn forecast(inputs: &Inputs, name: &str, planner: &Planner) -> Result<Forecast> 
     let is_base = planner.demand.growth == inputs.planner.demand.growth;
     let right_size =
         if is_base { Some(inputs.winner.clone()) } else { Variant::of(inputs).freely_resizable().cheapest(planner)? };
-    let finalists = [inputs.winner].into_iter().chain(inputs.rivals.iter().copied());
+    let finalists = [inputs.winner].into_iter().chain(inputs.rivals.iter().map(|(rival, _)| *rival));
     let finalists: Vec<_> = finalists.map(|it| planner.evaluate(it.design.clone())).collect::<Result<_>>()?;
     let passing = finalists.iter().chain(right_size.as_deref()).filter(|it| it.result.meets_sla);
     let least = passing.map(|it| it.result.cost.total).reduce(|a, b| if b < a { b } else { a });

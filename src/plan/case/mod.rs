@@ -1,10 +1,12 @@
 //! The case for the design that `size` chose: how long it lasts, what else would do, and how sure the choice is.
 
+mod api;
 mod dedicated;
 mod future;
 mod renting;
 mod schedule;
 mod sensitivity;
+mod swap;
 mod variant;
 mod weeks;
 
@@ -24,8 +26,8 @@ pub(super) struct Inputs<'a> {
     pub winner: &'a Arc<Evaluated>,
     /// The winner's table from the study.
     pub table: toml::Table,
-    /// The best of the other families that pass.
-    pub rivals: Vec<&'a Arc<Evaluated>>,
+    /// The best of the other families that pass, each with its table.
+    pub rivals: Vec<(&'a Arc<Evaluated>, toml::Table)>,
     pub baseline: Option<&'a Arc<Evaluated>>,
     pub tick: &'a (dyn Fn() + Sync),
 }
@@ -35,7 +37,7 @@ pub(super) fn make(inputs: &Inputs) -> Result<Case> {
         || rayon::join(|| renting::offers(inputs), || neighbours(inputs)),
         || rayon::join(|| rayon::join(|| future::life(inputs), || future::forecasts(inputs)), || weeks::each(inputs)),
     );
-    let (offers, life) = (offers?, life?);
+    let ((offers, not_rented), life) = (offers, life?);
     let (schedule, sensitivity) =
         rayon::join(|| schedule::plan(inputs, &offers), || sensitivity::all(inputs, &offers, &life));
     let today = inputs.baseline.filter(|today| today.design.name != inputs.winner.design.name);
@@ -55,8 +57,9 @@ pub(super) fn make(inputs: &Inputs) -> Result<Case> {
             )
         }),
         renting: offers.iter().map(|offer| offer.describe(inputs)).collect(),
+        not_rented,
         commitment: renting::commitment(inputs)?,
-        apis: renting::apis(inputs),
+        apis: api::of(inputs),
         dedicated: dedicated::peak(inputs)?,
         sensitivity: sensitivity?,
     })

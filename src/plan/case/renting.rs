@@ -1,16 +1,15 @@
-//! The winner's bought nodes, rented instead: in each way that has a price, and sized to keep the same SLAs.
+//! The winner's or a finalist's bought nodes, rented instead: in each way that has a price, and sized to keep the same SLAs.
 
-use std::sync::Arc;
-
+use rayon::iter::Either;
 use rayon::prelude::*;
 use toml::Value;
 
+use super::swap::{Swap, always_on, ample, counts, is_replaced, node_names, swaps};
 use super::variant::{Variant, table};
 use super::{Inputs, schedule, versus};
-use crate::catalog::NodeType;
 use crate::cost::{self, HOURS_A_YEAR, YearUse, compare, staged};
 use crate::diagnostic::Result;
-use crate::plan::results::{Api, Commitment, Renting};
+use crate::plan::results::{Commitment, Renting};
 use crate::study::{Design, Finance, Pool, SavingsPlan, Supply};
 use crate::units::{Money, Share, Time};
 
@@ -22,10 +21,6 @@ pub(super) struct Offer {
     pub stages: Vec<(Design, YearUse)>,
     /// The largest of the pools that replace bought ones.
     main: usize,
-}
-
-fn is_replaced(pool: &Pool) -> bool {
-    matches!(pool.supply, Supply::Buy | Supply::Lease) && pool.count > 0
 }
 
 impl Offer {
@@ -70,53 +65,44 @@ impl Offer {
     }
 }
 
-/// Each bought pool, and the node type that takes its place.
-type Swap<'a> = Vec<(&'a Pool, Arc<NodeType>)>;
-
-pub(super) fn offers(inputs: &Inputs) -> Result<Vec<Offer>> {
-    let ways = [Supply::OnDemand, Supply::Reserved1y, Supply::Reserved3y, Supply::Spot];
-    let ways: Vec<_> =
-        ways.into_iter().flat_map(|supply| swaps(inputs, supply).into_iter().map(move |swap| (supply, swap))).collect();
-    let offers = ways.par_iter().with_max_len(1).map(|(supply, swap)| match supply {
-        Supply::Reserved1y => reserved(inputs, swap, *supply, 1).map(Vec::from_iter),
-        Supply::Reserved3y => reserved(inputs, swap, *supply, 3).map(Vec::from_iter),
-        _ => by_the_hour(inputs, swap, *supply),
+/// Also says why any way of renting is missing.
+pub(super) fn offers(inputs: &Inputs) -> (Vec<Offer>, Vec<String>) {
+    let rivals = inputs.rivals.iter().map(|(rival, table)| Inputs {
+        winner: rival,
+        table: table.clone(),
+        rivals: Vec::new(),
+        ..*inputs
     });
-    // The winner's settings may not suit a cloud's node, and then there is no offer on it.
-    Ok(offers.flat_map_iter(Result::unwrap_or_default).collect())
-}
-
-/// The study's own node where it has such a price. Otherwise the catalog's cheapest with the same GPU: at a large
-/// cloud, and at a GPU cloud.
-fn swaps<'a>(inputs: &'a Inputs, supply: Supply) -> Vec<Swap<'a>> {
-    let rate = |pool: &Pool, node: &Arc<NodeType>| Pool { node: node.clone(), supply, ..pool.clone() }.hourly();
-    let mut all: Vec<Swap> = Vec::new();
-    for is_gpu_cloud in [false, true] {
-        let swap = inputs.winner.design.pools.iter().filter(|pool| is_replaced(pool)).map(|pool| {
-            let gpu = |node: &NodeType| node.gpu.as_ref().map(|gpu| gpu.name.clone());
-            let similar = inputs.planner.study.library.catalog.nodes().filter(|node| gpu(node) == gpu(&pool.node));
-            let similar = similar.filter(|node| {
-                node.gpus >= pool.node.gpus.min(4) && node.name.starts_with("gpu-cloud") == is_gpu_cloud
-            });
-            let unit_rate = |node: &Arc<NodeType>| {
-                Some(
-                    rate(pool, node)?.0
-                        / node.cpus.filter(|_| node.gpus == 0).map_or(node.gpus.into(), |it| it.count()),
-                )
-            };
-            let cheapest = similar.filter_map(|node| Some((unit_rate(node)?, node))).min_by(|a, b| a.0.total_cmp(&b.0));
-            Some((pool, rate(pool, &pool.node).map(|_| &pool.node).or(cheapest.map(|(_, node)| node))?.clone()))
-        });
-        let names = |swap: &Swap| swap.iter().map(|(_, node)| node.name.clone()).collect::<Vec<_>>();
-        let swap = swap
-            .collect::<Option<Swap>>()
-            .filter(|swap| !swap.is_empty() && all.iter().all(|other| names(other) != names(swap)));
-        all.extend(swap);
+    let rivals: Vec<Inputs> = rivals.collect();
+    let mut ways: Vec<(&Inputs, Supply, Swap)> = Vec::new();
+    for supply in [Supply::OnDemand, Supply::Reserved1y, Supply::Reserved3y, Supply::Spot] {
+        let own = swaps(inputs, supply);
+        // The GPU that is cheapest to buy need not be the cheapest to rent.
+        let to_beat = own.iter().map(|swap| always_on(swap, supply)).fold(f64::INFINITY, f64::min);
+        let others = rivals.iter().flat_map(|rival| swaps(rival, supply).into_iter().map(move |swap| (rival, swap)));
+        let others = others.map(|(rival, swap)| (always_on(&swap, supply), rival, swap));
+        let is_new = |swap: &Swap| own.iter().all(|other| node_names(other) != node_names(swap));
+        let best = others.filter(|(rate, _, swap)| *rate < to_beat && is_new(swap)).min_by(|a, b| a.0.total_cmp(&b.0));
+        ways.extend(own.into_iter().map(|swap| (inputs, supply, swap)));
+        ways.extend(best.map(|(_, rival, swap)| (rival, supply, swap)));
     }
-    all
+    let offers = ways.par_iter().with_max_len(1).map(|(base, supply, swap)| {
+        let offers = match supply {
+            Supply::Reserved1y => reserved(base, swap, *supply, 1).map(Vec::from_iter),
+            Supply::Reserved3y => reserved(base, swap, *supply, 3).map(Vec::from_iter),
+            _ => by_the_hour(base, swap, *supply),
+        };
+        let why = match offers {
+            Ok(offers) if !offers.is_empty() => return Either::Left(offers),
+            Ok(_) => "no number of them that was tried keeps the SLAs".to_owned(),
+            Err(error) => error.cause().to_owned(),
+        };
+        Either::Right(format!("{} {} is left out: {why}.", node_names(swap).join(" and "), supply.name()))
+    });
+    let (offers, missing): (Vec<Vec<Offer>>, _) = offers.partition_map(|either| either);
+    (offers.into_iter().flatten().collect(), missing)
 }
 
-/// With room for twice the GPUs, since a cloud's node may have fewer CPUs or lose time to starting.
 fn rented<'a>(inputs: &'a Inputs, swap: &Swap, supply: Supply) -> Variant<'a> {
     let mut variant = Variant::of(inputs);
     for (pool, node) in swap {
@@ -128,10 +114,6 @@ fn rented<'a>(inputs: &'a Inputs, swap: &Swap, supply: Supply) -> Variant<'a> {
     variant
 }
 
-fn ample(pool: &Pool, node: &NodeType) -> u32 {
-    (2 * pool.count * pool.node.gpus.max(1)).div_ceil(node.gpus.max(1)).min(200_000)
-}
-
 fn main_pool(design: &Design, swap: &Swap) -> usize {
     let largest = swap.iter().max_by_key(|(pool, _)| pool.gpus()).map(|(pool, _)| &pool.name);
     design.pools.iter().position(|pool| Some(&pool.name) == largest).unwrap_or(0)
@@ -139,10 +121,12 @@ fn main_pool(design: &Design, swap: &Swap) -> usize {
 
 fn reserved(inputs: &Inputs, swap: &Swap, supply: Supply, term_years: u32) -> Result<Option<Offer>> {
     let variant = rented(inputs, swap, supply);
-    let node_of = |pool: &Pool| swap.iter().find(|(own, _)| own.name == pool.name).map(|(_, node)| node);
-    let counts = |pool: &Pool| node_of(pool).map_or(pool.count..=pool.count, |node| 1..=ample(pool, node));
-    let Some(last) = variant.clone().resizable(counts).cheapest(inputs.planner)? else { return Ok(None) };
-    let stages = schedule::by_year(inputs, &variant, &last, term_years, |pool| node_of(pool).is_some())?;
+    let Some(last) = variant.clone().resizable(|pool| counts(swap, pool)).cheapest(inputs.planner)? else {
+        return Ok(None);
+    };
+    let stages = schedule::by_year(inputs, &variant, &last, term_years, |pool| {
+        swap.iter().any(|(own, _)| own.name == pool.name)
+    })?;
     let main = main_pool(&last.design, swap);
     let (first, most) = (stages[0].0.pools[main].count, last.design.pools[main].count);
     let sizing =
@@ -181,13 +165,11 @@ fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer
         }
     }
     let Some((mut design, mut sizing, holds)) = chosen else { return Ok(Vec::new()) };
-    if !holds && supply == Supply::OnDemand {
-        let counts = |pool: &Pool| {
-            swap.iter().find(|it| it.0.name == pool.name).map_or(pool.count..=pool.count, |it| 1..=ample(pool, &it.1))
-        };
-        if let Some(always_on) = base.resizable(counts).cheapest(planner)? {
-            (design, sizing) = (always_on.design.clone(), "always on, since starting nodes is too slow for the SLAs");
-        }
+    if !holds
+        && supply == Supply::OnDemand
+        && let Some(always_on) = base.resizable(|pool| counts(swap, pool)).cheapest(planner)?
+    {
+        (design, sizing) = (always_on.design.clone(), "always on, since starting nodes is too slow for the SLAs");
     }
     let main = main_pool(&design, swap);
     let discount = commitment_discount(&design.pools[main])
@@ -238,11 +220,8 @@ fn autoscaled<'a>(inputs: &Inputs, elastic: &Variant<'a>, swap: &Swap, target: f
         if !is_alone || swap.iter().all(|(own, _)| own.name != pool.name) {
             continue;
         }
-        let by_window = at_most.services[deployment.service]
-            .trace
-            .requests
-            .chunk_by(|a, b| a.time.nanos() / WINDOW.nanos() == b.time.nanos() / WINDOW.nanos());
-        let peak_rate = by_window.map(<[_]>::len).max().unwrap_or(0) as f64 / WINDOW.secs();
+        let trace = &at_most.services[deployment.service].trace;
+        let peak_rate = trace.most_within(trace.stretch.real(WINDOW)) as f64 / WINDOW.secs();
         let target = Value::from((target * peak_rate / f64::from(deployment.replicas)).max(0.001));
         let rule = table([
             ("policy", "hpa".into()),
@@ -281,26 +260,4 @@ pub(super) fn commitment(inputs: &Inputs) -> Result<Option<Commitment>> {
         cost::with_savings_plan(&spend, hourly, discount.get())
     });
     Ok(Some(Commitment { discount: discount.get(), hourly, saves_per_year: bill(now) - bill(hourly) }))
-}
-
-pub(super) fn apis(inputs: &Inputs) -> Vec<Api> {
-    let (study, result) = (inputs.planner.study, &inputs.winner.result);
-    let apis = study.workloads.services.iter().enumerate().filter_map(|(index, service)| {
-        let (prices, served) = (service.api_price?, &result.services[&service.name]);
-        let in_window = prices.input * served.input_tokens as f64 + prices.output * served.output_tokens as f64;
-        let per_year = in_window * (HOURS_A_YEAR / study.workloads.window().hours() / 1e6);
-        let trend = |past: u32| {
-            study.demand.after(past.into()).0[index] * (1.0 + study.finance.cloud_price_trend).powi(past as i32)
-        };
-        let total = (0..study.finance.years)
-            .map(|past| per_year * trend(past) * study.finance.discount(f64::from(past + 1)))
-            .sum();
-        Some(Api {
-            service: service.name.clone(),
-            per_year,
-            total,
-            own_per_year: result.showback.with_idle(&service.name),
-        })
-    });
-    apis.collect()
 }

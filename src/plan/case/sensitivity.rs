@@ -81,7 +81,7 @@ fn turns(inputs: &Inputs, offers: &[Offer], input: String, change: Change) -> Op
     let rivals: Vec<(String, (Money, Money))> = inputs
         .rivals
         .iter()
-        .map(|it| (it.result.label(Some(&inputs.winner.result)), line(&it.design, &it.uses)))
+        .map(|(it, _)| (it.result.label(Some(&inputs.winner.result)), line(&it.design, &it.uses)))
         .chain(of_offers)
         .collect();
     if own.0 == own.1 && rivals.iter().all(|(_, costs)| costs.0 == costs.1) {
@@ -106,7 +106,7 @@ fn smaller(inputs: &Inputs) -> Result<Option<Design>> {
     let mut pools: Vec<_> =
         inputs.winner.design.pools.iter().filter(|it| is_chosen(it) && it.elastic.is_none() && it.count > 0).collect();
     pools.sort_by_key(|pool| std::cmp::Reverse(pool.gpus()));
-    for pool in pools {
+    for pool in &pools {
         let mut variant = Variant::of(inputs);
         variant.set(&pool.name, "count", pool.count - 1);
         let design = variant.design()?;
@@ -114,7 +114,12 @@ fn smaller(inputs: &Inputs) -> Result<Option<Design>> {
             return Ok(Some(design));
         }
     }
-    Ok(None)
+    // Replicas fill every pool, so the node takes some of them with it.
+    Ok(pools.first().map(|largest| {
+        let mut design = Design { is_degraded: true, ..inputs.winner.design.clone() };
+        design.pools.iter_mut().filter(|pool| pool.name == largest.name).for_each(|pool| pool.count -= 1);
+        design
+    }))
 }
 
 const MISSED: &str = "an SLA is missed";

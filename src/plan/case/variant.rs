@@ -77,7 +77,7 @@ impl<'a> Variant<'a> {
 
     /// From none to four times the winner's.
     pub fn freely_resizable(self) -> Self {
-        self.resizable(|pool| 0..=(4 * pool.count + 4).min(200_000))
+        self.resizable(|pool| 0..=(4 * pool.count + 4).min(Pool::MOST_NODES))
     }
 
     /// Replicas may fall only in step with their load, since the study may have fixed them for reasons of its own.

@@ -5,22 +5,24 @@ use std::sync::Arc;
 use indexmap::IndexSet;
 use toml::Value;
 
-use super::HEADROOM;
 use super::jobs::Stream;
 use super::services::Service;
 use super::text::{Text, inline, unique};
+use super::{HEADROOM, Options};
 use crate::catalog::{Catalog, Gpu, NodeType};
 use crate::diagnostic::{Error, Result};
+use crate::study::Pool;
 use crate::trace::NodeGroup;
 
 /// The design's name, its node, and its supply.
 type Candidate = (&'static str, &'static str, &'static str);
 
-const FOR_ANY_LOAD: [Candidate; 4] = [
+const FOR_ANY_LOAD: [Candidate; 5] = [
     ("buy-h100", "server-8x-h100", "buy"),
     ("buy-h200", "server-8x-h200", "buy"),
+    ("buy-b200", "server-8x-b200", "buy"),
     ("buy-l40s", "server-4x-l40s", "buy"),
-    ("reserve-h100", "gcp-a3-highgpu-8g", "reserved-3y"),
+    ("reserve-h100", "gpu-cloud-8x-h100", "reserved-1y"),
 ];
 /// A load that leaves most of one server idle is better rented by the GPU.
 const FOR_SMALL_LOADS: [Candidate; 2] =
@@ -34,6 +36,8 @@ struct Work<'a> {
     services: &'a [Service],
     streams: &'a [Stream],
     catalog: &'a Catalog,
+    /// The load at the end, over today's.
+    growth: f64,
 }
 
 impl Work<'_> {
@@ -51,8 +55,8 @@ impl Work<'_> {
         let all: Vec<_> =
             services.chain(self.streams.iter().map(|stream| Some(stream.nodes_of(node)))).collect::<Option<_>>()?;
         let (low, high) = all.iter().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
-        let low = (low as u32).clamp(1, 100_000);
-        Some((low, ((high * (1.0 + HEADROOM)).ceil() as u32).clamp(low, 150_000) + 1))
+        let low = ((low * self.growth) as u32).clamp(1, 100_000);
+        Some((low, ((high * self.growth * (1.0 + HEADROOM)).ceil() as u32).clamp(low, 150_000) + 1))
     }
 
     fn sharing(&self, gpu: Option<&Gpu>) -> Option<&'static str> {
@@ -86,10 +90,11 @@ pub(super) fn write(
     streams: &[Stream],
     nodes: &[NodeGroup],
     stated_gpu: Option<&Arc<Gpu>>,
-    catalog: &Catalog,
+    options: &Options,
     text: &mut Text,
 ) -> Result<()> {
-    let work = Work { services, streams, catalog };
+    let catalog = options.catalog;
+    let work = Work { services, streams, catalog, growth: options.growth_factor() };
     let needs_gpus = !services.is_empty() || streams.iter().any(|stream| stream.has_gpus);
     let today = write_nodes(nodes, needs_gpus, stated_gpu, catalog, text);
     let write_today = |design: &str, comment: &str, text: &mut Text| {
@@ -107,6 +112,11 @@ pub(super) fn write(
     }
     text.written.push('\n');
     text.comment("Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus and price.");
+    if services.iter().any(Service::has_tokens) {
+        text.comment(
+            "Models are served at 16 bits. For FP8, add [designs.NAME.deploy.SERVICE] with precision = \"fp8\".",
+        );
+    }
     let required: IndexSet<&str> =
         streams.iter().flat_map(|stream| &stream.required).map(String::as_str).take(10).collect();
     if !required.is_empty() {
@@ -161,7 +171,7 @@ fn write_nodes(
         let listed = group.gpu.as_deref().unwrap_or("an unnamed GPU");
         let obstacle = match gpu {
             _ if group.counts_slices => Some("the list counts their MIG slices, not their GPUs"),
-            _ if group.gpus > NodeType::MOST_GPUS || group.count > 200_000 => Some("that is too many"),
+            _ if group.gpus > NodeType::MOST_GPUS || group.count > Pool::MOST_NODES => Some("that is too many"),
             _ if today.len() == MOST_KINDS_TODAY => Some("there are many kinds already"),
             None if needs_gpus => Some("the GPU is not built in (--gpu names one to stand for it)"),
             _ => None,

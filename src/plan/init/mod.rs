@@ -18,6 +18,7 @@ use self::text::{Text, nice};
 use super::inputs::{Inputs, Source, Workload};
 use crate::catalog::{Catalog, Gpu};
 use crate::diagnostic::{Error, Result};
+use crate::study::Finance;
 use crate::units::{Time, grouped, rounded};
 
 const HEADROOM: f64 = 0.25;
@@ -31,6 +32,15 @@ pub(crate) struct Options<'a> {
     pub model: Option<&'a str>,
     /// For jobs and nodes whose files do not name a known GPU.
     pub gpu: Option<&'a str>,
+    /// A year.
+    pub growth: Option<f64>,
+    pub years: Option<u32>,
+}
+
+impl Options<'_> {
+    fn growth_factor(&self) -> f64 {
+        (1.0 + self.growth.unwrap_or(0.0)).powi(self.years.unwrap_or(Finance::USUAL_YEARS) as i32)
+    }
 }
 
 pub(crate) struct Draft {
@@ -87,8 +97,8 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     for stream in &streams {
         found.push(stream.write(&text::unique(&stream.name, &mut names), options.folder, &mut text));
     }
-    write_demand(inputs, &mut text);
-    designs::write(&services, &streams, &inputs.nodes, stated_gpu, options.catalog, &mut text)?;
+    write_demand(inputs, options, &mut text);
+    designs::write(&services, &streams, &inputs.nodes, stated_gpu, options, &mut text)?;
     Ok(Draft { guesses: text.guesses, text: text.written, found, notes })
 }
 
@@ -128,7 +138,7 @@ fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
     let mut horizon = spans.max().unwrap_or_default();
     let thin = streams.iter().filter(|stream| stream.span == horizon).map(|stream| stream.thin_start).max();
     let thin = thin.filter(|thin| *thin > Time::ZERO && *thin + Time::HOUR * 12 < horizon);
-    let rate: f64 = services.iter().map(|service| service.count as f64 / service.span.max(Time::HOUR).secs()).sum();
+    let rate: f64 = services.iter().map(|service| service.replayed() / service.span.max(Time::HOUR).secs()).sum();
     let own = services.iter().map(|service| service.span).max().unwrap_or_default();
     let affordable = Time::from_secs_f64(MOST_REQUESTS / rate.max(1e-9)).max(own);
     let unit = if affordable >= Time::DAY * 2 { Time::WEEK } else { Time::DAY };
@@ -156,9 +166,16 @@ fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
     }
 }
 
-fn write_demand(inputs: &Inputs, text: &mut Text) {
+fn write_demand(inputs: &Inputs, options: &Options, text: &mut Text) {
+    if let Some(years) = options.years {
+        text.table("finance", "");
+        text.set("years", years, "");
+    }
     text.table("demand", "");
     text.set("headroom", HEADROOM, "the SLAs must also hold at 1.25 times the load");
+    if let Some(growth) = options.growth {
+        return text.set("growth", growth, "a year, to the end of the years that are costed");
+    }
     let trends = inputs
         .workloads
         .iter()

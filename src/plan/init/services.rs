@@ -13,7 +13,7 @@ use crate::diagnostic::{Error, Result};
 use crate::plan::effort::{Replica, model_in_log};
 use crate::plan::inputs::Source;
 use crate::plan::profile::Spread;
-use crate::trace::{Loaded, RequestTrace};
+use crate::trace::{Loaded, RequestTrace, Stretch};
 use crate::units::{Time, grouped};
 
 const MOST_SERVICES: usize = 8;
@@ -24,6 +24,8 @@ pub(super) struct Service {
     pub name: String,
     pub count: usize,
     pub span: Time,
+    /// The minutes of each hour that are replayed.
+    sample: u32,
     source: Source,
     is_assumed: bool,
     model: String,
@@ -37,7 +39,22 @@ pub(super) struct Service {
     sla_is_recorded: bool,
 }
 
+/// The minutes of each hour that keep a simulation to a few seconds.
+fn sample(requests: f64, span: Time) -> u32 {
+    const QUICK: f64 = 2e6;
+    let is_quick = |minutes: &u32| span < Stretch::SHORTEST_LOG || requests * f64::from(*minutes) / 60.0 <= QUICK;
+    [60, 20, 10, 5, 2].into_iter().find(is_quick).unwrap_or(1)
+}
+
 impl Service {
+    pub fn replayed(&self) -> f64 {
+        self.count as f64 * f64::from(self.sample) / 60.0
+    }
+
+    pub fn has_tokens(&self) -> bool {
+        self.tokens.is_some()
+    }
+
     pub fn all(source: &Source, loaded: &Loaded<RequestTrace>, options: &Options) -> Result<Vec<Self>> {
         let (trace, mut source) = (&loaded.trace, source.clone());
         let kept = window::dense_part(trace.requests.iter().map(|request| request.time), &source);
@@ -99,10 +116,12 @@ impl Service {
             busiest = busiest.max(in_minute);
         }
         let span = requests().last().zip(requests().next()).map_or(Time::ZERO, |(last, first)| last.time - first.time);
+        let count = rows.clone().count();
         let mut service = Self {
             name,
-            count: rows.clone().count(),
+            count,
             span,
+            sample: sample(count as f64 * options.growth_factor(), span),
             source,
             is_assumed: loaded.is_assumed,
             model: known.unwrap_or(if tokens.is_some() { USUAL_LLM } else { USUAL_OTHER }).to_owned(),
@@ -170,6 +189,9 @@ impl Service {
         );
         text.table(&format!("services.{name}"), &found);
         text.set("trace", text::trace(&self.source, folder), "");
+        if self.sample < 60 {
+            text.set("sample", format!("{}m", self.sample), "of each hour, for speed; confirm the answer without it");
+        }
         if self.span < Time::HOUR * 12 && self.span > Time::ZERO && !self.is_assumed {
             text.comment("So short a log misses the day's peak; shape = \"office\" in its trace gives it a week.");
         }

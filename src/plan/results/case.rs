@@ -54,6 +54,8 @@ pub(crate) struct Case {
     pub schedule: Option<Schedule>,
     pub against_today: Option<Return>,
     pub renting: Vec<Renting>,
+    /// Ways of renting that have a price but could not be simulated, and why.
+    pub not_rented: Vec<String>,
     /// For a winner that rents on demand.
     pub commitment: Option<Commitment>,
     pub apis: Vec<Api>,

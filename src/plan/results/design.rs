@@ -137,7 +137,7 @@ impl DesignResult {
         self.meets_sla && self.over_limits.is_empty()
     }
 
-    /// Its name or, if that is long, the name without the settings that it shares with `best`. Counts always stay.
+    /// Its name or, if that is long, the name without the settings that it shares with `best`. Nodes and counts stay.
     pub fn label(&self, best: Option<&Self>) -> String {
         const LONG: usize = 48;
         let settings = |it: &Self| -> Option<Vec<String>> {
@@ -149,7 +149,7 @@ impl DesignResult {
             .and_then(settings)
             .zip(settings(self));
         let Some((shared, mut own)) = both else { return self.name.clone() };
-        own.retain(|setting| setting.contains("count=") || !shared.contains(setting));
+        own.retain(|setting| setting.contains("count=") || setting.contains("node=") || !shared.contains(setting));
         if own.len() == shared.len() { self.name.clone() } else { format!("{} {} …", self.family, own.join(" ")) }
     }
 

@@ -18,7 +18,16 @@ pub(crate) struct Featured {
     /// Whether weekdays come from real dates.
     pub is_dated: bool,
     pub curves: Vec<Curve>,
+    pub shared_gpus: Vec<SharedGpus>,
     pub terms: crate::cost::Terms,
+}
+
+/// GPUs that hold the same replicas, of those that are always there.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct SharedGpus {
+    pub pool: String,
+    pub gpus: u32,
+    pub replicas: Vec<String>,
 }
 
 /// One measure's distribution, with the objectives on it.

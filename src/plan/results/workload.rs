@@ -29,6 +29,8 @@ impl Times {
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ServiceResult {
+    /// How many real requests each of those counted here stands for; 1 without `sample`.
+    pub stands_for: u32,
     pub requests: u64,
     pub completed: u64,
     /// The sum of the next three.
@@ -94,11 +96,13 @@ pub(crate) struct JobsResult {
     pub sla: Vec<Verdict>,
     /// Hours of waiting, summed over the jobs.
     pub wait_hours_by_cause: IndexMap<WaitCause, f64>,
+    /// In the scored time, for each pool that ran any.
+    pub gpu_hours_by_pool: IndexMap<String, f64>,
     pub by_size: Vec<Group>,
     /// The teams with the most GPU-hours.
     pub by_team: Vec<Group>,
     /// By GPU type, where the run times on it come from.
-    pub speed: IndexMap<String, String>,
+    pub speed: IndexMap<String, crate::study::SpeedOnGpu>,
     pub cost_per_job: Option<Money>,
 }
 

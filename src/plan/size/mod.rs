@@ -126,9 +126,9 @@ pub(crate) fn size(study: &Study, options: Options, tick: &(dyn Fn() + Sync)) ->
         design_of,
     )?;
     conclude::weigh_baseline(&mut results);
-    let bests = branches
-        .iter()
-        .filter_map(|branch| Some((branch, best_of(found.iter().filter(|(key, _)| branch.holds(key)))?.1)));
+    let bests = branches.iter().filter_map(|branch| {
+        best_of(found.iter().filter(|(key, _)| branch.holds(key))).map(|(key, it)| (branch, it, key))
+    });
     let mut bests: Vec<_> = bests.collect();
     bests.sort_by(|a, b| a.1.result.rank(&b.1.result));
     let is_limited = !has_winner && found.values().any(|it| it.result.meets_sla);
@@ -148,7 +148,7 @@ pub(crate) fn size(study: &Study, options: Options, tick: &(dyn Fn() + Sync)) ->
         is_proven,
         families: bests
             .iter()
-            .map(|(branch, it)| FamilyBest { family: branch.name.clone(), design: it.result.name.clone() })
+            .map(|(branch, it, _)| FamilyBest { family: branch.name.clone(), design: it.result.name.clone() })
             .collect(),
         frontier: results::frontier(&results.designs).into_iter().map(|design| design.name.clone()).collect(),
         most_demand: (options.most_demand || is_limited)
@@ -158,14 +158,13 @@ pub(crate) fn size(study: &Study, options: Options, tick: &(dyn Fn() + Sync)) ->
     });
     if let Some((key, winner)) = best_of(&found).filter(|_| has_winner) {
         results.warnings.extend(at_the_edge(&study.families[key.0], &key.1));
-        let rivals =
-            bests.iter().map(|(_, it)| *it).filter(|it| it.result.passes() && it.result.name != winner.result.name);
+        let rivals = bests.iter().filter(|(_, it, _)| it.result.passes() && it.result.name != winner.result.name);
         let baseline = found.values().find(|it| it.design.is_baseline);
         let inputs = case::Inputs {
             planner: &planner,
             winner,
             table: table_of(key),
-            rivals: rivals.take(4).collect(),
+            rivals: rivals.take(4).map(|(_, it, key)| (*it, table_of(key))).collect(),
             baseline,
             tick,
         };
@@ -204,15 +203,24 @@ fn prove(planner: &Planner, found: &mut Found, tick: &(dyn Fn() + Sync)) -> Resu
     Ok(true)
 }
 
+/// Counts just below the answer's that the study's ranges leave out.
 fn at_the_edge(family: &Family, choice: &Choice) -> Option<Warning> {
-    let is_floor = |(axis, index): &(&crate::study::Axis, &usize)| {
-        axis.is_count()
-            && **index == 0
-            && axis.values.len() > 1
-            && axis.values[0].as_integer().is_some_and(|count| count > 1)
-    };
-    family.axes.iter().zip(choice).find(is_floor).map(|(axis, _)| {
-        let message = format!("the answer has the smallest `{}` that the study allows", axis.key());
-        Warning::new(WarningKind::SearchAtItsEdge, message, "lower its `from`, in case fewer nodes would do")
-    })
+    family.axes.iter().zip(choice).filter(|(axis, _)| axis.is_count() && axis.values.len() > 1).find_map(
+        |(axis, index)| {
+            let (key, count) = (axis.key(), axis.values[*index].as_integer()?);
+            let below = axis.values.iter().filter_map(toml::Value::as_integer).filter(|other| *other < count).max();
+            let (message, remedy) = match below {
+                None if count > 1 => (
+                    format!("the answer has the smallest `{key}` that the study allows"),
+                    "lower its `from`, in case fewer nodes would do",
+                ),
+                Some(below) if count - below > 1 => (
+                    format!("the study allows no `{key}` between {below} and {count}"),
+                    "remove its `step`, in case fewer nodes would do",
+                ),
+                _ => return None,
+            };
+            Some(Warning::new(WarningKind::SearchAtItsEdge, message, remedy))
+        },
+    )
 }

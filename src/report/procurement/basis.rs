@@ -105,7 +105,7 @@ fn speeds(design: &DesignResult) -> Block {
         vec![it.name.clone(), it.device.clone(), format!("{}{note}", it.speed.source), error]
     });
     let jobs = design.jobs.iter().flat_map(|(name, jobs)| {
-        jobs.speed.iter().map(move |(gpu, source)| vec![name.clone(), gpu.clone(), source.clone(), String::new()])
+        jobs.speed.iter().map(move |(gpu, speed)| vec![name.clone(), gpu.clone(), speed.source.clone(), String::new()])
     });
     Block::table(&["Workload", "On", "Source", "Expected error"], services.chain(jobs))
 }

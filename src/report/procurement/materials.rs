@@ -25,7 +25,11 @@ pub(super) fn part(results: &Results, design: &DesignResult) -> Part {
         Block::Text(format!("In `{}`, slices are cut as work asks for them, so it has no fixed layout.", it.name))
     });
     let sliced = [Block::charts(design.pools.iter().filter_map(layouts))].into_iter().chain(on_demand);
-    let blocks = [bill(design), headed("What runs where", [services]), headed("How GPUs are divided (MIG)", sliced)];
+    let shared = results.featured.iter().flat_map(|it| &it.shared_gpus);
+    let shared = shared.map(|it| vec![it.pool.clone(), grouped(it.gpus.into()), words::tenants(&it.replicas)]);
+    let shared = Block::table(&["Pool", ">Shared GPUs", "Each holds"], shared);
+    let blocks =
+        [bill(design), headed("What runs where", [services, shared]), headed("How GPUs are divided (MIG)", sliced)];
     Part::new(title(results), blocks.into_iter().flatten())
 }
 

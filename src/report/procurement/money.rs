@@ -82,7 +82,7 @@ pub(super) fn against_cloud(results: &Results, best: &DesignResult) -> Option<St
             let follows_load = offer.is_some_and(|it| !it.supply.starts_with("reserved"));
             let sentences = [
                 Some(cheapest.compared(results, best)),
-                Some("That is the cheapest way found to rent it all.".to_owned()),
+                Some("That is the cheapest way found to rent in place of buying.".to_owned()),
                 is_listed.then(|| "Its rate is a list price, before any discount.".to_owned()),
                 case::unlike(results).filter(|_| follows_load),
             ];

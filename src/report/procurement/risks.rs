@@ -46,6 +46,10 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
             slack.unwrap_or_default()
         )
     });
+    let estimated = design.jobs.iter().flat_map(|(name, jobs)| jobs.speed.iter().map(move |it| (name, it)));
+    let estimated = estimated.filter(|(_, (_, speed))| speed.is_estimated).map(|(name, (gpu, speed))| {
+        format!("On {gpu}, `{name}` is taken to run {}. Time a typical job before ordering.", speed.source)
+    });
     let spot = design.pools.iter().any(|pool| pool.supply == Supply::Spot && pool.count > 0).then(|| {
         "It relies on spot nodes, which the provider can take back, and whose supply and price may change.".to_owned()
     });
@@ -54,8 +58,12 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
         false => "The study assumes that demand does not grow. If it does, this may be too small.",
     };
     let seen = warned(&[NoObjective, GrowingBacklog, Unplaceable, Unfinished, UnknownJobSpeed, NearSaturation]);
-    let assumed = [runs_out, unchecked, guessed, spot, Some(demand.to_owned())].into_iter().flatten();
-    seen.into_iter().chain(assumed).chain(warned(&[Extrapolation, ExpiredQuote, StalePrice])).collect()
+    let assumed =
+        [runs_out, unchecked, guessed].into_iter().flatten().chain(estimated).chain(spot).chain([demand.to_owned()]);
+    seen.into_iter()
+        .chain(assumed)
+        .chain(warned(&[MissingCost, Unvalidated, Sampled, Extrapolation, ExpiredQuote, StalePrice]))
+        .collect()
 }
 
 pub(super) fn part(results: &Results, design: &DesignResult, sections: &mut Sections) -> Part {

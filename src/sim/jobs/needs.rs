@@ -154,7 +154,7 @@ impl Ask {
         }
         let part = |share: Gpus| {
             let memory = self.memory.unwrap_or_else(|| pool.gpu_memory().scaled(self.compute.unwrap_or(share).count()));
-            vec![Portion::Part { share, memory }]
+            vec![Portion::Part { share, memory, load: Gpus::ZERO }]
         };
         let whole = Portion::Whole(self.whole);
         match (&pool.sharing, pool.mig()) {

@@ -122,8 +122,17 @@ impl<'a> Jobs<'a> {
         if is_time_sliced {
             site.calendar.add(begins_at, Event::JobBegin { job: id });
         }
-        let run =
-            Run { placement, shares, pace, attempt, claimed_at: site.now, begins_at, ends_at, expected_end, own_begin: None };
+        let run = Run {
+            placement,
+            shares,
+            pace,
+            attempt,
+            claimed_at: site.now,
+            begins_at,
+            ends_at,
+            expected_end,
+            own_begin: None,
+        };
         self.running.insert(id, run);
     }
 

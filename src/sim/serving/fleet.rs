@@ -313,7 +313,7 @@ impl Group {
     fn ask_scaler(&mut self, site: &mut Site) -> (u32, Time) {
         let service = self.spec(site).service;
         let Some(scaler) = &mut self.scaler else { return (self.wanted, Time::NEVER) };
-        let (now, rule) = (site.now, scaler.spec);
+        let (now, rule, stretch) = (site.now, scaler.spec, site.workloads.services[service].trace.stretch);
         let parked = site.serving.parked(service, now);
         let mut seen = Observation { current: self.wanted, ready: 0, total: 0.0, has_work: parked > 0 };
         for member in self.members.iter_mut().filter(|member| !member.is_draining) {
@@ -324,7 +324,7 @@ impl Group {
             seen.total += match rule.metric {
                 Metric::Concurrency => reading.unfinished as f64,
                 Metric::Queue => reading.waiting as f64,
-                Metric::Rate => (reading.received - last.received) as f64 / rule.sync.secs(),
+                Metric::Rate => (reading.received - last.received) as f64 / stretch.own(rule.sync).secs(),
                 Metric::Utilization if reading.own_time == last.own_time => 0.0,
                 Metric::Utilization => {
                     (reading.worked - last.worked).secs() / (reading.own_time - last.own_time).secs()

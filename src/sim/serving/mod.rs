@@ -22,13 +22,14 @@ pub(crate) use fleet::DeploymentScore;
 pub(super) use fleet::Fleet;
 pub(crate) use score::ServiceScore;
 pub(super) use seating::beside_fewest_replicas;
+pub(crate) use seating::first_seats;
 pub(super) use sliced::slowdown;
 pub(crate) use work::{Clock, Finished, Work};
 
 use crate::cluster::{GpuId, Portion};
 use crate::perf::{Part, ReplicaCost};
 use crate::sim::min_tree::MinTree;
-use crate::study::{Design, PoolId, Workloads};
+use crate::study::{Deployment, Design, PoolId, Workloads};
 use crate::units::{FineTime, Gpus, Time};
 use prefix::PrefixMemory;
 use router::Seat;
@@ -68,9 +69,7 @@ impl<'a> Serving<'a> {
         let services = workloads.services.iter().enumerate().map(|(index, spec)| {
             let deployments = design.deployments.iter().enumerate();
             let (ids, own): (Vec<_>, Vec<_>) = deployments.filter(|(_, it)| it.service == index).unzip();
-            ids.into_iter()
-                .zip(router::weights(&own, &spec.trace.requests))
-                .for_each(|(id, weight)| weights[id] = weight);
+            ids.into_iter().zip(router::weights(&own)).for_each(|(id, weight)| weights[id] = weight);
             ServiceState::new(spec, ServiceScore::new(index, workloads, design, keeps_records))
         });
         let services = services.collect();
@@ -141,8 +140,10 @@ impl<'a> Serving<'a> {
             self.sliced[gpu].advance(now, &mut self.services);
             self.sliced[gpu].own_time
         } else {
-            self.services[id.service].advance(id.seat, now.into(), &Clock::REAL);
-            now.into()
+            let state = &mut self.services[id.service];
+            let own_time = state.stretch.own(now).into();
+            state.advance(id.seat, own_time, &Clock::REAL);
+            own_time
         };
         let result = action(&mut self.services[id.service], own_time);
         self.services[id.service].refresh(id.seat, now, own_time);
@@ -219,7 +220,7 @@ impl<'a> Serving<'a> {
                 received: replica.received,
                 worked: replica.engine.worked(own_time),
                 own_time,
-                next_change: replica.change_after(now, own_time),
+                next_change: replica.change_after(now, own_time, state.stretch),
             })
         })
     }
@@ -267,7 +268,7 @@ impl<'a> Serving<'a> {
         (gpu.job_load, gpu.own_time.ceil())
     }
 
-    /// For each deployment, the time that its replicas have worked since time zero, on their own clocks.
+    /// For each deployment, the time that its replicas have worked since time zero, as if alone on their GPUs.
     fn worked(&mut self, now: Time) -> Vec<FineTime> {
         let mut worked = self.retired_work.clone();
         for service in 0..self.services.len() {
@@ -276,7 +277,8 @@ impl<'a> Serving<'a> {
                 worked[replica.deployment] += reading.worked;
             }
         }
-        worked
+        let stretch = |deployment: &Deployment| self.services[deployment.service].stretch.factor().into();
+        self.design.deployments.iter().zip(worked).map(|(deployment, worked)| worked * stretch(deployment)).collect()
     }
 
     /// For each pool, the GPU-seconds that replicas and time-sliced GPUs have been busy since time zero.

@@ -1,9 +1,7 @@
 //! Which replica gets a request. Routers see counts and prompts, never the length of an output.
 
-use crate::perf::{ReplicaCost, StepLoad};
 use crate::sim::min_tree::MinTree;
 use crate::study::{Deployment, Routing};
-use crate::trace::Request;
 
 /// A replica's number within its service.
 pub(super) type Seat = usize;
@@ -88,31 +86,8 @@ impl Router {
 }
 
 /// For each deployment, how long a typical request occupies a busy replica, relative to the fastest.
-pub(super) fn weights(deployments: &[&Deployment], requests: &[Request]) -> Vec<u64> {
-    if deployments.len() < 2 {
-        return vec![FASTEST as u64; deployments.len()];
-    }
-    let mean = |tokens: fn(&Request) -> u32| {
-        (requests.iter().map(|request| u64::from(tokens(request))).sum::<u64>() / requests.len().max(1) as u64).max(1)
-    };
-    let (input, output) = (mean(|request| request.input_tokens), mean(|request| request.output_tokens));
-    let seconds: Vec<f64> = deployments.iter().map(|deployment| occupancy(deployment, input, output)).collect();
-    let fastest = seconds.iter().copied().fold(f64::INFINITY, f64::min);
-    seconds.iter().map(|seconds| ((seconds / fastest).min(1e4) * FASTEST).round() as u64).collect()
-}
-
-fn occupancy(deployment: &Deployment, input: u64, output: u64) -> f64 {
-    /// Replicas that keep an SLA seldom run larger batches.
-    const TYPICAL_BATCH: u64 = 32;
-    let most = deployment.limits.max_sequences;
-    match &deployment.speed.cost {
-        ReplicaCost::Batch(cost) => cost.time(most).secs() / f64::from(most.min(cost.limit())),
-        ReplicaCost::Llm(cost) => {
-            let batch = (cost.kv_tokens / (input + output)).clamp(1, TYPICAL_BATCH.min(most.into()));
-            let decode = StepLoad { decoding: batch, context: batch * (input + output / 2), ..StepLoad::default() };
-            let mixed = StepLoad { prefill_tokens: input, prefill_pairs: input * input / 2, ..decode };
-            let step = cost.step(&decode).secs();
-            cost.step(&mixed).secs() - step + step * output as f64 / batch as f64
-        }
-    }
+pub(super) fn weights(deployments: &[&Deployment]) -> Vec<u64> {
+    let fastest = deployments.iter().map(|deployment| deployment.request_secs).fold(f64::INFINITY, f64::min);
+    let weight = |it: &&Deployment| if it.request_secs > fastest { (it.request_secs / fastest).min(1e4) } else { 1.0 };
+    deployments.iter().map(|deployment| (weight(deployment) * FASTEST).round() as u64).collect()
 }

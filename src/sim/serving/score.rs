@@ -4,6 +4,7 @@ use super::work::Finished;
 use crate::perf::ReplicaCost;
 use crate::sim::{Distribution, Tally};
 use crate::study::{Design, RequestLimits, Workloads};
+use crate::trace::Stretch;
 use crate::units::{FineTime, Time};
 
 /// Requests that arrive in the warm-up are left out.
@@ -27,7 +28,9 @@ pub(crate) struct ServiceScore {
     /// Every completed request, warm-up included, where they were asked for.
     pub records: Option<Vec<RequestRecord>>,
     limits: Vec<RequestLimits>,
+    /// On the service's own clock, as arrivals are.
     warmup: Time,
+    stretch: Stretch,
     makes_tokens: bool,
 }
 
@@ -41,13 +44,14 @@ pub(crate) struct RequestRecord {
 
 impl ServiceScore {
     pub(super) fn new(service: usize, workloads: &Workloads, design: &Design, keeps_records: bool) -> Self {
-        let objectives = &workloads.services[service].sla;
+        let (objectives, stretch) = (&workloads.services[service].sla, workloads.services[service].trace.stretch);
         let mut deployments = design.deployments.iter().filter(|deployment| deployment.service == service);
         Self {
             sla: objectives.iter().map(|objective| Tally::new(objective.target(), workloads)).collect(),
             limits: objectives.iter().map(|objective| objective.limits()).collect(),
             records: keeps_records.then(Vec::new),
-            warmup: workloads.warmup,
+            warmup: stretch.own(workloads.warmup),
+            stretch,
             makes_tokens: deployments.any(|deployment| matches!(deployment.speed.cost, ReplicaCost::Llm(_))),
             ..Self::default()
         }
@@ -70,7 +74,7 @@ impl ServiceScore {
     pub(super) fn arrive(&mut self, arrival: Time) {
         if arrival >= self.warmup {
             self.requests += 1;
-            self.sla.iter_mut().for_each(|tally| tally.arrive(arrival, 1));
+            self.sla.iter_mut().for_each(|tally| tally.arrive(self.stretch.real(arrival), 1));
         }
     }
 
@@ -96,7 +100,7 @@ impl ServiceScore {
         }
         for (tally, limits) in self.sla.iter_mut().zip(&self.limits) {
             if ttft <= limits.ttft && latency <= limits.latency && decode <= FineTime::from(limits.tpot) * gaps {
-                tally.keep(work.arrival, 1);
+                tally.keep(self.stretch.real(work.arrival), 1);
             }
         }
     }

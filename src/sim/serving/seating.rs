@@ -2,7 +2,7 @@
 
 use std::cmp::Reverse;
 
-use crate::cluster::{Cluster, Host, Need, Placer, Portion, Shape};
+use crate::cluster::{Claim, Cluster, Host, Need, Placer, Portion, Shape};
 use crate::diagnostic::{Error, Result};
 use crate::sim::supply::place_with_other_layout;
 use crate::study::{Deployment, Design, PlacementRule};
@@ -19,7 +19,8 @@ pub(super) fn largest_first(design: &Design) -> Vec<usize> {
     let mut order: Vec<usize> = (0..design.deployments.len()).collect();
     order.sort_by_key(|id| {
         let (deployment, pool) = (&design.deployments[*id], &design.pools[design.deployments[*id].pool]);
-        Reverse((Portion::of_replica(deployment, pool).share(pool), deployment.device.memory()))
+        let portion = Portion::of_replica(deployment, pool);
+        Reverse((portion.share(pool), deployment.device.memory(), portion.load()))
     });
     order
 }
@@ -34,6 +35,16 @@ pub(super) fn placer_for_replicas(design: &Design) -> Placer {
 
 /// The most that jobs can ever have.
 pub(in crate::sim) fn beside_fewest_replicas(design: &Design) -> Result<Cluster<'_>> {
+    seat_fewest(design, |_, _| ())
+}
+
+/// Where the replicas that are always there sit.
+pub(crate) fn first_seats(design: &Design) -> Vec<(&Deployment, Claim)> {
+    let mut seats = Vec::new();
+    seat_fewest(design, |deployment, claim| seats.push((deployment, claim))).map(|_| seats).unwrap_or_default()
+}
+
+fn seat_fewest<'d>(design: &'d Design, mut seated: impl FnMut(&'d Deployment, Claim)) -> Result<Cluster<'d>> {
     let (mut cluster, mut placer) = (Cluster::new(&design.pools), placer_for_replicas(design));
     for pool in (0..design.pools.len()).filter(|pool| design.pools[*pool].stands_in_for.is_some()) {
         cluster.nodes_of(pool).for_each(|node| cluster.set_open(node, false));
@@ -45,7 +56,10 @@ pub(in crate::sim) fn beside_fewest_replicas(design: &Design) -> Result<Cluster<
                 place_with_other_layout(&mut cluster, &design.pools, need, |_, _| true).map(|(placement, _)| placement)
             });
             match found {
-                Some(placement) => cluster.claim(&placement),
+                Some(placement) => {
+                    cluster.claim(&placement);
+                    seated(deployment, placement[0]);
+                }
                 None if design.is_degraded => break,
                 None => return Err(no_room(design, deployment, placed)),
             }

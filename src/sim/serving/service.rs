@@ -10,11 +10,13 @@ use super::score::ServiceScore;
 use super::work::{Clock, Work};
 use crate::sim::min_tree::MinTree;
 use crate::study::{PrefixCache, Service};
-use crate::trace::PrefixBlocks;
+use crate::trace::{PrefixBlocks, Stretch};
 use crate::units::{FineTime, Time};
 
 pub(super) struct ServiceState<'a> {
     pub spec: &'a Service,
+    /// A request's times are on the service's own clock.
+    pub stretch: Stretch,
     pub replicas: Vec<Option<Replica>>,
     pub router: Router,
     /// For each seat, a time before which its load does not change.
@@ -41,6 +43,7 @@ impl<'a> ServiceState<'a> {
     pub fn new(spec: &'a Service, score: ServiceScore) -> Self {
         Self {
             spec,
+            stretch: spec.trace.stretch,
             replicas: Vec::new(),
             router: Router::new(spec.routing),
             changes: MinTree::default(),
@@ -64,9 +67,10 @@ impl<'a> ServiceState<'a> {
     pub fn take_arrival(&mut self) -> Work {
         let request = self.spec.trace.requests[self.next_request];
         let (input, output) = (request.input_tokens.max(1), request.output_tokens.max(1));
-        let work = Work { request: self.next_request as u32, arrival: request.time, input, output, ..Work::default() };
+        let arrival = self.stretch.own(request.time);
+        let work = Work { request: self.next_request as u32, arrival, input, output, ..Work::default() };
         self.next_request += 1;
-        self.score.arrive(request.time);
+        self.score.arrive(arrival);
         work
     }
 
@@ -105,7 +109,7 @@ impl<'a> ServiceState<'a> {
     pub fn refresh(&mut self, seat: Seat, now: Time, own_time: FineTime) {
         if let Some(replica) = self.replicas[seat].as_ref().filter(|_| self.router.watches_load()) {
             self.router.report(seat, replica.engine.unfinished());
-            self.changes.set(seat, replica.change_after(now, own_time).nanos());
+            self.changes.set(seat, replica.change_after(now, own_time, self.stretch).nanos());
         }
     }
 
@@ -133,12 +137,12 @@ impl<'a> ServiceState<'a> {
         replica.engine.enqueue(own_time, work);
         if let Some(timeout) = self.spec.timeout {
             // The limit is inclusive: work may still begin at its last instant.
-            self.deadlines.push(Reverse((since + timeout + Time::NANOSECOND, work.ticket, seat)));
+            self.deadlines.push(Reverse((since + self.stretch.real(timeout + Time::NANOSECOND), work.ticket, seat)));
         }
     }
 
     pub fn drop_impatient_parked(&mut self, now: Time) {
-        let Some(timeout) = self.spec.timeout else { return };
+        let Some(timeout) = self.spec.timeout.map(|timeout| self.stretch.real(timeout)) else { return };
         while let Some((_, work)) = self.parked.pop_front_if(|(since, _)| *since + timeout < now) {
             self.score.timed_out += self.score.counts(work.arrival);
         }
@@ -147,8 +151,12 @@ impl<'a> ServiceState<'a> {
 
 impl Replica {
     #[inline]
-    pub fn change_after(&self, now: Time, own_time: FineTime) -> Time {
+    pub fn change_after(&self, now: Time, own_time: FineTime, stretch: Stretch) -> Time {
         let change = self.engine.next_change();
-        if change == FineTime::NEVER { Time::NEVER } else { now + (change - own_time).ceil().max(Time::NANOSECOND) }
+        if change == FineTime::NEVER {
+            Time::NEVER
+        } else {
+            now + stretch.real((change - own_time).ceil().max(Time::NANOSECOND))
+        }
     }
 }

@@ -70,7 +70,8 @@ pub(in crate::trace) fn table<'a>(
             Some(5) => "cancelled",
             _ => "ended",
         };
-        let date = zero.and_then(|zero| Some(Moment::from_unix_seconds(zero + parsed(submit)?).timestamp().to_string()));
+        let date =
+            zero.and_then(|zero| Some(Moment::from_unix_seconds(zero + parsed(submit)?).timestamp().to_string()));
         let submit = date.as_deref().unwrap_or(submit);
         let (gpus, cpus) = if spec.processors == Some(Processors::Cpus) { ("0", processors) } else { (processors, "") };
         let memory = parsed(memory).map(|each| ((each * count) as u64).to_string()).unwrap_or_default();

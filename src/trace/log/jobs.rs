@@ -100,7 +100,9 @@ impl JobLog {
             let earliest = self.unstarted.iter().map(|job| job.row.at).fold(zero, Moment::min);
             jobs.iter_mut().for_each(|job| job.submit += zero.since(earliest));
             zero = earliest;
-            jobs.extend(self.unstarted.iter().flat_map(|job| std::iter::repeat_n(job.row.since(zero), job.tasks as usize)));
+            jobs.extend(
+                self.unstarted.iter().flat_map(|job| std::iter::repeat_n(job.row.since(zero), job.tasks as usize)),
+            );
             jobs.sort_by_key(|job| job.submit);
         }
         if jobs.iter().all(|job| job.gpus == Gpus::ZERO) {
@@ -128,7 +130,8 @@ impl JobLog {
             let row = &self.rows[index];
             let place = row.identity.map_or(kept, |id| *places.entry((id, row.at, row.start())).or_insert(kept));
             let (earlier, is_new) = (&self.rows[place], place == kept);
-            if place != index && (is_new || earlier.is_open || !row.is_open && row.job.duration > earlier.job.duration) {
+            if place != index && (is_new || earlier.is_open || !row.is_open && row.job.duration > earlier.job.duration)
+            {
                 self.rows[place] = *row;
             }
             kept += usize::from(is_new);

@@ -4,7 +4,9 @@ use rand::RngExt;
 use serde::Deserialize;
 
 use crate::diagnostic::Error;
+use crate::diagnostic::WarningKind;
 use crate::random::Stream;
+use crate::trace::Tally;
 use crate::units::Time;
 
 /// How load varies over a week.
@@ -42,6 +44,18 @@ impl Rhythm {
         let mean = hours.iter().sum::<f64>() / 24.0 * (5.0 + 2.0 * weekend) / 7.0;
         let (hour, part) = (time.hours() as usize, time.hours().fract());
         (on_the_hour(hour) * (1.0 - part) + on_the_hour(hour + 1) * part) / mean
+    }
+
+    /// Costs are scaled to a year, so a Monday alone is paid for 365 times.
+    pub(in crate::trace) fn warn_of_part_weeks(self, length: Time, tally: &mut Tally) {
+        if self != Self::Flat && !length.nanos().is_multiple_of(Time::WEEK.nanos()) {
+            let message = format!("its {length} from Monday are not whole weeks, so the weekend counts too little");
+            tally.warn(
+                WarningKind::ShortTrace,
+                message,
+                "set `length` to whole weeks; a service's `sample` keeps that quick",
+            );
+        }
     }
 
     pub fn name(self) -> &'static str {

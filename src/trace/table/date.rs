@@ -126,7 +126,9 @@ enum Part {
 pub(super) fn leading_nanos(text: &[u8]) -> (i32, usize) {
     const PLACES: [i32; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
     let digits = text.iter().take_while(|digit| digit.is_ascii_digit());
-    digits.fold((0, 0), |(nanos, count), digit| (nanos + i32::from(digit - b'0') * PLACES.get(count).unwrap_or(&0), count + 1))
+    digits.fold((0, 0), |(nanos, count), digit| {
+        (nanos + i32::from(digit - b'0') * PLACES.get(count).unwrap_or(&0), count + 1)
+    })
 }
 
 /// `order` counts only where day and month are both numbers and the year is last.
