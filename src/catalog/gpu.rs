@@ -2,15 +2,15 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check::{optional, required, within};
 use super::mig::{Mig, ProfileEntry, ProfileId};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Result, optional, required, within};
 use crate::units::{Bandwidth, Bytes, Watts};
 
 /// How the GPUs of one node reach each other. `Nvlink` stands for any vendor's direct links.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Interconnect {
     Nvlink,
@@ -95,28 +95,48 @@ impl Gpu {
 }
 
 /// A `[gpus.NAME]` table.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Gpu")]
 pub(crate) struct GpuEntry {
+    /// Another GPU, which gives the keys that are left out.
     pub(super) like: Option<String>,
+    /// What programs can use, which is less than the name says.
     memory: Option<Bytes>,
+    /// Of its memory.
     bandwidth: Option<Bandwidth>,
+    /// Dense, at 16 bits.
     tflops: Option<f64>,
+    /// Dense, at FP8.
     fp8_tflops: Option<f64>,
+    /// Dense, at INT8.
     int8_tops: Option<f64>,
+    /// Whether double precision runs at full rate.
     fp64: Option<bool>,
+    /// Serve on it only with a `[[timing]]`, never on an estimate.
     needs_timing: Option<bool>,
+    /// Its streaming multiprocessors, which `mig` needs.
     sms: Option<u32>,
+    /// Rated.
     power: Option<Watts>,
+    /// By default 15% of `power`.
     idle_power: Option<Watts>,
+    /// Its usual one.
     interconnect: Option<Interconnect>,
+    /// The link rate, both directions summed. By default "64GB/s".
     pcie: Option<Bandwidth>,
+    /// The rate of any vendor's direct links, both directions summed.
     nvlink: Option<Bandwidth>,
+    /// The most GPUs that a bridge joins.
     nvlink_gpus: Option<u32>,
+    /// The rate to each other GPU, where there is no switch.
     nvlink_per_peer: Option<Bandwidth>,
+    /// Its MIG profiles.
     mig: Option<Vec<ProfileEntry>>,
+    /// Its names in schedulers' logs.
     #[serde(default)]
     pub(super) aliases: Vec<String>,
+    /// Where the figures come from.
     source: Option<String>,
 }
 
@@ -133,32 +153,32 @@ impl GpuEntry {
     pub(super) fn build(&self, name: &str) -> Result<Gpu> {
         let rates = || Bandwidth(1e8)..=Bandwidth(1e16);
         let tflops = || 0.01..=1e7;
-        let memory = required(self.memory, "memory", "\"80GiB\"")?;
-        let memory = within(memory, "memory", Bytes(1 << 20)..=Bytes(1 << 50))?;
-        let power = within(required(self.power, "power", "\"700W\"")?, "power", Watts(1.0)..=Watts(1e6))?;
-        let sms = optional(self.sms, "sms", 1..=100_000)?;
+        let memory = required("memory", self.memory, "\"80GiB\"")?;
+        let memory = within("memory", memory, Bytes(1 << 20)..=Bytes(1 << 50))?;
+        let power = within("power", required("power", self.power, "\"700W\"")?, Watts(1.0)..=Watts(1e6))?;
+        let sms = optional("sms", self.sms, 1..=100_000)?;
         Ok(Gpu {
             name: name.to_owned(),
             memory,
-            bandwidth: within(required(self.bandwidth, "bandwidth", "\"3350GB/s\"")?, "bandwidth", rates())?,
-            tflops: within(required(self.tflops, "tflops", "989")?, "tflops", tflops())?,
-            fp8_tflops: optional(self.fp8_tflops, "fp8_tflops", tflops())?,
-            int8_tops: optional(self.int8_tops, "int8_tops", tflops())?,
+            bandwidth: within("bandwidth", required("bandwidth", self.bandwidth, "\"3350GB/s\"")?, rates())?,
+            tflops: within("tflops", required("tflops", self.tflops, "989")?, tflops())?,
+            fp8_tflops: optional("fp8_tflops", self.fp8_tflops, tflops())?,
+            int8_tops: optional("int8_tops", self.int8_tops, tflops())?,
             fp64: self.fp64.unwrap_or(false),
             needs_timing: self.needs_timing.unwrap_or(false),
             sms,
             power,
-            idle_power: optional(self.idle_power, "idle_power", Watts(0.0)..=power)?
+            idle_power: optional("idle_power", self.idle_power, Watts(0.0)..=power)?
                 .unwrap_or(Watts(power.0 * IDLE_SHARE)),
             interconnect: self.usual_interconnect()?,
-            pcie: optional(self.pcie, "pcie", rates())?.unwrap_or(PCIE_4),
-            nvlink: optional(self.nvlink, "nvlink", rates())?,
-            nvlink_gpus: optional(self.nvlink_gpus, "nvlink_gpus", 2..=1024)?,
-            nvlink_per_peer: optional(self.nvlink_per_peer, "nvlink_per_peer", rates())?,
+            pcie: optional("pcie", self.pcie, rates())?.unwrap_or(PCIE_4),
+            nvlink: optional("nvlink", self.nvlink, rates())?,
+            nvlink_gpus: optional("nvlink_gpus", self.nvlink_gpus, 2..=1024)?,
+            nvlink_per_peer: optional("nvlink_per_peer", self.nvlink_per_peer, rates())?,
             mig: match self.mig.as_deref() {
                 None | Some([]) => None,
                 Some(profiles) => {
-                    Some(Mig::new(profiles, required(sms, "sms", "132")?).map_err(|error| error.under("mig"))?)
+                    Some(Mig::new(profiles, required("sms", sms, "132")?).map_err(|error| error.under("mig"))?)
                 }
             },
             aliases: self.aliases.clone(),

@@ -5,7 +5,7 @@ use std::path::Path;
 use serde_json::{Map, Value};
 
 use super::model::{Experts, Latent, ModelEntry};
-use crate::diagnostic::{Error, Place, Result};
+use crate::diagnostic::{Error, Place, Result, read_whole};
 
 /// Families whose feed-forward network has two matrices. Later ones have three.
 const UNGATED: &[&str] = &[
@@ -42,7 +42,8 @@ const TIED: &[&str] = &[
 const BY_HAND: &str = "write the shape in a [models.NAME] table, or give its speed in a [[timing]] table";
 
 pub(super) fn read(path: &Path) -> Result<ModelEntry> {
-    let text = std::fs::read_to_string(path).map_err(|error| Error::io("read", path, &error))?;
+    let bytes = read_whole(path, "a model's config", 16)?;
+    let text = String::from_utf8_lossy(&bytes);
     let root: Map<String, Value> = serde_json::from_str(text.trim_start_matches('\u{feff}')).map_err(|error| {
         Error::new(format!("this is not a JSON object: {error}"))
             .help("use the config.json from the model's repository")

@@ -4,10 +4,10 @@
 
 use std::cmp::Reverse;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check::within;
-use crate::diagnostic::{Error, Result, suggest};
+use crate::diagnostic::{Error, Result, suggest, within};
 use crate::units::{Bytes, Gpus};
 
 /// An index into `Mig::profiles`.
@@ -38,13 +38,19 @@ impl Profile {
 }
 
 /// One item of a GPU's `mig` list.
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "MigProfile")]
 pub(super) struct ProfileEntry {
+    /// Such as "3g.40gb". The first number is its compute slices.
     name: String,
+    /// What programs can use.
     memory: Bytes,
+    /// Its streaming multiprocessors.
     sms: u32,
+    /// How many of the GPU's memory slices it covers.
     memory_slices: u8,
+    /// The memory slices at which it may start.
     starts: Vec<u8>,
 }
 
@@ -56,7 +62,7 @@ impl ProfileEntry {
                 .help("start with its compute slices, 1 to 8, as in \"3g.40gb\"")
                 .under("name")
         })?;
-        let memory_slices = within(self.memory_slices, "memory_slices", 1..=8)?;
+        let memory_slices = within("memory_slices", self.memory_slices, 1..=8)?;
         let mut starts = self.starts.clone();
         starts.sort_unstable();
         starts.dedup();
@@ -65,12 +71,12 @@ impl ProfileEntry {
                 .help("list the placements that `nvidia-smi mig -lgipp` shows")
                 .under("starts")
         })?;
-        within(*last, "starts", 0..=8 - memory_slices)?;
+        within("starts", *last, 0..=8 - memory_slices)?;
         Ok(Profile {
             name: self.name.clone(),
             compute,
-            memory: within(self.memory, "memory", Bytes(1 << 20)..=Bytes(1 << 50))?,
-            sms: within(self.sms, "sms", 1..=gpu_sms)?,
+            memory: within("memory", self.memory, Bytes(1 << 20)..=Bytes(1 << 50))?,
+            sms: within("sms", self.sms, 1..=gpu_sms)?,
             starts,
             memory_slices,
         })

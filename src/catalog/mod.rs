@@ -7,7 +7,6 @@ macro_rules! inherit {
     };
 }
 
-mod check;
 mod gpu;
 mod hugging_face;
 mod mig;

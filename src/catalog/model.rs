@@ -2,10 +2,10 @@
 
 use std::path::{Path, PathBuf};
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check::{optional, required, within};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Result, optional, required, within};
 
 /// A decoder-only transformer.
 #[derive(Clone, Debug, Serialize)]
@@ -27,9 +27,10 @@ pub(crate) struct Model {
     pub source: Option<String>,
 }
 
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Experts {
+    /// Routed experts in a layer.
     pub count: u32,
     /// How many each token is routed to.
     pub active: u32,
@@ -39,16 +40,20 @@ pub(crate) struct Experts {
     /// Layers that have one plain network, of width `dense_ffn`, in place of experts.
     #[serde(default)]
     pub dense_layers: u32,
+    /// The width of the network in those layers.
     #[serde(default)]
     pub dense_ffn: u32,
 }
 
 /// Multi-head latent attention: all heads share one short cached vector.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Latent {
+    /// The length of the cached vector.
     pub kv_rank: u32,
+    /// The length that queries are compressed to.
     pub q_rank: Option<u32>,
+    /// The part of a key that carries its position.
     pub rope_dim: u32,
 }
 
@@ -116,23 +121,37 @@ impl Model {
 }
 
 /// A `[models.NAME]` table.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Model")]
 pub(crate) struct ModelEntry {
+    /// Another model, which gives the keys that are left out.
     pub(super) like: Option<String>,
     /// A Hugging Face `config.json`, which gives the keys that are left out.
     pub config: Option<PathBuf>,
+    /// Transformer layers.
     pub(super) layers: Option<u32>,
+    /// The width of the hidden state.
     pub(super) hidden: Option<u32>,
+    /// Attention heads.
     pub(super) heads: Option<u32>,
+    /// By default `heads`.
     pub(super) kv_heads: Option<u32>,
+    /// By default `hidden / heads`.
     pub(super) head_dim: Option<u32>,
+    /// The width of the feed-forward network, or of one expert.
     pub(super) ffn: Option<u32>,
+    /// Three feed-forward matrices, not two. By default true.
     pub(super) gated: Option<bool>,
+    /// Tokens in the vocabulary.
     pub(super) vocab: Option<u32>,
+    /// The output matrix is the input embedding.
     pub(super) tied_embeddings: Option<bool>,
+    /// For a mixture of experts.
     pub(super) experts: Option<Experts>,
+    /// For multi-head latent attention.
     pub(super) latent: Option<Latent>,
+    /// Where the figures come from.
     pub(super) source: Option<String>,
 }
 
@@ -147,26 +166,26 @@ impl ModelEntry {
     }
 
     pub(super) fn build(&self, name: &str) -> Result<Model> {
-        let size = |value, key, example, most| within(required(value, key, example)?, key, 1..=most);
+        let size = |value, key, example, most| within(key, required(key, value, example)?, 1..=most);
         let layers = size(self.layers, "layers", "32", 10_000)?;
         let hidden = size(self.hidden, "hidden", "4096", 1_000_000)?;
         let heads = size(self.heads, "heads", "32", 10_000)?;
-        let kv_heads = optional(self.kv_heads, "kv_heads", 1..=heads)?.unwrap_or(heads);
+        let kv_heads = optional("kv_heads", self.kv_heads, 1..=heads)?.unwrap_or(heads);
         if !heads.is_multiple_of(kv_heads) {
             return Err(Error::new(format!("{heads} heads cannot share {kv_heads} KV heads evenly"))
                 .help("copy `num_attention_heads` and `num_key_value_heads` from the model's config.json")
                 .under("kv_heads"));
         }
         if let Some(experts) = self.experts {
-            within(experts.count, "count", 2..=4096)
-                .and_then(|count| within(experts.active, "active", 1..=count))
-                .and_then(|_| within(experts.shared_ffn, "shared_ffn", 0..=10_000_000))
-                .and_then(|_| within(experts.dense_layers, "dense_layers", 0..=layers - 1))
-                .and_then(|dense| within(experts.dense_ffn, "dense_ffn", dense.min(1)..=10_000_000))
+            within("count", experts.count, 2..=4096)
+                .and_then(|count| within("active", experts.active, 1..=count))
+                .and_then(|_| within("shared_ffn", experts.shared_ffn, 0..=10_000_000))
+                .and_then(|_| within("dense_layers", experts.dense_layers, 0..=layers - 1))
+                .and_then(|dense| within("dense_ffn", experts.dense_ffn, dense.min(1)..=10_000_000))
                 .map_err(|error| error.under("experts"))?;
         }
         if let Some(latent) = self.latent {
-            within(latent.kv_rank, "kv_rank", 1..=1_000_000).map_err(|error| error.under("latent"))?;
+            within("kv_rank", latent.kv_rank, 1..=1_000_000).map_err(|error| error.under("latent"))?;
         }
         Ok(Model {
             name: name.to_owned(),
@@ -174,7 +193,7 @@ impl ModelEntry {
             hidden,
             heads,
             kv_heads: if self.latent.is_some() { 1 } else { kv_heads },
-            head_dim: optional(self.head_dim, "head_dim", 1..=100_000)?.unwrap_or(hidden.div_ceil(heads)),
+            head_dim: optional("head_dim", self.head_dim, 1..=100_000)?.unwrap_or(hidden.div_ceil(heads)),
             ffn: size(self.ffn, "ffn", "14336", 10_000_000)?,
             gated: self.gated.unwrap_or(true),
             vocab: size(self.vocab, "vocab", "128256", 100_000_000)?,

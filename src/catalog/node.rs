@@ -4,16 +4,16 @@ use std::fmt;
 use std::sync::Arc;
 
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::{Deserialize, Deserializer, Serialize};
 
-use super::check::{optional, required, within};
 use super::gpu::{Gpu, Interconnect};
 use super::quote::Quote;
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Result, optional, required, within};
 use crate::units::{Bandwidth, Bytes, Cpus, Money, Watts};
 
 /// How nodes reach each other. `Infiniband` stands for any RDMA fabric with a port for every GPU or two.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Network {
     #[default]
@@ -28,15 +28,19 @@ impl fmt::Display for Network {
 }
 
 /// Prices for one node-hour.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Hourly {
+    /// Without a commitment.
     #[serde(rename = "on-demand", default, deserialize_with = "Money::price")]
     pub on_demand: Option<Money>,
+    /// Committed for a year.
     #[serde(rename = "reserved-1y", default, deserialize_with = "Money::price")]
     pub reserved_1y: Option<Money>,
+    /// Committed for three years.
     #[serde(rename = "reserved-3y", default, deserialize_with = "Money::price")]
     pub reserved_3y: Option<Money>,
+    /// On nodes that may be taken back.
     #[serde(default, deserialize_with = "Money::price")]
     pub spot: Option<Money>,
 }
@@ -75,27 +79,45 @@ impl NodeType {
 }
 
 /// A `[nodes.NAME]` table.
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Node")]
 pub(crate) struct NodeEntry {
+    /// Another node type, which gives the keys that are left out.
     pub(super) like: Option<String>,
+    /// The type of its GPUs. Without it, a CPU node.
     pub(super) gpu: Option<String>,
+    /// How many, up to 64.
     gpus: Option<u32>,
+    /// Without it, there is no limit.
     cpus: Option<Cpus>,
+    /// The host's. Without it, there is no limit.
     memory: Option<Bytes>,
+    /// To buy one.
     #[serde(default, deserialize_with = "Money::price")]
     price: Option<Money>,
+    /// By default the GPUs', and a guess for the host.
     idle_power: Option<Watts>,
+    /// By default the GPUs', and a guess for the host.
     peak_power: Option<Watts>,
+    /// To rent one for an hour.
     #[serde(default)]
     hourly: Hourly,
+    /// Inside the node. By default the GPU's usual one.
     interconnect: Option<Interconnect>,
+    /// Between nodes. By default `infiniband`.
     network: Option<Network>,
+    /// How fast it reads training data.
     storage: Option<Bandwidth>,
+    /// Its height.
     rack_units: Option<u32>,
+    /// Where the prices come from.
     source: Option<String>,
+    /// The date of the prices.
     #[serde(default, deserialize_with = "date")]
+    #[schemars(with = "Option<String>")]
     priced_on: Option<Date>,
+    /// Further terms of a vendor's quote.
     #[serde(default)]
     quote: Quote,
 }
@@ -131,7 +153,7 @@ impl NodeEntry {
 
     pub(super) fn build(&self, name: &str, gpu: Option<Arc<Gpu>>) -> Result<NodeType> {
         let gpus = match (&gpu, self.gpus) {
-            (Some(_), gpus) => within(required(gpus, "gpus", "8")?, "gpus", 1..=NodeType::MOST_GPUS)?,
+            (Some(_), gpus) => within("gpus", required("gpus", gpus, "8")?, 1..=NodeType::MOST_GPUS)?,
             (None, None | Some(0)) => 0,
             (None, Some(_)) => {
                 return Err(Error::new("the node has `gpus` but does not say which")
@@ -148,8 +170,8 @@ impl NodeEntry {
         Ok(NodeType {
             name: name.to_owned(),
             gpus,
-            cpus: optional(self.cpus, "cpus", Cpus(1)..=Cpus(1_000_000_000))?,
-            memory: optional(self.memory, "memory", Bytes(1)..=Bytes(1 << 50))?,
+            cpus: optional("cpus", self.cpus, Cpus(1)..=Cpus(1_000_000_000))?,
+            memory: optional("memory", self.memory, Bytes(1)..=Bytes(1 << 50))?,
             price: self.price,
             idle_power,
             peak_power,
@@ -158,7 +180,7 @@ impl NodeEntry {
             interconnect: self.interconnect.or(gpu.as_ref().map(|gpu| gpu.interconnect)).unwrap_or(Interconnect::Pcie),
             network: self.network.unwrap_or_default(),
             storage: self.storage,
-            rack_units: optional(self.rack_units, "rack_units", 1..=100)?,
+            rack_units: optional("rack_units", self.rack_units, 1..=100)?,
             source: self.source.clone(),
             priced_on: self.priced_on,
             quote: self.quote.clone().checked().map_err(|error| error.under("quote"))?,

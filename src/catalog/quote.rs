@@ -1,17 +1,20 @@
 //! The terms of a vendor's quote, beyond the node's price.
 
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check::optional;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, optional};
 use crate::units::{Money, Share, Time, Watts};
 
-#[derive(Clone, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Quote {
+    /// Shown in the report.
     pub reference: Option<String>,
+    /// After this date, the quote draws a warning.
     #[serde(deserialize_with = "super::date")]
+    #[schemars(with = "Option<String>")]
     pub expires: Option<Date>,
     /// On the nodes and their network.
     pub tax: Option<Share>,
@@ -30,23 +33,27 @@ pub(crate) struct Quote {
 }
 
 /// One is bought for every `nodes` nodes, or part of that.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, Serialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, Serialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Switch {
+    /// How many nodes one serves.
     pub nodes: u32,
+    /// Of one.
     #[serde(deserialize_with = "Money::price")]
     pub price: Money,
+    /// Of one.
     #[serde(default, skip_serializing)]
     pub power: Watts,
+    /// Of one.
     #[serde(default)]
     pub rack_units: u32,
 }
 
 impl Quote {
     pub(super) fn checked(self) -> Result<Self> {
-        optional(self.life, "life", 1..=30)?;
-        optional(self.switch.map(|it| it.nodes), "nodes", 1..=100_000).map_err(|error| error.under("switch"))?;
-        optional(self.switch.map(|it| it.rack_units), "rack_units", 0..=100).map_err(|error| error.under("switch"))?;
+        optional("life", self.life, 1..=30)?;
+        optional("nodes", self.switch.map(|it| it.nodes), 1..=100_000).map_err(|error| error.under("switch"))?;
+        optional("rack_units", self.switch.map(|it| it.rack_units), 0..=100).map_err(|error| error.under("switch"))?;
         Ok(self)
     }
 }

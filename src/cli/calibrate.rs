@@ -3,9 +3,9 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::output::{note, print, progress, save};
+use super::output::{check_writable, note, print, progress, save};
 use super::serving::Runs;
-use crate::diagnostic::{Error, Result, printable};
+use crate::diagnostic::{Error, Result, printable, read_whole};
 use crate::plan::{self, calibrate::calibrate};
 use crate::report::{calibration, waits};
 use crate::study::Study;
@@ -30,10 +30,11 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let is_ours = |bytes: Vec<u8>| bytes.is_empty() || bytes.starts_with(calibration::FIRST_LINE.as_bytes());
-    if !args.force && args.out.is_file() && !std::fs::read(&args.out).is_ok_and(is_ours) {
+    if !args.force && args.out.is_file() && !read_whole(&args.out, "timings", 16).is_ok_and(is_ours) {
         return Err(Error::new(format!("{} exists, and `calibrate` did not write it", args.out.display()))
             .help("choose another name, or add --force to replace it"));
     }
+    check_writable(&args.out)?;
     if let Some(study) = &args.waits {
         return fit_waits(study, &args.out, out);
     }

@@ -8,6 +8,7 @@ use crate::catalog::Catalog;
 use crate::diagnostic::Result;
 use crate::perf::Library;
 use crate::report::catalog::{self, Listing};
+use crate::report::json;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -49,5 +50,5 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
             catalog::mig(gpu, gpu.require_mig()?)
         }
     };
-    print(out, &if args.json { format!("{:#}\n", listing.json) } else { listing.text })
+    print(out, &if args.json { json::of(&listing.json) } else { listing.text })
 }

@@ -4,8 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::inputs::{Reading, refuse_unused};
-use super::output::write_new;
-use super::output::{note, print, warn};
+use super::output::{check_new, note, print, save, warn};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Result, WarningKind, printable};
 use crate::plan::init::{Options, draft};
@@ -45,6 +44,7 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    check_new(&args.out, args.force)?;
     let (catalog, timezone) = (Catalog::builtin(), args.reading.timezone()?);
     let mut inputs = args.reading.read(&args.files, &catalog)?;
     if let Some((source, kind)) = args.described() {
@@ -64,7 +64,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         gpu: args.reading.gpu.as_deref(),
     };
     let draft = draft(&inputs, &options)?;
-    write_new(&args.out, args.force, &|file| file.write_all(draft.text.as_bytes()))?;
+    save(&args.out, &draft.text)?;
     for (source, workload) in &inputs.workloads {
         // The draft has given each model its own service.
         let open = workload.warnings().iter().filter(|warning| warning.kind != WarningKind::MixedModels);

@@ -4,18 +4,21 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
-use super::output::{Staged, note, print, progress};
-use super::pdf::Pdf;
-use super::publish::save_files;
+use super::destination::Destination;
+use super::output::{note, progress};
 use super::serving::{Serving, parsed};
 use crate::catalog::{Catalog, NodeType};
-use crate::diagnostic::{Error, Result, printable};
+use crate::diagnostic::{Error, Result};
 use crate::perf::{Engine, Library};
 use crate::plan::knee::{Offer, Question, Sizes, knee};
 use crate::report;
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::trace::{ReadContext, TraceSpec, read_requests};
 use crate::units::{Share, Time};
+
+const SAVED: &str = "knee.json";
+/// Each is simulated, for thousands of requests at each rate.
+const MOST_STEPS_A_PROMPT: u32 = 1000;
 
 #[derive(clap::Args)]
 #[command(mut_arg("model", |model| model.required(true)))]
@@ -56,14 +59,8 @@ pub(super) struct Args {
     /// List every option, with why it cannot run
     #[arg(long, conflicts_with = "json")]
     all: bool,
-    /// Print JSON, and write no file unless --out is given
-    #[arg(long)]
-    json: bool,
-    /// The folder for knee.json, knee-curves.csv and knee.html [default: results]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
     #[command(flatten)]
-    pdf: Pdf,
+    destination: Destination,
 }
 
 fn share(text: &str) -> Result<Share, String> {
@@ -78,25 +75,17 @@ fn supply(text: &str) -> Result<Supply, String> {
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    args.pdf.check(args.out.is_some() || !args.json)?;
+    args.destination.check(SAVED)?;
     let library = args.serving.library(&args.timing)?;
     let question = args.question()?;
+    library.timings.check_engine(&question.engine)?;
     let offers = args.offers(&library, &question.engine.model)?;
     let bar = progress(offers.len(), "options");
     let results = knee(&question, &offers, &library, &|| bar.inc(1));
     bar.finish_and_clear();
     let results = results?;
-
-    let json = format!("{:#}\n", serde_json::json!(results));
-    let mut summary = report::knee::summary(&results, args.all);
-    if let Some(folder) = args.out.as_deref().or((!args.json).then_some(Path::new("results"))) {
-        let mut staged = Staged::default();
-        staged.add(&folder.join("knee.json"), &json)?;
-        save_files(staged, folder, &report::files::of_knee(&results), &args.pdf)?;
-        summary +=
-            &format!("Saved knee.json, knee-curves.csv and knee.html in {}.\n", printable(&folder.to_string_lossy()));
-    }
-    print(out, if args.json { &json } else { &summary })
+    let summary = report::knee::summary(&results, args.all);
+    args.destination.deliver(SAVED, &results, report::files::of_knee, summary, out)
 }
 
 impl Args {
@@ -104,8 +93,11 @@ impl Args {
         let (serving, usual) = (&self.serving, EngineLimits::default());
         let sizes = self.sizes()?;
         let has_tokens = !matches!(sizes, Sizes::Uncounted);
-        if serving.max_batch_tokens.is_some() && !has_tokens {
-            return Err(Error::new("--max-batch-tokens needs token counts").help("add them, or remove it"));
+        serving.refuse_token_options(has_tokens)?;
+        let max_batch_tokens = serving.max_batch_tokens.unwrap_or(usual.max_batch_tokens);
+        if serving.input.is_some_and(|input| input.max / max_batch_tokens > MOST_STEPS_A_PROMPT) {
+            return Err(Error::new(format!("a prompt would take over {MOST_STEPS_A_PROMPT} steps"))
+                .help("raise --max-batch-tokens, or lower --input"));
         }
         Ok(Question {
             engine: Engine {
@@ -118,7 +110,7 @@ impl Args {
             objective: RequestObjective::new(self.ttft, self.tpot, self.latency, self.share),
             limits: EngineLimits {
                 max_sequences: serving.max_sequences.unwrap_or(usual.max_sequences),
-                max_batch_tokens: serving.max_batch_tokens.unwrap_or(usual.max_batch_tokens),
+                max_batch_tokens,
             },
             supply: self.supply,
             seed: self.seed,

@@ -3,18 +3,19 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::destination::Destination;
 use super::publish::Publish;
+use super::report::read_saved;
 use crate::diagnostic::{Error, Place, Result};
 use crate::plan::shard::{Part, Shard, merge};
 
 #[derive(clap::Args)]
-#[command(mut_arg("csv", |arg| arg.hide(true)))]
 pub(super) struct Args {
     /// The folders that `run --shard` saved in, or the shard files themselves
     #[arg(required = true, value_name = "DIR")]
     folders: Vec<PathBuf>,
     #[command(flatten)]
-    publish: Publish,
+    destination: Destination,
 }
 
 pub(super) fn part_path(folder: &Path, shard: Shard) -> PathBuf {
@@ -22,7 +23,7 @@ pub(super) fn part_path(folder: &Path, shard: Shard) -> PathBuf {
 }
 
 pub(super) fn read_part(path: &Path) -> Result<Part> {
-    serde_json::from_slice(&std::fs::read(path).map_err(|error| Error::io("read", path, &error))?).map_err(|error| {
+    serde_json::from_slice(&read_saved(path)?).map_err(|error| {
         Error::new(format!("this is not a whole shard: {error}"))
             .at(Place::line(path, error.line()))
             .help("run the shard again")
@@ -47,8 +48,10 @@ fn parts_in(folder: &Path) -> Result<Vec<PathBuf>> {
     Ok(paths)
 }
 
-pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+pub(super) fn run(args: Args, out: &mut dyn Write) -> Result<()> {
+    let publish = Publish::without_rows(args.destination);
+    publish.check()?;
     let paths = args.folders.iter().map(|folder| parts_in(folder)).collect::<Result<Vec<_>>>()?.concat();
     let parts = paths.into_iter().map(|path| read_part(&path).map(|part| (path, part)));
-    args.publish.results(None, &merge(parts.collect::<Result<_>>()?)?, out)
+    publish.results(None, &merge(parts.collect::<Result<_>>()?)?, out)
 }

@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod catalog;
+mod destination;
 mod init;
 mod inputs;
 mod knee;
@@ -22,7 +23,7 @@ use std::io::Write;
 use std::num::NonZeroU16;
 use std::process::ExitCode;
 
-use clap::{Parser, Subcommand};
+use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::diagnostic::{Error, Result};
 
@@ -64,6 +65,13 @@ enum Command {
     Synth(synth::Args),
     /// List the built-in hardware, models and prices
     Catalog(catalog::Args),
+    /// Print the JSON Schema of a study, for editors
+    Schema,
+    /// Print a script that completes commands and options in a shell
+    Completions {
+        /// The shell that will read it
+        shell: clap_complete::Shell,
+    },
 }
 
 const BAD_INPUT: u8 = 2;
@@ -77,6 +85,9 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
+    let is_serial =
+        matches!(cli.command, Command::Synth(_) | Command::Catalog(_) | Command::Schema | Command::Completions { .. });
+    refuse(&[("--threads", cli.threads.is_some() && is_serial)], "this command")?;
     if let Some(threads) = cli.threads {
         let pool =
             rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).use_current_thread().build_global();
@@ -91,11 +102,26 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Knee(args) => knee::run(&args, out),
         Command::Calibrate(args) => calibrate::run(&args, out),
         Command::Predict(args) => predict::run(&args, out),
-        Command::Merge(args) => merge::run(&args, out),
+        Command::Merge(args) => merge::run(args, out),
         Command::Synth(args) => synth::run(&args, out),
         Command::Catalog(args) => catalog::run(&args, out),
+        Command::Schema => output::print(out, &crate::report::json::of(&crate::study::schema())),
+        Command::Completions { shell } => output::to_pipe(out.write_all(&completions(shell))),
     }?;
     Ok(ExitCode::SUCCESS)
+}
+
+/// In memory, since the generator panics if a write fails.
+fn completions(shell: clap_complete::Shell) -> Vec<u8> {
+    let mut script = Vec::new();
+    clap_complete::generate(shell, &mut Cli::command(), "gpuplan", &mut script);
+    script
+}
+
+/// Refuses the first of these options that was given.
+fn refuse(options: &[(&str, bool)], what: &str) -> Result<()> {
+    let given = options.iter().find(|(_, is_given)| *is_given);
+    given.map_or(Ok(()), |(name, _)| Err(Error::new(format!("{name} does not apply to {what}")).help("remove it")))
 }
 
 fn yes_or_no(answer: bool) -> ExitCode {

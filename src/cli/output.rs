@@ -67,7 +67,7 @@ impl Staged {
                 return fill(&mut std::fs::OpenOptions::new().write(true).open(path)?).map(|()| None);
             }
             let path = path.canonicalize().unwrap_or_else(|_| path.to_owned());
-            let folder = path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."));
+            let folder = folder_of(&path);
             std::fs::create_dir_all(folder)?;
             let mut builder = tempfile::Builder::new();
             #[cfg(unix)]
@@ -87,17 +87,44 @@ impl Staged {
     }
 }
 
-pub(super) fn save(path: &Path, text: &str) -> Result<()> {
-    write_new(path, true, &|file| file.write_all(text.as_bytes()))
+/// Finds out before long work whether its result could be saved, and leaves nothing behind.
+pub(super) fn check_writable(path: &Path) -> Result<()> {
+    let nearest = path.ancestors().find(|place| place.exists()).unwrap_or(Path::new("."));
+    let tried = match (nearest == path, nearest.is_dir()) {
+        (true, true) => Err(ErrorKind::IsADirectory.into()),
+        (true, false) if path.is_file() => path.canonicalize().and_then(|file| probe(folder_of(&file))),
+        // Whoever reads a pipe would take a trial for the result.
+        (true, false) => Ok(()),
+        (false, true) => probe(nearest),
+        (false, false) => Err(ErrorKind::NotADirectory.into()),
+    };
+    tried.map_err(|error| Error::io("write", path, &error))
 }
 
-/// Replaces a file only with `force`.
-pub(super) fn write_new(path: &Path, force: bool, fill: Fill) -> Result<()> {
+/// An empty file can be made even on a full disk.
+fn probe(folder: &Path) -> std::io::Result<()> {
+    tempfile::tempfile_in(folder)?.write_all(b"\n")
+}
+
+fn folder_of(path: &Path) -> &Path {
+    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+}
+
+pub(super) fn save(path: &Path, text: &str) -> Result<()> {
+    save_with(path, &|file| file.write_all(text.as_bytes()))
+}
+
+/// For a file that is replaced only with `force`.
+pub(super) fn check_new(path: &Path, force: bool) -> Result<()> {
     if !force && path.is_file() {
         return Err(
             Error::new(format!("{} exists", path.display())).help("choose another name, or replace it with --force")
         );
     }
+    check_writable(path)
+}
+
+pub(super) fn save_with(path: &Path, fill: Fill) -> Result<()> {
     let mut staged = Staged::default();
     staged.add_with(path, fill)?;
     staged.commit()

@@ -30,7 +30,7 @@ const PATIENCE: Duration = Duration::from_secs(120);
 pub(super) struct Pdf {
     /// Also print the report as PDF, through Chrome, Chromium or Edge; GPUPLAN_BROWSER may give its path
     #[arg(long)]
-    pdf: bool,
+    pub pdf: bool,
 }
 
 impl Pdf {

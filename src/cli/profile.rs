@@ -3,18 +3,19 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
+use super::destination::Destination;
 use super::inputs::{Reading, refuse_unused};
-use super::output::{Staged, print, warn};
-use super::pdf::Pdf;
-use super::publish::save_files;
+use super::output::warn;
 use super::serving::parsed;
 use crate::catalog::Catalog;
-use crate::diagnostic::{Error, Place, Result, printable};
+use crate::diagnostic::{Error, Place, Result};
 use crate::plan::inputs::Inputs;
 use crate::plan::profile::{ClassRule, Options, Profile, Thresholds, drift, profile};
 use crate::report;
 use crate::trace::Document;
 use crate::units::{Money, Time};
+
+const SAVED: &str = "profile.json";
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -50,14 +51,8 @@ pub(super) struct Args {
     /// What an hour of one GPU costs you [default: its list price on demand]
     #[arg(long, help_heading = "Telemetry", value_parser = amount, value_name = "PRICE")]
     gpu_hour: Option<f64>,
-    /// Print JSON, and write no file unless --out is given
-    #[arg(long)]
-    json: bool,
-    /// The folder for profile.json and profile.html [default: results]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
     #[command(flatten)]
-    pdf: Pdf,
+    destination: Destination,
 }
 
 fn amount(text: &str) -> Result<f64, String> {
@@ -73,7 +68,7 @@ fn share(text: &str) -> Result<f64, String> {
 
 /// Says whether all is as it was, which it is unless `--against` finds drift.
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
-    args.pdf.check(args.out.is_some() || !args.json)?;
+    args.destination.check(SAVED)?;
     let (catalog, timezone) = (Catalog::builtin(), args.reading.timezone()?);
     let earlier = args.against.as_deref().map(saved).transpose()?;
     let inputs = args.reading.read(&args.files, &catalog)?;
@@ -93,15 +88,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
     }
     profile.telemetry.iter().flat_map(|telemetry| &telemetry.warnings).for_each(warn);
 
-    let json = format!("{:#}\n", serde_json::json!(profile));
-    let mut summary = report::profile::summary(&profile);
-    if let Some(folder) = args.out.as_deref().or((!args.json).then_some(Path::new("results"))) {
-        let mut staged = Staged::default();
-        staged.add(&folder.join("profile.json"), &json)?;
-        save_files(staged, folder, &report::files::of_profile(&profile), &args.pdf)?;
-        summary += &format!("\nSaved profile.json and profile.html in {}.\n", printable(&folder.to_string_lossy()));
-    }
-    print(out, if args.json { &json } else { &summary })?;
+    args.destination.deliver(SAVED, &profile, report::files::of_profile, report::profile::summary(&profile), out)?;
     Ok(profile.drift.is_none_or(|drift| drift.is_empty()))
 }
 

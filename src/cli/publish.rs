@@ -3,8 +3,10 @@
 use std::io::{Read, Write};
 use std::path::{Path, PathBuf};
 
-use super::output::{Staged, note, print, warn, write_new};
+use super::destination::Destination;
+use super::output::{Staged, note, print, save_with, warn};
 use super::pdf::Pdf;
+use super::refuse;
 use crate::diagnostic::{Error, Result, printable};
 use crate::plan::Replay;
 use crate::plan::results::{Featured, Results};
@@ -13,19 +15,15 @@ use crate::report::files::Files;
 use crate::sim::Detail;
 use crate::study::Study;
 
+const SAVED: &str = "results.json";
+
 #[derive(clap::Args)]
 pub(super) struct Publish {
-    /// Print JSON in place of the table, and save nothing unless --out is given
-    #[arg(long)]
-    pub json: bool,
-    /// Where to save the results [default: results]
-    #[arg(long, value_name = "DIR")]
-    out: Option<PathBuf>,
+    #[command(flatten)]
+    pub destination: Destination,
     /// Also save the recommended design in detail, as KIND.csv
     #[arg(long, value_name = "KIND", value_delimiter = ',')]
     csv: Vec<Rows>,
-    #[command(flatten)]
-    pdf: Pdf,
 }
 
 #[derive(Clone, Copy, PartialEq, clap::ValueEnum)]
@@ -36,18 +34,32 @@ enum Rows {
 }
 
 impl Publish {
+    /// For results that come without their study, so that nothing can be replayed.
+    pub fn without_rows(destination: Destination) -> Self {
+        Self { destination, csv: Vec::new() }
+    }
+
     pub fn folder(&self) -> Option<&Path> {
-        self.out.as_deref().or((!self.json).then_some(Path::new("results")))
+        self.destination.folder()
+    }
+
+    pub fn wants_rows(&self) -> bool {
+        !self.csv.is_empty()
     }
 
     /// Refuses before the work is done what could not be saved after it.
     pub fn check(&self) -> Result<()> {
-        self.pdf.check(self.folder().is_some())?;
-        match self.folder() {
-            Some(folder) => Staged::default().add(&folder.join("results.json"), ""),
-            None if self.csv.is_empty() => Ok(()),
-            None => Err(Error::new("--csv saves files, and --json alone saves none").help("add --out DIR")),
+        if self.wants_rows() && self.folder().is_none() {
+            return Err(Error::new("--csv saves files, and --json alone saves none").help("add --out DIR"));
         }
+        self.destination.check(SAVED)
+    }
+
+    pub fn check_rows(&self, study: &Study) -> Result<()> {
+        let work = &study.workloads;
+        refuse(&[("--csv jobs", self.csv.contains(&Rows::Jobs) && work.streams.is_empty())], "a study without jobs")?;
+        let has_no_requests = self.csv.contains(&Rows::Requests) && work.services.is_empty();
+        refuse(&[("--csv requests", has_no_requests)], "a study without services")
     }
 
     fn add_rows(&self, staged: &mut Staged, folder: &Path, study: Option<&Study>, featured: &Featured) -> Result<()> {
@@ -56,11 +68,7 @@ impl Publish {
         if timeline {
             staged.add_with(&folder.join("timeline.csv"), &|file| report::records::timeline(featured, file))?;
         }
-        if !jobs && !requests {
-            return Ok(());
-        }
-        let no_traces = || Error::new("a merge has no traces to replay").help("use --csv with `gpuplan run`");
-        let study = study.ok_or_else(no_traces)?;
+        let Some(study) = study.filter(|_| jobs || requests) else { return Ok(()) };
         let replay = Replay::of(study, featured, Detail { jobs, requests, timeline: false })?;
         if jobs {
             staged.add_with(&folder.join("jobs.csv"), &|file| report::records::jobs(&replay, file))?;
@@ -73,15 +81,15 @@ impl Publish {
 
     pub fn results(&self, study: Option<&Study>, results: &Results, out: &mut dyn Write) -> Result<()> {
         results.warnings.iter().for_each(warn);
-        print(out, &if self.json { report::json::of(results) } else { report::table::of(results) })?;
+        print(out, &if self.destination.json { report::json::of(results) } else { report::table::of(results) })?;
         let Some(folder) = self.folder() else { return Ok(()) };
         let (json, files) = rayon::join(|| report::json::of(results), || report::files::of_study(results));
         let mut staged = Staged::default();
-        staged.add(&folder.join("results.json"), json)?;
+        staged.add(&folder.join(SAVED), json)?;
         results.featured.iter().try_for_each(|featured| self.add_rows(&mut staged, folder, study, featured))?;
-        let page = save_files(staged, folder, &files?, &self.pdf)?;
+        let page = save_files(staged, folder, &files?, &self.destination.pdf)?;
         let [folder, page] = [folder, &page].map(|path| printable(&path.to_string_lossy()).into_owned());
-        if self.json { Ok(()) } else { print(out, &format!("\nSaved in {folder}. The report is {page}\n")) }
+        if self.destination.json { Ok(()) } else { print(out, &format!("\nSaved in {folder}. The report is {page}\n")) }
     }
 }
 
@@ -99,7 +107,7 @@ pub(super) fn save_files(mut staged: Staged, folder: &Path, files: &Files, pdf: 
     }
     // The browser comes last, so that its failure does not cost the results of a long run.
     match pdf.of(&files.page)? {
-        Some(bytes) => write_new(&printed, true, &|file| file.write_all(&bytes))?,
+        Some(bytes) => save_with(&printed, &|file| file.write_all(&bytes))?,
         None if is_outdated => note(&format!("{} shows earlier results; --pdf prints it again", printed.display())),
         None => {}
     }

@@ -8,7 +8,7 @@ use serde::de::DeserializeOwned;
 use super::output::{Staged, print};
 use super::pdf::Pdf;
 use super::publish::save_files;
-use crate::diagnostic::{Error, Place, Result, printable};
+use crate::diagnostic::{Error, Place, Result, printable, read_whole};
 use crate::plan::results::VERSION;
 use crate::report::files::{self, Files};
 
@@ -51,13 +51,18 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     })
 }
 
+/// The largest sweep saves about 2 GB.
+pub(super) fn read_saved(path: &Path) -> Result<Vec<u8>> {
+    read_whole(path, "saved results", 8 << 10)
+}
+
 /// The version is read first, since a later one may have any shape.
 fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         version: u64,
     }
-    let bytes = std::fs::read(path).map_err(|error| Error::io("read", path, &error))?;
+    let bytes = read_saved(path)?;
     let json = bytes.strip_prefix("\u{feff}".as_bytes()).unwrap_or(&bytes);
     let damaged = |error: serde_json::Error| {
         Error::new(format!("these are not results that gpuplan saved: {error}"))

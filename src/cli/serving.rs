@@ -3,12 +3,15 @@
 use std::path::{Path, PathBuf};
 
 use super::output::note;
+use super::refuse;
 use crate::catalog::{Catalog, ModelEntry};
 use crate::diagnostic::{Error, Result};
 use crate::perf::{Library, Precision};
 use crate::plan::benchmark::{self, Draft, Row, Subject};
 use crate::plan::load_test::Lengths;
 use crate::units::rounded;
+
+const NO_TOKENS: &str = "requests without token counts";
 
 /// Clap prints its own heading, so it gets the cause and the remedy on one line.
 pub(super) fn parsed<T: std::str::FromStr<Err = Error>>(text: &str) -> Result<T, String> {
@@ -60,6 +63,12 @@ impl Serving {
         let cached =
             folder.and_then(|_| path.iter().nth_back(3)?.to_str()?.strip_prefix("models--")?.rsplit("--").next());
         Some(cached.map_or_else(|| folder.unwrap_or(stem).to_string_lossy(), Into::into).to_lowercase())
+    }
+
+    pub fn refuse_token_options(&self, has_tokens: bool) -> Result<()> {
+        let given =
+            [("--max-batch-tokens", self.max_batch_tokens.is_some()), ("--kv-precision", self.kv_precision.is_some())];
+        refuse(&given.map(|(name, is_given)| (name, is_given && !has_tokens)), NO_TOKENS)
     }
 
     pub fn library(&self, included: &[PathBuf]) -> Result<Library> {
@@ -125,6 +134,10 @@ impl Runs {
             kv_tokens: self.kv_tokens,
             ..Draft::default()
         };
-        benchmark::read(&self.files, &overrides, catalog).map(|read| (read.rows, read.notes))
+        let read = benchmark::read(&self.files, &overrides, catalog)?;
+        let has_tokens = read.rows.iter().any(|row| row.lengths.is_some());
+        serving.refuse_token_options(has_tokens)?;
+        refuse(&[("--kv-tokens", self.kv_tokens.is_some() && !has_tokens)], NO_TOKENS)?;
+        Ok((read.rows, read.notes))
     }
 }

@@ -33,8 +33,9 @@ pub(super) struct Args {
 
 /// Says whether a design passes.
 pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write) -> Result<bool> {
-    let study = Study::read(&args.study)?;
     args.publish.check()?;
+    let study = Study::read(&args.study)?;
+    args.publish.check_rows(&study)?;
     let results = if args.remote.is_asked() {
         let switches =
             [("--most-demand", args.most_demand), ("--quick", args.quick)].into_iter().filter(|(_, is_on)| *is_on);

@@ -1,11 +1,11 @@
 //! `gpuplan synth`: writes a generated trace.
 
 use std::io::{self, BufWriter, Write};
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::output::write_new;
+use super::output::{check_new, save_with, to_pipe};
 use crate::diagnostic::{Error, Result};
 use crate::trace::synth::{self, Burstiness, JobMix, Preset, Rhythm};
 use crate::trace::{write_availability, write_jobs, write_requests};
@@ -67,6 +67,7 @@ enum Kind {
 type Writer = Box<dyn Fn(&mut dyn Write) -> io::Result<()>>;
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    args.out.iter().try_for_each(|path| check_new(path, args.force))?;
     let rows = generate(args)?;
     let write = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);
@@ -74,13 +75,10 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         rows(&mut out)?;
         out.flush()
     };
-    let Some(path) = &args.out else {
-        return write(out).or_else(|error| match error.kind() {
-            io::ErrorKind::BrokenPipe => Ok(()),
-            _ => Err(Error::io("write", Path::new("standard output"), &error)),
-        });
-    };
-    write_new(path, args.force, &write)
+    match &args.out {
+        Some(path) => save_with(path, &write),
+        None => to_pipe(write(out)),
+    }
 }
 
 fn generate(args: &Args) -> Result<Writer> {

@@ -1,6 +1,7 @@
 //! The one error type: a cause, the place in the user's file, and a way out.
 
 use std::fmt;
+use std::io::ErrorKind;
 use std::ops::Range;
 use std::path::{Path, PathBuf};
 
@@ -21,6 +22,7 @@ struct Details {
     help: Option<String>,
     place: Option<Place>,
     keys: Vec<String>,
+    is_of_missing_file: bool,
 }
 
 /// Where in a file something stands.
@@ -70,11 +72,29 @@ impl Error {
     /// A file that could not be read or written; `action` is the verb.
     pub(crate) fn io(action: &str, path: &Path, error: &std::io::Error) -> Self {
         let help = match error.kind() {
-            std::io::ErrorKind::NotFound => "check the path; paths in a study are relative to the study file",
-            std::io::ErrorKind::StorageFull => "free some space, or choose another place",
+            ErrorKind::NotFound => "check the path",
+            ErrorKind::StorageFull => "free some space, or choose another place",
+            ErrorKind::NotADirectory => "part of this path is a file, not a folder; choose another path",
+            ErrorKind::IsADirectory => "this is a folder; name a file",
             _ => "check the path and its permissions",
         };
-        Self::new(format!("cannot {action} {}: {error}", path.display())).help(help)
+        let found = Self::new(format!("cannot {action} {}: {error}", path.display())).help(help);
+        if error.kind() == ErrorKind::NotFound { found.of_missing_file() } else { found }
+    }
+
+    pub(crate) fn of_missing_file(mut self) -> Self {
+        self.0.is_of_missing_file = true;
+        self
+    }
+
+    /// For an error that turns out to come from a TOML file, whose paths do not start where the user stands.
+    pub(super) fn with_paths_relative_to(mut self, file: &Path) -> Self {
+        if std::mem::take(&mut self.0.is_of_missing_file)
+            && let Some(help) = &mut self.0.help
+        {
+            *help += &format!("; paths in {} are relative to that file", file.display());
+        }
+        self
     }
 
     pub(crate) fn help(mut self, remedy: impl Into<String>) -> Self {

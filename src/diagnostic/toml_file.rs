@@ -7,7 +7,7 @@ use serde::de::DeserializeOwned;
 use toml::Spanned;
 use toml::de::{DeTable, DeValue};
 
-use super::{Error, Place, Result, suggest};
+use super::{Error, Place, Result, read_whole, suggest};
 
 #[derive(Clone, Debug)]
 pub(crate) struct TomlFile {
@@ -17,7 +17,7 @@ pub(crate) struct TomlFile {
 
 impl TomlFile {
     pub fn read(path: &Path) -> Result<Self> {
-        let bytes = std::fs::read(path).map_err(|error| Error::io("read", path, &error))?;
+        let bytes = read_whole(path, "a study or a file that one includes", 16)?;
         let text = String::from_utf8(bytes).map_err(|error| {
             let line = error.as_bytes()[..error.utf8_error().valid_up_to()].split(|byte| *byte == b'\n').count();
             Error::new("the file is not UTF-8 text").at(Place::line(path, line)).help("save it as UTF-8")
@@ -40,6 +40,7 @@ impl TomlFile {
 
     /// Gives an error the place of the deepest of its keys that the file has.
     pub fn locate(&self, error: Error) -> Error {
+        let error = error.with_paths_relative_to(&self.path);
         let Ok(root) = DeTable::parse(&self.text) else { return error.at(Place::file(&self.path)) };
         let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
         let marks_key = error.cause().starts_with(UNKNOWN_KEY);

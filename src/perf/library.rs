@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 use serde::Deserialize;
-use serde::de::IgnoredAny;
 
 use super::timing::{TimingEntry, Timings};
 use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
-use crate::diagnostic::{Result, TomlFile, from_toml};
+use crate::diagnostic::{Result, TomlFile, from_toml, optional};
 
 pub(crate) struct Library {
     pub catalog: Catalog,
@@ -18,8 +17,7 @@ pub(crate) struct Library {
 #[derive(Default, Deserialize)]
 #[serde(default, deny_unknown_fields)]
 struct Entries {
-    #[serde(rename = "version")]
-    _version: Option<IgnoredAny>,
+    version: Option<u32>,
     gpus: IndexMap<String, GpuEntry>,
     models: IndexMap<String, ModelEntry>,
     nodes: IndexMap<String, NodeEntry>,
@@ -36,9 +34,9 @@ impl Library {
 
     /// Each kind is taken from all files before the next, so a timing may name a GPU that a later file defines.
     pub fn of_tables(files: Vec<(toml::Table, TomlFile)>, mut catalog: Catalog) -> Result<Self> {
-        let parsed = files.into_iter().map(|(table, file)| match from_toml::<Entries>(table) {
-            Ok(entries) => Ok((entries, file)),
-            Err(error) => Err(file.locate(error)),
+        let parsed = files.into_iter().map(|(table, file)| {
+            let checked = from_toml(table).and_then(|it: Entries| optional("version", it.version, 1..=1).map(|_| it));
+            Ok((checked.map_err(|error| file.locate(error))?, file))
         });
         let (mut files, mut timings) = (parsed.collect::<Result<Vec<_>>>()?, Timings::default());
         for kind in Self::KEYS {

@@ -2,6 +2,7 @@
 
 use std::fmt;
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Error, Result};
@@ -32,10 +33,12 @@ impl fmt::Display for Source {
 }
 
 /// Absolute error as a share of the measured value: of time per token for an LLM, otherwise of latency.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct ExpectedError {
+    /// Of the absolute errors, as a share.
     pub median: f64,
+    /// Of the absolute errors, as a share.
     pub p90: f64,
 }
 
@@ -65,10 +68,12 @@ impl fmt::Display for ExpectedError {
 }
 
 /// The largest work in the measurements behind an LLM's speed. Beyond it the speed is extrapolated.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TestedRange {
+    /// The longest prompt.
     pub input_tokens: u32,
+    /// The longest answer.
     pub output_tokens: u32,
     /// Served at once by one replica.
     pub sequences: u32,

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::batch::BatchCost;
@@ -11,49 +12,76 @@ use super::engine::{Engine, Precision};
 use super::provenance::{ExpectedError, Provenance, Source, TestedRange};
 use super::step::StepTerms;
 use crate::catalog::{Catalog, NodeType};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Result, suggest};
 use crate::units::{FineTime, Gpus, Time};
 
 /// One `[[timing]]` table.
-#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Timing")]
 pub(crate) struct TimingEntry {
+    /// The model that was timed.
     pub model: String,
+    /// The GPU that it was timed on.
     pub gpu: Option<String>,
+    /// The node type on whose CPUs it was timed, in place of `gpu`.
     pub node: Option<String>,
+    /// GPUs in the replica. By default 1.
     pub gpus: Option<u32>,
+    /// The MIG profile that it was timed on.
     pub slice: Option<String>,
+    /// It holds only for weights in this format.
     pub precision: Option<Precision>,
+    /// It holds only for a KV cache in this format.
     pub kv_precision: Option<Precision>,
+    /// It holds only for this serving software.
     pub engine: Option<String>,
 
+    /// For each step of a language model.
     pub step: Option<FineTime>,
+    /// For each prompt token in a step.
     pub per_prefill_token: Option<FineTime>,
+    /// For each decoding sequence in a step.
     pub per_sequence: Option<FineTime>,
+    /// For each token in the cache of a decoding sequence.
     pub per_context_token: Option<FineTime>,
+    /// For a step that has any prompt tokens.
     pub per_prefill_step: Option<FineTime>,
+    /// For each prompt in a step.
     pub per_prompt: Option<FineTime>,
+    /// For each prompt token, times the tokens before it.
     pub per_prefill_pair: Option<FineTime>,
+    /// Reading the weights, which overlaps with `compute_per_token`.
     pub weights: Option<FineTime>,
+    /// Multiplying by the weights, for each token in a step.
     pub compute_per_token: Option<FineTime>,
+    /// A fixed delay, which does not hold up the engine.
     pub first_token: Option<FineTime>,
+    /// A delay for each prompt token.
     pub first_token_per_prompt_token: Option<FineTime>,
+    /// The mean of a random delay.
     pub first_token_jitter: Option<FineTime>,
+    /// A delay in decode steps, if the engine is busy.
     pub first_token_steps: Option<f64>,
+    /// The size of the KV cache, as the engine logs it.
     pub kv_tokens: Option<u64>,
 
+    /// Times by batch size, for any other model, such as `{ 1 = "5ms", 8 = "19ms" }`.
     pub batch: Option<IndexMap<String, FineTime>>,
 
+    /// What `gpuplan calibrate` notes about its fit.
     pub calibrated: Option<Calibration>,
 }
 
 /// What `calibrate` notes about its fit.
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Calibration {
+    /// The runs that were fitted.
     pub rows: u32,
     /// On rows that were left out of the fit.
     pub error: Option<ExpectedError>,
+    /// The largest work in those runs.
     pub range: Option<TestedRange>,
 }
 
@@ -203,7 +231,9 @@ impl Timing {
     pub fn provenance(&self) -> Provenance {
         let source = if self.calibrated.is_some() { Source::Calibrated } else { Source::Measured };
         let (expected_error, range) = self.calibrated.map_or((None, None), |fit| (fit.error, fit.range));
-        Provenance { source, expected_error, note: None, range }
+        let note =
+            self.calibrated.map(|fit| format!("fitted to {} run{}", fit.rows, if fit.rows == 1 { "" } else { "s" }));
+        Provenance { source, expected_error, note, range }
     }
 
     /// A time-sliced replica has the speed of a whole GPU.
@@ -274,6 +304,22 @@ impl Timings {
             }
         }
         best
+    }
+
+    /// A misspelt engine would otherwise fall back on a worse source of speed.
+    pub fn check_engine(&self, wanted: &Engine) -> Result<()> {
+        let known = || self.of(&wanted.model).filter_map(|timing| timing.engine.engine.as_ref());
+        match wanted.engine.as_ref().filter(|name| !known().any(|timed| timed.eq_ignore_ascii_case(name))) {
+            None => Ok(()),
+            Some(name) => {
+                let cause = format!("no timing of `{}` has `{name}` as its `engine`", wanted.model);
+                Err(bad("engine", cause, &format!("an engine only picks among timings; {}", suggest(name, known()))))
+            }
+        }
+    }
+
+    pub fn tell_precisions_apart(&self, model: &str) -> bool {
+        self.of(model).any(|timing| timing.engine.precision.is_some())
     }
 
     /// Whether `model` was timed on the CPUs of this node type.

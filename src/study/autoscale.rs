@@ -1,10 +1,11 @@
 //! A deployment's `autoscale` table.
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::check::{at_least, required, unused, within};
+use super::check::{at_least, unused};
 use super::timetable::{Days, TimeOfDay, Timetable, Window};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, required, within};
 use crate::units::{Share, Time};
 
 pub(super) const MOST_REPLICAS: u32 = 100_000;
@@ -32,7 +33,7 @@ pub(crate) enum Rule {
 }
 
 /// Each is a mean over the ready replicas.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Metric {
     /// Unfinished requests.
@@ -62,43 +63,66 @@ impl Autoscale {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Policy {
+    /// As Kubernetes' horizontal pod autoscaler.
     Hpa,
+    /// A step up or down when the metric passes a reading.
     Threshold,
+    /// By weekday and hour.
     Schedule,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Autoscale")]
 pub(super) struct AutoscaleEntry {
+    /// The rule that sets the number of replicas.
     policy: Policy,
+    /// The fewest replicas. By default 1.
     min: Option<u32>,
+    /// The most replicas.
     max: Option<u32>,
+    /// What is read for each ready replica. By default `concurrency`.
     metric: Option<Metric>,
+    /// How often it is read. By default "15s".
     sync: Option<Time>,
+    /// `hpa`: the reading to aim for.
     target: Option<f64>,
+    /// `hpa`: how far from the target nothing is done. By default 0.1.
     tolerance: Option<Share>,
+    /// `hpa`: stabilization before adding. By default "0s".
     up_window: Option<Time>,
+    /// `hpa`: stabilization before removing. By default "5m".
     down_window: Option<Time>,
+    /// `threshold`: replicas are added above this reading.
     up: Option<f64>,
+    /// `threshold`: replicas are removed below this reading.
     down: Option<f64>,
+    /// `threshold`: how many at a time. By default 1.
     step: Option<u32>,
+    /// `threshold`: the least time from a change to adding. By default "1m".
     up_cooldown: Option<Time>,
+    /// `threshold`: the least time from a change to removing. By default "5m".
     down_cooldown: Option<Time>,
+    /// `schedule`: the first open window decides, and outside them `replicas`.
     schedule: Option<Vec<ReplicaWindow>>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct ReplicaWindow {
+    /// The days on which the window opens. By default all.
     #[serde(default)]
     days: Days,
+    /// When it opens. By default midnight.
     #[serde(default)]
     from: TimeOfDay,
+    /// When it closes, which may be on the next day. By default midnight.
     #[serde(default)]
     to: TimeOfDay,
+    /// How many run while it is open.
     replicas: u32,
 }
 

@@ -1,18 +1,7 @@
-//! The range and relevance checks that every table needs, worded once.
+//! Checks that only a study's tables need.
 
-use std::fmt::Display;
-use std::ops::RangeInclusive;
-
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Result, within};
 use crate::units::Time;
-
-pub(super) fn within<T: PartialOrd + Display + Copy>(key: &str, value: T, range: RangeInclusive<T>) -> Result<T> {
-    if range.contains(&value) {
-        return Ok(value);
-    }
-    let help = format!("give a value from {} to {}", range.start(), range.end());
-    Err(Error::new(format!("`{key}` cannot be {value}")).help(help).under(key))
-}
 
 pub(super) fn at_least(key: &str, time: Time, shortest: Time) -> Result<Time> {
     within(key, time, shortest..=Time::LONGEST)
@@ -26,10 +15,6 @@ pub(super) fn unused(keys: &[(&str, bool)], needs: &str) -> Result<()> {
             .help(format!("it applies only {needs}; change that, or remove `{key}`"))
             .under(key)),
     }
-}
-
-pub(super) fn required<T>(key: &str, value: Option<T>, example: &str) -> Result<T> {
-    value.ok_or_else(|| Error::new(format!("`{key}` is missing")).help(format!("add it, as in `{key} = {example}`")))
 }
 
 /// Puts a result's error under a path of study keys.

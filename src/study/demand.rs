@@ -2,11 +2,12 @@
 
 use std::sync::Arc;
 
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::check::{unused, within};
+use super::check::unused;
 use super::{Finance, Workloads};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, within};
 use crate::trace::{scale_jobs, scale_requests};
 use crate::units::{Time, rounded};
 
@@ -21,13 +22,19 @@ pub(crate) struct Demand {
     pub headroom: f64,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(rename = "Demand")]
 pub(super) struct DemandEntry {
+    /// A year, such as 0.4.
     growth: Option<f64>,
+    /// A lower forecast of `growth`, for `size`. By default half of it.
     low: Option<f64>,
+    /// A higher forecast of `growth`, for `size`. By default half as much again.
     high: Option<f64>,
+    /// How long the design must last. By default `finance.years`.
     holds_for: Option<Time>,
+    /// The SLAs must hold at this much more than the grown load, such as 0.25.
     headroom: f64,
 }
 

@@ -1,36 +1,54 @@
 //! `[designs.NAME.deploy.NAME]`: a service's replicas, or the options for them where the study leaves them open.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::autoscale::{AutoscaleEntry, MOST_REPLICAS};
-use super::check::{Under, unused, within};
+use super::check::{Under, unused};
 use super::{
     Assumption, Autoscale, Deployment, Design, EngineLimits, OpenDeployment, Pool, PoolId, Service, Sharing, Study,
 };
 use crate::catalog::ProfileId;
-use crate::diagnostic::{Error, Result, suggest};
+use crate::diagnostic::{Error, Result, suggest, within};
 use crate::perf::{Device, Engine, Part, Precision, ReplicaCost, Source, Speed, Unservable, replica_speed};
 use crate::units::{Bytes, Cpus, Gpus, Time};
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(rename = "Deployment")]
 pub(super) struct DeploymentEntry {
+    /// The service that it serves. By default the deployment's name.
     service: Option<String>,
+    /// Where the replicas run. Worked out if left out.
     pool: Option<String>,
+    /// How many. Worked out if left out; with `autoscale`, the count at time zero.
     replicas: Option<u32>,
+    /// For each replica: several for tensor parallelism, a fraction on a shared GPU, 0 for CPUs.
     gpus: Option<Gpus>,
+    /// A MIG profile for each replica, such as "3g.40gb", in place of `gpus`.
     slice: Option<String>,
+    /// For each replica on a time-sliced GPU. By default one slot's share.
     gpu_memory: Option<Bytes>,
+    /// The node's CPUs that each replica takes.
     cpus: Option<Cpus>,
+    /// The node's memory that each replica takes.
     memory: Bytes,
+    /// The number format of the weights. By default 16 bits.
     precision: Option<Precision>,
+    /// The number format of the KV cache. By default 16 bits.
     kv_precision: Option<Precision>,
+    /// The serving software, which picks among timings.
     engine: Option<String>,
+    /// The most requests that a replica serves at once. By default 256, or the batch limit.
     max_sequences: Option<u32>,
+    /// The most tokens in a language model's step. By default 8,192.
     max_batch_tokens: Option<u32>,
+    /// How long a batch model waits to fill a batch.
     batch_window: Option<Time>,
+    /// Changes the number of replicas over time.
     autoscale: Option<AutoscaleEntry>,
+    /// From placing a new replica until it serves. By default "60s".
     cold_start: Option<Time>,
 }
 
@@ -253,6 +271,7 @@ impl Resolver<'_> {
             Err(Unservable::BadInput(error)) if error.keys() == ["model"] => return Err(self.in_service(error)),
             Err(Unservable::BadInput(error)) => return Err(error),
         };
+        library.timings.check_engine(&engine)?;
         Ok(Ok(Deployment {
             name: self.name.to_owned(),
             service: self.service,
@@ -273,7 +292,13 @@ impl Resolver<'_> {
     fn limits(&self, speed: &Speed) -> Result<EngineLimits> {
         let (entry, spec, default) = (self.entry, self.spec(), EngineLimits::default());
         if let ReplicaCost::Batch(cost) = &speed.cost {
-            unused(&[("max_batch_tokens", entry.max_batch_tokens.is_some())], "to language models")?;
+            let keys = [
+                ("max_batch_tokens", entry.max_batch_tokens.is_some()),
+                ("kv_precision", entry.kv_precision.is_some()),
+            ];
+            unused(&keys, "to language models")?;
+            let is_idle = entry.precision.is_some() && !self.study.library.timings.tell_precisions_apart(&spec.model);
+            unused(&[("precision", is_idle)], "to language models, and to timings that give one")?;
             let keys = [
                 ("sla", spec.sla.iter().any(|it| it.needs_tokens())),
                 ("prefix_hit_rate", spec.prefix_cache.is_some()),

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::{Autoscale, Scheduler, Timetable};
@@ -58,11 +59,13 @@ impl Design {
 }
 
 /// A promise to spend `hourly`, which buys on-demand nodes at a discount.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct SavingsPlan {
+    /// The spend that is promised for every hour.
     #[serde(deserialize_with = "Money::price")]
     pub hourly: Money,
+    /// Off the on-demand price.
     pub discount: Share,
 }
 
@@ -145,7 +148,7 @@ impl Pool {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Supply {
     #[default]
@@ -260,19 +263,22 @@ pub(crate) struct SpotModel {
 }
 
 /// A random length of time. The further the median is below the mean, the heavier the tail.
-#[derive(Clone, Copy, Debug, Deserialize, derive_more::Display)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema, derive_more::Display)]
 #[display("median {median}, mean {mean}")]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spell {
+    /// Half of the spells are shorter.
     pub median: Time,
+    /// At least the median.
     pub mean: Time,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Failures {
     /// One node's mean time between failures.
     pub every: Time,
+    /// How long a failed node is down.
     pub repair: Time,
 }
 

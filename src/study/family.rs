@@ -1,16 +1,17 @@
 //! `[designs.NAME]`: a table with sweeps in it, from which concrete designs are made one at a time.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use toml::{Table, Value};
 
-use super::check::{Under, within};
+use super::check::{Under, unused};
 use super::deployment::{DeploymentEntry, add_deployments};
 use super::pool::{PoolEntry, resolve_pools};
 use super::sweep::{self, Axis};
-use super::{Design, SavingsPlan, Scheduler, Study};
+use super::{Design, SavingsPlan, Scheduler, Study, Supply};
 use crate::catalog::Catalog;
-use crate::diagnostic::{Error, Result, from_toml};
+use crate::diagnostic::{Error, Result, from_toml, within};
 use crate::units::Money;
 
 /// An index into each axis's values.
@@ -25,18 +26,26 @@ pub(crate) struct Family {
     table: Value,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
-struct DesignEntry {
+#[schemars(rename = "Design")]
+pub(super) struct DesignEntry {
+    /// Groups of alike nodes, by name.
     pools: IndexMap<String, PoolEntry>,
+    /// The replicas of each service, by name. Worked out if left out.
     #[serde(default)]
     deploy: IndexMap<String, DeploymentEntry>,
+    /// The rules by which jobs start.
     #[serde(default, rename = "scheduler")]
+    #[schemars(with = "Scheduler")]
     _scheduler: Table,
+    /// This is what you have today. It is compared with its log, and cannot have a sweep.
     #[serde(default)]
     baseline: bool,
+    /// Paid once, for hardware on site.
     #[serde(default, deserialize_with = "Money::price")]
     room_work: Money,
+    /// A promised spend that buys on-demand nodes at a discount.
     savings_plan: Option<SavingsPlan>,
 }
 
@@ -54,7 +63,20 @@ impl Family {
                 "add one, as in `[designs.a.pools.main]` with `node` and `count`, or list quotes under [nodes.NAME]";
             return Err(Error::new("the study has no design").help(help));
         }
-        designs.into_iter().map(|(name, table)| Self::new(&name, table)).collect()
+        designs.into_iter().map(|(name, table)| Self::new(&name, table)?.with_use_for_room_work()).collect()
+    }
+
+    /// Asked of a whole family, since a sweep may set buying against renting.
+    fn with_use_for_room_work(self) -> Result<Self> {
+        let is_rented = |pool: &Value| {
+            pool.get("supply").is_some_and(|it| from_toml(it.clone()).is_ok_and(|it: Supply| !it.is_on_site()))
+        };
+        let only_rents = |choice: &Choice| {
+            self.table_of(choice).get("pools").and_then(Value::as_table).is_some_and(|it| it.values().all(is_rented))
+        };
+        let is_idle = self.table.get("room_work").is_some() && self.samples().iter().all(only_rents);
+        unused(&[("room_work", is_idle)], "to a design with hardware on site").under(&["designs", &self.name])?;
+        Ok(self)
     }
 
     fn table_of_one_pool(node: &str) -> Table {
@@ -153,8 +175,8 @@ impl Family {
         add_deployments(&mut design, &entry.deploy, study)?;
         if let Some(plan) = entry.savings_plan {
             within("discount", plan.discount.get(), 0.0..=0.95).under(&["savings_plan"])?;
-            let covers_some = design.pools.iter().any(|pool| pool.supply == super::Supply::OnDemand);
-            super::check::unused(&[("savings_plan", !covers_some)], "to a design with an on-demand pool")?;
+            let covers_some = design.pools.iter().any(|pool| pool.supply == Supply::OnDemand);
+            unused(&[("savings_plan", !covers_some)], "to a design with an on-demand pool")?;
         }
         design.obstacle = design.obstacle.map(|error| error.under(&self.name).under("designs"));
         Ok(design)

@@ -4,17 +4,19 @@ use std::path::{Path, PathBuf};
 use std::sync::{Arc, Mutex, PoisonError};
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::check::{Under, within};
+use super::check::Under;
 use super::demand::DemandEntry;
+use super::family::DesignEntry;
 use super::finance::FinanceEntry;
 use super::traces::{Clock, JobsEntry, ServiceEntry, read_workloads};
 use super::{Assumption, Choice, Demand, Design, Evidence, Family, Finance, Limits, Scheduler, Workloads};
-use crate::catalog::Catalog;
-use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml};
-use crate::perf::Library;
+use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
+use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml, within};
+use crate::perf::{Library, TimingEntry};
 use crate::trace::{Availability, Edge};
 use crate::units::Time;
 
@@ -43,35 +45,65 @@ pub(crate) struct Study {
     histories: Mutex<IndexMap<String, Arc<Availability>>>,
 }
 
-#[derive(Default, Deserialize)]
+/// A gpuplan study: the work, its SLAs, and the designs to compare.
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
-struct StudyFile {
+#[schemars(rename = "Study")]
+pub(super) struct StudyFile {
+    /// The version of this format.
     #[serde(rename = "version")]
+    #[schemars(with = "u32", extend("const" = VERSION))]
     _version: Option<IgnoredAny>,
+    /// The report's title. By default the file's name.
     name: Option<String>,
+    /// Files with `gpus`, `models`, `nodes`, `timing` and `scheduler` tables.
     include: Vec<PathBuf>,
+    /// The first seed. By default 1.
     seed: Option<u64>,
+    /// How many seeds a design with spot losses or failures runs on. By default 5.
     seeds: Option<u32>,
+    /// How long work arrives for. By default from the first arrival to the last, in whole hours.
     horizon: Option<Time>,
+    /// The first part of the horizon, which is simulated but not scored.
     warmup: Time,
+    /// How long past the horizon work may run before it counts as unfinished. By default "10y".
     overtime: Option<Time>,
+    /// For schedules and undated logs, such as "Europe/Berlin". By default UTC.
     timezone: Option<String>,
+    /// The date of time zero. By default the log's, or a Monday at midnight.
     start: Option<Edge>,
+    /// Work that requests drive, by name.
     services: IndexMap<String, ServiceEntry>,
+    /// Streams of queued jobs, by name.
     jobs: IndexMap<String, JobsEntry>,
+    /// The candidates, by name. Any value in one may be `{ from, to, step }` or `{ try = [..] }`.
+    #[schemars(with = "IndexMap<String, DesignEntry>")]
     designs: IndexMap<String, toml::Table>,
+    /// How the recorded load grows, and how much room the SLAs must leave.
     demand: DemandEntry,
+    /// The rates that turn hardware and its use into money.
     finance: FinanceEntry,
+    /// What a design must stay within to be recommended.
     limits: Limits,
+    /// Keys that every design's scheduler has, unless it gives its own.
+    #[schemars(with = "Scheduler")]
     scheduler: toml::Table,
     // The library reads these.
+    /// Your own GPUs, by name.
     #[serde(rename = "gpus")]
+    #[schemars(with = "IndexMap<String, GpuEntry>")]
     _gpus: Option<IgnoredAny>,
+    /// Your own language models, by name.
     #[serde(rename = "models")]
+    #[schemars(with = "IndexMap<String, ModelEntry>")]
     _models: Option<IgnoredAny>,
+    /// Your own node types and quotes, by name.
     #[serde(rename = "nodes")]
+    #[schemars(with = "IndexMap<String, NodeEntry>")]
     _nodes: Option<IgnoredAny>,
+    /// Measured speeds, which override the datasheet model.
     #[serde(rename = "timing")]
+    #[schemars(with = "Vec<TimingEntry>")]
     _timing: Option<IgnoredAny>,
 }
 

@@ -1,11 +1,11 @@
 //! `[finance]`: the rates that turn hardware and its use into money.
 
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Assumption;
-use super::check::within;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, within};
 use crate::units::{Money, Share, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -43,36 +43,58 @@ pub(crate) struct Finance {
     start: Option<Date>,
 }
 
-#[derive(Default, Deserialize)]
+#[derive(Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
+#[schemars(rename = "Finance")]
 pub(super) struct FinanceEntry {
+    /// The years that are costed. By default 5.
     years: Option<u32>,
+    /// A label; nothing is converted. By default "USD".
     currency: Option<String>,
+    /// The first day of the first year. By default today.
     #[serde(deserialize_with = "crate::catalog::date")]
+    #[schemars(with = "Option<String>")]
     start: Option<Date>,
+    /// For a kWh. By default 0.12.
     #[serde(deserialize_with = "Money::price")]
     electricity: Option<Money>,
+    /// Power with cooling, over power without. By default 1.5.
     pue: Option<f64>,
+    /// A share of the price, a year. By default 0.12.
     maintenance: Option<Share>,
+    /// A share of the price, once. By default 0.1.
     network: Option<Share>,
+    /// The share of the price that comes back at the end.
     resale: Option<Share>,
+    /// For a kW of peak power and a month. By default 150.
     #[serde(deserialize_with = "Money::price")]
     colocation: Option<Money>,
+    /// A year, for a design with hardware on site.
     #[serde(deserialize_with = "Money::price")]
     staff: Option<Money>,
+    /// A year, for a design with hardware on site.
     #[serde(deserialize_with = "Money::price")]
     storage: Money,
+    /// For a GPU on site and a year.
     #[serde(deserialize_with = "Money::price")]
     licences: Money,
+    /// A year, for a design that rents.
     #[serde(deserialize_with = "Money::price")]
     cloud_storage: Money,
+    /// A year, for a design that rents.
     #[serde(deserialize_with = "Money::price")]
     cloud_egress: Money,
+    /// Off every hourly price, unless a pool has its own `discount`.
     cloud_discount: Option<Share>,
+    /// The change in hourly prices a year, such as -0.1.
     cloud_price_trend: f64,
+    /// The change in purchase prices a year, for the purchase schedule of `size`.
     hardware_price_trend: f64,
+    /// The cost of capital, a year.
     discount_rate: Option<Share>,
+    /// Kilograms of CO2e for a kWh.
     carbon: Option<f64>,
+    /// From order to delivery, for the purchase schedule of `size`.
     lead_time: Time,
 }
 

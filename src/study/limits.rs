@@ -1,26 +1,28 @@
 //! `[limits]`: what a design must stay within to be recommended.
 
 use indexmap::IndexMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::check::{Under, within};
+use super::check::Under;
 use crate::catalog::Catalog;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, within};
 use crate::units::{Money, Watts};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct Limits {
-    /// On `cost.upfront`.
+    /// The most that may be paid upfront.
     #[serde(deserialize_with = "Money::price")]
     pub budget: Option<Money>,
-    /// On `cost.total`.
+    /// The most that may be paid in all.
     #[serde(deserialize_with = "Money::price")]
     pub total_budget: Option<Money>,
     /// The peak draw of the hardware on site, without cooling.
     pub power: Option<Watts>,
+    /// The most height on site.
     pub rack_units: Option<u64>,
-    /// By node type.
+    /// The most nodes, by node type.
     pub nodes: IndexMap<String, u64>,
     /// The SLAs must hold with this many nodes of any one pool down.
     pub spare_nodes: u32,

@@ -1,44 +1,60 @@
 //! SLA objectives: limits that a share of the requests or jobs must keep.
 
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check::{unused, within};
-use crate::diagnostic::{Error, Result};
+use super::check::unused;
+use crate::diagnostic::{Error, Result, within};
 use crate::units::{Gpus, Share, Time};
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct RequestObjective {
+    /// The longest time to the first token.
     pub ttft: Option<Time>,
+    /// The longest mean time for each later token.
     pub tpot: Option<Time>,
     /// Another way to give `tpot`: the slowest that a request's tokens may come.
     pub tokens_per_second: Option<f64>,
+    /// The longest time for a whole request.
     pub latency: Option<Time>,
+    /// The share of requests that must keep every limit.
     share: Share,
+    /// The share must hold in every such window of arrival.
     per: Option<Period>,
+    /// How many windows may miss it.
     bad_windows: Option<u32>,
 }
 
-#[derive(Clone, Debug, Deserialize)]
+#[derive(Clone, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct JobObjective {
+    /// From submission to the first start.
     pub wait: Option<Time>,
     /// From submission to the end.
     pub deadline: Option<Time>,
     /// Time from submission to the end, over the time that the work itself took.
     pub slowdown: Option<f64>,
+    /// The share of jobs that must keep every limit.
     share: Share,
+    /// The share must hold in every such window of arrival.
     per: Option<Period>,
+    /// How many windows may miss it.
     bad_windows: Option<u32>,
+    /// Only jobs of at least this size count.
     min_gpus: Option<Gpus>,
+    /// Only jobs of at most this size count.
     max_gpus: Option<Gpus>,
+    /// Only this team's jobs count.
     pub team: Option<String>,
+    /// Only this partition's jobs count.
     pub partition: Option<String>,
+    /// What the share is of. By default `jobs`.
     #[serde(default)]
     pub weight: Weight,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Weight {
     #[default]
@@ -46,7 +62,7 @@ pub(crate) enum Weight {
     GpuHours,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::Display)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Period {
     #[display("hour")]

@@ -4,9 +4,10 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 use jiff::civil::Date;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::check::{Under, at_least, unused, within};
+use super::check::{Under, at_least, unused};
 use super::deployment::DeploymentEntry;
 use super::timetable::{Days, TimeOfDay, Timetable, Window};
 use super::{
@@ -14,78 +15,119 @@ use super::{
     SpotSource, Study, Supply,
 };
 use crate::catalog::{Gpu, NodeType};
-use crate::diagnostic::{Error, Result, suggest};
+use crate::diagnostic::{Error, Result, suggest, within};
 use crate::trace::read_availability;
-use crate::units::{Share, Time};
+use crate::units::{Share, Time, grouped};
 
 const MOST_NODES: u32 = 200_000;
+/// Each node is simulated, so this bounds the memory.
+const MOST_NODES_IN_ALL: u64 = 1_000_000;
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Pool")]
 pub(super) struct PoolEntry {
+    /// A node type from the catalog or from `nodes`.
     node: String,
+    /// How many nodes. `size` searches a count that is left out.
+    #[schemars(default)]
     count: u32,
+    /// How the nodes are paid for. By default `buy`.
     #[serde(default)]
     supply: Supply,
+    /// Off the hourly price, in place of `finance.cloud_discount`.
     discount: Option<Share>,
+    /// The date on which existing nodes go.
     #[serde(default, deserialize_with = "crate::catalog::date")]
+    #[schemars(with = "Option<String>")]
     retires: Option<Date>,
 
+    /// How several tenants share one GPU. By default `none`.
     #[serde(default)]
     sharing: SharingKind,
+    /// Tenants on a time-sliced or MPS GPU. By default 4, or as many as the replicas need.
     slots: Option<u32>,
+    /// Fixed MIG slices on each GPU, such as ["3g.40gb", "2g.20gb"]. Without it, slices are cut on demand.
     layout: Option<Vec<String>>,
+    /// MIG layouts that idle GPUs change between, as demand asks. `[]` is the whole GPU.
     layouts: Option<Vec<Vec<String>>>,
+    /// MIG layouts by weekday and hour.
     schedule: Option<Vec<LayoutWindow>>,
+    /// How long a MIG cut takes. By default "4s".
     reconfigure: Option<Time>,
+    /// How long jobs may keep a GPU that is due for another layout.
     drain: Option<Time>,
 
+    /// Nodes are rented only while they have work, up to `count`.
     #[serde(default)]
     elastic: bool,
+    /// From renting a node until it can work. By default "5m".
     startup: Option<Time>,
+    /// How long an idle elastic node is kept.
     idle_shutdown: Option<Time>,
+    /// For each rental. By default "60s".
     minimum_billed: Option<Time>,
+    /// How long a job waits for a fixed pool before it rents a node.
     burst_after: Option<Time>,
 
+    /// A history of spot nodes on offer, with rows of `time,nodes`. Without it, losses are random.
     availability: Option<String>,
+    /// The warning before a spot node is lost. By default "2m".
     notice: Option<Time>,
+    /// How long a spot node lasts.
     lifetime: Option<Spell>,
+    /// How long no spot node can be had in place of a lost one.
     outage: Option<Spell>,
+    /// The share of spot losses that strike the whole pool at once. By default 0.3.
     together: Option<Share>,
+    /// What stands in for a spot node that is away.
     fallback: Option<Fallback>,
+    /// Random failures of nodes. Without it, nothing fails.
     failures: Option<Failures>,
 
+    /// It takes only jobs of these partitions, and jobs that name none.
     #[serde(default)]
     partitions: Vec<String>,
+    /// The team that goes first here.
     owner: Option<String>,
 }
 
-#[derive(Clone, Copy, Default, PartialEq, Deserialize)]
+#[derive(Clone, Copy, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "Sharing")]
 enum SharingKind {
+    /// Whole GPUs.
     #[default]
     None,
+    /// Slices with their own compute and memory.
     Mig,
+    /// The share that each tenant asks for.
     Fraction,
+    /// The whole GPU in turns.
     TimeSlice,
+    /// Equal slots.
     Mps,
 }
 
-#[derive(Clone, Copy, Deserialize)]
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Fallback {
     OnDemand,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 struct LayoutWindow {
+    /// The days on which the window opens. By default all.
     #[serde(default)]
     days: Days,
+    /// When it opens. By default midnight.
     #[serde(default)]
     from: TimeOfDay,
+    /// When it closes, which may be on the next day. By default midnight.
     #[serde(default)]
     to: TimeOfDay,
+    /// The MIG slices while it is open. `[]` is the whole GPU.
     layout: Vec<String>,
 }
 
@@ -107,6 +149,11 @@ pub(super) fn resolve_pools(
             design.obstacle = design.obstacle.take().or(check_price(&pool).under(&["pools", name]).err());
             design.pools.push(pool);
         }
+    }
+    let nodes: u64 = entries.values().map(|entry| u64::from(entry.count)).sum();
+    if nodes > MOST_NODES_IN_ALL {
+        let help = format!("give its pools at most {} in all", grouped(MOST_NODES_IN_ALL as f64));
+        return Err(Error::new(format!("the design has {} nodes", grouped(nodes as f64))).help(help).under("pools"));
     }
     for stream in &study.workloads.streams {
         // A pool may be missing from one design, so a name is wrong only if no design has it.
@@ -228,6 +275,7 @@ impl Resolver<'_> {
             minimum_billed,
             burst_after
         );
+        only_if!(!self.study.workloads.streams.is_empty(), "to studies with jobs", burst_after);
         only_if!(is_spot, "with `supply = \"spot\"`", availability, notice, lifetime, outage, together, fallback);
         only_if!(entry.availability.is_none(), "without an `availability` file", lifetime, outage, together);
         only_if!(entry.sharing == SharingKind::Mig, "with `sharing = \"mig\"`", layout, layouts, schedule, reconfigure);

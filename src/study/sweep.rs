@@ -118,8 +118,9 @@ fn values(table: &Table) -> Result<Vec<Value>> {
     }
     let mut values: Vec<Value> = Vec::new();
     let tried = from_toml::<Try>(table.clone())?.r#try;
+    let mut seen = rustc_hash::FxHashSet::default();
     for (index, value) in tried.iter().enumerate() {
-        if tried[..index].contains(value) {
+        if !seen.insert(value.to_string()) {
             return Err(Error::new(format!("{value} is tried twice")).help("remove one").under(index).under("try"));
         }
         let inner = axes(value).map_err(|error| error.under(index).under("try"))?;
@@ -129,7 +130,7 @@ fn values(table: &Table) -> Result<Vec<Value>> {
         values.extend((0..count(&inner)).map(|number| with_choice(value, &inner, &nth_choice(&inner, number))));
     }
     // Ranges inside the list may overlap, and a design must come only once.
-    let mut seen = rustc_hash::FxHashSet::default();
+    seen.clear();
     values.retain(|value| seen.insert(value.to_string()));
     if values.is_empty() { Err(Error::new("`try` lists nothing").help("give at least one value")) } else { Ok(values) }
 }

@@ -7,7 +7,12 @@ use jiff::{SignedDuration, ZonedDateTime};
 use serde::Deserialize;
 
 use crate::diagnostic::{Error, Result};
-use crate::units::{TextVisitor, Time};
+use crate::units::{TextVisitor, Time, written_as};
+
+written_as! {
+    Days => "Days" { "type": "string", "examples": ["mon-fri", "sat,sun"] }
+    TimeOfDay => "TimeOfDay" { "type": "string", "examples": ["08:00"] }
+}
 
 /// The days on which a window opens, a bit for each from Monday.
 #[derive(Clone, Copy, Debug, PartialEq)]

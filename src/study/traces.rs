@@ -7,65 +7,97 @@ use indexmap::{IndexMap, IndexSet};
 use jiff::tz::TimeZone;
 use rayon::prelude::*;
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::check::{Under, at_least, unused, within};
+use super::check::{Under, at_least, unused};
 use super::demand::checked_growth;
 use super::{
     Checkpoint, JobObjective, JobStream, PrefixCache, RequestObjective, Routing, Service, SliceName, TokenPrices,
     Workloads,
 };
 use crate::catalog::{Catalog, Interconnect, Network};
-use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest};
+use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest, within};
 use crate::perf::JobSpeed;
 use crate::telemetry;
-use crate::trace::{self, Edge, JobTrace, Loaded, ReadContext, RequestTrace, TraceSpec};
+use crate::trace::{self, Edge, Job, JobTrace, Loaded, ReadContext, RequestTrace, TraceSpec};
 use crate::units::{Bandwidth, Share, Time};
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Service")]
 pub(super) struct ServiceEntry {
+    /// A log of requests, or a table that says how to read one or describes the work.
     trace: TraceSpec,
+    /// From the catalog or a `[[timing]]`.
     model: String,
+    /// Which replica takes a request. By default `least-loaded`.
     #[serde(default)]
     routing: Routing,
+    /// Objectives, all of which must be met.
     #[serde(default)]
     sla: Vec<RequestObjective>,
+    /// Each replica remembers the prefix blocks that the trace names.
     prefix_cache: Option<bool>,
+    /// This share of every prompt is cached, in place of `prefix_cache`.
     prefix_hit_rate: Option<Share>,
+    /// The longest that a request waits for its work to begin.
     timeout: Option<Time>,
+    /// The most requests that may wait at one replica.
     max_queue: Option<u32>,
+    /// A year, in place of `demand.growth`.
     growth: Option<f64>,
+    /// What a hosted API charges, for `size` to compare with.
     api_price: Option<TokenPrices>,
 }
 
-#[derive(Deserialize)]
+#[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
+#[schemars(rename = "Jobs")]
 pub(super) struct JobsEntry {
+    /// A log of jobs, or a table that says how to read one or describes the work.
     trace: TraceSpec,
+    /// The GPU that the jobs ran on. Without it, durations are the same everywhere.
     recorded_on: Option<String>,
+    /// Your own speed-ups, by GPU or slice, such as `{ h100-sxm = 2.2 }`.
     #[serde(default)]
     speed: IndexMap<String, f64>,
+    /// The links inside the nodes that the jobs ran on. By default the GPU's usual one.
     recorded_interconnect: Option<Interconnect>,
+    /// The network that the jobs ran on. By default `infiniband`.
     recorded_network: Option<Network>,
+    /// How fast the jobs could read their data.
     recorded_storage: Option<Bandwidth>,
+    /// The share of time in which the GPU was busy, for rows that give none.
     gpu_util: Option<Share>,
+    /// The share of time spent waiting for data.
     data_loading: Option<Share>,
+    /// The CPUs that a job kept busy for each GPU.
     cpus_per_gpu: Option<f64>,
+    /// Without it, an interrupted job starts over.
     checkpoint: Option<Checkpoint>,
+    /// Objectives, all of which must be met.
     #[serde(default)]
     sla: Vec<JobObjective>,
+    /// Replicas may evict these jobs.
     #[serde(default)]
     preemptible: bool,
+    /// For rows that give none. Higher goes first.
     #[serde(default)]
     priority: i32,
+    /// For rows that give none. By default the stream's name.
     team: Option<String>,
+    /// The jobs run only in these pools.
     only_pools: Option<Vec<String>>,
+    /// The jobs run only on these GPUs.
     only_gpus: Option<Vec<String>>,
+    /// The jobs run only on GPUs with full-rate double precision.
     #[serde(default)]
     needs_fp64: bool,
+    /// A job too large for a GPU's memory may spread over more GPUs.
     #[serde(default)]
     shard: bool,
+    /// A year, in place of `demand.growth`.
     growth: Option<f64>,
 }
 
@@ -111,7 +143,7 @@ pub(super) fn read_workloads(
     seed: u64,
     catalog: &Catalog,
 ) -> Result<Read> {
-    check_names(services, jobs)?;
+    check_together(services, jobs)?;
     let timezone = clock.timezone()?;
     let context = |index: usize| ReadContext { folder, timezone: &timezone, seed: seed.wrapping_add(index as u64) };
     let requests = services.iter().enumerate().collect::<Vec<_>>().into_par_iter().map(|(index, (name, entry))| {
@@ -182,9 +214,14 @@ pub(super) fn read_workloads(
     Ok(Read { workloads, evidence, warnings, growths })
 }
 
-fn check_names(services: &IndexMap<String, ServiceEntry>, jobs: &IndexMap<String, JobsEntry>) -> Result<()> {
+fn check_together(services: &IndexMap<String, ServiceEntry>, jobs: &IndexMap<String, JobsEntry>) -> Result<()> {
     if services.is_empty() && jobs.is_empty() {
         return Err(Error::new("the study has no work to replay").help("add a [services.NAME] or [jobs.NAME] table"));
+    }
+    for (name, entry) in jobs {
+        let is_idle = entry.preemptible && services.is_empty();
+        unused(&[("preemptible", is_idle)], "beside services; jobs evict each other with the scheduler's `preempt`")
+            .under(&["jobs", name])?;
     }
     jobs.keys().find(|name| services.contains_key(*name)).map_or(Ok(()), |name| {
         Err(Error::new(format!("`{name}` names both a service and jobs")).help("rename one")).under(&["jobs", name])
@@ -266,6 +303,7 @@ impl JobsEntry {
         if let Some(checkpoint) = self.checkpoint {
             at_least("every", checkpoint.every, Time::SECOND).under(&["checkpoint"])?;
         }
+        self.refuse_idle_keys(&loaded.trace)?;
         check_each("only_gpus", self.only_gpus.as_deref().unwrap_or_default(), |gpu| catalog.gpu(gpu).map(drop))?;
         let mut stream = JobStream {
             name: name.to_owned(),
@@ -286,6 +324,23 @@ impl JobsEntry {
         resolve_labels(&mut stream, loaded.files.first().map(PathBuf::as_path), catalog, warnings).under(&["trace"])?;
         check_each("sla", &self.sla, |objective| objective.check().and(check_filters(objective, &stream)))?;
         Ok(stream)
+    }
+
+    fn refuse_idle_keys(&self, trace: &JobTrace) -> Result<()> {
+        let all = |has: fn(&Job) -> bool| trace.jobs.iter().all(has);
+        let defaults = [
+            ("priority", self.priority != 0 && all(|job| job.priority.is_some())),
+            ("team", self.team.is_some() && all(|job| job.team.is_some())),
+            ("gpu_util", self.gpu_util.is_some() && all(|job| job.gpu_util.is_some())),
+        ];
+        unused(&defaults, "to rows that give none, and every row here gives its own")?;
+        unused(&[("shard", self.shard && all(|job| job.gpu_memory.is_none()))], "to jobs with a `gpu_memory`")?;
+        let keep_pace = self.recorded_on.is_none() && self.speed.is_empty() && all(|job| job.recorded_on.is_none());
+        let links = [
+            ("recorded_interconnect", self.recorded_interconnect.is_some() && keep_pace),
+            ("recorded_network", self.recorded_network.is_some() && keep_pace),
+        ];
+        unused(&links, "with `recorded_on` or `speed`")
     }
 
     fn speed(&self, catalog: &Catalog) -> Result<JobSpeed> {

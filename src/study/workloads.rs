@@ -4,6 +4,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 use rustc_hash::FxHashMap;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::{JobObjective, RequestObjective};
@@ -45,22 +46,28 @@ pub(crate) struct Service {
 }
 
 /// What a hosted API charges for a million tokens.
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct TokenPrices {
+    /// For a million tokens of prompt.
     #[serde(deserialize_with = "Money::price")]
     pub input: Money,
+    /// For a million tokens of answer.
     #[serde(deserialize_with = "Money::price")]
     pub output: Money,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Routing {
+    /// The replica with the fewest unfinished requests for its speed.
     #[default]
     LeastLoaded,
+    /// Each in turn.
     RoundRobin,
+    /// Each in proportion to its speed.
     Weighted,
+    /// The replica with the longest cached prefix, unless it is overloaded.
     CacheAware,
 }
 
@@ -95,12 +102,15 @@ pub(crate) struct JobStream {
     pub shard: bool,
 }
 
-#[derive(Clone, Copy, Debug, Deserialize)]
+#[derive(Clone, Copy, Debug, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Checkpoint {
+    /// The useful work between checkpoints.
     pub every: Time,
+    /// The time to write one.
     #[serde(default)]
     pub takes: Time,
+    /// The time to resume after an interruption.
     #[serde(default)]
     pub restart: Time,
 }

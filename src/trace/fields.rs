@@ -9,7 +9,7 @@ use crate::diagnostic::{Error, Result, suggest};
 macro_rules! fields {
     ($($field:ident $native:literal: $aliases:literal,)*) => {
         /// A key of `columns`, and the name of a column in the native forms.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, schemars::JsonSchema)]
         pub(super) enum Field {
             $(#[serde(rename = $native)] $field,)*
         }

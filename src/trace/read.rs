@@ -11,7 +11,7 @@ use super::formats::{alibaba, counters, jobs, kube_state, kubernetes, philly, po
 use super::log::{Hidden, JobLog, RequestLog};
 use super::recognise::{Format, Kind, recognise};
 use super::spec::TraceSpec;
-use super::table::{Conventions, Name, Table, Wanted};
+use super::table::{Conventions, Name, Table, Wanted, json};
 use super::tally::Tally;
 use super::workload::{JobTrace, MOST_JOBS, MOST_REQUESTS, RequestTrace};
 use super::{described, metrics, scale_jobs, scale_requests, shape};
@@ -119,7 +119,7 @@ fn recorded_jobs(spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> 
     each_input(spec, context, tally, |input, tally| {
         let is_swf = input.format == Format::Swf;
         spec.allow_only(
-            &["telemetry", "only_gpu_jobs", if is_swf { "processors" } else { "gpus_per_node" }],
+            &["memory_unit", "telemetry", "only_gpu_jobs", if is_swf { "processors" } else { "gpus_per_node" }],
             "this log of jobs",
         )?;
         let (document, conventions) = (&input.document, &input.conventions);
@@ -221,6 +221,7 @@ impl Input {
         let mut source = Source::open(path, spec.sheet.as_deref())?;
         let mut document = source.first_part()?;
         let (format, kind) = recognise(&mut source, &mut document, &conventions, spec)?;
+        spec.check_suits(path, format, json::is_json(&document.text))?;
         Ok(Self { format, kind, document, conventions, source })
     }
 

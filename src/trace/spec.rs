@@ -2,71 +2,112 @@
 
 use std::fmt;
 use std::ops::Range;
+use std::path::Path;
 
 use indexmap::IndexMap;
 use jiff::tz::TimeZone;
+use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::{self, value::MapAccessDeserializer};
 
 use super::fields::Field;
+use super::recognise::Format;
 use super::synth::{Burstiness, Rhythm};
 use super::table::{Conventions, DateOrder, DecimalMark, Moment, Name, SizeUnit, TimeUnit, Written, parse_date};
 use crate::diagnostic::{Error, Result};
-use crate::units::{Gpus, Time};
+use crate::units::{Gpus, Time, written_as};
 
-#[derive(Clone, Debug, Default, Deserialize)]
+written_as! {
+    Edge => "Moment" { "type": "string", "examples": ["2026-03-02", "2026-03-02 08:00"] }
+    OneOf => "Values" { "type": ["string", "number", "boolean", "array"] }
+    TimeUnit => "TimeUnit" { "type": "string", "examples": ["ns", "us", "ms", "s", "min", "h", "d", "spreadsheet"] }
+    SizeUnit => "SizeUnit" { "type": "string", "examples": ["bytes", "MB", "MiB", "GB", "GiB"] }
+}
+
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(remote = "Self", default, deny_unknown_fields)]
+#[schemars(rename = "Trace")]
 pub(crate) struct TraceSpec {
-    /// As typed. It may be a glob, and is empty for a workload that is only described.
+    /// A file, or a pattern such as "logs/*.csv". It is empty for work that is only described.
     pub path: String,
 
     // How to read the file.
+    /// Which column holds what. Only the mapped columns are then read.
     pub(super) columns: IndexMap<Field, String>,
+    /// The columns of a file that has no header.
     header: Option<OneOf>,
+    /// Which sheet of a workbook. By default the fullest.
     pub sheet: Option<String>,
+    /// What numeric times count.
     pub(super) time_unit: Option<TimeUnit>,
+    /// What bare durations count.
     pub(super) duration_unit: Option<TimeUnit>,
+    /// What bare sizes count.
     memory_unit: Option<SizeUnit>,
+    /// Which comes first in 03/04/2026.
     date_order: Option<DateOrder>,
+    /// The decimal mark, for 1,234.
     decimal: Option<DecimalMark>,
+    /// The zone of dates that name none. By default the study's.
     timezone: Option<String>,
+    /// Leaves malformed rows out, with a warning.
     pub skip_bad_rows: bool,
+    /// Which moment of a request its time gives.
     pub(super) stamped: Option<Stamped>,
-    /// The name of series that lost theirs in a query.
+    /// The counter to read, or the name of series that lost theirs in a query.
     pub metric: Option<String>,
     /// The time that a rate counts requests in.
     pub(super) per: Option<Time>,
+    /// What the processors of an SWF log are. By default `gpus`.
     pub(super) processors: Option<Processors>,
+    /// Gives each job this many GPUs a node, for logs that count none.
     pub(super) gpus_per_node: Option<Gpus>,
 
     // What to take from it.
+    /// Keeps rows, or series, with these values.
     #[serde(rename = "where")]
     pub(super) filter: IndexMap<String, OneOf>,
+    /// The start of the part to replay.
     pub from: Option<Edge>,
+    /// The end of the part to replay, which is not included.
     pub to: Option<Edge>,
+    /// Leaves out jobs without GPUs.
     pub(super) only_gpu_jobs: Option<bool>,
+    /// Replays jobs that never started and requests that were refused.
     pub(super) replay_unmet: bool,
     /// Metrics that give the jobs their `gpu_util` and `gpu_memory`.
     pub telemetry: Option<Box<TraceSpec>>,
 
     // What to make of it.
+    /// Multiplies the load by resampling, which keeps peaks in place.
     pub(super) scale: Option<f64>,
+    /// How load varies over the week, for a short log or described work.
     pub(super) shape: Option<Rhythm>,
+    /// Where in the week's shape a short log lies. By default `mean`.
     pub(super) recorded_at: Option<RecordedAt>,
+    /// Of described or shaped work. By default "7d".
     length: Option<Time>,
+    /// The spread of the gaps between generated arrivals: 0 is even, 1 is Poisson, 2 is bursty.
     pub(super) burstiness: Option<Burstiness>,
+    /// The kind of described work, or the token lengths of a log that has none.
+    #[schemars(extend("enum" = ["chat", "code", "rag", "summarize", "vision", "training", "experiments"]))]
     pub(super) preset: Option<String>,
 
     // In place of a file.
+    /// People who use the service on a working day.
     pub(super) users: Option<f64>,
+    /// A day. By default 20.
     pub(super) requests_per_user: Option<f64>,
+    /// On average, in place of `users`.
     pub(super) requests_per_day: Option<f64>,
+    /// GPUs that described jobs keep busy, on average.
     pub(super) busy_gpus: Option<f64>,
+    /// The date before which none of the described work arrives.
     pub(super) launch: Option<Edge>,
 }
 
 /// Which moment of a request its time gives.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Stamped {
     Arrival,
@@ -74,7 +115,7 @@ pub(super) enum Stamped {
 }
 
 /// What the processors of an SWF log are.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum Processors {
     Gpus,
@@ -82,7 +123,7 @@ pub(super) enum Processors {
 }
 
 /// Where in a week's shape a short log lies.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(super) enum RecordedAt {
     Peak,
@@ -155,14 +196,15 @@ impl TraceSpec {
         macro_rules! given {
             ($($key:ident)*) => { [$((stringify!($key), self.$key.is_some())),*] };
         }
-        let optional = given!(stamped metric per processors gpus_per_node only_gpu_jobs telemetry burstiness preset users
+        let optional = given!(memory_unit stamped metric per processors gpus_per_node only_gpu_jobs telemetry burstiness preset users
             requests_per_user requests_per_day busy_gpus launch);
-        let of_files = given!(header sheet time_unit duration_unit memory_unit date_order decimal from to recorded_at);
+        let of_files = given!(header sheet time_unit duration_unit date_order decimal from to recorded_at);
         let switches = [
             ("columns", !self.columns.is_empty()),
             ("where", !self.filter.is_empty()),
             ("skip_bad_rows", self.skip_bad_rows),
             ("replay_unmet", self.replay_unmet),
+            ("timezone", self.timezone.is_some() && self.launch.is_none()),
         ];
         let of_files = of_files.into_iter().chain(switches).filter(|_| self.path.is_empty());
         let needs_shape = [("length", self.length.is_some()), ("recorded_at", self.recorded_at.is_some())];
@@ -175,13 +217,37 @@ impl TraceSpec {
         let keys = [
             ("columns", !self.columns.is_empty()),
             ("replay_unmet", self.replay_unmet),
+            ("duration_unit", self.duration_unit.is_some()),
             ("scale", self.scale.is_some()),
             ("shape", self.shape.is_some()),
         ];
-        match keys.into_iter().find(|(_, is_given)| *is_given) {
-            Some((key, _)) => Err(Error::new(format!("`{key}` does not apply to {what}")).help("remove it").under(key)),
-            None => self.allow_only(&["metric"], what),
-        }
+        refuse_given(keys, what)?;
+        self.allow_only(&["metric", "memory_unit"], what)
+    }
+
+    /// Refuses the keys that say how to read what this kind of file leaves in no doubt, or does not hold.
+    pub(super) fn check_suits(&self, path: &Path, format: Format, is_json: bool) -> Result<()> {
+        let is_table = matches!(format, Format::Table | Format::Sacct | Format::Pai | Format::Dmon);
+        let keys = [
+            ("header", self.header.is_some() && (!is_table || is_json)),
+            ("time_unit", self.time_unit.is_some() && !is_table),
+            ("duration_unit", self.duration_unit.is_some() && !is_table),
+            ("memory_unit", self.memory_unit.is_some() && !is_table),
+            ("date_order", self.date_order.is_some() && !is_table),
+            ("decimal", self.decimal.is_some() && !is_table),
+            ("where", !self.filter.is_empty() && format == Format::KubernetesNodes),
+            ("metric", self.metric.is_some() && format != Format::Metrics),
+        ];
+        let what = if is_json && format == Format::Table { "JSON" } else { format.name() };
+        refuse_given(keys, &format!("{} ({what})", path.display()))
+    }
+
+    /// Counts say nothing of single requests.
+    pub(super) fn check_suits_counts(&self) -> Result<()> {
+        refuse_given(
+            [("duration_unit", self.duration_unit.is_some()), ("replay_unmet", self.replay_unmet)],
+            "counts of requests",
+        )
     }
 
     /// Refuses a key that would have no effect on `what`.
@@ -194,6 +260,12 @@ impl TraceSpec {
             Err(Error::new(format!("`{key}` does not apply to {what}")).help(help).under(key))
         })
     }
+}
+
+fn refuse_given<const N: usize>(keys: [(&str, bool); N], what: &str) -> Result<()> {
+    keys.into_iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(key, _)| {
+        Err(Error::new(format!("`{key}` does not apply to {what}")).help("remove it").under(key))
+    })
 }
 
 /// One end of a window.

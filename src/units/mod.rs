@@ -22,6 +22,7 @@ mod bytes;
 mod money;
 mod power;
 mod quantity;
+mod schema;
 mod time;
 
 pub(crate) use amount::{Cpus, Gpus, Share};
@@ -29,4 +30,5 @@ pub(crate) use bytes::{Bandwidth, Bytes};
 pub(crate) use money::Money;
 pub(crate) use power::Watts;
 pub(crate) use quantity::{TextVisitor, grouped, rounded};
+pub(crate) use schema::written_as;
 pub(crate) use time::{FineTime, Time};

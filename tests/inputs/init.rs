@@ -38,7 +38,7 @@ fn described_work_needs_no_log_and_is_marked_as_assumed() {
         draft(&desk, &[&work[..], &["--launch", "2027-03-01"]].concat());
         assert!(desk.succeed(&["run", "study.toml", "--json"]).contains("\"is_assumed\": true"));
     }
-    desk.refuse(&["init", "--preset", "chat", "--busy-gpus", "8"], &["users"]);
+    desk.refuse(&["init", "--preset", "chat", "--busy-gpus", "8", "--force"], &["users"]);
 }
 
 #[test]

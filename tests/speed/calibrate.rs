@@ -39,7 +39,7 @@ fn four_runs_predict_other_lengths_and_loads_with_or_without_a_datasheet() {
         benchmark(&desk, "others.csv", &[(1000, 400, 8), (2000, 100, 24)]);
         for row in desk.predict(&format!("others.csv --timing fit.toml {options}")) {
             assert_near(tpot(&row), number(&row, "tpot_mean_ms"), 0.06);
-            assert_says(&row["predicted_from"], &["calibrated, error"]);
+            assert_says(&row["predicted_from"], &["calibrated (fitted to 4 runs), error"]);
         }
     }
 }

@@ -7,6 +7,7 @@ use std::io::Write;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
+use super::refuse;
 use crate::diagnostic::{Error, Result};
 use crate::plan::Sweep;
 use crate::plan::results::Results;
@@ -57,11 +58,6 @@ impl Task {
     }
 }
 
-fn refuse(options: &[(&str, bool)], what: &str) -> Result<()> {
-    let given = options.iter().find(|(_, is_given)| *is_given);
-    given.map_or(Ok(()), |(name, _)| Err(Error::new(format!("{name} does not apply to {what}")).help("remove it")))
-}
-
 fn text(path: &Path) -> Result<&str> {
     path.to_str().ok_or_else(|| Error::new(format!("{} is not valid text", path.display())).help("rename the folder"))
 }
@@ -69,6 +65,11 @@ fn text(path: &Path) -> Result<&str> {
 impl Remote {
     pub fn is_asked(&self) -> bool {
         self.on.is_some()
+    }
+
+    /// Manifests are only written, so there are no results to show.
+    pub fn only_writes(&self) -> bool {
+        self.on == Some(Engine::Kubernetes)
     }
 
     fn slurm<'a>(&'a self, task: &'a Task) -> Result<slurm::Slurm<'a>> {
@@ -88,10 +89,9 @@ impl Remote {
 
     /// A search cannot be split, so it is one job.
     pub fn size(&self, task: &Task, options: Vec<String>) -> Result<Results> {
-        let is_kubernetes = self.on == Some(Engine::Kubernetes);
         refuse(
             &[
-                ("--on kubernetes", is_kubernetes),
+                ("--on kubernetes", self.only_writes()),
                 ("--shards", self.shards.is_some()),
                 ("--at-once", self.at_once.is_some()),
             ],

@@ -42,6 +42,7 @@ impl Journal {
             return Ok(Self { path: None, state: Mutex::default() });
         };
         let failed = |error: io::Error| Error::io("write", &path, &error);
+        folder.map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
         let file = File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
         // Some shared file systems have no locks, and a run must still work there.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {

@@ -9,6 +9,7 @@ use std::path::{Path, PathBuf};
 use super::merge::part_path;
 use super::output::{print, progress, save};
 use super::publish::Publish;
+use super::refuse;
 use super::remote::{Remote, Task};
 use crate::diagnostic::{Result, printable};
 use crate::plan::Sweep;
@@ -24,10 +25,10 @@ pub(super) struct Args {
     /// The study file
     study: PathBuf,
     /// Only count the simulations, and estimate their time and memory from a few designs
-    #[arg(long, conflicts_with_all = ["on", "out", "csv"])]
+    #[arg(long, conflicts_with_all = ["on", "out", "csv", "pdf"])]
     dry_run: bool,
     /// Run only part I of N, counting from 0; `gpuplan merge` joins the parts
-    #[arg(long, value_name = "I/N", conflicts_with_all = ["on", "csv"])]
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["on", "csv", "pdf"])]
     shard: Option<Shard>,
     #[command(flatten)]
     remote: Remote,
@@ -36,12 +37,18 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write) -> Result<()> {
+    let destination = &args.publish.destination;
+    let showing = [("--json", destination.json), ("--pdf", destination.pdf.pdf), ("--csv", args.publish.wants_rows())];
+    refuse(&showing.map(|(name, is_given)| (name, is_given && args.remote.only_writes())), "Kubernetes")?;
+    if !args.dry_run {
+        args.publish.check()?;
+    }
     let study = Study::read(&args.study)?;
+    args.publish.check_rows(&study)?;
     let (sweep, shard, folder) = (Sweep::new(&study)?, args.shard.unwrap_or(Shard::WHOLE), args.publish.folder());
     if args.dry_run {
-        return dry_run(&sweep, shard, args.publish.json, out);
+        return dry_run(&sweep, shard, destination.json, out);
     }
-    args.publish.check()?;
     if args.remote.is_asked() {
         let results = args.remote.run(&Task::new(&args.study, folder, threads)?, &sweep, out)?;
         return results.map_or(Ok(()), |results| args.publish.results(Some(&study), &results, out));
@@ -62,7 +69,7 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     };
     match args.shard {
         None => args.publish.results(Some(&study), &part.whole(), out),
-        Some(_) => publish_part(&part, folder, args.publish.json, out),
+        Some(_) => publish_part(&part, folder, destination.json, out),
     }?;
     journal.remove();
     Ok(())

@@ -21,6 +21,7 @@ use crate::diagnostic::{Error, Place, Result};
 use crate::perf::Device;
 use crate::study::EngineLimits;
 use crate::trace::{Conventions, Document, Name, Parsed, Table};
+use crate::units::grouped;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Measure {
@@ -99,6 +100,20 @@ pub(crate) struct Row {
     pub place: Place,
 }
 
+impl Row {
+    /// Refuses a replay of `requests` that would take more than about `most` steps which cannot be jumped over.
+    pub(super) fn check_effort(&self, requests: u32, most: f64) -> Result<()> {
+        let chunks = self.lengths.map_or(0.0, |(input, _)| input.mean() / f64::from(self.limits.max_batch_tokens));
+        if f64::from(requests) * chunks.max(1.0) <= most {
+            return Ok(());
+        }
+        let each =
+            if chunks > 1.0 { format!(", each with a prompt of {} steps", grouped(chunks)) } else { String::new() };
+        Err(Error::new(format!("the run is too long to replay: {} requests{each}", grouped(requests.into())))
+            .help("check its `concurrency`, `requests`, lengths and `max_batch_tokens`, or give a shorter run"))
+    }
+}
+
 #[derive(Debug, Default)]
 pub(crate) struct Benchmarks {
     pub rows: Vec<Row>,
@@ -140,6 +155,7 @@ pub(crate) fn read(paths: &[PathBuf], overrides: &Draft, catalog: &Catalog) -> R
         }
         for (draft, place) in drafts {
             let row = draft.under(overrides).resolve(catalog, &place, &mut notes);
+            let row = row.and_then(|row| row.check_effort(row.requests, draft::MOST_REQUESTS.into()).map(|()| row));
             all.rows.push(row.map_err(|error| error.at(place))?);
         }
         let notes: indexmap::IndexSet<String> = notes.into_iter().collect();

@@ -8,6 +8,7 @@ use rayon::prelude::*;
 use super::four_digits;
 use super::solver::{Point, Problem};
 use crate::catalog::Catalog;
+use crate::diagnostic::Result;
 use crate::perf::{ReplicaCost, StepCost, StepTerms, TimingEntry, datasheet_cost};
 use crate::plan::benchmark::{Measure, Measures, Row};
 use crate::plan::predict::Replay;
@@ -134,6 +135,11 @@ fn replayed_requests(row: &Row, cut: Cut) -> u32 {
     let [wait, latency] = [Measure::TtftP50, Measure::LatencyMean].map(|measure| row.measured[measure]);
     let has_backlog = in_flight >= row.limits.max_sequences || wait.is_some_and(|ms| ms > latency.unwrap_or(5e3) / 3.0);
     if has_backlog { row.requests } else { row.requests.min(cut.requests.max(in_flight * cut.turnovers)) }
+}
+
+/// A fit replays each run some hundreds of times.
+pub(super) fn check_effort(row: &Row) -> Result<()> {
+    row.check_effort(replayed_requests(row, FOR_ERRORS), 300_000.0)
 }
 
 fn outcome(replay: &Replay, cost: &StepCost) -> Measures {

@@ -63,6 +63,9 @@ fn check(row: &Row, first_of_subject: Option<&Row>) -> Result<()> {
     if first_of_subject.is_some_and(|first| first.lengths.is_some() != row.lengths.is_some()) {
         return Err(Error::new("only some runs of this model have token counts").help("give them for all, or for none"));
     }
+    if row.lengths.is_some() {
+        llm::check_effort(row)?;
+    }
     match row.lengths.zip(row.kv_tokens) {
         Some(((input, output), cache)) if u64::from(input.max + output.max) > cache => {
             Err(Error::new(format!("the run's longest requests do not fit in a cache of {cache} tokens"))

@@ -279,7 +279,8 @@ pub(crate) fn files(folder: &Path, typed: &str) -> Result<Vec<PathBuf>> {
     found.retain(|path| !path.is_dir());
     if found.is_empty() {
         return Err(Error::new(format!("no file matches {}", path.display()))
-            .help("check the pattern; paths in a study are relative to the study file"));
+            .help("check the pattern")
+            .of_missing_file());
     }
     Ok(found)
 }

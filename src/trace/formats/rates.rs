@@ -163,6 +163,7 @@ pub(in crate::trace) fn generate(
     let has_tokens = buckets.iter().all(|bucket| bucket.tokens.is_some() || bucket.count == 0.0);
     let keys = ["per", "burstiness", "metric", "preset"];
     spec.allow_only(&keys[..keys.len() - usize::from(has_tokens)], "these counts of requests")?;
+    spec.check_suits_counts()?;
     check_count(buckets.iter().map(|bucket| bucket.count).sum::<f64>() + log.len() as f64)?;
     let burstiness = spec.burstiness.unwrap_or(Burstiness::POISSON);
     let (mut arrivals, mut lengths) = (stream(seed, "rate arrivals", 0), stream(seed, "rate lengths", 0));

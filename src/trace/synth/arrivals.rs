@@ -1,6 +1,7 @@
 //! When things arrive: the rhythm of a week, and the clumping within a minute.
 
 use rand::RngExt;
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 use crate::diagnostic::Error;
@@ -8,8 +9,9 @@ use crate::random::Stream;
 use crate::units::Time;
 
 /// How load varies over a week.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, clap::ValueEnum)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema, clap::ValueEnum)]
 #[serde(rename_all = "kebab-case")]
+#[schemars(rename = "Shape")]
 pub(crate) enum Rhythm {
     /// Busy in working hours, quiet at night and at weekends
     Office,
@@ -54,7 +56,7 @@ impl Rhythm {
 }
 
 /// The standard deviation of the gaps between arrivals, over their mean: 0 is even, 1 is Poisson.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, derive_more::Display)]
+#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema, derive_more::Display)]
 #[serde(try_from = "f64")]
 pub(crate) struct Burstiness(f64);
 

@@ -2,10 +2,11 @@
 
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Which comes first in 03/04/2026.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum DateOrder {
     DayFirst,
