@@ -80,6 +80,13 @@ fn absurd_sweep_is_refused_before_any_work() {
 }
 
 #[test]
+fn design_too_large_for_memory_is_refused() {
+    let pools: String = (0..6).map(|pool| format!("p{pool} = {{ node = 'box', count = 200000 }}\n")).collect();
+    let error = Lab::jobs("submit,duration,gpus 0,10,1").error(&jobs_on(&pools, "", ""));
+    assert!(error.contains("1,200,000 nodes"), "{error}");
+}
+
+#[test]
 fn warm_up_that_leaves_nothing_to_score_is_refused() {
     let error =
         Lab::jobs("submit,duration,gpus 0,10,1").error(&format!("warmup = '10m'\n{}", jobs_on(ONE_BOX, "", "")));

@@ -60,8 +60,7 @@ fn requests_and_the_timeline_can_be_saved_row_by_row() {
 
 #[test]
 fn every_example_study_opens_and_the_quick_ones_have_an_answer() {
-    for entry in std::fs::read_dir(concat!(env!("CARGO_MANIFEST_DIR"), "/configs")).unwrap() {
-        let path = entry.unwrap().path();
+    for path in files("configs/*.toml") {
         let study = gpuplan::Study::open(&path).unwrap_or_else(|error| panic!("{error}"));
         if ["example.toml", "spot-or-on-demand.toml", "nvlink-or-pcie.toml"].iter().any(|name| path.ends_with(name)) {
             assert!(study.run().unwrap().recommended().is_some(), "{path:?}");

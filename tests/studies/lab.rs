@@ -1,6 +1,6 @@
 //! A folder with traces in it, and studies run against them.
 
-use std::path::Path;
+use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
@@ -41,8 +41,19 @@ impl Lab {
     }
 
     pub fn with(self, name: &str, text: &str) -> Self {
-        std::fs::write(self.path().join(name), text).unwrap();
+        self.write(name, text);
         self
+    }
+
+    pub fn with_sample(self, name: &str) -> Self {
+        self.write(name, std::fs::read(in_repository("tests/inputs/samples").join(name)).unwrap());
+        self
+    }
+
+    pub fn write(&self, name: impl AsRef<Path>, content: impl AsRef<[u8]>) {
+        let path = self.path().join(name);
+        std::fs::create_dir_all(path.parent().unwrap()).unwrap();
+        std::fs::write(path, content).unwrap();
     }
 
     pub fn path(&self) -> &Path {
@@ -75,11 +86,18 @@ impl Lab {
 
     /// The command, in this folder, with the study saved as `study.toml`.
     pub fn command(&self, study: &str, arguments: &str) -> assert_cmd::assert::Assert {
-        std::fs::write(self.path().join("study.toml"), Self::text(study)).unwrap();
-        assert_cmd::Command::new(env!("CARGO_BIN_EXE_gpuplan"))
-            .current_dir(self.path())
-            .args(arguments.split(' '))
-            .assert()
+        self.write("study.toml", Self::text(study));
+        assert_cmd::Command::from_std(self.gpuplan(arguments)).assert()
+    }
+
+    pub fn gpuplan(&self, arguments: &str) -> std::process::Command {
+        let mut command = std::process::Command::new(env!("CARGO_BIN_EXE_gpuplan"));
+        command.current_dir(self.path()).args(arguments.split(' '));
+        command
+    }
+
+    pub fn say(&self, arguments: &str) -> Said {
+        Said::by(&mut self.gpuplan(arguments))
     }
 
     /// One column of `jobs.csv`, in order of submission.
@@ -140,4 +158,37 @@ pub fn warns(results: &Value, kind: &str) -> bool {
 
 pub fn seeded(seed: u64) -> rand::rngs::Xoshiro256PlusPlus {
     rand::SeedableRng::seed_from_u64(seed)
+}
+
+pub fn in_repository(path: &str) -> PathBuf {
+    Path::new(env!("CARGO_MANIFEST_DIR")).join(path)
+}
+
+/// The files of the repository that match a pattern; at least one.
+pub fn files(pattern: &str) -> Vec<PathBuf> {
+    let pattern = format!("{}/{pattern}", glob::Pattern::escape(env!("CARGO_MANIFEST_DIR")));
+    let found: Vec<PathBuf> = glob::glob(&pattern).unwrap().map(Result::unwrap).collect();
+    assert!(!found.is_empty(), "nothing matches {pattern}");
+    found
+}
+
+/// What a command said, and its exit code.
+#[derive(Debug)]
+pub struct Said {
+    pub code: Option<i32>,
+    pub out: String,
+    pub errors: String,
+}
+
+impl Said {
+    pub fn by(command: &mut std::process::Command) -> Self {
+        let output = command.output().unwrap();
+        let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self { code: output.status.code(), out, errors }
+    }
+
+    /// As bad input, with a remedy and all these words.
+    pub fn refuses(&self, words: &[&str]) -> bool {
+        self.code == Some(2) && ["help"].iter().chain(words).all(|word| self.errors.contains(word))
+    }
 }

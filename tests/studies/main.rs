@@ -1,12 +1,17 @@
 //! Whole studies with answers that come from theory or from a sum worked out beside them.
 
 mod bad_input;
+mod command_line;
 mod commands;
 mod costs;
+mod keys;
 mod lab;
 mod long_runs;
+#[cfg(unix)]
+mod manual;
 mod random_studies;
 mod scheduling;
+mod schema;
 mod serving;
 mod sharing;
 mod sizing;
