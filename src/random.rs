@@ -12,3 +12,9 @@ pub(crate) fn stream(seed: u64, purpose: &str, item: u64) -> Stream {
         bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
     Stream::seed_from_u64(hash)
 }
+
+/// The next of a run of numbers from 0 to 1 that cover the range more evenly than random ones do.
+pub(crate) fn evenly(first: f64, place: usize) -> f64 {
+    const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+    (first + place as f64 * GOLDEN_RATIO).fract()
+}

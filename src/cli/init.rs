@@ -4,8 +4,7 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::inputs::{Reading, refuse_unused};
-use super::output::write_new;
-use super::output::{note, print, warn};
+use super::output::{check_new, note, print, save, warn};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Result, WarningKind, printable};
 use crate::plan::init::{Options, draft};
@@ -55,6 +54,7 @@ fn growth(text: &str) -> Result<f64, &'static str> {
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
+    check_new(&args.out, args.force)?;
     let (catalog, timezone) = (Catalog::builtin(), args.reading.timezone()?);
     let mut inputs = args.reading.read(&args.files, &catalog)?;
     if let Some((source, kind)) = args.described() {
@@ -76,7 +76,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         years: args.years,
     };
     let draft = draft(&inputs, &options)?;
-    write_new(&args.out, args.force, &|file| file.write_all(draft.text.as_bytes()))?;
+    save(&args.out, &draft.text)?;
     for (source, workload) in &inputs.workloads {
         // The draft has given each model its own service.
         let open = workload.warnings().iter().filter(|warning| warning.kind != WarningKind::MixedModels);

@@ -7,7 +7,7 @@ use super::results::{DesignResult, Times};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::perf::TestedRange;
 use crate::sim::Outcome;
-use crate::study::{Autoscale, Design, Order, Pool, Sharing, Study, Supply};
+use crate::study::{Design, Order, Pool, Sharing, Study, Supply};
 use crate::units::{Gpus, Time, grouped, rounded};
 
 pub(super) fn cannot_be_built(obstacle: &Error) -> Warning {
@@ -57,10 +57,10 @@ pub(super) fn of_design(planner: &Planner, design: &Design, outcome: &Outcome) -
     }
     warnings.extend(extrapolations(planner, design, outcome));
     warnings.extend(of_sharing(design));
-    let scaled = design.deployments.iter().filter(|it| matches!(it.autoscale, Some(Autoscale::Feedback(_))));
-    warnings.extend(scaled.filter(|it| workloads.services[it.service].trace.stretch.sample().is_some()).map(|it| {
-        let message = format!("`{}` is sampled, so its autoscaler sees bursts in slow motion", it.name);
-        Warning::new(WarningKind::Sampled, message, "confirm this design without `sample`")
+    let sampled = workloads.services.iter().filter_map(|it| Some((&it.name, it.trace.stretch.sample()?)));
+    warnings.extend(sampled.map(|(name, sample)| {
+        let message = format!("only {sample} of each hour of `{name}` is replayed, which can miss its worst bursts");
+        Warning::new(WarningKind::Sampled, message, "before ordering, run this design without `sample`")
     }));
     warnings
 }

@@ -309,7 +309,10 @@ pub(super) fn unlike(results: &Results) -> Option<String> {
             whole_percent(share)
         )
     });
-    [late, early].into_iter().flatten().reduce(|late, early| format!("{late} {early}"))
+    let is_sampled = results.best().is_some_and(|best| best.services.values().any(|it| it.stands_for > 1));
+    let sampled = is_sampled
+        .then(|| "A sampled service scales more calmly than a real one, which lowers that rent too.".to_owned());
+    [late, early, sampled].into_iter().flatten().reduce(|all, next| format!("{all} {next}"))
 }
 
 fn renting(results: &Results, case: &Case) -> Section {

@@ -1,5 +1,8 @@
 //! What a column can mean, and the names that people give to each meaning.
 
+use std::sync::LazyLock;
+
+use rustc_hash::FxHashSet;
 use serde::Deserialize;
 
 use super::spec::TraceSpec;
@@ -9,7 +12,7 @@ use crate::diagnostic::{Error, Result, suggest};
 macro_rules! fields {
     ($($field:ident $native:literal: $aliases:literal,)*) => {
         /// A key of `columns`, and the name of a column in the native forms.
-        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize)]
+        #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, schemars::JsonSchema)]
         pub(super) enum Field {
             $(#[serde(rename = $native)] $field,)*
         }
@@ -89,7 +92,9 @@ fields! {
 impl Field {
     /// Whether any meaning goes by this name.
     pub fn knows(name: &Name) -> bool {
-        Self::ALL.iter().any(|field| field.goes_by(name))
+        static ALIASES: LazyLock<FxHashSet<&str>> =
+            LazyLock::new(|| Field::ALL.iter().flat_map(|field| field.aliases()).collect());
+        ALIASES.contains(name.key()) || ALIASES.contains(name.stem())
     }
 
     pub fn goes_by(self, name: &Name) -> bool {

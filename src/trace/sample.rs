@@ -7,7 +7,7 @@ use rand::RngExt;
 
 use super::workload::{Arrivals, RequestTrace};
 use crate::diagnostic::{Error, Result};
-use crate::random::stream;
+use crate::random::{evenly, stream};
 use crate::units::Time;
 
 /// How many times slower than the cluster's clock a service runs. So many requests does each of its own stand for.
@@ -60,13 +60,17 @@ pub(super) fn apply(trace: &RequestTrace, stretch: Stretch, seed: u64) -> Result
         return Err(Error::new(format!("the trace covers {end}, which is too short to sample"))
             .help("remove `sample`, or give the trace a week with `shape`"));
     }
-    let (mut random, mut items) = (stream(seed, "sample", 0), Vec::new());
-    for start in (0..).map(|hour| Time::HOUR * hour).take_while(|start| *start < end) {
-        let hour = Time::HOUR.min(end - start);
-        let from = start + (hour - stretch.own(hour)).scaled(random.random());
-        let before = |time: Time| all.partition_point(|request| request.time < time);
-        let piece = before(from)..before(from + stretch.own(hour));
-        items.extend(piece.map(|item| (start + stretch.real(all[item].time - from), item)));
+    let (first_rank, mut items) = (stream(seed, "sample", 0).random(), Vec::new());
+    let before = |time: Time| all.partition_point(|request| request.time < time);
+    for hour in (0..).take_while(|hour| Time::HOUR * *hour < end) {
+        let start = Time::HOUR * hour;
+        let length = stretch.own(Time::HOUR.min(end - start));
+        let pieces = (0..stretch.factor().into()).map(|piece| start + length * piece);
+        let mut pieces: Vec<_> = pieces.map(|from| (from, before(from)..before(from + length))).collect();
+        // A few busy minutes decide an SLA, so calm and busy ones are taken in their true proportion, not by luck.
+        pieces.sort_by_key(|(_, requests)| requests.len());
+        let (from, requests) = pieces.swap_remove((evenly(first_rank, hour as usize) * pieces.len() as f64) as usize);
+        items.extend(requests.map(|item| (start + stretch.real(all[item].time - from), item)));
     }
     if items.is_empty() {
         return Err(Error::new("the sample holds no request").help("remove it; so few requests are quick to replay"));

@@ -4,34 +4,33 @@
 //! in proportion and stay where they were, and the gaps within a burst are kept. A copy's shift and each item's
 //! place in the thinning depend only on the seed, so a larger load holds every item of a smaller one.
 
-use std::ops::RangeInclusive;
-
 use rand::RngExt;
 use rand::seq::SliceRandom;
 
+use super::Stretch;
 use super::workload::{Arrivals, JobTrace, MOST_JOBS, MOST_REQUESTS, RequestTrace};
 use crate::diagnostic::{Error, Result};
-use crate::random::{Stream, stream};
+use crate::random::{Stream, evenly, stream};
 use crate::units::{Time, grouped, rounded};
 
 pub(crate) fn scale_requests(trace: &RequestTrace, factor: f64, horizon: Time, seed: u64) -> Result<RequestTrace> {
     check(trace, factor, MOST_REQUESTS)?;
-    let windows = trace.stretch.real(Time::MINUTE)..=Time::HOUR.max(trace.stretch.real(Time::MINUTE));
-    Ok(scale(trace, factor, horizon, windows, seed, |random| (0..trace.count()).map(|_| random.random()).collect()))
+    Ok(scale(trace, factor, horizon, trace.stretch, seed, |random| {
+        (0..trace.count()).map(|_| random.random()).collect()
+    }))
 }
 
 pub(crate) fn scale_jobs(trace: &JobTrace, factor: f64, horizon: Time, seed: u64) -> Result<JobTrace> {
     check(trace, factor, MOST_JOBS)?;
     // A few jobs hold most of the GPU-hours, so thinning takes an even share of every size.
-    Ok(scale(trace, factor, horizon, Time::MINUTE..=Time::HOUR, seed, |random| {
-        const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
+    Ok(scale(trace, factor, horizon, Stretch::NONE, seed, |random| {
         let work = |item: &usize| trace.jobs[*item].gpu_hours();
         let mut by_size: Vec<usize> = (0..trace.count()).collect();
         by_size.shuffle(random);
         by_size.sort_by(|a, b| work(b).total_cmp(&work(a)));
         let (mut ranks, first) = (vec![0.0; trace.count()], random.random::<f64>());
         for (place, item) in by_size.into_iter().enumerate() {
-            ranks[item] = (first + place as f64 * GOLDEN_RATIO).fract();
+            ranks[item] = evenly(first, place);
         }
         ranks
     }))
@@ -61,7 +60,7 @@ fn scale<T: Arrivals + Clone>(
     trace: &T,
     factor: f64,
     horizon: Time,
-    windows: RangeInclusive<Time>,
+    stretch: Stretch,
     seed: u64,
     ranks: impl Fn(&mut Stream) -> Vec<f64>,
 ) -> T {
@@ -70,13 +69,21 @@ fn scale<T: Arrivals + Clone>(
     }
     let mean_gap = trace.last_arrival().scaled(1.0 / trace.count() as f64);
     // Wide enough to hold some 200 arrivals, so that chance clumps are not multiplied into surges.
-    let window = (mean_gap * 200).clamp(*windows.start(), *windows.end()).min(trace.last_arrival().scaled(0.125));
+    let window =
+        (mean_gap * 200).max(stretch.real(Time::MINUTE)).min(Time::HOUR).min(trace.last_arrival().scaled(0.125));
     let end = (trace.last_arrival() + mean_gap).min(horizon).nanos().max(1);
+    // Each hour of a sample is a piece of its own, and mixing it with the next would flatten its bursts.
+    let is_sampled = stretch != Stretch::NONE;
     let mut items = Vec::with_capacity((factor * trace.count() as f64) as usize + 1);
     for copy in 0..factor.ceil() as u64 {
         let mut random = stream(seed, "scale", copy);
-        let shift = window.scaled(random.random()).nanos() + end - (window.nanos() / 2).min(end);
-        let shifted = |time: Time| if copy == 0 { time } else { Time::from_nanos((time.nanos() + shift) % end) };
+        let shift = window.scaled(random.random()).nanos();
+        let shifted = |time: Time| {
+            let start = if is_sampled { time.nanos() / Time::HOUR.nanos() * Time::HOUR.nanos() } else { 0 };
+            let round = if is_sampled { end.saturating_sub(start).clamp(1, Time::HOUR.nanos()) } else { end };
+            let moved = time.nanos() - start + shift + round - (window.nanos() / 2).min(round);
+            if copy == 0 { time } else { Time::from_nanos(start + moved % round) }
+        };
         let share = factor - copy as f64;
         let ranks = (share < 1.0).then(|| ranks(&mut random));
         let kept = (0..trace.count()).filter(|item| ranks.as_ref().is_none_or(|ranks| ranks[*item] < share));

@@ -232,3 +232,32 @@ fn cpu_job_over_several_nodes_needs_its_share_on_each() {
     let rows = "submit,duration,gpus,cpus,nodes 0,100,0,200,2 0,50,0,256,2 1,10,0,80,2 2,10,0,40,2";
     assert_eq!(starts(rows, "main = { node = 'server-cpu-128', count = 2 }", ""), "0 100 150 2");
 }
+
+#[test]
+fn limits_that_copy_the_durations_do_not_stop_a_speedup() {
+    let rows: String = (0..30).map(|job| format!(" {},100,1,100", job * 200)).collect();
+    let study = jobs_on(ONE_BOX, "speed = { a100-80gb-sxm = 2 }", "");
+    let copied = Lab::jobs(&format!("submit,duration,gpus,limit{rows}")).run(&study);
+    assert_at(&copied, "designs.0.jobs.work.completion_s.mean", 50.0);
+    assert!(warns(&copied, "ideal_scheduler"));
+    // Among jobs that end in time, one that lasts its limit was stopped by it: 200 s of work become 150.
+    let stopped = Lab::jobs("submit,duration,gpus,limit 0,100,1,100 0,100,1,900").design(&study);
+    assert_at(&stopped, "jobs.work.speed.a100-80gb-sxm.speedup", 200.0 / 150.0);
+}
+
+#[test]
+fn large_guessed_speedup_is_shown_and_makes_the_answer_indicative() {
+    let study = jobs_on("main = { node = 'server-8x-b200', count = 1 }", "recorded_on = 'v100-32gb-sxm'", "");
+    let results = Lab::jobs("submit,duration,gpus 0,100,1 86400,100,1").run(&study);
+    // The ratio of their memory bandwidths.
+    assert_within(&results, "designs.0.jobs.work.speed.b200.speedup", 8000.0 / 900.0, 0.001);
+    assert_eq!(results["thin_evidence"][0]["kind"], "guessed_job_speed");
+}
+
+#[test]
+fn jobs_without_gpus_share_the_cpus_of_many_nodes() {
+    let lab = Lab::jobs("submit,duration,gpus,cpus,nodes 0,100,0,12,3 0,200,0,16,4 0,50,0,8,2 0,10,0,20,");
+    let study = jobs_on("main = { node = 'cpu', count = 4 }", "", "blocked = 'wait'");
+    // Two jobs leave 4 CPUs on one node. The third needs that on two; the last needs two whole nodes and a half.
+    assert_eq!(lab.times(&format!("nodes.cpu = {{ cpus = 8, price = 1 }}\n{study}"), "start_s"), "0 0 100 200");
+}

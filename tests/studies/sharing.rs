@@ -91,3 +91,17 @@ fn time_slicing_widens_the_tail_and_mig_does_not() {
     assert_eq!(latency("sharing = 'time-slice'", ""), [15.5, 21.0]);
     assert_eq!(latency("sharing = 'mig'", ", slice = '3g.40gb'"), [15.0, 15.0]);
 }
+
+#[test]
+fn busy_time_sliced_replica_gets_a_gpu_to_itself_whatever_its_name() {
+    let service = |(name, per_day): (&str, u32)| {
+        let trace = format!("{{ preset = 'vision', requests_per_day = {per_day}, shape = 'flat', length = '1m' }}");
+        format!("services.{name} = {{ model = 'classifier', trace = {trace} }}\ndesigns.a.deploy.{name}.replicas = 1\n")
+    };
+    let services: String = [("a", 900_000), ("b", 800_000), ("c", 6_000_000), ("d", 700_000)].map(service).concat();
+    let pool = "designs.a.pools.main = { node = 'one', count = 2, sharing = 'time-slice' }";
+    let results = Lab::new().run(&format!("scheduler.placement = 'spread'\n{services}{pool}"));
+    let tenants = |gpu: usize| results["featured"]["shared_gpus"][gpu]["replicas"].to_string();
+    assert_eq!([tenants(0), tenants(1)], [r#"["c"]"#, r#"["a","b","d"]"#]);
+    assert!(warns(&results, "unvalidated") && warns(&results, "short_trace"));
+}

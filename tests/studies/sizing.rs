@@ -208,3 +208,39 @@ fn without_growth_everything_is_bought_at_once() {
     assert_at(&results, "case.schedule.purchases.0.nodes", 2.0);
     assert_at(&results, "case.schedule.staged", at(best(&results), "cost.total"));
 }
+
+#[test]
+fn giving_a_precision_leaves_the_gpus_of_a_replica_open() {
+    // The weights of a 70B model in FP8 fit on one H100, but take over 20 ms to read for each token.
+    let study = "[services.chat]
+        trace = { preset = 'chat', requests_per_day = 86400, shape = 'flat', length = '10m' }
+        model = 'llama-3.3-70b'
+        sla = [{ tpot = '20ms', share = 0.9 }]
+        [designs.a]
+        pools.main = { node = 'server-8x-h100', count = 2 }
+        deploy.chat.precision = 'fp8'";
+    let design = Lab::new().design(study);
+    assert_eq!(design["meets_sla"], true);
+    assert!(design["services"]["chat"]["deployments"][0]["device"].as_str().unwrap().contains("x h100"));
+}
+
+#[test]
+fn renting_tries_a_finalists_gpu_where_that_is_cheaper_to_rent() {
+    let nodes = "nodes.other = { like = 'box', gpu = 'h100-sxm', price = 200000, hourly = { reserved-3y = 2 } }";
+    let stream = format!("speed = {{ h100-sxm = 1, a100-80gb-sxm = 1 }}\n{NO_WAIT}");
+    let study = jobs_on("main = { node = { try = ['box', 'other'] } }", &stream, "");
+    let results = steady(2.5).size(&format!("{nodes}\n{study}{FREE}"));
+    let totals = results["case"]["renting"].as_array().unwrap().iter().map(|it| at(it, "total"));
+    assert_eq!(results["recommended"], "a main.node=box main.count=3");
+    assert_eq!(totals.fold(f64::INFINITY, f64::min), 3.0 * 2.0 * 8760.0 * 5.0);
+}
+
+#[test]
+fn older_gpus_are_not_counted_off_against_new_ones_and_steps_are_pointed_out() {
+    let pools = "old = { node = 'old', count = 1, supply = 'existing' }
+                 new = { node = 'box', count = { from = 0, to = 8, step = 4 } }";
+    let study = jobs_on(pools, &format!("recorded_on = 'v100-32gb-sxm'\n{NO_WAIT}"), "");
+    let results = steady(2.5).size(&format!("nodes.old = {{ gpu = 'v100-32gb-sxm', gpus = 8 }}\n{study}"));
+    assert_eq!(results["case"]["dedicated"], Value::Null);
+    assert!(warns(&results, "search_at_its_edge") && warns(&results, "missing_cost"));
+}

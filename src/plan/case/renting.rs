@@ -190,7 +190,7 @@ fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer
         stages,
         main,
     };
-    let planned = discount.map(|discount| {
+    let planned = discount.and_then(|discount| {
         let mut stages = stages.clone();
         for ((design, used), year) in stages.iter_mut().zip(1..) {
             let spend = cost::on_demand_by_hour(design, used, year, &planner.study.finance);
@@ -198,7 +198,10 @@ fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer
                 Some(SavingsPlan { hourly: compare::best_commitment(&spend, discount.get()), discount });
         }
         let first = stages[0].0.savings_plan.map_or(Money::ZERO, |plan| plan.hourly);
-        offer("savings plan", format!("on demand, with {first} an hour committed in the first year"), 1, stages)
+        let commits =
+            stages.iter().any(|(design, _)| design.savings_plan.is_some_and(|plan| plan.hourly > Money::ZERO));
+        let sizing = format!("on demand, with {first} an hour committed in the first year");
+        commits.then(|| offer("savings plan", sizing, 1, stages))
     });
     Ok([offer(supply.name(), sizing.to_owned(), 0, stages)].into_iter().chain(planned).collect())
 }

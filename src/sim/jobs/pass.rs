@@ -106,7 +106,7 @@ impl<'a> Jobs<'a> {
         mut visit: impl FnMut(&mut Self, &mut Site<'a>, InLine) -> Next,
     ) {
         let mut line = std::mem::take(&mut self.pass.line);
-        line.extend(self.active.iter().filter_map(|class| self.first_in(*class, site.now)).map(Reverse));
+        self.active.iter().filter_map(|class| self.first_in(*class, site.now)).for_each(|it| line.push(Reverse(it)));
         while let Some(Reverse(next)) = line.pop() {
             let class = &self.classes[next.class];
             if !next.borrows && self.teams.would_borrow(class) {

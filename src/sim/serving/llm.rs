@@ -3,7 +3,6 @@
 //! It is lazy: nothing happens until `advance`. A step that could begin at the very time advanced to is not yet
 //! formed, so that every request of that instant can join it.
 
-use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
 
 use super::work::{Clock, Finished, Work};
@@ -24,10 +23,9 @@ pub(crate) struct LlmEngine {
     resuming: VecDeque<Sequence>,
     /// The prompts in the current step. Between steps, at most one that is partly done.
     filling: Vec<Sequence>,
-    /// The step that ends each decoding sequence, and its slot.
-    decoding: BinaryHeap<Reverse<(u64, u32)>>,
+    decoding: BinaryHeap<Decoding>,
     slots: Vec<Sequence>,
-    vacant: Vec<u32>,
+    vacant: Vec<usize>,
     /// Prompt and output so far, over all decoding sequences.
     context: u64,
     worked: FineTime,
@@ -54,6 +52,25 @@ impl Sequence {
     /// What must be in the cache before its next token.
     fn length(&self) -> u32 {
         self.work.input + self.made
+    }
+}
+
+/// The step that ends a decoding sequence, and its slot. As one number they compare without a branch, and inverted
+/// the soonest is the greatest.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Decoding(u128);
+
+impl Decoding {
+    fn new(last_step: u64, slot: usize) -> Self {
+        Self(!(u128::from(last_step) << 64 | slot as u128))
+    }
+
+    fn last_step(self) -> u64 {
+        (!self.0 >> 64) as u64
+    }
+
+    fn slot(self) -> usize {
+        !self.0 as u64 as usize
     }
 }
 
@@ -163,7 +180,7 @@ impl LlmEngine {
 
     /// Everything unfinished, as when the replica is lost.
     pub fn into_unfinished(self) -> Vec<Work> {
-        let decoding = self.decoding.iter().map(|Reverse((_, slot))| &self.slots[*slot as usize]);
+        let decoding = self.decoding.iter().map(|it| &self.slots[it.slot()]);
         let begun = decoding.chain(&self.filling).chain(&self.resuming).map(|sequence| sequence.work);
         begun.chain(self.waiting.iter().copied()).collect()
     }
@@ -211,9 +228,9 @@ impl LlmEngine {
         self.add_prompts(&mut load);
         let first = self.cost.step(&load);
         let mut run = Run { load, first, growth: FineTime::ZERO, steps: 1, end: self.clock + first };
-        if let Some(Reverse((last_step, _))) = self.decoding.peek().filter(|_| load.prefill_tokens == 0) {
+        if let Some(soonest) = self.decoding.peek().filter(|_| load.prefill_tokens == 0) {
             let room = self.cost.kv_tokens - self.context;
-            run.steps = last_step - self.steps_done;
+            run.steps = soonest.last_step() - self.steps_done;
             if run.steps.saturating_mul(decoding) > room {
                 run.steps = room / decoding;
             }
@@ -261,14 +278,11 @@ impl LlmEngine {
         if let Some(sequence) = self.filling.pop() {
             return self.resuming.push_front(sequence);
         }
-        let entries = self.decoding.iter().map(|Reverse(entry)| *entry);
-        let Some((last_step, slot)) = entries.max_by_key(|(_, slot)| self.slots[*slot as usize].work.ticket) else {
-            return;
-        };
-        self.decoding.retain(|Reverse((_, other))| *other != slot);
-        self.vacant.push(slot);
-        let mut sequence = self.slots[slot as usize];
-        sequence.made = sequence.work.output - (last_step - self.steps_done) as u32;
+        let Some(&newest) = self.decoding.iter().max_by_key(|it| self.slots[it.slot()].work.ticket) else { return };
+        self.decoding.retain(|other| *other != newest);
+        self.vacant.push(newest.slot());
+        let mut sequence = self.slots[newest.slot()];
+        sequence.made = sequence.work.output - (newest.last_step() - self.steps_done) as u32;
         self.context -= u64::from(sequence.length());
         self.resuming.push_front(sequence);
     }
@@ -282,10 +296,10 @@ impl LlmEngine {
         let mut finish = |sequence: &Sequence| {
             finished(Finished { work: sequence.work, first_token: sequence.first_token, end: now + sequence.delay });
         };
-        while let Some(&Reverse((_, slot))) = self.decoding.peek().filter(|next| next.0.0 == self.steps_done) {
+        while let Some(slot) = self.decoding.peek().filter(|it| it.last_step() == self.steps_done).map(|it| it.slot()) {
             self.decoding.pop();
             self.vacant.push(slot);
-            let sequence = &self.slots[slot as usize];
+            let sequence = &self.slots[slot];
             self.context -= u64::from(sequence.work.input) + u64::from(sequence.work.output);
             finish(sequence);
         }
@@ -305,11 +319,11 @@ impl LlmEngine {
     fn begin_decoding(&mut self, sequence: Sequence) {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(sequence);
-            self.slots.len() as u32 - 1
+            self.slots.len() - 1
         });
-        self.slots[slot as usize] = sequence;
+        self.slots[slot] = sequence;
         self.context += u64::from(sequence.length());
-        self.decoding.push(Reverse((self.steps_done + u64::from(sequence.work.output - sequence.made), slot)));
+        self.decoding.push(Decoding::new(self.steps_done + u64::from(sequence.work.output - sequence.made), slot));
     }
 }
 

@@ -228,7 +228,7 @@ fn sample_numbers(cells: Cells) -> Parsed<Vec<(f64, usize)>> {
 }
 
 /// Splits `2026-03-02T08:00:05.25Z` into the text up to the minute, the nanoseconds since, and the zone.
-#[inline]
+#[inline(always)]
 fn split_iso(text: &str) -> Option<([u8; 16], i64, &str)> {
     let [
         b'0'..=b'9',

@@ -2,10 +2,11 @@
 
 use jiff::civil::DateTime;
 use jiff::tz::{Offset, TimeZone};
+use schemars::JsonSchema;
 use serde::Deserialize;
 
 /// Which comes first in 03/04/2026.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum DateOrder {
     DayFirst,
@@ -124,11 +125,13 @@ enum Part {
 /// The digits that follow a decimal point, as nanoseconds, and how many there are.
 #[inline]
 pub(super) fn leading_nanos(text: &[u8]) -> (i32, usize) {
-    const PLACES: [i32; 9] = [100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
-    let digits = text.iter().take_while(|digit| digit.is_ascii_digit());
-    digits.fold((0, 0), |(nanos, count), digit| {
-        (nanos + i32::from(digit - b'0') * PLACES.get(count).unwrap_or(&0), count + 1)
-    })
+    const SCALES: [i32; 10] = [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
+    let (mut value, mut count) = (0, 0);
+    while let Some(digit @ b'0'..=b'9') = text.get(count) {
+        value = if count < 9 { value * 10 + i32::from(digit - b'0') } else { value };
+        count += 1;
+    }
+    (value * SCALES[count.min(9)], count)
 }
 
 /// `order` counts only where day and month are both numbers and the year is last.

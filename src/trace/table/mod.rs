@@ -124,7 +124,7 @@ impl<'a> Table<'a> {
         }
     }
 
-    #[inline]
+    #[inline(always)]
     fn cell(&self, column: &Column, row: usize) -> &str {
         let Span { start, end } = column.spans.get(row).copied().unwrap_or_default();
         let (start, end, text) = (start as usize, end as usize, &self.document.text);

@@ -37,7 +37,12 @@ impl Name {
     }
 
     pub fn is(&self, key: &str) -> bool {
-        self.key == key || self.key[..self.stem] == *key
+        self.key == key || self.stem() == key
+    }
+
+    /// The key without its unit.
+    pub fn stem(&self) -> &str {
+        &self.key[..self.stem]
     }
 
     pub fn unit(&self) -> &str {

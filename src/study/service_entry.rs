@@ -1,0 +1,73 @@
+//! `[services.NAME]`: what is asked of a service, once its trace is read.
+
+use std::sync::Arc;
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::check::{check_each, unused};
+use super::{PrefixCache, RequestObjective, Routing, Service, TokenPrices, Typical};
+use crate::diagnostic::{Error, Result, within};
+use crate::trace::{RequestTrace, TraceSpec};
+use crate::units::{Share, Time};
+
+#[derive(Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Service")]
+pub(super) struct ServiceEntry {
+    /// A log of requests, or a table that says how to read one or describes the work.
+    pub trace: TraceSpec,
+    /// From the catalog or a `[[timing]]`.
+    model: String,
+    /// Which replica takes a request. By default `least-loaded`.
+    #[serde(default)]
+    routing: Routing,
+    /// Objectives, all of which must be met.
+    #[serde(default)]
+    sla: Vec<RequestObjective>,
+    /// Each replica remembers the prefix blocks that the trace names.
+    prefix_cache: Option<bool>,
+    /// This share of every prompt is cached, in place of `prefix_cache`.
+    prefix_hit_rate: Option<Share>,
+    /// The longest that a request waits for its work to begin.
+    timeout: Option<Time>,
+    /// The most requests that may wait at one replica.
+    max_queue: Option<u32>,
+    /// Replay only so much of each hour, in slow motion.
+    pub sample: Option<Time>,
+    /// A year, in place of `demand.growth`.
+    pub growth: Option<f64>,
+    /// What a hosted API charges, for `size` to compare with.
+    api_price: Option<TokenPrices>,
+}
+
+impl ServiceEntry {
+    pub fn resolve(&self, name: &str, trace: RequestTrace) -> Result<Service> {
+        check_each("sla", &self.sla, RequestObjective::check)?;
+        unused(
+            &[("prefix_cache", self.prefix_cache.is_some() && self.prefix_hit_rate.is_some())],
+            "without `prefix_hit_rate`",
+        )?;
+        let by_blocks =
+            self.prefix_cache.unwrap_or(self.routing == Routing::CacheAware && self.prefix_hit_rate.is_none());
+        if by_blocks && trace.prefixes.is_none() {
+            let key = if self.prefix_cache.is_some() { "prefix_cache" } else { "routing" };
+            let help = "use a log with `hash_ids`, or state a `prefix_hit_rate`";
+            return Err(Error::new("the trace does not say which prompts share a prefix").help(help).under(key));
+        }
+        unused(&[("routing", self.routing == Routing::CacheAware && !by_blocks)], "with `prefix_cache = true`")?;
+        unused(&[("api_price", self.api_price.is_some() && !trace.has_tokens)], "to traces with token counts")?;
+        Ok(Service {
+            name: name.to_owned(),
+            typical: Typical::of(&trace),
+            trace: Arc::new(trace),
+            model: self.model.clone(),
+            routing: self.routing,
+            sla: self.sla.clone(),
+            prefix_cache: self.prefix_hit_rate.map(PrefixCache::HitRate).or(by_blocks.then_some(PrefixCache::Blocks)),
+            timeout: self.timeout,
+            max_queue: self.max_queue.map(|most| within("max_queue", most, 1..=u32::MAX)).transpose()?,
+            api_price: self.api_price,
+        })
+    }
+}

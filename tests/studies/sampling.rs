@@ -1,0 +1,62 @@
+//! `sample`: a few minutes of each hour stand for all of it.
+
+use crate::lab::*;
+
+fn day(keys: &str, deploy: &str) -> String {
+    format!(
+        "[services.api]
+         trace = {{ preset = 'vision', requests_per_day = 864000, shape = 'flat', length = '1d' }}
+         model = 'slow'
+         {keys}
+         [[timing]]
+         model = 'slow'
+         gpu = 'a100-80gb-sxm'
+         batch = {{ 1 = '50ms' }}
+         [designs.a]
+         pools.{ONE_BOX}
+         deploy.api = {{ {deploy} }}"
+    )
+}
+
+#[test]
+fn sample_has_the_waits_use_and_unit_cost_of_the_whole() {
+    let design = Lab::new().design(&day("sample = '5m'", "replicas = 1"));
+    assert_at(&design, "services.api.stands_for", 12.0);
+    assert_within(&design, "services.api.requests", 72_000.0, 0.02);
+    // M/D/1 at half load waits half a service time.
+    assert_within(&design, "services.api.latency_ms.mean", 75.0, 0.02);
+    assert_within(&design, "utilization.busy", 0.5 / 8.0, 0.02);
+    let per_thousand = at(&design, "showback.per_year") / (864.0 * 365.0);
+    assert_within(&design, "services.api.cost_per_thousand_requests", per_thousand, 0.02);
+}
+
+#[test]
+fn warmup_timeouts_and_autoscalers_keep_their_real_times() {
+    let scaled = "autoscale = { policy = 'hpa', max = 8, metric = 'rate', target = 2.9, sync = '10m' }";
+    let design = Lab::new().design(&format!("warmup = '12h'\n{}", day("sample = '5m'", scaled)));
+    assert_within(&design, "services.api.requests", 36_000.0, 0.02);
+    assert_within(&design, "services.api.deployments.0.mean_replicas", 4.0, 0.02);
+    let impatient = Lab::new().design(&day("sample = '5m'\ntimeout = '20ms'", "replicas = 1"));
+    assert_within(&impatient, "services.api.latency_ms.max", 70.0, 0.001);
+}
+
+#[test]
+fn growth_keeps_a_sampled_hours_load_in_that_hour() {
+    // Every other hour has a request a second, and the rest none.
+    let rows: String = (0..86_400).filter(|second| second / 3600 % 2 == 0).map(|second| format!(" {second}")).collect();
+    let study = "services.api = { trace = { path = 'log.csv', scale = 4 }, model = 'classifier', sample = '1m', \
+                 sla = [{ latency = '1s', share = 0.5, per = 'hour' }] }
+                 designs.a = { pools.main = { node = 'one', count = 1 }, deploy.api.replicas = 1 }";
+    let design = Lab::new().with_rows("log.csv", &format!("time{rows}")).design(study);
+    assert_at(&design, "services.api.requests", 12.0 * 60.0 * 4.0);
+    assert_at(&design, "services.api.sla.0.windows.counted", 12.0);
+}
+
+#[test]
+fn sample_is_refused_where_it_would_mislead() {
+    let lab = Lab::new();
+    assert!(lab.error(&day("sample = '7m'", "")).contains("divides an hour"));
+    assert!(lab.error(&day("sample = '1m'", "").replace("'1d'", "'1h'")).contains("too short"));
+    let sliced = day("sample = '1m'", "").replace("count = 1", "count = 1, sharing = 'time-slice'");
+    assert!(lab.error(&sliced).contains("share a GPU's time"));
+}
