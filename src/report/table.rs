@@ -167,7 +167,9 @@ fn objectives(design: &DesignResult) -> String {
     let rows =
         design.checks.iter().flat_map(|check| check.objectives.iter().map(move |it| (check, it))).map(|(check, it)| {
             let interval = it.interval.map(|ends| ends.map(|end| words::attained(end, it.share)));
-            let over_seeds = interval.map_or(String::new(), |[low, high]| format!(" ({low} to {high} over seeds)"));
+            let over_seeds = interval
+                .filter(|[low, high]| low != high)
+                .map_or(String::new(), |[low, high]| format!(" ({low} to {high} over seeds)"));
             let attained = words::attained(it.attained, it.share) + &over_seeds;
             let verdict = it.binds.as_ref().map_or("met".to_owned(), |binds| format!("MISSED: {binds}"));
             let row = [format!("  {}", it.workload), it.objective.clone(), words::target(it.share), attained, verdict];

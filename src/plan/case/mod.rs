@@ -1,6 +1,7 @@
 //! The case for the design that `size` chose: how long it lasts, what else would do, and how sure the choice is.
 
 mod api;
+mod autoscale;
 mod dedicated;
 mod future;
 mod renting;

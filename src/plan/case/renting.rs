@@ -2,16 +2,15 @@
 
 use rayon::iter::Either;
 use rayon::prelude::*;
-use toml::Value;
 
 use super::swap::{Swap, always_on, ample, counts, is_replaced, node_names, swaps};
-use super::variant::{Variant, table};
-use super::{Inputs, schedule, versus};
+use super::variant::Variant;
+use super::{Inputs, autoscale, schedule, versus};
 use crate::cost::{self, HOURS_A_YEAR, YearUse, compare, staged};
 use crate::diagnostic::Result;
 use crate::plan::results::{Commitment, Renting};
 use crate::study::{Design, Finance, Pool, SavingsPlan, Supply};
-use crate::units::{Money, Share, Time};
+use crate::units::{Money, Share};
 
 pub(super) struct Offer {
     supply: String,
@@ -134,9 +133,6 @@ fn reserved(inputs: &Inputs, swap: &Swap, supply: Supply, term_years: u32) -> Re
     Ok(Some(Offer { supply: supply.name().to_owned(), sizing, meets_sla: true, term_years, stages, main }))
 }
 
-/// Replicas aim at these shares of the rate that each takes at the winner's peak, the leanest first.
-const AUTOSCALE_TARGETS: [f64; 2] = [0.8, 0.4];
-
 /// Tries the leanest way of scaling down first. On demand, it also gives the best savings plan.
 fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer>> {
     let (planner, base) = (inputs.planner, rented(inputs, swap, supply));
@@ -148,23 +144,15 @@ fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer
             elastic.set(&pool.name, "fallback", "on-demand");
         }
     }
-    let scaled = AUTOSCALE_TARGETS.iter().map(|target| autoscaled(inputs, &elastic, swap, *target));
-    let scaled: Vec<_> = scaled
-        .collect::<Result<Vec<_>>>()?
-        .into_iter()
-        .flatten()
-        .map(|it| (it, "nodes and replicas scale with the load"))
-        .collect();
-    let mut chosen = None;
-    for (variant, sizing) in scaled.into_iter().chain([(elastic, "nodes are rented only while they have work")]) {
-        let design = variant.design()?;
-        let holds = planner.holds(&design, &planner.required, planner.years)?;
-        chosen = Some((design, sizing, holds));
-        if holds {
-            break;
+    let holds = |design: &Design| planner.holds(design, &planner.required, planner.years);
+    let (mut design, mut sizing, holds) = match autoscale::leanest(inputs, &elastic, swap, holds)? {
+        Some(design) => (design, "nodes and replicas scale with the load", true),
+        None => {
+            let design = elastic.design()?;
+            let holds = holds(&design)?;
+            (design, "nodes are rented only while they have work", holds)
         }
-    }
-    let Some((mut design, mut sizing, holds)) = chosen else { return Ok(Vec::new()) };
+    };
     if !holds
         && supply == Supply::OnDemand
         && let Some(always_on) = base.resizable(|pool| counts(swap, pool)).cheapest(planner)?
@@ -210,39 +198,6 @@ fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer
 fn commitment_discount(pool: &Pool) -> Option<Share> {
     let discount = 1.0 - pool.node.hourly.reserved_1y?.0 / pool.node.hourly.on_demand?.0;
     (discount > 0.0 && discount < 0.95).then(|| Share::new(discount))
-}
-
-/// None where there is nothing to scale.
-fn autoscaled<'a>(inputs: &Inputs, elastic: &Variant<'a>, swap: &Swap, target: f64) -> Result<Option<Variant<'a>>> {
-    const WINDOW: Time = Time::from_secs(60);
-    let (winner, at_most) = (&inputs.winner.design, inputs.planner.simulator.workloads(&inputs.planner.required)?);
-    let mut variant = None;
-    for deployment in winner.deployments.iter().filter(|it| it.autoscale.is_none() && it.replicas > 1) {
-        let pool = &winner.pools[deployment.pool];
-        let is_alone = winner.deployments.iter().filter(|other| other.service == deployment.service).count() == 1;
-        if !is_alone || swap.iter().all(|(own, _)| own.name != pool.name) {
-            continue;
-        }
-        let trace = &at_most.services[deployment.service].trace;
-        let peak_rate = trace.most_within(trace.stretch.real(WINDOW)) as f64 / WINDOW.secs();
-        let target = Value::from((target * peak_rate / f64::from(deployment.replicas)).max(0.001));
-        let rule = table([
-            ("policy", "hpa".into()),
-            ("metric", "rate".into()),
-            ("target", target),
-            ("max", deployment.replicas.into()),
-        ]);
-        let entry = variant.get_or_insert_with(|| elastic.clone()).entry("deploy", &deployment.name);
-        entry.extend(table([
-            ("autoscale", rule.into()),
-            ("replicas", deployment.replicas.into()),
-            ("pool", pool.name.as_str().into()),
-        ]));
-        if deployment.is_worked_out {
-            entry.extend(deployment.size_as_typed(pool));
-        }
-    }
-    Ok(variant)
 }
 
 pub(super) fn commitment(inputs: &Inputs) -> Result<Option<Commitment>> {

@@ -150,7 +150,11 @@ impl DesignResult {
             .zip(settings(self));
         let Some((shared, mut own)) = both else { return self.name.clone() };
         own.retain(|setting| setting.contains("count=") || setting.contains("node=") || !shared.contains(setting));
-        if own.len() == shared.len() { self.name.clone() } else { format!("{} {} …", self.family, own.join(" ")) }
+        if own.is_empty() || own.len() == shared.len() {
+            self.name.clone()
+        } else {
+            format!("{} {} …", self.family, own.join(" "))
+        }
     }
 
     /// The objective with the least to spare, and the condition under which it has that.

@@ -41,6 +41,7 @@ pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, 
             None => error,
         })?,
     };
+    log.rows.reserve(table.rows());
     tally.each_row(table, spec, |row, tally| {
         let mut job = details(&columns, row, spec, &mut log.labels)?;
         job.line = table.line(row);

@@ -28,6 +28,7 @@ pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestL
 
     let is_burst_gpt = table.has(&["requesttokens", "responsetokens"]);
     let stamps = Stamps::of(table, &mut columns, spec, is_burst_gpt, tally)?;
+    log.reserve(table.rows());
     tally.each_row(table, spec, |row, tally| {
         let outcome = columns.text(Field::Status, row).map_or(Outcome::Served, outcome);
         match outcome {

@@ -50,6 +50,7 @@ pub(in crate::trace) fn table<'a>(
         .filter_map(|line| line.split_once("UnixStartTime:")?.1.trim().parse::<f64>().ok())
         .find(|zero| *zero > 0.0);
     let mut table = Table::with_columns(document, conventions, &COLUMNS);
+    table.reserve_rows();
     for (line, text) in document.lines().filter(|(_, line)| !is_comment(line)) {
         let Some([id, submit, wait, run, held, _, _, asked, limit, memory, status, user, group, _, _, partition, ..]) =
             numbers(text)

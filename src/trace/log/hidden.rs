@@ -74,7 +74,8 @@ fn time_at_capacity(jobs: &[Job]) -> Option<f64> {
     let has_gpus = jobs.iter().any(|job| job.gpus.count() > 0.0);
     let size = |job: &Job| if has_gpus { job.gpus.count() } else { job.cpus.count() };
     // Each change has a time, what it adds to the use, and what it adds to the queue.
-    let (mut changes, mut counted) = (Vec::new(), 0);
+    let (mut changes, mut counted) =
+        (Vec::with_capacity(4 * jobs.iter().filter(|job| job.recorded_wait.is_some()).count()), 0);
     for (job, wait) in jobs.iter().filter(|job| size(job) > 0.0).filter_map(|job| Some((job, job.recorded_wait?))) {
         let (ready, start) = (job.submit + job.eligible_after.unwrap_or_default(), job.submit + wait);
         changes.extend([(start, size(job), 0), (start + job.duration, -size(job), 0)]);
@@ -84,7 +85,7 @@ fn time_at_capacity(jobs: &[Job]) -> Option<f64> {
         counted += 1;
     }
     let end = jobs.last().map(|job| job.submit).filter(|end| *end > Time::ZERO && counted >= FEWEST_JOBS)?;
-    changes.sort_by_key(|change| change.0);
+    changes.sort_unstable_by_key(|change| change.0);
     let spells = || {
         let spells = changes.windows(2).scan((0.0, 0), |(used, waiting), pair| {
             (*used, *waiting) = (*used + pair[0].1, *waiting + pair[0].2);

@@ -49,6 +49,10 @@ impl RequestLog {
         self.trace.requests.len()
     }
 
+    pub fn reserve(&mut self, requests: usize) {
+        self.trace.requests.reserve(requests);
+    }
+
     #[inline]
     pub fn add(&mut self, at: Moment, tokens: Option<[u32; 2]>, details: Details) {
         let [input_tokens, output_tokens] = tokens.unwrap_or_default();

@@ -123,7 +123,7 @@ enum Part {
 }
 
 /// The digits that follow a decimal point, as nanoseconds, and how many there are.
-#[inline]
+#[inline(always)]
 pub(super) fn leading_nanos(text: &[u8]) -> (i32, usize) {
     const SCALES: [i32; 10] = [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
     let (mut value, mut count) = (0, 0);

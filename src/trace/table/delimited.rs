@@ -35,6 +35,7 @@ pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
         table.header_text = &text[header.offset..text.len() - records.rest.len()];
     }
     let mut rows = Rows::new(table, line, &cells, wanted)?;
+    rows.table.reserve_rows();
     let mut plain = Vec::new();
     loop {
         while let Some(line) = records.next_plain(&mut plain) {

@@ -172,6 +172,14 @@ impl<'a> Table<'a> {
         self.columns.len() - 1
     }
 
+    /// Makes room for a row on each line. Growing by steps would touch twice the memory, which short runs feel.
+    pub fn reserve_rows(&mut self) {
+        let text = self.document.text.as_bytes();
+        let rows = memchr::memchr_iter(b'\n', text).count().min(text.len() / self.columns.len().max(1)) + 1;
+        self.lines.reserve(rows);
+        self.columns.iter_mut().filter(|column| column.wanted).for_each(|column| column.spans.reserve(rows));
+    }
+
     #[inline]
     pub fn add_row<S: AsRef<str>>(&mut self, line: u32, cells: impl IntoIterator<Item = S>) {
         self.lines.push(line);
