@@ -280,19 +280,14 @@ pub(super) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
         Warning::new(WarningKind::MissingCost, message, "give it quote = { maintenance = ... }, for a node and a year")
     });
     let is_metered = design.pools.iter().any(|pool| pool.count > 0 && pool.elastic.is_some());
-    let rent = growth_within_a_year(study.demand.growth.iter().copied()).filter(|_| is_metered).map(|share| {
-        let share = rounded(share * 100.0, 0);
+    let understated = study.demand.during(0.0).largest() - 1.0;
+    let rent = (is_metered && understated >= 0.02).then(|| {
+        let share = rounded(understated * 100.0, 0);
         let message =
             format!("each year is costed at its opening load; growth within it adds up to {share}% to elastic rent");
         Warning::new(WarningKind::MissingCost, message, "add that before comparing it with a purchase")
     });
     warnings.flatten().chain(old).chain(rent).collect()
-}
-
-/// By how much a year's mean load is above its opening load, where that matters.
-pub(crate) fn growth_within_a_year(growths: impl Iterator<Item = f64>) -> Option<f64> {
-    let growth = growths.fold(0.0, f64::max);
-    (growth >= 0.05).then(|| growth / growth.ln_1p() - 1.0)
 }
 
 /// What makes an answer indicative at best.

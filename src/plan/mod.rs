@@ -28,7 +28,7 @@ mod sweep;
 mod verdict;
 pub(crate) mod waits;
 
-pub(crate) use doubts::{growth_within_a_year, of_length};
+pub(crate) use doubts::of_length;
 pub(crate) use evaluate::Planner;
 pub(crate) use replay::Replay;
 pub(crate) use sweep::Sweep;

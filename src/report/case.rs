@@ -2,7 +2,6 @@
 
 use super::listing::or_dash;
 use super::words::{self, count, whole_percent};
-use crate::plan::growth_within_a_year;
 use crate::plan::results::*;
 use crate::units::{Money, grouped, rounded};
 
@@ -303,16 +302,11 @@ pub(super) fn unlike(results: &Results) -> Option<String> {
     let late = case.life.runs_out_in_month.filter(|month| month / 12 < results.finance.years).map(|month| {
         format!("After month {month}, renting by the hour pays for work that the recommended design has no room for, which flatters buying.")
     });
-    let early = growth_within_a_year(results.demand.growth.values().copied()).map(|share| {
-        format!(
-            "Rent by the hour is for each year's opening load; growth within the year adds up to {}.",
-            whole_percent(share)
-        )
-    });
     let is_sampled = results.best().is_some_and(|best| best.services.values().any(|it| it.stands_for > 1));
-    let sampled = is_sampled
-        .then(|| "A sampled service scales more calmly than a real one, which lowers that rent too.".to_owned());
-    [late, early, sampled].into_iter().flatten().reduce(|all, next| format!("{all} {next}"))
+    let sampled = is_sampled.then(|| {
+        "A sampled service scales more calmly than a real one, which flatters renting by the hour.".to_owned()
+    });
+    [late, sampled].into_iter().flatten().reduce(|all, next| format!("{all} {next}"))
 }
 
 fn renting(results: &Results, case: &Case) -> Section {

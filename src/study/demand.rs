@@ -73,6 +73,13 @@ impl Demand {
         Load(self.growth.iter().map(|growth| (1.0 + growth).powf(years)).collect())
     }
 
+    /// The mean load of the year that begins so many years on.
+    pub fn during(&self, years: f64) -> Load {
+        let mean =
+            |(opening, growth): (f64, &f64)| opening * if *growth == 0.0 { 1.0 } else { growth / growth.ln_1p() };
+        Load(self.after(years).0.into_iter().zip(&self.growth).map(mean).collect())
+    }
+
     /// The load that the SLAs must hold at, so many years on. A workload that shrinks must still be carried today.
     pub fn required_after(&self, years: f64) -> Load {
         Load(self.after(years).0.into_iter().map(|factor| factor.max(1.0) * (1.0 + self.headroom)).collect())

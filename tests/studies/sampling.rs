@@ -5,7 +5,7 @@ use crate::lab::*;
 fn day(keys: &str, deploy: &str) -> String {
     format!(
         "[services.api]
-         trace = {{ preset = 'vision', requests_per_day = 864000, shape = 'flat', length = '1d' }}
+         trace = {{ preset = 'vision', requests_per_day = 864000, shape = 'flat', burstiness = 1, length = '1d' }}
          model = 'slow'
          {keys}
          [[timing]]

@@ -244,3 +244,22 @@ fn older_gpus_are_not_counted_off_against_new_ones_and_steps_are_pointed_out() {
     assert_eq!(results["case"]["dedicated"], Value::Null);
     assert!(warns(&results, "search_at_its_edge") && warns(&results, "missing_cost"));
 }
+
+#[test]
+fn rent_by_the_hour_follows_growth_within_each_year() {
+    let lab = Lab::jobs(&format!(
+        "submit,duration,gpus{}",
+        (0..480).map(|job| format!(" {},1800,8", job * 180)).collect::<String>()
+    ));
+    let on_demand = |growth: u32, scale: f64| {
+        let study = format!("demand.growth = {growth}\n{}{FREE}years = 1", jobs_on(OPEN_BOXES, NO_WAIT, ""));
+        let study = study.replace("'jobs.csv'", &format!("{{ path = 'jobs.csv', scale = {scale} }}"));
+        let results = lab.size(&study);
+        at(
+            results["case"]["renting"].as_array().unwrap().iter().find(|it| it["supply"] == "on-demand").unwrap(),
+            "total",
+        )
+    };
+    // The mean of 2^t over a year is 1 / ln 2.
+    assert!((on_demand(1, 1.0) / on_demand(0, 2_f64.ln().recip()) - 1.0).abs() < 0.05);
+}

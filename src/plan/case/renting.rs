@@ -165,11 +165,15 @@ fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer
     // An empty plan changes no cost, but has the use kept by the hour.
     design.savings_plan =
         design.savings_plan.or(discount.map(|discount| SavingsPlan { hourly: Money::ZERO, discount }));
-    let it = planner.evaluate(design)?;
+    let it = planner.only_for(planner.required.clone(), planner.years).evaluate(design)?;
     if it.result.obstacle.is_some() {
         return Ok(Vec::new());
     }
-    let stages: Vec<_> = it.uses.iter().map(|used| (it.design.clone(), used.clone())).collect();
+    // Rent follows the load as it grows through each year.
+    let stages = (0..planner.study.finance.years).map(f64::from).map(|past| {
+        Ok((it.design.clone(), planner.year_use(&it.design, &planner.demand.during(past), past, Some(&it.uses[0]))?))
+    });
+    let stages: Vec<_> = stages.collect::<Result<_>>()?;
     let offer = |supply: &str, sizing: String, term_years, stages| Offer {
         supply: supply.to_owned(),
         sizing,
