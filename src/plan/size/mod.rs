@@ -188,7 +188,7 @@ fn prove(planner: &Planner, found: &mut Found, tick: &(dyn Fn() + Sync)) -> Resu
             let least = least_cost(&design, &study.finance);
             let could_win = least.total.0 < best
                 && planner.breaches(&design, &least).is_empty()
-                && crate::sim::obstacle(&design).is_none();
+                && crate::sim::obstacle(&planner.complete(design.clone(), &planner.required)?).is_none();
             if could_win && !found.contains_key(&(id, choice.clone())) {
                 left.push(((id, choice), design));
                 if found.len() + left.len() > PROOF_LIMIT {

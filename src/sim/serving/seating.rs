@@ -70,8 +70,11 @@ fn seat_fewest<'d>(design: &'d Design, mut seated: impl FnMut(&'d Deployment, Cl
 
 fn no_room(design: &Design, deployment: &Deployment, placed: u32) -> Error {
     let (pool, wanted) = (&design.pools[deployment.pool].name, deployment.fewest_replicas());
-    let cause = format!("pool `{pool}` has room for {placed} of the {wanted} replicas of `{}`", deployment.name);
-    let error = Error::new(format!("{cause}, each on {}", deployment.device))
-        .help("add nodes to the pool, or ask for fewer or smaller replicas");
+    let (name, device) = (&deployment.name, &deployment.device);
+    let cause = match wanted {
+        1 => format!("pool `{pool}` has no room for the replica of `{name}`, on {device}"),
+        _ => format!("pool `{pool}` has room for {placed} of the {wanted} replicas of `{name}`, each on {device}"),
+    };
+    let error = Error::new(cause).help("add nodes to the pool, or ask for fewer or smaller replicas");
     ["designs", &design.family, "deploy", &deployment.name].iter().rev().fold(error, Error::under)
 }
