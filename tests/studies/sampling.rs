@@ -2,10 +2,16 @@
 
 use crate::lab::*;
 
+/// Ten requests a second.
+fn poisson(hours: u32) -> Lab {
+    let rows: String = (0..hours).map(|hour| format!(" {},36000", hour * 3600)).collect();
+    Lab::new().with_rows("rates.csv", &format!("time,requests{rows}"))
+}
+
 fn day(keys: &str, deploy: &str) -> String {
     format!(
         "[services.api]
-         trace = {{ preset = 'vision', requests_per_day = 864000, shape = 'flat', burstiness = 1, length = '1d' }}
+         trace = 'rates.csv'
          model = 'slow'
          {keys}
          [[timing]]
@@ -20,7 +26,7 @@ fn day(keys: &str, deploy: &str) -> String {
 
 #[test]
 fn sample_has_the_waits_use_and_unit_cost_of_the_whole() {
-    let design = Lab::new().design(&day("sample = '5m'", "replicas = 1"));
+    let design = poisson(24).design(&day("sample = '5m'", "replicas = 1"));
     assert_at(&design, "services.api.stands_for", 12.0);
     assert_within(&design, "services.api.requests", 72_000.0, 0.02);
     // M/D/1 at half load waits half a service time.
@@ -33,10 +39,10 @@ fn sample_has_the_waits_use_and_unit_cost_of_the_whole() {
 #[test]
 fn warmup_timeouts_and_autoscalers_keep_their_real_times() {
     let scaled = "autoscale = { policy = 'hpa', max = 8, metric = 'rate', target = 2.9, sync = '10m' }";
-    let design = Lab::new().design(&format!("warmup = '12h'\n{}", day("sample = '5m'", scaled)));
+    let design = poisson(24).design(&format!("warmup = '12h'\n{}", day("sample = '5m'", scaled)));
     assert_within(&design, "services.api.requests", 36_000.0, 0.02);
     assert_within(&design, "services.api.deployments.0.mean_replicas", 4.0, 0.02);
-    let impatient = Lab::new().design(&day("sample = '5m'\ntimeout = '20ms'", "replicas = 1"));
+    let impatient = poisson(24).design(&day("sample = '5m'\ntimeout = '20ms'", "replicas = 1"));
     assert_within(&impatient, "services.api.latency_ms.max", 70.0, 0.001);
 }
 
@@ -54,9 +60,9 @@ fn growth_keeps_a_sampled_hours_load_in_that_hour() {
 
 #[test]
 fn sample_is_refused_where_it_would_mislead() {
-    let lab = Lab::new();
+    let lab = poisson(24);
     assert!(lab.error(&day("sample = '7m'", "")).contains("divides an hour"));
-    assert!(lab.error(&day("sample = '1m'", "").replace("'1d'", "'1h'")).contains("too short"));
+    assert!(poisson(2).error(&day("sample = '1m'", "")).contains("too short"));
     let sliced = day("sample = '1m'", "").replace("count = 1", "count = 1, sharing = 'time-slice'");
     assert!(lab.error(&sliced).contains("share a GPU's time"));
 }
