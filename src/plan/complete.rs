@@ -40,6 +40,11 @@ fn is_better(more: &Outcome, fewer: &Outcome) -> bool {
         || more.sla.iter().zip(&fewer.sla).any(|(more, fewer)| more.overall() > fewer.overall())
 }
 
+fn leaves_no_gaps(design: &Design, option: &Deployment) -> bool {
+    let on_a_node = design.pools[option.pool].node.gpus;
+    design.deployments.is_empty() && matches!(option.device.part, Part::Whole(gpus) if on_a_node.is_multiple_of(gpus))
+}
+
 /// Where the search for the replicas starts.
 fn guess(option: &Deployment, load: &Load) -> u32 {
     ((option.peak_work * load.0[option.service]).ceil() as u32).clamp(1, MOST_REPLICAS)
@@ -57,8 +62,15 @@ impl Planner<'_> {
             if !open.has_replicas && options.iter().all(|it| matches!(it.device.part, Part::Whole(_))) {
                 options.sort_by(|a, b| promise(a).total_cmp(&promise(b)));
             }
+            let has_room = |option: &Deployment| {
+                let mut trial = design.clone();
+                trial.deployments.push(option.clone());
+                sim::obstacle(&trial).is_none()
+            };
             for option in options {
                 let rivals = sized.iter().filter(|it| !it.0 && !open.has_replicas).map(|(.., rival)| rival);
+                // Where a rival leaves gaps and does not fit, more GPUs in smaller replicas still may.
+                let rivals = rivals.filter(|rival| leaves_no_gaps(&design, rival) || has_room(rival));
                 if self.is_outdone(&design, &option, rivals, load)? {
                     continue;
                 }
@@ -72,11 +84,6 @@ impl Planner<'_> {
                     .then(a.2.pool.cmp(&b.2.pool))
                     .then(b.2.replicas.cmp(&a.2.replicas))
             });
-            let has_room = |option: &Deployment| {
-                let mut trial = design.clone();
-                trial.deployments.push(option.clone());
-                sim::obstacle(&trial).is_none()
-            };
             // Lack of room is a clearer finding than a missed SLA on hardware that could never keep it.
             let as_good = sized.iter().take_while(|option| option.0 == sized[0].0);
             let best = as_good.into_iter().position(|(.., option)| has_room(option)).unwrap_or(0);

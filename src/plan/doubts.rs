@@ -59,7 +59,9 @@ pub(super) fn of_design(planner: &Planner, design: &Design, outcome: &Outcome) -
     warnings.extend(of_sharing(design));
     let sampled = workloads.services.iter().filter_map(|it| Some((&it.name, it.trace.stretch.sample()?)));
     warnings.extend(sampled.map(|(name, sample)| {
-        let message = format!("only {sample} of each hour of `{name}` is replayed, which can miss its worst bursts");
+        let message = format!(
+            "only {sample} of each hour of `{name}` is replayed, which can miss its worst bursts and hide slow scaling"
+        );
         Warning::new(WarningKind::Sampled, message, "before ordering, run this design without `sample`")
     }));
     warnings

@@ -275,11 +275,9 @@ impl Resolver<'_> {
             Err(Unservable::BadInput(error)) => return Err(error),
         };
         library.timings.check_engine(&engine)?;
-        if matches!(part, Part::TimeSliced(_)) && self.spec().trace.stretch.sample().is_some() {
-            let error = Error::new("a sampled service cannot share a GPU's time with others");
-            return Err(
-                self.in_service(error.help("remove `sample`, or serve it without time-slicing").under("sample"))
-            );
+        if let Some(why) = self.against_sampling(&design.pools[pool], part, autoscale) {
+            let error = Error::new(format!("`{}` is sampled, so it cannot {why}", self.spec().name));
+            return Ok(Err(error.help("remove its `sample`")));
         }
         let (limits, typical) = (self.limits(&speed)?, self.spec().typical);
         let request_secs = speed.cost.occupancy(limits.max_sequences, typical.input_tokens, typical.output_tokens);
@@ -300,6 +298,17 @@ impl Resolver<'_> {
             cold_start: entry.cold_start.unwrap_or(COLD_START),
             is_worked_out: false,
         }))
+    }
+
+    /// A sampled service runs in slow motion, where neighbours and a wait for a replica would count for too little.
+    fn against_sampling(&self, pool: &Pool, part: Part, autoscale: &Option<Autoscale>) -> Option<&'static str> {
+        self.spec().trace.stretch.sample()?;
+        let reasons = [
+            (matches!(part, Part::TimeSliced(_)), "share a GPU's time with others"),
+            (autoscale.as_ref().is_some_and(|rule| rule.fewest() == 0), "scale to no replicas"),
+            (pool.spot.is_some() || pool.failures.is_some() || pool.changes_layout(), "run where replicas are lost"),
+        ];
+        reasons.into_iter().find_map(|(applies, why)| applies.then_some(why))
     }
 
     fn limits(&self, speed: &Speed) -> Result<EngineLimits> {

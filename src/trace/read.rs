@@ -70,19 +70,26 @@ pub(crate) fn read_requests(spec: &TraceSpec, context: &ReadContext) -> Result<L
     read_sample(spec, Stretch::NONE, context)
 }
 
-/// It is sampled before it is scaled, so that the whole of a scaled load is never in memory.
+/// A busy log is sampled before it is scaled, so that the whole of its scaled load is never in memory.
 pub(crate) fn read_sample(spec: &TraceSpec, stretch: Stretch, context: &ReadContext) -> Result<Loaded<RequestTrace>> {
     let mut tally = Tally::default();
-    let (mut trace, hidden) = match spec.path.is_empty() {
+    let (trace, hidden) = match spec.path.is_empty() {
         true => (described::requests(spec, context, &mut tally)?, Hidden::default()),
         false => recorded_requests(spec, context, &mut tally)?,
     };
+    let scaled = |trace: RequestTrace| match spec.scale {
+        Some(factor) => {
+            scale_requests(&trace, factor, Time::NEVER, !context.seed).map_err(|error| error.under("scale"))
+        }
+        None => Ok(trace),
+    };
+    let trace = match stretch.sample() {
+        None => scaled(trace)?,
+        Some(_) if sample::is_thin(&trace, stretch) => sample::apply(&scaled(trace)?, stretch, context.seed)?,
+        Some(_) => scaled(sample::apply(&trace, stretch, context.seed)?)?,
+    };
     if let Some(sample) = stretch.sample() {
-        trace = sample::apply(&trace, stretch, context.seed)?;
         tally.note(format!("{sample} of each hour is replayed, so each request stands for {}.", stretch.factor()));
-    }
-    if let Some(factor) = spec.scale {
-        trace = scale_requests(&trace, factor, Time::NEVER, !context.seed).map_err(|error| error.under("scale"))?;
     }
     Ok(Loaded::new(trace, hidden, spec, tally))
 }

@@ -34,6 +34,11 @@ impl Stretch {
         })
     }
 
+    /// For an SLA that allows a request this long.
+    pub fn shortest_sample(limit: Time) -> Time {
+        limit * 10
+    }
+
     pub fn factor(self) -> u32 {
         self.0
     }
@@ -52,6 +57,12 @@ impl Stretch {
     pub fn real(self, own: Time) -> Time {
         own * u64::from(self.0)
     }
+}
+
+/// Whether the pieces hold so few requests that copies of them would make a surge of their chance.
+pub(super) fn is_thin(trace: &RequestTrace, stretch: Stretch) -> bool {
+    const FEWEST_IN_THE_BUSIEST: usize = 150;
+    trace.most_within(Time::HOUR) < FEWEST_IN_THE_BUSIEST * stretch.factor() as usize
 }
 
 pub(super) fn apply(trace: &RequestTrace, stretch: Stretch, seed: u64) -> Result<RequestTrace> {

@@ -48,13 +48,16 @@ fn warmup_timeouts_and_autoscalers_keep_their_real_times() {
 
 #[test]
 fn growth_keeps_a_sampled_hours_load_in_that_hour() {
-    // Every other hour has a request a second, and the rest none.
-    let rows: String = (0..86_400).filter(|second| second / 3600 % 2 == 0).map(|second| format!(" {second}")).collect();
+    // Every other hour has three requests a second, and the rest none.
+    let rows: String = (0..86_400)
+        .filter(|second| second / 3600 % 2 == 0)
+        .map(|second| format!(" {second} {second}.3 {second}.6"))
+        .collect();
     let study = "services.api = { trace = { path = 'log.csv', scale = 4 }, model = 'classifier', sample = '1m', \
                  sla = [{ latency = '1s', share = 0.5, per = 'hour' }] }
                  designs.a = { pools.main = { node = 'one', count = 1 }, deploy.api.replicas = 1 }";
     let design = Lab::new().with_rows("log.csv", &format!("time{rows}")).design(study);
-    assert_at(&design, "services.api.requests", 12.0 * 60.0 * 4.0);
+    assert_at(&design, "services.api.requests", 12.0 * 180.0 * 4.0);
     assert_at(&design, "services.api.sla.0.windows.counted", 12.0);
 }
 
@@ -65,4 +68,17 @@ fn sample_is_refused_where_it_would_mislead() {
     assert!(poisson(2).error(&day("sample = '1m'", "")).contains("too short"));
     let sliced = day("sample = '1m'", "").replace("count = 1", "count = 1, sharing = 'time-slice'");
     assert!(lab.error(&sliced).contains("share a GPU's time"));
+    let spot = day("sample = '1m'", "").replace("count = 1", "count = 1, supply = 'spot'");
+    assert!(lab.error(&spot).contains("replicas are lost"));
+    let to_zero = day("sample = '1m'", "autoscale = { policy = 'hpa', min = 0, max = 2, target = 1 }");
+    assert!(lab.error(&to_zero).contains("no replicas"));
+    assert!(lab.error(&day("sample = '1m'\nsla = [{ latency = '2m', share = 0.99 }]", "")).contains("at least 20m"));
+}
+
+#[test]
+fn chance_in_a_thin_log_is_not_scaled_into_surges() {
+    let rows: String = (0..24).map(|hour| format!(" {},180", hour * 3600)).collect();
+    let study = day("sample = '1m'", "replicas = 1").replace("'rates.csv'", "{ path = 'rates.csv', scale = 200 }");
+    let design = Lab::new().with_rows("rates.csv", &format!("time,requests{rows}")).design(&study);
+    assert_within(&design, "services.api.latency_ms.mean", 75.0, 0.1);
 }

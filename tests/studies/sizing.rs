@@ -263,3 +263,14 @@ fn rent_by_the_hour_follows_growth_within_each_year() {
     // The mean of 2^t over a year is 1 / ln 2.
     assert!((on_demand(1, 1.0) / on_demand(0, 2_f64.ln().recip()) - 1.0).abs() < 0.05);
 }
+
+#[test]
+fn hosted_api_is_paid_for_the_growth_within_a_year() {
+    let study = "demand.growth = 1
+        finance.years = 1
+        designs.a = { pools.main = { node = 'box', count = 1 }, deploy.chat.replicas = 1 }
+        services.chat = { trace = 'log.csv', model = 'llama-3.1-8b', api_price = { input = 1000, output = 0 } }";
+    let results = Lab::new().with_rows("log.csv", "time,input_tokens,output_tokens 0,500,9 3000,500,9").size(study);
+    // One unit of money an hour, times the mean of 2^t.
+    assert_at(&results, "case.apis.0.total", 8760.0 / 2_f64.ln());
+}

@@ -12,14 +12,14 @@ pub(super) fn of(inputs: &Inputs) -> Vec<Api> {
         let per_year =
             in_window * f64::from(served.stands_for) * (HOURS_A_YEAR / study.workloads.window().hours() / 1e6);
         let trend = |past: u32| {
-            study.demand.after(past.into()).0[index] * (1.0 + study.finance.cloud_price_trend).powi(past as i32)
+            study.demand.during(past.into()).0[index] * (1.0 + study.finance.cloud_price_trend).powi(past as i32)
         };
         let total = (0..study.finance.years)
             .map(|past| per_year * trend(past) * study.finance.discount(f64::from(past + 1)))
             .sum();
         Some(Api {
             service: service.name.clone(),
-            per_year,
+            per_year: per_year * trend(0),
             total,
             own_per_year: result.showback.with_idle(&service.name),
         })

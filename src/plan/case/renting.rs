@@ -7,7 +7,7 @@ use super::swap::{Swap, always_on, ample, counts, is_replaced, node_names, swaps
 use super::variant::Variant;
 use super::{Inputs, autoscale, schedule, versus};
 use crate::cost::{self, HOURS_A_YEAR, YearUse, compare, staged};
-use crate::diagnostic::Result;
+use crate::diagnostic::{Error, Result};
 use crate::plan::results::{Commitment, Renting};
 use crate::study::{Design, Finance, Pool, SavingsPlan, Supply};
 use crate::units::{Money, Share};
@@ -166,8 +166,8 @@ fn by_the_hour(inputs: &Inputs, swap: &Swap, supply: Supply) -> Result<Vec<Offer
     design.savings_plan =
         design.savings_plan.or(discount.map(|discount| SavingsPlan { hourly: Money::ZERO, discount }));
     let it = planner.only_for(planner.required.clone(), planner.years).evaluate(design)?;
-    if it.result.obstacle.is_some() {
-        return Ok(Vec::new());
+    if let Some(obstacle) = &it.result.obstacle {
+        return Err(Error::new(obstacle));
     }
     // Rent follows the load as it grows through each year.
     let stages = (0..planner.study.finance.years).map(f64::from).map(|past| {

@@ -40,10 +40,13 @@ pub(super) struct Service {
 }
 
 /// The minutes of each hour that keep a simulation to a few seconds.
-fn sample(requests: f64, span: Time) -> u32 {
+fn sample(requests: f64, span: Time, loosest_limit: Time) -> u32 {
     const QUICK: f64 = 2e6;
-    let is_quick = |minutes: &u32| span < Stretch::SHORTEST_LOG || requests * f64::from(*minutes) / 60.0 <= QUICK;
-    [60, 20, 10, 5, 2].into_iter().find(is_quick).unwrap_or(1)
+    let is_sound = |minutes: &u32| {
+        span >= Stretch::SHORTEST_LOG && Time::MINUTE * (*minutes).into() >= Stretch::shortest_sample(loosest_limit)
+    };
+    let is_slow = |minutes: u32| requests * f64::from(minutes) / 60.0 > QUICK;
+    [20, 10, 5, 2, 1].into_iter().filter(is_sound).fold(60, |longer, next| if is_slow(longer) { next } else { longer })
 }
 
 impl Service {
@@ -121,7 +124,7 @@ impl Service {
             name,
             count,
             span,
-            sample: sample(count as f64 * options.growth_factor(), span),
+            sample: 60,
             source,
             is_assumed: loaded.is_assumed,
             model: known.unwrap_or(if tokens.is_some() { USUAL_LLM } else { USUAL_OTHER }).to_owned(),
@@ -134,16 +137,18 @@ impl Service {
         let recorded = |time: &dyn Fn(usize) -> Option<Time>| {
             Spread::of(rows.clone().filter_map(time).map(Time::secs)).map(|it| it.p99)
         };
-        service.propose_sla(
+        let loosest = service.propose_sla(
             recorded(&|at| trace.recorded.ttft(at)),
             recorded(&|at| trace.recorded.latency(at)),
             catalog,
         )?;
+        service.sample = sample(count as f64 * options.growth_factor(), span, loosest);
         Ok(service)
     }
 
     /// What the log shows that users get today, or else usual limits, eased where an idle H100 would come near them.
-    fn propose_sla(&mut self, ttft: Option<f64>, latency: Option<f64>, catalog: &Catalog) -> Result<()> {
+    /// Gives the longest of them.
+    fn propose_sla(&mut self, ttft: Option<f64>, latency: Option<f64>, catalog: &Catalog) -> Result<Time> {
         let node = Arc::new(NodeType::holding(catalog.gpu("h100-sxm")?, 8)?);
         let long_prompt = self.tokens.map_or(0.0, |(input, _)| input.p99);
         let (first, each) = self.replica(catalog, &node).map_or((0.0, 0.0), |replica| replica.unloaded(long_prompt));
@@ -151,13 +156,14 @@ impl Service {
         let is_llm = catalog.model(&self.model).is_ok();
         let (recorded, usual) = if is_llm { (ttft, 2.0) } else { (latency, 0.2) };
         let recorded = recorded.filter(|seconds| *seconds > 2.0 * first);
-        let first = limit(recorded.unwrap_or(f64::max(usual, 4.0 * first)));
+        let (loosest, first) = nice(Time::from_secs_f64(recorded.unwrap_or(f64::max(usual, 4.0 * first))));
+        let first = Value::from(first);
         let objective = match is_llm {
             true => inline([("ttft", first), ("tpot", limit(f64::max(0.05, 4.0 * each))), ("share", 0.99.into())]),
             false => inline([("latency", first), ("share", 0.99.into())]),
         };
         (self.sla, self.sla_is_recorded) = (vec![objective].into(), recorded.is_some());
-        Ok(())
+        Ok(loosest)
     }
 
     fn mean_tokens(&self) -> (f64, f64) {
