@@ -250,6 +250,10 @@ impl Resolver<'_> {
         autoscale: &Option<Autoscale>,
     ) -> Result<Result<Deployment>> {
         let (entry, node, library) = (self.entry, &design.pools[pool].node, &self.study.library);
+        if let Some(why) = self.against_sampling(&design.pools[pool], part, autoscale) {
+            let error = Error::new(format!("`{}` is sampled, so it cannot {why}", self.spec().name));
+            return Ok(Err(error.help("remove its `sample`")));
+        }
         let device = Device { node: node.clone(), part };
         if matches!(part, Part::Whole(count) if count > node.gpus)
             || device.memory() > node_gpu_memory(&design.pools[pool], part)
@@ -275,10 +279,6 @@ impl Resolver<'_> {
             Err(Unservable::BadInput(error)) => return Err(error),
         };
         library.timings.check_engine(&engine)?;
-        if let Some(why) = self.against_sampling(&design.pools[pool], part, autoscale) {
-            let error = Error::new(format!("`{}` is sampled, so it cannot {why}", self.spec().name));
-            return Ok(Err(error.help("remove its `sample`")));
-        }
         let (limits, typical) = (self.limits(&speed)?, self.spec().typical);
         let request_secs = speed.cost.occupancy(limits.max_sequences, typical.input_tokens, typical.output_tokens);
         Ok(Ok(Deployment {
