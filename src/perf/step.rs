@@ -122,7 +122,7 @@ impl StepCost {
         &self.terms
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn step(&self, load: &StepLoad) -> FineTime {
         let terms = &self.terms;
         let mut time = terms.step + terms.per_sequence * load.decoding + self.per_context_token * load.context;

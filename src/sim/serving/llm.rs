@@ -162,7 +162,7 @@ impl LlmEngine {
     pub fn enqueue(&mut self, now: FineTime, work: Work) {
         if self.run.is_none() {
             self.clock = now;
-        } else if self.waiting.is_empty() && self.resuming.is_empty() && self.has_a_seat() {
+        } else if !self.has_queue() && self.has_a_seat() {
             self.cut_run(now);
         }
         self.waiting.push_back(work);
@@ -199,6 +199,10 @@ impl LlmEngine {
 
     fn running(&self) -> usize {
         self.filling.len() + self.decoding.len()
+    }
+
+    fn has_queue(&self) -> bool {
+        !self.waiting.is_empty() || !self.resuming.is_empty()
     }
 
     fn has_a_seat(&self) -> bool {
@@ -245,7 +249,7 @@ impl LlmEngine {
         let mut budget = self.limits.max_batch_tokens.saturating_sub(load.decoding as u32);
         let mut room = self.cost.kv_tokens - self.cache_needed();
         let mut next = 0;
-        while budget > 0 && (next < self.filling.len() || self.admit(&mut room)) {
+        while budget > 0 && (next < self.filling.len() || self.has_queue() && self.admit(&mut room)) {
             let sequence = &mut self.filling[next];
             let chunk = budget.min(sequence.length() - sequence.filled);
             load.prompts += 1;

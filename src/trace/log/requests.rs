@@ -53,7 +53,7 @@ impl RequestLog {
         self.trace.requests.reserve(requests);
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn add(&mut self, at: Moment, tokens: Option<[u32; 2]>, details: Details) {
         let [input_tokens, output_tokens] = tokens.unwrap_or_default();
         self.without_tokens += usize::from(tokens.is_none());

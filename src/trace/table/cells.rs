@@ -121,7 +121,7 @@ impl<'t> Cells<'t> {
     }
 
     /// A whole number from 0 to `most`.
-    #[inline]
+    #[inline(always)]
     pub fn count(&self, row: usize, most: u32) -> Parsed<Option<u32>> {
         match number::whole(self.text(row)) {
             Some(count) if count <= most.into() => Ok(Some(count as u32)),

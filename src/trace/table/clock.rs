@@ -137,7 +137,7 @@ impl<'t> Clock<'t> {
         self.moment(row)?.ok_or_else(|| self.cells.missing(row))
     }
 
-    #[inline]
+    #[inline(always)]
     pub fn moment(&self, row: usize) -> Parsed<Option<Moment>> {
         let (last_minute, last_zone, start) = self.last_minute.get();
         match split_iso(self.cells.text(row)) {
@@ -148,6 +148,7 @@ impl<'t> Clock<'t> {
         }
     }
 
+    #[inline(never)]
     fn moment_in_any_form(&self, row: usize) -> Parsed<Option<Moment>> {
         let Some(text) = self.cells.value(row) else { return Ok(None) };
         let nanos = match self.unit {

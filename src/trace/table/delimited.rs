@@ -39,7 +39,7 @@ pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
     let mut plain = Vec::new();
     loop {
         while let Some(line) = records.next_plain(&mut plain) {
-            rows.add(line, &plain);
+            rows.add_plain(line, &plain);
         }
         let Some((line, closed)) = records.next(&mut cells) else { return Ok(()) };
         if closed {
@@ -204,6 +204,16 @@ impl<'t, 'a> Rows<'t, 'a> {
         table.set_header(line, names, wanted)?;
         let names = names.iter().map(|name| trimmed(name.as_ref()).to_owned()).collect();
         Ok(Self { table, names, follows_digit: false })
+    }
+
+    /// A row that starts with a digit is no title, unit or total.
+    #[inline]
+    fn add_plain(&mut self, line: u32, cells: &[&str]) {
+        if cells.len() > self.names.len() {
+            return self.add(line, cells);
+        }
+        self.follows_digit = true;
+        self.table.add_row(line, cells);
     }
 
     pub fn add(&mut self, line: u32, cells: &[impl AsRef<str>]) {
