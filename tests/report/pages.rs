@@ -100,3 +100,14 @@ fn ten_thousand_designs_make_a_small_page() {
     let page = saved(&lab, "report.html");
     assert!(page.contains("Of 10,000 designs, 9,999 pass.") && page.len() < 300_000, "{} bytes", page.len());
 }
+
+#[test]
+fn sizes_of_other_node_types_are_not_charted_as_one_line() {
+    let has_chart = |pools: &str| {
+        let lab = lab();
+        lab.command(&study(pools), "run study.toml").success();
+        saved(&lab, "report.html").contains("Service against size")
+    };
+    assert!(has_chart("main = { node = 'box', count = { from = 1, to = 2 } }"));
+    assert!(!has_chart("main = { node = { try = ['box', 'one'] }, count = 16 }"));
+}

@@ -111,7 +111,11 @@ pub(super) fn cliff(results: &Results) -> Option<Chart> {
         }),
     ];
     let mut kin = results.ranked();
-    kin.retain(|it| it.family == featured.family && it.margin().is_some());
+    // A count of GPUs means nothing across types.
+    let has_same_nodes = |design: &DesignResult| {
+        design.pools.iter().map(|pool| &pool.node).eq(featured.pools.iter().map(|pool| &pool.node))
+    };
+    kin.retain(|it| it.family == featured.family && has_same_nodes(it) && it.margin().is_some());
     let (unit, size) = sizes.into_iter().find(|(_, size)| kin.iter().any(|it| size(it) != size(featured)))?;
     let mut by_size = BTreeMap::from([(size(featured), featured)]);
     for design in kin {
@@ -136,6 +140,9 @@ pub(super) fn cliff(results: &Results) -> Option<Chart> {
     });
     let own = Series::new(chosen(results), Mark::Diamond, GOLD, vec![[size(featured) as f64, tightest * 100.0]]);
     let plot = Plot::new(series.chain([own]).collect(), |sizes| Axis::whole(unit, sizes), Axis::margin);
-    let note = format!("The best design of the kind “{}” that was simulated at each size.", featured.family);
+    let note = format!(
+        "The best design of the kind “{}”, on the same node types, that was simulated at each size.",
+        featured.family
+    );
     Some(plot.ruled_at(0.0).titled("Service against size").noted(note))
 }
