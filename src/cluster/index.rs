@@ -123,7 +123,7 @@ impl PoolIndex {
         self.members(&self.partial)
     }
 
-    /// The set's own iterator also runs backwards, and is several times slower for it.
+    /// Forwards only: the set's own iterator keeps state for running backwards too, and this is a hot path.
     fn members<'s>(&self, set: &'s FixedBitSet) -> impl Iterator<Item = NodeId> + use<'s> {
         let (mut words, mut word, mut first) =
             (set.as_slice().iter(), 0, self.nodes.start.wrapping_sub(usize::BITS as usize));

@@ -125,7 +125,7 @@ impl JobSpeed {
         Pace { stretch, busy: Share::new(on_gpu / stretch) }
     }
 
-    fn own_speed(&self, name: &str) -> Option<f64> {
+    pub fn own_speed(&self, name: &str) -> Option<f64> {
         self.speed.iter().find(|(named, _)| named == name).map(|(_, speed)| *speed)
     }
 

@@ -228,9 +228,7 @@ impl Run<'_> {
             .iter()
             .filter(|pool| pool.count > 0)
             .filter_map(|pool| Some((pool, pool.node.gpu.as_ref()?)));
-        let is_allowed = |only: &Option<Vec<String>>, name| only.as_ref().is_none_or(|only| only.contains(name));
-        let gpus = gpus
-            .filter(|(pool, gpu)| is_allowed(&spec.only_pools, &pool.name) && is_allowed(&spec.only_gpus, &gpu.name));
+        let gpus = gpus.filter(|(pool, gpu)| spec.allows_pool(&pool.name) && spec.allows_gpu(gpu));
         let pools = self.design.pools.iter().zip(&self.outcomes[0].usage.pools).filter(|(pool, _)| pool.node.gpus > 0);
         let held = pools
             .map(|(pool, used)| (pool.name.clone(), used.by_workload[self.workloads.services.len() + id] / 3600.0));

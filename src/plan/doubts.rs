@@ -193,13 +193,9 @@ pub(super) fn check_job_speeds(study: &Study, designs: &[Design]) -> Result<()> 
         };
         let is_sliced = unknown().any(|job| job.slice.is_none() && job.gpu_memory.is_some());
         let pools = designs.iter().flat_map(|design| &design.pools).filter(|pool| pool.stands_in_for.is_none());
-        let usable = pools.filter(|pool| stream.only_pools.as_ref().is_none_or(|only| only.contains(&pool.name)));
+        let usable = pools.filter(|pool| stream.allows_pool(&pool.name));
         let kinds = usable.filter_map(|pool| {
-            let gpu = pool
-                .node
-                .gpu
-                .as_ref()
-                .filter(|gpu| stream.only_gpus.as_ref().is_none_or(|only| only.contains(&gpu.name)))?;
+            let gpu = pool.node.gpu.as_ref().filter(|gpu| stream.allows_gpu(gpu))?;
             Some(format!("{}{}", gpu.name, if is_sliced && pool.mig().is_some() { " slices" } else { "" }))
         });
         let kinds: Vec<String> = kinds.collect::<IndexSet<_>>().into_iter().collect();

@@ -156,8 +156,7 @@ pub(super) fn is_steady(design: &Design, service: usize) -> bool {
     let mut own = design.deployments.iter().filter(|deployment| deployment.service == service).peekable();
     let is_fixed = |deployment: &Deployment| {
         let pool = &design.pools[deployment.pool];
-        let is_untroubled =
-            pool.elastic.is_none() && pool.spot.is_none() && pool.failures.is_none() && !pool.changes_layout();
+        let is_untroubled = pool.elastic.is_none() && !pool.displaces_replicas();
         is_untroubled && deployment.autoscale.is_none() && !matches!(deployment.device.part, Part::TimeSliced(_))
     };
     !design.is_degraded && own.peek().is_some() && own.all(is_fixed)

@@ -4,16 +4,12 @@ use indexmap::IndexMap;
 
 use crate::plan::results::{DesignResult, Results};
 
-/// At most `most`, cheapest first: the best, the baseline, the best of each family and node type, then those nearest in cost to the
-/// best that are on the frontier, then any.
+/// At most `most`, cheapest first: the best, the baseline, the best of each family and node type, then those
+/// nearest in cost to the best that are on the frontier, then any.
 pub(super) fn of(results: &Results, most: usize) -> Vec<&DesignResult> {
     let ranked = results.ranked();
     let mut families = IndexMap::new();
-    ranked.iter().for_each(|design| {
-        _ = families
-            .entry((&design.family, design.pools.iter().map(|pool| &pool.node).collect::<Vec<_>>()))
-            .or_insert(*design)
-    });
+    ranked.iter().for_each(|design| _ = families.entry((&design.family, design.node_types())).or_insert(*design));
     let best = ranked.first().map_or(0.0, |best| best.cost.total.0);
     let nearest = |mut designs: Vec<_>| {
         let distance = |it: &&DesignResult| (it.obstacle.is_some(), (it.cost.total.0 - best).abs());

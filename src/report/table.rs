@@ -70,11 +70,7 @@ fn designs(results: &Results) -> String {
         let simulated = |text: String| or_dash(design.obstacle.is_none().then_some(text));
         vec![
             format!("{mark} {}{}", results.label(&design.name), if design.baseline { " (today)" } else { "" }),
-            format!(
-                "{}{}",
-                if design.pools.iter().any(|it| it.elastic && it.count > 0) { "≤ " } else { "" },
-                grouped(design.gpus as f64)
-            ),
+            format!("{}{}", if design.rents_by_use() { "≤ " } else { "" }, grouped(design.gpus as f64)),
             or_dash((design.cost.power_kw > 0.0).then(|| grouped(design.cost.power_kw.ceil()))),
             words::status(design).to_owned(),
             or_dash(tightest),

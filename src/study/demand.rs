@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::check::unused;
 use super::{Finance, Workloads};
-use crate::diagnostic::{Result, within};
+use crate::diagnostic::{Result, optional, within};
 use crate::trace::{scale_jobs, scale_requests};
 use crate::units::{Time, rounded};
 
@@ -39,7 +39,7 @@ pub(super) struct DemandEntry {
 }
 
 pub(super) fn checked_growth(key: &str, growth: Option<f64>) -> Result<Option<f64>> {
-    growth.map(|growth| within(key, growth, -0.9..=10.0)).transpose()
+    optional(key, growth, -0.9..=10.0)
 }
 
 impl DemandEntry {
@@ -55,11 +55,10 @@ impl DemandEntry {
             let moved = |own: &f64| own + stated.map_or(direction * own.abs() / 2.0, |stated| stated - base);
             growth.iter().map(|own| moved(own).max(-0.9)).collect()
         };
-        let holds_for =
-            self.holds_for.map(|time| within("holds_for", time, Time::ZERO..=Time::YEAR * 30)).transpose()?;
+        let holds_for = optional("holds_for", self.holds_for, Time::ZERO..=Time::YEAR * 30)?;
         Ok(Demand {
-            low: forecast(self.low.map(|low| within("low", low, -0.9..=base)).transpose()?, -1.0),
-            high: forecast(self.high.map(|high| within("high", high, base..=10.0)).transpose()?, 1.0),
+            low: forecast(optional("low", self.low, -0.9..=base)?, -1.0),
+            high: forecast(optional("high", self.high, base..=10.0)?, 1.0),
             holds_for_years: holds_for.map_or(finance.years.into(), |time| time.secs() / Time::YEAR.secs()),
             headroom: within("headroom", self.headroom, 0.0..=100.0)?,
             growth,

@@ -10,7 +10,7 @@ use super::{
     Assumption, Autoscale, Deployment, Design, EngineLimits, OpenDeployment, Pool, PoolId, Service, Sharing, Study,
 };
 use crate::catalog::ProfileId;
-use crate::diagnostic::{Error, Result, suggest, within};
+use crate::diagnostic::{Error, Result, optional, suggest, within};
 use crate::perf::{Device, Engine, Part, Precision, ReplicaCost, Source, Speed, Unservable, replica_speed};
 use crate::units::{Bytes, Cpus, Gpus, Time};
 
@@ -126,7 +126,7 @@ impl Resolver<'_> {
                 Some(within("replicas", entry.replicas.unwrap_or(rule.min), rule.min..=rule.max)?)
             }
             Some(Autoscale::Schedule(_)) => Some(entry.replicas.unwrap_or(0)),
-            None => entry.replicas.map(|replicas| within("replicas", replicas, 0..=MOST_REPLICAS)).transpose()?,
+            None => optional("replicas", entry.replicas, 0..=MOST_REPLICAS)?,
         };
         let (mut options, mut misfit) = (Vec::new(), None);
         for pool in self.pools(design)? {
@@ -149,10 +149,7 @@ impl Resolver<'_> {
         {
             options.retain(|option| is_measured(option) || !matches!(option.device.part, Part::Whole(2..)));
         }
-        let restarts = |option: &Deployment| {
-            let pool = &design.pools[option.pool];
-            autoscale.is_some() || pool.spot.is_some() || pool.failures.is_some() || pool.changes_layout()
-        };
+        let restarts = |option: &Deployment| autoscale.is_some() || design.pools[option.pool].displaces_replicas();
         if entry.cold_start.is_none() && options.iter().any(restarts) {
             design.assumptions.push(Assumption::new(
                 format!("deploy.{}.cold_start", self.name),
@@ -306,7 +303,7 @@ impl Resolver<'_> {
         let reasons = [
             (matches!(part, Part::TimeSliced(_)), "share a GPU's time with others"),
             (autoscale.as_ref().is_some_and(|rule| rule.fewest() == 0), "scale to no replicas"),
-            (pool.spot.is_some() || pool.failures.is_some() || pool.changes_layout(), "run where replicas are lost"),
+            (pool.displaces_replicas(), "run where replicas are lost"),
         ];
         reasons.into_iter().find_map(|(applies, why)| applies.then_some(why))
     }

@@ -125,6 +125,11 @@ impl Pool {
         }
     }
 
+    /// Whether it can take a replica's hardware away.
+    pub fn displaces_replicas(&self) -> bool {
+        self.spot.is_some() || self.failures.is_some() || self.changes_layout()
+    }
+
     pub fn changes_layout(&self) -> bool {
         self.mig().is_some_and(|(_, plan)| !matches!(plan.change, LayoutChange::Never))
     }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Assumption;
-use crate::diagnostic::{Result, within};
+use crate::diagnostic::{Result, optional, within};
 use crate::units::{Money, Share, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -133,7 +133,7 @@ impl FinanceEntry {
             cloud_price_trend: within("cloud_price_trend", self.cloud_price_trend, -0.9..=1.0)?,
             hardware_price_trend: within("hardware_price_trend", self.hardware_price_trend, -0.9..=1.0)?,
             discount_rate: or(share(self.discount_rate), "discount_rate", 0.0, "no cost of capital unless given"),
-            carbon: self.carbon.map(|carbon| within("carbon", carbon, 0.0..=5.0)).transpose()?,
+            carbon: optional("carbon", self.carbon, 0.0..=5.0)?,
             lead_time_months: within("lead_time", self.lead_time, Time::ZERO..=Time::YEAR * 5)?.hours() / 730.0,
             start: self.start,
         })

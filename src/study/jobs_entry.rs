@@ -11,7 +11,7 @@ use serde::Deserialize;
 use super::check::{Under, at_least, check_each, unused};
 use super::{Checkpoint, JobObjective, JobStream, SliceName};
 use crate::catalog::{Catalog, Interconnect, Network};
-use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest, within};
+use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, optional, suggest, within};
 use crate::perf::JobSpeed;
 use crate::trace::{Job, JobTrace, Loaded, TraceSpec};
 use crate::units::{Bandwidth, Share, Time};
@@ -147,7 +147,7 @@ impl JobsEntry {
             data_loading: self.data_loading,
             recorded_storage: self.recorded_storage,
             limits_are_no_cap: false,
-            cpus_per_gpu: self.cpus_per_gpu.map(|cpus| within("cpus_per_gpu", cpus, 0.01..=1000.0)).transpose()?,
+            cpus_per_gpu: optional("cpus_per_gpu", self.cpus_per_gpu, 0.01..=1000.0)?,
         })
     }
 }

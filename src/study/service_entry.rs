@@ -7,7 +7,7 @@ use serde::Deserialize;
 
 use super::check::{check_each, unused};
 use super::{PrefixCache, RequestObjective, Routing, Service, TokenPrices, Typical};
-use crate::diagnostic::{Error, Result, within};
+use crate::diagnostic::{Error, Result, optional};
 use crate::trace::{RequestTrace, Stretch, TraceSpec};
 use crate::units::{Share, Time};
 
@@ -73,7 +73,7 @@ impl ServiceEntry {
             sla: self.sla.clone(),
             prefix_cache: self.prefix_hit_rate.map(PrefixCache::HitRate).or(by_blocks.then_some(PrefixCache::Blocks)),
             timeout: self.timeout,
-            max_queue: self.max_queue.map(|most| within("max_queue", most, 1..=u32::MAX)).transpose()?,
+            max_queue: optional("max_queue", self.max_queue, 1..=u32::MAX)?,
             api_price: self.api_price,
         })
     }

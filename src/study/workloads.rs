@@ -150,6 +150,14 @@ impl JobStream {
         job.recorded_on.and_then(|label| self.recorded_on.get(&label)).map(Arc::as_ref)
     }
 
+    pub fn allows_pool(&self, name: &String) -> bool {
+        self.only_pools.as_ref().is_none_or(|only| only.contains(name))
+    }
+
+    pub fn allows_gpu(&self, gpu: &Gpu) -> bool {
+        self.only_gpus.as_ref().is_none_or(|only| only.contains(&gpu.name))
+    }
+
     /// How long a job takes on whole GPUs of such nodes, over its recorded duration.
     pub fn stretch_on(&self, job: &Job, node: &NodeType) -> f64 {
         let gpus = job.gpus.rounded_up();
@@ -164,7 +172,7 @@ impl JobStream {
             self.speed.recorded_on.iter().chain(self.recorded_on.values()).map(|it| it.name.as_str()).collect();
         let mut others: Vec<&str> = ran_on.iter().copied().filter(|name| *name != gpu.name).collect();
         others.sort_unstable();
-        let own = self.speed.speed.iter().find(|(name, _)| *name == gpu.name);
+        let own = self.speed.own_speed(&gpu.name);
         if own.is_none() && others.is_empty() {
             let source = if ran_on.is_empty() { "as recorded, on an unknown GPU" } else { "as recorded" };
             return SpeedOnGpu { speedup: 1.0, is_estimated: false, source: source.to_owned() };
@@ -176,7 +184,7 @@ impl JobStream {
             fixed += if self.speed.is_fixed(job) { job.gpu_hours() } else { 0.0 };
         }
         let mut source = match own {
-            Some((_, speed)) => format!("the study's own speed-up of {speed}"),
+            Some(speed) => format!("the study's own speed-up of {speed}"),
             None => format!("{} times as fast as on {}, by estimate", rounded(before / after, 1), others.join(", ")),
         };
         if fixed / before >= 0.05 {

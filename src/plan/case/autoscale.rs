@@ -1,7 +1,7 @@
 //! Tuning an autoscaler for rented nodes. A careless one can double the rent, and so flatter buying.
 
 use super::Inputs;
-use super::swap::Swap;
+use super::swap::{Swap, node_for};
 use super::variant::{Variant, table};
 use crate::diagnostic::Result;
 use crate::plan::complete::bisect;
@@ -38,7 +38,7 @@ fn scaled<'a>(inputs: &Inputs, elastic: &Variant<'a>, swap: &Swap, share: f64) -
     for deployment in winner.deployments.iter().filter(|it| it.autoscale.is_none() && it.replicas > 1) {
         let pool = &winner.pools[deployment.pool];
         let is_alone = winner.deployments.iter().filter(|other| other.service == deployment.service).count() == 1;
-        if !is_alone || swap.iter().all(|(own, _)| own.name != pool.name) {
+        if !is_alone || node_for(swap, pool).is_none() {
             continue;
         }
         let (trace, served) =

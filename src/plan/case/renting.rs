@@ -1,9 +1,10 @@
-//! The winner's or a finalist's bought nodes, rented instead: in each way that has a price, and sized to keep the same SLAs.
+//! The winner's or a finalist's bought nodes, rented instead: in each way that has a price, and sized to keep the
+//! same SLAs.
 
 use rayon::iter::Either;
 use rayon::prelude::*;
 
-use super::swap::{Swap, always_on, ample, counts, is_replaced, node_names, swaps};
+use super::swap::{Swap, always_on, ample, counts, is_replaced, node_for, node_names, swaps};
 use super::variant::Variant;
 use super::{Inputs, autoscale, schedule, versus};
 use crate::cost::{self, HOURS_A_YEAR, YearUse, compare, staged};
@@ -123,9 +124,7 @@ fn reserved(inputs: &Inputs, swap: &Swap, supply: Supply, term_years: u32) -> Re
     let Some(last) = variant.clone().resizable(|pool| counts(swap, pool)).cheapest(inputs.planner)? else {
         return Ok(None);
     };
-    let stages = schedule::by_year(inputs, &variant, &last, term_years, |pool| {
-        swap.iter().any(|(own, _)| own.name == pool.name)
-    })?;
+    let stages = schedule::by_year(inputs, &variant, &last, term_years, |pool| node_for(swap, pool).is_some())?;
     let main = main_pool(&last.design, swap);
     let (first, most) = (stages[0].0.pools[main].count, last.design.pools[main].count);
     let sizing =

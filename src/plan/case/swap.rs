@@ -14,6 +14,10 @@ pub(super) fn is_replaced(pool: &Pool) -> bool {
     matches!(pool.supply, Supply::Buy | Supply::Lease) && pool.count > 0
 }
 
+pub(super) fn node_for<'s>(swap: &'s Swap, pool: &Pool) -> Option<&'s NodeType> {
+    swap.iter().find(|(own, _)| own.name == pool.name).map(|(_, node)| &**node)
+}
+
 pub(super) fn node_names<'s>(swap: &'s Swap) -> Vec<&'s str> {
     swap.iter().map(|(_, node)| node.name.as_str()).collect()
 }
@@ -64,6 +68,5 @@ pub(super) fn ample(pool: &Pool, node: &NodeType) -> u32 {
 
 /// The counts to search for one of the design's pools.
 pub(super) fn counts(swap: &Swap, pool: &Pool) -> RangeInclusive<u32> {
-    let node = swap.iter().find(|(own, _)| own.name == pool.name).map(|(_, node)| node);
-    node.map_or(pool.count..=pool.count, |node| 1..=ample(pool, node))
+    node_for(swap, pool).map_or(pool.count..=pool.count, |node| 1..=ample(pool, node))
 }

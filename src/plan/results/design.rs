@@ -137,6 +137,15 @@ impl DesignResult {
         self.meets_sla && self.over_limits.is_empty()
     }
 
+    pub fn rents_by_use(&self) -> bool {
+        self.pools.iter().any(|pool| pool.elastic && pool.count > 0)
+    }
+
+    /// One for each pool.
+    pub fn node_types(&self) -> Vec<&str> {
+        self.pools.iter().map(|pool| pool.node.as_str()).collect()
+    }
+
     /// Its name or, if that is long, the name without the settings that it shares with `best`. Nodes and counts stay.
     pub fn label(&self, best: Option<&Self>) -> String {
         const LONG: usize = 48;

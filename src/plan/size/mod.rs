@@ -184,12 +184,16 @@ fn prove(planner: &Planner, found: &mut Found, tick: &(dyn Fn() + Sync)) -> Resu
     let mut left = Vec::new();
     for (id, family) in study.families.iter().enumerate() {
         for choice in (0..family.count()).map(|number| family.choice(number)) {
+            if found.contains_key(&(id, choice.clone())) {
+                continue;
+            }
             let design = study.design(family, &choice)?;
             let least = least_cost(&design, &study.finance);
-            let could_win = least.total.0 < best
-                && planner.breaches(&design, &least).is_empty()
-                && crate::sim::obstacle(&planner.complete(design.clone(), &planner.required)?).is_none();
-            if could_win && !found.contains_key(&(id, choice.clone())) {
+            if least.total.0 >= best || !planner.breaches(&design, &least).is_empty() {
+                continue;
+            }
+            let design = planner.complete(design, &planner.required)?;
+            if crate::sim::obstacle(&design).is_none() {
                 left.push(((id, choice), design));
                 if found.len() + left.len() > PROOF_LIMIT {
                     return Ok(false);

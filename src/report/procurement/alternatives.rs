@@ -112,10 +112,7 @@ pub(super) fn cliff(results: &Results) -> Option<Chart> {
     ];
     let mut kin = results.ranked();
     // A count of GPUs means nothing across types.
-    let has_same_nodes = |design: &DesignResult| {
-        design.pools.iter().map(|pool| &pool.node).eq(featured.pools.iter().map(|pool| &pool.node))
-    };
-    kin.retain(|it| it.family == featured.family && has_same_nodes(it) && it.margin().is_some());
+    kin.retain(|it| it.family == featured.family && it.node_types() == featured.node_types() && it.margin().is_some());
     let (unit, size) = sizes.into_iter().find(|(_, size)| kin.iter().any(|it| size(it) != size(featured)))?;
     let mut by_size = BTreeMap::from([(size(featured), featured)]);
     for design in kin {

@@ -56,9 +56,9 @@ pub(in crate::report) fn answer(results: &Results) -> String {
 fn figures(results: &Results, best: &DesignResult) -> Block {
     let (finance, cost) = (&results.finance, &best.cost);
     let discounted = if finance.discount_rate > 0.0 { ", present value" } else { "" };
-    let is_elastic = best.pools.iter().any(|pool| pool.elastic && pool.count > 0);
-    let gpus = (best.gpus > 0)
-        .then(|| Figure::new(if is_elastic { "GPUs, with all rented" } else { "GPUs" }, grouped(best.gpus as f64)));
+    let gpus = (best.gpus > 0).then(|| {
+        Figure::new(if best.rents_by_use() { "GPUs, with all rented" } else { "GPUs" }, grouped(best.gpus as f64))
+    });
     let figures = [
         Figure::new("To pay upfront", priced(finance, cost.upfront)),
         Figure::new("To run in the first year", priced(finance, cost.per_year)),

@@ -74,10 +74,11 @@ fn may_use(stream: &JobStream, job: &Job, design: &Design, id: PoolId) -> bool {
     let gpu_suits = pool.node.gpu.as_ref().is_some_and(|gpu| {
         let required = job.gpu_type.and_then(|label| stream.required_gpus.get(&label));
         (gpu.fp64 || !stream.needs_fp64)
-            && [required, stream.only_gpus.as_ref()].iter().flatten().all(|it| it.contains(&gpu.name))
+            && required.is_none_or(|names| names.contains(&gpu.name))
+            && stream.allows_gpu(gpu)
     });
     pool.count > 0
-        && stream.only_pools.as_ref().is_none_or(|only| only.contains(name))
+        && stream.allows_pool(name)
         && stream.text(job.partition).is_none_or(in_partition)
         && (gpu_suits || (job.gpus == Gpus::ZERO && job.slice.is_none()))
 }
