@@ -3,9 +3,11 @@
 use std::io::Write;
 use std::path::{Path, PathBuf};
 
-use super::output::{check_writable, note, print, progress, save};
+use super::output::{note, print, progress};
+use super::overwrite::{Overwrite, Signature};
+use super::save::Target;
 use super::serving::Runs;
-use crate::diagnostic::{Error, Result, printable, read_whole};
+use crate::diagnostic::{Result, printable};
 use crate::plan::{self, calibrate::calibrate};
 use crate::report::{calibration, waits};
 use crate::study::Study;
@@ -29,40 +31,40 @@ pub(super) struct Args {
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let is_ours = |bytes: Vec<u8>| bytes.is_empty() || bytes.starts_with(calibration::FIRST_LINE.as_bytes());
-    if !args.force && args.out.is_file() && !read_whole(&args.out, "timings", 16).is_ok_and(is_ours) {
-        return Err(Error::new(format!("{} exists, and `calibrate` did not write it", args.out.display()))
-            .help("choose another name, or add --force to replace it"));
-    }
-    check_writable(&args.out)?;
+    let overwrite = Overwrite { force: args.force };
+    let target = Target { path: &args.out, overwrite, signature: Signature::StartsWith(calibration::FIRST_LINE) };
+    target.check()?;
     if let Some(study) = &args.waits {
-        return fit_waits(study, &args.out, out);
+        return fit_waits(study, target, out);
     }
     let serving = &args.runs.serving;
     let catalog = serving.library(&args.include)?.catalog;
     let (rows, notes) = args.runs.read(&catalog)?;
     notes.iter().for_each(|sentence| note(sentence));
 
+    // Only now is it known which files are inputs.
+    target.check()?;
     let bar = progress(rows.len(), "runs");
     let fits = calibrate(&rows, &catalog, &|done| bar.inc(done as u64));
     bar.finish_and_clear();
     let fits = fits?;
 
     let model = serving.config().and(serving.model()).map(|name| catalog.model(&name)).transpose()?;
-    save(&args.out, &calibration::timing_file(&fits, model.map(AsRef::as_ref), &notes))?;
+    target.save(calibration::timing_file(&fits, model.map(AsRef::as_ref), &notes))?;
     let path = args.out.to_string_lossy();
     let next = format!("Wrote {}. Add it to a study's `include`, or give it to --timing.\n", printable(&path));
     print(out, &(calibration::summary(&fits) + &next))
 }
 
-fn fit_waits(study: &Path, path: &Path, out: &mut dyn Write) -> Result<()> {
+fn fit_waits(study: &Path, target: Target, out: &mut dyn Write) -> Result<()> {
     let (study, bar) = (Study::read(study)?, progress(0, "replays"));
+    target.check()?;
     let fit = plan::waits::fit(&study, &|| bar.inc(1))?;
     drop(bar);
-    save(path, &waits::scheduler_file(&fit))?;
+    target.save(waits::scheduler_file(&fit))?;
     let next = format!(
         "\nWrote {}. Add it to the study's `include`, and every design gets these rules.\n",
-        printable(&path.to_string_lossy())
+        printable(&target.path.to_string_lossy())
     );
     print(out, &(waits::summary(&fit) + &next))
 }

@@ -4,7 +4,9 @@ use std::io::Write;
 use std::path::{Path, PathBuf};
 
 use super::inputs::{Reading, refuse_unused};
-use super::output::{check_new, note, print, save, warn};
+use super::output::{note, print, warn};
+use super::overwrite::{Overwrite, Signature};
+use super::save::Target;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Result, WarningKind, printable};
 use crate::plan::init::{Options, draft};
@@ -54,7 +56,8 @@ fn growth(text: &str) -> Result<f64, &'static str> {
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    check_new(&args.out, args.force)?;
+    let target = Target { path: &args.out, overwrite: Overwrite { force: args.force }, signature: Signature::None };
+    target.check()?;
     let (catalog, timezone) = (Catalog::builtin(), args.reading.timezone()?);
     let mut inputs = args.reading.read(&args.files, &catalog)?;
     if let Some((source, kind)) = args.described() {
@@ -76,7 +79,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         years: args.years,
     };
     let draft = draft(&inputs, &options)?;
-    save(&args.out, &draft.text)?;
+    target.save(&draft.text)?;
     for (source, workload) in &inputs.workloads {
         // The draft has given each model its own service.
         let open = workload.warnings().iter().filter(|warning| warning.kind != WarningKind::MixedModels);

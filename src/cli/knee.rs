@@ -75,7 +75,7 @@ fn supply(text: &str) -> Result<Supply, String> {
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    args.destination.check(SAVED)?;
+    args.destination.check(&[SAVED, "knee-curves.csv"], "knee")?;
     let library = args.serving.library(&args.timing)?;
     let question = args.question()?;
     library.timings.check_engine(&question.engine)?;

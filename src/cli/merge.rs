@@ -18,8 +18,12 @@ pub(super) struct Args {
     destination: Destination,
 }
 
+pub(super) fn part_name(shard: Shard) -> String {
+    format!("shard-{}-of-{}.json", shard.index, shard.count)
+}
+
 pub(super) fn part_path(folder: &Path, shard: Shard) -> PathBuf {
-    folder.join(format!("shard-{}-of-{}.json", shard.index, shard.count))
+    folder.join(part_name(shard))
 }
 
 pub(super) fn read_part(path: &Path) -> Result<Part> {

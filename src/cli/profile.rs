@@ -68,7 +68,7 @@ fn share(text: &str) -> Result<f64, String> {
 
 /// Says whether all is as it was, which it is unless `--against` finds drift.
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
-    args.destination.check(SAVED)?;
+    args.destination.check(&[SAVED], "profile")?;
     let (catalog, timezone) = (Catalog::builtin(), args.reading.timezone()?);
     let earlier = args.against.as_deref().map(saved).transpose()?;
     let inputs = args.reading.read(&args.files, &catalog)?;

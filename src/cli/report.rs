@@ -5,9 +5,11 @@ use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
 
-use super::output::{Staged, print};
+use super::destination::save_report;
+use super::output::print;
+use super::overwrite::{Overwrite, Signature};
 use super::pdf::Pdf;
-use super::publish::save_files;
+use super::save::Staged;
 use crate::diagnostic::{Error, Place, Result, printable, read_whole};
 use crate::plan::results::VERSION;
 use crate::report::files::{self, Files};
@@ -22,6 +24,8 @@ pub(super) struct Args {
     out: Option<PathBuf>,
     #[command(flatten)]
     pdf: Pdf,
+    #[command(flatten)]
+    overwrite: Overwrite,
 }
 
 type Reader = fn(&Path) -> Result<Files>;
@@ -45,10 +49,13 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         return Err(Error::new(cause).at(Place::file(&args.folder)).help(help));
     }
     let folder = args.out.as_ref().unwrap_or(&args.folder);
-    reports.iter().try_for_each(|files| {
-        let page = save_files(Staged::default(), folder, files, &args.pdf)?;
-        print(out, &format!("Wrote {}\n", printable(&page.to_string_lossy())))
-    })
+    let mut written = String::new();
+    for files in &reports {
+        let staged = Staged::new(args.overwrite, Signature::ByName);
+        let page = save_report(staged, folder, files, &args.pdf, args.overwrite)?;
+        written += &format!("Wrote {}\n", printable(&page.to_string_lossy()));
+    }
+    print(out, &written)
 }
 
 /// The largest sweep saves about 2 GB.

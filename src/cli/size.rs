@@ -41,7 +41,7 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
         let switches =
             [("--most-demand", args.most_demand), ("--quick", args.quick)].into_iter().filter(|(_, is_on)| *is_on);
         let options = switches.map(|(flag, _)| flag.to_owned()).chain([format!("--max-designs={}", args.max_designs)]);
-        args.remote.size(&Task::new(&args.study, args.publish.folder(), threads)?, options.collect())?
+        args.remote.size(&Task::new(&args.study, &args.publish.destination, threads)?, options.collect())?
     } else {
         let bar = progress(0, "designs simulated");
         let options =

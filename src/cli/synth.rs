@@ -5,7 +5,9 @@ use std::path::PathBuf;
 
 use clap::ValueEnum;
 
-use super::output::{check_new, save_with, to_pipe};
+use super::output::to_pipe;
+use super::overwrite::{Overwrite, Signature};
+use super::save::Target;
 use crate::diagnostic::{Error, Result};
 use crate::trace::synth::{self, Burstiness, JobMix, Preset, Rhythm};
 use crate::trace::{write_availability, write_jobs, write_requests};
@@ -67,7 +69,9 @@ enum Kind {
 type Writer = Box<dyn Fn(&mut dyn Write) -> io::Result<()>>;
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    args.out.iter().try_for_each(|path| check_new(path, args.force))?;
+    let overwrite = Overwrite { force: args.force };
+    let target = args.out.as_deref().map(|path| Target { path, overwrite, signature: Signature::None });
+    target.map(Target::check).transpose()?;
     let rows = generate(args)?;
     let write = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);
@@ -75,8 +79,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         rows(&mut out)?;
         out.flush()
     };
-    match &args.out {
-        Some(path) => save_with(path, &write),
+    match target {
+        Some(target) => target.save_with(&write),
         None => to_pipe(write(out)),
     }
 }

@@ -10,7 +10,7 @@ mod warning;
 pub(crate) use check::{optional, required, within};
 pub use error::Error;
 pub(crate) use error::{Place, Result};
-pub(crate) use file::read_whole;
+pub(crate) use file::{open_input, read_whole, was_read};
 pub(crate) use text::{printable, suggest};
 pub(crate) use toml_file::{TomlFile, from_toml};
 pub(crate) use warning::{Warning, WarningKind};

@@ -1,6 +1,6 @@
 //! Which files each kind of results becomes.
 
-use super::{chart, designs_csv, html, knee, knee_page, markdown, operator, procurement, profile_page, workbook};
+use super::{designs_csv, html, knee, knee_page, markdown, operator, procurement, profile_page, workbook};
 use crate::diagnostic::Result;
 use crate::plan::knee::KneeResults;
 use crate::plan::profile::Profile;
@@ -16,8 +16,9 @@ pub(crate) struct Files {
     pub stem: &'static str,
     pub page: String,
     pub others: Vec<(String, Vec<u8>)>,
-    /// Files that other results of this kind would have had, each with how our own copy of it starts.
-    pub absent: Vec<(String, &'static str)>,
+    /// Files that other results of this kind would have had. A layout left from an earlier answer could be
+    /// applied by mistake.
+    pub absent: Vec<String>,
 }
 
 pub(crate) fn of_study(results: &Results) -> Result<Files> {
@@ -25,11 +26,10 @@ pub(crate) fn of_study(results: &Results) -> Result<Files> {
     let mut texts = vec![("designs.csv".to_owned(), designs_csv::of(&designs))];
     texts.extend(markdown::files(&procurement::memo(results), MEMO));
     texts.extend(results.best().into_iter().flat_map(operator::files));
-    let charts =
-        (1..=procurement::MOST_MEMO_CHARTS).map(|number| (markdown::chart_file(MEMO, number), chart::FILE_START));
+    let charts = (1..=procurement::MOST_MEMO_CHARTS).map(|number| markdown::chart_file(MEMO, number));
     let settings = (1..=MOST_PLUGIN_FILES).map(operator::plugin_file).chain([operator::MIG_FILE.to_owned()]);
-    let optional = charts.chain(settings.map(|name| (name, operator::FILE_START)));
-    let absent = optional.filter(|(name, _)| texts.iter().all(|(written, _)| written != name)).collect();
+    let optional = charts.chain(settings);
+    let absent = optional.filter(|name| texts.iter().all(|(written, _)| written != name)).collect();
     let mut others: Vec<_> = texts.into_iter().map(|(name, text)| (name, text.into_bytes())).collect();
     others.push(("report.xlsx".to_owned(), workbook::of(results, &designs)?));
     Ok(Files { stem: "report", page: html::of(&procurement::report(results)), others, absent })

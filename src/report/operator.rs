@@ -5,7 +5,7 @@ use indexmap::{IndexMap, IndexSet};
 use super::chart::short;
 use crate::plan::results::{DesignResult, PoolResult, Slice};
 
-pub(super) const FILE_START: &str = "# Written by gpuplan for ";
+const FILE_START: &str = "# Written by gpuplan for ";
 pub(super) const MIG_FILE: &str = "mig-parted.yaml";
 
 /// The device plugin takes one setting a file, so each pool that needs one has its own.

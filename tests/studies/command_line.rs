@@ -36,10 +36,10 @@ fn option_that_would_do_nothing_is_refused() {
     for (command, options) in [
         ("merge shards", "--csv=timeline"),
         ("merge shards --json", "--pdf"),
-        ("run study.toml --dry-run", "--pdf --csv=jobs --out=there --on=slurm"),
+        ("run study.toml --dry-run", "--pdf --csv=jobs --out=there --on=slurm --force"),
         ("run study.toml --shard 0/1", "--pdf --csv=jobs"),
         ("run study.toml --on kubernetes --out there", "--json --pdf --csv=jobs --sbatch=-x"),
-        ("run study.toml --json", "--pdf --csv=jobs"),
+        ("run study.toml --json", "--pdf --csv=jobs --force"),
         ("run jobs.toml", "--csv=requests"),
         ("size jobs.toml", "--csv=requests --most-demand"),
         ("profile jobs.csv", "--model=resnet50 --gpu=t4 --buffer=1 --idle-for=1h"),

@@ -9,6 +9,7 @@ mod lab;
 mod long_runs;
 #[cfg(unix)]
 mod manual;
+mod overwriting;
 mod random_studies;
 mod released;
 mod sampling;

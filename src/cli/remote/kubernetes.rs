@@ -3,10 +3,12 @@
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
 
-use serde_json::{Value, json};
+use serde_json::json;
 
 use super::{Remote, Task, text};
-use crate::cli::output::{Staged, print};
+use crate::cli::output::print;
+use crate::cli::overwrite::Signature;
+use crate::cli::save::Staged;
 use crate::diagnostic::{Error, Result, printable};
 use crate::plan::Sweep;
 use crate::plan::estimate::estimate;
@@ -51,7 +53,8 @@ pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, 
     let parts = format!("{results}/shards-of-{shards}");
     // Twice the estimate, and room for the program itself.
     let mebibytes = (estimate(sweep, Shard::WHOLE)?.memory_bytes >> 19) + 256;
-    let job = |name: &str, arguments: Value, cpus: u16| {
+    let job = |name: &str, arguments: &[&str], cpus: u16| {
+        let arguments = [arguments, task.overwrite.force.then_some("--force").as_slice()].concat();
         let image = remote.image.clone().unwrap_or(format!("gpuplan:{}", env!("CARGO_PKG_VERSION")));
         json!({
             "apiVersion": "batch/v1",
@@ -75,16 +78,16 @@ pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, 
     let shard = format!("$(JOB_COMPLETION_INDEX)/{shards}");
     let mut run = job(
         "gpuplan-run",
-        json!(["run", study, "--shard", shard, "--out", parts, "--threads", task.threads.to_string()]),
+        &["run", &study, "--shard", &shard, "--out", &parts, "--threads", &task.threads.to_string()],
         task.threads,
     );
     run["spec"]["completionMode"] = "Indexed".into();
     run["spec"]["completions"] = shards.into();
     run["spec"]["parallelism"] = remote.at_once.map_or(shards, |most| shards.min(most as usize)).into();
     run["spec"]["backoffLimit"] = (3 * shards).into();
-    let merge = job("gpuplan-merge", json!(["merge", parts, "--out", results]), 1);
+    let merge = job("gpuplan-merge", &["merge", &parts, "--out", &results], 1);
 
-    let (folder, mut staged) = (task.folder.join("kubernetes"), Staged::default());
+    let (folder, mut staged) = (task.folder.join("kubernetes"), Staged::new(task.overwrite, Signature::ByName));
     staged.add(&folder.join("run.json"), report::json::of(&run))?;
     staged.add(&folder.join("merge.json"), report::json::of(&merge))?;
     staged.add(&folder.join("Dockerfile"), DOCKERFILE)?;

@@ -7,6 +7,8 @@ use std::io::Write;
 use std::num::NonZeroU16;
 use std::path::{Path, PathBuf};
 
+use super::destination::Destination;
+use super::overwrite::Overwrite;
 use super::refuse;
 use crate::diagnostic::{Error, Result};
 use crate::plan::Sweep;
@@ -47,14 +49,21 @@ pub(super) struct Task {
     study: PathBuf,
     folder: PathBuf,
     threads: u16,
+    overwrite: Overwrite,
 }
 
 impl Task {
-    pub fn new(study: &Path, folder: Option<&Path>, threads: Option<NonZeroU16>) -> Result<Self> {
-        let folder =
-            folder.ok_or_else(|| Error::new("--on needs a folder that the cluster can reach").help("add --out DIR"))?;
+    pub fn new(study: &Path, destination: &Destination, threads: Option<NonZeroU16>) -> Result<Self> {
+        let folder = destination
+            .folder()
+            .ok_or_else(|| Error::new("--on needs a folder that the cluster can reach").help("add --out DIR"))?;
         let whole = |path: &Path| std::path::absolute(path).map_err(|error| Error::io("find", path, &error));
-        Ok(Self { study: whole(study)?, folder: whole(folder)?, threads: threads.map_or(1, NonZeroU16::get) })
+        Ok(Self {
+            study: whole(study)?,
+            folder: whole(folder)?,
+            threads: threads.map_or(1, NonZeroU16::get),
+            overwrite: destination.overwrite,
+        })
     }
 }
 

@@ -7,8 +7,10 @@ use std::time::Duration;
 
 use super::{Task, text};
 use crate::cli::merge::{part_path, read_part};
-use crate::cli::output::{note, progress, save};
+use crate::cli::output::{note, progress};
+use crate::cli::overwrite::Signature;
 use crate::cli::run::journal;
+use crate::cli::save::Target;
 use crate::diagnostic::{Error, Result};
 use crate::plan::Sweep;
 use crate::plan::results::Results;
@@ -64,7 +66,7 @@ impl Slurm<'_> {
         let left: Vec<usize> =
             shards.iter().filter(|shard| finished(shard).is_none()).map(|shard| shard.index).collect();
         if !left.is_empty() {
-            left.iter().for_each(|index| _ = std::fs::remove_file(part_path(folder, shards[*index])));
+            left.iter().try_for_each(|index| self.clear(&part_path(folder, shards[*index])))?;
             let array =
                 format!("--array={}{}", ranges(&left), at_once.map(|most| format!("%{most}")).unwrap_or_default());
             let id = self.submit(
@@ -98,12 +100,22 @@ impl Slurm<'_> {
         let (bar, folder) = (progress(0, "looks at the queue"), self.file("size"));
         let path = folder.join("results.json");
         self.wait(|| bar.inc(1))?;
-        _ = std::fs::remove_file(&path);
+        self.clear(&path)?;
         let id = self.submit("size", &format!("size {} {}", self.study()?, options.join(" ")), &folder, "--nodes=1")?;
         note(&format!("submitted job {id}"));
         self.wait(|| bar.inc(1))?;
         let results = std::fs::read(&path).ok().and_then(|json| serde_json::from_slice(&json).ok());
         results.ok_or_else(|| self.failure("the search did not finish", "it"))
+    }
+
+    /// So that an earlier run's file cannot pass for the one that is awaited.
+    fn clear(&self, path: &Path) -> Result<()> {
+        // Only this command has read it, to see whether it is current.
+        if !Signature::ByName.is_on(path) {
+            self.task.overwrite.check(path, Signature::ByName)?;
+        }
+        _ = std::fs::remove_file(path);
+        Ok(())
     }
 
     fn study(&self) -> Result<String> {
@@ -118,10 +130,10 @@ impl Slurm<'_> {
     fn submit(&self, name: &str, arguments: &str, out: &Path, kind: &str) -> Result<String> {
         let program = std::env::current_exe().map_err(|error| Error::io("find", Path::new("gpuplan"), &error))?;
         let (program, out, script) = (quoted(text(&program)?)?, quoted(text(out)?)?, self.file(&format!("{name}.sh")));
-        save(
-            &script,
-            &format!("#!/bin/sh\nexec {program} {arguments} --out {out} --threads \"${{SLURM_CPUS_PER_TASK:-1}}\"\n"),
-        )?;
+        let force = if self.task.overwrite.force { " --force" } else { "" };
+        Target::in_results(&script, self.task.overwrite).save(format!(
+            "#!/bin/sh\nexec {program} {arguments}{force} --out {out} --threads \"${{SLURM_CPUS_PER_TASK:-1}}\"\n"
+        ))?;
         let defaults = [
             format!("--job-name=gpuplan-{name}"),
             format!("--cpus-per-task={}", if name == "merge" { 1 } else { self.task.threads }),
@@ -132,13 +144,14 @@ impl Slurm<'_> {
         let said = call("sbatch", &[&defaults, self.options, &fixed].concat())?;
         let id = said.trim().lines().last().and_then(|line| line.split(';').next()).unwrap_or_default().to_owned();
         let earlier = std::fs::read_to_string(self.file("jobs")).unwrap_or_default();
-        save(&self.file("jobs"), &format!("{earlier}{id}\n"))?;
+        Target::in_results(&self.file("jobs"), self.task.overwrite).save(format!("{earlier}{id}\n"))?;
         Ok(id)
     }
 
     /// Until none of the jobs that were submitted from this folder is in the queue.
     fn wait(&self, show: impl Fn()) -> Result<()> {
         let Ok(ids) = std::fs::read_to_string(self.file("jobs")) else { return Ok(()) };
+        self.task.overwrite.check(&self.file("jobs"), Signature::ByName)?;
         let (mut pause, mut failed_looks) = (Duration::from_millis(250), 0);
         loop {
             match call("squeue", &["--me", "--all", "--noheader", "--format=%F"].map(str::to_owned)) {

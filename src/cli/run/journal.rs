@@ -8,7 +8,9 @@ use std::io::{self, BufRead, BufReader, Write};
 use std::path::{Path, PathBuf};
 use std::sync::{Mutex, MutexGuard, PoisonError};
 
+use crate::cli::destination::Destination;
 use crate::cli::output::note;
+use crate::cli::overwrite::Signature;
 use crate::diagnostic::{Error, Result};
 use crate::plan::Sweep;
 use crate::plan::results::DesignResult;
@@ -37,12 +39,14 @@ fn line(value: &impl serde::Serialize) -> String {
 
 impl Journal {
     /// Without a folder, results are kept only in memory.
-    pub fn open(folder: Option<&Path>, shard: Shard, sweep: &Sweep) -> Result<Self> {
+    pub fn open(destination: &Destination, shard: Shard, sweep: &Sweep) -> Result<Self> {
+        let folder = destination.folder();
         let Some(path) = folder.map(|folder| path(folder, shard)) else {
             return Ok(Self { path: None, state: Mutex::default() });
         };
         let failed = |error: io::Error| Error::io("write", &path, &error);
         folder.map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
+        destination.overwrite.check(&path, Signature::ByName)?;
         let file = File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
         // Some shared file systems have no locks, and a run must still work there.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {

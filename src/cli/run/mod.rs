@@ -4,13 +4,15 @@ pub(super) mod journal;
 
 use std::io::Write;
 use std::num::NonZeroU16;
-use std::path::{Path, PathBuf};
+use std::path::PathBuf;
 
-use super::merge::part_path;
-use super::output::{print, progress, save};
+use super::destination::Destination;
+use super::merge::{part_name, part_path};
+use super::output::{print, progress};
 use super::publish::Publish;
 use super::refuse;
 use super::remote::{Remote, Task};
+use super::save::Target;
 use crate::diagnostic::{Result, printable};
 use crate::plan::Sweep;
 use crate::plan::estimate::estimate;
@@ -25,7 +27,7 @@ pub(super) struct Args {
     /// The study file
     study: PathBuf,
     /// Only count the simulations, and estimate their time and memory from a few designs
-    #[arg(long, conflicts_with_all = ["on", "out", "csv", "pdf"])]
+    #[arg(long, conflicts_with_all = ["on", "out", "csv", "pdf", "force"])]
     dry_run: bool,
     /// Run only part I of N, counting from 0; `gpuplan merge` joins the parts
     #[arg(long, value_name = "I/N", conflicts_with_all = ["on", "csv", "pdf"])]
@@ -40,21 +42,24 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     let destination = &args.publish.destination;
     let showing = [("--json", destination.json), ("--pdf", destination.pdf.pdf), ("--csv", args.publish.wants_rows())];
     refuse(&showing.map(|(name, is_given)| (name, is_given && args.remote.only_writes())), "Kubernetes")?;
-    if !args.dry_run {
-        args.publish.check()?;
+    match args.shard {
+        _ if args.dry_run => {}
+        Some(shard) => destination.check_file(&part_name(shard))?,
+        None => args.publish.check()?,
     }
     let study = Study::read(&args.study)?;
     args.publish.check_rows(&study)?;
-    let (sweep, shard, folder) = (Sweep::new(&study)?, args.shard.unwrap_or(Shard::WHOLE), args.publish.folder());
+    let sweep = Sweep::new(&study)?;
+    let shard = args.shard.unwrap_or(Shard::WHOLE);
     crate::plan::of_length(&study).iter().for_each(super::output::warn);
     if args.dry_run {
         return dry_run(&sweep, shard, destination.json, out);
     }
     if args.remote.is_asked() {
-        let results = args.remote.run(&Task::new(&args.study, folder, threads)?, &sweep, out)?;
+        let results = args.remote.run(&Task::new(&args.study, destination, threads)?, &sweep, out)?;
         return results.map_or(Ok(()), |results| args.publish.results(Some(&study), &results, out));
     }
-    let journal = Journal::open(folder, shard, &sweep)?;
+    let journal = Journal::open(destination, shard, &sweep)?;
     let bar = progress(shard.designs(sweep.designs.len()).len(), "designs");
     let left: Vec<usize> = shard.designs(sweep.designs.len()).filter(|index| !journal.has(*index)).collect();
     bar.set_position(bar.length().unwrap_or(0) - left.len() as u64);
@@ -70,16 +75,17 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     };
     match args.shard {
         None => args.publish.results(Some(&study), &part.whole(), out),
-        Some(_) => publish_part(&part, folder, destination.json, out),
+        Some(_) => publish_part(&part, destination, out),
     }?;
     journal.remove();
     Ok(())
 }
 
-fn publish_part(part: &Part, folder: Option<&Path>, as_json: bool, out: &mut dyn Write) -> Result<()> {
-    let (json, path) = (report::json::of(part), folder.map(|folder| part_path(folder, part.shard)));
-    path.iter().try_for_each(|path| save(path, &json))?;
-    let saved = path.filter(|_| !as_json).map(|path| {
+fn publish_part(part: &Part, destination: &Destination, out: &mut dyn Write) -> Result<()> {
+    let json = report::json::of(part);
+    let path = destination.folder().map(|folder| part_path(folder, part.shard));
+    path.iter().try_for_each(|path| Target::in_results(path, destination.overwrite).save(&json))?;
+    let saved = path.filter(|_| !destination.json).map(|path| {
         let (designs, path) =
             (grouped(part.results.designs.len() as f64), printable(&path.to_string_lossy()).into_owned());
         format!("Saved shard {} in {path}; designs: {designs}. Join the shards with `gpuplan merge`.\n", part.shard)

@@ -27,7 +27,6 @@ pub(super) const COLOURS: [&str; 6] = [BLUE, GOLD, RED, SKY, "#2e2e2e", GREY];
 /// The width of a chart in a file of its own, in pixels.
 const FILE_WIDTH: u32 = 680;
 const LINE_HEIGHT: u32 = 20;
-pub(super) const FILE_START: &str = r#"<svg xmlns="http://www.w3.org/2000/svg" class="gpuplan""#;
 
 pub(super) struct Chart {
     pub title: String,

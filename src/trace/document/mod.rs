@@ -3,7 +3,6 @@
 mod parquet;
 mod workbook;
 
-use std::fs::File;
 use std::io::{self, Cursor, Read};
 use std::path::{Path, PathBuf};
 
@@ -42,7 +41,7 @@ pub(crate) struct Source {
 impl Source {
     pub fn open(path: &Path, sheet: Option<&str>) -> Result<Self> {
         let failed = |error| Error::io("read", path, &error);
-        let file = File::open(path).map_err(failed)?;
+        let file = crate::diagnostic::open_input(path).map_err(failed)?;
         let metadata = file.metadata().map_err(failed)?;
         if !metadata.is_file() {
             let help = "name a file, or several with a pattern such as \"logs/*.csv\"; save a pipe's output first";
