@@ -34,7 +34,7 @@ impl Study {
 
 /// What a study found. Its `Display` is the table that the command prints.
 #[derive(Clone, Debug)]
-pub struct Results(plan::results::Results);
+pub struct Results(crate::results::Results);
 
 impl Results {
     /// The name of the cheapest design that meets every SLA within the limits, if any does.

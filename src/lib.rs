@@ -45,7 +45,19 @@ mod sim;
 
 mod cost;
 
+mod load_test;
+
+mod benchmark;
+
+mod results;
+
 mod plan;
+
+mod calibrate;
+mod knee;
+mod profile;
+
+mod draft;
 
 mod report;
 

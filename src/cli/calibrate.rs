@@ -7,8 +7,8 @@ use super::output::{note, print, progress};
 use super::overwrite::{Overwrite, Signature};
 use super::save::Target;
 use super::serving::Runs;
+use crate::calibrate::{self, calibrate};
 use crate::diagnostic::{Result, printable};
-use crate::plan::{self, calibrate::calibrate};
 use crate::report::{calibration, waits};
 use crate::study::Study;
 
@@ -59,7 +59,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
 fn fit_waits(study: &Path, target: Target, out: &mut dyn Write) -> Result<()> {
     let (study, bar) = (Study::read(study)?, progress(0, "replays"));
     target.check()?;
-    let fit = plan::waits::fit(&study, &|| bar.inc(1))?;
+    let fit = calibrate::waits::fit(&study, &|| bar.inc(1))?;
     drop(bar);
     target.save(waits::scheduler_file(&fit))?;
     let next = format!(

@@ -9,8 +9,8 @@ use super::overwrite::{Overwrite, Signature};
 use super::save::Target;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Result, WarningKind, printable};
-use crate::plan::init::{Options, draft};
-use crate::plan::inputs::{Source, Workload};
+use crate::draft::{Options, draft};
+use crate::profile::inputs::{Source, Workload};
 use crate::trace::Kind;
 
 #[derive(clap::Args)]

@@ -5,7 +5,7 @@ use jiff::tz::TimeZone;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result, suggest};
 use crate::perf::batch_models;
-use crate::plan::inputs::{Inputs, Source};
+use crate::profile::inputs::{Inputs, Source};
 use crate::trace::time_zone;
 
 #[derive(clap::Args)]

@@ -5,8 +5,8 @@ use std::path::PathBuf;
 
 use super::output::{note, print};
 use super::serving::Runs;
+use crate::calibrate::predict::predict;
 use crate::diagnostic::Result;
-use crate::plan::predict::predict;
 use crate::report::prediction;
 
 #[derive(clap::Args)]

@@ -12,8 +12,8 @@ use super::refuse;
 use super::save::Staged;
 use crate::diagnostic::{Error, Result, printable};
 use crate::plan::Replay;
-use crate::plan::results::{Featured, Results};
 use crate::report;
+use crate::results::{Featured, Results};
 use crate::sim::Detail;
 use crate::study::Study;
 

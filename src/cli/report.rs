@@ -11,8 +11,8 @@ use super::overwrite::{Overwrite, Signature};
 use super::pdf::Pdf;
 use super::save::Staged;
 use crate::diagnostic::{Error, Place, Result, printable, read_whole};
-use crate::plan::results::VERSION;
 use crate::report::files::{self, Files};
+use crate::results::VERSION;
 
 #[derive(clap::Args)]
 pub(super) struct Args {

@@ -4,11 +4,11 @@ use std::path::{Path, PathBuf};
 
 use super::output::note;
 use super::refuse;
+use crate::benchmark::{self, Draft, Row, Subject};
 use crate::catalog::{Catalog, ModelEntry};
 use crate::diagnostic::{Error, Result};
+use crate::load_test::Lengths;
 use crate::perf::{Library, Precision};
-use crate::plan::benchmark::{self, Draft, Row, Subject};
-use crate::plan::load_test::Lengths;
 use crate::units::rounded;
 
 const NO_TOKENS: &str = "requests without token counts";

@@ -7,9 +7,9 @@ use indexmap::IndexSet;
 use rayon::prelude::*;
 use sha2::{Digest, Sha256};
 
-use super::results::*;
 use super::{Planner, doubts, featured};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::results::*;
 use crate::study::{Design, Study};
 
 /// A design that loses an SLA with this much more load has too little to spare for the model's own error.

@@ -2,9 +2,9 @@
 
 use indexmap::IndexMap;
 
-use super::results::*;
 use super::verdict::interval;
 use crate::cost::{self, Cost, HOURS_A_YEAR, Purchase, Showback, YearUse};
+use crate::results::*;
 use crate::sim::{Breakdown, Distribution, JobScore, Outcome, PoolUsage, WaitCause};
 use crate::study::{Design, JobStream, Pool, Sharing, Study, Workloads};
 use crate::units::{Money, Time};

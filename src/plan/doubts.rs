@@ -3,9 +3,9 @@
 use indexmap::IndexSet;
 
 use super::Planner;
-use super::results::{DesignResult, Times};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::perf::TestedRange;
+use crate::results::{DesignResult, Times};
 use crate::sim::Outcome;
 use crate::study::{Design, Order, Pool, Sharing, Study, Supply};
 use crate::units::{Gpus, Time, grouped, rounded};

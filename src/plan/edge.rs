@@ -2,8 +2,8 @@
 
 use std::ops::RangeInclusive;
 
-use super::results::Edge;
 use crate::diagnostic::Result;
+use crate::results::Edge;
 
 /// The answer is within this ratio of the true edge, on the safe side.
 const PRECISION: f64 = 1.02;

@@ -2,11 +2,11 @@
 
 use std::sync::Arc;
 
-use super::results::{Check, DesignResult};
 use super::simulator::{Memo, Simulator};
 use super::{describe, doubts, verdict};
 use crate::cost::{self, Cost, YearUse};
 use crate::diagnostic::{Error, Result};
+use crate::results::{Check, DesignResult};
 use crate::sim::{self, Outcome};
 use crate::study::{Demand, Design, Load, Study, Supply, Workloads};
 use crate::units::{Watts, rounded};
@@ -17,7 +17,7 @@ pub(crate) struct Planner<'s> {
     /// It sets the load that each year is costed at.
     pub(super) demand: Demand,
     /// The SLAs must hold at this load, so many years on.
-    pub(super) required: Load,
+    pub required: Load,
     pub(super) years: f64,
     pub(super) simulator: Arc<Simulator<'s>>,
     pub(super) replica_counts: Arc<Memo<String, Result<(u32, bool)>>>,

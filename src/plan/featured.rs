@@ -5,10 +5,10 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use super::Planner;
-use super::results::{Curve, Featured, SharedGpus};
 use crate::cluster::{GpuId, Hold};
 use crate::cost::Terms;
 use crate::diagnostic::Result;
+use crate::results::{Curve, Featured, SharedGpus};
 use crate::sim::{self, Distribution, Outcome};
 use crate::study::{Design, PoolId, Service, Workloads};
 use crate::units::Time;

@@ -1,8 +1,8 @@
 //! One design once more, keeping what happened to every job and request.
 
 use super::Planner;
-use super::results::Featured;
 use crate::diagnostic::{Error, Result, from_toml};
+use crate::results::Featured;
 use crate::sim::{self, Detail, Outcome};
 use crate::study::{Design, Family, Study, Workloads};
 

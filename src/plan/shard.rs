@@ -7,8 +7,8 @@ use std::str::FromStr;
 use serde::{Deserialize, Serialize};
 
 use super::conclude::weigh_baseline;
-use super::results::Results;
 use crate::diagnostic::{Error, Place, Result};
+use crate::results::Results;
 
 /// Every `count`th design from `index` on, so that large and small designs spread evenly.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]

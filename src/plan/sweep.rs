@@ -5,10 +5,10 @@ use std::sync::{Mutex, PoisonError};
 
 use rayon::prelude::*;
 
-use super::results::{Command, DesignResult, Reproduce, Results};
 use super::shard::{Part, Shard};
 use super::{Planner, conclude, doubts, fingerprint};
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::results::{Command, DesignResult, Reproduce, Results};
 use crate::sim;
 use crate::study::{Choice, Design, Family, Study};
 use crate::units::grouped;

@@ -1,7 +1,7 @@
 //! Whether objectives were kept, how sure that is, and what stood in the way.
 
-use super::results::{Check, Verdict, Windows};
 use crate::perf::Part;
+use crate::results::{Check, Verdict, Windows};
 use crate::sim::{JobScore, Outcome, Tally, WaitCause};
 use crate::study::{Design, Workloads};
 

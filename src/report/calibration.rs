@@ -5,12 +5,12 @@ use std::fmt::Write;
 use toml::{Table, Value};
 
 use super::listing::{or_dash, percent, table};
+use crate::benchmark::{Measure, Measures};
+use crate::calibrate::Fit;
+use crate::calibrate::predict::errors;
 use crate::catalog::Model;
 use crate::diagnostic::printable;
 use crate::perf::ExpectedError;
-use crate::plan::benchmark::{Measure, Measures};
-use crate::plan::calibrate::Fit;
-use crate::plan::predict::errors;
 
 /// How a file that `calibrate` may replace begins.
 pub(crate) const FIRST_LINE: &str = "# Written by `gpuplan calibrate`.";

@@ -2,7 +2,7 @@
 
 use super::listing::or_dash;
 use super::words::{self, count, whole_percent};
-use crate::plan::results::*;
+use crate::results::*;
 use crate::units::{Money, grouped, rounded};
 
 pub(super) struct Section {

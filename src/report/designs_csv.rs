@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::{listing, words};
-use crate::plan::results::{DesignResult, Results, Times, Verdict};
+use crate::results::{DesignResult, Results, Times, Verdict};
 use crate::units::rounded;
 
 pub(super) enum Cell {

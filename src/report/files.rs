@@ -2,9 +2,9 @@
 
 use super::{designs_csv, html, knee, knee_page, markdown, operator, procurement, profile_page, workbook};
 use crate::diagnostic::Result;
-use crate::plan::knee::KneeResults;
-use crate::plan::profile::Profile;
-use crate::plan::results::Results;
+use crate::knee::KneeResults;
+use crate::profile::Profile;
+use crate::results::Results;
 
 const MEMO: &str = "decision";
 /// How many settings for the device plugin are looked for when an earlier answer's are cleared away.

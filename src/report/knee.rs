@@ -2,7 +2,7 @@
 
 use super::listing::{csv, or_dash, percent, table, three_digits};
 use crate::diagnostic::printable;
-use crate::plan::knee::{KneeOption, KneeResults, Percentiles};
+use crate::knee::{KneeOption, KneeResults, Percentiles};
 use crate::units::{Money, rounded};
 
 const USUALLY_SHOWN: usize = 15;

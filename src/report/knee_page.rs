@@ -4,8 +4,8 @@ use super::chart::{Axis, BLUE, Bar, Chart, GREY, Mark, Plot, Series, bars};
 use super::document::{Block, Document, Figure, Part};
 use super::listing::{or_dash, percent, three_digits};
 use super::words::{self, count, sentence};
+use crate::knee::{CurvePoint, KneeOption, KneeResults, Percentiles};
 use crate::perf::Source;
-use crate::plan::knee::{CurvePoint, KneeOption, KneeResults, Percentiles};
 use crate::units::Money;
 
 const MOST_BARS: usize = 10;

@@ -3,7 +3,7 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::chart::short;
-use crate::plan::results::{DesignResult, PoolResult, Slice};
+use crate::results::{DesignResult, PoolResult, Slice};
 
 const FILE_START: &str = "# Written by gpuplan for ";
 pub(super) const MIG_FILE: &str = "mig-parted.yaml";

@@ -3,8 +3,8 @@
 use indexmap::IndexSet;
 
 use super::listing::{csv, percent, table};
-use crate::plan::benchmark::{Measure, Row};
-use crate::plan::predict::{Prediction, errors};
+use crate::benchmark::{Measure, Row};
+use crate::calibrate::predict::{Prediction, errors};
 use crate::units::rounded;
 
 /// The rows as they came, then the predictions, then errors for the measures that any row has.

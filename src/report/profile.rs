@@ -2,9 +2,7 @@
 
 use super::listing::{or_dash, percent, table, three_digits};
 use crate::diagnostic::printable;
-use crate::plan::profile::{
-    Drift, HostUsage, Items, Load, Part, Profile, Spread, TelemetryProfile, TraceProfile, Usage,
-};
+use crate::profile::{Drift, HostUsage, Items, Load, Part, Profile, Spread, TelemetryProfile, TraceProfile, Usage};
 use crate::trace::NodeGroup;
 use crate::units::{Time, grouped, rounded};
 

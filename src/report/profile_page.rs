@@ -5,7 +5,7 @@ use super::document::{Block, Document, Figure, Part, headed};
 use super::listing::{percent, three_digits};
 use super::profile as text;
 use super::words::{self, count, long_duration};
-use crate::plan::profile::{self, Items, Profile, TelemetryProfile, TraceProfile};
+use crate::profile::{self, Items, Profile, TelemetryProfile, TraceProfile};
 use crate::units::{grouped, rounded};
 
 const MOST_BARS: usize = 8;

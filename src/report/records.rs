@@ -4,7 +4,7 @@ use std::io::{self, Write};
 
 use super::listing::write_csv;
 use crate::plan::Replay;
-use crate::plan::results::Featured;
+use crate::results::Featured;
 use crate::sim::Fate;
 use crate::units::{Time, rounded};
 

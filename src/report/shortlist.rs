@@ -2,7 +2,7 @@
 
 use indexmap::IndexMap;
 
-use crate::plan::results::{DesignResult, Results};
+use crate::results::{DesignResult, Results};
 
 /// At most `most`, cheapest first: the best, the baseline, the best of each family and node type, then those
 /// nearest in cost to the best that are on the frontier, then any.

@@ -4,7 +4,7 @@ use super::case::Section;
 use super::listing::{or_dash, table};
 use super::{shortlist, words};
 use crate::diagnostic::{Error, printable};
-use crate::plan::results::{DesignResult, Results, Times};
+use crate::results::{DesignResult, Results, Times};
 use crate::units::{Time, grouped};
 
 const MOST_ROWS: usize = 20;

@@ -3,7 +3,7 @@
 use super::listing::table;
 use super::table::lines;
 use super::words::duration;
-use crate::plan::waits::{Comparison, WaitFit, Waits};
+use crate::calibrate::waits::{Comparison, WaitFit, Waits};
 use crate::units::grouped;
 
 fn rules(fit: &WaitFit) -> impl Iterator<Item = String> {

@@ -1,7 +1,7 @@
 //! Phrases that every format shares.
 
 use crate::diagnostic::Warning;
-use crate::plan::results::{DesignResult, PoolResult, Verdict};
+use crate::results::{DesignResult, PoolResult, Verdict};
 use crate::study::{Finance, Supply};
 use crate::units::{Money, Time, grouped, rounded};
 

@@ -12,8 +12,8 @@ use super::overwrite::Overwrite;
 use super::refuse;
 use crate::diagnostic::{Error, Result};
 use crate::plan::Sweep;
-use crate::plan::results::Results;
 use crate::plan::shard::Shard;
+use crate::results::Results;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "On a cluster")]

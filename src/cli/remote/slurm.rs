@@ -13,8 +13,8 @@ use crate::cli::run::journal;
 use crate::cli::save::Target;
 use crate::diagnostic::{Error, Result};
 use crate::plan::Sweep;
-use crate::plan::results::Results;
 use crate::plan::shard::{Shard, merge};
+use crate::results::Results;
 
 pub(super) struct Slurm<'a> {
     pub task: &'a Task,

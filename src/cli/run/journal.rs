@@ -13,8 +13,8 @@ use crate::cli::output::note;
 use crate::cli::overwrite::Signature;
 use crate::diagnostic::{Error, Result};
 use crate::plan::Sweep;
-use crate::plan::results::DesignResult;
 use crate::plan::shard::Shard;
+use crate::results::DesignResult;
 use crate::units::grouped;
 
 pub(super) struct Journal {

@@ -2,7 +2,7 @@
 
 use super::Inputs;
 use crate::cost::HOURS_A_YEAR;
-use crate::plan::results::Api;
+use crate::results::Api;
 
 pub(super) fn of(inputs: &Inputs) -> Vec<Api> {
     let (study, result) = (inputs.planner.study, &inputs.winner.result);

@@ -5,7 +5,7 @@ use super::variant::{Variant, table};
 use crate::cost::least_cost;
 use crate::diagnostic::Result;
 use crate::perf::Part;
-use crate::plan::results::Dedicated;
+use crate::results::Dedicated;
 use crate::study::{Deployment, JobStream, Pool, Supply};
 use crate::units::Time;
 

@@ -8,7 +8,7 @@ use crate::diagnostic::Result;
 use crate::plan::Planner;
 use crate::plan::complete::bisect;
 use crate::plan::edge::largest_factor;
-use crate::plan::results::{Bet, Forecast, Life};
+use crate::results::{Bet, Forecast, Life};
 use crate::study::{Demand, Design};
 
 const MOST_SPARE: f64 = 4.0;

@@ -17,9 +17,9 @@ use rayon::prelude::*;
 
 use super::Planner;
 use super::evaluate::Evaluated;
-use super::results::{Case, Neighbour, Return};
 use crate::cost::{self, compare};
 use crate::diagnostic::Result;
+use crate::results::{Case, Neighbour, Return};
 use crate::units::Money;
 
 pub(super) struct Inputs<'a> {

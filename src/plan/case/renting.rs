@@ -9,7 +9,7 @@ use super::variant::Variant;
 use super::{Inputs, autoscale, schedule, versus};
 use crate::cost::{self, HOURS_A_YEAR, YearUse, compare, staged};
 use crate::diagnostic::{Error, Result};
-use crate::plan::results::{Commitment, Renting};
+use crate::results::{Commitment, Renting};
 use crate::study::{Design, Finance, Pool, SavingsPlan, Supply};
 use crate::units::{Money, Share};
 

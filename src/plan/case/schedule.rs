@@ -6,7 +6,7 @@ use super::variant::Variant;
 use crate::cost::{YearUse, compare, staged};
 use crate::diagnostic::Result;
 use crate::plan::evaluate::Evaluated;
-use crate::plan::results::{Order, Schedule};
+use crate::results::{Order, Schedule};
 use crate::study::{Design, Pool, Supply};
 
 /// The smallest cluster for each year that holds to that year's end. It never shrinks, and ends as `last`.

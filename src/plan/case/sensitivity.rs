@@ -10,7 +10,7 @@ use crate::cost::{self, YearUse, compare, staged};
 use crate::diagnostic::Result;
 use crate::plan::Planner;
 use crate::plan::edge::largest_factor;
-use crate::plan::results::{Life, Sensitivity, Turn};
+use crate::results::{Life, Sensitivity, Turn};
 use crate::study::{Design, Finance, Supply};
 use crate::units::Money;
 

@@ -10,8 +10,8 @@ use super::Inputs;
 use crate::diagnostic::Result;
 use crate::plan::Planner;
 use crate::plan::evaluate::Evaluated;
-use crate::plan::results::Sized;
 use crate::plan::size::{Explorer, Terms};
+use crate::results::Sized;
 use crate::study::{Design, Family, Pool, Supply};
 
 /// For each of the many small searches.

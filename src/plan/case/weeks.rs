@@ -6,7 +6,7 @@ use super::Inputs;
 use super::variant::{Variant, sized};
 use crate::diagnostic::Result;
 use crate::plan::Planner;
-use crate::plan::results::Week;
+use crate::results::Week;
 use crate::units::Time;
 
 const MOST_WEEKS: u64 = 26;

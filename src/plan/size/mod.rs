@@ -11,10 +11,10 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::evaluate::Evaluated;
-use super::results::{self, Command, FamilyBest, Results, Search};
 use super::{Planner, case, conclude, doubts};
 use crate::cost::least_cost;
 use crate::diagnostic::{Result, Warning, WarningKind};
+use crate::results::{self, Command, FamilyBest, Results, Search};
 use crate::study::{Choice, Design, Family, Study};
 pub(super) use explorer::{Explorer, Terms};
 

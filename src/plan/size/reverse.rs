@@ -4,7 +4,7 @@ use super::{Branch, Options, Terms, best_of, search};
 use crate::diagnostic::{Error, Result};
 use crate::plan::Planner;
 use crate::plan::edge::largest_factor;
-use crate::plan::results::MostDemand;
+use crate::results::MostDemand;
 use crate::study::Study;
 
 pub(super) fn check(study: &Study, options: Options) -> Result<()> {

@@ -4,12 +4,12 @@ use std::collections::BTreeMap;
 
 use super::Sections;
 use super::service::worst_verdicts;
-use crate::plan::results::{DesignResult, Results};
 use crate::report::chart::{Axis, BLUE, Chart, GOLD, GREY, INK, Mark, Plot, RED, Series};
 use crate::report::document::{Block, Part};
 use crate::report::listing::or_dash;
 use crate::report::words::{self, count};
 use crate::report::{case, shortlist};
+use crate::results::{DesignResult, Results};
 use crate::units::grouped;
 
 const MOST_ROWS: usize = 12;

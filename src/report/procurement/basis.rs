@@ -1,9 +1,9 @@
 //! What the answer rests on, and how to get it again.
 
-use crate::plan::results::{DesignResult, Results};
 use crate::report::document::{Block, Part, headed};
 use crate::report::listing::percent;
 use crate::report::words::{self, count, long_duration, target};
+use crate::results::{DesignResult, Results};
 use crate::study::Finance;
 use crate::units::{Money, grouped, rounded};
 

@@ -1,10 +1,10 @@
 //! The first screen: what to buy, what it costs, and how sure that is.
 
 use super::{money, risks};
-use crate::plan::results::{DesignResult, PoolResult, Results};
 use crate::report::case;
 use crate::report::document::{Block, Figure, Part};
 use crate::report::words::{self, count, priced, sentence};
+use crate::results::{DesignResult, PoolResult, Results};
 use crate::study::Supply;
 use crate::units::grouped;
 

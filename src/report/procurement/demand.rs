@@ -1,11 +1,11 @@
 //! Demand and capacity over time.
 
 use super::Sections;
-use crate::plan::results::{Featured, Results};
 use crate::report::case;
 use crate::report::chart::{Axis, COLOURS, Chart, INK, Mark, Plot, RED, Series, week};
 use crate::report::document::{Block, Part, headed};
 use crate::report::words::long_duration;
+use crate::results::{Featured, Results};
 use crate::units::Time;
 
 const MOST_POINTS: usize = 240;

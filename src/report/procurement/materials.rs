@@ -1,10 +1,10 @@
 //! The bill of materials, and what runs where.
 
-use crate::plan::results::{DesignResult, PoolResult, Results, Slice};
 use crate::report::chart::{Bar, Chart, PALE, SKY, Span, bars};
 use crate::report::document::{Block, Part, headed};
 use crate::report::listing::or_dash;
 use crate::report::words::{self, count};
+use crate::results::{DesignResult, PoolResult, Results, Slice};
 use crate::units::{Money, grouped, rounded};
 
 pub(super) fn title(results: &Results) -> &'static str {

@@ -15,7 +15,7 @@ pub(super) use decision::{answer, facts};
 use super::case::{self, Section};
 use super::document::{Block, Document, Part, headed};
 use super::words;
-use crate::plan::results::Results;
+use crate::results::Results;
 
 /// The case's sections, for each part to take its own from.
 struct Sections(Vec<Section>);

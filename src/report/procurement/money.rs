@@ -3,12 +3,12 @@
 use super::Sections;
 use crate::cost::compare::payback_months;
 use crate::cost::{Running, cash_flow};
-use crate::plan::results::{DesignResult, Results};
 use crate::report::case;
 use crate::report::chart::{Axis, BLUE, Bar, Chart, GOLD, Mark, Plot, Series, bars};
 use crate::report::document::{Block, Part, headed};
 use crate::report::listing::three_digits;
 use crate::report::words::{self, count, priced};
+use crate::results::{DesignResult, Results};
 use crate::units::{Money, grouped};
 
 const MOST_RIVALS: usize = 3;

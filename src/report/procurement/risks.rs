@@ -3,11 +3,11 @@
 use super::Sections;
 use crate::diagnostic::WarningKind;
 use crate::perf::Source;
-use crate::plan::results::{DesignResult, Results, Sensitivity, Turn};
 use crate::report::case;
 use crate::report::chart::{BLUE, Bar, Chart, INK, PALE, Span, bars};
 use crate::report::document::{Block, Part};
 use crate::report::words::{self, whole_percent};
+use crate::results::{DesignResult, Results, Sensitivity, Turn};
 use crate::study::Supply;
 
 /// The month, if it is before the end of the period that is costed.

@@ -2,11 +2,11 @@
 
 use indexmap::IndexMap;
 
-use crate::plan::results::{Curve, DesignResult, Featured, Results, Times, Verdict};
 use crate::report::chart::{Axis, BLUE, Bar, Chart, GOLD, GREY, INK, Mark, Plot, RED, Series, bars};
 use crate::report::document::{Block, Part, headed};
 use crate::report::listing::{or_dash, percent};
 use crate::report::words::{self, long_duration};
+use crate::results::{Curve, DesignResult, Featured, Results, Times, Verdict};
 use crate::units::{Time, grouped};
 
 const MOST_CURVES: usize = 12;

@@ -5,7 +5,7 @@ use super::materials::{Materials, Purchase};
 use super::sheet::{Sheet, Style};
 use super::term::Term;
 use crate::cost::{HOURS_A_YEAR, Terms};
-use crate::plan::results::{DesignResult, Results};
+use crate::results::{DesignResult, Results};
 use crate::study::Supply;
 
 pub(super) struct CashFlow {

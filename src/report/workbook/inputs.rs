@@ -3,8 +3,8 @@
 use super::sheet::{Sheet, Style};
 use super::term::Term;
 use crate::cost::{HOURS_A_YEAR, PoolTerms, Terms};
-use crate::plan::results::{DesignResult, PoolResult, Results};
 use crate::report::words;
+use crate::results::{DesignResult, PoolResult, Results};
 use crate::study::{Finance, Supply};
 
 pub(super) struct Inputs<'a> {

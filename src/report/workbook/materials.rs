@@ -3,8 +3,8 @@
 use super::inputs::{Inputs, Owned};
 use super::sheet::{Sheet, Style};
 use super::term::Term;
-use crate::plan::results::{DesignResult, PoolResult};
 use crate::report::words;
+use crate::results::{DesignResult, PoolResult};
 use crate::study::Supply;
 
 pub(super) struct Materials {

@@ -15,7 +15,7 @@ use sheet::{Sheet, Style, inert};
 use super::designs_csv::{self, Cell};
 use super::{procurement, words};
 use crate::diagnostic::{Error, Result};
-use crate::plan::results::Results;
+use crate::results::Results;
 
 /// Excel's limits, less the row of headings.
 const MOST_ROWS: usize = 1_048_575;

@@ -135,7 +135,7 @@ fn baseline(study: &Study) -> Result<(Design, Table)> {
     let mut marked = tables.filter(|(_, table)| is_only || table.get("baseline") == Some(&Value::Boolean(true)));
     let unmarked = || Error::new("no design is marked as today's").help("give it `baseline = true`").under("designs");
     let (family, table) = marked.next().ok_or_else(unmarked)?;
-    let planner = super::Planner::new(study);
+    let planner = crate::plan::Planner::new(study);
     let design = planner.complete(study.design(family, &family.choice(0))?, &planner.required)?;
     Ok((design, study.scheduler_of(&table)))
 }

@@ -6,7 +6,7 @@ use rustc_hash::FxBuildHasher;
 use super::load::Steps;
 use super::{Items, Options, Part, Spread, TraceProfile, class};
 use crate::catalog::NodeType;
-use crate::plan::effort::{Replica, model_in_log};
+use crate::profile::effort::{Replica, model_in_log};
 use crate::trace::{Job, JobTrace, Label, Loaded, RequestTrace};
 use crate::units::{Gpus, Time};
 

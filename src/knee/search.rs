@@ -2,8 +2,8 @@
 
 use super::results::{CurvePoint, Limit, Percentiles};
 use super::{Question, Sizes};
+use crate::load_test::{self, Arrivals, Load, Planned, Served, mean, percentile};
 use crate::perf::{ReplicaCost, TestedRange};
-use crate::plan::load_test::{self, Arrivals, Load, Planned, Served, mean, percentile};
 use crate::units::{FineTime, Time};
 
 /// Shares of the capacity. Nearer to it, a queue takes longer to settle than a test lasts.

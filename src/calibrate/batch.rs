@@ -5,10 +5,10 @@
 
 use std::collections::BTreeMap;
 
+use crate::benchmark::{Measure, Row};
 use crate::diagnostic::{Error, Result};
+use crate::load_test::mean;
 use crate::perf::BatchCost;
-use crate::plan::benchmark::{Measure, Row};
-use crate::plan::load_test::mean;
 use crate::units::Time;
 
 /// A batch beyond the first that comes this near the best throughput would only add waiting.

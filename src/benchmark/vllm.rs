@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::json::{measured, number, required};
 use super::{Draft, Findings, Measure, Subject};
 use crate::diagnostic::{Error, Place, Result};
-use crate::plan::load_test::{Arrivals, Lengths, Load, mean};
+use crate::load_test::{Arrivals, Lengths, Load, mean};
 
 /// Gaps this regular are as good as even.
 const EVEN_BURSTINESS: f64 = 20.0;

@@ -6,7 +6,7 @@ use crate::catalog::{Catalog, NodeType};
 use crate::perf::{Device, Engine, Part, ReplicaCost, StepLoad, TYPICAL_BATCH, Timings, batch_models, replica_speed};
 
 /// The built-in model that a log means by a name such as `meta-llama/Llama-3.1-8B-Instruct`.
-pub(super) fn model_in_log<'a>(catalog: &'a Catalog, text: &str) -> Option<&'a str> {
+pub(crate) fn model_in_log<'a>(catalog: &'a Catalog, text: &str) -> Option<&'a str> {
     let squeezed = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
     let text = squeezed(text);
     let names = catalog.models().map(|model| model.name.as_str()).chain(batch_models().keys().map(String::as_str));
@@ -14,7 +14,7 @@ pub(super) fn model_in_log<'a>(catalog: &'a Catalog, text: &str) -> Option<&'a s
 }
 
 /// The smallest replica of a model that leaves room for a batch.
-pub(super) struct Replica {
+pub(crate) struct Replica {
     pub gpus: u32,
     cost: ReplicaCost,
 }

@@ -2,7 +2,7 @@
 
 use super::{Draft, Findings, Measure, Measures, Subject, each_row};
 use crate::diagnostic::{Error, Result};
-use crate::plan::load_test::{Arrivals, Lengths, Load};
+use crate::load_test::{Arrivals, Lengths, Load};
 use crate::trace::{Cells, Name, Parsed, Request, Table};
 use crate::units::Time;
 

@@ -3,6 +3,8 @@
 mod advice;
 mod class;
 mod drift;
+pub(crate) mod effort;
+pub(crate) mod inputs;
 mod load;
 mod results;
 mod spread;
@@ -16,10 +18,10 @@ pub(crate) use drift::drift;
 pub(crate) use results::*;
 pub(crate) use spread::Spread;
 
-use super::inputs::{Inputs, Workload};
 use crate::catalog::Catalog;
 use crate::diagnostic::Result;
 use crate::units::Money;
+use inputs::{Inputs, Workload};
 
 pub(crate) struct Options<'a> {
     pub catalog: &'a Catalog,

@@ -5,7 +5,7 @@ use std::ops::Range;
 
 use jiff::tz::TimeZone;
 
-use crate::plan::inputs::Source;
+use crate::profile::inputs::Source;
 use crate::trace::Moment;
 use crate::units::Time;
 

@@ -5,8 +5,8 @@ use indexmap::IndexMap;
 use super::{Measure, Measures, Row};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Place, Result};
+use crate::load_test::{Arrivals, Lengths, Load};
 use crate::perf::{Engine, Precision, TimingEntry};
-use crate::plan::load_test::{Arrivals, Lengths, Load};
 use crate::study::EngineLimits;
 
 /// What was benchmarked. Rows with one subject share a timing.

@@ -3,7 +3,7 @@
 use std::str::FromStr;
 
 use crate::diagnostic::{Error, Result, suggest};
-use crate::plan::inputs::{Inputs, Workload};
+use crate::profile::inputs::{Inputs, Workload};
 use crate::trace::{Job, JobTrace};
 use crate::units::{Gpus, Time};
 

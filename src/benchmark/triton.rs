@@ -3,7 +3,7 @@
 use super::native::Line;
 use super::{Draft, Findings, Measure, each_row};
 use crate::diagnostic::Result;
-use crate::plan::load_test::{Arrivals, Load};
+use crate::load_test::{Arrivals, Load};
 use crate::trace::{Name, Table};
 use crate::units::Time;
 

@@ -10,9 +10,9 @@ use super::text::{self, Text, inline, nice};
 use super::{Options, name_of, window};
 use crate::catalog::{Catalog, NodeType};
 use crate::diagnostic::{Error, Result};
-use crate::plan::effort::{Replica, model_in_log};
-use crate::plan::inputs::Source;
-use crate::plan::profile::Spread;
+use crate::profile::Spread;
+use crate::profile::effort::{Replica, model_in_log};
+use crate::profile::inputs::Source;
 use crate::trace::{Loaded, RequestTrace, Stretch};
 use crate::units::{Time, grouped};
 

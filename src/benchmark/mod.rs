@@ -15,9 +15,9 @@ use indexmap::IndexMap;
 
 pub(crate) use draft::{Draft, Subject};
 
-use super::load_test::{Arrivals, Lengths, Load};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Place, Result};
+use crate::load_test::{Arrivals, Lengths, Load};
 use crate::perf::Device;
 use crate::study::EngineLimits;
 use crate::trace::{Conventions, Document, Name, Parsed, Table};

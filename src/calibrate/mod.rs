@@ -2,14 +2,16 @@
 
 mod batch;
 mod llm;
+pub(crate) mod predict;
 mod solver;
+pub(crate) mod waits;
 
 use indexmap::IndexMap;
 use rand::seq::SliceRandom;
 use rayon::prelude::*;
 
-use super::benchmark::{Measure, Measures, Row, Subject};
-use super::predict::{Replay, errors};
+use self::predict::{Replay, errors};
+use crate::benchmark::{Measure, Measures, Row, Subject};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result};
 use crate::perf::{Calibration, ExpectedError, ReplicaCost, TestedRange, TimingEntry, Timings, datasheet_cost};

@@ -2,10 +2,10 @@
 
 use rayon::prelude::*;
 
-use super::benchmark::{Measure, Measures, Row};
-use super::load_test::{self, Lengths, Planned, Served, mean, percentile};
+use crate::benchmark::{Measure, Measures, Row};
 use crate::catalog::Catalog;
 use crate::diagnostic::Result;
+use crate::load_test::{self, Lengths, Planned, Served, mean, percentile};
 use crate::perf::{ExpectedError, Provenance, ReplicaCost, TestedRange, Timings, Unservable, replica_speed};
 
 /// A short run is replayed with fresh draws until it has about this many requests, and the outcomes are averaged.

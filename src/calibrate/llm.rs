@@ -7,11 +7,11 @@ use rayon::prelude::*;
 
 use super::four_digits;
 use super::solver::{Point, Problem};
+use crate::benchmark::{Measure, Measures, Row};
+use crate::calibrate::predict::Replay;
 use crate::catalog::Catalog;
 use crate::diagnostic::Result;
 use crate::perf::{ReplicaCost, StepCost, StepTerms, TimingEntry, datasheet_cost};
-use crate::plan::benchmark::{Measure, Measures, Row};
-use crate::plan::predict::Replay;
 use crate::units::{FineTime, Time};
 
 /// A time in `StepTerms`, and how far its logarithm may be expected to lie from the datasheet's.

@@ -8,8 +8,8 @@ use indexmap::IndexMap;
 use super::text::{self, Text, inline, nice};
 use super::{Options, name_of, window};
 use crate::catalog::{Gpu, NodeType};
-use crate::plan::inputs::Source;
-use crate::plan::profile::Spread;
+use crate::profile::Spread;
+use crate::profile::inputs::Source;
 use crate::trace::{Job, JobTrace, Loaded};
 use crate::units::{Gpus, Time, grouped};
 

@@ -12,8 +12,8 @@ pub(crate) use results::{CurvePoint, KneeOption, KneeResults, Percentiles};
 use results::{Knee, KneeSla, LengthSummary};
 pub(crate) use sizes::Sizes;
 
-use super::load_test::Planned;
 use crate::diagnostic::{Error, Result};
+use crate::load_test::Planned;
 use crate::perf::{Engine, Library, Part, ReplicaCost, Source, Speed, Unservable, replica_speed};
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};

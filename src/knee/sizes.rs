@@ -1,7 +1,7 @@
 //! The token counts of a load test's requests.
 
 use super::results::LengthSummary;
-use crate::plan::load_test::{self, Lengths, mean};
+use crate::load_test::{self, Lengths, mean};
 use crate::trace::RequestTrace;
 use crate::units::grouped;
 

@@ -5,7 +5,7 @@ use serde_json::Value;
 use super::json::number;
 use super::{Draft, Findings, Measure};
 use crate::diagnostic::{Error, Place, Result};
-use crate::plan::load_test::{Arrivals, Lengths, Load};
+use crate::load_test::{Arrivals, Lengths, Load};
 
 pub(super) fn is_flat(benchmark: &Value) -> bool {
     benchmark.get("Successful Requests").is_some()

@@ -6,7 +6,7 @@ use indexmap::IndexSet;
 use toml::Value;
 
 use crate::diagnostic::printable;
-use crate::plan::inputs::Source;
+use crate::profile::inputs::Source;
 use crate::units::Time;
 
 #[derive(Default)]

@@ -15,9 +15,9 @@ use jiff::tz::TimeZone;
 use self::jobs::Stream;
 use self::services::Service;
 use self::text::{Text, nice};
-use super::inputs::{Inputs, Source, Workload};
 use crate::catalog::{Catalog, Gpu};
 use crate::diagnostic::{Error, Result};
+use crate::profile::inputs::{Inputs, Source, Workload};
 use crate::study::Finance;
 use crate::units::{Time, grouped, rounded};
 

@@ -13,7 +13,7 @@ pub(crate) struct Spread {
 }
 
 impl Spread {
-    pub(in crate::plan) fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
+    pub(crate) fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
         const MOST_KEPT: usize = 1 << 20;
         let (mut kept, mut stride, mut count, mut sum, mut max) = (Vec::new(), 1_u64, 0_u64, 0.0, f64::MIN);
         for value in values {

@@ -71,7 +71,7 @@ pub(crate) enum Arrivals {
 
 /// A request as the generator will send it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Planned {
+pub(crate) struct Planned {
     /// At one request a second.
     due: f64,
     input: u32,
@@ -86,7 +86,7 @@ fn stratified(count: usize, random: &mut Stream) -> Vec<f64> {
 }
 
 /// `lengths` turns two independent shares from 0 to 1 into a request's input and output tokens.
-pub(super) fn plan(
+pub(crate) fn plan(
     count: usize,
     arrivals: Arrivals,
     seed: u64,
@@ -102,7 +102,7 @@ pub(super) fn plan(
     planned.collect()
 }
 
-pub(super) fn uniform(input: Lengths, output: Lengths) -> impl Fn(f64, f64) -> (u32, u32) {
+pub(crate) fn uniform(input: Lengths, output: Lengths) -> impl Fn(f64, f64) -> (u32, u32) {
     move |first, second| (input.at(first), output.at(second))
 }
 
@@ -116,7 +116,7 @@ pub(crate) struct Load {
 
 /// What a client saw of one request.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Served {
+pub(crate) struct Served {
     /// Its place in the plan.
     pub index: usize,
     pub output: u32,
@@ -133,7 +133,7 @@ impl Served {
 }
 
 /// In order of finishing. A request that is too large for the cache is left out.
-pub(super) fn run(cost: &ReplicaCost, limits: EngineLimits, planned: &[Planned], load: Load) -> Vec<Served> {
+pub(crate) fn run(cost: &ReplicaCost, limits: EngineLimits, planned: &[Planned], load: Load) -> Vec<Served> {
     let mut engine = ReplicaEngine::new(cost, limits, Time::ZERO);
     let mut served = Vec::with_capacity(planned.len());
     let mut sent = vec![FineTime::ZERO; planned.len()];
@@ -170,14 +170,14 @@ pub(super) fn run(cost: &ReplicaCost, limits: EngineLimits, planned: &[Planned],
 }
 
 /// Interpolates between neighbours, as NumPy and so the benchmark tools do.
-pub(super) fn percentile(values: &mut [f64], share: f64) -> Option<f64> {
+pub(crate) fn percentile(values: &mut [f64], share: f64) -> Option<f64> {
     let rank = values.len().checked_sub(1)? as f64 * share;
     let (_, &mut low, above) = values.select_nth_unstable_by(rank as usize, f64::total_cmp);
     let high = above.iter().copied().reduce(f64::min).unwrap_or(low);
     Some(low + (high - low) * rank.fract())
 }
 
-pub(super) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
+pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
     let (count, sum) = values.into_iter().fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
     (count > 0.0).then(|| sum / count)
 }
