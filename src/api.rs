@@ -4,8 +4,9 @@ use std::fmt;
 use std::path::Path;
 
 use crate::diagnostic::{Error, TomlFile};
-use crate::plan::{self, Sweep};
-use crate::{report, study};
+use crate::search::Sweep;
+use crate::search::size::{Options, size};
+use crate::{case, report, study};
 
 /// A study whose traces have been read, ready to simulate.
 pub struct Study(study::Study);
@@ -18,7 +19,7 @@ impl Study {
 
     /// The same for a study's text. Its paths are relative to `folder`.
     pub fn from_toml(text: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
-        study::Study::of_file(TomlFile { path: folder.as_ref().join("study.toml"), text: text.to_owned() }).map(Self)
+        study::Study::from_file(TomlFile { path: folder.as_ref().join("study.toml"), text: text.to_owned() }).map(Self)
     }
 
     /// Simulates every design on rayon's current thread pool, as `gpuplan run` does.
@@ -28,7 +29,8 @@ impl Study {
 
     /// Searches for the cheapest design that meets every SLA, as `gpuplan size` does.
     pub fn size(&self) -> Result<Results, Error> {
-        plan::size::size(&self.0, plan::size::Options::default(), &|| ()).map(Results)
+        let answer = size(&self.0, Options::default(), &|| ())?;
+        case::add_to(answer, &|| ()).map(Results)
     }
 }
 
@@ -44,12 +46,12 @@ impl Results {
 
     /// Every figure, as in `results.json`.
     pub fn to_json(&self) -> String {
-        report::json::of(&self.0)
+        report::json::render(&self.0)
     }
 }
 
 impl fmt::Display for Results {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(&report::table::of(&self.0))
+        f.write_str(&report::terminal::render(&self.0))
     }
 }

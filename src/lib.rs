@@ -43,7 +43,7 @@ mod cluster;
 
 mod sim;
 
-mod cost;
+mod ledger;
 
 mod load_test;
 
@@ -51,7 +51,11 @@ mod benchmark;
 
 mod results;
 
-mod plan;
+mod evaluate;
+
+mod search;
+
+mod case;
 
 mod calibrate;
 mod knee;

@@ -3,6 +3,7 @@
 mod batch;
 mod llm;
 pub(crate) mod predict;
+mod rule;
 mod solver;
 pub(crate) mod waits;
 

@@ -3,17 +3,17 @@
 //! The rules are fitted on the first half of the log alone. The second half shows how well they carry over.
 
 use rayon::prelude::*;
-use toml::{Table, Value};
 
-use crate::diagnostic::{Error, Result, from_toml};
-use crate::sim::{self, Detail, Fate};
-use crate::study::{Design, Study, Workloads};
+use super::rule::{Rule, RuleKey, with_rules};
+use crate::diagnostic::{Error, Result};
+use crate::evaluate::{Evaluator, Planner};
+use crate::sim::{Detail, Fate};
+use crate::study::{Design, Order, Role, Study, Workloads};
 use crate::units::Time;
 
 pub(crate) struct WaitFit {
     pub design: String,
-    /// Keys of a `[scheduler]` table.
-    pub rules: Table,
+    pub rules: Vec<Rule>,
     pub fitted_half: Comparison,
     pub held_out_half: Comparison,
 }
@@ -37,7 +37,7 @@ const SHARES: [f64; 4] = [0.5, 0.75, 0.9, 0.95];
 const LEAST_JOBS: usize = 100;
 
 impl Waits {
-    fn of(mut secs: Vec<f64>) -> Self {
+    fn from_secs(mut secs: Vec<f64>) -> Self {
         secs.sort_by(f64::total_cmp);
         let quantiles = SHARES.map(|share| secs.get((secs.len() as f64 * share) as usize).copied().unwrap_or(0.0));
         Self { mean: secs.iter().sum::<f64>() / secs.len().max(1) as f64, quantiles }
@@ -56,70 +56,71 @@ impl Waits {
     }
 }
 
+/// Today's design on half of the log.
 struct Half<'a> {
-    study: &'a Study,
+    evaluator: Evaluator<'a>,
     design: &'a Design,
-    /// The baseline's own scheduler, without the keys that are fitted.
-    typed: Table,
-    workloads: Workloads,
+}
+
+/// In seconds, of the scored jobs that have both.
+#[derive(Default)]
+struct PairedWaits {
+    recorded: Vec<f64>,
+    simulated: Vec<f64>,
 }
 
 impl Half<'_> {
-    /// Recorded and simulated, of the scored jobs that have both.
-    fn waits(&self, rules: &Table) -> Result<(Vec<f64>, Vec<f64>)> {
-        let scheduler = from_toml(self.typed.clone().into_iter().chain(rules.clone()).collect::<Table>())?;
-        let design = Design { scheduler, ..self.design.clone() };
-        let outcome =
-            sim::simulate(&self.workloads, &design, self.study.seed, Detail { jobs: true, ..Detail::default() })?;
-        let records = outcome.streams.iter().flat_map(|score| score.records.iter().flatten());
-        let pairs =
-            records.filter(|record| record.job.submit >= self.workloads.warmup).filter_map(|record| {
-                match record.fate {
-                    Fate::Completed { start, .. } => {
-                        Some((record.job.recorded_wait?.secs(), (start - record.job.submit).secs()))
-                    }
-                    _ => None,
-                }
-            });
-        Ok(pairs.unzip())
+    fn waits(&self, rules: &[Rule]) -> Result<PairedWaits> {
+        let design = Design { scheduler: with_rules(&self.design.scheduler, rules), ..self.design.clone() };
+        let detail = Detail { jobs: true, ..Detail::default() };
+        let outcome = self.evaluator.outcome_in_detail(&design, &self.evaluator.today(), detail)?;
+        let mut waits = PairedWaits::default();
+        for record in outcome.streams.iter().flat_map(|score| score.records.iter().flatten()) {
+            if record.job.submit >= self.evaluator.recorded.warmup
+                && let Fate::Completed { start, .. } = record.fate
+                && let Some(recorded) = record.job.recorded_wait
+            {
+                waits.recorded.push(recorded.secs());
+                waits.simulated.push((start - record.job.submit).secs());
+            }
+        }
+        Ok(waits)
     }
 
-    fn compare(&self, rules: &Table) -> Result<Comparison> {
-        let (recorded, plain) = self.waits(&Table::new())?;
+    fn compare(&self, rules: &[Rule]) -> Result<Comparison> {
+        let plain = self.waits(&[])?;
         Ok(Comparison {
-            jobs: recorded.len(),
-            recorded: Waits::of(recorded),
-            plain: Waits::of(plain),
-            fitted: Waits::of(self.waits(rules)?.1),
+            jobs: plain.recorded.len(),
+            recorded: Waits::from_secs(plain.recorded),
+            plain: Waits::from_secs(plain.simulated),
+            fitted: Waits::from_secs(self.waits(rules)?.simulated),
         })
     }
 }
 
-const FITTED_KEYS: [&str; 5] = ["recorded_holds", "size_boost", "per_user", "downtime", "holds"];
-
 pub(crate) fn fit(study: &Study, tick: &(dyn Fn() + Sync)) -> Result<WaitFit> {
-    let (design, mut typed) = baseline(study).map_err(|error| study.file.locate(error))?;
-    typed.retain(|key, _| !FITTED_KEYS.contains(&key));
+    let design = baseline(study)?;
     let mut all = study.workloads.clone();
-    all.services.iter_mut().for_each(|service| service.trace = Default::default());
+    for service in &mut all.services {
+        service.trace = Default::default();
+    }
     let middle = all.warmup + all.window().scaled(0.5);
-    let half = |workloads| Half { study, design: &design, typed: typed.clone(), workloads };
-    let (first, second) =
-        (half(all.between(Time::ZERO, all.warmup, middle)), half(Workloads { warmup: middle, ..all }));
-    let recorded = first.waits(&Table::new())?.0;
+    let half = |workloads| Half { evaluator: Evaluator::new(study, workloads), design: &design };
+    let first = half(all.between(Time::ZERO, all.warmup, middle));
+    let second = half(Workloads { warmup: middle, ..all });
+    let recorded = first.waits(&[])?.recorded;
     if recorded.len() < LEAST_JOBS {
         let cause = format!(
             "only {} jobs in the first half of the log have a recorded wait, and {LEAST_JOBS} are needed",
             recorded.len()
         );
-        return Err(study.file.locate(
-            Error::new(cause).help("export a longer log with start times, or map its `wait` column").under("jobs"),
-        ));
+        let help = "export a longer log with start times, or map its `wait` column";
+        return Err(study.file.locate(Error::new(cause).help(help).under("jobs")));
     }
-    let recorded = Waits::of(recorded);
-    let rules = descend(&options(&first, recorded), |rules| {
+    let recorded = Waits::from_secs(recorded);
+    let rules = descend(&candidates(&first, recorded), |rules| {
         tick();
-        Ok(Waits::of(first.waits(rules)?.1).distance(recorded))
+        Ok(Waits::from_secs(first.waits(rules)?.simulated).distance(recorded))
     })?;
     Ok(WaitFit {
         design: design.name.clone(),
@@ -129,71 +130,66 @@ pub(crate) fn fit(study: &Study, tick: &(dyn Fn() + Sync)) -> Result<WaitFit> {
     })
 }
 
-fn baseline(study: &Study) -> Result<(Design, Table)> {
-    let tables = study.families.iter().map(|family| (family, family.table_of(&family.choice(0))));
-    let is_only = study.families.len() == 1 && study.families[0].count() == 1;
-    let mut marked = tables.filter(|(_, table)| is_only || table.get("baseline") == Some(&Value::Boolean(true)));
-    let unmarked = || Error::new("no design is marked as today's").help("give it `baseline = true`").under("designs");
-    let (family, table) = marked.next().ok_or_else(unmarked)?;
-    let planner = crate::plan::Planner::new(study);
-    let design = planner.complete(study.design(family, &family.choice(0))?, &planner.required)?;
-    Ok((design, study.scheduler_of(&table)))
+/// A study's only design needs no mark.
+fn baseline(study: &Study) -> Result<Design> {
+    for family in &study.families {
+        let spec = study.spec(family, &family.choice(0))?;
+        if spec.role() == Role::Baseline || study.design_count() == 1 {
+            return Planner::new(study).design(&spec);
+        }
+    }
+    let error = Error::new("no design is marked as today's").help("give it `baseline = true`");
+    Err(study.file.locate(error.under("designs")))
 }
 
 /// A rule must take this share off the distance to be worth adding.
 const LEAST_GAIN: f64 = 0.05;
 
-/// Changes one key at a time, always the one that helps most.
-fn descend(options: &[(&str, Option<Value>)], distance: impl Fn(&Table) -> Result<f64> + Sync) -> Result<Table> {
-    let mut best = (distance(&Table::new())?, Table::new());
-    for _ in 0..2 * FITTED_KEYS.len() {
-        let trials = options.par_iter().map(|(key, value)| {
-            let mut rules = best.1.clone();
-            rules.remove(*key);
-            rules.extend(value.clone().map(|value| ((*key).to_owned(), value)));
-            Ok((distance(&rules)?, rules))
-        });
-        let trials: Vec<(f64, Table)> = trials.collect::<Result<_>>()?;
-        match trials.into_iter().min_by(|a, b| a.0.total_cmp(&b.0)) {
-            Some(better) if better.0 < best.0 * (1.0 - LEAST_GAIN) => best = better,
-            _ => break,
-        }
+/// Sets or clears one key at a time, always the one that helps most.
+fn descend(candidates: &[Rule], distance: impl Fn(&[Rule]) -> Result<f64> + Sync) -> Result<Vec<Rule>> {
+    let mut best: Vec<Rule> = Vec::new();
+    let mut least = distance(&best)?;
+    for _ in 0..2 * RuleKey::ALL.len() {
+        let without = |key: RuleKey| best.iter().copied().filter(move |rule| rule.key() != key);
+        let mut trials: Vec<Vec<Rule>> =
+            candidates.iter().map(|rule| without(rule.key()).chain([*rule]).collect()).collect();
+        trials.extend(RuleKey::ALL.map(|key| without(key).collect()));
+        let distances: Vec<f64> = trials.par_iter().map(|rules| distance(rules)).collect::<Result<_>>()?;
+        let nearest = trials.into_iter().zip(distances).min_by(|(_, a), (_, b)| a.total_cmp(b));
+        let Some((rules, distance)) = nearest.filter(|(_, distance)| *distance < least * (1.0 - LEAST_GAIN)) else {
+            break;
+        };
+        best = rules;
+        least = distance;
     }
-    Ok(best.1)
+    Ok(best)
 }
 
-/// Each key with each value that is worth trying, and with none.
-fn options(half: &Half, recorded: Waits) -> Vec<(&'static str, Option<Value>)> {
-    let jobs = || half.workloads.streams.iter().flat_map(|stream| &stream.trace.jobs);
-    let minutes = |secs: f64| Value::from(format!("{}m", (secs / 60.0).ceil().clamp(1.0, 1e6)));
-    let pair = |a: (&str, Value), b: (&str, Value)| {
-        Value::from(Table::from_iter([a, b].map(|(key, value)| (key.to_owned(), value))))
-    };
-    let mut all: Vec<(&str, Value)> = Vec::new();
-    all.extend(jobs().any(|job| job.eligible_after.is_some()).then_some(("recorded_holds", true.into())));
-    if half.design.scheduler.order != crate::study::Order::Sjf {
-        all.extend([1.0, 4.0, 16.0, 64.0].map(|times| ("size_boost", minutes(recorded.mean * times))));
+fn candidates(half: &Half, recorded: Waits) -> Vec<Rule> {
+    let jobs = || half.evaluator.recorded.streams.iter().flat_map(|stream| &stream.trace.jobs);
+    let minutes = |secs: f64| (secs / 60.0).ceil().clamp(1.0, 1e6) as u64;
+    let mut rules = Vec::new();
+    if jobs().any(|job| job.eligible_after.is_some()) {
+        rules.push(Rule::RecordedHolds);
+    }
+    if half.design.scheduler.order != Order::Sjf {
+        rules.extend([1.0, 4.0, 16.0, 64.0].map(|times| Rule::SizeBoost { minutes: minutes(recorded.mean * times) }));
     }
     if jobs().any(|job| job.user.is_some()) {
-        let one = |key: &str, most: u64| {
-            ("per_user", Value::from(Table::from_iter([(key.to_owned(), (most as i64).into())])))
-        };
-        all.extend([2, 3, 5, 8, 12, 20, 32, 50, 80].map(|most| one("jobs", most)));
+        rules.extend([2, 3, 5, 8, 12, 20, 32, 50, 80].map(Rule::JobsPerUser));
         // A limit below the largest job would make that job unplaceable.
-        let largest =
-            half.study.workloads.streams.iter().flat_map(|it| &it.trace.jobs).map(|job| job.gpus.rounded_up()).max();
-        let shares = [1, 2, 3, 4, 6].map(|eighths| half.design.gpus() * eighths / 8);
-        all.extend(
-            shares.into_iter().filter(|most| *most >= largest.unwrap_or(0).max(1).into()).map(|most| one("gpus", most)),
-        );
+        let all_jobs = half.evaluator.study.workloads.streams.iter().flat_map(|stream| &stream.trace.jobs);
+        let largest = all_jobs.map(|job| job.gpus.rounded_up()).fold(1, u32::max);
+        let limits = [1, 2, 3, 4, 6].map(|eighths| (half.design.gpus() * eighths / 8) as u32);
+        rules.extend(limits.into_iter().filter(|gpus| *gpus >= largest).map(Rule::GpusPerUser));
     }
-    for (every, lasts) in [("7d", "8h"), ("14d", "8h"), ("14d", "24h"), ("28d", "24h")] {
-        all.push(("downtime", pair(("every", every.into()), ("lasts", lasts.into()))));
+    for (every_days, lasts_hours) in [(7, 8), (14, 8), (14, 24), (28, 24)] {
+        rules.push(Rule::Downtime { every_days, lasts_hours });
     }
     for share in [0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 0.7] {
-        let holds =
-            |part: f64| ("holds", pair(("share", share.into()), ("mean", minutes(recorded.mean * part / share))));
-        all.extend([0.15, 0.3, 0.45, 0.6, 0.75, 0.9].map(holds));
+        for part_of_wait in [0.15, 0.3, 0.45, 0.6, 0.75, 0.9] {
+            rules.push(Rule::Holds { share, mean_minutes: minutes(recorded.mean * part_of_wait / share) });
+        }
     }
-    all.into_iter().map(|(key, value)| (key, Some(value))).chain(FITTED_KEYS.map(|key| (key, None))).collect()
+    rules
 }

@@ -90,7 +90,7 @@ impl<'a> Config<'a> {
     fn check_is_decoder(&self) -> Result<()> {
         let classes = self.get("architectures").and_then(Value::as_array).map_or(&[][..], Vec::as_slice);
         let generates =
-            |class: &str| ["CausalLM", "LMHead", "ConditionalGeneration"].iter().any(|it| class.contains(it));
+            |class: &str| ["CausalLM", "LMHead", "ConditionalGeneration"].iter().any(|suffix| class.contains(suffix));
         let is_encoder = !classes.is_empty() && !classes.iter().filter_map(Value::as_str).any(generates);
         let has_state_space = ["state_size", "mamba_d_state", "ssm_state_size", "linear_num_key_heads"]
             .iter()
@@ -199,7 +199,10 @@ mod tests {
             "first_k_dense_replace": 3, "kv_lora_rank": 512, "q_lora_rank": 1536, "qk_nope_head_dim": 128,
             "qk_rope_head_dim": 64 }))
         .unwrap();
-        assert_eq!([deepseek.parameters(), deepseek.active_parameters()].map(|it| (it / 1e9).floor()), [671.0, 37.0]);
+        assert_eq!(
+            [deepseek.parameters(), deepseek.active_parameters()].map(|count| (count / 1e9).floor()),
+            [671.0, 37.0]
+        );
         assert_eq!(deepseek.kv_values_per_token(), 61.0 * 576.0);
     }
 

@@ -206,7 +206,8 @@ impl Mig {
 
     pub(super) fn why_not(&self, profiles: &[ProfileId]) -> String {
         let total = |size: fn(&Profile) -> usize| profiles.iter().map(|id| size(self.get(*id))).sum::<usize>();
-        let (compute, memory) = (total(|it| it.compute as usize), total(|it| it.memory_slices.into()));
+        let compute = total(|profile| profile.compute as usize);
+        let memory = total(|profile| profile.memory_slices.into());
         if compute > self.compute_slices as usize {
             format!("these need {compute} compute slices, and it has {}", self.compute_slices)
         } else if memory > self.memory_slices.into() {

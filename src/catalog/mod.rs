@@ -23,7 +23,7 @@ use serde::de::DeserializeOwned;
 pub(crate) use gpu::{Gpu, GpuEntry, Interconnect};
 pub(crate) use mig::{Mig, Profile, ProfileId};
 pub(crate) use model::{Model, ModelEntry};
-pub(crate) use node::{Network, NodeEntry, NodeType, date};
+pub(crate) use node::{Network, NodeEntry, NodeType, Provider, date};
 
 use crate::diagnostic::{Error, Result, suggest};
 

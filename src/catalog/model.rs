@@ -116,7 +116,8 @@ impl Model {
     /// Keys and values that one token adds to the cache.
     pub fn kv_values_per_token(&self) -> f64 {
         let plain = 2.0 * f64::from(self.kv_heads) * f64::from(self.head_dim);
-        f64::from(self.layers) * self.latent.map_or(plain, |it| f64::from(it.kv_rank) + f64::from(it.rope_dim))
+        f64::from(self.layers)
+            * self.latent.map_or(plain, |latent| f64::from(latent.kv_rank) + f64::from(latent.rope_dim))
     }
 }
 

@@ -27,6 +27,23 @@ impl fmt::Display for Network {
     }
 }
 
+/// Who rents a node out. `size` compares buying with the cheapest offer of each kind.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Provider {
+    /// A large cloud, or anyone else.
+    General,
+    /// A cloud that rents only GPUs, usually for less.
+    GpuCloud,
+}
+
+impl Provider {
+    /// Studies may rely on the name alone to say it.
+    fn implied_by(node_name: &str) -> Self {
+        if node_name.starts_with("gpu-cloud") { Self::GpuCloud } else { Self::General }
+    }
+}
+
 /// Prices for one node-hour.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Serialize, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -45,6 +62,18 @@ pub(crate) struct Hourly {
     pub spot: Option<Money>,
 }
 
+impl Hourly {
+    pub fn times(self, factor: f64) -> Self {
+        let scaled = |rate: Option<Money>| rate.map(|rate| rate * factor);
+        Self {
+            on_demand: scaled(self.on_demand),
+            reserved_1y: scaled(self.reserved_1y),
+            reserved_3y: scaled(self.reserved_3y),
+            spot: scaled(self.spot),
+        }
+    }
+}
+
 #[derive(Clone, Debug)]
 pub(crate) struct NodeType {
     pub name: String,
@@ -59,6 +88,7 @@ pub(crate) struct NodeType {
     /// Either figure was derived from the parts, because the entry did not give it.
     pub power_is_assumed: bool,
     pub hourly: Hourly,
+    pub provider: Provider,
     pub interconnect: Interconnect,
     pub network: Network,
     /// How fast it reads training data.
@@ -71,6 +101,15 @@ pub(crate) struct NodeType {
 
 impl NodeType {
     pub const MOST_GPUS: u32 = 64;
+
+    pub fn gpu_name(&self) -> Option<&str> {
+        self.gpu.as_ref().map(|gpu| gpu.name.as_str())
+    }
+
+    /// What its price is shared over: its GPUs or, if it has none, its CPUs.
+    pub fn billing_units(&self) -> f64 {
+        if self.gpus > 0 { self.gpus.into() } else { self.cpus.map_or(1.0, Cpus::count) }
+    }
 
     /// A node with nothing known but its GPUs, for questions about speed alone.
     pub fn holding(gpu: &Arc<Gpu>, gpus: u32) -> Result<Self> {
@@ -103,6 +142,8 @@ pub(crate) struct NodeEntry {
     /// To rent one for an hour.
     #[serde(default)]
     hourly: Hourly,
+    /// Who rents it out. By default `general`, or `gpu-cloud` if its name starts with that.
+    provider: Option<Provider>,
     /// Inside the node. By default the GPU's usual one.
     interconnect: Option<Interconnect>,
     /// Between nodes. By default `infiniband`.
@@ -177,6 +218,7 @@ impl NodeEntry {
             peak_power,
             power_is_assumed: self.idle_power.is_none() || self.peak_power.is_none(),
             hourly: self.hourly,
+            provider: self.provider.unwrap_or_else(|| Provider::implied_by(name)),
             interconnect: self.interconnect.or(gpu.as_ref().map(|gpu| gpu.interconnect)).unwrap_or(Interconnect::Pcie),
             network: self.network.unwrap_or_default(),
             storage: self.storage,

@@ -52,8 +52,10 @@ pub(crate) struct Switch {
 impl Quote {
     pub(super) fn checked(self) -> Result<Self> {
         optional("life", self.life, 1..=30)?;
-        optional("nodes", self.switch.map(|it| it.nodes), 1..=100_000).map_err(|error| error.under("switch"))?;
-        optional("rack_units", self.switch.map(|it| it.rack_units), 0..=100).map_err(|error| error.under("switch"))?;
+        optional("nodes", self.switch.map(|switch| switch.nodes), 1..=100_000)
+            .map_err(|error| error.under("switch"))?;
+        optional("rack_units", self.switch.map(|switch| switch.rack_units), 0..=100)
+            .map_err(|error| error.under("switch"))?;
         Ok(self)
     }
 }

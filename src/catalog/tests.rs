@@ -13,8 +13,10 @@ fn entry<T: DeserializeOwned>(text: &str) -> T {
 
 /// Placed states, maximal ones, the multisets among those, and all feasible multisets.
 fn layout_counts(profiles: &[&Profile]) -> [usize; 4] {
-    let placements: Vec<(usize, u8)> =
-        (0..).zip(profiles).flat_map(|(id, it)| it.starts.iter().map(move |start| (id, it.mask(*start)))).collect();
+    let placements: Vec<(usize, u8)> = (0..)
+        .zip(profiles)
+        .flat_map(|(id, profile)| profile.starts.iter().map(move |start| (id, profile.mask(*start))))
+        .collect();
     let mut states = vec![(0u8, Vec::new())];
     for (id, mask) in &placements {
         let free = states.iter().filter(|(used, _)| used & mask == 0);
@@ -134,7 +136,7 @@ fn own_price_keeps_the_other_rates_but_not_their_date() {
     let mut catalog = Catalog::builtin();
     catalog.add_node("deal", entry("like = 'aws-p5.48xlarge'\nhourly = { reserved-1y = 30 }")).unwrap();
     let node = catalog.node("deal").unwrap();
-    assert_eq!((node.hourly.on_demand, node.hourly.reserved_1y), (Some(Money(55.04)), Some(Money(30.0))));
+    assert_eq!((node.hourly.on_demand, node.hourly.reserved_1y), (Some(Money::new(55.04)), Some(Money::new(30.0))));
     assert_eq!(node.priced_on, None);
 }
 

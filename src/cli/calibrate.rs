@@ -57,7 +57,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
 }
 
 fn fit_waits(study: &Path, target: Target, out: &mut dyn Write) -> Result<()> {
-    let (study, bar) = (Study::read(study)?, progress(0, "replays"));
+    let study = Study::read(study)?;
+    let bar = progress(0, "replays");
     target.check()?;
     let fit = calibrate::waits::fit(&study, &|| bar.inc(1))?;
     drop(bar);

@@ -13,7 +13,7 @@ use crate::report::json;
 #[derive(clap::Args)]
 pub(super) struct Args {
     #[command(subcommand)]
-    part: Option<Part>,
+    topic: Option<Topic>,
     /// Print JSON, with every figure and its source
     #[arg(long, global = true)]
     json: bool,
@@ -23,7 +23,7 @@ pub(super) struct Args {
 }
 
 #[derive(clap::Subcommand)]
-enum Part {
+enum Topic {
     /// Memory, bandwidth, compute and power
     Gpus,
     /// Language models, and models with built-in batch times
@@ -40,15 +40,15 @@ enum Part {
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let catalog = Library::read(&args.include, Catalog::builtin())?.catalog;
-    let listing = match &args.part {
+    let listing = match &args.topic {
         None => Listing::joined([catalog::gpus, catalog::models, catalog::nodes].map(|list| list(&catalog))),
-        Some(Part::Gpus) => catalog::gpus(&catalog),
-        Some(Part::Models) => catalog::models(&catalog),
-        Some(Part::Nodes) => catalog::nodes(&catalog),
-        Some(Part::Mig { gpu }) => {
+        Some(Topic::Gpus) => catalog::gpus(&catalog),
+        Some(Topic::Models) => catalog::models(&catalog),
+        Some(Topic::Nodes) => catalog::nodes(&catalog),
+        Some(Topic::Mig { gpu }) => {
             let gpu = catalog.gpu(gpu)?;
             catalog::mig(gpu, gpu.require_mig()?)
         }
     };
-    print(out, &if args.json { json::of(&listing.json) } else { listing.text })
+    print(out, &if args.json { json::render(&listing.json) } else { listing.text })
 }

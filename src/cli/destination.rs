@@ -56,7 +56,7 @@ impl Destination {
         mut summary: String,
         out: &mut dyn Write,
     ) -> Result<()> {
-        let json = report::json::of(results);
+        let json = report::json::render(results);
         if let Some(folder) = self.folder() {
             let files = report(results);
             let mut staged = Staged::new(self.overwrite, Signature::ByName);
@@ -89,7 +89,7 @@ pub(super) fn save_report(
     }
     staged.commit_and_remove(files.absent.iter().map(|name| folder.join(name)))?;
     // The browser comes last, so that its failure does not cost the results of a long run.
-    match pdf.of(&files.page)? {
+    match pdf.print(&files.page)? {
         Some(bytes) => may_print.and_then(|()| Target::in_results(&printed, overwrite).save(bytes))?,
         None if is_outdated => note(&format!("{} shows earlier results; --pdf prints it again", printed.display())),
         None => {}

@@ -58,7 +58,8 @@ fn growth(text: &str) -> Result<f64, &'static str> {
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let target = Target { path: &args.out, overwrite: Overwrite { force: args.force }, signature: Signature::None };
     target.check()?;
-    let (catalog, timezone) = (Catalog::builtin(), args.reading.timezone()?);
+    let catalog = Catalog::builtin();
+    let timezone = args.reading.timezone()?;
     let mut inputs = args.reading.read(&args.files, &catalog)?;
     if let Some((source, kind)) = args.described() {
         let workload = Workload::read(&source, kind, &timezone)?;
@@ -86,7 +87,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         open.for_each(|warning| warn(&warning.about(&source.path)));
     }
     draft.notes.iter().for_each(|sentence| note(sentence));
-    let (found, path) = (draft.found.join("\n"), printable(&args.out.to_string_lossy()).into_owned());
+    let found = draft.found.join("\n");
+    let path = printable(&args.out.to_string_lossy()).into_owned();
     print(
         out,
         &format!(
@@ -103,11 +105,14 @@ impl Args {
         source.set("preset", preset.into());
         let amounts =
             [("users", self.users), ("requests_per_day", self.requests_per_day), ("busy_gpus", self.busy_gpus)];
-        amounts
-            .into_iter()
-            .filter_map(|(key, amount)| Some((key, amount?)))
-            .for_each(|(key, amount)| source.set(key, amount.into()));
-        self.launch.iter().for_each(|date| source.set("launch", date.as_str().into()));
+        for (key, amount) in amounts {
+            if let Some(amount) = amount {
+                source.set(key, amount.into());
+            }
+        }
+        if let Some(date) = &self.launch {
+            source.set("launch", date.as_str().into());
+        }
         Some((source, if ["training", "experiments"].contains(&preset) { Kind::Jobs } else { Kind::Requests }))
     }
 }

@@ -85,12 +85,13 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     bar.finish_and_clear();
     let results = results?;
     let summary = report::knee::summary(&results, args.all);
-    args.destination.deliver(SAVED, &results, report::files::of_knee, summary, out)
+    args.destination.deliver(SAVED, &results, report::files::for_knee, summary, out)
 }
 
 impl Args {
     fn question(&self) -> Result<Question> {
-        let (serving, usual) = (&self.serving, EngineLimits::default());
+        let serving = &self.serving;
+        let usual = EngineLimits::default();
         let sizes = self.sizes()?;
         let has_tokens = !matches!(sizes, Sizes::Uncounted);
         serving.refuse_token_options(has_tokens)?;
@@ -157,7 +158,7 @@ impl Args {
         offers.retain(|offer| {
             let holds_it = |node: &&Arc<NodeType>| {
                 node.gpus >= offer.device.part.gpus()
-                    && node.gpu.as_ref().map(|it| &it.name) == offer.device.gpu().map(|it| &it.name)
+                    && node.gpu.as_ref().map(|gpu| &gpu.name) == offer.device.gpu().map(|gpu| &gpu.name)
             };
             self.node.is_empty() || nodes.iter().any(holds_it)
         });

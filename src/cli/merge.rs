@@ -7,7 +7,7 @@ use super::destination::Destination;
 use super::publish::Publish;
 use super::report::read_saved;
 use crate::diagnostic::{Error, Place, Result};
-use crate::plan::shard::{Part, Shard, merge};
+use crate::search::shard::{Shard, ShardResults, merge};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -26,7 +26,7 @@ pub(super) fn part_path(folder: &Path, shard: Shard) -> PathBuf {
     folder.join(part_name(shard))
 }
 
-pub(super) fn read_part(path: &Path) -> Result<Part> {
+pub(super) fn read_part(path: &Path) -> Result<ShardResults> {
     serde_json::from_slice(&read_saved(path)?).map_err(|error| {
         Error::new(format!("this is not a whole shard: {error}"))
             .at(Place::line(path, error.line()))
@@ -43,7 +43,7 @@ fn parts_in(folder: &Path) -> Result<Vec<PathBuf>> {
     paths.retain(|path| {
         path.file_name()
             .and_then(|name| name.to_str())
-            .is_some_and(|it| it.starts_with("shard-") && it.ends_with(".json"))
+            .is_some_and(|name| name.starts_with("shard-") && name.ends_with(".json"))
     });
     paths.sort();
     if paths.is_empty() {

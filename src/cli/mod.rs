@@ -107,7 +107,7 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Merge(args) => merge::run(args, out),
         Command::Synth(args) => synth::run(&args, out),
         Command::Catalog(args) => catalog::run(&args, out),
-        Command::Schema => output::print(out, &crate::report::json::of(&crate::study::schema())),
+        Command::Schema => output::print(out, &crate::report::json::render(&crate::study::schema())),
         Command::Completions { shell } => output::to_pipe(out.write_all(&completions(shell))),
     }?;
     Ok(ExitCode::SUCCESS)

@@ -43,7 +43,7 @@ impl Pdf {
     }
 
     /// Nothing unless it was asked for.
-    pub fn of(&self, page: &str) -> Result<Option<Vec<u8>>> {
+    pub fn print(&self, page: &str) -> Result<Option<Vec<u8>>> {
         self.pdf.then(|| print(&browser()?, page)).transpose()
     }
 }
@@ -69,7 +69,8 @@ fn print(browser: &Path, page: &str) -> Result<Vec<u8>> {
     let run = || {
         // Not hidden, and with a profile of its own, so that a browser that is already open plays no part.
         let folder = tempfile::Builder::new().prefix("gpuplan-").tempdir()?;
-        let [source, pdf, log, profile] = ["page.html", "page.pdf", "log", "profile"].map(|it| folder.path().join(it));
+        let [source, pdf, log, profile] =
+            ["page.html", "page.pdf", "log", "profile"].map(|name| folder.path().join(name));
         std::fs::write(&source, page)?;
         let option = |name: &str, path: &Path| OsString::from_iter([name.as_ref(), path.as_os_str()]);
         let mut command = Command::new(browser);
@@ -102,7 +103,7 @@ fn finish(mut child: Child) -> std::io::Result<()> {
 
 #[cfg(unix)]
 fn is_owned_by_root(file: &Path) -> bool {
-    file.metadata().is_ok_and(|it| std::os::unix::fs::MetadataExt::uid(&it) == 0)
+    file.metadata().is_ok_and(|metadata| std::os::unix::fs::MetadataExt::uid(&metadata) == 0)
 }
 
 #[cfg(not(unix))]

@@ -69,7 +69,8 @@ fn share(text: &str) -> Result<f64, String> {
 /// Says whether all is as it was, which it is unless `--against` finds drift.
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
     args.destination.check(&[SAVED], "profile")?;
-    let (catalog, timezone) = (Catalog::builtin(), args.reading.timezone()?);
+    let catalog = Catalog::builtin();
+    let timezone = args.reading.timezone()?;
     let earlier = args.against.as_deref().map(saved).transpose()?;
     let inputs = args.reading.read(&args.files, &catalog)?;
     let options = Options {
@@ -79,7 +80,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
         thresholds: args.thresholds(&inputs)?,
         model: args.reading.model.as_deref(),
         gpu: args.reading.gpu.as_deref(),
-        gpu_hour: args.gpu_hour.map(Money),
+        gpu_hour: args.gpu_hour.map(Money::new),
     };
     let mut profile = profile(&inputs, &options)?;
     profile.drift = earlier.map(|earlier| drift(&earlier, &profile, args.tolerance.unwrap_or(0.2)));
@@ -88,7 +89,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
     }
     profile.telemetry.iter().flat_map(|telemetry| &telemetry.warnings).for_each(warn);
 
-    args.destination.deliver(SAVED, &profile, report::files::of_profile, report::profile::summary(&profile), out)?;
+    args.destination.deliver(SAVED, &profile, report::files::for_profile, report::profile::summary(&profile), out)?;
     Ok(profile.drift.is_none_or(|drift| drift.is_empty()))
 }
 

@@ -11,7 +11,7 @@ use super::overwrite::Signature;
 use super::refuse;
 use super::save::Staged;
 use crate::diagnostic::{Error, Result, printable};
-use crate::plan::Replay;
+use crate::evaluate::Replay;
 use crate::report;
 use crate::results::{Featured, Results};
 use crate::sim::Detail;
@@ -81,7 +81,7 @@ impl Publish {
         let page = self.folder().map(|folder| self.save(folder, study, results));
         results.warnings.iter().for_each(warn);
         let is_json = self.destination.json;
-        print(out, &if is_json { report::json::of(results) } else { report::table::of(results) })?;
+        print(out, &if is_json { report::json::render(results) } else { report::terminal::render(results) })?;
         match page.transpose()?.zip(self.folder()) {
             Some((page, folder)) if !is_json => {
                 let [folder, page] = [folder, &page].map(|path| printable(&path.to_string_lossy()).into_owned());
@@ -94,7 +94,7 @@ impl Publish {
     /// Gives the path of the report's page.
     fn save(&self, folder: &Path, study: Option<&Study>, results: &Results) -> Result<PathBuf> {
         let Destination { pdf, overwrite, .. } = &self.destination;
-        let (json, files) = rayon::join(|| report::json::of(results), || report::files::of_study(results));
+        let (json, files) = rayon::join(|| report::json::render(results), || report::files::for_study(results));
         let mut files = files?;
         let mut staged = Staged::new(*overwrite, Signature::ByName);
         staged.add(&folder.join(SAVED), json)?;
@@ -115,7 +115,7 @@ impl Publish {
         let jobs = self.csv.contains(&Rows::Jobs);
         let requests = self.csv.contains(&Rows::Requests);
         let Some(study) = study.filter(|_| jobs || requests) else { return Ok(()) };
-        let replay = Replay::of(study, featured, Detail { jobs, requests, timeline: false })?;
+        let replay = Replay::new(study, featured, Detail { jobs, requests, timeline: false })?;
         if jobs {
             staged.add_with(&path(Rows::Jobs), &|file| report::records::jobs(&replay, file))?;
         }

@@ -31,9 +31,9 @@ pub(super) struct Args {
 type Reader = fn(&Path) -> Result<Files>;
 
 const SAVED: [(&str, Reader); 3] = [
-    ("results.json", |path| files::of_study(&read(path)?)),
-    ("profile.json", |path| Ok(files::of_profile(&read(path)?))),
-    ("knee.json", |path| Ok(files::of_knee(&read(path)?))),
+    ("results.json", |path| files::for_study(&read(path)?)),
+    ("profile.json", |path| Ok(files::for_profile(&read(path)?))),
+    ("knee.json", |path| Ok(files::for_knee(&read(path)?))),
 ];
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {

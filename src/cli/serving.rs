@@ -76,7 +76,8 @@ impl Serving {
         if let Some((path, name)) = self.config().zip(self.model()) {
             catalog.add_model(&name, ModelEntry::from_config(path))?;
             let model = catalog.model(&name)?;
-            let (billions, source) = (rounded(model.parameters() / 1e9, 2), model.source.as_deref().unwrap_or(""));
+            let billions = rounded(model.parameters() / 1e9, 2);
+            let source = model.source.as_deref().unwrap_or("");
             note(&format!("{name} has {billions} billion parameters, by {source}"));
         }
         Library::read(included, catalog)

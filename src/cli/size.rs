@@ -8,9 +8,10 @@ use super::output::{self, progress};
 use super::publish::Publish;
 use super::remote::{Remote, Task};
 use crate::diagnostic::Result;
-use crate::plan::size::{Options, size};
-use crate::report;
+use crate::evaluate::warnings;
+use crate::search::size::{Options, size};
 use crate::study::Study;
+use crate::{case, report};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
@@ -36,7 +37,7 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     args.publish.check()?;
     let study = Study::read(&args.study)?;
     args.publish.check_rows(&study)?;
-    crate::plan::of_length(&study).iter().for_each(output::warn);
+    warnings::of_length(&study).iter().for_each(output::warn);
     let results = if args.remote.is_asked() {
         let switches =
             [("--most-demand", args.most_demand), ("--quick", args.quick)].into_iter().filter(|(_, is_on)| *is_on);
@@ -44,11 +45,14 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
         args.remote.size(&Task::new(&args.study, &args.publish.destination, threads)?, options.collect())?
     } else {
         let bar = progress(0, "designs simulated");
-        let options =
-            Options { most_designs: args.max_designs as usize, most_demand: args.most_demand, with_case: !args.quick };
-        size(&study, options, &|| bar.inc(1))?
+        let options = Options { most_designs: args.max_designs as usize, most_demand: args.most_demand };
+        let tick = || bar.inc(1);
+        let answer = size(&study, options, &tick)?;
+        if args.quick { answer.results } else { case::add_to(answer, &tick)? }
     };
     args.publish.results(Some(&study), &results, out)?;
-    report::table::failure(&results).iter().for_each(output::error);
+    if let Some(failure) = report::failure::explain(&results) {
+        output::error(&failure);
+    }
     Ok(results.recommended.is_some())
 }

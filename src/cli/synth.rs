@@ -91,13 +91,15 @@ fn generate(args: &Args) -> Result<Writer> {
     let burstiness = burstiness.map_err(|line| Error::from_line(&line))?;
     let requests = |preset: Preset| -> Result<Writer> {
         args.allow_only(&["per-day", "shape", "burstiness"])?;
-        let (rhythm, per_day) = (args.shape.unwrap_or(preset.rhythm()), args.per_day.unwrap_or(40_000));
+        let rhythm = args.shape.unwrap_or(preset.rhythm());
+        let per_day = args.per_day.unwrap_or(40_000);
         let trace = synth::requests(preset, rhythm, burstiness, per_day.into(), length, args.seed)?;
         Ok(Box::new(move |out| write_requests(&trace, out)))
     };
     let jobs = |mix: JobMix| -> Result<Writer> {
         args.allow_only(&["gpus", "shape", "burstiness"])?;
-        let (rhythm, gpus) = (args.shape.unwrap_or(Rhythm::Office), args.gpus.unwrap_or(32));
+        let rhythm = args.shape.unwrap_or(Rhythm::Office);
+        let gpus = args.gpus.unwrap_or(32);
         let trace = synth::jobs(mix, rhythm, burstiness, gpus.into(), length, args.seed)?;
         Ok(Box::new(move |out| write_jobs(&trace, out)))
     };

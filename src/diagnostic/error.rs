@@ -49,7 +49,9 @@ impl Place {
         let start = text.floor_char_boundary(span.start);
         let end = text.floor_char_boundary(span.end).max(start);
         let clean = |part: &str| printable(&part.replace('\t', " ")).into_owned();
-        let (before, marked, after) = (clean(&text[..start]), clean(&text[start..end]), clean(&text[end..]));
+        let before = clean(&text[..start]);
+        let marked = clean(&text[start..end]);
+        let after = clean(&text[end..]);
         let span = before.len()..before.len() + marked.len();
         Self { excerpt: Some((before + &marked + &after, span)), ..Self::line(path, line) }
     }

@@ -60,7 +60,7 @@ fn deepest(value: &Spanned<DeValue>, keys: &[String], marks_key: bool) -> Option
             // The key may stand in one of the tables that a sweep tries.
             None => {
                 let tried = value.get_ref().get("try")?.get_ref().as_array()?.iter().rev();
-                return tried.filter_map(|it| deepest(it, keys, marks_key)).max_by_key(|(depth, _)| *depth);
+                return tried.filter_map(|table| deepest(table, keys, marks_key)).max_by_key(|(depth, _)| *depth);
             }
         },
         _ => return None,

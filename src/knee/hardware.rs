@@ -45,7 +45,7 @@ impl Offer {
             };
             let offers = nodes.iter().filter(holds_it);
             let offers = offers.map(|node| Self::on(node, part, node.gpus / for_gpus * replicas, node_price));
-            let priced = offers.filter_map(|offer| Some((offer.price.as_ref()?.per_replica_hour.0, offer)));
+            let priced = offers.filter_map(|offer| Some((offer.price.as_ref()?.per_replica_hour, offer)));
             priced.min_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, offer)| offer).or_else(|| {
                 let node = Arc::new(NodeType::holding(gpu, for_gpus).ok()?);
                 Some(Self { device: Device { node, part }, price: None })
@@ -64,9 +64,10 @@ mod tests {
     fn replica_pays_its_share_of_the_cheapest_node_that_holds_it() {
         let catalog = Catalog::builtin();
         let nodes = ["aws-p4de.24xlarge", "gcp-a2-ultragpu-1g"].map(|name| catalog.node(name).unwrap());
-        let price = |node: &NodeType| Some(Money(if node.gpus == 8 { 56.0 } else { 3.5 }));
+        let price = |node: &NodeType| Some(Money::new(if node.gpus == 8 { 56.0 } else { 3.5 }));
         let offers = Offer::parts_of(catalog.gpu("a100-80gb-sxm").unwrap(), &nodes, &price);
-        let hourly: Vec<f64> = offers.iter().map(|offer| offer.price.as_ref().unwrap().per_replica_hour.0).collect();
+        let hourly: Vec<f64> =
+            offers.iter().map(|offer| offer.price.as_ref().unwrap().per_replica_hour.amount()).collect();
         // 7, 4, 3, 2 and 1 slices fit on the lone GPU. Two GPUs or more need the large node.
         let expected = [0.5, 0.875, 3.5 / 3.0, 1.75, 3.5, 3.5, 14.0, 28.0, 56.0];
         assert_eq!(hourly.len(), expected.len());

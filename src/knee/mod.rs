@@ -8,8 +8,8 @@ mod sizes;
 use rayon::prelude::*;
 
 pub(crate) use hardware::Offer;
-pub(crate) use results::{CurvePoint, KneeOption, KneeResults, Percentiles};
-use results::{Knee, KneeSla, LengthSummary};
+pub(crate) use results::{CurvePoint, KneeOption, KneeResults, KneeSla, Percentiles};
+use results::{Knee, LengthSummary};
 pub(crate) use sizes::Sizes;
 
 use crate::diagnostic::{Error, Result};
@@ -162,7 +162,7 @@ impl KneeOption {
 
     fn rank(&self) -> (u8, f64) {
         match (self.cost(), &self.knee) {
-            (Some(cost), _) => (0, cost.0),
+            (Some(cost), _) => (0, cost.amount()),
             (None, Some(knee)) => (1, -knee.rate / f64::from(self.gpus.max(1))),
             (None, None) => (if self.fits { 2 } else { 3 }, 0.0),
         }
@@ -174,7 +174,7 @@ fn doubt(ranked: &[KneeOption]) -> Option<String> {
     let (first, others) = ranked.split_first()?;
     let (least, provenance) = (first.cost()?, first.provenance.as_ref()?);
     let close = others.first().zip(provenance.expected_error).and_then(|(second, error)| {
-        let lead = second.cost()?.0 / least.0 - 1.0;
+        let lead = second.cost()? / least - 1.0;
         let percent = rounded(lead * 100.0, 0);
         (lead < error.p90).then(|| format!("{} costs only {percent}% more, which is within the error", second.name))
     });

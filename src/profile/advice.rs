@@ -50,7 +50,7 @@ impl Hardware {
 
     fn list_price(&self, catalog: &Catalog) -> Option<f64> {
         let nodes = catalog.nodes().filter(|node| node.gpu.as_ref().is_some_and(|gpu| gpu.name == self.gpu.name));
-        let prices = nodes.filter_map(|node| Some(node.hourly.on_demand?.0 / f64::from(node.gpus)));
+        let prices = nodes.filter_map(|node| Some(node.hourly.on_demand?.amount() / f64::from(node.gpus)));
         prices.reduce(f64::min).map(|price| price * self.share)
     }
 
@@ -93,8 +93,8 @@ pub(super) fn judge(usage: &mut Usage, thresholds: &Thresholds) {
 /// `held` is the number of such GPUs. Nothing is advised from less time than makes an idle spell.
 pub(super) fn price(usage: &mut Usage, hardware: Option<&Hardware>, held: f64, options: &Options) {
     let list = hardware.and_then(|hardware| hardware.list_price(options.catalog));
-    let own = options.gpu_hour.map(|price| price.0 * hardware.map_or(1.0, |hardware| hardware.share));
-    let Some(monthly) = own.or(list).map(|price| Money(price * HOURS_A_MONTH * held)) else { return };
+    let own = options.gpu_hour.map(|price| price.amount() * hardware.map_or(1.0, |hardware| hardware.share));
+    let Some(monthly) = own.or(list).map(|price| Money::new(price * HOURS_A_MONTH * held)) else { return };
     usage.cost_per_month = Some(monthly);
     usage.idle_cost_per_month = usage.idle.map(|idle| monthly * idle);
     // A starved GPU needs its data faster, and an unused one needs giving up.

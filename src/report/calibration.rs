@@ -55,7 +55,8 @@ pub(crate) fn summary(fits: &[Fit]) -> String {
     };
     let each = fits.iter().map(|fit| line(&fit.title, fit.rows, of(std::slice::from_ref(fit))));
     let all = (fits.len() > 1).then(|| line("All", fits.iter().map(|fit| fit.rows).sum(), overall));
-    let measures: Vec<String> = shown.iter().map(|it| format!(">{}", it.column().trim_end_matches("_ms"))).collect();
+    let measures: Vec<String> =
+        shown.iter().map(|measure| format!(">{}", measure.column().trim_end_matches("_ms"))).collect();
     let headings: Vec<&str> = ["Timing", ">Runs"].into_iter().chain(measures.iter().map(String::as_str)).collect();
     let mut text = table(&headings, each.chain(all));
     text += if shown.is_empty() {

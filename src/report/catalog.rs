@@ -88,7 +88,7 @@ pub(crate) fn nodes(catalog: &Catalog) -> Listing {
         let hourly = [node.hourly.on_demand, node.hourly.reserved_1y, node.hourly.reserved_3y, node.hourly.spot];
         let gpus = or_dash(node.gpu.as_ref().map(|gpu| format!("{} x {}", node.gpus, gpu.name)));
         let start = [node.name.clone(), gpus, or_dash(node.cpus), or_dash(node.price)];
-        let hourly = hourly.map(|price| or_dash(price.map(|price| format!("{:.3}", price.0))));
+        let hourly = hourly.map(|price| or_dash(price.map(|price| format!("{:.3}", price.amount()))));
         start.into_iter().chain(hourly).chain([or_dash(node.priced_on)]).collect()
     });
     let json = catalog.nodes().map(|node| {

@@ -36,7 +36,7 @@ pub(super) fn grid(results: &Results) -> Grid {
     (headings.into_iter().collect(), rows)
 }
 
-pub(super) fn of((headings, rows): &Grid) -> String {
+pub(super) fn render((headings, rows): &Grid) -> String {
     let text = |cell: &Cell| match cell {
         Cell::Text(text) => text.clone(),
         Cell::Number(number) => rounded(*number, 6),
@@ -46,9 +46,10 @@ pub(super) fn of((headings, rows): &Grid) -> String {
 }
 
 fn row(results: &Results, design: &DesignResult) -> IndexMap<String, Cell> {
-    let (text, number) = (|text: &dyn ToString| Cell::Text(text.to_string()), Cell::Number);
+    let text = |text: &dyn ToString| Cell::Text(text.to_string());
+    let number = Cell::Number;
     let simulated = |value: f64| Cell::from(design.obstacle.is_none().then_some(value));
-    let money = |amount: crate::units::Money| simulated((amount.0 * 100.0).round() / 100.0);
+    let money = |amount: crate::units::Money| simulated(amount.rounded_to_cents().amount());
     let fixed = [
         ("name", text(&design.name)),
         ("family", text(&design.family)),
@@ -74,19 +75,26 @@ fn row(results: &Results, design: &DesignResult) -> IndexMap<String, Cell> {
             row.extend(statistics.map(|(statistic, value)| (format!("{name}.{measure}.{statistic}"), value.into())));
         }
         row.extend(
-            sla.iter().enumerate().map(|(index, it)| (format!("{name}.sla.{index}.attained"), number(it.attained))),
+            sla.iter()
+                .enumerate()
+                .map(|(index, verdict)| (format!("{name}.sla.{index}.attained"), number(verdict.attained))),
         );
     };
-    for (name, it) in &design.services {
-        let measures = [("ttft_ms", it.ttft_ms), ("tpot_ms", it.tpot_ms), ("latency_ms", it.latency_ms)];
-        add(&format!("services.{name}"), [("requests", it.requests), ("completed", it.completed)], &measures, &it.sla);
+    for (name, service) in &design.services {
+        let measures = [("ttft_ms", service.ttft_ms), ("tpot_ms", service.tpot_ms), ("latency_ms", service.latency_ms)];
+        add(
+            &format!("services.{name}"),
+            [("requests", service.requests), ("completed", service.completed)],
+            &measures,
+            &service.sla,
+        );
     }
-    for (name, it) in &design.jobs {
-        let measures = [("wait_s", it.wait_s), ("completion_s", it.completion_s)];
-        add(&format!("jobs.{name}"), [("jobs", it.jobs), ("completed", it.completed)], &measures, &it.sla);
+    for (name, jobs) in &design.jobs {
+        let measures = [("wait_s", jobs.wait_s), ("completion_s", jobs.completion_s)];
+        add(&format!("jobs.{name}"), [("jobs", jobs.jobs), ("completed", jobs.completed)], &measures, &jobs.sla);
     }
     let parameter = |value: &serde_json::Value| {
-        value.as_f64().map_or_else(|| value.as_str().map_or_else(|| text(value), |it| text(&it)), number)
+        value.as_f64().map_or_else(|| value.as_str().map_or_else(|| text(value), |words| text(&words)), number)
     };
     row.extend(design.parameters.iter().map(|(key, value)| (key.clone(), parameter(value))));
     row

@@ -1,17 +1,18 @@
 //! A report's content, before it is set as HTML or Markdown. All text in it is plain, and each format escapes it.
 
-use super::case::{Grid, Section};
+use super::case::Section;
 use super::chart::Chart;
+use super::grid::Grid;
 use super::words::without_shorthand;
 
 pub(crate) struct Document {
     pub(super) title: String,
     pub(super) subtitle: String,
     /// The first is the answer, and the others support it.
-    pub(super) parts: Vec<Part>,
+    pub(super) chapters: Vec<Chapter>,
 }
 
-pub(super) struct Part {
+pub(super) struct Chapter {
     pub title: String,
     pub blocks: Vec<Block>,
 }
@@ -46,7 +47,7 @@ impl Figure {
 
 impl Block {
     pub fn table(headings: &[&'static str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        Self::Table(Grid { headings: headings.to_vec(), rows: rows.into_iter().collect() })
+        Self::Table(Grid::new(headings, rows))
     }
 
     pub fn charts(charts: impl IntoIterator<Item = Chart>) -> Self {
@@ -75,21 +76,22 @@ pub(super) fn headed(heading: &str, blocks: impl IntoIterator<Item = Block>) -> 
 
 impl Section {
     pub(super) fn blocks(mut self) -> Vec<Block> {
-        let cells = self.grid.iter_mut().flat_map(|grid| &mut grid.rows).flatten();
-        cells.for_each(|cell| *cell = without_shorthand(cell));
+        for cell in self.grid.iter_mut().flat_map(|grid| &mut grid.rows).flatten() {
+            *cell = without_shorthand(cell);
+        }
         [Block::Text(self.sentences.join(" "))].into_iter().chain(self.grid.map(Block::Table)).collect()
     }
 }
 
-impl Part {
+impl Chapter {
     pub fn new(title: impl Into<String>, blocks: impl IntoIterator<Item = Block>) -> Self {
         Self { title: title.into(), blocks: blocks.into_iter().filter(|block| !block.is_empty()).collect() }
     }
 }
 
 impl Document {
-    pub(super) fn new(title: String, subtitle: String, parts: impl IntoIterator<Item = Part>) -> Self {
-        Self { title, subtitle, parts: parts.into_iter().filter(|part| !part.blocks.is_empty()).collect() }
+    pub(super) fn new(title: String, subtitle: String, chapters: impl IntoIterator<Item = Chapter>) -> Self {
+        Self { title, subtitle, chapters: chapters.into_iter().filter(|chapter| !chapter.blocks.is_empty()).collect() }
     }
 }
 

@@ -21,9 +21,9 @@ pub(crate) struct Files {
     pub absent: Vec<String>,
 }
 
-pub(crate) fn of_study(results: &Results) -> Result<Files> {
+pub(crate) fn for_study(results: &Results) -> Result<Files> {
     let designs = designs_csv::grid(results);
-    let mut texts = vec![("designs.csv".to_owned(), designs_csv::of(&designs))];
+    let mut texts = vec![("designs.csv".to_owned(), designs_csv::render(&designs))];
     texts.extend(markdown::files(&procurement::memo(results), MEMO));
     texts.extend(results.best().into_iter().flat_map(operator::files));
     let charts = (1..=procurement::MOST_MEMO_CHARTS).map(|number| markdown::chart_file(MEMO, number));
@@ -31,15 +31,20 @@ pub(crate) fn of_study(results: &Results) -> Result<Files> {
     let optional = charts.chain(settings);
     let absent = optional.filter(|name| texts.iter().all(|(written, _)| written != name)).collect();
     let mut others: Vec<_> = texts.into_iter().map(|(name, text)| (name, text.into_bytes())).collect();
-    others.push(("report.xlsx".to_owned(), workbook::of(results, &designs)?));
-    Ok(Files { stem: "report", page: html::of(&procurement::report(results)), others, absent })
+    others.push(("report.xlsx".to_owned(), workbook::render(results, &designs)?));
+    Ok(Files { stem: "report", page: html::render(&procurement::report(results)), others, absent })
 }
 
-pub(crate) fn of_profile(profile: &Profile) -> Files {
-    Files { stem: "profile", page: html::of(&profile_page::of(profile)), others: Vec::new(), absent: Vec::new() }
+pub(crate) fn for_profile(profile: &Profile) -> Files {
+    Files {
+        stem: "profile",
+        page: html::render(&profile_page::document(profile)),
+        others: Vec::new(),
+        absent: Vec::new(),
+    }
 }
 
-pub(crate) fn of_knee(results: &KneeResults) -> Files {
+pub(crate) fn for_knee(results: &KneeResults) -> Files {
     let others = vec![("knee-curves.csv".to_owned(), knee::curves(results).into_bytes())];
-    Files { stem: "knee", page: html::of(&knee_page::of(results)), others, absent: Vec::new() }
+    Files { stem: "knee", page: html::render(&knee_page::document(results)), others, absent: Vec::new() }
 }

@@ -2,8 +2,8 @@
 
 use maud::{DOCTYPE, Markup, PreEscaped, html};
 
-use super::case::{Column, Grid};
 use super::document::{Block, Document, runs};
+use super::grid::{Column, Grid};
 use crate::diagnostic::printable;
 
 /// A table with more columns becomes a list of cards on a phone.
@@ -11,10 +11,10 @@ const NARROW_COLUMNS: usize = 3;
 /// A table with no more rows is kept on one sheet of paper.
 const SHORT_ROWS: usize = 8;
 const LONG_WORD: usize = 18;
-const LEAST_PARTS_FOR_CONTENTS: usize = 5;
+const LEAST_CHAPTERS_FOR_CONTENTS: usize = 5;
 
-pub(crate) fn of(document: &Document) -> String {
-    let parts = || document.parts.iter().enumerate();
+pub(crate) fn render(document: &Document) -> String {
+    let chapters = || document.chapters.iter().enumerate();
     let page = html! {
         (DOCTYPE)
         html lang="en" {
@@ -31,15 +31,15 @@ pub(crate) fn of(document: &Document) -> String {
             body {
                 header { h1 { (printable(&document.title)) } p.note { (printable(&document.subtitle)) } }
                 main {
-                    @for (index, part) in parts() {
+                    @for (index, chapter) in chapters() {
                         section id={ "part-" (index) } {
-                            h2 { (printable(&part.title)) }
-                            @for it in &part.blocks { "\n" (block(it)) }
+                            h2 { (printable(&chapter.title)) }
+                            @for content in &chapter.blocks { "\n" (block(content)) }
                         }
-                        @if index == 0 && document.parts.len() >= LEAST_PARTS_FOR_CONTENTS {
+                        @if index == 0 && document.chapters.len() >= LEAST_CHAPTERS_FOR_CONTENTS {
                             nav aria-label="Contents" {
-                                @for (index, part) in parts().skip(1) {
-                                    a href={ "#part-" (index) } { (printable(&part.title)) }
+                                @for (index, chapter) in chapters().skip(1) {
+                                    a href={ "#part-" (index) } { (printable(&chapter.title)) }
                                 }
                             }
                         }
@@ -62,7 +62,7 @@ fn block(block: &Block) -> Markup {
             Block::Answer(text) => p.answer { (prose(text)) },
             Block::Caution(heading, points) => aside { strong { (heading) } (list(points)) },
             Block::Figures(figures) => dl.figures {
-                @for it in figures { div { dt { (printable(&it.label)) } dd { (printable(&it.value)) } } }
+                @for figure in figures { div { dt { (printable(&figure.label)) } dd { (printable(&figure.value)) } } }
             },
             Block::Facts(facts) => dl.facts {
                 @for (question, answer) in facts { div { dt { (question) } dd { (prose(answer)) } } }
@@ -90,19 +90,16 @@ fn class(column: &Column, cell: &str) -> Option<&'static str> {
 }
 
 fn table(grid: &Grid) -> Markup {
-    let stands_out = |row: &[String]| {
-        row.first().is_some_and(|it| it == "Total") || row.last().is_some_and(|it| it == "Recommended")
-    };
     let columns = grid.columns();
     html! {
         table.wide[columns.len() > NARROW_COLUMNS].short[grid.rows.len() <= SHORT_ROWS] {
-            thead { tr { @for it in &columns { th class=[it.is_number.then_some("number")] { (it.heading) } } } }
+            thead { tr { @for column in &columns { th class=[column.is_number.then_some("number")] { (column.heading) } } } }
             tbody {
-                @for row in &grid.rows {
-                    tr class=[stands_out(row).then_some("key")] {
-                        @for it in &columns {
-                            td class=[class(it, it.cell(row))] data-label=(it.heading) {
-                                @if !it.cell(row).is_empty() { span { (prose(it.cell(row))) } }
+                @for (index, row) in grid.rows.iter().enumerate() {
+                    tr class=[(grid.key_row == Some(index)).then_some("key")] {
+                        @for column in &columns {
+                            td class=[class(column, column.cell(row))] data-label=(column.heading) {
+                                @if !column.cell(row).is_empty() { span { (prose(column.cell(row))) } }
                             }
                         }
                     }

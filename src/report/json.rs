@@ -1,5 +1,5 @@
 //! Results as JSON.
 
-pub(crate) fn of(results: &impl serde::Serialize) -> String {
+pub(crate) fn render(results: &impl serde::Serialize) -> String {
     serde_json::to_string_pretty(results).expect("results have only text for keys") + "\n"
 }

@@ -1,19 +1,15 @@
 //! The results of `knee` as a table, and its curves as CSV.
 
-use super::listing::{csv, or_dash, percent, table, three_digits};
-use crate::diagnostic::printable;
+use super::listing::{csv, line, or_dash, percent, table, three_digits};
 use crate::knee::{KneeOption, KneeResults, Percentiles};
 use crate::units::{Money, rounded};
 
 const USUALLY_SHOWN: usize = 15;
 
-fn line(text: &str) -> String {
-    printable(text).into_owned() + "\n"
-}
-
 fn row(option: &KneeOption) -> Vec<String> {
-    let money = |amount: Option<Money>| or_dash(amount.map(|amount| three_digits(amount.0)));
-    let (knee, price) = (option.knee.as_ref(), option.price.as_ref());
+    let money = |amount: Option<Money>| or_dash(amount.map(|amount| three_digits(amount.amount())));
+    let knee = option.knee.as_ref();
+    let price = option.price.as_ref();
     let outcome = match knee {
         Some(knee) => three_digits(knee.rate),
         None if option.fits => "misses SLA".to_owned(),
@@ -53,10 +49,10 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
     if !hidden.is_empty() {
         let count = |is: fn(&KneeOption) -> bool| hidden.iter().filter(|option| is(option)).count();
         let groups = [
-            (count(|it| it.cost().is_some()), "that cost more"),
-            (count(|it| it.knee.is_some() && it.cost().is_none()), "without a price"),
-            (count(|it| it.fits && it.knee.is_none()), "that miss the SLA"),
-            (count(|it| !it.fits), "that cannot run it"),
+            (count(|option| option.cost().is_some()), "that cost more"),
+            (count(|option| option.knee.is_some() && option.cost().is_none()), "without a price"),
+            (count(|option| option.fits && option.knee.is_none()), "that miss the SLA"),
+            (count(|option| !option.fits), "that cannot run it"),
         ];
         let groups: Vec<String> =
             groups.iter().filter(|(count, _)| *count > 0).map(|(count, what)| format!("{count} {what}")).collect();
@@ -86,7 +82,9 @@ pub(super) fn curves(results: &KneeResults) -> String {
     let records = results.options.iter().flat_map(|option| {
         option.curve.iter().map(|point| {
             let cells = |spread: Option<Percentiles>| {
-                spread.map_or_else(Default::default, |it| [it.p50, it.p90, it.p99].map(|millis| rounded(millis, 3)))
+                spread.map_or_else(Default::default, |times| {
+                    [times.p50, times.p90, times.p99].map(|millis| rounded(millis, 3))
+                })
             };
             let times = [point.ttft_ms, point.tpot_ms, point.latency_ms].into_iter().flat_map(cells);
             [option.name.clone(), rounded(point.rate, 6), rounded(point.attained, 6)].into_iter().chain(times).collect()

@@ -1,17 +1,18 @@
 //! What the report on `knee` says.
 
 use super::chart::{Axis, BLUE, Bar, Chart, GREY, Mark, Plot, Series, bars};
-use super::document::{Block, Document, Figure, Part};
+use super::document::{Block, Chapter, Document, Figure};
 use super::listing::{or_dash, percent, three_digits};
 use super::words::{self, count, sentence};
-use crate::knee::{CurvePoint, KneeOption, KneeResults, Percentiles};
+use crate::knee::{CurvePoint, KneeOption, KneeResults, KneeSla, Percentiles};
 use crate::perf::Source;
+use crate::study::{Clause, Measure};
 use crate::units::Money;
 
 const MOST_BARS: usize = 10;
 const MOST_LINES: usize = 5;
 
-pub(super) fn of(results: &KneeResults) -> Document {
+pub(super) fn document(results: &KneeResults) -> Document {
     let subtitle = format!(
         "Load test of {}. Prices are {}, in the currency of the price list; the built-in ones are USD.",
         count(results.options.len() as f64, "option"),
@@ -20,9 +21,9 @@ pub(super) fn of(results: &KneeResults) -> Document {
     let charts = [costs(results), attainment(results)].into_iter().flatten().chain(times(results));
     let parts = [
         decision(results),
-        Part::new("The leading options", [Block::charts(charts)]),
-        Part::new("Every option", options(results)),
-        Part::new(
+        Chapter::new("The leading options", [Block::charts(charts)]),
+        Chapter::new("Every option", options(results)),
+        Chapter::new(
             "Assumptions",
             [Block::table(&["Assumption", "Value"], settings(results)), Block::List(results.notes.clone())],
         ),
@@ -31,55 +32,63 @@ pub(super) fn of(results: &KneeResults) -> Document {
 }
 
 fn money(amount: Option<Money>) -> Option<String> {
-    amount.map(|amount| three_digits(amount.0))
+    amount.map(|amount| three_digits(amount.amount()))
 }
 
-fn decision(results: &KneeResults) -> Part {
-    let best = results.options.iter().find(|it| Some(&it.name) == results.cheapest.as_ref());
+fn decision(results: &KneeResults) -> Chapter {
+    let best = results.options.iter().find(|option| Some(&option.name) == results.cheapest.as_ref());
     let answer = match best {
         Some(best) => format!("The cheapest that keeps the service level is {}.", best.name),
         None if leaders(results).next().is_some() => "No option that keeps the service level has a price.".to_owned(),
-        None if results.options.iter().all(|it| !it.fits) => "No option can run this model.".to_owned(),
+        None if results.options.iter().all(|option| !option.fits) => "No option can run this model.".to_owned(),
         None => "No option keeps the service level, even when nearly idle.".to_owned(),
     };
-    let (knee, price) = (best.and_then(|it| it.knee.as_ref()), best.and_then(|it| it.price.as_ref()));
+    let knee = best.and_then(|option| option.knee.as_ref());
+    let price = best.and_then(|option| option.price.as_ref());
     let figures = [
-        ("Requests a second, for one copy", knee.map(|it| three_digits(it.rate))),
-        ("Cost of a thousand requests", money(knee.and_then(|it| it.cost_per_thousand_requests))),
-        ("Cost of a million tokens", money(knee.and_then(|it| it.cost_per_million_tokens))),
-        ("Cost of one copy for an hour", money(price.map(|it| it.per_replica_hour))),
+        ("Requests a second, for one copy", knee.map(|knee| three_digits(knee.rate))),
+        ("Cost of a thousand requests", money(knee.and_then(|knee| knee.cost_per_thousand_requests))),
+        ("Cost of a million tokens", money(knee.and_then(|knee| knee.cost_per_million_tokens))),
+        ("Cost of one copy for an hour", money(price.map(|price| price.per_replica_hour))),
     ];
-    let estimated = best.and_then(|it| it.provenance.as_ref()).filter(|it| it.source >= Source::CarriedOver);
+    let estimated =
+        best.and_then(|option| option.provenance.as_ref()).filter(|speed| speed.source >= Source::CarriedOver);
     let estimated = estimated
         .map(|_| "Its speed is estimated, not measured on this hardware. Benchmark it before ordering.".to_owned());
-    let doubts = estimated.into_iter().chain(best.and_then(|it| it.caveat.as_deref().map(sentence)));
-    let level = format!(
-        "{} of requests: {}.",
-        words::target(results.sla.share.get()),
-        words::promise(&results.sla.description)
-    );
-    let priced = price.map(|it| {
-        let dated = it.priced_on.as_ref().map_or(String::new(), |day| format!(" at its price of {day}"));
-        let copies = it.replicas_per_node;
-        format!("On {}{dated}, which holds {copies} of them. Costs are for hardware that is always at this rate; idle hours add to them.", it.node)
+    let cautions = estimated.into_iter().chain(best.and_then(|option| option.caveat.as_deref().map(sentence)));
+    let level =
+        format!("{} of requests: {}.", words::target(results.sla.share.get()), words::in_full(&clauses(&results.sla)));
+    let priced = price.map(|price| {
+        let dated = price.priced_on.as_ref().map_or(String::new(), |day| format!(" at its price of {day}"));
+        let copies = price.replicas_per_node;
+        format!("On {}{dated}, which holds {copies} of them. Costs are for hardware that is always at this rate; idle hours add to them.", price.node)
     });
     let facts = [("Service level", Some(level)), ("How it is priced", priced)];
     let blocks = [
         Block::Answer(answer),
-        Block::Caution("Indicative only", doubts.collect()),
+        Block::Caution("Indicative only", cautions.collect()),
         Block::Figures(figures.into_iter().filter_map(|(label, value)| Some(Figure::new(label, value?))).collect()),
         Block::Facts(facts.into_iter().filter_map(|(question, answer)| Some((question, answer?))).collect()),
     ];
-    Part::new("The answer", blocks)
+    Chapter::new("The answer", blocks)
+}
+
+fn clauses(sla: &KneeSla) -> Vec<Clause> {
+    let limits = [(Measure::Ttft, sla.ttft_ms), (Measure::Tpot, sla.tpot_ms), (Measure::Latency, sla.latency_ms)];
+    limits
+        .into_iter()
+        .filter_map(|(measure, millis)| Some(Clause::Within { measure, limit_s: millis? / 1e3 }))
+        .collect()
 }
 
 fn leaders(results: &KneeResults) -> impl Iterator<Item = &KneeOption> {
-    results.options.iter().filter(|it| it.knee.is_some())
+    results.options.iter().filter(|option| option.knee.is_some())
 }
 
 fn costs(results: &KneeResults) -> Option<Chart> {
-    let priced: Vec<_> = leaders(results).filter_map(|it| Some((&it.name, it.cost()?.0))).take(MOST_BARS).collect();
-    let most = priced.iter().map(|it| it.1).reduce(f64::max)?;
+    let priced: Vec<_> =
+        leaders(results).filter_map(|option| Some((&option.name, option.cost()?.amount()))).take(MOST_BARS).collect();
+    let most = priced.iter().map(|(_, cost)| *cost).reduce(f64::max)?;
     let bar = |(place, (name, cost)): (usize, (&String, f64))| {
         Bar::new(name, three_digits(cost), cost / most, if place == 0 { BLUE } else { GREY })
     };
@@ -87,9 +96,10 @@ fn costs(results: &KneeResults) -> Option<Chart> {
 }
 
 fn curves(results: &KneeResults, height: impl Fn(&CurvePoint) -> Option<f64>) -> Vec<Series> {
-    let tested = results.options.iter().filter(|it| !it.curve.is_empty()).take(MOST_LINES).enumerate();
-    let points = |it: &KneeOption| it.curve.iter().filter_map(|point| Some([point.rate, height(point)?])).collect();
-    tested.map(|(index, it)| Series::nth(index, &it.name, Mark::Line, points(it))).collect()
+    let tested = results.options.iter().filter(|option| !option.curve.is_empty()).take(MOST_LINES).enumerate();
+    let points =
+        |option: &KneeOption| option.curve.iter().filter_map(|point| Some([point.rate, height(point)?])).collect();
+    tested.map(|(index, option)| Series::nth(index, &option.name, Mark::Line, points(option))).collect()
 }
 
 fn rates(values: Vec<f64>) -> Axis {
@@ -102,14 +112,15 @@ fn attainment(results: &KneeResults) -> Option<Chart> {
 }
 
 fn times(results: &KneeResults) -> impl Iterator<Item = Chart> {
-    type Measure = fn(&CurvePoint) -> Option<Percentiles>;
-    let measures: [(&str, Option<f64>, Measure); 3] = [
-        ("Time to the first token", results.sla.ttft_ms, |it| it.ttft_ms),
-        ("Time for each further token", results.sla.tpot_ms, |it| it.tpot_ms),
-        ("Time to answer", results.sla.latency_ms, |it| it.latency_ms),
+    type Reading = fn(&CurvePoint) -> Option<Percentiles>;
+    let measures: [(&str, Option<f64>, Reading); 3] = [
+        ("Time to the first token", results.sla.ttft_ms, |point| point.ttft_ms),
+        ("Time for each further token", results.sla.tpot_ms, |point| point.tpot_ms),
+        ("Time to answer", results.sla.latency_ms, |point| point.latency_ms),
     ];
     measures.into_iter().filter_map(|(title, limit, measure)| {
-        let (limit, series) = (limit? / 1e3, curves(results, |point| Some(measure(point)?.at_share / 1e3)));
+        let limit = limit? / 1e3;
+        let series = curves(results, |point| Some(measure(point)?.at_share / 1e3));
         let name = format!("Time that {} of requests keep", words::target(results.sla.share.get()));
         let time = |secs: Vec<f64>| Axis::time(name, secs.into_iter().chain([limit]));
         let note = format!("The level line is the limit of {}.", words::long_duration(limit));
@@ -118,26 +129,26 @@ fn times(results: &KneeResults) -> impl Iterator<Item = Chart> {
 }
 
 fn options(results: &KneeResults) -> [Block; 3] {
-    let passing = leaders(results).filter_map(|it| {
-        let knee = it.knee.as_ref()?;
-        let speed = it.provenance.as_ref().map(|speed| match speed.expected_error {
+    let passing = leaders(results).filter_map(|option| {
+        let knee = option.knee.as_ref()?;
+        let speed = option.provenance.as_ref().map(|speed| match speed.expected_error {
             Some(error) => format!("{}, ±{}%", speed.source, percent(error.p90)),
             None => format!("{}, error not known", speed.source),
         });
         Some(vec![
-            it.name.clone(),
+            option.name.clone(),
             three_digits(knee.rate),
-            or_dash(money(it.cost())),
+            or_dash(money(option.cost())),
             money(knee.cost_per_million_tokens).unwrap_or_default(),
-            or_dash(it.price.as_ref().map(|price| &price.node)),
-            or_dash(speed) + &it.caveat.as_ref().map_or(String::new(), |caveat| format!("; {caveat}")),
+            or_dash(option.price.as_ref().map(|price| &price.node)),
+            or_dash(speed) + &option.caveat.as_ref().map_or(String::new(), |caveat| format!("; {caveat}")),
         ])
     });
-    let failing = results.options.iter().filter(|it| it.knee.is_none()).map(|it| {
-        let why = if it.fits { "Misses the service level at every rate" } else { "Cannot run it" };
+    let failing = results.options.iter().filter(|option| option.knee.is_none()).map(|option| {
+        let why = if option.fits { "Misses the service level at every rate" } else { "Cannot run it" };
         vec![
-            it.name.clone(),
-            why.to_owned() + &it.caveat.as_ref().map_or(String::new(), |caveat| format!(": {caveat}")),
+            option.name.clone(),
+            why.to_owned() + &option.caveat.as_ref().map_or(String::new(), |caveat| format!(": {caveat}")),
         ]
     });
     let headings =
@@ -156,10 +167,10 @@ fn settings(results: &KneeResults) -> impl Iterator<Item = Vec<String>> {
     let tokens = results.lengths.as_ref();
     let settings = [
         ("Model", Some(results.model.clone())),
-        ("Precision", results.precision.map(|it| it.to_string())),
-        ("Precision of the KV cache", results.kv_precision.map(|it| it.to_string())),
+        ("Precision", results.precision.map(|precision| precision.to_string())),
+        ("Precision of the KV cache", results.kv_precision.map(|precision| precision.to_string())),
         ("Engine", results.engine.clone()),
-        ("Requests", tokens.map(|it| it.description.clone())),
+        ("Requests", tokens.map(|lengths| lengths.description.clone())),
         ("Most sequences at once", tokens.map(|_| results.max_sequences.to_string())),
         ("Most tokens in a step", tokens.map(|_| results.max_batch_tokens.to_string())),
         ("Seed", Some(results.seed.to_string())),

@@ -23,6 +23,14 @@ pub(super) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String
     table.trim_fmt() + "\n"
 }
 
+pub(super) fn line(text: &str) -> String {
+    printable(text).into_owned() + "\n"
+}
+
+pub(super) fn lines(lines: impl IntoIterator<Item = String>) -> String {
+    lines.into_iter().map(|text| line(&text)).collect()
+}
+
 pub(super) fn or_dash(value: Option<impl ToString>) -> String {
     value.map_or_else(|| "-".to_owned(), |value| value.to_string())
 }

@@ -1,16 +1,16 @@
 //! A document as Markdown, with a file for each chart.
 
-use super::case::Grid;
 use super::document::{Block, Document, runs};
+use super::grid::Grid;
 use crate::diagnostic::printable;
 
 /// `STEM.md`, then `STEM-1.svg` and so on, each with its text.
 pub(super) fn files(document: &Document, stem: &str) -> Vec<(String, String)> {
     let mut charts = Vec::new();
     let mut paragraphs = vec![format!("# {}", escaped(&document.title)), escaped(&document.subtitle)];
-    for part in &document.parts {
-        paragraphs.push(format!("## {}", escaped(&part.title)));
-        paragraphs.extend(part.blocks.iter().map(|it| block(it, stem, &mut charts)));
+    for chapter in &document.chapters {
+        paragraphs.push(format!("## {}", escaped(&chapter.title)));
+        paragraphs.extend(chapter.blocks.iter().map(|content| block(content, stem, &mut charts)));
     }
     [(format!("{stem}.md"), paragraphs.join("\n\n") + "\n")].into_iter().chain(charts).collect()
 }
@@ -27,9 +27,12 @@ fn block(block: &Block, stem: &str, files: &mut Vec<(String, String)>) -> String
         Block::Caution(heading, points) => {
             format!("> **{heading}**\n>\n> {}", plain_list(points).replace('\n', "\n> "))
         }
-        Block::Figures(figures) => {
-            list(figures.iter().map(|it| format!("{}: **{}**", escaped(&it.label), escaped(&it.value))).collect())
-        }
+        Block::Figures(figures) => list(
+            figures
+                .iter()
+                .map(|figure| format!("{}: **{}**", escaped(&figure.label), escaped(&figure.value)))
+                .collect(),
+        ),
         Block::Facts(facts) => {
             let facts = facts.iter().map(|(question, answer)| format!("**{question}.** {}", prose(answer)));
             facts.collect::<Vec<_>>().join("\n\n")
@@ -56,10 +59,10 @@ fn table(grid: &Grid) -> String {
     let columns = grid.columns();
     let line = |cells: Vec<String>| format!("| {} |", cells.join(" | "));
     let head = [
-        line(columns.iter().map(|it| it.heading.to_owned()).collect()),
-        line(columns.iter().map(|it| if it.is_number { "--:" } else { "---" }.to_owned()).collect()),
+        line(columns.iter().map(|column| column.heading.to_owned()).collect()),
+        line(columns.iter().map(|column| if column.is_number { "--:" } else { "---" }.to_owned()).collect()),
     ];
-    let rows = grid.rows.iter().map(|row| line(columns.iter().map(|it| escaped(it.cell(row))).collect()));
+    let rows = grid.rows.iter().map(|row| line(columns.iter().map(|column| escaped(column.cell(row))).collect()));
     head.into_iter().chain(rows).collect::<Vec<_>>().join("\n")
 }
 
@@ -73,8 +76,9 @@ fn prose(text: &str) -> String {
 fn escaped(text: &str) -> String {
     let (text, mut escaped) = (printable(text), String::new());
     for (at, letter) in text.char_indices() {
-        let (before, after) = (&text[..at], &text[at + letter.len_utf8()..]);
-        let ends_a_number = || !before.is_empty() && before.bytes().all(|it| it.is_ascii_digit());
+        let before = &text[..at];
+        let after = &text[at + letter.len_utf8()..];
+        let ends_a_number = || !before.is_empty() && before.bytes().all(|byte| byte.is_ascii_digit());
         let is_markup = match letter {
             '-' | '+' => before.is_empty(),
             '.' | ')' => (ends_a_number() && after.starts_with(' ')) || before.ends_with("www"),

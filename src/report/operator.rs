@@ -4,6 +4,7 @@ use indexmap::{IndexMap, IndexSet};
 
 use super::chart::short;
 use crate::results::{DesignResult, PoolResult, Slice};
+use crate::study::SharingKind;
 
 const FILE_START: &str = "# Written by gpuplan for ";
 pub(super) const MIG_FILE: &str = "mig-parted.yaml";
@@ -16,7 +17,8 @@ pub(super) fn plugin_file(number: usize) -> String {
 pub(super) fn files(design: &DesignResult) -> Vec<(String, String)> {
     let pools = || design.pools.iter().filter(|pool| pool.count > 0);
     let mut names = IndexSet::new();
-    let configs: String = pools().filter(|pool| pool.sharing == "mig").map(|pool| mig(pool, &mut names)).collect();
+    let configs: String =
+        pools().filter(|pool| pool.sharing == SharingKind::Mig).map(|pool| mig(pool, &mut names)).collect();
     let mig = (!configs.is_empty()).then(|| {
         let how = "# Choose a configuration for each node with the label nvidia.com/mig.config.";
         (MIG_FILE.to_owned(), format!("{how}\nversion: v1\nmig-configs:\n{configs}"))
@@ -39,7 +41,8 @@ fn about(pool: &PoolResult) -> String {
 
 /// A Kubernetes label's value that is not yet taken.
 fn label(pool: &str, layout: Option<usize>, taken: &mut IndexSet<String>) -> String {
-    let words: Vec<&str> = pool.split(|it: char| !it.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
+    let words: Vec<&str> =
+        pool.split(|letter: char| !letter.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).collect();
     let stem: String = format!("gpuplan-{}", words.join("-")).chars().take(48).collect();
     let mut name = stem.trim_end_matches('-').to_owned() + &layout.map_or(String::new(), |number| format!("-{number}"));
     while taken.contains(&name) {
@@ -72,7 +75,9 @@ fn devices(layout: &[Slice]) -> String {
         return "      mig-enabled: false\n".to_owned();
     }
     let mut counts = IndexMap::new();
-    layout.iter().for_each(|slice| *counts.entry(&slice.profile).or_insert(0) += 1);
+    for slice in layout {
+        *counts.entry(&slice.profile).or_insert(0) += 1;
+    }
     // A JSON string is a YAML string too.
     let line = |(profile, count): (&String, u32)| format!("        {}: {count}\n", serde_json::json!(remark(profile)));
     "      mig-enabled: true\n      mig-devices:\n".to_owned() + &counts.into_iter().map(line).collect::<String>()
@@ -81,7 +86,7 @@ fn devices(layout: &[Slice]) -> String {
 /// The plugin refuses fewer than two replicas, which would share nothing.
 fn plugin(pool: &PoolResult) -> Option<String> {
     let slots = pool.slots.filter(|slots| *slots >= 2)?;
-    let kind = if pool.sharing == "mps" { "mps" } else { "timeSlicing" };
+    let kind = if pool.sharing == SharingKind::Mps { "mps" } else { "timeSlicing" };
     let resources = format!("    resources:\n      - name: nvidia.com/gpu\n        replicas: {slots}\n");
     Some(format!("# {}\nversion: v1\nsharing:\n  {kind}:\n{resources}", about(pool)))
 }

@@ -29,9 +29,12 @@ pub(crate) fn rows(rows: &[Row], predictions: &[Prediction]) -> String {
 }
 
 /// Counts the rows that have a caveat.
-pub(crate) fn doubts(predictions: &[Prediction]) -> Vec<String> {
+pub(crate) fn caveats(predictions: &[Prediction]) -> Vec<String> {
     let counted = |has_speed: bool, what: &str| {
-        let count = predictions.iter().filter(|it| it.caveat.is_some() && it.provenance.is_some() == has_speed).count();
+        let count = predictions
+            .iter()
+            .filter(|prediction| prediction.caveat.is_some() && prediction.provenance.is_some() == has_speed)
+            .count();
         (count > 0).then(|| format!("{what} for {count} of {} rows: see `predicted_caveat`", predictions.len()))
     };
     counted(false, "there is no prediction").into_iter().chain(counted(true, "the prediction is doubtful")).collect()

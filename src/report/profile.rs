@@ -1,7 +1,6 @@
 //! A profile as text.
 
-use super::listing::{or_dash, percent, table, three_digits};
-use crate::diagnostic::printable;
+use super::listing::{line, or_dash, percent, table, three_digits};
 use crate::profile::{Drift, HostUsage, Items, Load, Part, Profile, Spread, TelemetryProfile, TraceProfile, Usage};
 use crate::trace::NodeGroup;
 use crate::units::{Time, grouped, rounded};
@@ -9,12 +8,8 @@ use crate::units::{Time, grouped, rounded};
 const MOST_PARTS: usize = 10;
 const MOST_GPUS: usize = 24;
 
-fn line(text: &str) -> String {
-    printable(text).into_owned() + "\n"
-}
-
 pub(crate) fn summary(profile: &Profile) -> String {
-    let mut sections: Vec<String> = profile.traces.iter().map(|it| trace(it, &profile.timezone)).collect();
+    let mut sections: Vec<String> = profile.traces.iter().map(|log| trace(log, &profile.timezone)).collect();
     sections.extend(profile.telemetry.as_ref().map(telemetry));
     sections.extend((!profile.nodes.is_empty()).then(|| nodes(&profile.nodes)));
     sections.extend(profile.drift.as_deref().map(drift));
@@ -24,7 +19,8 @@ pub(crate) fn summary(profile: &Profile) -> String {
 fn trace(trace: &TraceProfile, timezone: &str) -> String {
     let since =
         trace.start.as_ref().and_then(|start| start.get(..10)).map(|day| format!(" from {day}")).unwrap_or_default();
-    let (count, span) = (grouped(trace.count as f64), Time::from_secs_f64(trace.span_s));
+    let count = grouped(trace.count as f64);
+    let span = Time::from_secs_f64(trace.span_s);
     let items = trace.kind.to_string();
     let items = if trace.count == 1 { items.trim_end_matches('s') } else { &items };
     let mut text = line(&format!("{} ({}): {count} {items} over {span}{since}", trace.path, trace.format));
@@ -37,7 +33,8 @@ fn trace(trace: &TraceProfile, timezone: &str) -> String {
     if let Some(load) = &trace.load {
         let unit = if trace.kind == Items::Jobs { "GPUs in use" } else { "Requests a second" };
         let [mean, p95, peak] = [load.mean, load.p95, load.peak].map(three_digits);
-        let (step, ratio) = (Time::from_secs_f64(load.step_s), rounded(load.peak_to_mean, 1));
+        let step = Time::from_secs_f64(load.step_s);
+        let ratio = rounded(load.peak_to_mean, 1);
         text +=
             &format!("{unit}, over steps of {step}: mean {mean}, p95 {p95}, peak {peak} ({ratio} times the mean)\n");
     }
@@ -66,7 +63,9 @@ pub(super) fn growth(trace: &TraceProfile) -> Option<String> {
         return Some(format!("Growth over {} weeks: too uneven to tell", growth.weeks.len()));
     }
     let verdict = if is_clear { signed(growth.per_year) + " a year" } else { "no clear trend".to_owned() };
-    let (weeks, low, high) = (growth.weeks.len(), signed(growth.low), signed(growth.high));
+    let weeks = growth.weeks.len();
+    let low = signed(growth.low);
+    let high = signed(growth.high);
     Some(format!("Growth over {weeks} weeks: {verdict} (from {low} to {high} a year)"))
 }
 
@@ -158,34 +157,36 @@ fn week(load: &Load, timezone: &str) -> String {
 }
 
 fn shares(spread: Option<Spread>) -> String {
-    or_dash(spread.map(|it| [it.mean, it.p95, it.max].map(|share| format!("{:.0}", share * 100.0)).join("/")))
+    or_dash(
+        spread
+            .map(|spread| [spread.mean, spread.p95, spread.max].map(|share| format!("{:.0}", share * 100.0)).join("/")),
+    )
 }
 
 fn amounts(spread: Option<Spread>) -> String {
-    or_dash(spread.map(|it| [it.mean, it.p95, it.max].map(|amount| rounded(amount, 1)).join("/")))
+    or_dash(spread.map(|spread| [spread.mean, spread.p95, spread.max].map(|amount| rounded(amount, 1)).join("/")))
 }
 
 /// The most wasteful first.
 pub(super) fn usage_rows(all: &[Usage]) -> impl Iterator<Item = Vec<String>> {
-    let waste = |it: &Usage| {
-        it.idle_cost_per_month
-            .map_or(0.0, |cost| cost.0)
-            .max(it.fits.as_ref().map_or(0.0, |fit| fit.saving_per_month.0))
+    let waste = |usage: &Usage| {
+        let saving = usage.fits.as_ref().map(|fit| fit.saving_per_month);
+        usage.idle_cost_per_month.unwrap_or_default().max(saving.unwrap_or_default())
     };
     let mut worst: Vec<&Usage> = all.iter().collect();
     worst.sort_by(|a, b| waste(b).total_cmp(&waste(a)));
-    worst.into_iter().map(|it| {
+    worst.into_iter().map(|usage| {
         vec![
-            it.name.clone(),
-            or_dash(it.gpu.as_ref()),
-            shares(it.compute),
-            amounts(it.memory_gib),
-            or_dash(it.level),
-            or_dash(it.bottleneck),
-            or_dash(it.idle.map(|share| format!("{:.0}%", share * 100.0))),
-            or_dash(it.idle_cost_per_month),
-            or_dash(it.fits.as_ref().map(|fit| format!("{} {}", fit.gpu, fit.slice.as_deref().unwrap_or("")))),
-            or_dash(it.fits.as_ref().map(|fit| fit.saving_per_month)),
+            usage.name.clone(),
+            or_dash(usage.gpu.as_ref()),
+            shares(usage.compute),
+            amounts(usage.memory_gib),
+            or_dash(usage.level),
+            or_dash(usage.bottleneck),
+            or_dash(usage.idle.map(|share| format!("{:.0}%", share * 100.0))),
+            or_dash(usage.idle_cost_per_month),
+            or_dash(usage.fits.as_ref().map(|fit| format!("{} {}", fit.gpu, fit.slice.as_deref().unwrap_or("")))),
+            or_dash(usage.fits.as_ref().map(|fit| fit.saving_per_month)),
         ]
     })
 }
@@ -196,10 +197,10 @@ pub(super) fn usage_headings(first: &str) -> [&str; 10] {
 
 pub(super) const HOST_HEADINGS: [&str; 6] = ["Host", ">CPU %", ">RAM %", ">I/O wait %", ">Swap %", ">Network in, MB/s"];
 
-pub(super) fn host_row((name, it): (&String, &HostUsage)) -> Vec<String> {
+pub(super) fn host_row((name, host): (&String, &HostUsage)) -> Vec<String> {
     let name = if name.is_empty() { "(unnamed)" } else { name };
-    let uses = [it.cpu, it.ram, it.io_wait, it.swap].map(shares);
-    [name.to_owned()].into_iter().chain(uses).chain([amounts(it.network_in_mb_per_s)]).collect()
+    let uses = [host.cpu, host.ram, host.io_wait, host.swap].map(shares);
+    [name.to_owned()].into_iter().chain(uses).chain([amounts(host.network_in_mb_per_s)]).collect()
 }
 
 fn first_rows(headings: &[&str], rows: impl Iterator<Item = Vec<String>>, count: usize) -> String {
@@ -250,8 +251,13 @@ fn nodes(groups: &[NodeGroup]) -> String {
 
 pub(super) const DRIFT_HEADINGS: [&str; 4] = ["Drifted", "Figure", ">Before", ">Now"];
 
-pub(super) fn drift_row(it: &Drift) -> Vec<String> {
-    vec![it.of.clone(), it.figure.clone(), or_dash(it.before.map(three_digits)), or_dash(it.now.map(three_digits))]
+pub(super) fn drift_row(drift: &Drift) -> Vec<String> {
+    vec![
+        drift.of.clone(),
+        drift.figure.clone(),
+        or_dash(drift.before.map(three_digits)),
+        or_dash(drift.now.map(three_digits)),
+    ]
 }
 
 fn drift(all: &[Drift]) -> String {

@@ -1,7 +1,7 @@
 //! What the report on `profile` says.
 
 use super::chart::{Axis, BLUE, Bar, Chart, Mark, Plot, Series, bars, week};
-use super::document::{Block, Document, Figure, Part, headed};
+use super::document::{Block, Chapter, Document, Figure, headed};
 use super::listing::{percent, three_digits};
 use super::profile as text;
 use super::words::{self, count, long_duration};
@@ -11,10 +11,10 @@ use crate::units::{grouped, rounded};
 const MOST_BARS: usize = 8;
 const MOST_ROWS: usize = 100;
 
-pub(super) fn of(profile: &Profile) -> Document {
+pub(super) fn document(profile: &Profile) -> Document {
     let nodes = Block::table(&text::NODE_HEADINGS, profile.nodes.iter().map(text::node_row));
     let parts = [summary(profile)].into_iter().chain(profile.traces.iter().map(trace));
-    let parts = parts.chain(profile.telemetry.as_ref().map(telemetry)).chain([Part::new("Nodes", [nodes])]);
+    let parts = parts.chain(profile.telemetry.as_ref().map(telemetry)).chain([Chapter::new("Nodes", [nodes])]);
     Document::new("Workload profile".to_owned(), format!("Weekdays and hours are in {}.", profile.timezone), parts)
 }
 
@@ -22,31 +22,32 @@ fn unit(trace: &TraceProfile) -> &'static str {
     if trace.kind == Items::Jobs { "GPUs in use" } else { "requests a second" }
 }
 
-fn summary(profile: &Profile) -> Part {
-    let traces = profile.traces.iter().map(|it| {
-        let items = count(it.count as f64, if it.kind == Items::Jobs { "job" } else { "request" });
-        let load = it.load.as_ref().map(|load| {
+fn summary(profile: &Profile) -> Chapter {
+    let traces = profile.traces.iter().map(|trace| {
+        let items = count(trace.count as f64, if trace.kind == Items::Jobs { "job" } else { "request" });
+        let load = trace.load.as_ref().map(|load| {
             format!(
                 " That is {} {} on average, and {} at the peak.",
                 three_digits(load.mean),
-                unit(it),
+                unit(trace),
                 three_digits(load.peak)
             )
         });
-        format!("`{}` has {items} over {}.{}", it.path, long_duration(it.span_s), load.unwrap_or_default())
+        format!("`{}` has {items} over {}.{}", trace.path, long_duration(trace.span_s), load.unwrap_or_default())
     });
-    let telemetry = profile.telemetry.iter().flat_map(|it| {
+    let telemetry = profile.telemetry.iter().flat_map(|telemetry| {
         let covered = format!(
             "The telemetry covers {} and {}.",
-            count(it.gpus.len() as f64, "GPU"),
-            count(it.hosts.len() as f64, "host")
+            count(telemetry.gpus.len() as f64, "GPU"),
+            count(telemetry.hosts.len() as f64, "host")
         );
-        [covered].into_iter().chain(text::waste(it))
+        [covered].into_iter().chain(text::waste(telemetry))
     });
     let nodes = profile.nodes.iter().map(|group| f64::from(group.count)).reduce(|a, b| a + b);
     let nodes = nodes.map(|nodes| format!("The cluster has {}.", count(nodes, "node")));
-    let of_traces = profile.traces.iter().flat_map(|it| it.warnings.iter().map(|warning| warning.about(&it.path)));
-    let warnings = of_traces.chain(profile.telemetry.iter().flat_map(|it| it.warnings.clone()));
+    let of_traces =
+        profile.traces.iter().flat_map(|trace| trace.warnings.iter().map(|warning| warning.about(&trace.path)));
+    let warnings = of_traces.chain(profile.telemetry.iter().flat_map(|telemetry| telemetry.warnings.clone()));
     let drift = profile.drift.iter().flat_map(|all| match all.is_empty() {
         true => vec![Block::Text("Nothing has drifted since the earlier profile.".to_owned())],
         false => {
@@ -55,24 +56,25 @@ fn summary(profile: &Profile) -> Part {
     });
     let blocks = [
         Block::List(traces.chain(telemetry).chain(nodes).collect()),
-        Block::Caution("Warnings", warnings.map(|it| words::advice(&it)).collect()),
+        Block::Caution("Warnings", warnings.map(|warning| words::advice(&warning)).collect()),
     ];
-    Part::new("In short", blocks.into_iter().chain(drift))
+    Chapter::new("In short", blocks.into_iter().chain(drift))
 }
 
-fn trace(trace: &TraceProfile) -> Part {
+fn trace(trace: &TraceProfile) -> Chapter {
     let load = trace.load.as_ref();
     let figures = [
         (words::capitalised(&trace.kind.to_string()), Some(grouped(trace.count as f64))),
         ("GPU-hours".to_owned(), trace.gpu_hours.map(three_digits)),
-        ("Input tokens".to_owned(), trace.input_tokens.map(|it| grouped(it as f64))),
-        ("Output tokens".to_owned(), trace.output_tokens.map(|it| grouped(it as f64))),
-        ("Peak against mean".to_owned(), load.map(|it| rounded(it.peak_to_mean, 1) + " ×")),
+        ("Input tokens".to_owned(), trace.input_tokens.map(|tokens| grouped(tokens as f64))),
+        ("Output tokens".to_owned(), trace.output_tokens.map(|tokens| grouped(tokens as f64))),
+        ("Peak against mean".to_owned(), load.map(|load| rounded(load.peak_to_mean, 1) + " ×")),
     ];
-    let by_hour = load
-        .and_then(|it| week(format!("Mean {}, by day and hour", unit(trace)), &it.by_weekday_and_hour.concat(), true));
+    let by_hour = load.and_then(|load| {
+        week(format!("Mean {}, by day and hour", unit(trace)), &load.by_weekday_and_hour.concat(), true)
+    });
     let shares = text::groups(trace).into_iter().filter_map(|(by, parts)| shares(trace, by, parts));
-    let step = load.map(|it| format!("The peak is the busiest step of {}.", long_duration(it.step_s)));
+    let step = load.map(|load| format!("The peak is the busiest step of {}.", long_duration(load.step_s)));
     let spreads = trace.distributions.iter().map(|(name, spread)| text::distribution(name, spread));
     let blocks = [
         Block::Figures(figures.into_iter().filter_map(|(label, value)| Some(Figure::new(label, value?))).collect()),
@@ -80,33 +82,36 @@ fn trace(trace: &TraceProfile) -> Part {
             [step, text::growth(trace), text::hidden(trace)]
                 .into_iter()
                 .flatten()
-                .map(|it| words::sentence(&it))
+                .map(|text| words::sentence(&text))
                 .collect(),
         ),
         Block::charts(by_hour.into_iter().chain(weeks(trace)).chain(shares)),
         Block::table(&["Measure", ">Mean", ">Half within", ">95% within", ">99% within", ">Most"], spreads),
         Block::List(trace.notes.clone()),
     ];
-    Part::new(format!("{} ({})", trace.path, trace.format), blocks)
+    Chapter::new(format!("{} ({})", trace.path, trace.format), blocks)
 }
 
 fn weeks(trace: &TraceProfile) -> Option<Chart> {
     let points = trace.growth.as_ref()?.weeks.iter().zip(1..).map(|(amount, week)| [f64::from(week), *amount]);
     let unit = if trace.kind == Items::Jobs { "GPU-hours submitted" } else { "Requests" };
     let series = vec![Series::new("", Mark::Joined(0), BLUE, points.collect())];
-    Some(Plot::new(series, |it| Axis::whole("Week", it), |it| Axis::from_zero(unit, it)).titled("Demand by week"))
+    Some(
+        Plot::new(series, |weeks| Axis::whole("Week", weeks), |amounts| Axis::from_zero(unit, amounts))
+            .titled("Demand by week"),
+    )
 }
 
 fn shares(trace: &TraceProfile, by: &str, parts: &[profile::Part]) -> Option<Chart> {
     let (shown, rest) = parts.split_at(parts.len().min(MOST_BARS));
-    let rest = (!rest.is_empty()).then(|| (format!("{} more", rest.len()), rest.iter().map(|it| it.share).sum()));
-    let all = shown.iter().map(|it| (it.name.clone(), it.share)).chain(rest);
+    let rest = (!rest.is_empty()).then(|| (format!("{} more", rest.len()), rest.iter().map(|group| group.share).sum()));
+    let all = shown.iter().map(|group| (group.name.clone(), group.share)).chain(rest);
     let all: Vec<Bar> = all.map(|(name, share)| Bar::new(name, percent(share) + "%", share, BLUE)).collect();
     let of = if trace.kind == Items::Jobs { "GPU-hours" } else { "requests" };
     (!all.is_empty()).then(|| bars(format!("{by}: share of {of}"), &all, &[]))
 }
 
-fn telemetry(profile: &TelemetryProfile) -> Part {
+fn telemetry(profile: &TelemetryProfile) -> Chapter {
     let more = |all: usize| {
         Block::Note(if all > MOST_ROWS {
             format!("The other {} are in profile.json.", all - MOST_ROWS)
@@ -121,7 +126,7 @@ fn telemetry(profile: &TelemetryProfile) -> Part {
     let key = Block::Text(
         "Use is given as mean/p95/peak, and money is for a month. The most wasteful come first.".to_owned(),
     );
-    Part::new(
+    Chapter::new(
         "Telemetry",
         [key].into_iter().chain(usages).chain([hosts, more(profile.hosts.len()), Block::List(profile.notes.clone())]),
     )

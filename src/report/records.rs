@@ -3,7 +3,7 @@
 use std::io::{self, Write};
 
 use super::listing::write_csv;
-use crate::plan::Replay;
+use crate::evaluate::Replay;
 use crate::results::Featured;
 use crate::sim::Fate;
 use crate::units::{Time, rounded};
@@ -31,7 +31,8 @@ pub(crate) fn jobs(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
                 Fate::Unplaceable => ("unplaceable", Default::default()),
                 Fate::Unfinished => ("unfinished", Default::default()),
             };
-            let (team, is_scored) = (stream.team_of(job).to_owned(), job.submit >= replay.workloads.warmup);
+            let team = stream.team_of(job).to_owned();
+            let is_scored = job.submit >= replay.workloads.warmup;
             let before = [
                 stream.name.clone(),
                 job.line.to_string(),
@@ -59,8 +60,9 @@ pub(crate) fn requests(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
         let mut records = records.into_iter().peekable();
         service.trace.requests.iter().enumerate().map(move |(index, request)| {
             let record = records.next_if(|record| record.request == index);
-            let times =
-                record.map(|it| [it.ttft, it.latency].map(|time| rounded(time.millis(), 6))).unwrap_or_default();
+            let times = record
+                .map(|record| [record.ttft, record.latency].map(|time| rounded(time.millis(), 6)))
+                .unwrap_or_default();
             let before = [
                 service.name.clone(),
                 secs(request.time),

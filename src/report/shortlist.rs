@@ -1,42 +1,55 @@
 //! Which designs to show, where there are too many to list.
 
 use indexmap::IndexMap;
+use rustc_hash::FxHashSet;
 
 use crate::results::{DesignResult, Results};
+use crate::units::Money;
+
+/// A search begins with far too much, which is of no interest once something this much cheaper passes.
+const FAR_TOO_DEAR: f64 = 1.5;
 
 /// At most `most`, cheapest first: the best, the baseline, the best of each family and node type, then those
 /// nearest in cost to the best that are on the frontier, then any.
-pub(super) fn of(results: &Results, most: usize) -> Vec<&DesignResult> {
+pub(super) fn choose(results: &Results, most: usize) -> Vec<&DesignResult> {
     let ranked = results.ranked();
-    let mut families = IndexMap::new();
-    ranked.iter().for_each(|design| _ = families.entry((&design.family, design.node_types())).or_insert(*design));
-    let best = ranked.first().map_or(0.0, |best| best.cost.total.0);
-    let nearest = |mut designs: Vec<_>| {
-        let distance = |it: &&DesignResult| (it.obstacle.is_some(), (it.cost.total.0 - best).abs());
-        designs.sort_by(|a, b| distance(a).partial_cmp(&distance(b)).unwrap_or(std::cmp::Ordering::Equal));
-        designs
-    };
-    let first =
-        ranked.first().copied().into_iter().chain(results.baseline()).chain(families.into_values().take(most / 2));
-    // A search begins with far too much, which is of no interest once something cheaper passes.
-    let is_probe = |it: &&DesignResult| {
-        results.search.is_some() && it.meets_sla && it.cost.total.0 > 1.5 * best && results.recommended.is_some()
-    };
-    let others = nearest(results.frontier()).into_iter().take(most / 2).chain(nearest(ranked.clone()));
-    let all = first.chain(others.filter(|it| !is_probe(it)));
-    let mut chosen: IndexMap<&str, &DesignResult> = all.map(|design| (design.name.as_str(), design)).collect();
-    if chosen.len() > most {
-        // Designs on the same nodes with the same outcome would fill the list and add little.
-        let mut kinds = rustc_hash::FxHashSet::default();
-        chosen.retain(|_, it| {
-            kinds.insert((
-                &it.family,
-                it.pools.iter().map(|pool| (&pool.node, pool.count, pool.supply.name())).collect::<Vec<_>>(),
-                it.passes(),
-            ))
-        });
+    let Some(&best) = ranked.first() else { return ranked };
+    let mut best_of_kind = IndexMap::new();
+    for &design in &ranked {
+        best_of_kind.entry((&design.family, design.node_types())).or_insert(design);
     }
-    chosen.truncate(most);
-    chosen.sort_by(|_, a, _, b| a.cost.total.0.total_cmp(&b.cost.total.0));
-    chosen.into_values().collect()
+    let mut listed = vec![best];
+    listed.extend(results.baseline());
+    listed.extend(best_of_kind.into_values().take(most / 2));
+
+    let on_frontier = nearest_first(results.frontier(), best.cost.total).into_iter().take(most / 2);
+    let others = on_frontier.chain(nearest_first(ranked, best.cost.total));
+    let was_searched = results.search.is_some() && results.recommended.is_some();
+    let is_probe =
+        |design: &DesignResult| was_searched && design.meets_sla && design.cost.total > best.cost.total * FAR_TOO_DEAR;
+    listed.extend(others.filter(|design| !is_probe(design)));
+
+    let mut names = FxHashSet::default();
+    listed.retain(|design| names.insert(&design.name));
+    if listed.len() > most {
+        drop_lookalikes(&mut listed);
+    }
+    listed.truncate(most);
+    listed.sort_by(|a, b| a.by_cost(b));
+    listed
+}
+
+fn nearest_first(mut designs: Vec<&DesignResult>, cost: Money) -> Vec<&DesignResult> {
+    let distance = |design: &DesignResult| (design.cost.total - cost).abs();
+    designs.sort_by(|a, b| a.obstacle.is_some().cmp(&b.obstacle.is_some()).then(distance(a).total_cmp(&distance(b))));
+    designs
+}
+
+/// Designs on the same nodes with the same outcome would fill the list and add little.
+fn drop_lookalikes(designs: &mut Vec<&DesignResult>) {
+    let mut kinds = FxHashSet::default();
+    designs.retain(|design| {
+        let nodes: Vec<_> = design.pools.iter().map(|pool| (&pool.node, pool.count, pool.supply.name())).collect();
+        kinds.insert((&design.family, nodes, design.passes()))
+    });
 }

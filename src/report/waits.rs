@@ -1,13 +1,12 @@
 //! The scheduler rules that were fitted to a log's waits.
 
-use super::listing::table;
-use super::table::lines;
+use super::listing::{lines, table};
 use super::words::duration;
 use crate::calibrate::waits::{Comparison, WaitFit, Waits};
 use crate::units::grouped;
 
 fn rules(fit: &WaitFit) -> impl Iterator<Item = String> {
-    fit.rules.iter().map(|(key, value)| format!("{key} = {value}"))
+    fit.rules.iter().map(ToString::to_string)
 }
 
 pub(crate) fn summary(fit: &WaitFit) -> String {

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Warning;
 use crate::results::{DesignResult, PoolResult, Verdict};
-use crate::study::{Finance, Supply};
+use crate::study::{Clause, Finance, Measure, SharingKind, Supply};
 use crate::units::{Money, Time, grouped, rounded};
 
 pub(super) fn count(number: impl Into<f64>, noun: &str) -> String {
@@ -51,8 +51,9 @@ pub(super) fn status(design: &DesignResult) -> &'static str {
 /// Why a design does not pass.
 pub(super) fn why_not(design: &DesignResult) -> Option<String> {
     let missed = design.tightest().filter(|(_, verdict)| !verdict.met).map(|(check, verdict)| {
-        let (workload, objective, binds) =
-            (&verdict.workload, &verdict.objective, verdict.binds.as_deref().unwrap_or("unknown"));
+        let workload = &verdict.workload;
+        let objective = &verdict.objective;
+        let binds = verdict.binds.as_deref().unwrap_or("unknown");
         format!("{workload} keeps {objective} for {} at {}; cause: {binds}", score(verdict), check.condition)
     });
     design.obstacle.clone().or(missed).or_else(|| design.over_limits.first().cloned())
@@ -62,10 +63,12 @@ pub(super) fn why_not(design: &DesignResult) -> Option<String> {
 pub(super) fn pool(pool: &PoolResult) -> String {
     let (verb, terms) = deal(pool);
     let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| format!("{} × {gpu}", pool.gpus_per_node));
-    let sharing = if pool.sharing == "none" {
-        String::new()
-    } else {
-        format!(", shared by {}", pool.sharing.replace("mig", "MIG").replace("mps", "MPS"))
+    let sharing = match pool.sharing {
+        SharingKind::None => "",
+        SharingKind::Mig => ", shared by MIG",
+        SharingKind::Fraction => ", shared by fraction",
+        SharingKind::TimeSlice => ", shared by time-slice",
+        SharingKind::Mps => ", shared by MPS",
     };
     format!("{verb} {} × {} ({gpus}{sharing}){terms}", grouped(pool.count.into()), pool.node)
 }
@@ -112,7 +115,7 @@ pub(super) fn terms(pool: &PoolResult) -> String {
 }
 
 pub(super) fn priced(finance: &Finance, amount: Money) -> String {
-    format!("{}\u{a0}{}", finance.currency, grouped(amount.0))
+    format!("{}\u{a0}{}", finance.currency, amount.whole())
 }
 
 pub(super) fn capitalised(text: &str) -> String {
@@ -166,20 +169,22 @@ pub(super) fn long_duration(secs: f64) -> String {
 }
 
 /// An objective for a reader who does not know its shorthand.
-pub(super) fn promise(objective: &str) -> String {
-    let plain = |clause: &str| {
-        let (measure, limit) = clause.split_once(" ≤ ")?;
-        let event = match measure {
-            "ttft" => "first token",
-            "tpot" => "each further token",
-            "latency" => "answered",
-            "wait" => "started",
-            "done" => "finished",
-            _ => return None,
-        };
-        Some(format!("{event} within {}", spelt_out(limit)))
+pub(super) fn in_full(objective: &[Clause]) -> String {
+    let phrase = |clause: &Clause| match clause {
+        Clause::Within { measure, limit_s } => format!("{} within {}", event(*measure), long_duration(*limit_s)),
+        Clause::Other(phrase) => phrase.clone(),
     };
-    objective.split(", ").map(|clause| plain(clause).unwrap_or(clause.to_owned())).collect::<Vec<_>>().join(", ")
+    objective.iter().map(phrase).collect::<Vec<_>>().join(", ")
+}
+
+fn event(measure: Measure) -> &'static str {
+    match measure {
+        Measure::Ttft => "first token",
+        Measure::Tpot => "each further token",
+        Measure::Latency => "answered",
+        Measure::Wait => "started",
+        Measure::Done => "finished",
+    }
 }
 
 /// Spells out the limits in a sentence that quotes objectives.
@@ -208,11 +213,17 @@ pub(super) fn margin(verdict: &Verdict) -> String {
 
 /// As `why_not`, without shorthand.
 pub(super) fn plain_why_not(design: &DesignResult) -> Option<String> {
-    let missed = design.tightest().filter(|(_, verdict)| !verdict.met).map(|(check, it)| {
-        let (share, needed) = (attained(it.cautious(), it.share), target(it.share));
+    let missed = design.tightest().filter(|(_, verdict)| !verdict.met).map(|(check, verdict)| {
+        let share = attained(verdict.cautious(), verdict.share);
+        let needed = target(verdict.share);
         let at = if design.checks.len() > 1 { format!(" at {}", check.condition) } else { String::new() };
-        let cause = it.binds.as_ref().map_or(String::new(), |binds| format!(". Cause: {}", without_shorthand(binds)));
-        format!("misses on `{}`: {share} {}{at}, where {needed} is needed{cause}", it.workload, promise(&it.objective))
+        let cause =
+            verdict.binds.as_ref().map_or(String::new(), |binds| format!(". Cause: {}", without_shorthand(binds)));
+        format!(
+            "misses on `{}`: {share} {}{at}, where {needed} is needed{cause}",
+            verdict.workload,
+            in_full(&verdict.clauses)
+        )
     });
     let obstacle = design.obstacle.as_ref().map(|why| format!("cannot be built: {why}"));
     obstacle.or(missed).or_else(|| design.over_limits.first().map(|limit| format!("its {limit}")))
@@ -228,8 +239,11 @@ mod tests {
             without_shorthand("a keeps ttft ≤ 2s, done ≤ 1d for"),
             "a keeps first token ≤ 2 seconds, done ≤ 1 day for"
         );
-        assert_eq!(promise("wait ≤ 30m, team a"), "started within 30 minutes, team a");
-        assert_eq!(promise("ttft ≤ 1s, tpot ≤ 40ms"), "first token within 1 second, each further token within 40 ms");
+        let within = |measure, limit_s| Clause::Within { measure, limit_s };
+        let for_jobs = [within(Measure::Wait, 1800.0), Clause::Other("team a".to_owned())];
+        assert_eq!(in_full(&for_jobs), "started within 30 minutes, team a");
+        let for_requests = [within(Measure::Ttft, 1.0), within(Measure::Tpot, 0.04)];
+        assert_eq!(in_full(&for_requests), "first token within 1 second, each further token within 40 ms");
     }
 
     #[test]

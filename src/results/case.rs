@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use crate::study::Supply;
 use crate::units::Money;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -92,12 +93,13 @@ pub(crate) struct Forecast {
     pub growth: f64,
     pub load: String,
     /// The winner, resized for this forecast.
-    pub right_size: Option<Sized>,
-    pub finalists: Vec<Bet>,
+    pub right_size: Option<Footprint>,
+    pub finalists: Vec<FinalistOutcome>,
 }
 
+/// How large a design is, and what it costs.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Sized {
+pub(crate) struct Footprint {
     pub gpus: u64,
     /// Pools and their counts.
     pub nodes: Vec<(String, u32)>,
@@ -106,7 +108,7 @@ pub(crate) struct Sized {
 
 /// How a finalist fares under a forecast.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Bet {
+pub(crate) struct FinalistOutcome {
     pub design: String,
     pub meets_sla: bool,
     pub total: Money,
@@ -121,7 +123,7 @@ pub(crate) struct Week {
     /// From 1.
     pub week: u32,
     /// Null where four times the winner would not do.
-    pub needs: Option<Sized>,
+    pub needs: Option<Footprint>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -160,9 +162,37 @@ pub(crate) struct Return {
     pub rate_of_return: Option<f64>,
 }
 
+/// A way of paying for rented nodes.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+pub(crate) enum Rental {
+    /// On demand, with part of the spend promised.
+    #[serde(rename = "savings plan")]
+    #[display("savings plan")]
+    SavingsPlan,
+    #[serde(untagged)]
+    #[display("{}", _0.name())]
+    Plain(Supply),
+}
+
+impl Rental {
+    /// Whether the bill rises and falls with the work.
+    pub fn follows_load(self) -> bool {
+        !matches!(self, Self::Plain(supply) if supply.is_reserved())
+    }
+
+    /// For how long it commits its buyer.
+    pub fn term_years(self) -> u32 {
+        match self {
+            Self::Plain(Supply::Reserved3y) => 3,
+            Self::Plain(Supply::Reserved1y) | Self::SavingsPlan => 1,
+            Self::Plain(_) => 0,
+        }
+    }
+}
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Renting {
-    pub supply: String,
+    pub supply: Rental,
     pub node: String,
     pub hourly: Money,
     pub priced_on: Option<String>,
@@ -206,16 +236,47 @@ pub(crate) struct Dedicated {
 
 /// How far an input can move before the recommendation changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub(crate) struct Sensitivity {
+    /// `varied` in words.
     pub input: String,
-    pub down: Option<Turn>,
-    pub up: Option<Turn>,
-    /// What was searched, where nothing turned.
+    #[serde(default)]
+    pub varied: Option<Varied>,
+    pub down: Option<Threshold>,
+    pub up: Option<Threshold>,
+    /// What was searched, where nothing changed.
     pub note: Option<String>,
 }
 
+/// An input whose effect on the recommendation is tested.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize, derive_more::Display)]
+#[serde(tag = "kind", rename_all = "snake_case")]
+pub(crate) enum Varied {
+    #[display("price of {node}")]
+    NodePrice { node: String },
+    #[display("cloud prices")]
+    CloudPrices,
+    #[display("electricity")]
+    Electricity,
+    #[display("growth")]
+    Growth,
+    #[display("time that the work takes")]
+    Speed,
+}
+
+impl Sensitivity {
+    pub fn new(varied: Varied, down: Option<Threshold>, up: Option<Threshold>, note: Option<String>) -> Self {
+        Self { input: varied.to_string(), varied: Some(varied), down, up, note }
+    }
+
+    pub fn varies(&self, input: &Varied) -> bool {
+        self.varied.as_ref() == Some(input)
+    }
+}
+
+/// Where the recommendation changes.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Turn {
+pub(crate) struct Threshold {
     /// A share of the input's value or, for growth, the yearly rate itself.
     pub at: f64,
     pub then: String,

@@ -5,10 +5,10 @@ use std::cmp::Ordering;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{JobsResult, ServiceResult};
-use crate::cost::{Capital, Cost, Showback};
+use super::{Check, DeploymentResult, JobsResult, ServiceResult, Verdict};
 use crate::diagnostic::Warning;
-use crate::study::Supply;
+use crate::ledger::{Capital, Cost, Showback};
+use crate::study::{SharingKind, Supply};
 use crate::units::Money;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -62,7 +62,7 @@ pub(crate) struct PoolResult {
     pub gpus_per_node: u32,
     pub supply: Supply,
     pub elastic: bool,
-    pub sharing: String,
+    pub sharing: SharingKind,
     pub slots: Option<u32>,
     /// Each fixed layout; an empty one is the whole GPU.
     pub layouts: Vec<Vec<Slice>>,
@@ -90,48 +90,6 @@ pub(crate) struct Slice {
     pub of: u8,
 }
 
-/// Every objective under one condition.
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Check {
-    pub condition: String,
-    pub met: bool,
-    pub objectives: Vec<Verdict>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Verdict {
-    pub workload: String,
-    pub objective: String,
-    pub share: f64,
-    /// On the first seed.
-    pub attained: f64,
-    pub met: bool,
-    /// For the mean over the seeds, with 95% confidence.
-    pub interval: Option<[f64; 2]>,
-    pub windows: Option<Windows>,
-    /// For an objective that is missed: what stands in its way.
-    pub binds: Option<String>,
-}
-
-#[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Windows {
-    pub counted: usize,
-    pub missed: usize,
-    /// The share over all windows together.
-    pub overall: f64,
-}
-
-impl Verdict {
-    /// The figure that decides.
-    pub fn cautious(&self) -> f64 {
-        self.interval.map_or(self.attained, |[low, _]| low.min(self.attained))
-    }
-
-    pub fn margin(&self) -> f64 {
-        self.cautious() - self.share
-    }
-}
-
 impl DesignResult {
     pub fn passes(&self) -> bool {
         self.meets_sla && self.over_limits.is_empty()
@@ -148,40 +106,52 @@ impl DesignResult {
 
     /// Its name or, if that is long, the name without the settings that it shares with `best`. Nodes and counts stay.
     pub fn label(&self, best: Option<&Self>) -> String {
-        const LONG: usize = 48;
-        let settings = |it: &Self| -> Option<Vec<String>> {
-            let words: Vec<String> = it.name.strip_prefix(&it.family)?.split(' ').skip(1).map(str::to_owned).collect();
-            (words.len() == it.parameters.len()).then_some(words)
-        };
-        let both = best
-            .filter(|best| best.family == self.family && self.name.len() > LONG)
-            .and_then(settings)
-            .zip(settings(self));
-        let Some((shared, mut own)) = both else { return self.name.clone() };
-        own.retain(|setting| setting.contains("count=") || setting.contains("node=") || !shared.contains(setting));
-        if own.is_empty() || own.len() == shared.len() {
-            self.name.clone()
-        } else {
-            format!("{} {} …", self.family, own.join(" "))
-        }
+        self.shortened_name(best).unwrap_or_else(|| self.name.clone())
     }
 
-    /// The objective with the least to spare, and the condition under which it has that.
+    fn shortened_name(&self, best: Option<&Self>) -> Option<String> {
+        const LONG: usize = 48;
+        let shared = best.filter(|best| best.family == self.family && self.name.len() > LONG)?.settings()?;
+        let mut own = self.settings()?;
+        own.retain(|setting| setting.contains("count=") || setting.contains("node=") || !shared.contains(setting));
+        (!own.is_empty() && own.len() != shared.len()).then(|| format!("{} {} …", self.family, own.join(" ")))
+    }
+
+    /// The words of its name after the family's. None if a value has a space in it.
+    fn settings(&self) -> Option<Vec<&str>> {
+        let words: Vec<&str> = self.name.strip_prefix(&self.family)?.split(' ').skip(1).collect();
+        (words.len() == self.parameters.len()).then_some(words)
+    }
+
+    /// Every objective under every condition.
+    pub fn verdicts(&self) -> impl Iterator<Item = (&Check, &Verdict)> {
+        self.checks.iter().flat_map(Check::verdicts)
+    }
+
+    /// The objective with the least to spare, and the hardest condition under which it has that.
     pub fn tightest(&self) -> Option<(&Check, &Verdict)> {
-        let all =
-            self.checks.iter().rev().flat_map(|check| check.objectives.iter().map(move |verdict| (check, verdict)));
-        all.min_by(|a, b| a.1.margin().total_cmp(&b.1.margin()))
+        let hardest_first = self.checks.iter().rev().flat_map(Check::verdicts);
+        hardest_first.min_by(|(_, a), (_, b)| a.margin().total_cmp(&b.margin()))
     }
 
     pub fn margin(&self) -> Option<f64> {
         self.tightest().map(|(_, verdict)| verdict.margin())
     }
 
+    pub fn deployments(&self) -> impl Iterator<Item = &DeploymentResult> {
+        self.services.values().flat_map(|service| &service.deployments)
+    }
+
+    pub fn by_cost(&self, other: &Self) -> Ordering {
+        self.cost.total.total_cmp(&other.cost.total)
+    }
+
     /// The better design is the lesser.
     pub fn rank(&self, other: &Self) -> Ordering {
-        let class = |it: &Self| (!it.passes(), it.obstacle.is_some(), !it.over_limits.is_empty());
-        let shortfall = |it: &Self| -it.margin().unwrap_or(0.0).min(0.0) + 0.0;
+        let class = |design: &Self| (!design.passes(), design.obstacle.is_some(), !design.over_limits.is_empty());
+        // Adding zero turns a negative zero, which would sort apart, into a positive one.
+        let shortfall = |design: &Self| -design.margin().unwrap_or(0.0).min(0.0) + 0.0;
         let by_shortfall = shortfall(self).total_cmp(&shortfall(other));
-        class(self).cmp(&class(other)).then(by_shortfall).then(self.cost.total.0.total_cmp(&other.cost.total.0))
+        class(self).cmp(&class(other)).then(by_shortfall).then(self.by_cost(other))
     }
 }

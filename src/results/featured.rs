@@ -19,7 +19,7 @@ pub(crate) struct Featured {
     pub is_dated: bool,
     pub curves: Vec<Curve>,
     pub shared_gpus: Vec<SharedGpus>,
-    pub terms: crate::cost::Terms,
+    pub terms: crate::ledger::Terms,
 }
 
 /// GPUs that hold the same replicas, of those that are always there.

@@ -1,18 +1,23 @@
 //! `results.json`. Released fields keep their names and meanings, and a new one needs a default, so that every later
 //! version can open an earlier one's results.
 
+mod bottleneck;
 mod case;
 mod design;
 mod featured;
+mod sentences;
+mod verdict;
 mod workload;
 
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Warning;
 use crate::study::{Assumption, Evidence, Finance};
+pub(crate) use bottleneck::Bottleneck;
 pub(crate) use case::*;
 pub(crate) use design::*;
 pub(crate) use featured::*;
+pub(crate) use verdict::*;
 pub(crate) use workload::*;
 
 pub(crate) const VERSION: u32 = 1;
@@ -112,6 +117,11 @@ impl Results {
         self.designs.iter().find(|design| design.baseline)
     }
 
+    /// The month in which the winner runs out, if that is before the end of the period that is costed.
+    pub fn runs_out_while_costed(&self) -> Option<u32> {
+        self.case.as_ref()?.life.runs_out_in_month.filter(|month| month / 12 < self.finance.years)
+    }
+
     /// Those that pass by cost, then the others by how near they came.
     pub fn ranked(&self) -> Vec<&DesignResult> {
         let mut ranked: Vec<_> = self.designs.iter().collect();
@@ -126,10 +136,15 @@ impl Results {
 }
 
 pub(crate) fn frontier(designs: &[DesignResult]) -> Vec<&DesignResult> {
-    let mut by_cost: Vec<_> =
-        designs.iter().filter(|design| design.margin().is_some() && design.over_limits.is_empty()).collect();
-    by_cost.sort_by(|a, b| a.cost.total.0.total_cmp(&b.cost.total.0));
-    let mut best = f64::NEG_INFINITY;
-    by_cost.retain(|design| design.margin().filter(|margin| *margin > best).inspect(|margin| best = *margin).is_some());
-    by_cost
+    let mut by_cost: Vec<_> = designs.iter().filter(|design| design.over_limits.is_empty()).collect();
+    by_cost.sort_by(|a, b| a.by_cost(b));
+    let mut frontier = Vec::new();
+    let mut widest_margin = f64::NEG_INFINITY;
+    for design in by_cost {
+        if let Some(margin) = design.margin().filter(|margin| *margin > widest_margin) {
+            widest_margin = margin;
+            frontier.push(design);
+        }
+    }
+    frontier
 }

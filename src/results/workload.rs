@@ -20,7 +20,7 @@ pub(crate) struct Times {
 }
 
 impl Times {
-    pub fn of(times: &Distribution, unit: Time) -> Self {
+    pub fn from_distribution(times: &Distribution, unit: Time) -> Self {
         let in_unit = |time: Time| (times.count() > 0).then(|| time.nanos() as f64 / unit.nanos() as f64);
         let [p50, p90, p95, p99] = [0.5, 0.9, 0.95, 0.99].map(|share| in_unit(times.quantile(share)));
         Self { mean: p50.map(|_| times.mean_secs() / unit.secs()), p50, p90, p95, p99, max: in_unit(times.max()) }
@@ -75,6 +75,13 @@ pub(crate) struct DeploymentResult {
     pub cold_starts: u64,
     pub lost_replicas: u64,
     pub speed: Provenance,
+}
+
+impl DeploymentResult {
+    /// Whether its replicas were not the same throughout.
+    pub fn has_scaled(&self) -> bool {
+        self.peak_replicas > self.replicas || self.cold_starts > 0
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

@@ -32,12 +32,12 @@ pub(crate) struct Outcome {
 
 /// Why a design cannot be built, if it cannot.
 pub(crate) fn obstacle(design: &Design) -> Option<Error> {
-    design.obstacle.clone().or_else(|| beside_fewest_replicas(design).err())
+    design.obstacle().cloned().or_else(|| beside_fewest_replicas(design).err())
 }
 
 /// Fails only with the design's `obstacle`.
 pub(crate) fn simulate(workloads: &Workloads, design: &Design, seed: u64, detail: Detail) -> Result<Outcome> {
-    if let Some(obstacle) = &design.obstacle {
+    if let Some(obstacle) = design.obstacle() {
         return Err(obstacle.clone());
     }
     let jobs = Jobs::new(workloads, design, beside_fewest_replicas(design)?, seed, detail.jobs);

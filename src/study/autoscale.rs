@@ -1,23 +1,25 @@
 //! A deployment's `autoscale` table.
 
+use std::hash::{Hash, Hasher};
+
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::check::{at_least, unused};
 use super::timetable::{Days, TimeOfDay, Timetable, Window};
 use crate::diagnostic::{Result, required, within};
-use crate::units::{Share, Time};
+use crate::units::{Exact, Share, Time};
 
 pub(super) const MOST_REPLICAS: u32 = 100_000;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Autoscale {
     Schedule(Timetable),
     Feedback(Feedback),
 }
 
 /// Scaling on a metric that is read every `sync`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Feedback {
     pub min: u32,
     pub max: u32,
@@ -26,14 +28,30 @@ pub(crate) struct Feedback {
     pub rule: Rule,
 }
 
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Rule {
     Hpa { target: f64, tolerance: f64, up_window: Time, down_window: Time },
     Threshold { up: f64, down: f64, step: u32, up_cooldown: Time, down_cooldown: Time },
 }
 
+/// Its numbers have been checked, so none is NaN.
+impl Eq for Rule {}
+
+impl Hash for Rule {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        match *self {
+            Self::Hpa { target, tolerance, up_window, down_window } => {
+                (Exact(target), Exact(tolerance), up_window, down_window).hash(state);
+            }
+            Self::Threshold { up, down, step, up_cooldown, down_cooldown } => {
+                (Exact(up), Exact(down), step, up_cooldown, down_cooldown).hash(state);
+            }
+        }
+    }
+}
+
 /// Each is a mean over the ready replicas.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Metric {
     /// Unfinished requests.
@@ -63,10 +81,11 @@ impl Autoscale {
     }
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 enum Policy {
     /// As Kubernetes' horizontal pod autoscaler.
+    #[default]
     Hpa,
     /// A step up or down when the metric passes a reading.
     Threshold,
@@ -74,7 +93,7 @@ enum Policy {
     Schedule,
 }
 
-#[derive(Clone, Debug, Deserialize, JsonSchema)]
+#[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Autoscale")]
 pub(super) struct AutoscaleEntry {
@@ -127,6 +146,10 @@ struct ReplicaWindow {
 }
 
 impl AutoscaleEntry {
+    pub fn hpa(metric: Metric, target: f64, max: u32) -> Self {
+        Self { policy: Policy::Hpa, metric: Some(metric), target: Some(target), max: Some(max), ..Self::default() }
+    }
+
     /// `replicas` is the deployment's own count, which a schedule falls back on.
     pub fn resolve(&self, replicas: Option<u32>, time_zero: &jiff::ZonedDateTime) -> Result<Autoscale> {
         self.refuse_keys_of_other_policies()?;

@@ -9,7 +9,7 @@ use super::check::unused;
 use super::{Finance, Workloads};
 use crate::diagnostic::{Result, optional, within};
 use crate::trace::{scale_jobs, scale_requests};
-use crate::units::{Time, rounded};
+use crate::units::{Exact, Time, rounded};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Demand {
@@ -69,19 +69,24 @@ impl DemandEntry {
 impl Demand {
     /// The expected load, without headroom.
     pub fn after(&self, years: f64) -> Load {
-        Load(self.growth.iter().map(|growth| (1.0 + growth).powf(years)).collect())
+        self.growth.iter().map(|growth| (1.0 + growth).powf(years)).collect()
     }
 
     /// The mean load of the year that begins so many years on.
     pub fn during(&self, years: f64) -> Load {
         let mean =
             |(opening, growth): (f64, &f64)| opening * if *growth == 0.0 { 1.0 } else { growth / growth.ln_1p() };
-        Load(self.after(years).0.into_iter().zip(&self.growth).map(mean).collect())
+        self.after(years).factors().zip(&self.growth).map(mean).collect()
     }
 
     /// The load that the SLAs must hold at, so many years on. A workload that shrinks must still be carried today.
     pub fn required_after(&self, years: f64) -> Load {
-        Load(self.after(years).0.into_iter().map(|factor| factor.max(1.0) * (1.0 + self.headroom)).collect())
+        self.after(years).factors().map(|factor| factor.max(1.0) * (1.0 + self.headroom)).collect()
+    }
+
+    /// Of the workload that grows most.
+    pub fn fastest_growth(&self) -> f64 {
+        self.growth.iter().copied().fold(f64::MIN, f64::max)
     }
 
     pub fn required(&self) -> Load {
@@ -90,30 +95,55 @@ impl Demand {
 }
 
 /// Times the recorded load, for each service and then each stream of jobs.
-#[derive(Clone, Debug, PartialEq)]
-pub(crate) struct Load(pub Vec<f64>);
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Load(Vec<Exact>);
+
+impl FromIterator<f64> for Load {
+    fn from_iter<I: IntoIterator<Item = f64>>(factors: I) -> Self {
+        Self(factors.into_iter().map(Exact).collect())
+    }
+}
 
 impl Load {
+    pub fn factor(&self, workload: usize) -> f64 {
+        self.0[workload].0
+    }
+
+    fn factors(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().map(|factor| factor.0)
+    }
+
     pub fn is_recorded(&self) -> bool {
-        self.0.iter().all(|factor| *factor == 1.0)
+        self.factors().all(|factor| factor == 1.0)
     }
 
     pub fn times(&self, factor: f64) -> Self {
-        Self(self.0.iter().map(|own| own * factor).collect())
+        self.factors().map(|own| own * factor).collect()
+    }
+
+    /// The other workloads are at their recorded load.
+    pub fn only(&self, is_kept: impl Fn(usize) -> bool) -> Self {
+        self.factors().enumerate().map(|(workload, factor)| if is_kept(workload) { factor } else { 1.0 }).collect()
     }
 
     pub fn largest(&self) -> f64 {
-        self.0.iter().copied().fold(0.0, f64::max)
+        self.factors().fold(0.0, f64::max)
     }
 
     pub fn apply(&self, recorded: &Workloads, seed: u64) -> Result<Workloads> {
-        let (mut scaled, horizon) = (recorded.clone(), recorded.horizon);
-        let mut factors = self.0.iter().zip(0..).map(|(factor, index)| (*factor, seed.wrapping_add(index)));
-        for (service, (factor, seed)) in scaled.services.iter_mut().zip(&mut factors).filter(|(_, it)| it.0 != 1.0) {
-            service.trace = Arc::new(scale_requests(&service.trace, factor, horizon, seed)?);
-        }
-        for (stream, (factor, seed)) in scaled.streams.iter_mut().zip(&mut factors).filter(|(_, it)| it.0 != 1.0) {
-            stream.trace = Arc::new(scale_jobs(&stream.trace, factor, horizon, seed)?);
+        let mut scaled = recorded.clone();
+        for (workload, factor) in self.factors().enumerate().filter(|(_, factor)| *factor != 1.0) {
+            let seed = seed.wrapping_add(workload as u64);
+            match workload.checked_sub(recorded.services.len()) {
+                None => {
+                    let trace = &mut scaled.services[workload].trace;
+                    *trace = Arc::new(scale_requests(trace, factor, recorded.horizon, seed)?);
+                }
+                Some(stream) => {
+                    let trace = &mut scaled.streams[stream].trace;
+                    *trace = Arc::new(scale_jobs(trace, factor, recorded.horizon, seed)?);
+                }
+            }
         }
         Ok(scaled)
     }
@@ -121,8 +151,8 @@ impl Load {
 
 impl std::fmt::Display for Load {
     fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let (least, most) =
-            (rounded(self.0.iter().copied().fold(f64::INFINITY, f64::min), 2), rounded(self.largest(), 2));
+        let least = rounded(self.factors().fold(f64::INFINITY, f64::min), 2);
+        let most = rounded(self.largest(), 2);
         match self.is_recorded() {
             true => f.write_str("the recorded load"),
             false if least == most => write!(f, "{most} times the recorded load"),

@@ -1,25 +1,28 @@
 //! The top level of a study file, and the validated study that it becomes.
 
 use std::path::{Path, PathBuf};
-use std::sync::{Arc, Mutex, PoisonError};
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
 use super::check::Under;
 use super::demand::DemandEntry;
-use super::family::DesignEntry;
 use super::finance::FinanceEntry;
 use super::jobs_entry::JobsEntry;
+use super::resolve::{self, Context};
 use super::service_entry::ServiceEntry;
+use super::spec::DesignEntry;
+use super::spot_histories::SpotHistories;
 use super::traces::{Clock, read_workloads};
-use super::{Assumption, Choice, Demand, Design, Evidence, Family, Finance, Limits, Scheduler, Workloads};
+use super::{
+    Assumption, Choice, Demand, DesignSpec, Evidence, Family, Finance, Limits, OpenDesign, Scheduler, Workloads,
+};
 use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
-use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml, within};
+use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml, optional, within};
 use crate::perf::{Library, TimingEntry};
-use crate::trace::{Availability, Edge};
+use crate::trace::Edge;
 use crate::units::Time;
 
 const VERSION: i64 = 1;
@@ -43,8 +46,9 @@ pub(crate) struct Study {
     pub assumptions: Vec<Assumption>,
     /// The keys that every design's scheduler has, unless it gives its own.
     shared_scheduler: toml::Table,
-    /// Spot histories by path, so that a sweep reads each once.
-    histories: Mutex<IndexMap<String, Arc<Availability>>>,
+    /// Those that some design has, among the pools that jobs ask for by name.
+    pool_names: IndexSet<String>,
+    spot_histories: SpotHistories,
 }
 
 /// A gpuplan study: the work, its SLAs, and the designs to compare.
@@ -111,57 +115,41 @@ pub(super) struct StudyFile {
 
 impl Study {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::of_file(TomlFile::read(path)?)
+        Self::from_file(TomlFile::read(path)?)
     }
 
-    pub fn of_file(file: TomlFile) -> Result<Self> {
+    pub fn from_file(file: TomlFile) -> Result<Self> {
         Self::build(&file).map_err(|error| file.locate(error))
     }
 
     fn build(file: &TomlFile) -> Result<Self> {
-        let mut table = file.table()?;
+        let table = file.table()?;
         check_version(&table)?;
         let typed: StudyFile = from_toml(table.clone())?;
-        let includes = typed.include.iter().zip(0..).map(|(path, index)| {
-            TomlFile::read(&file.folder().join(path)).map_err(|error| error.under(index).under("include"))
-        });
-        let includes: Vec<TomlFile> = includes.collect::<Result<_>>()?;
-        table.retain(|key, _| Library::KEYS.contains(&key));
-        let mut tables: Vec<_> = includes.iter().map(|it| Ok((it.table()?, it.clone()))).collect::<Result<_>>()?;
-        let included = tables.iter_mut().filter_map(|(table, file)| Some((table.remove("scheduler")?, file.clone())));
-        let schedulers: Vec<_> = included.chain([(typed.scheduler.into(), file.clone())]).collect();
-        tables.push((table, file.clone()));
-        let quotes =
-            tables.iter().filter_map(|(table, _)| table.get("nodes")?.as_table()).flat_map(|nodes| nodes.keys());
-        let quotes: Vec<String> = quotes.cloned().collect();
-        let library = Library::of_tables(tables, Catalog::builtin())?;
+        let includes = read_includes(file, &typed.include)?;
+        let Shared { library, quotes, schedulers } = Shared::gather(&includes, file, table, typed.scheduler)?;
 
-        let (seed, mut assumptions) = (typed.seed.unwrap_or(1), Vec::new());
+        let seed = typed.seed.unwrap_or(1);
+        let mut assumptions = Vec::new();
         let finance = typed.finance.resolve(&mut assumptions).under(&["finance"])?;
         typed.limits.check(&library.catalog).under(&["limits"])?;
-        let families = Family::all(&typed.designs, &quotes, &library.catalog)?;
+        let shared_scheduler = schedulers.iter().filter_map(|(keys, _)| keys.as_table().cloned()).flatten().collect();
+        let families = Family::all(&typed.designs, &quotes, &library.catalog, &shared_scheduler)?;
         let clock = Clock {
-            horizon: typed
-                .horizon
-                .map(|horizon| within("horizon", horizon, Time::SECOND..=Time::YEAR * 30))
-                .transpose()?,
+            horizon: optional("horizon", typed.horizon, Time::SECOND..=Time::YEAR * 30)?,
             warmup: typed.warmup,
             overtime: within("overtime", typed.overtime.unwrap_or(Time::YEAR * 10), Time::ZERO..=Time::YEAR * 100)?,
             timezone: typed.timezone.as_deref(),
             start: typed.start,
         };
         let read = read_workloads(&typed.services, &typed.jobs, &clock, file.folder(), seed, &library.catalog)?;
-        let mut shared_scheduler = toml::Table::new();
-        for (keys, file) in schedulers {
-            let checked = from_toml(keys).map(|keys: toml::Table| shared_scheduler.extend(keys));
-            let checked =
-                checked.and_then(|()| from_toml::<Scheduler>(shared_scheduler.clone())?.check(&read.workloads));
-            checked.map_err(|error| file.locate(error.under("scheduler")))?;
-        }
+        check_schedulers(schedulers, &read.workloads)?;
+        let asked_for = read.workloads.streams.iter().flat_map(|stream| stream.only_pools.iter().flatten());
+        let pool_names =
+            asked_for.filter(|pool| families.iter().any(|family| family.has_pool(pool))).cloned().collect();
+        let file_name = || file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
         Ok(Self {
-            name: typed
-                .name
-                .unwrap_or_else(|| file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned()),
+            name: typed.name.unwrap_or_else(file_name),
             seed,
             seeds: within("seeds", typed.seeds.unwrap_or(5), 1..=1000)?,
             demand: typed.demand.resolve(&read.growths, &finance).under(&["demand"])?,
@@ -176,39 +164,104 @@ impl Study {
             warnings: read.warnings,
             assumptions,
             shared_scheduler,
-            histories: Mutex::default(),
+            pool_names,
+            spot_histories: SpotHistories::default(),
         })
-    }
-
-    pub(super) fn availability(
-        &self,
-        path: &str,
-        read: impl FnOnce() -> Result<Arc<Availability>>,
-    ) -> Result<Arc<Availability>> {
-        let mut histories = self.histories.lock().unwrap_or_else(PoisonError::into_inner);
-        if !histories.contains_key(path) {
-            histories.insert(path.to_owned(), read()?);
-        }
-        Ok(histories[path].clone())
     }
 
     /// Every file of data that the study, and the designs made from it so far, have read.
     pub fn data_files(&self) -> Vec<PathBuf> {
-        let histories = self.histories.lock().unwrap_or_else(PoisonError::into_inner);
-        let mut spot: Vec<PathBuf> = histories.keys().map(|path| self.file.folder().join(path)).collect();
-        spot.sort();
-        self.evidence.iter().flat_map(|evidence| evidence.files.clone()).chain(spot).collect()
+        let traces = self.evidence.iter().flat_map(|evidence| evidence.files.clone());
+        traces.chain(self.spot_histories.paths()).collect()
     }
 
-    /// The scheduler of a design's table, with the keys that it shares with all others.
-    pub fn scheduler_of(&self, design: &toml::Table) -> toml::Table {
-        let own = design.get("scheduler").and_then(toml::Value::as_table).cloned().unwrap_or_default();
-        self.shared_scheduler.clone().into_iter().chain(own).collect()
+    /// Of all its families. Saturates.
+    pub fn design_count(&self) -> u64 {
+        self.families.iter().map(Family::count).fold(0, u64::saturating_add)
     }
 
-    pub fn design(&self, family: &Family, choice: &Choice) -> Result<Design> {
-        family.design(choice, self).map_err(|error| self.file.locate(error))
+    pub fn spec(&self, family: &Family, choice: &Choice) -> Result<DesignSpec> {
+        let checked = family.spec(choice).and_then(|spec| {
+            spec.scheduler.check(&self.workloads).under(&["scheduler"])?;
+            Ok(spec)
+        });
+        self.in_family(&family.name, checked)
     }
+
+    /// From the text that results keep of their featured design.
+    pub fn saved_spec(&self, text: &str) -> Result<DesignSpec> {
+        let unreadable = || Error::new("the saved design cannot be read").help("run the study again");
+        let saved: StudyFile = from_toml(text.parse::<toml::Table>().map_err(|_| unreadable())?)?;
+        let (name, table) = saved.designs.into_iter().next().ok_or_else(unreadable)?;
+        let family = Family::typed(&name, table, &self.shared_scheduler)?;
+        self.spec(&family, &family.choice(0))
+    }
+
+    pub fn resolve(&self, spec: &DesignSpec) -> Result<OpenDesign> {
+        let context = Context {
+            file: &self.file,
+            workloads: &self.workloads,
+            library: &self.library,
+            finance: &self.finance,
+            spot_histories: &self.spot_histories,
+            pool_names: &self.pool_names,
+        };
+        self.in_family(&spec.family, resolve::design(spec, &context))
+    }
+
+    pub fn design(&self, family: &Family, choice: &Choice) -> Result<OpenDesign> {
+        self.resolve(&self.spec(family, choice)?)
+    }
+
+    fn in_family<T>(&self, family: &str, result: Result<T>) -> Result<T> {
+        result.under(&["designs", family]).map_err(|error| self.file.locate(error))
+    }
+}
+
+fn read_includes(study: &TomlFile, paths: &[PathBuf]) -> Result<Vec<TomlFile>> {
+    let read =
+        |(index, path)| TomlFile::read(&study.folder().join(path)).map_err(|error| error.under(index).under("include"));
+    paths.iter().enumerate().map(read).collect()
+}
+
+/// What a study and the files that it includes have in common.
+struct Shared {
+    library: Library,
+    /// The names of the node types that they define.
+    quotes: Vec<String>,
+    /// Each `[scheduler]` table with its file. A later one overrides an earlier one.
+    schedulers: Vec<(toml::Value, TomlFile)>,
+}
+
+impl Shared {
+    fn gather(includes: &[TomlFile], study: &TomlFile, mut table: toml::Table, scheduler: toml::Table) -> Result<Self> {
+        let mut tables = Vec::new();
+        let mut schedulers = Vec::new();
+        for file in includes {
+            let mut table = file.table()?;
+            schedulers.extend(table.remove("scheduler").map(|keys| (keys, file.clone())));
+            tables.push((table, file.clone()));
+        }
+        table.retain(|key, _| Library::KEYS.contains(&key));
+        tables.push((table, study.clone()));
+        schedulers.push((scheduler.into(), study.clone()));
+        let nodes = tables.iter().filter_map(|(table, _)| table.get("nodes")?.as_table());
+        let quotes = nodes.flat_map(|nodes| nodes.keys()).cloned().collect();
+        Ok(Self { library: Library::of_tables(tables, Catalog::builtin())?, quotes, schedulers })
+    }
+}
+
+/// One file at a time, so that an error points at the file that brought it.
+fn check_schedulers(schedulers: Vec<(toml::Value, TomlFile)>, workloads: &Workloads) -> Result<()> {
+    let mut so_far = toml::Table::new();
+    for (keys, file) in schedulers {
+        let check = || {
+            so_far.extend(from_toml::<toml::Table>(keys)?);
+            from_toml::<Scheduler>(so_far.clone())?.check(workloads)
+        };
+        check().map_err(|error| file.locate(error.under("scheduler")))?;
+    }
+    Ok(())
 }
 
 fn check_version(table: &toml::Table) -> Result<()> {

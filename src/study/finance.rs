@@ -108,7 +108,8 @@ impl FinanceEntry {
                 default
             })
         };
-        let (money, share) = (|it: Option<Money>| it.map(|it| it.0), |it: Option<Share>| it.map(Share::get));
+        let money = |given: Option<Money>| given.map(Money::amount);
+        let share = |given: Option<Share>| given.map(Share::get);
         let retail = "the low end of the 150 to 300 USD that buyers' guides gave for retail space in 2026";
         let guides = "the low end of the 10 to 15% that buyers' guides gave in 2026";
         Ok(Finance {
@@ -118,13 +119,13 @@ impl FinanceEntry {
                 1.0..=30.0,
             )? as u32,
             currency: self.currency.clone().unwrap_or_else(|| "USD".to_owned()),
-            electricity: Money(or(money(self.electricity), "electricity", 0.12, LENOVO)),
+            electricity: Money::new(or(money(self.electricity), "electricity", 0.12, LENOVO)),
             pue: within("pue", or(self.pue, "pue", 1.5, LENOVO), 1.0..=5.0)?,
             maintenance: or(share(self.maintenance), "maintenance", 0.12, LENOVO),
             network: or(share(self.network), "network", 0.1, guides),
             resale: or(share(self.resale), "resale", 0.0, LENOVO),
-            colocation: Money(or(money(self.colocation), "colocation", 150.0, retail)),
-            staff: Money(or(money(self.staff), "staff", 0.0, "not counted unless given")),
+            colocation: Money::new(or(money(self.colocation), "colocation", 150.0, retail)),
+            staff: Money::new(or(money(self.staff), "staff", 0.0, "not counted unless given")),
             storage: self.storage,
             licences: self.licences,
             cloud_storage: self.cloud_storage,
@@ -150,6 +151,11 @@ impl Finance {
     /// What one unit of money at the end of `year` is worth today.
     pub fn discount(&self, year: f64) -> f64 {
         (1.0 + self.discount_rate).powf(-year)
+    }
+
+    /// Of amounts that are paid at the end of the first year, the second and so on.
+    pub fn present_value(&self, yearly: impl IntoIterator<Item = Money>) -> Money {
+        yearly.into_iter().zip(1..).map(|(amount, year)| amount * self.discount(f64::from(year))).sum()
     }
 
     /// What one unit of money at the end of each of `years` is worth today.

@@ -1,9 +1,12 @@
-//! The study file as typed, then a validated study, then concrete designs. The engine sees only the last.
+//! The study file as typed, then a validated study, then design specs and concrete designs. The engine sees only the last.
 
+mod assumption;
 mod autoscale;
 mod check;
+mod clause;
 mod demand;
 mod deployment;
+mod deployment_entry;
 mod design;
 mod family;
 mod file;
@@ -12,24 +15,37 @@ mod jobs_entry;
 mod limits;
 mod objective;
 mod pool;
+mod pool_entry;
+mod resolve;
 mod scheduler;
 mod schema;
 mod service_entry;
+mod spec;
+mod spot_histories;
 mod sweep;
 mod timetable;
 mod traces;
 mod workloads;
 
+pub(crate) use assumption::Assumption;
 pub(crate) use autoscale::{Autoscale, Feedback, Metric, Rule};
+pub(crate) use clause::{Clause, Measure};
 pub(crate) use demand::{Demand, Load};
-pub(crate) use design::*;
-pub(crate) use family::{Choice, Family};
+pub(crate) use deployment::{Deployment, EngineLimits};
+pub(crate) use design::{Design, OpenDeployment, OpenDesign, Replicas, Role, SavingsPlan};
+pub(crate) use family::{Choice, Family, with_index};
 pub(crate) use file::Study;
 pub(crate) use finance::Finance;
 pub(crate) use limits::Limits;
 pub(crate) use objective::{JobObjective, RequestLimits, RequestObjective, Target, Weight};
-pub(crate) use scheduler::{Blocked, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
+pub(crate) use pool::{
+    Elastic, Failures, Layout, LayoutChange, MigPlan, Pool, PoolId, Sharing, SharingKind, Spell, Spot, SpotModel,
+    SpotSource, Supply,
+};
+pub(crate) use scheduler::{Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
 pub(crate) use schema::schema;
+pub(crate) use spec::{DesignSpec, ScalingTarget};
+pub(crate) use sweep::{Axis, AxisKind};
 pub(crate) use timetable::Timetable;
 pub(crate) use traces::Evidence;
 pub(crate) use workloads::{

@@ -4,6 +4,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check::unused;
+use super::{Clause, Measure};
 use crate::diagnostic::{Error, Result, within};
 use crate::units::{Gpus, Share, Time};
 
@@ -86,9 +87,9 @@ pub(crate) struct Target {
 }
 
 impl Target {
-    fn describe(self) -> Option<String> {
+    fn clause(self) -> Option<Clause> {
         let but = if self.bad_windows > 0 { format!(" but {}", self.bad_windows) } else { String::new() };
-        self.per.map(|per| format!("every {per}{but}"))
+        self.per.map(|per| Clause::Other(format!("every {per}{but}")))
     }
 }
 
@@ -98,14 +99,6 @@ pub(crate) struct RequestLimits {
     pub ttft: Time,
     pub tpot: Time,
     pub latency: Time,
-}
-
-fn at_most(name: &str, limit: Option<impl ToString>) -> Option<String> {
-    limit.map(|limit| format!("{name} ≤ {}", limit.to_string()))
-}
-
-fn joined<const N: usize>(phrases: [Option<String>; N]) -> String {
-    phrases.into_iter().flatten().collect::<Vec<_>>().join(", ")
 }
 
 fn check(has_limit: bool, per: Option<Period>, bad_windows: Option<u32>, example: &str) -> Result<()> {
@@ -138,14 +131,19 @@ impl RequestObjective {
         self.tpot.is_some() || self.tokens_per_second.is_some()
     }
 
+    pub fn clauses(&self) -> Vec<Clause> {
+        let clauses = [
+            Clause::within(Measure::Ttft, self.ttft),
+            Clause::within(Measure::Tpot, self.tpot),
+            self.tokens_per_second.map(|rate| Clause::Other(format!("≥ {rate} tokens/s"))),
+            Clause::within(Measure::Latency, self.latency),
+            self.target().clause(),
+        ];
+        clauses.into_iter().flatten().collect()
+    }
+
     pub fn describe(&self) -> String {
-        joined([
-            at_most("ttft", self.ttft),
-            at_most("tpot", self.tpot),
-            self.tokens_per_second.map(|rate| format!("≥ {rate} tokens/s")),
-            at_most("latency", self.latency),
-            self.target().describe(),
-        ])
+        Clause::sentence(&self.clauses())
     }
 
     pub(super) fn check(&self) -> Result<()> {
@@ -160,18 +158,22 @@ impl JobObjective {
         Target { share: self.share, per: self.per, bad_windows: self.bad_windows.unwrap_or(0) }
     }
 
-    pub fn describe(&self) -> String {
-        joined([
-            at_most("wait", self.wait),
-            at_most("done", self.deadline),
-            at_most("slowdown", self.slowdown),
+    pub fn clauses(&self) -> Vec<Clause> {
+        let limits = [Clause::within(Measure::Wait, self.wait), Clause::within(Measure::Done, self.deadline)];
+        let others = [
+            self.slowdown.map(|most| format!("slowdown ≤ {most}")),
             self.min_gpus.map(|gpus| format!("from {gpus} GPUs")),
             self.max_gpus.map(|gpus| format!("up to {gpus} GPUs")),
             self.team.as_ref().map(|team| format!("team {team}")),
             self.partition.as_ref().map(|partition| format!("partition {partition}")),
             (self.weight == Weight::GpuHours).then(|| "by GPU-hours".to_owned()),
-            self.target().describe(),
-        ])
+        ];
+        let others = others.into_iter().flatten().map(Clause::Other);
+        limits.into_iter().flatten().chain(others).chain(self.target().clause()).collect()
+    }
+
+    pub fn describe(&self) -> String {
+        Clause::sentence(&self.clauses())
     }
 
     pub fn covers_all(&self) -> bool {

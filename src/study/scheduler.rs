@@ -23,7 +23,7 @@ pub(crate) struct Scheduler {
     /// Whether a job may evict those of lower priority, and a team take back what it lent.
     pub preempt: bool,
     /// How fast fair share forgets. By default "7d".
-    half_life: Option<Time>,
+    pub half_life: Option<Time>,
     /// Quotas and fair shares, by team.
     pub teams: IndexMap<String, TeamRules>,
     /// A job as large as the whole cluster queues as if it had come this much earlier; a smaller one in proportion.
@@ -39,7 +39,7 @@ pub(crate) struct Scheduler {
 }
 
 /// What one user may have running at once.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
 pub(crate) struct UserLimits {
     /// The most jobs.
@@ -49,7 +49,7 @@ pub(crate) struct UserLimits {
 }
 
 /// A share of the jobs is held back for a random time, exponential with this mean.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Holds {
     /// Of the jobs.
@@ -59,7 +59,7 @@ pub(crate) struct Holds {
 }
 
 /// Planned maintenance, at the end of each period. No job starts that could run into it.
-#[derive(Clone, Copy, Debug, PartialEq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Downtime {
     /// The length of the period.
@@ -80,7 +80,7 @@ impl Downtime {
     }
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Order {
     /// By arrival.
@@ -94,7 +94,7 @@ pub(crate) enum Order {
     FairShare,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Blocked {
     /// Nothing passes it.
@@ -108,7 +108,7 @@ pub(crate) enum Blocked {
     Reject,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
 #[schemars(rename = "Placement")]
 pub(crate) enum PlacementRule {

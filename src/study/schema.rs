@@ -17,7 +17,7 @@ pub(crate) fn schema() -> Value {
     let mut root = settings.into_generator().into_root_schema_for::<StudyFile>().to_value();
     let mut sweeps = Sweeps(root["definitions"].as_object().cloned().unwrap_or_default());
     let design = &mut root["properties"]["designs"]["additionalProperties"];
-    *design = sweeps.of(design);
+    *design = sweeps.swept(design);
     let Sweeps(mut definitions) = sweeps;
     definitions["Trace"] = json!({ "anyOf": [{ "type": "string" }, definitions["Trace"]] });
     definitions.insert("Range".to_owned(), range());
@@ -62,7 +62,9 @@ fn collect_used(value: &Value, all: &Map<String, Value>, used: &mut Map<String, 
         collect_used(&all[name], all, used);
     }
     let fields = value.as_object().into_iter().flat_map(Map::values);
-    fields.chain(value.as_array().into_iter().flatten()).for_each(|child| collect_used(child, all, used));
+    for child in fields.chain(value.as_array().into_iter().flatten()) {
+        collect_used(child, all, used);
+    }
 }
 
 fn range() -> Value {
@@ -80,14 +82,16 @@ struct Sweeps(Map<String, Value>);
 
 impl Sweeps {
     /// What may stand where `schema` does, inside a design.
-    fn of(&mut self, schema: &Value) -> Value {
+    fn swept(&mut self, schema: &Value) -> Value {
         let name = format!("Swept{}", kind(schema));
         if !self.0.contains_key(&name) {
             let twin = self.twin(schema, &name);
             self.0.insert(name.clone(), twin);
         }
         let mut swept = reference(&name);
-        schema.get("description").into_iter().for_each(|text| swept["description"] = text.clone());
+        if let Some(text) = schema.get("description") {
+            swept["description"] = text.clone();
+        }
         swept
     }
 
@@ -96,8 +100,12 @@ impl Sweeps {
         plain.as_object_mut().map(|keys| keys.shift_remove("description"));
         for (key, inner) in plain.as_object_mut().into_iter().flatten() {
             match (key.as_str(), inner) {
-                ("properties", Value::Object(keys)) => keys.values_mut().for_each(|it| *it = self.of(it)),
-                ("items" | "additionalProperties", inner) if inner.is_object() => *inner = self.of(inner),
+                ("properties", Value::Object(keys)) => {
+                    for value in keys.values_mut() {
+                        *value = self.swept(value);
+                    }
+                }
+                ("items" | "additionalProperties", inner) if inner.is_object() => *inner = self.swept(inner),
                 _ => {}
             }
         }

@@ -66,7 +66,7 @@ impl ServiceEntry {
         }
         Ok(Service {
             name: name.to_owned(),
-            typical: Typical::of(&trace),
+            typical: Typical::from_trace(&trace),
             trace: Arc::new(trace),
             model: self.model.clone(),
             routing: self.routing,

@@ -1,5 +1,7 @@
 //! `{ from, to, step }` and `{ try = [..] }`: the values of a design that vary.
 
+use std::ops::RangeInclusive;
+
 use serde::Deserialize;
 use toml::{Table, Value};
 
@@ -9,8 +11,8 @@ use crate::units::{Bytes, Time};
 /// One value that varies.
 #[derive(Clone, Debug)]
 pub(crate) struct Axis {
-    pub(super) path: Vec<String>,
-    pub values: Vec<Value>,
+    path: Vec<String>,
+    values: Vec<Value>,
     /// Its values are whole numbers in rising order.
     is_rising: bool,
 }
@@ -27,24 +29,90 @@ impl std::fmt::Display for Axis {
 
 const MOST_VALUES: usize = 100_000;
 
+/// What a search can make of an axis.
+#[derive(Clone, Copy, Debug, PartialEq)]
+pub(crate) enum AxisKind<'a> {
+    /// A rising count of nodes. More seldom does harm.
+    Count {
+        pool: &'a str,
+    },
+    /// The same, of replicas.
+    Replicas {
+        deployment: &'a str,
+    },
+    /// A node type or a supply. Each value deserves an answer of its own.
+    Offer,
+    Setting,
+}
+
 impl Axis {
+    pub(super) fn of_amounts(path: [&str; 3], amounts: RangeInclusive<u32>) -> Self {
+        Self { path: path.map(str::to_owned).to_vec(), values: amounts.map(Value::from).collect(), is_rising: true }
+    }
+
     pub fn key(&self) -> String {
         self.path.join(".")
     }
 
-    /// A rising count of nodes or replicas: more of it seldom does harm, which a search can use.
+    /// Without `pools` or `deploy` in front.
+    pub(super) fn short_key(&self) -> String {
+        self.path.get(1..).filter(|rest| !rest.is_empty()).unwrap_or(&self.path).join(".")
+    }
+
+    pub fn kind(&self) -> AxisKind<'_> {
+        match &self.path[..] {
+            [table, pool, key] if self.is_rising && table == "pools" && key == "count" => AxisKind::Count { pool },
+            [table, deployment, key] if self.is_rising && table == "deploy" && key == "replicas" => {
+                AxisKind::Replicas { deployment }
+            }
+            [_, .., key] if key == "node" || key == "supply" => AxisKind::Offer,
+            _ => AxisKind::Setting,
+        }
+    }
+
     pub fn is_amount(&self) -> bool {
-        let path: Vec<&str> = self.path.iter().map(String::as_str).collect();
-        self.is_rising && matches!(path[..], ["pools", _, "count"] | ["deploy", _, "replicas"])
+        matches!(self.kind(), AxisKind::Count { .. } | AxisKind::Replicas { .. })
     }
 
     pub fn is_count(&self) -> bool {
-        self.is_amount() && self.path[0] == "pools"
+        matches!(self.kind(), AxisKind::Count { .. })
     }
 
-    /// The pool or deployment that it belongs to, and its own key there.
-    pub fn owner(&self) -> Option<(&str, &str)> {
-        Some((self.path.get(1)?, self.path.last()?))
+    /// Never zero.
+    pub fn len(&self) -> usize {
+        self.values.len()
+    }
+
+    pub fn last(&self) -> usize {
+        self.len() - 1
+    }
+
+    /// The nodes or replicas that an index stands for.
+    pub fn amount(&self, index: usize) -> u32 {
+        self.values[index].as_integer().unwrap_or(0) as u32
+    }
+
+    pub(super) fn label(&self, index: usize) -> String {
+        label(&self.values[index])
+    }
+
+    pub(super) fn json(&self, index: usize) -> serde_json::Value {
+        serde_json::to_value(&self.values[index]).unwrap_or_default()
+    }
+}
+
+fn label(value: &Value) -> String {
+    match value {
+        Value::String(text) => text.clone(),
+        Value::Array(items) => {
+            let items: Vec<String> = items.iter().map(label).collect();
+            format!("[{}]", items.join(","))
+        }
+        Value::Table(table) => {
+            let keys: Vec<String> = table.iter().map(|(key, value)| format!("{key}={}", label(value))).collect();
+            format!("{{{}}}", keys.join(","))
+        }
+        other => other.to_string(),
     }
 }
 
@@ -63,7 +131,9 @@ pub(super) fn axes(value: &Value) -> Result<Vec<Axis>> {
     let mut all = Vec::new();
     for (key, child) in children {
         let mut found = axes(child).map_err(|error| error.under(&key))?;
-        found.iter_mut().for_each(|axis| axis.path.insert(0, key.clone()));
+        for axis in &mut found {
+            axis.path.insert(0, key.clone());
+        }
         all.append(&mut found);
     }
     Ok(all)
@@ -82,7 +152,9 @@ pub(super) fn with_choice(value: &Value, axes: &[Axis], choice: &[usize]) -> Val
             Value::Array(items) => items.get_mut(key.parse::<usize>().ok()?),
             _ => value.get_mut(key),
         });
-        slot.into_iter().for_each(|slot| *slot = axis.values[*index].clone());
+        if let Some(slot) = slot {
+            *slot = axis.values[*index].clone();
+        }
     }
     chosen
 }
@@ -148,15 +220,15 @@ impl Range {
         let given = [Some(&self.from), Some(&self.to), self.step.as_ref()];
         let all =
             |read: &dyn Fn(&Value) -> Option<f64>| given.into_iter().flatten().map(read).collect::<Option<Vec<f64>>>();
-        let number = |value: &Value| value.as_float().or(value.as_integer().map(|it| it as f64));
-        if let Some(ends) = all(&|value| value.as_integer().map(|it| it as f64)) {
+        let number = |value: &Value| value.as_float().or(value.as_integer().map(|whole| whole as f64));
+        if let Some(ends) = all(&|value| value.as_integer().map(|whole| whole as f64)) {
             steps(ends[0], ends[1], ends.get(2).or(Some(&1.0)), |number| Value::Integer(number as i64))
         } else if let Some(ends) = all(&number) {
             // Without rounding, three steps of 0.1 would be named 0.30000000000000004.
             steps(ends[0], ends[1], ends.get(2), |number| Value::Float((number * 1e9).round() / 1e9))
-        } else if let Some(ends) = all(&|value| value.as_str()?.parse().ok().map(|it: Time| it.nanos() as f64)) {
+        } else if let Some(ends) = all(&|value| value.as_str()?.parse().ok().map(|time: Time| time.nanos() as f64)) {
             steps(ends[0], ends[1], ends.get(2), |nanos| exact_text(nanos as u64, &DURATIONS))
-        } else if let Some(ends) = all(&|value| value.as_str()?.parse().ok().map(|it: Bytes| it.0 as f64)) {
+        } else if let Some(ends) = all(&|value| value.as_str()?.parse().ok().map(|size: Bytes| size.0 as f64)) {
             steps(ends[0], ends[1], ends.get(2), |bytes| exact_text(bytes as u64, &SIZES))
         } else {
             Err(Error::new("a range takes numbers, durations or sizes, all of one kind")

@@ -15,7 +15,7 @@ written_as! {
 }
 
 /// The days on which a window opens, a bit for each from Monday.
-#[derive(Clone, Copy, Debug, PartialEq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Days(u8);
 
 impl Default for Days {
@@ -56,7 +56,7 @@ impl<'de> Deserialize<'de> for Days {
 }
 
 /// A time on the wall clock; midnight unless given.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd)]
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, PartialOrd)]
 pub(super) struct TimeOfDay(civil::Time);
 
 impl FromStr for TimeOfDay {
@@ -80,7 +80,7 @@ impl<'de> Deserialize<'de> for TimeOfDay {
 }
 
 /// Opens at `from` on each of its days. A `to` that is not later than `from` is on the next day.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) struct Window {
     pub days: Days,
     pub from: TimeOfDay,
@@ -88,7 +88,7 @@ pub(super) struct Window {
     pub value: u32,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) struct Timetable {
     time_zero: ZonedDateTime,
     /// The first that is open decides.
@@ -116,12 +116,14 @@ impl Timetable {
         let until = |date: civil::Date, at: TimeOfDay| {
             Some(now.duration_until(&date.to_datetime(at.0).to_zoned_datetime(now.time_zone().clone()).ok()?))
         };
-        let (mut value, mut next) = (None, SignedDuration::from_hours(24));
+        let mut value = None;
+        let mut next = SignedDuration::from_hours(24);
         for window in &self.windows {
             let dates = [now.date().yesterday().ok()?, now.date(), now.date().tomorrow().ok()?];
             for date in dates.into_iter().filter(|date| window.days.contains(date.weekday())) {
                 let closing_date = if window.to > window.from { date } else { date.tomorrow().ok()? };
-                let (opens, closes) = (until(date, window.from)?, until(closing_date, window.to)?);
+                let opens = until(date, window.from)?;
+                let closes = until(closing_date, window.to)?;
                 if !opens.is_positive() && closes.is_positive() {
                     value.get_or_insert(window.value);
                 }
@@ -137,7 +139,9 @@ mod tests {
     use super::*;
 
     fn timetable(start: &str, days: &str, from: &str, to: &str) -> Timetable {
-        let (days, from, to) = (days.parse().unwrap(), from.parse().unwrap(), to.parse().unwrap());
+        let days = days.parse().unwrap();
+        let from = from.parse().unwrap();
+        let to = to.parse().unwrap();
         Timetable::new(&start.parse().unwrap(), vec![Window { days, from, to, value: 1 }], 0)
     }
 

@@ -86,16 +86,21 @@ pub(super) fn read_workloads(
         evidence.push(weigh(name, loaded, all.len(), all.last().map(|last| last.submit), &mut warnings));
     }
     let timeline = trace::align(
-        &mut services.keys().zip(&mut requests).map(|(name, it)| (name.as_str(), &mut it.trace)).collect::<Vec<_>>(),
-        &mut jobs.keys().zip(&mut streams).map(|(name, it)| (name.as_str(), &mut it.trace)).collect::<Vec<_>>(),
+        &mut services
+            .keys()
+            .zip(&mut requests)
+            .map(|(name, loaded)| (name.as_str(), &mut loaded.trace))
+            .collect::<Vec<_>>(),
+        &mut jobs.keys().zip(&mut streams).map(|(name, loaded)| (name.as_str(), &mut loaded.trace)).collect::<Vec<_>>(),
         clock.horizon,
         clock.start(&timezone)?,
         &timezone,
     )
     .under(&["horizon"])?;
     warnings.extend(timeline.warnings);
-    let last_requests = requests.iter().filter_map(|it| Some(it.trace.requests.last()?.time));
-    let last_arrival = last_requests.chain(streams.iter().filter_map(|it| Some(it.trace.jobs.last()?.submit))).max();
+    let last_requests = requests.iter().filter_map(|loaded| Some(loaded.trace.requests.last()?.time));
+    let last_arrival =
+        last_requests.chain(streams.iter().filter_map(|loaded| Some(loaded.trace.jobs.last()?.submit))).max();
     if clock.warmup >= timeline.horizon || last_arrival.is_some_and(|last| last < clock.warmup) {
         let error = Error::new("all work arrives in the warm-up, so nothing would be scored");
         return Err(error.help("shorten `warmup`, or use a longer log").under("warmup"));
@@ -109,11 +114,11 @@ pub(super) fn read_workloads(
     let services = services
         .iter()
         .zip(requests)
-        .map(|((name, entry), it)| entry.resolve(name, it.trace).under(&["services", name]));
+        .map(|((name, entry), loaded)| entry.resolve(name, loaded.trace).under(&["services", name]));
     let streams = jobs
         .iter()
         .zip(streams)
-        .map(|((name, entry), it)| entry.resolve(name, it, catalog, &mut warnings).under(&["jobs", name]));
+        .map(|((name, entry), loaded)| entry.resolve(name, loaded, catalog, &mut warnings).under(&["jobs", name]));
     let (services, streams): (Vec<_>, Vec<JobStream>) =
         (services.collect::<Result<_>>()?, streams.collect::<Result<_>>()?);
     let teams =
@@ -148,7 +153,7 @@ fn check_together(services: &IndexMap<String, ServiceEntry>, jobs: &IndexMap<Str
 }
 
 fn weigh<T>(name: &str, loaded: &Loaded<T>, count: usize, last: Option<Time>, warnings: &mut Vec<Warning>) -> Evidence {
-    warnings.extend(loaded.warnings.iter().map(|it| it.about(name)));
+    warnings.extend(loaded.warnings.iter().map(|warning| warning.about(name)));
     Evidence {
         workload: name.to_owned(),
         path: loaded.path.clone(),

@@ -56,14 +56,18 @@ pub(crate) struct Typical {
 }
 
 impl Typical {
-    pub(super) fn of(trace: &RequestTrace) -> Self {
+    pub(super) fn from_trace(trace: &RequestTrace) -> Self {
         let all = &trace.requests;
         let mean = |tokens: fn(&Request) -> u32| {
             (all.iter().map(|request| u64::from(tokens(request))).sum::<u64>() / all.len().max(1) as u64).max(1)
         };
         let span = all.last().map_or(Time::ZERO, |last| last.time).clamp(Time::SECOND, Time::HOUR);
         let peak_rate = trace.most_within(span) as f64 / trace.stretch.own(span).secs();
-        Self { input_tokens: mean(|it| it.input_tokens), output_tokens: mean(|it| it.output_tokens), peak_rate }
+        Self {
+            input_tokens: mean(|request| request.input_tokens),
+            output_tokens: mean(|request| request.output_tokens),
+            peak_rate,
+        }
     }
 }
 
@@ -169,7 +173,7 @@ impl JobStream {
     /// How the jobs' run times on such nodes come about.
     pub fn speed_on(&self, node: &NodeType, gpu: &Gpu) -> SpeedOnGpu {
         let ran_on: IndexSet<&str> =
-            self.speed.recorded_on.iter().chain(self.recorded_on.values()).map(|it| it.name.as_str()).collect();
+            self.speed.recorded_on.iter().chain(self.recorded_on.values()).map(|gpu| gpu.name.as_str()).collect();
         let mut others: Vec<&str> = ran_on.iter().copied().filter(|name| *name != gpu.name).collect();
         others.sort_unstable();
         let own = self.speed.own_speed(&gpu.name);
@@ -177,7 +181,9 @@ impl JobStream {
             let source = if ran_on.is_empty() { "as recorded, on an unknown GPU" } else { "as recorded" };
             return SpeedOnGpu { speedup: 1.0, is_estimated: false, source: source.to_owned() };
         }
-        let (mut before, mut after, mut fixed) = (f64::MIN_POSITIVE, f64::MIN_POSITIVE, 0.0);
+        let mut before = f64::MIN_POSITIVE;
+        let mut after = f64::MIN_POSITIVE;
+        let mut fixed = 0.0;
         for job in &self.trace.jobs {
             before += job.gpu_hours();
             after += job.gpu_hours() * self.stretch_on(job, node);
@@ -220,23 +226,45 @@ impl Workloads {
     pub fn between(&self, from: Time, scored: Time, to: Time) -> Self {
         let mut part = Self { horizon: to - from, warmup: scored - from, ..self.clone() };
         part.time_zero = self.time_zero.saturating_add(std::time::Duration::from_nanos(from.nanos()));
-        part.services
-            .iter_mut()
-            .for_each(|service| service.trace = Arc::new(crate::trace::between(&*service.trace, from, to)));
-        part.streams
-            .iter_mut()
-            .for_each(|stream| stream.trace = Arc::new(crate::trace::between(&*stream.trace, from, to)));
+        for service in &mut part.services {
+            service.trace = Arc::new(crate::trace::between(&*service.trace, from, to));
+        }
+        for stream in &mut part.streams {
+            stream.trace = Arc::new(crate::trace::between(&*stream.trace, from, to));
+        }
         part
+    }
+
+    /// With no other work beside it.
+    pub fn only_service(&self, service: usize) -> Self {
+        Self {
+            services: vec![self.services[service].clone()],
+            streams: Vec::new(),
+            teams: IndexSet::new(),
+            time_zero: self.time_zero.clone(),
+            ..*self
+        }
+    }
+
+    /// Its place among `names`.
+    pub fn index_of(&self, workload: &str) -> Option<usize> {
+        self.names().position(|name| name == workload)
+    }
+
+    pub fn has_sla(&self) -> bool {
+        self.services.iter().any(|service| !service.sla.is_empty())
+            || self.streams.iter().any(|stream| !stream.sla.is_empty())
     }
 
     /// Of each service, then each stream of jobs.
     pub fn names(&self) -> impl Iterator<Item = &str> {
-        self.services.iter().map(|it| it.name.as_str()).chain(self.streams.iter().map(|it| it.name.as_str()))
+        let services = self.services.iter().map(|service| service.name.as_str());
+        services.chain(self.streams.iter().map(|stream| stream.name.as_str()))
     }
 
     pub(super) fn check_partition(&self, partition: &str) -> Result<()> {
         let known: IndexSet<&str> =
-            self.streams.iter().flat_map(|it| it.distinct(|job| job.partition).flatten()).collect();
+            self.streams.iter().flat_map(|stream| stream.distinct(|job| job.partition).flatten()).collect();
         if known.contains(partition) {
             return Ok(());
         }
@@ -262,6 +290,9 @@ impl SliceName {
     pub fn parse(name: &str) -> Option<Self> {
         let name = name.to_lowercase();
         let (compute, rest) = name.split_once("g.")?;
-        Some(Self { compute: compute.parse().ok().filter(|it| *it > 0)?, gb: rest.split_once("gb")?.0.parse().ok()? })
+        Some(Self {
+            compute: compute.parse().ok().filter(|compute| *compute > 0)?,
+            gb: rest.split_once("gb")?.0.parse().ok()?,
+        })
     }
 }

@@ -127,6 +127,15 @@ impl Share {
     }
 }
 
+/// A share is never NaN or a negative zero.
+impl Eq for Share {}
+
+impl std::hash::Hash for Share {
+    fn hash<H: std::hash::Hasher>(&self, state: &mut H) {
+        self.0.to_bits().hash(state);
+    }
+}
+
 impl TryFrom<f64> for Share {
     type Error = String;
 

@@ -19,6 +19,7 @@ macro_rules! written_with_unit {
 
 mod amount;
 mod bytes;
+mod exact;
 mod money;
 mod power;
 mod quantity;
@@ -27,6 +28,7 @@ mod time;
 
 pub(crate) use amount::{Cpus, Gpus, Share};
 pub(crate) use bytes::{Bandwidth, Bytes};
+pub(crate) use exact::Exact;
 pub(crate) use money::Money;
 pub(crate) use power::Watts;
 pub(crate) use quantity::{TextVisitor, grouped, rounded};

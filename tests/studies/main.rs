@@ -6,6 +6,7 @@ mod commands;
 mod costs;
 mod keys;
 mod lab;
+mod layout;
 mod long_runs;
 #[cfg(unix)]
 mod manual;

@@ -10,10 +10,10 @@ use crate::cli::output::print;
 use crate::cli::overwrite::Signature;
 use crate::cli::save::Staged;
 use crate::diagnostic::{Error, Result, printable};
-use crate::plan::Sweep;
-use crate::plan::estimate::estimate;
-use crate::plan::shard::Shard;
 use crate::report;
+use crate::search::Sweep;
+use crate::search::estimate::estimate;
+use crate::search::shard::Shard;
 
 const DOCKERFILE: &str = "\
 # Build it in a checkout of gpuplan: docker build --file THIS_FILE --tag IMAGE .
@@ -34,9 +34,13 @@ ENTRYPOINT [\"gpuplan\"]
 fn in_volume(path: &Path) -> Result<String> {
     let here = std::env::current_dir().map_err(|error| Error::io("find", Path::new("."), &error))?;
     let mut plain = PathBuf::new();
-    here.join(path)
-        .components()
-        .for_each(|part| if part == Component::ParentDir { _ = plain.pop() } else { plain.push(part) });
+    for part in here.join(path).components() {
+        if part == Component::ParentDir {
+            plain.pop();
+        } else {
+            plain.push(part);
+        }
+    }
     let inside = plain.strip_prefix(&here).map_err(|_| {
         let help = "run this in a folder that holds the study, its traces and --out; that folder goes on the volume";
         Error::new(format!("{} is outside the current folder", path.display())).help(help)
@@ -49,7 +53,8 @@ pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, 
     let study = sweep.planner.study;
     let includes = study.includes.iter().map(|file| file.path.clone());
     study.data_files().into_iter().chain(includes).try_for_each(|path| in_volume(&path).map(drop))?;
-    let (study, results) = (in_volume(&task.study)?, in_volume(&task.folder)?);
+    let study = in_volume(&task.study)?;
+    let results = in_volume(&task.folder)?;
     let parts = format!("{results}/shards-of-{shards}");
     // Twice the estimate, and room for the program itself.
     let mebibytes = (estimate(sweep, Shard::WHOLE)?.memory_bytes >> 19) + 256;
@@ -87,9 +92,10 @@ pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, 
     run["spec"]["backoffLimit"] = (3 * shards).into();
     let merge = job("gpuplan-merge", &["merge", &parts, "--out", &results], 1);
 
-    let (folder, mut staged) = (task.folder.join("kubernetes"), Staged::new(task.overwrite, Signature::ByName));
-    staged.add(&folder.join("run.json"), report::json::of(&run))?;
-    staged.add(&folder.join("merge.json"), report::json::of(&merge))?;
+    let folder = task.folder.join("kubernetes");
+    let mut staged = Staged::new(task.overwrite, Signature::ByName);
+    staged.add(&folder.join("run.json"), report::json::render(&run))?;
+    staged.add(&folder.join("merge.json"), report::json::render(&merge))?;
     staged.add(&folder.join("Dockerfile"), DOCKERFILE)?;
     staged.commit()?;
     let steps = "Build and push the image, copy the current folder to the volume, and then, in that folder:\n  \

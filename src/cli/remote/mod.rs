@@ -11,9 +11,9 @@ use super::destination::Destination;
 use super::overwrite::Overwrite;
 use super::refuse;
 use crate::diagnostic::{Error, Result};
-use crate::plan::Sweep;
-use crate::plan::shard::Shard;
 use crate::results::Results;
+use crate::search::Sweep;
+use crate::search::shard::Shard;
 
 #[derive(clap::Args)]
 #[command(next_help_heading = "On a cluster")]

@@ -12,9 +12,9 @@ use crate::cli::overwrite::Signature;
 use crate::cli::run::journal;
 use crate::cli::save::Target;
 use crate::diagnostic::{Error, Result};
-use crate::plan::Sweep;
-use crate::plan::shard::{Shard, merge};
 use crate::results::Results;
+use crate::search::Sweep;
+use crate::search::shard::{Shard, merge};
 
 pub(super) struct Slurm<'a> {
     pub task: &'a Task,
@@ -97,7 +97,8 @@ impl Slurm<'_> {
     }
 
     pub fn size(&self, options: &[String]) -> Result<Results> {
-        let (bar, folder) = (progress(0, "looks at the queue"), self.file("size"));
+        let bar = progress(0, "looks at the queue");
+        let folder = self.file("size");
         let path = folder.join("results.json");
         self.wait(|| bar.inc(1))?;
         self.clear(&path)?;
@@ -129,7 +130,9 @@ impl Slurm<'_> {
     /// Gives the job's number, and notes it so that a later call waits for it and does not submit it twice.
     fn submit(&self, name: &str, arguments: &str, out: &Path, kind: &str) -> Result<String> {
         let program = std::env::current_exe().map_err(|error| Error::io("find", Path::new("gpuplan"), &error))?;
-        let (program, out, script) = (quoted(text(&program)?)?, quoted(text(out)?)?, self.file(&format!("{name}.sh")));
+        let program = quoted(text(&program)?)?;
+        let out = quoted(text(out)?)?;
+        let script = self.file(&format!("{name}.sh"));
         let force = if self.task.overwrite.force { " --force" } else { "" };
         Target::in_results(&script, self.task.overwrite).save(format!(
             "#!/bin/sh\nexec {program} {arguments}{force} --out {out} --threads \"${{SLURM_CPUS_PER_TASK:-1}}\"\n"
@@ -172,7 +175,7 @@ fn array_limit() -> Result<usize> {
     let config = call("scontrol", &["show", "config"].map(str::to_owned))?;
     let number = |key: &str| {
         let rest = config.split_once(key)?.1.trim_start_matches([' ', '=']);
-        rest[..rest.find(|it: char| !it.is_ascii_digit())?].parse::<usize>().ok()
+        rest[..rest.find(|letter: char| !letter.is_ascii_digit())?].parse::<usize>().ok()
     };
     match [number("MaxArraySize"), number("max_array_tasks")].into_iter().flatten().min() {
         Some(0) => Err(Error::new("this site has turned job arrays off")

@@ -12,9 +12,9 @@ use crate::cli::destination::Destination;
 use crate::cli::output::note;
 use crate::cli::overwrite::Signature;
 use crate::diagnostic::{Error, Result};
-use crate::plan::Sweep;
-use crate::plan::shard::Shard;
 use crate::results::DesignResult;
+use crate::search::Sweep;
+use crate::search::shard::Shard;
 use crate::units::grouped;
 
 pub(super) struct Journal {
@@ -86,13 +86,16 @@ impl Journal {
 
     /// One that cannot be removed does no harm: it only saves the next run its work.
     pub fn remove(self) {
-        self.path.iter().for_each(|path| _ = std::fs::remove_file(path));
+        if let Some(path) = &self.path {
+            _ = std::fs::remove_file(path);
+        }
     }
 }
 
 /// Keeps the whole lines that belong to this sweep, and cuts off the rest.
 fn resume(mut file: &File, sweep: &Sweep) -> io::Result<BTreeMap<usize, DesignResult>> {
-    let (heading, mut reader) = (line(&sweep.reproduce), BufReader::new(file));
+    let heading = line(&sweep.reproduce);
+    let mut reader = BufReader::new(file);
     let (mut results, mut text) = (BTreeMap::new(), Vec::new());
     reader.read_until(b'\n', &mut text)?;
     if text != heading.as_bytes() {
@@ -108,8 +111,9 @@ fn resume(mut file: &File, sweep: &Sweep) -> io::Result<BTreeMap<usize, DesignRe
         text.clear();
         reader.read_until(b'\n', &mut text)?;
         let entry = serde_json::from_slice::<(usize, DesignResult)>(&text).ok().filter(|_| text.ends_with(b"\n"));
-        match entry.filter(|(index, result)| sweep.designs.get(*index).is_some_and(|design| design.name == result.name))
-        {
+        match entry.filter(|(index, result)| {
+            sweep.designs.get(*index).is_some_and(|design| design.settled.name == result.name)
+        }) {
             Some((index, result)) => results.insert(index, result),
             None => return file.set_len(kept).map(|()| results),
         };

@@ -8,16 +8,17 @@ use std::path::PathBuf;
 
 use super::destination::Destination;
 use super::merge::{part_name, part_path};
-use super::output::{print, progress};
+use super::output::{print, progress, warn};
 use super::publish::Publish;
 use super::refuse;
 use super::remote::{Remote, Task};
 use super::save::Target;
 use crate::diagnostic::{Result, printable};
-use crate::plan::Sweep;
-use crate::plan::estimate::estimate;
-use crate::plan::shard::{Part, Shard};
+use crate::evaluate::warnings;
 use crate::report;
+use crate::search::Sweep;
+use crate::search::estimate::estimate;
+use crate::search::shard::{Shard, ShardResults};
 use crate::study::Study;
 use crate::units::{Bytes, Time, grouped};
 use journal::Journal;
@@ -51,7 +52,7 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     args.publish.check_rows(&study)?;
     let sweep = Sweep::new(&study)?;
     let shard = args.shard.unwrap_or(Shard::WHOLE);
-    crate::plan::of_length(&study).iter().for_each(super::output::warn);
+    warnings::of_length(&study).iter().for_each(warn);
     if args.dry_run {
         return dry_run(&sweep, shard, destination.json, out);
     }
@@ -81,28 +82,28 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     Ok(())
 }
 
-fn publish_part(part: &Part, destination: &Destination, out: &mut dyn Write) -> Result<()> {
-    let json = report::json::of(part);
+fn publish_part(part: &ShardResults, destination: &Destination, out: &mut dyn Write) -> Result<()> {
+    let json = report::json::render(part);
     let path = destination.folder().map(|folder| part_path(folder, part.shard));
     path.iter().try_for_each(|path| Target::in_results(path, destination.overwrite).save(&json))?;
     let saved = path.filter(|_| !destination.json).map(|path| {
-        let (designs, path) =
-            (grouped(part.results.designs.len() as f64), printable(&path.to_string_lossy()).into_owned());
+        let designs = grouped(part.results.designs.len() as f64);
+        let path = printable(&path.to_string_lossy()).into_owned();
         format!("Saved shard {} in {path}; designs: {designs}. Join the shards with `gpuplan merge`.\n", part.shard)
     });
     print(out, &saved.unwrap_or(json))
 }
 
 fn dry_run(sweep: &Sweep, shard: Shard, as_json: bool, out: &mut dyn Write) -> Result<()> {
-    let it = estimate(sweep, shard)?;
+    let estimate = estimate(sweep, shard)?;
     let text = format!(
         "Designs:      {}\nSimulations:  at most {}\nTime:         about {} with --threads {}, judged from {} of the designs\nMemory:       about {}\n",
-        grouped(it.designs as f64),
-        grouped(it.simulations as f64),
-        Time::from_secs_f64(it.seconds),
-        it.threads,
-        it.sampled_designs,
-        Bytes(it.memory_bytes),
+        grouped(estimate.designs as f64),
+        grouped(estimate.simulations as f64),
+        Time::from_secs_f64(estimate.seconds),
+        estimate.threads,
+        estimate.sampled_designs,
+        Bytes(estimate.memory_bytes),
     );
-    print(out, &if as_json { report::json::of(&it) } else { text })
+    print(out, &if as_json { report::json::render(&estimate) } else { text })
 }

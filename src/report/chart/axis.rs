@@ -21,7 +21,7 @@ fn range(values: impl IntoIterator<Item = f64>) -> [f64; 2] {
 fn compact(value: f64) -> String {
     let (unit, suffix) = [(1e12, "T"), (1e9, "bn"), (1e6, "M"), (1e3, "k")]
         .into_iter()
-        .find(|it| value.abs() >= it.0)
+        .find(|(unit, _)| value.abs() >= *unit)
         .unwrap_or((1.0, ""));
     rounded(value / unit + 0.0, 4) + suffix
 }
@@ -31,11 +31,16 @@ impl Axis {
         let span = if high > low { high - low } else { high.abs().max(1.0) };
         let rough = (span / MOST_STEPS).max(least_step);
         let power = 10_f64.powf(rough.log10().floor());
-        let step = [1.0, 2.0, 5.0].into_iter().find(|it| it * power >= rough).unwrap_or(10.0) * power;
+        let step = [1.0, 2.0, 5.0].into_iter().find(|multiple| multiple * power >= rough).unwrap_or(10.0) * power;
         let first = (low / step + 1e-9).floor();
         let count = ((high / step - 1e-9).ceil() - first).clamp(1.0, 2.0 * MOST_STEPS) as u32;
         let ticks = (0..=count).map(|index| (first + f64::from(index)) * step).map(|at| (at, compact(at)));
-        Self { title, ticks: ticks.collect(), ends: [first * step, (first + f64::from(count)) * step], warp: |it| it }
+        Self {
+            title,
+            ticks: ticks.collect(),
+            ends: [first * step, (first + f64::from(count)) * step],
+            warp: |value| value,
+        }
     }
 
     pub fn linear(title: impl Into<String>, values: impl IntoIterator<Item = f64>) -> Self {
@@ -60,7 +65,7 @@ impl Axis {
 
     pub fn percent(title: impl Into<String>) -> Self {
         let ticks = (0..=4).map(|quarter| (f64::from(quarter) / 4.0, format!("{}%", quarter * 25)));
-        Self { title: title.into(), ticks: ticks.collect(), ends: [0.0, 1.0], warp: |it| it }
+        Self { title: title.into(), ticks: ticks.collect(), ends: [0.0, 1.0], warp: |value| value }
     }
 
     /// The fewest of `marks`, which rise, that enclose the values.

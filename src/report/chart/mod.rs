@@ -100,7 +100,8 @@ fn patch(colour: &str) -> Markup {
 
 /// SVG does not wrap text, so a long name loses its middle. XML has no place for the last two characters of a plane.
 pub(super) fn short(text: &str, most: usize) -> String {
-    let letters: Vec<char> = printable(text).chars().filter(|it| !matches!(it, '\u{fffe}' | '\u{ffff}')).collect();
+    let letters: Vec<char> =
+        printable(text).chars().filter(|letter| !matches!(letter, '\u{fffe}' | '\u{ffff}')).collect();
     if letters.len() <= most {
         return letters.into_iter().collect();
     }

@@ -84,7 +84,7 @@ pub(in crate::report) struct Plot {
 impl Plot {
     /// Each axis is made from the values that it must hold.
     pub fn new(series: Vec<Series>, x: impl FnOnce(Vec<f64>) -> Axis, y: impl FnOnce(Vec<f64>) -> Axis) -> Self {
-        let values = |side: usize| series.iter().flat_map(|it| &it.points).map(|point| point[side]).collect();
+        let values = |side: usize| series.iter().flat_map(|one| &one.points).map(|point| point[side]).collect();
         Self { x: x(values(0)), y: y(values(1)), series, level: None }
     }
 
@@ -132,7 +132,7 @@ impl Plot {
     fn dots(&self, series: &Series) -> Markup {
         let mut taken = IndexSet::new();
         let places = series.points.iter().map(|[x, y]| (self.x.place(*x), self.down(*y)));
-        let apart = places.filter(|(x, y)| taken.insert([x * WIDTH, *y].map(|it| (it / DOT_PITCH) as u32)));
+        let apart = places.filter(|(x, y)| taken.insert([x * WIDTH, *y].map(|at| (at / DOT_PITCH) as u32)));
         html! { @for (x, y) in apart { (series.dot(&across(x), &pixels(y))) } }
     }
 
@@ -149,8 +149,8 @@ impl Plot {
             }
             @for series in &self.series { (self.dots(series)) }
         };
-        let named = self.series.iter().filter(|it| !it.name.is_empty() && !it.points.is_empty());
-        let legend = named.map(|it| (it.swatch(), it.name.clone())).collect();
+        let named = self.series.iter().filter(|series| !series.name.is_empty() && !series.points.is_empty());
+        let legend = named.map(|series| (series.swatch(), series.name.clone())).collect();
         Chart { title: title.into(), note: String::new(), legend, left, right: 18, height, drawing }
     }
 }

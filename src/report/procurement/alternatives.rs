@@ -4,28 +4,31 @@ use std::collections::BTreeMap;
 
 use super::Sections;
 use super::service::worst_verdicts;
+use crate::report::case::Topic;
 use crate::report::chart::{Axis, BLUE, Chart, GOLD, GREY, INK, Mark, Plot, RED, Series};
-use crate::report::document::{Block, Part};
+use crate::report::document::{Block, Chapter};
+use crate::report::grid::Grid;
 use crate::report::listing::or_dash;
+use crate::report::shortlist;
 use crate::report::words::{self, count};
-use crate::report::{case, shortlist};
 use crate::results::{DesignResult, Results};
-use crate::units::grouped;
+use crate::units::{Money, grouped};
 
 const MOST_ROWS: usize = 12;
 const MOST_LINES: usize = 5;
 /// With more sizes than this, dots would hide the lines.
 const MOST_DOTS: usize = 24;
 
-pub(super) fn part(results: &Results, sections: &mut Sections) -> Part {
-    let (all, shown) = (results.designs.len(), shortlist::of(results, MOST_ROWS));
+pub(super) fn chapter(results: &Results, sections: &mut Sections) -> Chapter {
+    let all = results.designs.len();
+    let shown = shortlist::choose(results, MOST_ROWS);
     let rows = shown.iter().map(|design| {
-        let costed = |amount: f64| or_dash(design.obstacle.is_none().then(|| grouped(amount)));
+        let costed = |amount: Money| or_dash(design.obstacle.is_none().then(|| amount.whole()));
         vec![
             format!("{}{}", results.label(&design.name), if design.baseline { " (today)" } else { "" }),
             grouped(design.gpus as f64),
-            costed(design.cost.upfront.0),
-            costed(design.cost.total.0),
+            costed(design.cost.upfront),
+            costed(design.cost.total),
             outcome(results, design),
         ]
     });
@@ -43,20 +46,24 @@ pub(super) fn part(results: &Results, sections: &mut Sections) -> Part {
         summary +=
             &format!(" In a name, … stands for settings that are as in the {} design.", chosen(results).to_lowercase());
     }
+    let key_row = shown.iter().position(|design| Some(&design.name) == results.recommended.as_ref());
     let compared = [
         Block::Text(summary),
         Block::charts([frontier(results), cliff(results)].into_iter().flatten()),
-        Block::table(&["Design", ">GPUs", ">Upfront", ">Total", "Outcome"], rows),
+        Block::Table(Grid { key_row, ..Grid::new(&["Design", ">GPUs", ">Upfront", ">Total", "Outcome"], rows) }),
     ];
     let compared = compared.into_iter().filter(|_| all > 1);
-    Part::new("The alternatives", compared.chain(sections.take(case::SEARCH)).chain(sections.take(case::NEIGHBOURS)))
+    Chapter::new(
+        "The alternatives",
+        compared.chain(sections.take(Topic::Search)).chain(sections.take(Topic::Neighbours)),
+    )
 }
 
 fn outcome(results: &Results, design: &DesignResult) -> String {
-    let more = results.best().map(|best| match (design.cost.total - best.cost.total).0 {
+    let more = results.best().map(|best| match design.cost.total - best.cost.total {
         _ if best.name == design.name => "recommended".to_owned(),
-        more if more < 0.5 => "passes, at the same cost".to_owned(),
-        more => format!("passes, but costs {} more", grouped(more)),
+        more if more.rounds_to_zero() => "passes, at the same cost".to_owned(),
+        more => format!("passes, but costs {} more", more.whole()),
     });
     words::capitalised(&words::plain_why_not(design).or(more).unwrap_or_default())
 }
@@ -66,12 +73,13 @@ fn chosen(results: &Results) -> &'static str {
 }
 
 pub(super) fn frontier(results: &Results) -> Option<Chart> {
-    let point = |design: &DesignResult| Some([design.cost.total.0, design.margin()? * 100.0]);
-    let those = |is: fn(&DesignResult) -> bool| results.designs.iter().filter(|it| is(it)).filter_map(point).collect();
+    let point = |design: &DesignResult| Some([design.cost.total.amount(), design.margin()? * 100.0]);
+    let those =
+        |is: fn(&DesignResult) -> bool| results.designs.iter().filter(|design| is(design)).filter_map(point).collect();
     results.designs.iter().filter_map(point).nth(1)?;
     let series = vec![
-        Series::new("Misses a service level", Mark::Cross, RED, those(|it| !it.meets_sla)),
-        Series::new("Over a limit", Mark::Dot, GREY, those(|it| it.meets_sla && !it.passes())),
+        Series::new("Misses a service level", Mark::Cross, RED, those(|design| !design.meets_sla)),
+        Series::new("Over a limit", Mark::Dot, GREY, those(|design| design.meets_sla && !design.passes())),
         Series::new("Passes", Mark::Dot, BLUE, those(DesignResult::passes)),
         Series::new(
             "Best for the money",
@@ -88,7 +96,8 @@ pub(super) fn frontier(results: &Results) -> Option<Chart> {
     ];
     let title = format!("Total cost, {}", results.finance.currency);
     let cost = |costs: Vec<f64>| {
-        let (least, most) = costs.iter().fold((f64::MAX, 0.0_f64), |(least, most), it| (least.min(*it), most.max(*it)));
+        let (least, most) =
+            costs.iter().fold((f64::MAX, 0.0_f64), |(least, most), cost| (least.min(*cost), most.max(*cost)));
         if least > 0.0 && most > least * 30.0 { Axis::powers(title, costs) } else { Axis::linear(title, costs) }
     };
     let chart = Plot::new(series, cost, Axis::margin).ruled_at(0.0).titled("Cost against service");
@@ -104,16 +113,18 @@ pub(super) fn cliff(results: &Results) -> Option<Chart> {
     let featured = results.featured_design()?;
     type Size = fn(&DesignResult) -> u64;
     let sizes: [(&str, Size); 3] = [
-        ("GPUs", |it| it.gpus),
-        ("Nodes", |it| it.pools.iter().map(|pool| u64::from(pool.count)).sum()),
-        ("Copies of the services", |it| {
-            it.services.values().flat_map(|it| &it.deployments).map(|it| u64::from(it.replicas)).sum()
+        ("GPUs", |design| design.gpus),
+        ("Nodes", |design| design.pools.iter().map(|pool| u64::from(pool.count)).sum()),
+        ("Copies of the services", |design| {
+            design.deployments().map(|deployment| u64::from(deployment.replicas)).sum()
         }),
     ];
     let mut kin = results.ranked();
     // A count of GPUs means nothing across types.
-    kin.retain(|it| it.family == featured.family && it.node_types() == featured.node_types() && it.margin().is_some());
-    let (unit, size) = sizes.into_iter().find(|(_, size)| kin.iter().any(|it| size(it) != size(featured)))?;
+    kin.retain(|design| {
+        design.family == featured.family && design.node_types() == featured.node_types() && design.margin().is_some()
+    });
+    let (unit, size) = sizes.into_iter().find(|(_, size)| kin.iter().any(|design| size(design) != size(featured)))?;
     let mut by_size = BTreeMap::from([(size(featured), featured)]);
     for design in kin {
         by_size.entry(size(design)).or_insert(design);
@@ -128,12 +139,12 @@ pub(super) fn cliff(results: &Results) -> Option<Chart> {
         verdicts.iter().filter_map(|(size, all)| Some([*size, all.get(index)?.margin() * 100.0])).collect()
     };
     let mut lines: Vec<_> =
-        worst_verdicts(featured).into_iter().enumerate().map(|(index, it)| (it, line(index))).collect();
+        worst_verdicts(featured).into_iter().enumerate().map(|(index, verdict)| (verdict, line(index))).collect();
     let lowest = |points: &[[f64; 2]]| points.iter().map(|point| point[1]).fold(f64::MAX, f64::min);
     lines.sort_by(|a, b| lowest(&a.1).total_cmp(&lowest(&b.1)));
     let mark = if by_size.len() > MOST_DOTS { Mark::Line } else { Mark::Joined };
-    let series = lines.into_iter().take(MOST_LINES).enumerate().map(|(index, (it, points))| {
-        Series::nth(index, format!("{}: {}", it.workload, words::promise(&it.objective)), mark, points)
+    let series = lines.into_iter().take(MOST_LINES).enumerate().map(|(index, (verdict, points))| {
+        Series::nth(index, format!("{}: {}", verdict.workload, words::in_full(&verdict.clauses)), mark, points)
     });
     let own = Series::new(chosen(results), Mark::Diamond, GOLD, vec![[size(featured) as f64, tightest * 100.0]]);
     let plot = Plot::new(series.chain([own]).collect(), |sizes| Axis::whole(unit, sizes), Axis::margin);

@@ -1,6 +1,6 @@
 //! What the answer rests on, and how to get it again.
 
-use crate::report::document::{Block, Part, headed};
+use crate::report::document::{Block, Chapter, headed};
 use crate::report::listing::percent;
 use crate::report::words::{self, count, long_duration, target};
 use crate::results::{DesignResult, Results};
@@ -10,11 +10,11 @@ use crate::units::{Money, grouped, rounded};
 const STUDY: &str = "the study";
 const MOST_FILES: usize = 40;
 
-pub(super) fn parts(results: &Results) -> [Part; 2] {
-    let logs = results.evidence.iter().map(|it| {
-        let kind = if it.is_assumed { "assumed, not recorded" } else { "recorded" };
-        let source = if it.path.is_empty() { kind.to_owned() } else { format!("{} ({kind})", it.path) };
-        vec![it.workload.clone(), source, grouped(it.count as f64), long_duration(it.span_s), it.notes.join(" ")]
+pub(super) fn chapters(results: &Results) -> [Chapter; 2] {
+    let logs = results.evidence.iter().map(|log| {
+        let kind = if log.is_assumed { "assumed, not recorded" } else { "recorded" };
+        let source = if log.path.is_empty() { kind.to_owned() } else { format!("{} ({kind})", log.path) };
+        vec![log.workload.clone(), source, grouped(log.count as f64), long_duration(log.span_s), log.notes.join(" ")]
     });
     let warnings: indexmap::IndexSet<_> =
         results.thin_evidence.iter().chain(&results.warnings).map(words::advice).collect();
@@ -24,13 +24,13 @@ pub(super) fn parts(results: &Results) -> [Part; 2] {
         headed("Where the speeds come from", results.featured_design().map(speeds)),
         headed("Warnings", [Block::List(warnings.into_iter().collect())]),
     ];
-    [Part::new("Assumptions", blocks.into_iter().flatten()), reproduce(results)]
+    [Chapter::new("Assumptions", blocks.into_iter().flatten()), reproduce(results)]
 }
 
 /// The key under `[finance]`, a name, and the value. Those that are nothing unless given are left out.
 fn rates(finance: &Finance) -> Vec<(&'static str, &'static str, String)> {
     let amount = |money: Money, unit: &str| {
-        let figure = if money.0 < 1e3 { rounded(money.0, 4) } else { grouped(money.0) };
+        let figure = if money < Money::new(1e3) { rounded(money.amount(), 4) } else { money.whole() };
         format!("{} {figure} {unit}", finance.currency)
     };
     let mut rates = vec![
@@ -46,17 +46,17 @@ fn rates(finance: &Finance) -> Vec<(&'static str, &'static str, String)> {
     ];
     let carbon = finance.carbon.unwrap_or(0.0);
     let optional = [
-        (finance.storage.0, "Storage on site", amount(finance.storage, "a year")),
-        (finance.licences.0, "Licences", amount(finance.licences, "a GPU and year")),
-        (finance.cloud_storage.0, "Cloud storage", amount(finance.cloud_storage, "a year")),
-        (finance.cloud_egress.0, "Cloud egress", amount(finance.cloud_egress, "a year")),
+        (finance.storage.amount(), "Storage on site", amount(finance.storage, "a year")),
+        (finance.licences.amount(), "Licences", amount(finance.licences, "a GPU and year")),
+        (finance.cloud_storage.amount(), "Cloud storage", amount(finance.cloud_storage, "a year")),
+        (finance.cloud_egress.amount(), "Cloud egress", amount(finance.cloud_egress, "a year")),
         (finance.cloud_discount, "Cloud discount", target(finance.cloud_discount)),
         (finance.cloud_price_trend, "Change in cloud prices", target(finance.cloud_price_trend) + " a year"),
         (finance.hardware_price_trend, "Change in hardware prices", target(finance.hardware_price_trend) + " a year"),
         (finance.lead_time_months, "Lead time", rounded(finance.lead_time_months, 1) + " months"),
         (carbon, "Carbon", rounded(carbon, 3) + " kg of CO₂e a kWh"),
     ];
-    rates.extend(optional.into_iter().filter(|it| it.0 != 0.0).map(|(_, name, value)| ("", name, value)));
+    rates.extend(optional.into_iter().filter(|(rate, ..)| *rate != 0.0).map(|(_, name, value)| ("", name, value)));
     rates
 }
 
@@ -65,15 +65,26 @@ pub(in crate::report) fn assumptions(results: &Results) -> Vec<[String; 3]> {
     let (mut defaults, demand): (Vec<_>, _) = (results.assumptions.iter().collect(), &results.demand);
     let mut rows = Vec::new();
     for (key, name, value) in rates(&results.finance) {
-        let default = defaults.iter().position(|it| it.key == format!("finance.{key}")).map(|at| defaults.remove(at));
-        rows.push([name.to_owned(), value, default.map_or(STUDY.to_owned(), |it| format!("default: {}", it.source))]);
+        let default = defaults
+            .iter()
+            .position(|assumption| assumption.key == format!("finance.{key}"))
+            .map(|at| defaults.remove(at));
+        rows.push([
+            name.to_owned(),
+            value,
+            default.map_or(STUDY.to_owned(), |default| format!("default: {}", default.source)),
+        ]);
     }
     let given = |value: f64| if value == 0.0 { "none unless the study gives it" } else { STUDY }.to_owned();
-    let growth: Vec<_> = match demand.growth.values().all(|it| Some(it) == demand.growth.values().next()) {
-        true => demand.growth.values().take(1).map(|it| ("demand", *it)).collect(),
-        false => demand.growth.iter().map(|(name, it)| (name.as_str(), *it)).collect(),
+    let growth: Vec<_> = match demand.growth.values().all(|growth| Some(growth) == demand.growth.values().next()) {
+        true => demand.growth.values().take(1).map(|growth| ("demand", *growth)).collect(),
+        false => demand.growth.iter().map(|(name, growth)| (name.as_str(), *growth)).collect(),
     };
-    rows.extend(growth.into_iter().map(|(name, it)| [format!("Growth of {name}"), target(it) + " a year", given(it)]));
+    rows.extend(
+        growth
+            .into_iter()
+            .map(|(name, growth)| [format!("Growth of {name}"), target(growth) + " a year", given(growth)]),
+    );
     rows.push(["Headroom".to_owned(), target(demand.headroom), given(demand.headroom)]);
     rows.push(["Service levels must hold at".to_owned(), demand.required.clone(), "growth and headroom".to_owned()]);
     rows.extend(
@@ -92,17 +103,21 @@ pub(in crate::report) fn assumptions(results: &Results) -> Vec<[String; 3]> {
         Some([format!("Price of {}", pool.node), price, source + &expiry])
     });
     rows.extend(prices.collect::<indexmap::IndexSet<_>>());
-    rows.extend(defaults.into_iter().map(|it| [it.key.clone(), it.value.clone(), format!("default: {}", it.source)]));
+    rows.extend(
+        defaults
+            .into_iter()
+            .map(|default| [default.key.clone(), default.value.clone(), format!("default: {}", default.source)]),
+    );
     rows
 }
 
 fn speeds(design: &DesignResult) -> Block {
-    let services = design.services.values().flat_map(|service| &service.deployments).map(|it| {
-        let note = it.speed.note.as_ref().map_or(String::new(), |note| format!(" ({note})"));
-        let error = it.speed.expected_error.map_or("not known".to_owned(), |error| {
+    let services = design.deployments().map(|deployment| {
+        let note = deployment.speed.note.as_ref().map_or(String::new(), |note| format!(" ({note})"));
+        let error = deployment.speed.expected_error.map_or("not known".to_owned(), |error| {
             format!("typically {}%; under {}% nine times in ten", percent(error.median), percent(error.p90))
         });
-        vec![it.name.clone(), it.device.clone(), format!("{}{note}", it.speed.source), error]
+        vec![deployment.name.clone(), deployment.device.clone(), format!("{}{note}", deployment.speed.source), error]
     });
     let jobs = design.jobs.iter().flat_map(|(name, jobs)| {
         jobs.speed.iter().map(move |(gpu, speed)| vec![name.clone(), gpu.clone(), speed.source.clone(), String::new()])
@@ -110,22 +125,25 @@ fn speeds(design: &DesignResult) -> Block {
     Block::table(&["Workload", "On", "Source", "Expected error"], services.chain(jobs))
 }
 
-fn reproduce(results: &Results) -> Part {
-    let it = &results.reproduce;
-    let study = it.study.first().map_or("STUDY", |study| &study.file);
-    let more = (it.seeds > 1).then(|| format!(" ({} seeds where chance plays a part)", it.seeds));
-    let seeds = format!("seed {}{}", it.seed, more.unwrap_or_default());
+fn reproduce(results: &Results) -> Chapter {
+    let origin = &results.reproduce;
+    let study = origin.study.first().map_or("STUDY", |study| &study.file);
+    let more = (origin.seeds > 1).then(|| format!(" ({} seeds where chance plays a part)", origin.seeds));
+    let seeds = format!("seed {}{}", origin.seed, more.unwrap_or_default());
     let how = format!(
         "These results come from `gpuplan {} {study}`, version {}, with {seeds}. The same files and options give the same figures.",
-        results.command, it.gpuplan
+        results.command, origin.gpuplan
     );
-    let inputs = it.inputs.iter().take(MOST_FILES).map(|input| vec![input.file.clone(), format!("`{}`", input.sha256)]);
-    let hidden = it.inputs.len().saturating_sub(MOST_FILES);
+    let inputs =
+        origin.inputs.iter().take(MOST_FILES).map(|input| vec![input.file.clone(), format!("`{}`", input.sha256)]);
+    let hidden = origin.inputs.len().saturating_sub(MOST_FILES);
     let mut blocks = vec![Block::Text(how), Block::table(&["Input", "SHA-256"], inputs)];
     blocks.extend((hidden > 0).then(|| Block::Note(format!("The other {hidden} are in results.json."))));
-    let resolved =
-        results.featured.iter().map(|it| (format!("{}, with every choice made", it.design), it.resolved.clone()));
-    let typed = it.study.iter().map(|study| (study.file.clone(), study.text.clone()));
+    let resolved = results
+        .featured
+        .iter()
+        .map(|featured| (format!("{}, with every choice made", featured.design), featured.resolved.clone()));
+    let typed = origin.study.iter().map(|study| (study.file.clone(), study.text.clone()));
     blocks.extend(resolved.chain(typed).map(|(name, text)| Block::Listing(name, text)));
-    Part::new("To reproduce this", blocks)
+    Chapter::new("To reproduce this", blocks)
 }

@@ -2,37 +2,39 @@
 
 use super::{money, risks};
 use crate::report::case;
-use crate::report::document::{Block, Figure, Part};
+use crate::report::document::{Block, Chapter, Figure};
 use crate::report::words::{self, count, priced, sentence};
 use crate::results::{DesignResult, PoolResult, Results};
 use crate::study::Supply;
 use crate::units::grouped;
 
-/// The first screen has room for so many objectives and doubts. The rest come later in the report.
+/// The first screen has room for so many objectives and cautions. The rest come later in the report.
 const MOST_ROWS: usize = 6;
-const MOST_DOUBTS: usize = 3;
+const MOST_CAUTIONS: usize = 3;
 
-pub(super) fn part(results: &Results) -> Part {
-    let mut doubts: Vec<String> = results.thin_evidence.iter().map(words::advice).collect();
-    if doubts.len() > MOST_DOUBTS {
-        let more = doubts.split_off(MOST_DOUBTS - 1).len();
-        doubts.push(format!("The full report lists {more} more such reasons among its warnings."));
+pub(super) fn chapter(results: &Results) -> Chapter {
+    let mut cautions: Vec<String> = results.thin_evidence.iter().map(words::advice).collect();
+    if cautions.len() > MOST_CAUTIONS {
+        let more = cautions.split_off(MOST_CAUTIONS - 1).len();
+        cautions.push(format!("The full report lists {more} more such reasons among its warnings."));
     }
     let mut blocks = vec![
         Block::Answer(answer(results)),
-        Block::Caution("Indicative only: the evidence is too thin to order on", doubts),
+        Block::Caution("Indicative only: the evidence is too thin to order on", cautions),
     ];
     blocks.extend(results.best().map(|best| figures(results, best)));
     blocks.push(Block::Facts(facts(results)));
     blocks.extend(results.featured_design().into_iter().flat_map(objectives));
-    Part::new("The decision", blocks)
+    Chapter::new("The decision", blocks)
 }
 
 /// Pools that differ only in how they are used are one line of an order.
 fn hardware(design: &DesignResult) -> String {
     let mut orders: Vec<PoolResult> = Vec::new();
     for pool in design.pools.iter().filter(|pool| pool.count > 0) {
-        match orders.iter_mut().find(|it| (&it.node, it.supply, it.elastic) == (&pool.node, pool.supply, pool.elastic))
+        match orders
+            .iter_mut()
+            .find(|order| (&order.node, order.supply, order.elastic) == (&pool.node, pool.supply, pool.elastic))
         {
             Some(order) => order.count = order.count.saturating_add(pool.count),
             None => orders.push(pool.clone()),
@@ -70,13 +72,14 @@ fn figures(results: &Results, best: &DesignResult) -> Block {
 pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)> {
     let Some(best) = results.best() else { return failure(results) };
     let staged = results.case.as_ref().and_then(|case| case.schedule.as_ref());
-    let staged = staged.filter(|it| it.staged < it.all_now && it.purchases.iter().any(|order| order.year > 1));
-    let staged = staged.filter(|_| results.demand.grows()).map(|it| {
-        let first = it.purchases.iter().filter(|order| order.year == 1).map(|order| order.price).sum();
+    let staged = staged
+        .filter(|schedule| schedule.staged < schedule.all_now && schedule.purchases.iter().any(|order| order.year > 1));
+    let staged = staged.filter(|_| results.demand.grows()).map(|schedule| {
+        let first = schedule.purchases.iter().filter(|order| order.year == 1).map(|order| order.price).sum();
         format!(
             "Not all of it is needed at once. Ordering {} of it now and the rest as demand grows saves {}.",
             priced(&results.finance, first),
-            priced(&results.finance, it.all_now - it.staged)
+            priced(&results.finance, schedule.all_now - schedule.staged)
         )
     });
     let facts = [
@@ -95,7 +98,8 @@ fn why(results: &Results, best: &DesignResult) -> String {
         Some(search) if search.is_proven => format!("the {} that the study allows", count(search.space, "design")),
         _ => format!("the {} simulated", count(results.designs.len() as f64, "design")),
     };
-    let (name, is_alone) = (&best.name, results.designs.len() == 1 && results.search.is_none());
+    let name = &best.name;
+    let is_alone = results.designs.len() == 1 && results.search.is_none();
     match (best.tightest().is_some(), is_alone) {
         (true, true) => {
             format!("`{name}` keeps every service level (SLA). No other design was tried, so a cheaper one may too.")
@@ -109,7 +113,8 @@ fn why(results: &Results, best: &DesignResult) -> String {
 }
 
 fn life(results: &Results) -> String {
-    let searched = results.case.iter().flat_map(|it| case::life(results, &it.life)).collect::<Vec<_>>().join(" ");
+    let searched =
+        results.case.iter().flat_map(|searched| case::life(results, &searched.life)).collect::<Vec<_>>().join(" ");
     match (searched.is_empty(), results.demand.grows()) {
         (false, true) => searched,
         (false, false) => searched + " The study assumes no growth.",
@@ -133,11 +138,10 @@ fn failure(results: &Results) -> Vec<(&'static str, String)> {
         priced(finance, cost.total),
         count(finance.years, "year")
     );
-    let enough =
-        results.ranked().into_iter().find(|design| design.meets_sla).and_then(|it| {
-            Some(format!("`{}` keeps every service level, but its {}.", it.name, it.over_limits.first()?))
-        });
-    let remedy = crate::report::table::failure(results).and_then(|error| error.remedy().map(sentence));
+    let enough = results.ranked().into_iter().find(|design| design.meets_sla).and_then(|design| {
+        Some(format!("`{}` keeps every service level, but its {}.", design.name, design.over_limits.first()?))
+    });
+    let remedy = crate::report::failure::explain(results).and_then(|error| error.remedy().map(sentence));
     let facts = [
         ("The nearest", Some(about)),
         ("Why it fails", words::plain_why_not(nearest).as_deref().map(sentence)),
@@ -154,9 +158,15 @@ fn objectives(design: &DesignResult) -> [Block; 2] {
         worst.sort_by(|a, b| a.margin().total_cmp(&b.margin()));
         worst.truncate(MOST_ROWS);
     }
-    let rows = worst.iter().map(|it| {
-        let attained = words::attained(it.cautious(), it.share);
-        vec![it.workload.clone(), words::promise(&it.objective), words::target(it.share), attained, words::margin(it)]
+    let rows = worst.iter().map(|verdict| {
+        let attained = words::attained(verdict.cautious(), verdict.share);
+        vec![
+            verdict.workload.clone(),
+            words::in_full(&verdict.clauses),
+            words::target(verdict.share),
+            attained,
+            words::margin(verdict),
+        ]
     });
     let notes = [
         (all > 0).then(|| "Target and achieved are shares of the requests or jobs.".to_owned()),

@@ -1,9 +1,9 @@
 //! Demand and capacity over time.
 
 use super::Sections;
-use crate::report::case;
+use crate::report::case::Topic;
 use crate::report::chart::{Axis, COLOURS, Chart, INK, Mark, Plot, RED, Series, week};
-use crate::report::document::{Block, Part, headed};
+use crate::report::document::{Block, Chapter, headed};
 use crate::report::words::long_duration;
 use crate::results::{Featured, Results};
 use crate::units::Time;
@@ -13,7 +13,7 @@ const MOST_WEEKS: usize = 8;
 /// The last colours are left for the lines.
 const MOST_AREAS: usize = 4;
 
-pub(super) fn part(results: &Results, featured: &Featured, sections: &mut Sections) -> Part {
+pub(super) fn chapter(results: &Results, featured: &Featured, sections: &mut Sections) -> Chapter {
     let is_service = |name: &str| results.featured_design().is_some_and(|design| design.services.contains_key(name));
     let weeks = featured.week.iter().take(MOST_WEEKS).filter_map(|(name, hours)| {
         let unit = if is_service(name) { "requests an hour" } else { "GPU-hours submitted an hour" };
@@ -24,10 +24,10 @@ pub(super) fn part(results: &Results, featured: &Featured, sections: &mut Sectio
     let blocks = [
         timeline(results, featured).into_iter().map(|chart| Block::charts([chart])).collect(),
         headed("Load by day and hour", [Block::charts(weeks)].into_iter().chain(hidden)),
-        sections.take(case::LIFE),
-        sections.take(case::WEEKS),
+        sections.take(Topic::Life),
+        sections.take(Topic::Weeks),
     ];
-    Part::new("Demand and capacity", blocks.into_iter().flatten())
+    Chapter::new("Demand and capacity", blocks.into_iter().flatten())
 }
 
 /// The largest workloads, then the rest as one.
@@ -51,7 +51,8 @@ fn timeline(results: &Results, featured: &Featured) -> Vec<Chart> {
         return Vec::new();
     }
     let steps = featured.provisioned_gpus.len();
-    let (span_s, together) = (steps as f64 * featured.step_s, steps.div_ceil(MOST_POINTS));
+    let span_s = steps as f64 * featured.step_s;
+    let together = steps.div_ceil(MOST_POINTS);
     let (unit, name) = if span_s > (Time::DAY * 3).secs() { (Time::DAY, "Days") } else { (Time::HOUR, "Hours") };
     let points = |values: &[f64]| -> Vec<[f64; 2]> {
         let time = |step: usize| step as f64 * featured.step_s / unit.secs();
@@ -66,7 +67,7 @@ fn timeline(results: &Results, featured: &Featured) -> Vec<Chart> {
         Plot::new(series, time, |gpus| Axis::from_zero("GPUs", gpus))
     };
     let (mut held, mut series) = (vec![0.0; steps], Vec::new());
-    for ((name, gpus), colour) in layers(featured).into_iter().zip([0, 1, 2, 3, 5].map(|it| COLOURS[it])) {
+    for ((name, gpus), colour) in layers(featured).into_iter().zip([0, 1, 2, 3, 5].map(|colour| COLOURS[colour])) {
         held = added(&held, &gpus);
         series.insert(0, Series::new(name, Mark::Area, colour, points(&held)));
     }

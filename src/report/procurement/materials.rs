@@ -1,43 +1,55 @@
 //! The bill of materials, and what runs where.
 
 use crate::report::chart::{Bar, Chart, PALE, SKY, Span, bars};
-use crate::report::document::{Block, Part, headed};
+use crate::report::document::{Block, Chapter, headed};
+use crate::report::grid::Grid;
 use crate::report::listing::or_dash;
 use crate::report::words::{self, count};
 use crate::results::{DesignResult, PoolResult, Results, Slice};
+use crate::study::SharingKind;
 use crate::units::{Money, grouped, rounded};
 
 pub(super) fn title(results: &Results) -> &'static str {
     if results.recommended.is_some() { "Bill of materials" } else { "Bill of materials of the nearest design" }
 }
 
-pub(super) fn part(results: &Results, design: &DesignResult) -> Part {
-    let deployments = design.services.values().flat_map(|service| &service.deployments).map(|it| {
-        let copies = match it.peak_replicas > it.replicas || it.cold_starts > 0 {
-            true => format!("{:.1} on average, {} at most", it.mean_replicas, it.peak_replicas),
-            false => grouped(it.replicas.into()),
+pub(super) fn chapter(results: &Results, design: &DesignResult) -> Chapter {
+    let deployments = design.deployments().map(|deployment| {
+        let copies = match deployment.has_scaled() {
+            true => format!("{:.1} on average, {} at most", deployment.mean_replicas, deployment.peak_replicas),
+            false => grouped(deployment.replicas.into()),
         };
-        vec![it.name.clone(), it.model.clone(), it.pool.clone(), it.device.clone(), copies]
+        vec![
+            deployment.name.clone(),
+            deployment.model.clone(),
+            deployment.pool.clone(),
+            deployment.device.clone(),
+            copies,
+        ]
     });
     let services = Block::table(&["Service", "Model", "Pool", "Each copy runs on", "Copies"], deployments);
-    let on_demand = design.pools.iter().filter(|it| it.count > 0 && it.sharing == "mig" && it.layouts.is_empty());
-    let on_demand = on_demand.map(|it| {
-        Block::Text(format!("In `{}`, slices are cut as work asks for them, so it has no fixed layout.", it.name))
+    let on_demand = design
+        .pools
+        .iter()
+        .filter(|pool| pool.count > 0 && pool.sharing == SharingKind::Mig && pool.layouts.is_empty());
+    let on_demand = on_demand.map(|pool| {
+        Block::Text(format!("In `{}`, slices are cut as work asks for them, so it has no fixed layout.", pool.name))
     });
     let sliced = [Block::charts(design.pools.iter().filter_map(layouts))].into_iter().chain(on_demand);
-    let shared = results.featured.iter().flat_map(|it| &it.shared_gpus);
-    let shared = shared.map(|it| vec![it.pool.clone(), grouped(it.gpus.into()), words::tenants(&it.replicas)]);
+    let shared = results.featured.iter().flat_map(|featured| &featured.shared_gpus);
+    let shared = shared.map(|gpus| vec![gpus.pool.clone(), grouped(gpus.gpus.into()), words::tenants(&gpus.replicas)]);
     let shared = Block::table(&["Pool", ">Shared GPUs", "Each holds"], shared);
     let blocks =
         [bill(design), headed("What runs where", [services, shared]), headed("How GPUs are divided (MIG)", sliced)];
-    Part::new(title(results), blocks.into_iter().flatten())
+    Chapter::new(title(results), blocks.into_iter().flatten())
 }
 
 pub(super) fn bill(design: &DesignResult) -> Vec<Block> {
-    let (cost, pools) = (&design.cost, || design.pools.iter().filter(|pool| pool.count > 0));
+    let cost = &design.cost;
+    let pools = || design.pools.iter().filter(|pool| pool.count > 0);
     let line = |name: &str, amount: Money, power: String, height: String| {
         let mut row = vec![String::new(); 8];
-        (row[0], row[5], row[6], row[7]) = (name.to_owned(), grouped(amount.0), power, height);
+        (row[0], row[5], row[6], row[7]) = (name.to_owned(), amount.whole(), power, height);
         row
     };
     let extras =
@@ -59,7 +71,8 @@ pub(super) fn bill(design: &DesignResult) -> Vec<Block> {
         carbon.unwrap_or_default()
     );
     let note = format!("A node is one server.{}", if is_on_site { &energy } else { "" });
-    vec![Block::table(&headings, pools().map(row).chain(extras).chain([total])), Block::Note(note)]
+    let grid = Grid::new(&headings, pools().map(row).chain(extras));
+    vec![Block::Table(grid.with_total(total)), Block::Note(note)]
 }
 
 fn row(pool: &PoolResult) -> Vec<String> {
@@ -75,7 +88,7 @@ fn row(pool: &PoolResult) -> Vec<String> {
         grouped(nodes),
         grouped(nodes * f64::from(pool.gpus_per_node)),
         price,
-        grouped(pool.capital.hardware.0),
+        pool.capital.hardware.whole(),
         on_site(rounded(pool.peak_kw * nodes, 1)),
         on_site(pool.rack_units.map_or("unknown".to_owned(), |units| grouped(f64::from(units) * nodes))),
     ]

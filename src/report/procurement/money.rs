@@ -1,37 +1,41 @@
 //! What the featured design costs, and how that compares with today and with renting.
 
 use super::Sections;
-use crate::cost::compare::payback_months;
-use crate::cost::{Running, cash_flow};
-use crate::report::case;
+use crate::ledger::Running;
+use crate::ledger::compare::payback_months;
+use crate::report::case::{self, Topic};
 use crate::report::chart::{Axis, BLUE, Bar, Chart, GOLD, Mark, Plot, Series, bars};
-use crate::report::document::{Block, Part, headed};
+use crate::report::document::{Block, Chapter, headed};
+use crate::report::grid::Grid;
 use crate::report::listing::three_digits;
 use crate::report::words::{self, count, priced};
-use crate::results::{DesignResult, Results};
-use crate::units::{Money, grouped};
+use crate::results::{DesignResult, Renting, Results};
+use crate::units::Money;
 
 const MOST_RIVALS: usize = 3;
 
 /// Another way to get the work done.
-struct Rival {
+struct Rival<'a> {
     name: String,
     total: Money,
     cash_flow: Vec<Money>,
+    /// None for a design of the study's own.
+    offer: Option<&'a Renting>,
 }
 
-impl Rival {
-    fn of(name: String, design: &DesignResult) -> Self {
-        Self { name, total: design.cost.total, cash_flow: cash_flow(&design.cost) }
+impl Rival<'_> {
+    fn from_design(name: String, design: &DesignResult) -> Self {
+        Self { name, total: design.cost.total, cash_flow: design.cost.cash_flow(), offer: None }
     }
 
     fn payback(&self, design: &DesignResult) -> Option<f64> {
-        payback_months(&cash_flow(&design.cost), &self.cash_flow).filter(|months| *months > 0.0)
+        payback_months(&design.cost.cash_flow(), &self.cash_flow).filter(|months| *months > 0.0)
     }
 
     fn compared(&self, results: &Results, design: &DesignResult) -> String {
-        let (saving, years) = (self.total - design.cost.total, count(results.finance.years, "year"));
-        let amount = priced(&results.finance, Money(saving.0.abs()));
+        let saving = self.total - design.cost.total;
+        let years = count(results.finance.years, "year");
+        let amount = priced(&results.finance, saving.abs());
         let payback = self.payback(design).map(|months| format!(", and breaks even in month {}", months.ceil()));
         match saving >= Money::ZERO {
             true => format!("It saves {amount} over {years} against {}{}.", self.name, payback.unwrap_or_default()),
@@ -45,23 +49,26 @@ fn is_rented(design: &DesignResult) -> bool {
 }
 
 /// The ways of renting everything that keep the SLAs, cheapest first.
-fn clouds(results: &Results, design: &DesignResult) -> Vec<Rival> {
-    let offers = results.case.iter().flat_map(|case| &case.renting).filter(|it| it.meets_sla).map(|it| Rival {
-        name: format!("renting {} ({})", it.node, it.supply),
-        total: it.total,
-        cash_flow: it.cash_flow.clone(),
-    });
-    let studied = results.ranked().into_iter().find(|it| it.passes() && is_rented(it) && it.name != design.name);
+fn clouds<'a>(results: &'a Results, design: &DesignResult) -> Vec<Rival<'a>> {
+    let offers =
+        results.case.iter().flat_map(|case| &case.renting).filter(|offer| offer.meets_sla).map(|offer| Rival {
+            name: format!("renting {} ({})", offer.node, offer.supply),
+            total: offer.total,
+            cash_flow: offer.cash_flow.clone(),
+            offer: Some(offer),
+        });
+    let studied =
+        results.ranked().into_iter().find(|other| other.passes() && is_rented(other) && other.name != design.name);
     let mut all: Vec<Rival> =
-        offers.chain(studied.map(|it| Rival::of(format!("renting as in {}", it.name), it))).collect();
-    all.sort_by(|a, b| a.total.0.total_cmp(&b.total.0));
+        offers.chain(studied.map(|other| Rival::from_design(format!("renting as in {}", other.name), other))).collect();
+    all.sort_by(|a, b| a.total.total_cmp(&b.total));
     all
 }
 
-fn today(results: &Results, design: &DesignResult) -> Option<Rival> {
-    let today = results.baseline().filter(|it| it.name != design.name && it.obstacle.is_none())?;
+fn today(results: &Results, design: &DesignResult) -> Option<Rival<'static>> {
+    let today = results.baseline().filter(|today| today.name != design.name && today.obstacle.is_none())?;
     let name = if today.meets_sla { "today's design" } else { "today's design, which misses the service levels" };
-    Some(Rival::of(name.to_owned(), today))
+    Some(Rival::from_design(name.to_owned(), today))
 }
 
 pub(super) fn against_today(results: &Results, best: &DesignResult) -> String {
@@ -77,14 +84,13 @@ pub(super) fn against_cloud(results: &Results, best: &DesignResult) -> Option<St
     let said = match clouds(results, best).first() {
         _ if is_rented(best) => return None,
         Some(cheapest) => {
-            let offer = offers().find(|it| it.total == cheapest.total);
-            let is_listed = offer.is_some_and(|it| it.priced_on.is_some());
-            let follows_load = offer.is_some_and(|it| !it.supply.starts_with("reserved"));
+            let is_listed = cheapest.offer.is_some_and(|offer| offer.priced_on.is_some());
+            let follows_load = cheapest.offer.is_some_and(|offer| offer.supply.follows_load());
             let sentences = [
                 Some(cheapest.compared(results, best)),
                 Some("That is the cheapest way found to rent in place of buying.".to_owned()),
                 is_listed.then(|| "Its rate is a list price, before any discount.".to_owned()),
-                case::unlike(results).filter(|_| follows_load),
+                case::unlike_work(results).filter(|_| follows_load),
             ];
             sentences.into_iter().flatten().collect::<Vec<_>>().join(" ")
         }
@@ -96,42 +102,46 @@ pub(super) fn against_cloud(results: &Results, best: &DesignResult) -> Option<St
     Some(said)
 }
 
-pub(super) fn part(results: &Results, design: &DesignResult, sections: &mut Sections) -> Part {
+pub(super) fn chapter(results: &Results, design: &DesignResult, sections: &mut Sections) -> Chapter {
     let blocks = [
         vec![Block::charts([breakdown(results, design), cumulative(results, design)].into_iter().flatten())],
         headed("Cash flow", years(results, design)),
-        sections.take(case::RENTING),
-        sections.take(case::SAVINGS),
-        sections.take(case::SCHEDULE),
+        sections.take(Topic::Renting),
+        sections.take(Topic::Savings),
+        sections.take(Topic::Schedule),
         headed("What each workload costs", showback(design)),
     ];
-    Part::new("Costs", blocks.into_iter().flatten())
+    Chapter::new("Costs", blocks.into_iter().flatten())
 }
 
 fn breakdown(results: &Results, design: &DesignResult) -> Option<Chart> {
     let (cost, finance) = (&design.cost, &results.finance);
     let running = Running::default().lines().into_iter().enumerate().map(|(line, (name, _))| {
-        let years = cost.years.iter().zip(1..);
-        (name, years.map(|(it, year)| it.running.lines()[line].1 * finance.discount(year.into())).sum())
+        (name, finance.present_value(cost.years.iter().map(|year| year.running.lines()[line].1)))
     });
     let ends = [
         ("Resale", cost.resale * -finance.discount(finance.years.into())),
         ("Replacements, less life left", cost.unequal_life),
     ];
-    let mut lines: Vec<(&str, Money)> =
-        [("Upfront", cost.upfront)].into_iter().chain(running).chain(ends).filter(|it| it.1.0.abs() >= 0.5).collect();
-    lines.sort_by(|a, b| b.1.0.total_cmp(&a.1.0));
-    let most = lines.first()?.1.0;
-    let all: Vec<Bar> = lines.iter().map(|(name, it)| Bar::new(*name, grouped(it.0), it.0 / most, BLUE)).collect();
+    let mut lines: Vec<(&str, Money)> = [("Upfront", cost.upfront)]
+        .into_iter()
+        .chain(running)
+        .chain(ends)
+        .filter(|(_, amount)| !amount.rounds_to_zero())
+        .collect();
+    lines.sort_by(|(_, a), (_, b)| b.total_cmp(a));
+    let (_, most) = *lines.first()?;
+    let all: Vec<Bar> =
+        lines.iter().map(|(name, amount)| Bar::new(*name, amount.whole(), *amount / most, BLUE)).collect();
     let note = format!("Present values in {}, over {}.", finance.currency, count(finance.years, "year"));
-    Some(bars(format!("What makes up the total of {}", grouped(cost.total.0)), &all, &[]).noted(note))
+    Some(bars(format!("What makes up the total of {}", cost.total.whole()), &all, &[]).noted(note))
 }
 
 pub(super) fn cumulative(results: &Results, design: &DesignResult) -> Option<Chart> {
     let sums = |flow: &[Money]| -> Vec<[f64; 2]> {
-        (0..flow.len()).map(|year| [year as f64, flow[..=year].iter().map(|paid| paid.0).sum()]).collect()
+        (0..flow.len()).map(|year| [year as f64, flow[..=year].iter().map(|paid| paid.amount()).sum()]).collect()
     };
-    let own = sums(&cash_flow(&design.cost));
+    let own = sums(&design.cost.cash_flow());
     let mut rivals = clouds(results, design);
     rivals.truncate(MOST_RIVALS);
     rivals.extend(today(results, design));
@@ -147,7 +157,7 @@ pub(super) fn cumulative(results: &Results, design: &DesignResult) -> Option<Cha
         ))
     });
     let name = if results.recommended.is_some() { "Recommended" } else { "Nearest design" };
-    let lines = rivals.iter().map(|it| (words::capitalised(&it.name), sums(&it.cash_flow)));
+    let lines = rivals.iter().map(|rival| (words::capitalised(&rival.name), sums(&rival.cash_flow)));
     let lines = [(name.to_owned(), own.clone())].into_iter().chain(lines).enumerate();
     let series = lines.map(|(index, (name, points))| Series::nth(index, name, Mark::Line, points)).chain(even);
     let paid = |sums| Axis::from_zero(format!("Paid so far, {}", results.finance.currency), sums);
@@ -159,28 +169,29 @@ pub(super) fn cumulative(results: &Results, design: &DesignResult) -> Option<Cha
 fn years(results: &Results, design: &DesignResult) -> [Block; 2] {
     let (cost, finance) = (&design.cost, &results.finance);
     let row = |when: String, paid: Option<Money>, present: Money, written_off: Option<Money>| {
-        let cells = [paid, Some(present), written_off].map(|it| it.map_or(String::new(), |it| grouped(it.0)));
+        let cells = [paid, Some(present), written_off].map(|amount| amount.map_or(String::new(), Money::whole));
         [when].into_iter().chain(cells).collect::<Vec<_>>()
     };
     let mut rows = vec![row("Upfront".to_owned(), Some(cost.upfront), cost.upfront, None)];
-    rows.extend(cost.years.iter().zip(1..).map(|(it, year)| {
-        let written_off = (cost.upfront > Money::ZERO).then_some(it.depreciation);
-        row(format!("Year {year}"), Some(it.total), it.total * finance.discount(year.into()), written_off)
+    rows.extend(cost.years.iter().zip(1..).map(|(costs, year)| {
+        let written_off = (cost.upfront > Money::ZERO).then_some(costs.depreciation);
+        row(format!("Year {year}"), Some(costs.total), costs.total * finance.discount(year.into()), written_off)
     }));
     if cost.resale > Money::ZERO {
-        let back = cost.resale * -1.0;
+        let back = -cost.resale;
         rows.push(row("Resale".to_owned(), Some(back), back * finance.discount(finance.years.into()), None));
     }
     if cost.unequal_life != Money::ZERO {
         rows.push(row("Replacements, less life left".to_owned(), None, cost.unequal_life, None));
     }
-    rows.push(row("Total".to_owned(), Some(cash_flow(cost).into_iter().sum()), cost.total, None));
+    let total = row("Total".to_owned(), Some(cost.cash_flow().into_iter().sum()), cost.total, None);
     let note = format!(
         "Each year is costed at its own load, and discounted from its end at {} a year. The total is worth the same as {} every year.",
         words::target(finance.discount_rate),
         priced(finance, cost.equivalent_annual)
     );
-    [Block::table(&["When", ">Cash paid", ">Present value", ">Depreciation (not cash)"], rows), Block::Note(note)]
+    let grid = Grid::new(&["When", ">Cash paid", ">Present value", ">Depreciation (not cash)"], rows);
+    [Block::Table(grid.with_total(total)), Block::Note(note)]
 }
 
 fn showback(design: &DesignResult) -> Vec<Block> {
@@ -191,17 +202,17 @@ fn showback(design: &DesignResult) -> Vec<Block> {
     let unit = |name: &str| {
         let service = design.services.get(name);
         let units = [
-            (service.and_then(|it| it.cost_per_million_tokens), "a million tokens"),
-            (service.and_then(|it| it.cost_per_thousand_requests), "a thousand requests"),
-            (design.jobs.get(name).and_then(|it| it.cost_per_job), "a job"),
+            (service.and_then(|service| service.cost_per_million_tokens), "a million tokens"),
+            (service.and_then(|service| service.cost_per_thousand_requests), "a thousand requests"),
+            (design.jobs.get(name).and_then(|jobs| jobs.cost_per_job), "a job"),
         ];
         units
             .into_iter()
-            .find_map(|(cost, unit)| Some(format!("{} for {unit}", three_digits(cost?.0))))
+            .find_map(|(cost, unit)| Some(format!("{} for {unit}", three_digits(cost?.amount()))))
             .unwrap_or_default()
     };
     let row = |name: &str, amount: Money, unit: String| {
-        vec![name.to_owned(), grouped(amount.0), words::whole_percent(amount.0 / shares.per_year.0), unit]
+        vec![name.to_owned(), amount.whole(), words::whole_percent(amount / shares.per_year), unit]
     };
     let rows = shares.by_workload.iter().map(|(name, amount)| row(name, *amount, unit(name)));
     let rows = rows.chain([row("Hardware that nothing held", shares.idle, String::new())]);
@@ -209,6 +220,6 @@ fn showback(design: &DesignResult) -> Vec<Block> {
     vec![
         Block::table(&["Workload", ">A year", ">Share", "Unit cost"], rows),
         Block::Note("The first year's running cost and a year's share of the purchase, by who held the hardware. Unit costs also carry the hardware that nothing held.".to_owned()),
-        Block::table(&["Jobs, by team", ">A year", ">Share"], teams.map(|(name, it)| row(name, *it, String::new()))),
+        Block::table(&["Jobs, by team", ">A year", ">Share"], teams.map(|(name, amount)| row(name, *amount, String::new()))),
     ]
 }

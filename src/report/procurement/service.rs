@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use crate::report::chart::{Axis, BLUE, Bar, Chart, GOLD, GREY, INK, Mark, Plot, RED, Series, bars};
-use crate::report::document::{Block, Part, headed};
+use crate::report::document::{Block, Chapter, headed};
 use crate::report::listing::{or_dash, percent};
 use crate::report::words::{self, long_duration};
 use crate::results::{Curve, DesignResult, Featured, Results, Times, Verdict};
@@ -21,19 +21,22 @@ pub(super) fn worst_verdicts(design: &DesignResult) -> Vec<&Verdict> {
     (0..objectives).filter_map(worst).collect()
 }
 
-pub(super) fn levels(results: &Results, design: &DesignResult, featured: &Featured) -> Part {
-    let verdicts = design.checks.iter().flat_map(|check| check.objectives.iter().map(move |it| (check, it)));
-    let rows = verdicts.map(|(check, it)| {
-        let ends = it.interval.map(|ends| ends.map(|end| words::attained(end, it.share)));
+pub(super) fn levels(results: &Results, design: &DesignResult, featured: &Featured) -> Chapter {
+    let verdicts = design.checks.iter().flat_map(|check| check.objectives.iter().map(move |verdict| (check, verdict)));
+    let rows = verdicts.map(|(check, verdict)| {
+        let ends = verdict.interval.map(|ends| ends.map(|end| words::attained(end, verdict.share)));
         vec![
-            it.workload.clone(),
-            words::promise(&it.objective),
+            verdict.workload.clone(),
+            words::in_full(&verdict.clauses),
             check.condition.clone(),
-            words::target(it.share),
-            words::attained(it.attained, it.share),
+            words::target(verdict.share),
+            words::attained(verdict.attained, verdict.share),
             ends.map_or(String::new(), |[low, high]| format!("{low} to {high}")),
-            words::margin(it)
-                + &it.binds.as_ref().map_or(String::new(), |binds| format!(": {}", words::without_shorthand(binds))),
+            words::margin(verdict)
+                + &verdict
+                    .binds
+                    .as_ref()
+                    .map_or(String::new(), |binds| format!(": {}", words::without_shorthand(binds))),
         ]
     });
     let headings = ["Workload", "Service level", "At", ">Target", ">Achieved", ">Over seeds", "Outcome"];
@@ -49,7 +52,7 @@ pub(super) fn levels(results: &Results, design: &DesignResult, featured: &Featur
         ),
         headed("The simulation of today, against its log", results.baseline().map(replay)),
     ];
-    Part::new("Service levels", blocks.into_iter().flatten())
+    Chapter::new("Service levels", blocks.into_iter().flatten())
 }
 
 fn curve(curve: &Curve) -> Chart {
@@ -61,12 +64,12 @@ fn curve(curve: &Curve) -> Chart {
         series.push(Series::new(name, Mark::Diamond, GOLD, vec![[secs, share]]));
     }
     // The curve stays at its top beyond its slowest item.
-    let longest = series.iter().flat_map(|it| &it.points).map(|point| point[0]).fold(0.0, f64::max);
+    let longest = series.iter().flat_map(|line| &line.points).map(|point| point[0]).fold(0.0, f64::max);
     series[0].points.push([longest, 1.0]);
     let measure = words::capitalised(&curve.measure);
     let time = |secs: Vec<f64>| match longest > 0.0 {
         // A time of zero is drawn at the left edge.
-        true => Axis::time(measure, secs.into_iter().map(|it| it.max(longest / 1e4))),
+        true => Axis::time(measure, secs.into_iter().map(|time| time.max(longest / 1e4))),
         false => Axis::time(measure, [1.0]),
     };
     Plot::new(series, time, |_| Axis::percent("Share within that time"))
@@ -81,15 +84,15 @@ fn times(design: &DesignResult) -> Block {
     let row = |name: &String, [all, done]: [u64; 2], measure: &str, times: [String; 3]| {
         [name.clone(), grouped(all as f64), grouped(done as f64), measure.to_owned()].into_iter().chain(times).collect()
     };
-    let services = design.services.iter().map(|(name, it)| {
+    let services = design.services.iter().map(|(name, service)| {
         let (measure, times) =
-            if it.output_tokens > 0 { ("first token", it.ttft_ms) } else { ("answer", it.latency_ms) };
-        row(name, [it.requests, it.completed], measure, spread(times, Time::MILLISECOND))
+            if service.output_tokens > 0 { ("first token", service.ttft_ms) } else { ("answer", service.latency_ms) };
+        row(name, [service.requests, service.completed], measure, spread(times, Time::MILLISECOND))
     });
     let jobs = design
         .jobs
         .iter()
-        .map(|(name, it)| row(name, [it.jobs, it.completed], "start", spread(it.wait_s, Time::SECOND)));
+        .map(|(name, jobs)| row(name, [jobs.jobs, jobs.completed], "start", spread(jobs.wait_s, Time::SECOND)));
     let headings = ["Workload", ">Arrived", ">Completed", "Time to", ">Half within", ">95% within", ">99% within"];
     Block::table(&headings, services.chain(jobs))
 }
@@ -98,8 +101,8 @@ fn replay(today: &DesignResult) -> Block {
     let services = today
         .services
         .iter()
-        .map(|(name, it)| (name, "latency", it.recorded_latency_ms, it.latency_ms, Time::MILLISECOND));
-    let jobs = today.jobs.iter().map(|(name, it)| (name, "wait", it.recorded_wait_s, it.wait_s, Time::SECOND));
+        .map(|(name, service)| (name, "latency", service.recorded_latency_ms, service.latency_ms, Time::MILLISECOND));
+    let jobs = today.jobs.iter().map(|(name, jobs)| (name, "wait", jobs.recorded_wait_s, jobs.wait_s, Time::SECOND));
     let rows = services.chain(jobs).filter_map(|(name, measure, recorded, simulated, unit)| {
         let row = |source: &str, times| {
             [name.clone(), format!("{source} {measure}")].into_iter().chain(spread(times, unit)).collect()
@@ -109,26 +112,26 @@ fn replay(today: &DesignResult) -> Block {
     Block::table(&["Workload", "Measure", ">Half within", ">95% within", ">99% within"], rows.flatten())
 }
 
-pub(super) fn hours(design: &DesignResult) -> Part {
-    Part::new("Where the GPU-hours go", [Block::charts([uses(design), waits(design)].into_iter().flatten())])
+pub(super) fn hours(design: &DesignResult) -> Chapter {
+    Chapter::new("Where the GPU-hours go", [Block::charts([uses(design), waits(design)].into_iter().flatten())])
 }
 
 fn uses(design: &DesignResult) -> Option<Chart> {
-    let it = &design.utilization;
+    let used = &design.utilization;
     let shares = [
-        ("Busy with useful work", it.busy - it.lost, BLUE),
-        ("Allocated, but idle", it.allocated - it.busy, GOLD),
-        ("Lost to interruptions", it.lost, RED),
-        ("Stranded between MIG slices", it.stranded, RED),
-        ("Free, but too scattered for a waiting job", it.fragmented, RED),
-        ("Free", 1.0 - it.allocated - it.stranded - it.fragmented, GREY),
+        ("Busy with useful work", used.busy - used.lost, BLUE),
+        ("Allocated, but idle", used.allocated - used.busy, GOLD),
+        ("Lost to interruptions", used.lost, RED),
+        ("Stranded between MIG slices", used.stranded, RED),
+        ("Free, but too scattered for a waiting job", used.fragmented, RED),
+        ("Free", 1.0 - used.allocated - used.stranded - used.fragmented, GREY),
     ];
     let all = shares.map(|(name, share, colour)| Bar::new(name, percent(share.max(0.0)) + "%", share, colour));
     let note = format!(
         "Shares of the {} GPU-hours that were owned or rented, at the recorded load. Free hours are the room for peaks and growth.",
-        grouped(it.gpu_hours)
+        grouped(used.gpu_hours)
     );
-    (it.gpu_hours > 0.0).then(|| bars("Use of the GPUs", &all, &[]).noted(note))
+    (used.gpu_hours > 0.0).then(|| bars("Use of the GPUs", &all, &[]).noted(note))
 }
 
 fn waits(design: &DesignResult) -> Option<Chart> {

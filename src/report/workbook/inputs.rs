@@ -2,7 +2,7 @@
 
 use super::sheet::{Sheet, Style};
 use super::term::Term;
-use crate::cost::{HOURS_A_YEAR, PoolTerms, Terms};
+use crate::ledger::{HOURS_A_YEAR, PoolTerms, Terms};
 use crate::report::words;
 use crate::results::{DesignResult, PoolResult, Results};
 use crate::study::{Finance, Supply};
@@ -129,12 +129,12 @@ impl<'a> Owned<'a> {
             retires: terms
                 .retires_after_years
                 .map(|years| sheet.line("Years until it retires").number(years, Style::Decimal)),
-            switches: terms.switch.map(|it| {
-                let count = (&nodes / sheet.figure("Nodes on a switch", it.nodes)).ceil();
+            switches: terms.switch.map(|switch| {
+                let count = (&nodes / sheet.figure("Nodes on a switch", switch.nodes)).ceil();
                 Switches {
                     count: sheet.line("Switches").number(count, Style::Whole),
-                    price: sheet.amount("Price of a switch", it.price),
-                    kw: sheet.figure("kW of a switch", it.kw),
+                    price: sheet.amount("Price of a switch", switch.price),
+                    kw: sheet.figure("kW of a switch", switch.kw),
                 }
             }),
             busy: sheet.by_year("Busy node-hours in each year, as simulated", busy),
@@ -145,7 +145,7 @@ impl<'a> Owned<'a> {
 
     /// Of all its nodes and switches, where a node draws `kw`.
     pub fn power(&self, kw: &Term) -> Term {
-        self.switches.iter().fold(kw * &self.nodes, |nodes, it| nodes + &it.kw * &it.count)
+        self.switches.iter().fold(kw * &self.nodes, |nodes, switches| nodes + &switches.kw * &switches.count)
     }
 }
 
@@ -162,13 +162,13 @@ impl<'a> Rented<'a> {
 }
 
 impl<'a> Inputs<'a> {
-    pub fn of(results: &Results, design: &'a DesignResult, terms: &'a Terms) -> Self {
+    pub fn new(results: &Results, design: &'a DesignResult, terms: &'a Terms) -> Self {
         let finance = &results.finance;
         let mut sheet = Sheet::new("Inputs", &[58, 14], &format!("Inputs, in {}", finance.currency));
         sheet.line("Change a yellow cell, and the bill of materials, the cash flow and the summary's figures follow.");
         sheet.line("Nothing is simulated again, so another design may by then be cheaper.");
         let rates = Rates::on(&mut sheet, finance);
-        let has = |on_site: bool| design.pools.iter().any(|it| it.count > 0 && it.supply.is_on_site() == on_site);
+        let has = |on_site: bool| design.pools.iter().any(|pool| pool.count > 0 && pool.supply.is_on_site() == on_site);
         let yearly = [
             (true, "Staff", finance.staff),
             (true, "Storage on site", finance.storage),
@@ -179,11 +179,13 @@ impl<'a> Inputs<'a> {
         let yearly = yearly.map(|(_, name, amount)| (name, sheet.amount(&format!("{name}, a year"), amount))).collect();
         let room_work = has(true).then(|| sheet.amount("Work on the room, once", design.cost.capital.room_work));
         let (mut owned, mut rented) = (Vec::new(), Vec::new());
-        for (id, (pool, terms)) in design.pools.iter().zip(&terms.pools).enumerate().filter(|(_, it)| it.0.count > 0) {
+        for (id, (pool, terms)) in
+            design.pools.iter().zip(&terms.pools).enumerate().filter(|(_, (pool, _))| pool.count > 0)
+        {
             let used = design.cost.years.iter().map(|year| year.node_hours.get(id).copied().unwrap_or_default());
             match pool.supply.is_on_site() {
-                true => owned.push(Owned::on(&mut sheet, &rates, pool, terms, used.map(|it| it.busy))),
-                false => rented.push(Rented::on(&mut sheet, pool, used.map(|it| it.billed))),
+                true => owned.push(Owned::on(&mut sheet, &rates, pool, terms, used.map(|hours| hours.busy))),
+                false => rented.push(Rented::on(&mut sheet, pool, used.map(|hours| hours.billed))),
             }
         }
         Self { sheet, rates, owned, rented, yearly, room_work }

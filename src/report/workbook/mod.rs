@@ -21,7 +21,7 @@ use crate::results::Results;
 const MOST_ROWS: usize = 1_048_575;
 const MOST_COLUMNS: usize = 16_384;
 
-pub(super) fn of(results: &Results, designs: &designs_csv::Grid) -> Result<Vec<u8>> {
+pub(super) fn render(results: &Results, designs: &designs_csv::Grid) -> Result<Vec<u8>> {
     write(results, designs).map_err(|error| {
         Error::new(format!("cannot make the workbook: {error}")).help("--json prints the results without it")
     })
@@ -30,8 +30,8 @@ pub(super) fn of(results: &Results, designs: &designs_csv::Grid) -> Result<Vec<u
 fn write(results: &Results, grid: &designs_csv::Grid) -> Result<Vec<u8>, XlsxError> {
     let mut summary = Sheet::new("Summary", &[40, 100], &results.name);
     summary.line("").row("The decision", Style::Bold).text(&procurement::answer(results), Style::Wrapped);
-    for doubt in &results.thin_evidence {
-        summary.row("Indicative only", Style::Bold).text(&words::advice(doubt), Style::Wrapped);
+    for caution in &results.thin_evidence {
+        summary.row("Indicative only", Style::Bold).text(&words::advice(caution), Style::Wrapped);
     }
     for (question, answer) in procurement::facts(results) {
         summary.line(question).text(&answer.replace('`', ""), Style::Wrapped);
@@ -50,9 +50,9 @@ fn write(results: &Results, grid: &designs_csv::Grid) -> Result<Vec<u8>, XlsxErr
 
 fn costs(results: &Results, summary: &mut Sheet) -> Vec<Sheet> {
     let Some((design, featured)) = results.featured_design().zip(results.featured.as_ref()) else { return Vec::new() };
-    let inputs = Inputs::of(results, design, &featured.terms);
-    let materials = Materials::of(design, &inputs);
-    let flow = CashFlow::of(results, design, &featured.terms, &inputs, &materials);
+    let inputs = Inputs::new(results, design, &featured.terms);
+    let materials = Materials::new(design, &inputs);
+    let flow = CashFlow::new(results, design, &featured.terms, &inputs, &materials);
     let heading = format!(
         "{}, in {}. These follow the sheet Inputs; the sentences above do not.",
         design.name, results.finance.currency
@@ -67,8 +67,10 @@ fn costs(results: &Results, summary: &mut Sheet) -> Vec<Sheet> {
 }
 
 fn designs((headings, rows): &designs_csv::Grid) -> Result<Worksheet, XlsxError> {
-    let (mut sheet, whole) = (sheet::blank("Designs")?, Format::new().set_num_format("#,##0"));
-    let (heading_format, columns) = (sheet::heading_format(), headings.len().min(MOST_COLUMNS));
+    let mut sheet = sheet::blank("Designs")?;
+    let whole = Format::new().set_num_format("#,##0");
+    let heading_format = sheet::heading_format();
+    let columns = headings.len().min(MOST_COLUMNS);
     for (heading, column) in headings.iter().take(columns).zip(0..) {
         sheet.write_string_with_format(0, column, inert(heading), &heading_format)?;
         sheet.set_column_width(column, if column == 0 { 40 } else { heading.len().clamp(10, 32) as u16 + 3 })?;
@@ -102,7 +104,9 @@ fn assumptions(results: &Results) -> Sheet {
     }
     if !results.warnings.is_empty() {
         sheet.headings("Warnings", &["", ""]);
-        results.warnings.iter().for_each(|it| _ = sheet.line(&words::advice(it)));
+        for warning in &results.warnings {
+            sheet.line(&words::advice(warning));
+        }
     }
     sheet
 }

@@ -132,7 +132,8 @@ impl Sheet {
     }
 
     pub fn written(&self) -> Result<Worksheet, XlsxError> {
-        let (mut sheet, own) = (blank(self.name)?, format!("'{}'!", self.name));
+        let mut sheet = blank(self.name)?;
+        let own = format!("'{}'!", self.name);
         for (cells, row) in self.rows.iter().zip(0..) {
             // LibreOffice does not always fit a row to its wrapped text.
             let lines = self.lines(cells);

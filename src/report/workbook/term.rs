@@ -31,7 +31,7 @@ impl From<u32> for Term {
 
 impl From<crate::units::Money> for Term {
     fn from(amount: crate::units::Money) -> Self {
-        amount.0.into()
+        amount.amount().into()
     }
 }
 
@@ -52,7 +52,7 @@ impl Term {
     }
 
     fn call(name: &str, arguments: &[&Self], value: f64) -> Self {
-        let arguments: Vec<&str> = arguments.iter().map(|it| it.text.as_str()).collect();
+        let arguments: Vec<&str> = arguments.iter().map(|argument| argument.text.as_str()).collect();
         Self::cell(format!("{name}({})", arguments.join(",")), value)
     }
 
@@ -63,7 +63,7 @@ impl Term {
             [only] => only.clone(),
             [first, .., last] => {
                 let end = last.text.rsplit('!').next().unwrap_or_default();
-                Self::cell(format!("SUM({}:{end})", first.text), cells.iter().map(|it| it.value).sum())
+                Self::cell(format!("SUM({}:{end})", first.text), cells.iter().map(|cell| cell.value).sum())
             }
         }
     }

@@ -60,7 +60,7 @@ fn seat_fewest<'d>(design: &'d Design, mut seated: impl FnMut(&'d Deployment, Cl
                     cluster.claim(&placement);
                     seated(deployment, placement[0]);
                 }
-                None if design.is_degraded => break,
+                None if design.is_degraded() => break,
                 None => return Err(no_room(design, deployment, placed)),
             }
         }

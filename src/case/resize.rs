@@ -1,0 +1,95 @@
+//! A finalist at another size: the small searches that the case makes for another load or another supply.
+
+use std::ops::RangeInclusive;
+use std::sync::Arc;
+
+use super::Subject;
+use crate::diagnostic::Result;
+use crate::evaluate::{Evaluated, Planner};
+use crate::ledger::staged::Stage;
+use crate::results::Footprint;
+use crate::search::size::{self, Goal, SearchOptions};
+use crate::study::{Deployment, Design, DesignSpec, Family, Pool};
+
+/// For each of the many small searches.
+const MOST_DESIGNS: usize = 100;
+const MOST_REPLICAS: u32 = 100_000;
+
+pub(super) fn footprint(evaluated: &Evaluated) -> Footprint {
+    let pools = evaluated.design.pools.iter().filter(|pool| pool.is_chosen());
+    Footprint {
+        gpus: evaluated.result.gpus,
+        nodes: pools.map(|pool| (pool.name.clone(), pool.count)).collect(),
+        total: evaluated.result.cost.total,
+    }
+}
+
+/// The subject itself, on anything from no nodes to four times as many.
+pub(super) fn freely(subject: Subject, planner: &Planner) -> Result<Option<Arc<Evaluated>>> {
+    cheapest(subject, subject.spec, planner, |pool| 0..=(4 * pool.count + 4).min(Pool::MOST_NODES))
+}
+
+/// `spec` is the subject's own, or derived from it. `counts` is asked about each of the subject's pools that is neither
+/// existing nor elastic. The study's limits are not applied.
+pub(super) fn cheapest(
+    subject: Subject,
+    spec: &DesignSpec,
+    planner: &Planner,
+    counts: impl Fn(&Pool) -> RangeInclusive<u32>,
+) -> Result<Option<Arc<Evaluated>>> {
+    let design = subject.design;
+    let mut family = Family::around(spec);
+    for pool in design.pools.iter().filter(|pool| pool.is_chosen() && pool.elastic.is_none()) {
+        family.vary_count(&pool.name, counts(pool));
+    }
+    for deployment in &design.deployments {
+        let is_typed = deployment.autoscale.is_none() && !deployment.is_worked_out;
+        if is_typed && design.deployments_of(deployment.service).count() == 1 {
+            family.vary_replicas(&deployment.name, replicas(subject, deployment, planner));
+        }
+    }
+    let options = SearchOptions { goal: Goal::CheapestAtAnyCost, most_designs: MOST_DESIGNS, tick: subject.tick };
+    size::cheapest(planner, &family, options)
+}
+
+/// Replicas may fall only in step with their load, since the study may have fixed them for reasons of its own.
+fn replicas(subject: Subject, deployment: &Deployment, planner: &Planner) -> RangeInclusive<u32> {
+    let load = |planner: &Planner| planner.required.load.factor(deployment.service);
+    let share_left = (load(planner) / load(subject.planner)).min(1.0);
+    let fewest = (f64::from(deployment.replicas) * share_left - 1e-9).ceil() as u32;
+    fewest..=(4 * deployment.replicas + 4).min(MOST_REPLICAS)
+}
+
+/// The smallest cluster for each year that holds to the end of that year's term. It never shrinks, and ends as `last`.
+/// Only pools that `grows` accepts vary.
+pub(super) fn by_year(
+    subject: Subject,
+    spec: &DesignSpec,
+    last: &Evaluated,
+    term_years: u32,
+    grows: impl Fn(&Pool) -> bool,
+) -> Result<Vec<Stage>> {
+    let planner = subject.planner;
+    let count_in = |design: &Design, pool: &Pool| design.pool_named(&pool.name).map_or(0, |id| design.pools[id].count);
+    let has_retirements = last.design.pools.iter().any(|pool| pool.retires_after_years.is_some());
+    let mut stages: Vec<Stage> = Vec::new();
+    for years_past in 0..subject.study.finance.years {
+        let counts = |pool: &Pool| {
+            let most = count_in(&last.design, pool);
+            let last_year = stages.last().map_or(0, |stage| count_in(&stage.design, pool));
+            if grows(pool) { last_year..=most } else { most..=most }
+        };
+        let end_of_term = planner.required_after(f64::from((years_past / term_years + 1) * term_years));
+        let needs_less = end_of_term.years < planner.required.years
+            && (end_of_term.load != planner.required.load || has_retirements);
+        let smaller = if needs_less { cheapest(subject, spec, &planner.only_for(end_of_term), counts)? } else { None };
+        stages.push(match smaller {
+            Some(smaller) => {
+                let used = planner.year_use(&smaller.design, &planner.expected_after(years_past.into()))?;
+                Stage { design: smaller.design.clone(), used }
+            }
+            None => Stage { design: last.design.clone(), used: last.uses[years_past as usize].clone() },
+        });
+    }
+    Ok(stages)
+}

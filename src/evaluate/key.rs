@@ -1,0 +1,300 @@
+//! Keys that are equal for two designs only if they simulate alike. Names of designs and prices are left out.
+//!
+//! Each constructor names every field of what it reads, so that a new field cannot be forgotten here.
+
+use std::hash::{Hash, Hasher};
+use std::sync::Arc;
+
+use crate::catalog::{Interconnect, Network, NodeType};
+use crate::perf::{Part, ReplicaCost};
+use crate::study::{
+    Autoscale, Blocked, Deployment, Design, Downtime, Elastic, EngineLimits, Failures, Holds, Order, PlacementRule,
+    Pool, PoolId, Scheduler, Sharing, SpotModel, SpotSource, TeamRules, UserLimits,
+};
+use crate::units::{Bytes, Cpus, Exact, Gpus, Time};
+
+#[derive(PartialEq, Eq, Hash)]
+pub(crate) struct DesignKey {
+    pools: Vec<PoolKey>,
+    deployments: Vec<(PoolId, DeploymentKey)>,
+    scheduler: SchedulerKey,
+    is_degraded: bool,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum DeploymentKey {
+    Simulated(Box<ReplicasKey>),
+    /// Its service is simulated apart, so only the room that it takes counts.
+    RoomOnly {
+        service: usize,
+        replicas: u32,
+        part: Part,
+        cpus: Cpus,
+        memory: Bytes,
+    },
+}
+
+impl DesignKey {
+    pub fn new(design: &Design) -> Self {
+        Self::without_services(design, |_| false)
+    }
+
+    pub(super) fn without_services(design: &Design, is_apart: impl Fn(usize) -> bool) -> Self {
+        let Design {
+            pools,
+            deployments,
+            scheduler,
+            state: _,
+            name: _,
+            family: _,
+            parameters: _,
+            role: _,
+            room_work: _,
+            savings_plan: _,
+            assumptions: _,
+        } = design;
+        let deployment_key = |deployment: &Deployment| {
+            let &Deployment { service, pool, replicas, cpus, memory, .. } = deployment;
+            let key = match is_apart(service) {
+                true => DeploymentKey::RoomOnly { service, replicas, part: deployment.device.part, cpus, memory },
+                false => DeploymentKey::Simulated(Box::new(ReplicasKey::new(deployment, &pools[pool]))),
+            };
+            (pool, key)
+        };
+        Self {
+            pools: pools.iter().map(PoolKey::new).collect(),
+            deployments: deployments.iter().map(deployment_key).collect(),
+            scheduler: SchedulerKey::new(scheduler),
+            is_degraded: design.is_degraded(),
+        }
+    }
+}
+
+/// A deployment and the hardware under it, whichever pool that is in.
+#[derive(PartialEq, Eq, Hash)]
+pub(super) struct ReplicasKey {
+    service: usize,
+    replicas: u32,
+    node: NodeKey,
+    part: Part,
+    slot: Gpus,
+    slice_cutting: Option<Time>,
+    cpus: Cpus,
+    memory: Bytes,
+    speed: SpeedKey,
+    limits: EngineLimits,
+    batch_window: Time,
+    autoscale: Option<Autoscale>,
+    cold_start: Time,
+}
+
+impl ReplicasKey {
+    pub fn new(deployment: &Deployment, pool: &Pool) -> Self {
+        let &Deployment {
+            service,
+            replicas,
+            ref device,
+            cpus,
+            memory,
+            ref speed,
+            limits,
+            batch_window,
+            ref autoscale,
+            cold_start,
+            name: _,
+            pool: _,
+            request_secs: _,
+            peak_work: _,
+            is_worked_out: _,
+        } = deployment;
+        Self {
+            service,
+            replicas,
+            node: NodeKey::new(&pool.node),
+            part: device.part,
+            slot: pool.sharing.slot(),
+            slice_cutting: pool.mig().map(|(_, plan)| plan.reconfigure),
+            cpus,
+            memory,
+            speed: SpeedKey(speed.cost.clone()),
+            limits,
+            batch_window,
+            autoscale: autoscale.clone(),
+            cold_start,
+        }
+    }
+}
+
+/// Compared whole, and hashed by the time of one sample request.
+#[derive(PartialEq)]
+struct SpeedKey(ReplicaCost);
+
+impl Eq for SpeedKey {}
+
+impl Hash for SpeedKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Exact(self.0.occupancy(1, 100, 10)).hash(state);
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct PoolKey {
+    /// Jobs may ask for a pool by name.
+    name: String,
+    node: NodeKey,
+    count: u32,
+    is_on_site: bool,
+    sharing: Sharing,
+    elastic: Option<Elastic>,
+    startup: Time,
+    spot: Option<(SpotKey, Time)>,
+    failures: Option<Failures>,
+    partitions: Vec<String>,
+    owner: Option<String>,
+    stands_in_for: Option<PoolId>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+enum SpotKey {
+    /// A study reads each history once and keeps it, so its address tells it from the others.
+    History(usize),
+    Model(SpotModel),
+}
+
+impl PoolKey {
+    fn new(pool: &Pool) -> Self {
+        let Pool {
+            name,
+            node,
+            count,
+            supply,
+            sharing,
+            elastic,
+            startup,
+            spot,
+            failures,
+            partitions,
+            owner,
+            stands_in_for,
+            discount: _,
+            retires_after_years: _,
+        } = pool.clone();
+        let spot = spot.map(|spot| match spot.source {
+            SpotSource::History(history) => (SpotKey::History(Arc::as_ptr(&history).addr()), spot.notice),
+            SpotSource::Model(model) => (SpotKey::Model(model), spot.notice),
+        });
+        Self {
+            name,
+            node: NodeKey::new(&node),
+            count,
+            is_on_site: supply.is_on_site(),
+            sharing,
+            elastic,
+            startup,
+            spot,
+            failures,
+            partitions,
+            owner,
+            stands_in_for,
+        }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct NodeKey {
+    gpu: Option<String>,
+    gpus: u32,
+    cpus: Option<Cpus>,
+    memory: Option<Bytes>,
+    interconnect: Interconnect,
+    network: Network,
+    storage: Option<Exact>,
+}
+
+impl NodeKey {
+    fn new(node: &NodeType) -> Self {
+        let &NodeType {
+            ref gpu,
+            gpus,
+            cpus,
+            memory,
+            interconnect,
+            network,
+            storage,
+            name: _,
+            price: _,
+            idle_power: _,
+            peak_power: _,
+            power_is_assumed: _,
+            hourly: _,
+            provider: _,
+            rack_units: _,
+            source: _,
+            priced_on: _,
+            quote: _,
+        } = node;
+        let gpu = gpu.as_ref().map(|gpu| gpu.name.clone());
+        let storage = storage.map(|bandwidth| Exact(bandwidth.0));
+        Self { gpu, gpus, cpus, memory, interconnect, network, storage }
+    }
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct SchedulerKey {
+    order: Order,
+    blocked: Blocked,
+    placement: PlacementRule,
+    cycle: Time,
+    preempt: bool,
+    half_life: Option<Time>,
+    teams: Vec<TeamKey>,
+    size_boost: Time,
+    per_user: UserLimits,
+    recorded_holds: bool,
+    holds: Option<Holds>,
+    downtime: Option<Downtime>,
+}
+
+#[derive(PartialEq, Eq, Hash)]
+struct TeamKey {
+    name: String,
+    quota: Option<Gpus>,
+    borrow: Option<Gpus>,
+    weight: Option<Exact>,
+}
+
+impl SchedulerKey {
+    fn new(scheduler: &Scheduler) -> Self {
+        let Scheduler {
+            order,
+            blocked,
+            placement,
+            cycle,
+            preempt,
+            half_life,
+            teams,
+            size_boost,
+            per_user,
+            recorded_holds,
+            holds,
+            downtime,
+        } = scheduler.clone();
+        let team_key =
+            |(name, TeamRules { quota, borrow, weight })| TeamKey { name, quota, borrow, weight: weight.map(Exact) };
+        let teams = teams.into_iter().map(team_key).collect();
+        Self {
+            order,
+            blocked,
+            placement,
+            cycle,
+            preempt,
+            half_life,
+            teams,
+            size_boost,
+            per_user,
+            recorded_holds,
+            holds,
+            downtime,
+        }
+    }
+}

@@ -1,0 +1,27 @@
+//! A design under a scenario to an outcome, and from outcomes to the design's entry in the results.
+//!
+//! The `Evaluator` runs every simulation of a cluster, and remembers outcomes by a typed key. The `Planner` asks it
+//! whatever a study wants to know of one design.
+
+mod bisect;
+mod complete;
+mod describe;
+mod evaluator;
+pub(crate) mod featured;
+mod key;
+mod limits;
+mod memo;
+mod planner;
+mod replay;
+mod scenario;
+mod verdict;
+pub(crate) mod warnings;
+
+pub(crate) use bisect::{bisect, largest_factor};
+pub(crate) use complete::{keeps_sla, replicas_price};
+pub(crate) use evaluator::{Evaluator, is_steady};
+pub(crate) use key::DesignKey;
+pub(crate) use limits::breaches;
+pub(crate) use planner::{Evaluated, Planner};
+pub(crate) use replay::Replay;
+pub(crate) use scenario::{Price, Scenario};

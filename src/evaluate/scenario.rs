@@ -1,0 +1,127 @@
+//! A scenario: everything that varies around a design.
+
+use std::borrow::Cow;
+use std::sync::Arc;
+
+use crate::catalog::NodeType;
+use crate::study::{Design, Finance, Load, Pool, PoolId, Supply};
+
+#[derive(Clone, Debug)]
+pub(crate) struct Scenario {
+    pub load: Load,
+    /// How far in the future it lies. Nodes that retire before then are gone.
+    pub years: f64,
+    pub nodes_down: Option<NodesDown>,
+    /// The speed model's error: every step, batch and job takes this many times as long.
+    pub slowdown: Option<f64>,
+    /// Which of the study's seeds, from 0.
+    pub draw: u32,
+    /// An outcome holds no money, so this never causes a simulation.
+    pub price_change: Option<(Price, f64)>,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(crate) struct NodesDown {
+    pub pool: PoolId,
+    pub count: u32,
+}
+
+#[derive(Clone, Debug)]
+pub(crate) enum Price {
+    /// To buy one of this type.
+    Node(String),
+    Cloud,
+    Electricity,
+}
+
+impl Scenario {
+    pub fn new(load: Load, years: f64) -> Self {
+        Self { load, years, nodes_down: None, slowdown: None, draw: 0, price_change: None }
+    }
+
+    pub fn with_load_times(&self, factor: f64) -> Self {
+        Self { load: self.load.times(factor), ..self.clone() }
+    }
+
+    pub fn slowed(&self, factor: f64) -> Self {
+        Self { slowdown: Some(factor), ..self.clone() }
+    }
+
+    pub fn with_price_times(&self, price: Price, factor: f64) -> Self {
+        Self { price_change: Some((price, factor)), ..self.clone() }
+    }
+
+    pub(super) fn with_nodes_down(&self, pool: PoolId, count: u32) -> Self {
+        Self { nodes_down: Some(NodesDown { pool, count }), ..self.clone() }
+    }
+
+    pub(super) fn has_retired(&self, pool: &Pool) -> bool {
+        pool.count > 0 && pool.is_retired_after(self.years)
+    }
+
+    pub(super) fn retires_nodes_of(&self, design: &Design) -> bool {
+        design.pools.iter().any(|pool| self.has_retired(pool))
+    }
+
+    /// The design without its nodes that have retired or are down.
+    pub(super) fn remaining<'d>(&self, design: &'d Design) -> Cow<'d, Design> {
+        let mut remaining = Cow::Borrowed(design);
+        for id in (0..design.pools.len()).filter(|id| self.has_retired(&design.pools[*id])) {
+            remaining.to_mut().degrade(id, 0);
+        }
+        if let Some(NodesDown { pool, count }) = self.nodes_down {
+            let left = remaining.pools[pool].count.saturating_sub(count);
+            for id in [Some(pool), design.stand_in_of(pool)].into_iter().flatten() {
+                remaining.to_mut().degrade(id, left);
+            }
+        }
+        remaining
+    }
+
+    /// The rates at this scenario's prices.
+    pub fn finance(&self, finance: &Finance) -> Finance {
+        let mut finance = finance.clone();
+        if let Some((Price::Electricity, factor)) = self.price_change {
+            finance.electricity = finance.electricity * factor;
+        }
+        finance
+    }
+
+    /// The design at this scenario's prices.
+    pub fn repriced(&self, design: &Design) -> Design {
+        let mut design = design.clone();
+        match &self.price_change {
+            Some((Price::Node(name), factor)) => {
+                let bought = design.pools.iter_mut().filter(|pool| pool.supply == Supply::Buy);
+                for pool in bought.filter(|pool| pool.node.name == *name) {
+                    let price = pool.node.price.map(|price| price * *factor);
+                    pool.node = Arc::new(NodeType { price, ..NodeType::clone(&pool.node) });
+                }
+            }
+            Some((Price::Cloud, factor)) => {
+                for pool in &mut design.pools {
+                    let hourly = pool.node.hourly.times(*factor);
+                    pool.node = Arc::new(NodeType { hourly, ..NodeType::clone(&pool.node) });
+                }
+                if let Some(plan) = &mut design.savings_plan {
+                    plan.hourly = plan.hourly * *factor;
+                }
+            }
+            Some((Price::Electricity, _)) | None => {}
+        }
+        design
+    }
+
+    /// Such as "1.5 times the recorded load, with a node of `main` down".
+    pub(super) fn condition(&self, design: &Design) -> String {
+        let mut words = self.load.to_string();
+        if design.is_degraded() || self.retires_nodes_of(design) {
+            words += ", without the retired nodes";
+        }
+        if let Some(NodesDown { pool, count }) = self.nodes_down {
+            let nodes = if count == 1 { "a node".to_owned() } else { format!("{count} nodes") };
+            words += &format!(", with {nodes} of `{}` down", design.pools[pool].name);
+        }
+        words
+    }
+}

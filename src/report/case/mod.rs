@@ -1,0 +1,75 @@
+//! The search and the case for its answer, as sentences and small tables that any format can set.
+
+mod future;
+mod money;
+mod search;
+
+pub(super) use future::life;
+pub(super) use money::unlike_work;
+
+use super::grid::Grid;
+use crate::results::Results;
+
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Topic {
+    Search,
+    Neighbours,
+    Life,
+    Weeks,
+    Schedule,
+    Savings,
+    Renting,
+    Sensitivity,
+}
+
+impl Topic {
+    pub fn title(self) -> &'static str {
+        match self {
+            Self::Search => "The search",
+            Self::Neighbours => "One node fewer or more",
+            Self::Life => "How long it lasts",
+            Self::Weeks => "From week to week",
+            Self::Schedule => "When to buy",
+            Self::Savings => "What it saves",
+            Self::Renting => "Buying against renting",
+            Self::Sensitivity => "What would change the answer",
+        }
+    }
+}
+
+pub(super) struct Section {
+    pub topic: Topic,
+    pub sentences: Vec<String>,
+    pub grid: Option<Grid>,
+}
+
+impl Section {
+    fn new(topic: Topic, sentences: impl IntoIterator<Item = String>) -> Self {
+        Self { topic, sentences: sentences.into_iter().collect(), grid: None }
+    }
+
+    fn with_table(self, headings: &[&'static str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+        let grid = Grid::new(headings, rows);
+        Self { grid: (!grid.rows.is_empty()).then_some(grid), ..self }
+    }
+
+    fn is_empty(&self) -> bool {
+        self.sentences.is_empty() && self.grid.is_none()
+    }
+}
+
+pub(super) fn sections(results: &Results) -> Vec<Section> {
+    let mut sections = Vec::new();
+    sections.extend(results.search.as_ref().map(|search| search::summary(results, search)));
+    if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
+        sections.push(search::neighbours(case, best));
+        sections.push(future::forecasts(results, case));
+        sections.push(future::weeks(case, best));
+        sections.extend(case.schedule.as_ref().map(money::schedule));
+        sections.push(money::savings(results, case, best));
+        sections.push(money::renting(results, case));
+        sections.push(future::sensitivity(case));
+    }
+    sections.retain(|section| !section.is_empty());
+    sections
+}

@@ -1,0 +1,57 @@
+//! A study's results for the terminal.
+
+mod decision;
+mod designs;
+mod workloads;
+
+use super::case::{self, Section};
+use super::listing::{lines, table};
+use super::words;
+use crate::results::Results;
+
+const MOST_ROWS: usize = 20;
+
+pub(crate) fn render(results: &Results) -> String {
+    let mut paragraphs = vec![heading(results), designs::shortlisted(results)];
+    if let Some(design) = results.featured_design() {
+        paragraphs.push(decision::summary(results, design));
+        paragraphs.push(workloads::objectives(design));
+        paragraphs.push(workloads::times(design));
+    }
+    paragraphs.extend(results.baseline().map(workloads::against_the_log));
+    paragraphs.extend(case::sections(results).iter().map(section));
+    paragraphs.retain(|paragraph| !paragraph.is_empty());
+    paragraphs.join("\n")
+}
+
+fn heading(results: &Results) -> String {
+    let designs = words::count(results.designs.len() as u32, "design");
+    let mut scored = words::duration(results.horizon_s - results.warmup_s);
+    if results.warmup_s > 0.0 {
+        scored += &format!(" after a warm-up of {}", words::duration(results.warmup_s));
+    }
+    let years = words::count(results.finance.years, "year");
+    lines([
+        results.name.clone(),
+        format!("{designs} scored over {scored}."),
+        format!(
+            "SLAs must hold at {}. Costs are in {}, over {years}.",
+            results.demand.required, results.finance.currency
+        ),
+    ])
+}
+
+fn section(section: &Section) -> String {
+    let mut text = lines([section.topic.title().to_owned()]);
+    text += &lines(section.sentences.iter().map(|sentence| format!("  {sentence}")));
+    if let Some(grid) = &section.grid {
+        let headings = indented(grid.headings.iter().copied());
+        let headings: Vec<&str> = headings.iter().map(String::as_str).collect();
+        text += &table(&headings, grid.rows.iter().map(|row| indented(row.iter().map(String::as_str))));
+    }
+    text
+}
+
+fn indented<'a>(cells: impl Iterator<Item = &'a str>) -> Vec<String> {
+    cells.enumerate().map(|(column, cell)| if column == 0 { format!("  {cell}") } else { cell.to_owned() }).collect()
+}

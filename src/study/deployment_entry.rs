@@ -1,0 +1,72 @@
+//! `[designs.NAME.deploy.NAME]`, as typed.
+
+use schemars::JsonSchema;
+use serde::Deserialize;
+
+use super::autoscale::AutoscaleEntry;
+use crate::perf::Precision;
+use crate::units::{Bytes, Cpus, Gpus, Time};
+
+#[derive(Clone, Default, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields, default)]
+#[schemars(rename = "Deployment")]
+pub(super) struct DeploymentEntry {
+    /// The service that it serves. By default the deployment's name.
+    pub service: Option<String>,
+    /// Where the replicas run. Worked out if left out.
+    pub pool: Option<String>,
+    /// How many. Worked out if left out; with `autoscale`, the count at time zero.
+    pub replicas: Option<u32>,
+    /// For each replica: several for tensor parallelism, a fraction on a shared GPU, 0 for CPUs.
+    pub gpus: Option<Gpus>,
+    /// A MIG profile for each replica, such as "3g.40gb", in place of `gpus`.
+    pub slice: Option<String>,
+    /// For each replica on a time-sliced GPU. By default one slot's share.
+    pub gpu_memory: Option<Bytes>,
+    /// The node's CPUs that each replica takes.
+    pub cpus: Option<Cpus>,
+    /// The node's memory that each replica takes.
+    pub memory: Bytes,
+    /// The number format of the weights. By default 16 bits.
+    pub precision: Option<Precision>,
+    /// The number format of the KV cache. By default 16 bits.
+    pub kv_precision: Option<Precision>,
+    /// The serving software, which picks among timings.
+    pub engine: Option<String>,
+    /// The most requests that a replica serves at once. By default 256, or the batch limit.
+    pub max_sequences: Option<u32>,
+    /// The most tokens in a language model's step. By default 8,192.
+    pub max_batch_tokens: Option<u32>,
+    /// How long a batch model waits to fill a batch.
+    pub batch_window: Option<Time>,
+    /// Changes the number of replicas over time.
+    pub autoscale: Option<AutoscaleEntry>,
+    /// From placing a new replica until it serves. By default "60s".
+    pub cold_start: Option<Time>,
+}
+
+impl DeploymentEntry {
+    /// `name` is the deployment's own.
+    pub fn service<'a>(&'a self, name: &'a str) -> &'a str {
+        self.service.as_deref().unwrap_or(name)
+    }
+
+    /// How its engine is set up, with nothing about where it runs. None if all of that is left to the defaults.
+    pub fn engine_settings(&self) -> Option<Self> {
+        let has_precision = self.precision.is_some() || self.kv_precision.is_some();
+        let has_limit = self.max_sequences.is_some() || self.max_batch_tokens.is_some();
+        (has_precision || has_limit || self.engine.is_some()).then(|| Self {
+            precision: self.precision,
+            kv_precision: self.kv_precision,
+            engine: self.engine.clone(),
+            max_sequences: self.max_sequences,
+            max_batch_tokens: self.max_batch_tokens,
+            ..Self::default()
+        })
+    }
+
+    pub fn replicas_in(&self, pool: &str, pools: usize) -> u64 {
+        let is_here = self.pool.as_deref().map_or(pools == 1, |own| own == pool);
+        if is_here { self.replicas.unwrap_or(1).into() } else { 0 }
+    }
+}
