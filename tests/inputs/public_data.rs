@@ -1,6 +1,10 @@
-//! Checks on public traces, which are not part of this repository. They run when `GPUPLAN_DATA` names their folder.
+//! Checks on public traces, which are not part of this repository. `GPUPLAN_DATA` names their folder.
 
 use super::*;
+
+fn data_folder() -> PathBuf {
+    std::env::var_os("GPUPLAN_DATA").expect("GPUPLAN_DATA must name the folder of public data").into()
+}
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
     let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
@@ -8,22 +12,25 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn each_public_file_gives_a_profile_or_says_what_to_do() {
-    let Some(data) = std::env::var_os("GPUPLAN_DATA").map(PathBuf::from) else { return };
+    let data = data_folder();
     // These hold no whole job, or no reading of use.
     let unusable = ["gcm-output", "query_range_", "h800-", "blank-sentinel", "default-counters"];
     for path in ["requests", "jobs", "telemetry"].iter().flat_map(|folder| files_under(&data.join(folder))) {
         let args = ["profile", path.to_str().unwrap()];
-        match unusable.iter().any(|name| args[1].contains(name)) {
-            true => Desk::new().refuse(&args, &["help:"]),
-            false => drop(Desk::new().succeed(&args)),
+        if unusable.iter().any(|name| args[1].contains(name)) {
+            Desk::new().refuse(&args, &["help:"]);
+        } else {
+            Desk::new().succeed(&args);
         }
     }
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn public_traces_have_the_totals_of_their_columns() {
-    let Some(data) = std::env::var_os("GPUPLAN_DATA").map(PathBuf::from) else { return };
+    let data = data_folder();
     let totals = [
         ("requests/azure-2023-conv.csv", "input_tokens", 22_361_870.0),
         ("requests/mooncake-synthetic.jsonl", "span_s", 1_022.025),

@@ -8,7 +8,7 @@ use std::process::{Child, ChildStdout, Command, Stdio};
 
 use serde_json::{Value, json};
 
-use crate::has_tools;
+use crate::require;
 use crate::samples::*;
 
 struct Browser {
@@ -51,7 +51,9 @@ impl Browser {
 
     fn call(&mut self, method: &str, params: Value) -> Value {
         let mut message = json!({ "id": 1, "method": method, "params": params });
-        self.session.iter().for_each(|session| message["sessionId"] = session.clone());
+        if let Some(session) = &self.session {
+            message["sessionId"] = session.clone();
+        }
         write!(self.process.stdin.as_ref().unwrap(), "{message}\0").unwrap();
         let mut reply = std::iter::repeat_with(|| self.receive()).flatten().next().unwrap();
         assert!(reply["error"].is_null(), "{method}: {reply}");
@@ -93,10 +95,9 @@ impl Drop for Browser {
 }
 
 #[test]
+#[ignore = "needs chromium"]
 fn pages_load_nothing_log_nothing_and_fit_a_phone_and_a_laptop() {
-    if !has_tools() {
-        return;
-    }
+    require("chromium");
     let lab = lab().with("faulty.html", "<img src='missing.png'><p style='width: 2000px'>wide");
     let mut browser = Browser::start(&lab.path().join("profile"));
     assert_eq!(browser.faults(&lab.path().join("faulty.html"), 1280), ["request", "console", "scroll"]);
@@ -122,10 +123,10 @@ fn pages_load_nothing_log_nothing_and_fit_a_phone_and_a_laptop() {
 }
 
 #[test]
+#[ignore = "needs chromium and pdftotext"]
 fn pdf_is_printed_and_flagged_once_it_is_out_of_date() {
-    if !has_tools() {
-        return;
-    }
+    require("chromium");
+    require("pdftotext");
     let lab = lab();
     lab.command(&sweep(3), "run study.toml --pdf").success();
     let mut text = assert_cmd::Command::new("pdftotext");

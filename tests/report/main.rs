@@ -9,11 +9,8 @@ mod pages;
 mod samples;
 mod workbook;
 
-/// Tests that need Chromium or LibreOffice run only on request.
-fn has_tools() -> bool {
-    let is_asked = std::env::var_os("GPUPLAN_TEST_TOOLS").is_some();
-    if !is_asked {
-        eprintln!("skipped: GPUPLAN_TEST_TOOLS is not set");
-    }
-    is_asked
+/// For the tests that are ignored unless asked for, so that a missing program is named.
+#[track_caller]
+fn require(program: &str) {
+    assert!(which::which(program).is_ok(), "this test needs `{program}` on the PATH");
 }

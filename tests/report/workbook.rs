@@ -79,10 +79,12 @@ fn assert_total(book: &[u8], expected: f64) {
 
 /// With new inputs, and without the values saved beside the formulas, so that a reader must calculate.
 fn edited(book: &[u8], changes: &[(&str, f64)]) -> Vec<u8> {
-    let (inputs, mut from) = (sheet(book, "Inputs"), zip::ZipArchive::new(Cursor::new(book)).unwrap());
+    let inputs = sheet(book, "Inputs");
+    let mut from = zip::ZipArchive::new(Cursor::new(book)).unwrap();
     let mut to = zip::ZipWriter::new(Cursor::new(Vec::new()));
     for index in 0..from.len() {
-        let (mut part, mut xml) = (from.by_index(index).unwrap(), String::new());
+        let mut part = from.by_index(index).unwrap();
+        let mut xml = String::new();
         part.read_to_string(&mut xml).unwrap();
         let name = part.enclosed_name().unwrap().to_str().unwrap().to_owned();
         for (label, value) in changes.iter().filter(|_| name.ends_with("sheet2.xml")) {
@@ -116,11 +118,11 @@ fn values_saved_beside_the_formulas_add_up_to_our_total() {
 }
 
 #[test]
+#[ignore = "needs LibreOffice"]
 fn libreoffice_gets_our_total_and_follows_a_change_of_price_and_rates() {
-    if !crate::has_tools() {
-        return;
-    }
-    let (office, (book, total)) = (Lab::new(), run(EVERYTHING));
+    crate::require("soffice");
+    let office = Lab::new();
+    let (book, total) = run(EVERYTHING);
     assert_total(&recalculated(office.path(), &edited(&book, &[])), total);
 
     let changes = [("Discount rate, a year", 0.0), ("Electricity, a kWh", 0.4), ("Price of a node", 45_000.0)];

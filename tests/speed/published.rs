@@ -1,4 +1,4 @@
-//! The figures in docs/accuracy.md, from the public data in `GPUPLAN_DATA`. Without it these tests do nothing.
+//! The figures in docs/accuracy.md, from the public data in `GPUPLAN_DATA`. Run them with `--ignored`.
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -9,9 +9,10 @@ use crate::support::{Desk, Record, number, records};
 
 const MEASURES: [&str; 4] = ["tpot_mean", "latency_mean", "ttft_p50", "ttft_p99"];
 
-fn measured(name: &str) -> Option<String> {
-    let folder = std::path::PathBuf::from(std::env::var_os("GPUPLAN_DATA")?);
-    Some(std::fs::read_to_string(folder.join("measured").join(name)).unwrap())
+fn measured(name: &str) -> String {
+    let folder = std::env::var_os("GPUPLAN_DATA").expect("GPUPLAN_DATA must name the folder of public data");
+    let path = std::path::Path::new(&folder).join("measured").join(name);
+    std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
 
 /// Percentages must be as the manual says, to a point or a tenth of their size.
@@ -30,8 +31,8 @@ fn median_and_p90(errors: impl Iterator<Item = f64>) -> [f64; 2] {
 }
 
 fn errors(rows: &[Record]) -> Vec<f64> {
-    let of = |measure| median_and_p90(rows.iter().map(|row| number(row, &format!("error_{measure}_percent"))));
-    MEASURES.into_iter().flat_map(of).collect()
+    let for_measure = |measure| median_and_p90(rows.iter().map(|row| number(row, &format!("error_{measure}_percent"))));
+    MEASURES.into_iter().flat_map(for_measure).collect()
 }
 
 #[derive(Clone)]
@@ -41,14 +42,16 @@ struct Runs {
 }
 
 impl Runs {
-    fn read(name: &str, gpu: &str) -> Option<Self> {
-        let text = measured(name)?;
-        let (header, rows) = text.split_once('\n')?;
+    fn read(name: &str, gpu: &str) -> Self {
+        let text = measured(name);
+        let (header, rows) = text.split_once('\n').unwrap();
         let rows = rows.lines().filter(|row| row.split(',').nth(1).unwrap().starts_with(gpu));
-        Some(Self { header: header.to_owned(), rows: rows.map(str::to_owned).collect() })
+        let rows: Vec<String> = rows.map(str::to_owned).collect();
+        assert!(!rows.is_empty(), "{name} has no runs on `{gpu}`");
+        Self { header: header.to_owned(), rows }
     }
 
-    fn closed(gpu: &str) -> Option<Self> {
+    fn closed(gpu: &str) -> Self {
         Self::read("closed-loop-70b.csv", gpu)
     }
 
@@ -80,26 +83,29 @@ impl Runs {
     }
 }
 
-fn sets() -> Option<[(&'static str, Runs); 3]> {
-    let open = Runs::read("open-loop-8b.csv", "")?;
-    Some([("70B, Hopper", Runs::closed("h")?), ("70B, MI300X", Runs::closed("mi")?), ("8B", open)])
+fn sets() -> [(&'static str, Runs); 3] {
+    let open = Runs::read("open-loop-8b.csv", "");
+    [("70B, Hopper", Runs::closed("h")), ("70B, MI300X", Runs::closed("mi")), ("8B", open)]
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn datasheet_against_vllm() {
     let stated = [
         [3.4, 7.2, 3.7, 9.0, 9.6, 19.1, 6.0, 19.7],
         [13.6, 25.4, 14.1, 26.3, 33.7, 57.2, 27.2, 56.6],
         [4.1, 11.1, 4.2, 12.6, 8.8, 20.4, 6.0, 43.9],
     ];
-    for ((title, runs), stated) in sets().into_iter().flatten().zip(stated) {
+    for ((title, runs), stated) in sets().into_iter().zip(stated) {
         check(&format!("datasheet, {title}"), &errors(&runs.predicted(None)), &stated);
     }
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn stated_errors_are_those_on_the_gpu_that_was_not_tuned_on() {
-    let Some((hopper, mi300x)) = Runs::closed("h").zip(Runs::closed("mi")) else { return };
+    let hopper = Runs::closed("h");
+    let mi300x = Runs::closed("mi");
     for rows in [mi300x.predicted(None), mi300x.predicted(Some(&hopper))] {
         let stated = rows[0]["predicted_from"].split(' ').filter_map(|word| word.strip_suffix('%')?.parse().ok());
         let stated: [f64; 2] = stated.collect::<Vec<_>>().try_into().unwrap();
@@ -108,30 +114,33 @@ fn stated_errors_are_those_on_the_gpu_that_was_not_tuned_on() {
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn calibrated_on_half_the_runs() {
     let stated = [
         [2.2, 11.1, 2.6, 11.3, 3.3, 10.0, 4.3, 11.7],
         [4.8, 10.6, 4.5, 10.8, 9.3, 25.7, 12.4, 36.6],
         [2.3, 7.6, 2.7, 8.8, 6.2, 16.4, 6.8, 36.3],
     ];
-    for ((title, runs), stated) in sets().into_iter().flatten().zip(stated) {
+    for ((title, runs), stated) in sets().into_iter().zip(stated) {
         check(&format!("half, {title}"), &errors(&runs.held_out(3, |rows| rows.div_ceil(2))), &stated);
     }
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn calibrated_on_four_runs() {
     let stated = [
         [2.1, 10.5, 2.4, 10.6, 3.9, 13.3, 4.8, 15.6],
         [5.3, 13.9, 5.5, 14.5, 12.3, 30.1, 14.7, 46.0],
         [4.0, 18.7, 4.6, 19.5, 9.1, 23.4, 10.9, 50.2],
     ];
-    for ((title, runs), stated) in sets().into_iter().flatten().zip(stated) {
+    for ((title, runs), stated) in sets().into_iter().zip(stated) {
         check(&format!("four, {title}"), &errors(&runs.held_out(8, |_| 4)), &stated);
     }
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn carried_over_to_another_gpu() {
     let cases = [
         ("h100", "h200", [2.3, 9.7, 2.3, 9.8, 8.7, 19.0, 5.4, 14.7]),
@@ -140,14 +149,16 @@ fn carried_over_to_another_gpu() {
         ("mi", "h", [14.1, 23.4, 14.3, 23.8, 25.2, 61.1, 20.5, 61.6]),
     ];
     for (from, to, stated) in cases {
-        let Some((fit, test)) = Runs::closed(from).zip(Runs::closed(to)) else { return };
+        let fit = Runs::closed(from);
+        let test = Runs::closed(to);
         check(&format!("from {from} to {to}"), &errors(&test.predicted(Some(&fit))), &stated);
     }
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn datasheet_against_argonne_a100_batches() {
-    let Some(table) = measured("argonne-static-batch.csv") else { return };
+    let table = measured("argonne-static-batch.csv");
     // Llama 3 and Qwen2 have the shapes of their successors.
     let models = [
         ("meta-llama/Llama-2-7b-hf", "llama-2-7b"),
@@ -189,6 +200,7 @@ fn datasheet_against_argonne_a100_batches() {
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn run_against_overloaded_servers_request_by_request() {
     // The RTX 4090's bandwidth and compute are from memory; its memory is in the run's own notes.
     let own_gpu = "[gpus.rtx4090]\nmemory = '25250627584B'\nbandwidth = '1008GB/s'\ntflops = 165\npower = '450W'";
@@ -196,7 +208,7 @@ fn run_against_overloaded_servers_request_by_request() {
         ("rtx-pro-6000", 128, [5.2, 5.6, 6.6, 6.6, 10.8, 10.4]),
         ("rtx4090", 256, [22.9, 25.9, 21.9, 20.6, 21.7, 22.3]),
     ] {
-        let Some(log) = measured(&format!("per-request/{gpu}-8b.jsonl")) else { return };
+        let log = measured(&format!("per-request/{gpu}-8b.jsonl"));
         let requests = log.lines().map(|line| {
             let request: Value = serde_json::from_str(line).unwrap();
             ["queued_ts", "first_token_ts", "last_token_ts", "input_toks", "output_toks"]

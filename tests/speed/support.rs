@@ -15,7 +15,9 @@ pub struct Desk(TempDir);
 impl Desk {
     pub fn with(files: &[(&str, &str)]) -> Self {
         let desk = Self(TempDir::new().unwrap());
-        files.iter().for_each(|(name, text)| desk.write(name, text));
+        for (name, text) in files {
+            desk.write(name, text);
+        }
         desk
     }
 

@@ -1,6 +1,6 @@
 //! Sweeps that are cut off, split into shards, or sent to a cluster.
 //!
-//! The Slurm tests need a cluster, so they run only where `GPUPLAN_SLURM` is set; `.ci/with-slurm` starts one.
+//! The Slurm tests submit real jobs, so they refuse any cluster but the one that `.ci/with-slurm` starts.
 
 use std::process::{Command, Stdio};
 
@@ -72,9 +72,9 @@ fn changed_trace_is_noticed_on_resuming() {
 fn shards_merge_into_the_bytes_of_one_run_and_strays_are_named() {
     let (lab, study) = sweep();
     lab.command(&study, "run study.toml --out whole").success();
-    (0..3).for_each(|index| {
-        _ = lab.command(&study, &format!("run study.toml --shard {index}/3 --out {index}")).success()
-    });
+    for index in 0..3 {
+        lab.command(&study, &format!("run study.toml --shard {index}/3 --out {index}")).success();
+    }
     lab.command(&study, "merge 2 0 1 --out merged").success();
     assert!(saved(&lab, "whole") == saved(&lab, "merged"));
 
@@ -100,7 +100,7 @@ fn dry_run_counts_designs_and_seeds_and_saves_nothing() {
 }
 
 #[test]
-fn kubernetes_jobs_are_valid_and_their_commands_give_the_same_bytes() {
+fn commands_of_the_kubernetes_jobs_give_the_same_bytes() {
     let (lab, study) = sweep();
     lab.command(&study, "run study.toml --out whole").success();
     lab.command(&study, "run study.toml --on kubernetes --shards 2 --out pods").success();
@@ -110,18 +110,31 @@ fn kubernetes_jobs_are_valid_and_their_commands_give_the_same_bytes() {
         let arguments: Vec<String> =
             serde_json::from_value(job["spec"]["template"]["spec"]["containers"][0]["args"].clone()).unwrap();
         lab.command(&study, &arguments.join(" ").replace("$(JOB_COMPLETION_INDEX)", index)).success();
-        if let Some(validator) = std::env::var_os("GPUPLAN_KUBERNETES_VALIDATE") {
-            assert_cmd::Command::new(validator).arg("--strict").arg(&path).assert().success();
-        }
     }
     assert!(saved(&lab, "whole") == saved(&lab, "pods"));
 }
 
 #[test]
-fn slurm_keeps_to_the_array_limit_and_repeats_only_failed_shards() {
-    if std::env::var_os("GPUPLAN_SLURM").is_none() {
-        return;
+#[ignore = "needs kubernetes-validate"]
+fn kubernetes_jobs_are_valid() {
+    let validator = which::which("kubernetes-validate").expect("this test needs `kubernetes-validate` on the PATH");
+    let (lab, study) = sweep();
+    lab.command(&study, "run study.toml --on kubernetes --shards 2 --out pods").success();
+    for file in ["run.json", "merge.json"] {
+        let path = lab.path().join("pods/kubernetes").join(file);
+        assert_cmd::Command::new(&validator).arg("--strict").arg(path).assert().success();
     }
+}
+
+#[track_caller]
+fn require_test_cluster() {
+    assert!(std::env::var_os("GPUPLAN_SLURM").is_some(), "run this test through .ci/with-slurm");
+}
+
+#[test]
+#[ignore = "needs the Slurm cluster of .ci/with-slurm"]
+fn slurm_keeps_to_the_array_limit_and_repeats_only_failed_shards() {
+    require_test_cluster();
     let (lab, study) = sweep();
     lab.command(&study, "run study.toml --out whole").success();
     // The test cluster allows arrays of four. The folder's name must survive the job scripts.
@@ -143,10 +156,9 @@ fn slurm_keeps_to_the_array_limit_and_repeats_only_failed_shards() {
 }
 
 #[test]
+#[ignore = "needs the Slurm cluster of .ci/with-slurm"]
 fn slurm_runs_a_search() {
-    if std::env::var_os("GPUPLAN_SLURM").is_none() {
-        return;
-    }
+    require_test_cluster();
     let (lab, study) = sweep();
     lab.command(&study, "size study.toml --quick --out here").success();
     lab.command(&study, "size study.toml --quick --on slurm --out there").success();

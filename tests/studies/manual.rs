@@ -1,7 +1,6 @@
 //! Runs the `gpuplan` commands and the TOML blocks of the README and the docs, each page in a folder of its own.
 //! `manual.toml` says where the files that they name come from.
 
-use std::path::Path;
 use std::process::Command;
 
 use rayon::prelude::*;
@@ -47,12 +46,12 @@ fn in_sentence(code: &str) -> Option<Example> {
 }
 
 fn examples(page: &str) -> Vec<Example> {
-    let of_part = |(index, part): (usize, &str)| match part.split_once('\n').filter(|_| index % 2 == 1) {
+    let in_part = |(index, part): (usize, &str)| match part.split_once('\n').filter(|_| index % 2 == 1) {
         None => part.split('`').skip(1).step_by(2).filter_map(in_sentence).collect(),
         Some(("toml", block)) => vec![Example::Toml(block.to_owned())],
         Some((_, block)) => commands(block),
     };
-    page.split("```").enumerate().flat_map(of_part).collect()
+    page.split("```").enumerate().flat_map(in_part).collect()
 }
 
 /// Tables are merged, but a trace replaces the one that was there.
@@ -71,27 +70,27 @@ struct Reader {
     sources: Table,
     /// The last whole study that the page showed.
     study: Option<Table>,
-    /// False once the page has needed public data that is not here.
-    has_data: bool,
 }
 
 impl Reader {
     fn new(sources: Table) -> Self {
         let lab = Lab::new();
         for path in [files("configs/*"), files("traces/*")].concat() {
-            let (name, text) = (path.strip_prefix(in_repository("")).unwrap(), std::fs::read_to_string(&path).unwrap());
+            let name = path.strip_prefix(in_repository("")).unwrap();
+            let text = std::fs::read_to_string(&path).unwrap();
             let step = if name.starts_with("traces") && text.lines().count() > 1000 { THINNING } else { 1 };
             let rows = text.split_inclusive('\n').enumerate().filter(|(at, _)| *at < 3 || at % step == 0);
             lab.write(name, rows.map(|(_, row)| row).collect::<String>());
         }
-        Self { lab, sources, study: None, has_data: true }
+        Self { lab, sources, study: None }
     }
 
     /// Makes the files that `text` names as input, unless they are there.
     fn stock(&mut self, text: &str) {
         let words: Vec<&str> = text.split(|c: char| c.is_whitespace() || "'\"=,[]{}".contains(c)).collect();
         let inputs = words.iter().zip([""].iter().chain(&words)).filter(|(_, before)| !["-o", ">"].contains(before));
-        for pattern in inputs.filter_map(|(word, _)| glob::Pattern::new(word).ok()).filter(|it| it.as_str() != "*") {
+        let patterns = inputs.filter_map(|(word, _)| glob::Pattern::new(word).ok());
+        for pattern in patterns.filter(|pattern| pattern.as_str() != "*") {
             for (name, source) in self.sources.clone() {
                 if pattern.matches(&name) && !self.lab.path().join(&name).exists() {
                     self.make(&name, source.as_str().unwrap());
@@ -101,22 +100,16 @@ impl Reader {
     }
 
     fn make(&mut self, name: &str, source: &str) {
-        let copy =
-            |path: &Path| self.lab.write(name, std::fs::read(path).unwrap_or_else(|it| panic!("{path:?}: {it}")));
         if let Some(command) = source.strip_prefix("$ ") {
             self.stock(&command.replace(name, ""));
             let said = self.shell(command);
-            assert!(!self.has_data || said.code == Some(0), "{command}: {}", said.errors);
+            assert!(said.code == Some(0), "{command}: {}", said.errors);
         } else if source.contains('\n') {
             self.lab.write(name, source);
             self.stock(source);
-        } else if let Some(path) = source.strip_prefix("$GPUPLAN_DATA/") {
-            match std::env::var_os("GPUPLAN_DATA") {
-                Some(folder) => copy(&Path::new(&folder).join(path)),
-                None => self.has_data = false,
-            }
         } else {
-            copy(&in_repository(source));
+            let bytes = std::fs::read(in_repository(source)).unwrap_or_else(|error| panic!("{source}: {error}"));
+            self.lab.write(name, bytes);
         }
     }
 
@@ -144,11 +137,7 @@ impl Reader {
         let own = [" | ", " || "].iter().fold(line, |line, joint| line.split(joint).next().unwrap());
         self.stock(own.split(" #").next().unwrap());
         self.mention(own)?;
-        if !self.has_data {
-            return Ok(());
-        }
-        let has_browser = std::env::var_os("GPUPLAN_TEST_TOOLS").is_some();
-        let said = self.shell(&if has_browser { own.to_owned() } else { own.replace(" --pdf", "") });
+        let said = self.shell(own);
         let is_as_told = said.code == Some(0)
             || said.code == Some(1) && line.contains(" || ")
             || line.contains("--on slurm") && said.refuses(&["a node that can submit jobs"]);
@@ -159,9 +148,7 @@ impl Reader {
         let text = study.to_string();
         schema::validate(&text)?;
         self.stock(&text);
-        if !self.has_data {
-            return Ok(());
-        }
+
         self.lab.write("block.toml", text);
         let run = self.lab.say("run block.toml --json");
         // Only a search can fill in a count.
@@ -172,7 +159,8 @@ impl Reader {
 
     fn fragment(&mut self, fragment: &str) -> Result<(), String> {
         let usual: Table = self.sources["study.toml"].as_str().unwrap().parse().unwrap();
-        let (mut faults, own) = (Vec::new(), self.study.clone().map(|study| (study, "")));
+        let mut faults = Vec::new();
+        let own = self.study.clone().map(|study| (study, ""));
         for (mut study, place) in own.into_iter().chain(PLACES.map(|place| (usual.clone(), place))) {
             let heading = if place.is_empty() { String::new() } else { format!("[{place}]\n") };
             merge(&mut study, (heading + fragment).parse().map_err(|error: toml::de::Error| error.to_string())?);
@@ -186,9 +174,11 @@ impl Reader {
 
     /// A block whose first line is `# NAME.toml` becomes that file, and any other whole study `study.toml`.
     fn toml(&mut self, block: &str) -> Result<(), String> {
-        let named =
-            block.trim().lines().next().and_then(|line| line.strip_prefix("# ")).filter(|it| it.ends_with(".toml"));
-        named.into_iter().for_each(|name| self.lab.write(name, block));
+        let heading = block.trim().lines().next().and_then(|line| line.strip_prefix("# "));
+        let named = heading.filter(|name| name.ends_with(".toml"));
+        if let Some(name) = named {
+            self.lab.write(name, block);
+        }
         match block.parse::<Table>() {
             Ok(study) if study.contains_key("version") => {
                 self.lab.write(named.unwrap_or("study.toml"), block);
@@ -220,15 +210,43 @@ fn faults_in(name: &str, page: &str) -> Vec<String> {
     Reader::new(sources.collect()).faults(page).iter().map(|fault| format!("{name}: {fault}")).collect()
 }
 
-#[test]
-fn every_command_and_study_in_the_manual_runs() {
-    let of_page = |path: &std::path::PathBuf| {
-        let name = path.strip_prefix(in_repository("")).unwrap().to_str().unwrap();
-        faults_in(name, &std::fs::read_to_string(path).unwrap())
-    };
-    let faults: Vec<String> =
-        [files("README.md"), files("docs/**/*.md")].concat().par_iter().flat_map(of_page).collect();
+struct Page {
+    name: String,
+    text: String,
+}
+
+impl Page {
+    fn all() -> Vec<Self> {
+        let read = |path: &std::path::PathBuf| Self {
+            name: path.strip_prefix(in_repository("")).unwrap().to_str().unwrap().to_owned(),
+            text: std::fs::read_to_string(path).unwrap(),
+        };
+        [files("README.md"), files("docs/**/*.md")].concat().iter().map(read).collect()
+    }
+
+    fn needs_browser(&self) -> bool {
+        let prints_pdf = |example: &Example| matches!(example, Example::Command(line) if line.contains(" --pdf"));
+        examples(&self.text).iter().any(prints_pdf)
+    }
+}
+
+#[track_caller]
+fn assert_pages_run(is_chosen: fn(&Page) -> bool) {
+    let pages: Vec<Page> = Page::all().into_iter().filter(is_chosen).collect();
+    assert!(!pages.is_empty(), "no page was chosen");
+    let faults: Vec<String> = pages.par_iter().flat_map(|page| faults_in(&page.name, &page.text)).collect();
     assert!(faults.is_empty(), "{}", faults.join("\n\n"));
+}
+
+#[test]
+fn every_self_contained_page_of_the_manual_runs() {
+    assert_pages_run(|page| !page.needs_browser());
+}
+
+#[test]
+#[ignore = "needs chromium"]
+fn every_page_that_prints_a_pdf_runs() {
+    assert_pages_run(Page::needs_browser);
 }
 
 #[test]
