@@ -16,8 +16,8 @@ const AS_GOOD_AS_BEST: f64 = 0.95;
 
 /// The items in flight, and the seconds that they take.
 pub(super) fn point(row: &Row) -> Result<(u32, f64)> {
-    let (latency, throughput) =
-        (row.measured[Measure::LatencyMean].map(|ms| ms / 1e3), row.measured[Measure::Throughput]);
+    let latency = row.measured[Measure::LatencyMean].map(|ms| ms / 1e3);
+    let throughput = row.measured[Measure::Throughput];
     match (row.load.rate, row.load.clients, throughput, latency) {
         (None, Some(clients), Some(throughput), _) => Ok((clients, f64::from(clients) / throughput)),
         (None, Some(clients), None, Some(latency)) => Ok((clients, latency)),
@@ -41,7 +41,9 @@ pub(super) struct Fitted {
 /// There is at least one point.
 pub(super) fn fit(points: impl Iterator<Item = (u32, f64)>) -> Fitted {
     let mut by_size: BTreeMap<u32, Vec<f64>> = BTreeMap::new();
-    points.for_each(|(size, seconds)| by_size.entry(size).or_default().push(seconds));
+    for (size, seconds) in points {
+        by_size.entry(size).or_default().push(seconds);
+    }
     let times: Vec<(u32, f64)> = by_size.into_iter().filter_map(|(size, times)| Some((size, mean(times)?))).collect();
     let throughput = |(size, seconds): &(u32, f64)| f64::from(*size) / seconds;
     let best = times.iter().map(throughput).fold(0.0, f64::max);

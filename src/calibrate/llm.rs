@@ -6,9 +6,9 @@
 use rayon::prelude::*;
 
 use super::four_digits;
+use super::predict::Replay;
 use super::solver::{Point, Problem};
 use crate::benchmark::{Measure, Measures, Row};
-use crate::calibrate::predict::Replay;
 use crate::catalog::Catalog;
 use crate::diagnostic::Result;
 use crate::perf::{ReplicaCost, StepCost, StepTerms, TimingEntry, datasheet_cost};
@@ -18,18 +18,18 @@ use crate::units::{FineTime, Time};
 type Term = (fn(&mut StepTerms) -> &mut FineTime, f64);
 
 const TERMS: [Term; 12] = [
-    (|it| &mut it.step, 0.7),
-    (|it| &mut it.weights, 0.15),
-    (|it| &mut it.per_sequence, 0.7),
-    (|it| &mut it.per_context_token, 0.3),
-    (|it| &mut it.compute_per_token, 0.3),
-    (|it| &mut it.per_prefill_token, 0.7),
-    (|it| &mut it.per_prefill_step, 1.0),
-    (|it| &mut it.per_prompt, 1.0),
-    (|it| &mut it.per_prefill_pair, 0.4),
-    (|it| &mut it.first_token, 1.0),
-    (|it| &mut it.first_token_per_prompt_token, 1.0),
-    (|it| &mut it.first_token_jitter, 1.0),
+    (|terms| &mut terms.step, 0.7),
+    (|terms| &mut terms.weights, 0.15),
+    (|terms| &mut terms.per_sequence, 0.7),
+    (|terms| &mut terms.per_context_token, 0.3),
+    (|terms| &mut terms.compute_per_token, 0.3),
+    (|terms| &mut terms.per_prefill_token, 0.7),
+    (|terms| &mut terms.per_prefill_step, 1.0),
+    (|terms| &mut terms.per_prompt, 1.0),
+    (|terms| &mut terms.per_prefill_pair, 0.4),
+    (|terms| &mut terms.first_token, 1.0),
+    (|terms| &mut terms.first_token_per_prompt_token, 1.0),
+    (|terms| &mut terms.first_token_jitter, 1.0),
 ];
 const FIRST_TOKEN_STEPS: usize = TERMS.len();
 const CACHE: usize = TERMS.len() + 1;
@@ -138,7 +138,7 @@ fn replayed_requests(row: &Row, cut: Cut) -> u32 {
 }
 
 /// A fit replays each run some hundreds of times.
-pub(super) fn check_effort(row: &Row) -> Result<()> {
+pub(super) fn check_replay_size(row: &Row) -> Result<()> {
     row.check_effort(replayed_requests(row, FOR_ERRORS), 300_000.0)
 }
 
@@ -149,16 +149,17 @@ fn outcome(replay: &Replay, cost: &StepCost) -> Measures {
 }
 
 fn residuals(replays: &[Replay], cost: &StepCost) -> Vec<f64> {
-    let of_row = |replay: &Replay| {
-        let (predicted, measured) = (outcome(replay, cost), replay.row.measured);
+    let for_row = |replay: &Replay| {
+        let predicted = outcome(replay, cost);
+        let measured = replay.row.measured;
         // Beside a latency, throughput says nothing new, and depends on how the run was ended.
         let is_used = |measure| measure != Measure::Throughput || measured.known().count() == 1;
         let residual = |(measure, truth): (Measure, f64)| {
-            predicted[measure].map_or(0.0, |it| (it / truth).ln() / scatter(measure))
+            predicted[measure].map_or(0.0, |predicted| (predicted / truth).ln() / scatter(measure))
         };
         measured.known().filter(|(measure, _)| is_used(*measure)).map(residual).collect::<Vec<_>>()
     };
-    replays.par_iter().flat_map_iter(of_row).collect()
+    replays.par_iter().flat_map_iter(for_row).collect()
 }
 
 fn with_cache(problem: &Problem, point: &Point, factor: f64) -> Point {
@@ -184,7 +185,8 @@ pub(super) struct Fitted {
 pub(super) fn fit(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Fitted {
     let guess = Guess::new(rows, all, catalog);
     let replays = |cut| rows.iter().map(|row| Replay::new(row, replayed_requests(row, cut))).collect::<Vec<_>>();
-    let (long, short) = (replays(FOR_ERRORS), replays(FOR_SLOPES));
+    let long = replays(FOR_ERRORS);
+    let short = replays(FOR_SLOPES);
     let vagueness = if guess.from_datasheet { 1.0 } else { WITHOUT_DATASHEET };
     let spreads: Vec<f64> = TERMS.iter().map(|(_, spread)| spread * vagueness).chain(OTHER_SPREADS).collect();
     let problem = Problem {
@@ -192,7 +194,8 @@ pub(super) fn fit(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Fitted {
         rough_residuals: &|unknowns| residuals(&short, &guess.times(unknowns)),
         spreads: &spreads,
     };
-    let first = problem.descend(try_cache_sizes(&problem, problem.at(vec![0.0; spreads.len()])));
+    let start = problem.at(vec![0.0; spreads.len()]);
+    let first = problem.descend(try_cache_sizes(&problem, start));
     let resized = try_cache_sizes(&problem, first.clone());
     let best = if resized.loss < first.loss { problem.descend(resized) } else { first };
     let unresized = with_cache(&problem, &best, 1.0);

@@ -17,7 +17,7 @@ use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result};
 use crate::perf::{Calibration, ExpectedError, ReplicaCost, TestedRange, TimingEntry, Timings, datasheet_cost};
 use crate::random::stream;
-use crate::units::FineTime;
+use crate::units::{FineTime, Time};
 
 /// The rows are split into this many parts, and each is predicted from the rest.
 const FOLDS: usize = 4;
@@ -67,7 +67,7 @@ fn check(row: &Row, first_of_subject: Option<&Row>) -> Result<()> {
         return Err(Error::new("only some runs of this model have token counts").help("give them for all, or for none"));
     }
     if row.lengths.is_some() {
-        llm::check_effort(row)?;
+        llm::check_replay_size(row)?;
     }
     match row.lengths.zip(row.kv_tokens) {
         Some(((input, output), cache)) if u64::from(input.max + output.max) > cache => {
@@ -82,10 +82,12 @@ impl Fit {
     /// `left_out` pairs rows with what a fit without them predicted.
     fn new(rows: &[&Row], left_out: &[(&Row, Measures)]) -> Self {
         let errors = errors(left_out.iter().map(|(row, predicted)| (predicted, &row.measured)));
-        let error =
-            [Measure::TpotMean, Measure::LatencyMean, Measure::Throughput].into_iter().find_map(|it| errors[it]);
+        let error = [Measure::TpotMean, Measure::LatencyMean, Measure::Throughput]
+            .into_iter()
+            .find_map(|measure| errors[measure]);
         let to_a_thousandth = |share: f64| (share * 1e3).round() / 1e3;
-        let error = error.map(|it| ExpectedError { median: to_a_thousandth(it.median), p90: to_a_thousandth(it.p90) });
+        let error =
+            error.map(|error| ExpectedError { median: to_a_thousandth(error.median), p90: to_a_thousandth(error.p90) });
         let range = rows.iter().filter_map(|row| row.reach(&row.measured)).reduce(TestedRange::union);
         let Row { subject, device, .. } = rows[0];
         let entry =
@@ -140,18 +142,15 @@ fn fit_batches(rows: &[&Row]) -> Result<Fit> {
         let others = || points.iter().enumerate().filter(move |(other, _)| *other != index).map(|(_, point)| *point);
         let size = points[index].0;
         let is_inside = others().any(|(other, _)| other <= size) && others().any(|(other, _)| other >= size);
-        is_inside.then(|| (*row, Replay::new(row, row.requests).on(&ReplicaCost::Batch(batch::fit(others()).cost))))
+        is_inside.then(|| {
+            let cost = ReplicaCost::Batch(batch::fit(others()).cost);
+            (*row, Replay::new(row, row.requests).on(&cost))
+        })
     });
     let mut fit = Fit::new(rows, &left_out.collect::<Vec<_>>());
     let fitted = batch::fit(points.iter().copied());
-    fit.entry.batch = Some(
-        fitted
-            .cost
-            .points()
-            .iter()
-            .map(|(size, time)| (size.to_string(), FineTime::from_secs_f64(four_digits(time.secs()))))
-            .collect(),
-    );
+    let written = |(size, time): &(u32, Time)| (size.to_string(), FineTime::from_secs_f64(four_digits(time.secs())));
+    fit.entry.batch = Some(fitted.cost.points().iter().map(written).collect());
     if fitted.is_unsaturated {
         fit.notes.push("throughput was still rising at the heaviest load, so its capacity may be higher".to_owned());
     }

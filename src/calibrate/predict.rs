@@ -91,13 +91,15 @@ fn predict_row(row: &Row, catalog: &Catalog, timings: &Timings) -> Result<Predic
     Ok(Prediction {
         predicted,
         provenance: Some(speed.provenance),
-        caveat: beyond.map(|it| format!("extrapolated to {it}")),
+        caveat: beyond.map(|beyond| format!("extrapolated to {beyond}")),
     })
 }
 
 /// Over pairs of a prediction and a measurement, as far as both have each measure.
 pub(crate) fn errors<'a>(pairs: impl Iterator<Item = (&'a Measures, &'a Measures)> + Clone) -> Measures<ExpectedError> {
     Measures::from_fn(|measure| {
-        ExpectedError::of(pairs.clone().filter_map(|(predicted, measured)| predicted[measure].zip(measured[measure])))
+        ExpectedError::from_pairs(
+            pairs.clone().filter_map(|(predicted, measured)| predicted[measure].zip(measured[measure])),
+        )
     })
 }

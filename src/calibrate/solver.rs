@@ -40,7 +40,7 @@ impl Problem<'_> {
             let equations = self.normal_equations(&point);
             let better = (0..DAMPING_TRIES).find_map(|_| {
                 let step = solve_damped(equations.clone(), damping);
-                let shrink = LONGEST_STEP / step.iter().fold(LONGEST_STEP, |longest, it| longest.max(it.abs()));
+                let shrink = LONGEST_STEP / step.iter().fold(LONGEST_STEP, |longest, change| longest.max(change.abs()));
                 let tried = self.at(point.unknowns.iter().zip(step).map(|(from, by)| from + by * shrink).collect());
                 damping *= if tried.loss < point.loss { 0.2 } else { 6.0 };
                 (tried.loss < point.loss).then_some(tried)
@@ -81,12 +81,16 @@ impl Problem<'_> {
 /// Gauss-Jordan elimination. The matrix is positive definite, so it needs no pivoting.
 fn solve_damped(mut rows: Vec<Vec<f64>>, damping: f64) -> Vec<f64> {
     let size = rows.len();
-    (0..size).for_each(|index| rows[index][index] *= 1.0 + damping);
+    for (index, row) in rows.iter_mut().enumerate() {
+        row[index] *= 1.0 + damping;
+    }
     for index in 0..size {
         let pivot: Vec<f64> = rows[index].iter().map(|value| value / rows[index][index]).collect();
         for row in &mut rows {
             let factor = row[index];
-            row.iter_mut().zip(&pivot).for_each(|(value, pivot)| *value -= factor * pivot);
+            for (value, pivot) in row.iter_mut().zip(&pivot) {
+                *value -= factor * pivot;
+            }
         }
         rows[index] = pivot;
     }

@@ -3,7 +3,7 @@
 use smallvec::SmallVec;
 
 use crate::catalog::ProfileId;
-use crate::perf::Part;
+use crate::perf::DevicePart;
 use crate::study::{Deployment, Pool, PoolId};
 use crate::units::{Bytes, Cpus, Gpus};
 
@@ -24,7 +24,7 @@ pub(crate) struct Host {
 }
 
 impl Host {
-    pub fn of_node(pool: &Pool) -> Self {
+    pub fn for_node(pool: &Pool) -> Self {
         Self { cpus: pool.node.cpus.unwrap_or(Cpus::UNLIMITED), memory: pool.node.memory.unwrap_or(Bytes::UNLIMITED) }
     }
 
@@ -32,9 +32,9 @@ impl Host {
         self.cpus >= other.cpus && self.memory >= other.memory
     }
 
-    /// `parts` out of `of`, rounded down.
-    pub fn part(self, parts: u64, of: u64) -> Self {
-        let part = |amount: u64| (u128::from(amount) * u128::from(parts) / u128::from(of.max(1))) as u64;
+    /// `parts` out of `whole`, rounded down.
+    pub fn part(self, parts: u64, whole: u64) -> Self {
+        let part = |amount: u64| (u128::from(amount) * u128::from(parts) / u128::from(whole.max(1))) as u64;
         if self == Self::default() {
             return self;
         }
@@ -49,7 +49,7 @@ pub(crate) enum Portion {
     Whole(u32),
     Slice(ProfileId),
     /// Part of a GPU that is shared by fractions, time-slicing or MPS.
-    Part {
+    Shared {
         share: Gpus,
         memory: Bytes,
         /// How busy a time-sliced replica is expected to keep the GPU, so that busy ones can be kept apart.
@@ -58,30 +58,35 @@ pub(crate) enum Portion {
 }
 
 impl Portion {
-    pub fn of_replica(deployment: &Deployment, pool: &Pool) -> Self {
+    pub fn for_replica(deployment: &Deployment, pool: &Pool) -> Self {
         match deployment.device.part {
-            Part::Cpu => Self::Whole(0),
-            Part::Whole(count) => Self::Whole(count),
-            Part::Slice(profile) => Self::Slice(profile),
-            Part::Fraction(share) => {
-                Self::Part { share, memory: pool.gpu_memory().scaled(share.count()), load: Gpus::ZERO }
+            DevicePart::Cpu => Self::Whole(0),
+            DevicePart::Whole(count) => Self::Whole(count),
+            DevicePart::Slice(profile) => Self::Slice(profile),
+            DevicePart::Fraction(share) => {
+                Self::Shared { share, memory: pool.gpu_memory().scaled(share.count()), load: Gpus::ZERO }
             }
-            Part::TimeSliced(memory) => {
+            DevicePart::TimeSliced(memory) => {
                 let load = Gpus::try_from(deployment.peak_work / f64::from(deployment.replicas.max(1)));
-                Self::Part { share: pool.sharing.slot(), memory, load: load.unwrap_or(Gpus::ONE) }
+                Self::Shared { share: pool.sharing.slot(), memory, load: load.unwrap_or(Gpus::ONE) }
             }
         }
     }
 
+    // TEMPORARY ALIAS
+    pub fn of_replica(deployment: &Deployment, pool: &Pool) -> Self {
+        Self::for_replica(deployment, pool)
+    }
+
     pub fn load(self) -> Gpus {
-        if let Self::Part { load, .. } = self { load } else { Gpus::ZERO }
+        if let Self::Shared { load, .. } = self { load } else { Gpus::ZERO }
     }
 
     pub fn share(self, pool: &Pool) -> Gpus {
         match self {
             Self::Whole(count) => Gpus::whole(count),
             Self::Slice(profile) => pool.mig().map_or(Gpus::ONE, |(mig, _)| mig.share(profile)),
-            Self::Part { share, .. } => share,
+            Self::Shared { share, .. } => share,
         }
     }
 }
@@ -123,7 +128,7 @@ pub(crate) enum Hold {
         profile: ProfileId,
         start: u8,
     },
-    Part {
+    Shared {
         gpu: u8,
         share: Gpus,
         memory: Bytes,
@@ -136,7 +141,7 @@ impl Hold {
         match self {
             Self::Whole(mask) => Portion::Whole(mask.count_ones()),
             Self::Slice { profile, .. } => Portion::Slice(profile),
-            Self::Part { share, memory, load, .. } => Portion::Part { share, memory, load },
+            Self::Shared { share, memory, load, .. } => Portion::Shared { share, memory, load },
         }
     }
 
@@ -144,7 +149,7 @@ impl Hold {
     pub fn mask(self) -> u64 {
         match self {
             Self::Whole(mask) => mask,
-            Self::Slice { gpu, .. } | Self::Part { gpu, .. } => 1 << gpu,
+            Self::Slice { gpu, .. } | Self::Shared { gpu, .. } => 1 << gpu,
         }
     }
 }

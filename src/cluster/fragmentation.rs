@@ -6,8 +6,7 @@ use rand::RngExt;
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::search::Rank;
-use super::{Cluster, Hold, Host, NodeId, Portion, bits};
+use super::{Cluster, Hold, Host, NodeId, Portion, Rank, bits};
 use crate::random;
 use crate::study::PlacementRule;
 use crate::units::{Cpus, Gpus};
@@ -20,12 +19,18 @@ const MOST_SHAPES: usize = 256;
 const MOST_CACHED: usize = 1 << 21;
 
 pub(crate) struct Fragmentation {
-    /// GPUs, CPUs, and weights that sum to 1.
-    shapes: Vec<(Gpus, Cpus, f64)>,
+    shapes: Vec<CommonShape>,
     /// Breaks ties. Ties to the lowest number would pile work up and pack much worse.
     shuffle: Vec<u32>,
     /// For each request and node: the node's version, and its offer then.
     cache: FxHashMap<(Portion, Cpus), Vec<Cached>>,
+}
+
+struct CommonShape {
+    gpus: Gpus,
+    cpus: Cpus,
+    /// The weights of all shapes sum to 1.
+    weight: f64,
 }
 
 /// A score from 0 to 100, higher for less fragmentation.
@@ -35,18 +40,23 @@ type Cached = (u64, Option<Offer>);
 impl Fragmentation {
     pub fn new(jobs: impl Iterator<Item = (Gpus, Cpus)>, nodes: usize, seed: u64) -> Self {
         let mut counts: FxHashMap<(Gpus, Cpus), usize> = FxHashMap::default();
-        jobs.for_each(|shape| *counts.entry(shape).or_default() += 1);
+        for shape in jobs {
+            *counts.entry(shape).or_default() += 1;
+        }
         let mut counts: Vec<_> = counts.into_iter().collect();
         counts.sort_unstable_by_key(|&(shape, count)| (std::cmp::Reverse(count), shape));
         let enough = COMMON * counts.iter().map(|(_, count)| count).sum::<usize>() as f64;
-        let (mut shapes, mut covered) = (Vec::new(), 0.0);
+        let mut shapes = Vec::new();
+        let mut covered = 0.0;
         for ((gpus, cpus), count) in counts.into_iter().take(MOST_SHAPES) {
             if covered < enough {
                 covered += count as f64;
-                shapes.push((gpus, cpus, count as f64));
+                shapes.push(CommonShape { gpus, cpus, weight: count as f64 });
             }
         }
-        shapes.iter_mut().for_each(|(.., weight)| *weight /= covered);
+        for shape in &mut shapes {
+            shape.weight /= covered;
+        }
         let shuffle = (0..nodes).map(|node| random::stream(seed, "placement ties", node as u64).random()).collect();
         Self { shapes, shuffle, cache: FxHashMap::default() }
     }
@@ -68,14 +78,16 @@ impl Fragmentation {
                 cached[node] = (version, offer(&self.shapes, cluster, node, portion, host.cpus));
             }
             let (score, hold) = cached[node].1?;
-            Some(((u64::from(100 - score) << 32 | u64::from(self.shuffle[node]), Gpus::ZERO, node), hold))
+            let score = u64::from(100 - score) << 32 | u64::from(self.shuffle[node]);
+            Some((Rank { score, free: Gpus::ZERO, node }, hold))
         });
         offers.min_by_key(|(rank, _)| *rank)
     }
 }
 
-fn offer(shapes: &[(Gpus, Cpus, f64)], cluster: &Cluster, id: NodeId, portion: Portion, cpus: Cpus) -> Option<Offer> {
-    let (node, pool) = (&cluster.nodes[id], cluster.pool_of(id));
+fn offer(shapes: &[CommonShape], cluster: &Cluster, id: NodeId, portion: Portion, cpus: Cpus) -> Option<Offer> {
+    let node = &cluster.nodes[id];
+    let pool = cluster.pool_of(id);
     let free: SmallVec<[Gpus; 8]> = match cluster.gpus_on(node) {
         [] => (0..pool.node.gpus).map(|gpu| Gpus::whole((node.room.whole >> gpu & 1) as u32)).collect(),
         shared => shared.iter().map(|gpu| gpu.free(pool)).collect(),
@@ -83,7 +95,9 @@ fn offer(shapes: &[(Gpus, Cpus, f64)], cluster: &Cluster, id: NodeId, portion: P
     let before = unusable(shapes, &free, node.room.host.cpus);
     let score = |hold: Hold| {
         let mut left = free.clone();
-        bits(hold.mask()).for_each(|gpu| left[gpu] -= portion.share(pool).min(Gpus::ONE));
+        for gpu in bits(hold.mask()) {
+            left[gpu] -= portion.share(pool).min(Gpus::ONE);
+        }
         let growth = unusable(shapes, &left, node.room.host.cpus - cpus) - before;
         // Rounding makes near ties equal, which packs better than the exact score does.
         ((100.0 / (1.0 + growth.exp())) as u8, hold)
@@ -95,12 +109,12 @@ fn offer(shapes: &[(Gpus, Cpus, f64)], cluster: &Cluster, id: NodeId, portion: P
 }
 
 /// The weighted free GPU, in GPUs, that the common shapes could not use.
-fn unusable(shapes: &[(Gpus, Cpus, f64)], free: &[Gpus], free_cpus: Cpus) -> f64 {
+fn unusable(shapes: &[CommonShape], free: &[Gpus], free_cpus: Cpus) -> f64 {
     let total: Gpus = free.iter().copied().sum();
-    let of_shape = |gpus: Gpus, cpus: Cpus| {
+    let unusable_by = |&CommonShape { gpus, cpus, .. }: &CommonShape| {
         let roomy = free.iter().copied().filter(|free| *free >= gpus.min(Gpus::ONE));
         let fits = gpus > Gpus::ZERO && cpus <= free_cpus && roomy.clone().count() >= gpus.rounded_up() as usize;
         if fits { total - roomy.sum() } else { total }
     };
-    shapes.iter().map(|&(gpus, cpus, weight)| weight * of_shape(gpus, cpus).count()).sum()
+    shapes.iter().map(|shape| shape.weight * unusable_by(shape).count()).sum()
 }

@@ -1,7 +1,6 @@
 //! Placing a job that spans nodes: all of it at once, or none.
 
-use super::search::{Allowed, Rank};
-use super::{Claim, Cluster, Hold, Host, NodeId, Placement, Portion};
+use super::{Allowed, Claim, Cluster, Hold, Host, NodeId, Placement, Portion, Rank};
 use crate::study::{PlacementRule, PoolId};
 
 /// A search for the nodes of one job.
@@ -38,7 +37,8 @@ impl Cluster<'_> {
 
 impl Gang<'_> {
     fn split_evenly(&mut self, gpus: u32, nodes: u32, host: Host) -> Option<()> {
-        let (each, with_one_more) = (gpus / nodes, gpus % nodes);
+        let each = gpus / nodes;
+        let with_one_more = gpus % nodes;
         let host = host.part(1, nodes.into());
         self.take_best(with_one_more as usize, each + 1, host)?;
         self.take_best((nodes - with_one_more) as usize, each, host)
@@ -50,8 +50,10 @@ impl Gang<'_> {
         let total = if gpus > 0 { gpus.into() } else { host.cpus.0 };
         let mut left = total;
         for &pool in self.pools {
-            let (spec, index) = (&cluster.pools[pool], &cluster.indexes[pool]);
-            let size = if gpus > 0 { spec.node.gpus.into() } else { Host::of_node(spec).cpus.0 }.max(1);
+            let spec = &cluster.pools[pool];
+            let index = &cluster.indexes[pool];
+            let size = if gpus > 0 { spec.node.gpus.into() } else { Host::for_node(spec).cpus.0 };
+            let size = size.max(1);
             let host = host.part(size.min(total), total);
             let usable = |node: &NodeId| cluster.nodes[*node].room.host.holds(host) && (self.allowed)(*node);
             let wanted = (left / size) as usize;
@@ -95,7 +97,8 @@ impl Gang<'_> {
             }
         }
         offers.sort_unstable_by_key(|(rank, _)| *rank);
-        self.taken.extend(offers.get(..count)?.iter().map(|(rank, hold)| Claim { node: rank.2, hold: *hold, host }));
+        let best = offers.get(..count)?;
+        self.taken.extend(best.iter().map(|&(rank, hold)| Claim { node: rank.node, hold, host }));
         if !self.taken.is_sorted_by_key(|claim| claim.node) {
             self.taken.sort_by_key(|claim| claim.node);
         }

@@ -50,7 +50,7 @@ impl SharedGpu {
     pub fn offer(&self, gpu: u8, pool: &Pool, portion: Portion) -> Option<Hold> {
         let hold = match portion {
             Portion::Whole(_) => return None,
-            Portion::Part { share, memory, load } => Hold::Part { gpu, share, memory, load },
+            Portion::Shared { share, memory, load } => Hold::Shared { gpu, share, memory, load },
             Portion::Slice(profile) => {
                 let (mig, _) = pool.mig()?;
                 let is_free = |start: u8| mig.profiles[profile as usize].mask(start) & self.slices == 0;
@@ -89,7 +89,7 @@ impl SharedGpu {
 /// The share, memory and MIG memory slices that a hold takes on each GPU that it touches.
 fn footprint(pool: &Pool, hold: Hold) -> (Gpus, Bytes, u8) {
     match (hold, pool.mig()) {
-        (Hold::Part { share, memory, .. }, _) => (share, memory, 0),
+        (Hold::Shared { share, memory, .. }, _) => (share, memory, 0),
         (Hold::Slice { profile, start, .. }, Some((mig, _))) => {
             (mig.share(profile), Bytes::ZERO, mig.profiles[profile as usize].mask(start))
         }

@@ -42,7 +42,8 @@ impl PoolIndex {
 
     #[inline]
     pub fn update(&mut self, nodes: Range<NodeId>, before: &Room, after: &Room) {
-        let (places, count) = (nodes.start - self.nodes.start..nodes.end - self.nodes.start, nodes.len() as u32);
+        let places = nodes.start - self.nodes.start..nodes.end - self.nodes.start;
+        let count = nodes.len() as u32;
         if before.open {
             self.mark(places.clone(), before, false);
             self.totals.free -= before.free * count;
@@ -63,14 +64,18 @@ impl PoolIndex {
     #[inline(always)]
     fn mark(&mut self, places: Range<usize>, room: &Room, is_in: bool) {
         let (count, nodes) = &mut self.by_whole[room.whole_count as usize];
-        *count = if is_in { *count + places.len() as u32 } else { *count - places.len() as u32 };
         if is_in {
+            *count += places.len() as u32;
             self.occupied |= 1 << room.whole_count;
-        } else if *count == 0 {
-            self.occupied &= !(1 << room.whole_count);
+        } else {
+            *count -= places.len() as u32;
+            if *count == 0 {
+                self.occupied &= !(1 << room.whole_count);
+            }
         }
         if places.len() > 1 {
-            return nodes.set_range(places, is_in);
+            nodes.set_range(places, is_in);
+            return;
         }
         nodes.set(places.start, is_in);
         if room.free > Gpus::whole(room.whole_count) {
@@ -79,7 +84,9 @@ impl PoolIndex {
     }
 
     fn move_hosts(&mut self, count: u32, before: &Room, after: &Room) {
-        if let Some(left) = self.by_host.get_mut(&before.host).filter(|_| before.open) {
+        if before.open
+            && let Some(left) = self.by_host.get_mut(&before.host)
+        {
             *left -= count;
             if *left == 0 {
                 self.by_host.remove(&before.host);
@@ -125,11 +132,14 @@ impl PoolIndex {
 
     /// Forwards only: the set's own iterator keeps state for running backwards too, and this is a hot path.
     fn members<'s>(&self, set: &'s FixedBitSet) -> impl Iterator<Item = NodeId> + use<'s> {
-        let (mut words, mut word, mut first) =
-            (set.as_slice().iter(), 0, self.nodes.start.wrapping_sub(usize::BITS as usize));
+        let mut words = set.as_slice().iter();
+        let mut word = 0;
+        // The node of the word's lowest bit. It starts a word early, as the loop begins by moving on.
+        let mut first = self.nodes.start.wrapping_sub(usize::BITS as usize);
         std::iter::from_fn(move || {
             while word == 0 {
-                (word, first) = (*words.next()?, first.wrapping_add(usize::BITS as usize));
+                word = *words.next()?;
+                first = first.wrapping_add(usize::BITS as usize);
             }
             let lowest = usize::trailing_zeros(word) as usize;
             word &= word - 1;

@@ -7,6 +7,8 @@ mod gpu;
 mod index;
 mod room;
 mod search;
+#[cfg(test)]
+mod tests;
 
 use std::ops::Range;
 
@@ -54,6 +56,18 @@ struct Room {
     host: Host,
 }
 
+/// Says which nodes a search may use.
+type Allowed<'a> = &'a dyn Fn(NodeId) -> bool;
+
+/// How good a node is for a placement. Lower is better, and the fields count in this order.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+struct Rank {
+    /// The placement rule's own.
+    score: u64,
+    free: Gpus,
+    node: NodeId,
+}
+
 /// The numbers of the bits that are set, lowest first.
 fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
@@ -68,11 +82,12 @@ impl<'a> Cluster<'a> {
     pub fn new(pools: &'a [Pool]) -> Self {
         let mut cluster = Self { pools, indexes: Vec::new(), nodes: Vec::new(), shared_gpus: Vec::new() };
         for (id, pool) in pools.iter().enumerate() {
-            let (count, gpus) = (pool.count as usize, pool.node.gpus);
+            let count = pool.count as usize;
+            let gpus = pool.node.gpus;
             let nodes = cluster.nodes.len()..cluster.nodes.len() + count;
             cluster.indexes.push(PoolIndex::new(nodes.clone(), gpus));
             let whole = u64::MAX.checked_shr(64 - gpus).unwrap_or(0);
-            let room = Room { whole, host: Host::of_node(pool), ..Room::default() };
+            let room = Room { whole, host: Host::for_node(pool), ..Room::default() };
             for node in nodes {
                 let first = cluster.shared_gpus.len();
                 let shared = if matches!(pool.sharing, Sharing::None) { 0 } else { gpus as usize };
@@ -136,27 +151,33 @@ impl<'a> Cluster<'a> {
     /// Whether nothing else holds what this placement holds. Closed nodes and locked GPUs do not matter to it.
     pub fn has_room(&self, placement: &[Claim]) -> bool {
         placement.iter().all(|claim| {
-            let (node, mask) = (&self.nodes[claim.node], claim.hold.mask());
+            let node = &self.nodes[claim.node];
+            let mask = claim.hold.mask();
             let shared = self.gpus_on(node);
-            node.room.host.holds(claim.host)
-                && if shared.is_empty() {
-                    node.room.whole & mask == mask
-                } else {
-                    bits(mask).all(|gpu| shared[gpu].has_room(&self.pools[node.pool], claim.hold))
-                }
+            if !node.room.host.holds(claim.host) {
+                false
+            } else if shared.is_empty() {
+                node.room.whole & mask == mask
+            } else {
+                bits(mask).all(|gpu| shared[gpu].has_room(&self.pools[node.pool], claim.hold))
+            }
         })
     }
 
     pub fn claim(&mut self, mut placement: &[Claim]) {
         debug_assert!(self.has_room(placement), "nothing is allocated twice");
         while let Some((claim, nodes)) = self.next_alike(&mut placement) {
-            let (pool, share, count) = (self.pool_of(claim.node), self.share_of(claim), nodes.len() as u32);
+            let pool = self.pool_of(claim.node);
+            let share = self.share_of(claim);
+            let count = nodes.len() as u32;
             let totals = self.change(nodes, 1, |room, shared| {
                 room.whole &= !claim.hold.mask();
                 room.host.cpus -= claim.host.cpus;
                 room.host.memory -= claim.host.memory;
                 if !shared.is_empty() {
-                    bits(claim.hold.mask()).for_each(|gpu| shared[gpu].take(pool, claim.hold));
+                    for gpu in bits(claim.hold.mask()) {
+                        shared[gpu].take(pool, claim.hold);
+                    }
                 }
             });
             totals.allocated += share * count;
@@ -166,13 +187,17 @@ impl<'a> Cluster<'a> {
 
     pub fn release(&mut self, mut placement: &[Claim]) {
         while let Some((claim, nodes)) = self.next_alike(&mut placement) {
-            let (pool, share, count) = (self.pool_of(claim.node), self.share_of(claim), nodes.len() as u32);
+            let pool = self.pool_of(claim.node);
+            let share = self.share_of(claim);
+            let count = nodes.len() as u32;
             let totals = self.change(nodes, -1, |room, shared| {
                 room.whole |= claim.hold.mask();
                 room.host.cpus += claim.host.cpus;
                 room.host.memory += claim.host.memory;
                 if !shared.is_empty() {
-                    bits(claim.hold.mask()).for_each(|gpu| shared[gpu].give_back(pool, claim.hold));
+                    for gpu in bits(claim.hold.mask()) {
+                        shared[gpu].give_back(pool, claim.hold);
+                    }
                 }
             });
             totals.allocated -= share * count;
@@ -185,7 +210,8 @@ impl<'a> Cluster<'a> {
     #[inline]
     fn next_alike<'p>(&self, placement: &mut &'p [Claim]) -> Option<(&'p Claim, Range<NodeId>)> {
         let (first, others) = placement.split_first()?;
-        let (node, mut count) = (&self.nodes[first.node], 1);
+        let node = &self.nodes[first.node];
+        let mut count = 1;
         if !others.is_empty() && node.shared_gpus.is_empty() {
             let neighbours = &self.nodes[first.node + 1..self.indexes[node.pool].nodes.end];
             let state = |room: &Room| (room.open, room.whole, room.host);
@@ -236,7 +262,8 @@ impl<'a> Cluster<'a> {
         debug_assert!(self.used(gpu) == Gpus::ZERO || self.layout(gpu) == layout, "only an idle GPU is recut");
         self.change(gpu.node..gpu.node + 1, 0, |_, shared| {
             let gpu = &mut shared[gpu.index as usize];
-            (gpu.layout, gpu.locked) = (layout, false);
+            gpu.layout = layout;
+            gpu.locked = false;
         });
     }
 
@@ -258,7 +285,8 @@ impl<'a> Cluster<'a> {
         change: impl FnOnce(&mut Room, &mut [SharedGpu]),
     ) -> &mut Totals {
         let first = &self.nodes[ids.start];
-        let (pool, index) = (&self.pools[first.pool], &mut self.indexes[first.pool]);
+        let pool = &self.pools[first.pool];
+        let index = &mut self.indexes[first.pool];
         let shared = &mut self.shared_gpus[first.shared_gpus.clone()];
         let mut room = first.room;
         change(&mut room, shared);
@@ -273,7 +301,9 @@ impl<'a> Cluster<'a> {
         }
         index.update(ids.clone(), &first.room, &room);
         for node in &mut self.nodes[ids] {
-            (node.room, node.claims, node.version) = (room, node.claims.wrapping_add_signed(claims), node.version + 1);
+            node.room = room;
+            node.claims = node.claims.wrapping_add_signed(claims);
+            node.version += 1;
         }
         &mut index.totals
     }

@@ -19,13 +19,16 @@ impl Cluster<'_> {
             Shape::Gang { pools, gpus: 0, nodes } => return self.has_hosts(pools, *nodes, host),
             Shape::Gang { pools, gpus, nodes: None } => {
                 let [pool] = pools[..] else { return None };
-                let (index, size) = (&self.indexes[pool], self.pools[pool].node.gpus);
-                let (whole_nodes, rest) = (u64::from(gpus.checked_div(size)?), gpus % size);
+                let index = &self.indexes[pool];
+                let size = self.pools[pool].node.gpus;
+                let whole_nodes = u64::from(gpus.checked_div(size)?);
+                let rest = gpus % size;
                 index.count_with(size) >= whole_nodes && (rest == 0 || index.count_with(rest) > whole_nodes)
             }
             Shape::Gang { pools, gpus, nodes: Some(nodes) } => {
                 let count_with = |gpus| pools.iter().map(|pool| self.indexes[*pool].count_with(gpus)).sum::<u64>();
-                let (each, with_one_more) = (gpus / nodes, gpus % nodes);
+                let each = gpus / nodes;
+                let with_one_more = gpus % nodes;
                 count_with(each) >= (*nodes).into() && count_with(each + 1) >= with_one_more.into()
             }
         };
@@ -39,8 +42,13 @@ impl Cluster<'_> {
             return Some(holding(host.part(1, nodes)) >= nodes);
         }
         let [pool] = pools[..] else { return None };
-        let (total, size) = (Some(host.cpus.0).filter(|cpus| *cpus > 0)?, self.pools[pool].node.cpus?.0);
-        let (whole_nodes, rest) = (total.checked_div(size)?, total % size);
+        let total = host.cpus.0;
+        if total == 0 {
+            return None;
+        }
+        let size = self.pools[pool].node.cpus?.0;
+        let whole_nodes = total.checked_div(size)?;
+        let rest = total % size;
         let has_whole_nodes = whole_nodes == 0 || holding(host.part(size, total)) >= whole_nodes;
         Some(has_whole_nodes && (rest == 0 || holding(host.part(rest, total)) > whole_nodes))
     }

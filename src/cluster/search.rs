@@ -2,7 +2,7 @@
 
 use smallvec::smallvec;
 
-use super::{Claim, Cluster, Fragmentation, Hold, Host, Need, NodeId, Placement, Portion, Shape};
+use super::{Allowed, Claim, Cluster, Fragmentation, Hold, Host, Need, NodeId, Placement, Portion, Rank, Shape};
 use crate::study::{PlacementRule, PoolId, Sharing};
 use crate::units::Gpus;
 
@@ -28,11 +28,14 @@ impl Placer {
     }
 }
 
-/// Says which nodes a search may use.
-pub(crate) type Allowed<'a> = &'a dyn Fn(NodeId) -> bool;
-
-/// Lower is better: a rule's own score, then free GPUs, then the node's number.
-pub(super) type Rank = (u64, Gpus, NodeId);
+/// The best that one of a node's shared GPUs offers.
+struct GpuOffer {
+    hold: Hold,
+    /// What is on that GPU already.
+    load: Gpus,
+    /// How many (profile, start) pairs a slice would rule out.
+    lost_choices: u32,
+}
 
 impl Cluster<'_> {
     pub fn find(&self, need: &Need, placer: &mut Placer, allowed: Allowed) -> Option<Placement> {
@@ -109,7 +112,8 @@ impl Cluster<'_> {
         placer: &mut Placer,
         allowed: Allowed,
     ) -> Option<(Rank, Claim)> {
-        let (index, rule) = (&self.indexes[pool], placer.rule);
+        let index = &self.indexes[pool];
+        let rule = placer.rule;
         let usable = |node: &NodeId| self.nodes[*node].room.host.holds(host) && allowed(*node);
         let (least_whole, partly_used) = match portion {
             Portion::Whole(count) => (count, None),
@@ -123,7 +127,8 @@ impl Cluster<'_> {
                 fragmentation.best(self, nodes, portion, host)
             }
             _ if rule == PlacementRule::BestFit && matches!(portion, Portion::Whole(_)) => {
-                self.offer(buckets.into_iter().find_map(|free| index.with_whole(free).find(usable))?, portion, rule)
+                let fullest = buckets.into_iter().find_map(|free| index.with_whole(free).find(usable))?;
+                self.offer(fullest, portion, rule)
             }
             _ => {
                 // The rules cannot tell apart nodes with equally many whole GPUs free, except by number.
@@ -132,43 +137,47 @@ impl Cluster<'_> {
                 nodes.filter_map(|node| self.offer(node, portion, rule)).min_by_key(|(rank, _)| *rank)
             }
         };
-        best.map(|(rank, hold)| (rank, Claim { node: rank.2, hold, host }))
+        best.map(|(rank, hold)| (rank, Claim { node: rank.node, hold, host }))
     }
 
     /// The best hold on one node, and how the node ranks.
     #[inline]
     pub(super) fn offer(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<(Rank, Hold)> {
         let room = &self.nodes[id].room;
-        let (free, (load, lost_choices, hold)) = match portion {
+        let (free, offer) = match portion {
             Portion::Whole(count) => {
+                // Each round clears the lowest bit, so the hold gets the lowest free GPUs.
                 let unwanted = (0..count).fold(room.whole, |rest, _| rest & rest.wrapping_sub(1));
-                (Gpus::whole(room.whole_count), (Gpus::ZERO, 0, Hold::Whole(room.whole ^ unwanted)))
+                let hold = Hold::Whole(room.whole ^ unwanted);
+                (Gpus::whole(room.whole_count), GpuOffer { hold, load: Gpus::ZERO, lost_choices: 0 })
             }
             _ => (room.free, self.best_gpu(id, portion, rule)?),
         };
-        let rank = match rule {
-            PlacementRule::FirstFit => (0, Gpus::ZERO, id),
-            PlacementRule::BestFit => (0, free, id),
-            PlacementRule::Spread => ((load.count() * 1e6) as u64, Gpus::whole(u64::BITS) - free, id),
-            PlacementRule::LeastFragmentation => (lost_choices.into(), free, id),
+        let (score, free) = match rule {
+            PlacementRule::FirstFit => (0, Gpus::ZERO),
+            PlacementRule::BestFit => (0, free),
+            PlacementRule::Spread => ((offer.load.count() * 1e6) as u64, Gpus::whole(u64::BITS) - free),
+            PlacementRule::LeastFragmentation => (offer.lost_choices.into(), free),
         };
-        Some((rank, hold))
+        Some((Rank { score, free, node: id }, offer.hold))
     }
 
     /// Every hold that a node's GPUs offer for a slice or a part.
     pub(super) fn offers(&self, id: NodeId, portion: Portion) -> impl Iterator<Item = (usize, Hold)> {
-        let (node, pool) = (&self.nodes[id], self.pool_of(id));
+        let node = &self.nodes[id];
+        let pool = self.pool_of(id);
         let gpus = self.gpus_on(node).iter().enumerate();
         gpus.filter_map(move |(index, gpu)| Some((index, gpu.offer(index as u8, pool, portion)?)))
     }
 
-    /// Also gives that GPU's load, and how many (profile, start) pairs a slice would rule out.
-    fn best_gpu(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<(Gpus, u32, Hold)> {
-        let (gpus, pool) = (self.gpus_on(&self.nodes[id]), self.pool_of(id));
+    fn best_gpu(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<GpuOffer> {
+        let gpus = self.gpus_on(&self.nodes[id]);
+        let pool = self.pool_of(id);
         // Time-sliced neighbours slow each other, so the device plugin hands out the least used GPU.
         let emptiest_first = rule == PlacementRule::Spread || matches!(pool.sharing, Sharing::TimeSlice { .. });
         let scored = self.offers(id, portion).map(|(index, hold)| {
-            let (before, mut after) = (gpus[index], gpus[index]);
+            let before = gpus[index];
+            let mut after = before;
             after.take(pool, hold);
             let lost_choices = pool.mig().map_or(0, |(mig, _)| mig.choices(before.slices) - mig.choices(after.slices));
             let order = match rule {
@@ -176,8 +185,9 @@ impl Cluster<'_> {
                 PlacementRule::FirstFit => (0, Gpus::ZERO),
                 _ => (lost_choices, before.free(pool)),
             };
-            ((before.load, order), lost_choices, hold)
+            (order, GpuOffer { hold, load: before.load, lost_choices })
         });
-        scored.min_by_key(|(order, ..)| *order).map(|((load, _), lost_choices, hold)| (load, lost_choices, hold))
+        let (_, best) = scored.min_by_key(|(order, offer)| (offer.load, *order))?;
+        Some(best)
     }
 }

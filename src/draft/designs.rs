@@ -48,15 +48,21 @@ impl Work<'_> {
             return None;
         }
         let each = f64::from(node.gpus.max(1));
-        let services = self
-            .services
-            .iter()
-            .map(|service| service.gpus_on(self.catalog, node).map(|(low, high)| (low / each, high / each)));
-        let all: Vec<_> =
-            services.chain(self.streams.iter().map(|stream| Some(stream.nodes_of(node)))).collect::<Option<_>>()?;
-        let (low, high) = all.iter().fold((0.0, 0.0), |sum, one| (sum.0 + one.0, sum.1 + one.1));
+        let mut low = 0.0;
+        let mut high = 0.0;
+        for service in self.services {
+            let (fewest_gpus, most_gpus) = service.gpus_on(self.catalog, node)?;
+            low += fewest_gpus / each;
+            high += most_gpus / each;
+        }
+        for stream in self.streams {
+            let (fewest_nodes, most_nodes) = stream.nodes_needed(node);
+            low += fewest_nodes;
+            high += most_nodes;
+        }
         let low = ((low * self.growth) as u32).clamp(1, 100_000);
-        Some((low, ((high * self.growth * (1.0 + HEADROOM)).ceil() as u32).clamp(low, 150_000) + 1))
+        let high = (high * self.growth * (1.0 + HEADROOM)).ceil() as u32;
+        Some((low, high.clamp(low, 150_000) + 1))
     }
 
     fn sharing(&self, gpu: Option<&Gpu>) -> Option<&'static str> {
@@ -70,7 +76,35 @@ impl Work<'_> {
         text.set("node", &*node.name, &listed);
         text.set("count", count, "");
         text.set("supply", supply, "");
-        self.sharing(node.gpu.as_deref()).into_iter().for_each(|sharing| text.set("sharing", sharing, ""));
+        if let Some(sharing) = self.sharing(node.gpu.as_deref()) {
+            text.set("sharing", sharing, "");
+        }
+    }
+
+    fn write_today(&self, design: &str, comment: &str, today: &[ExistingPool], text: &mut Text) {
+        text.table(&format!("designs.{design}"), comment);
+        for ExistingPool { name, count, gpu } in today {
+            let pool =
+                [("node", format!("our-{name}").into()), ("count", (*count).into()), ("supply", "existing".into())];
+            let sharing = self.sharing(gpu.as_deref()).map(|sharing| ("sharing", sharing.into()));
+            text.set(&format!("pools.{name}"), inline(pool.into_iter().chain(sharing)), "");
+        }
+    }
+
+    fn introduce_candidates(&self, text: &mut Text) {
+        text.written.push('\n');
+        text.comment("Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus and price.");
+        if self.services.iter().any(Service::has_tokens) {
+            text.comment(
+                "Models are served at 16 bits. For FP8, add [designs.NAME.deploy.SERVICE] with precision = \"fp8\".",
+            );
+        }
+        let required: IndexSet<&str> =
+            self.streams.iter().flat_map(|stream| &stream.required).map(String::as_str).take(10).collect();
+        if !required.is_empty() {
+            let required = Vec::from_iter(required).join(", ");
+            text.comment(&format!("Some jobs insist on {required}; a design needs a pool of each to run them."));
+        }
     }
 }
 
@@ -97,35 +131,11 @@ pub(super) fn write(
     let work = Work { services, streams, catalog, growth: options.growth_factor() };
     let needs_gpus = !services.is_empty() || streams.iter().any(|stream| stream.has_gpus);
     let today = write_nodes(nodes, needs_gpus, stated_gpu, catalog, text);
-    let write_today = |design: &str, comment: &str, text: &mut Text| {
-        text.table(&format!("designs.{design}"), comment);
-        for (name, count, gpu) in &today {
-            let pool =
-                [("node", format!("our-{name}").into()), ("count", (*count).into()), ("supply", "existing".into())];
-            let sharing = work.sharing(gpu.as_deref()).map(|sharing| ("sharing", sharing.into()));
-            text.set(&format!("pools.{name}"), inline(pool.into_iter().chain(sharing)), "");
-        }
-    };
     if !today.is_empty() {
-        write_today("today", "", text);
+        work.write_today("today", "", &today, text);
         text.set("baseline", true, "the others are compared with it");
     }
-    text.written.push('\n');
-    text.comment("Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus and price.");
-    if services.iter().any(Service::has_tokens) {
-        text.comment(
-            "Models are served at 16 bits. For FP8, add [designs.NAME.deploy.SERVICE] with precision = \"fp8\".",
-        );
-    }
-    let required: IndexSet<&str> =
-        streams.iter().flat_map(|stream| &stream.required).map(String::as_str).take(10).collect();
-    if !required.is_empty() {
-        let required: Vec<&str> = required.into_iter().collect();
-        text.comment(&format!(
-            "Some jobs insist on {}; a design needs a pool of each to run them.",
-            required.join(", ")
-        ));
-    }
+    work.introduce_candidates(text);
     let is_small =
         streams.is_empty() && work.counts(catalog.node(FOR_ANY_LOAD[0].1)?).is_some_and(|(_, high)| high <= 3);
     let mut candidates = if needs_gpus { FOR_ANY_LOAD.to_vec() } else { vec![FOR_CPUS] };
@@ -147,21 +157,28 @@ pub(super) fn write(
             .help("draft the study with a smaller --model, then put the right one in and set `precision`")
     })?;
     if !today.is_empty() {
-        write_today("extend", "today's cluster, and more", text);
+        work.write_today("extend", "today's cluster, and more", &today, text);
         work.write_pool("designs.extend.pools.added", node, "buy", range(1, most), text);
     }
     Ok(())
 }
 
-/// Writes a node type for each group, and gives its name, its count and its GPU.
+struct ExistingPool {
+    name: String,
+    count: u32,
+    gpu: Option<Arc<Gpu>>,
+}
+
+/// Writes a node type for each group that a study can hold.
 fn write_nodes(
     groups: &[NodeGroup],
     needs_gpus: bool,
     stated_gpu: Option<&Arc<Gpu>>,
     catalog: &Catalog,
     text: &mut Text,
-) -> Vec<(String, u32, Option<Arc<Gpu>>)> {
-    let (mut today, mut names) = (Vec::new(), IndexSet::from(["added".to_owned()]));
+) -> Vec<ExistingPool> {
+    let mut today = Vec::new();
+    let mut names = IndexSet::from(["added".to_owned()]);
     let groups: Vec<_> = groups.iter().filter(|group| (group.gpus > 0) == needs_gpus && group.count > 0).collect();
     if !groups.is_empty() {
         text.table("nodes", "today's machines");
@@ -189,7 +206,7 @@ fn write_nodes(
         ];
         let comment = gpu.filter(|gpu| gpu.name != listed).map(|_| format!("listed as {listed}")).unwrap_or_default();
         text.set(&format!("our-{name}"), inline(keys.into_iter().flatten()), &comment);
-        today.push((name, group.count, gpu.cloned()));
+        today.push(ExistingPool { name, count: group.count, gpu: gpu.cloned() });
     }
     today
 }

@@ -5,9 +5,9 @@ use std::sync::Arc;
 
 use indexmap::IndexMap;
 
-use super::text::{self, Text, inline, nice};
+use super::text::{self, Text, inline, round_up};
 use super::{Options, name_of, window};
-use crate::catalog::{Gpu, NodeType};
+use crate::catalog::{Catalog, Gpu, NodeType};
 use crate::profile::Spread;
 use crate::profile::inputs::Source;
 use crate::trace::{Job, JobTrace, Loaded};
@@ -40,11 +40,21 @@ pub(super) struct Stream {
     remarks: Vec<String>,
     /// The GPU that most jobs ran on.
     gpu: Option<Arc<Gpu>>,
-    /// Whether to write it in the study, and with what advice if it is a guess.
-    recorded_on: Option<Option<&'static str>>,
+    recorded_on: RecordedOn,
     recorded_wait: Option<Time>,
     /// Of GPUs, CPUs and GiB of memory.
     demand: [Demand; 3],
+}
+
+/// What the study says of the GPU that the jobs ran on.
+#[derive(Clone, Copy)]
+enum RecordedOn {
+    /// The log names it for every job, so nothing.
+    Logged,
+    Stated,
+    Guessed {
+        advice: &'static str,
+    },
 }
 
 #[derive(Clone, Copy)]
@@ -56,15 +66,17 @@ struct Demand {
 }
 
 impl Demand {
-    fn of(jobs: &[&Job], span: Time, size: fn(&Job) -> f64) -> Self {
+    fn from_jobs(jobs: &[&Job], span: Time, size: fn(&Job) -> f64) -> Self {
         let start = |job: &Job| job.submit + job.recorded_wait.unwrap_or_default();
         let mut changes: Vec<_> =
             jobs.iter().flat_map(|job| [(start(job), size(job)), (start(job) + job.duration, -size(job))]).collect();
         changes.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
-        let peak = changes
-            .iter()
-            .fold((0.0, 0.0), |(held, peak), change| (held + change.1, f64::max(peak, held + change.1)))
-            .1;
+        let mut held = 0.0;
+        let mut peak = 0.0;
+        for (_, change) in changes {
+            held += change;
+            peak = f64::max(peak, held);
+        }
         let end = jobs.first().map_or(Time::ZERO, |first| first.submit) + span.max(Time::HOUR);
         let work: f64 = jobs.iter().map(|job| size(job) * job.duration.min(end - job.submit).secs()).sum();
         Self {
@@ -75,15 +87,20 @@ impl Demand {
     }
 }
 
-impl Stream {
-    pub fn of(
-        source: &Source,
-        loaded: &Loaded<JobTrace>,
-        stated: Option<&Arc<Gpu>>,
-        on_site: Option<&Arc<Gpu>>,
-        options: &Options,
-    ) -> Self {
-        let (trace, mut source, mut remarks) = (&loaded.trace, source.clone(), Vec::new());
+/// The jobs that the study will replay, and the keys and remarks that say so.
+struct Selection<'a> {
+    jobs: Vec<&'a Job>,
+    source: Source,
+    remarks: Vec<String>,
+    thin_start: Time,
+    has_gpus: bool,
+}
+
+impl<'a> Selection<'a> {
+    fn new(source: &Source, loaded: &'a Loaded<JobTrace>, options: &Options) -> Self {
+        let trace = &loaded.trace;
+        let mut source = source.clone();
+        let mut remarks = Vec::new();
         let mut jobs: Vec<&Job> = trace.jobs.iter().collect();
         let mut kept = window::dense_part(jobs.iter().map(|job| job.submit), &source);
         // Early jobs that still held much of the cluster when the export began are its warm-up.
@@ -117,27 +134,57 @@ impl Stream {
                 "The logged cluster was full, so true demand is higher and any answer is a lower bound.".to_owned(),
             );
         }
-        let mut by_label: IndexMap<_, f64> = IndexMap::new();
-        jobs.iter()
-            .filter(|job| job.gpus > Gpus::ZERO)
-            .for_each(|job| *by_label.entry(job.recorded_on).or_default() += job.gpu_hours());
-        by_label.sort_by(|_, a, _, b| b.total_cmp(a));
-        let logged: Vec<_> =
-            by_label.keys().map(|label| options.catalog.gpu_in_log(trace.labels.text((*label)?))).collect();
-        let choices = [
-            (stated, None),
-            (logged.iter().copied().flatten().next(), Some("for jobs of no known type; the log's commonest")),
-            (on_site, Some("the commonest GPU on site")),
-            (
-                options.catalog.gpu(USUAL_GPU).ok(),
-                Some("the GPU that these durations hold for; every count below depends on it"),
-            ),
-        ];
-        let chosen = choices.into_iter().find(|(gpu, _)| gpu.is_some());
+        Self { jobs, source, remarks, thin_start, has_gpus }
+    }
+}
+
+/// The GPU that most of the jobs ran on, as far as anything tells.
+fn recorded_gpu(
+    jobs: &[&Job],
+    trace: &JobTrace,
+    stated: Option<&Arc<Gpu>>,
+    on_site: Option<&Arc<Gpu>>,
+    catalog: &Catalog,
+) -> (Option<Arc<Gpu>>, RecordedOn) {
+    let mut by_label: IndexMap<_, f64> = IndexMap::new();
+    for job in jobs.iter().filter(|job| job.gpus > Gpus::ZERO) {
+        *by_label.entry(job.recorded_on).or_default() += job.gpu_hours();
+    }
+    by_label.sort_by(|_, a, _, b| b.total_cmp(a));
+    let logged: Vec<_> = by_label.keys().map(|label| catalog.gpu_in_log(trace.labels.text((*label)?))).collect();
+    let guessed = |advice| RecordedOn::Guessed { advice };
+    let choices = [
+        (stated, RecordedOn::Stated),
+        (logged.iter().copied().flatten().next(), guessed("for jobs of no known type; the log's commonest")),
+        (on_site, guessed("the commonest GPU on site")),
+        (
+            catalog.gpu(USUAL_GPU).ok(),
+            guessed("the GPU that these durations hold for; every count below depends on it"),
+        ),
+    ];
+    match choices.into_iter().find(|(gpu, _)| gpu.is_some()) {
+        Some((gpu, recorded_on)) if logged.iter().any(Option::is_none) => (gpu.cloned(), recorded_on),
+        Some((gpu, _)) => (gpu.cloned(), RecordedOn::Logged),
+        None => (None, RecordedOn::Logged),
+    }
+}
+
+impl Stream {
+    pub fn from_log(
+        source: &Source,
+        loaded: &Loaded<JobTrace>,
+        stated: Option<&Arc<Gpu>>,
+        on_site: Option<&Arc<Gpu>>,
+        options: &Options,
+    ) -> Self {
+        let Selection { jobs, source, remarks, thin_start, has_gpus } = Selection::new(source, loaded, options);
+        let trace = &loaded.trace;
+        let (gpu, recorded_on) = recorded_gpu(&jobs, trace, stated, on_site, options.catalog);
         let submit = |at: usize| jobs.get(at).map_or(Time::ZERO, |job| job.submit - jobs[0].submit);
         let span = submit(jobs.len().saturating_sub(1));
         let p95 = |time: fn(&Job) -> Option<Time>| {
-            Spread::of(jobs.iter().filter_map(|job| time(job)).map(Time::secs)).map(|it| Time::from_secs_f64(it.p95))
+            Spread::from_values(jobs.iter().filter_map(|job| time(job)).map(Time::secs))
+                .map(|spread| Time::from_secs_f64(spread.p95))
         };
         let required: indexmap::IndexSet<_> = jobs.iter().filter_map(|job| job.gpu_type).collect();
         let sizes: [fn(&Job) -> f64; 3] = [|job| job.gpus.count(), |job| job.cpus.count(), |job| job.memory.gib()];
@@ -153,10 +200,10 @@ impl Stream {
             required: required.into_iter().map(|label| trace.labels.text(label).to_owned()).collect(),
             count: jobs.len(),
             is_assumed: loaded.is_assumed,
-            gpu: chosen.and_then(|(gpu, _)| gpu.cloned()),
-            recorded_on: chosen.filter(|_| logged.iter().any(Option::is_none)).map(|(_, advice)| advice),
+            gpu,
+            recorded_on,
             recorded_wait: p95(|job| Some(job.recorded_wait? - job.eligible_after.unwrap_or_default())),
-            demand: sizes.map(|size| Demand::of(&jobs, span, size)),
+            demand: sizes.map(|size| Demand::from_jobs(&jobs, span, size)),
             source,
             remarks,
         }
@@ -171,23 +218,28 @@ impl Stream {
     }
 
     /// Loose bounds on the nodes that it needs.
-    pub fn nodes_of(&self, node: &NodeType) -> (f64, f64) {
+    pub fn nodes_needed(&self, node: &NodeType) -> (f64, f64) {
         let ratios = self
             .gpu
             .as_ref()
             .zip(node.gpu.as_ref())
             .map(|(old, new)| [new.tflops / old.tflops, new.bandwidth.0 / old.bandwidth.0]);
         let [by_compute, by_bandwidth] = ratios.unwrap_or([1.0; 2]);
-        let (fastest, slowest) = (by_compute.max(by_bandwidth).max(1.0), by_compute.min(by_bandwidth).min(1.0));
+        let fastest = by_compute.max(by_bandwidth).max(1.0);
+        let slowest = by_compute.min(by_bandwidth).min(1.0);
         let holds = [
             Some(f64::from(node.gpus)).filter(|gpus| *gpus > 0.0),
             node.cpus.map(|cpus| cpus.count()),
             node.memory.map(|size| size.gib()),
         ];
-        let bounds = self.demand.iter().zip(holds).filter_map(|(demand, holds)| {
-            Some((demand.mean / fastest / holds?, (demand.peak / slowest + demand.largest) / holds?))
-        });
-        bounds.fold((0.0, 0.0), |all, one| (all.0.max(one.0), all.1.max(one.1)))
+        let mut fewest = 0.0_f64;
+        let mut most = 0.0_f64;
+        for (demand, holds) in self.demand.iter().zip(holds) {
+            let Some(holds) = holds else { continue };
+            fewest = fewest.max(demand.mean / fastest / holds);
+            most = most.max((demand.peak / slowest + demand.largest) / holds);
+        }
+        (fewest, most)
     }
 
     /// Gives a line that sums it up.
@@ -199,14 +251,16 @@ impl Stream {
             if self.is_assumed { ", assumed" } else { "" }
         );
         text.table(&format!("jobs.{name}"), &found);
-        self.remarks.iter().for_each(|remark| text.comment(remark));
-        text.set("trace", text::trace(&self.source, folder), "");
-        match self.gpu.as_ref().zip(self.recorded_on) {
-            Some((gpu, Some(advice))) => text.guess("recorded_on", &*gpu.name, advice),
-            Some((gpu, None)) => text.set("recorded_on", &*gpu.name, ""),
-            None => {}
+        for remark in &self.remarks {
+            text.comment(remark);
         }
-        let wait = nice(self.recorded_wait.map_or(USUAL_WAIT, |wait| wait.max(SHORTEST_WAIT))).1;
+        text.set("trace", text::trace(&self.source, folder), "");
+        match (&self.gpu, self.recorded_on) {
+            (Some(gpu), RecordedOn::Guessed { advice }) => text.guess("recorded_on", &*gpu.name, advice),
+            (Some(gpu), RecordedOn::Stated) => text.set("recorded_on", &*gpu.name, ""),
+            (None, _) | (_, RecordedOn::Logged) => {}
+        }
+        let (_, wait) = round_up(self.recorded_wait.map_or(USUAL_WAIT, |wait| wait.max(SHORTEST_WAIT)));
         let advice = self.recorded_wait.map_or("put in what you promise".to_owned(), |wait| {
             format!("95% of the logged jobs started within {wait}")
         });

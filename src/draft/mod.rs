@@ -14,7 +14,7 @@ use jiff::tz::TimeZone;
 
 use self::jobs::Stream;
 use self::services::Service;
-use self::text::{Text, nice};
+use self::text::{Text, round_up};
 use crate::catalog::{Catalog, Gpu};
 use crate::diagnostic::{Error, Result};
 use crate::profile::inputs::{Inputs, Source, Workload};
@@ -59,30 +59,18 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     }
     refuse_pieces(inputs)?;
     let stated_gpu = options.gpu.map(|name| options.catalog.gpu(name)).transpose()?;
-    let (mut services, mut streams, mut notes) = (Vec::new(), Vec::new(), Vec::new());
-    let metrics = inputs.telemetry.as_ref().map(|(sources, _)| &sources[..]).unwrap_or_default();
+    let mut services = Vec::new();
+    let mut streams = Vec::new();
+
     for (source, workload) in &inputs.workloads {
         match workload {
             Workload::Requests(loaded) => services.extend(Service::all(source, loaded, options)?),
             Workload::Jobs(loaded) => {
-                streams.push(Stream::of(source, loaded, stated_gpu, gpu_on_site(inputs, options), options))
+                streams.push(Stream::from_log(source, loaded, stated_gpu, gpu_on_site(inputs, options), options))
             }
         }
     }
-    let shows_gpus = inputs.telemetry.as_ref().is_some_and(|(_, telemetry)| telemetry.shows_work());
-    match metrics {
-        [] => {}
-        [source] if shows_gpus && streams.iter().any(Stream::is_recorded) => {
-            streams
-                .iter_mut()
-                .filter(|stream| stream.is_recorded())
-                .for_each(|stream| stream.set_telemetry(source, options.folder));
-        }
-        [_] => notes.push(
-            "The telemetry is not in the study: it describes only logged jobs, on GPUs that were in use.".to_owned(),
-        ),
-        _ => notes.push("The telemetry is not in the study: name its files with one pattern, in quotes.".to_owned()),
-    }
+    let notes = Vec::from_iter(attach_telemetry(inputs, &mut streams, options).map(str::to_owned));
     let mut text = Text::default();
     text.comment("Drafted by `gpuplan init`. Check each GUESS, then run `gpuplan size` on this file.");
     text.set("version", 1, "");
@@ -90,7 +78,8 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
         text.set("timezone", zone, "");
     }
     write_clock(&services, &streams, &mut text);
-    let (mut names, mut found) = (IndexSet::new(), Vec::new());
+    let mut names = IndexSet::new();
+    let mut found = Vec::new();
     for service in &services {
         found.push(service.write(&text::unique(&service.name, &mut names), options.folder, &mut text));
     }
@@ -102,22 +91,43 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     Ok(Draft { guesses: text.guesses, text: text.written, found, notes })
 }
 
+/// Gives a note for the user if there is telemetry that the study cannot use.
+fn attach_telemetry(inputs: &Inputs, streams: &mut [Stream], options: &Options) -> Option<&'static str> {
+    let (sources, telemetry) = inputs.telemetry.as_ref()?;
+    let [source] = &sources[..] else {
+        return Some("The telemetry is not in the study: name its files with one pattern, in quotes.");
+    };
+    if !telemetry.shows_work() || !streams.iter().any(Stream::is_recorded) {
+        return Some("The telemetry is not in the study: it describes only logged jobs, on GPUs that were in use.");
+    }
+    for stream in streams.iter_mut().filter(|stream| stream.is_recorded()) {
+        stream.set_telemetry(source, options.folder);
+    }
+    None
+}
+
 /// A shell spells out an unquoted pattern, and replaying a log's days side by side would multiply its load.
 fn refuse_pieces(inputs: &Inputs) -> Result<()> {
     let pattern = |path: &str| {
         let marked: Vec<char> = path.chars().map(|c| if c.is_ascii_digit() { '*' } else { c }).collect();
         marked.chunk_by(|a, b| (*a, *b) == ('*', '*')).map(|run| run[0]).collect::<String>()
     };
-    let mut dated: Vec<_> = inputs
-        .workloads
-        .iter()
-        .filter_map(|(source, it)| Some((pattern(&source.path), it.dates()?, &source.path)))
-        .collect();
+    let mut dated = Vec::new();
+    for (source, workload) in &inputs.workloads {
+        if let Some(dates) = workload.dates() {
+            dated.push((pattern(&source.path), dates, &source.path));
+        }
+    }
     dated.sort();
-    dated.windows(2).find(|pair| pair[0].0 == pair[1].0 && pair[0].1.1 <= pair[1].1.0).map_or(Ok(()), |pair| {
-        let cause = format!("{} and {} look like pieces of one log", pair[0].2, pair[1].2);
-        Err(Error::new(cause).help(format!("name them with one pattern in quotes, such as '{}'", pair[0].0)))
-    })
+    for (earlier, later) in dated.iter().zip(dated.iter().skip(1)) {
+        let (pattern, (_, end), path) = earlier;
+        let (later_pattern, (later_start, _), later_path) = later;
+        if pattern == later_pattern && end <= later_start {
+            let cause = format!("{path} and {later_path} look like pieces of one log");
+            return Err(Error::new(cause).help(format!("name them with one pattern in quotes, such as '{pattern}'")));
+        }
+    }
+    Ok(())
 }
 
 /// The commonest known GPU of the node lists, or else of the telemetry.
@@ -150,14 +160,11 @@ fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
         horizon = affordable;
     }
     if let Some(thin) = thin {
-        return text.set(
-            "warmup",
-            format!("{}d", thin.hours() / 24.0),
-            "the log's thin start: simulated, but not scored",
-        );
+        text.set("warmup", format!("{}d", thin.hours() / 24.0), "the log's thin start: simulated, but not scored");
+        return;
     }
     let settling = streams.iter().map(|stream| stream.long_duration).max().unwrap_or(Time::MINUTE);
-    let (warmup, words) = nice(settling.min(horizon.scaled(0.05)));
+    let (warmup, words) = round_up(settling.min(horizon.scaled(0.05)));
     // It must leave most of every workload to be scored.
     if warmup <= horizon.scaled(0.15)
         && streams.iter().all(|stream| stream.median_submit > warmup || stream.span < horizon.scaled(0.5))
@@ -174,7 +181,8 @@ fn write_demand(inputs: &Inputs, options: &Options, text: &mut Text) {
     text.table("demand", "");
     text.set("headroom", HEADROOM, "the SLAs must also hold at 1.25 times the load");
     if let Some(growth) = options.growth {
-        return text.set("growth", growth, "a year, to the end of the years that are costed");
+        text.set("growth", growth, "a year, to the end of the years that are costed");
+        return;
     }
     let trends = inputs
         .workloads

@@ -6,12 +6,12 @@ use std::sync::Arc;
 use indexmap::{IndexMap, IndexSet};
 use toml::Value;
 
-use super::text::{self, Text, inline, nice};
+use super::text::{self, Text, inline, round_up};
 use super::{Options, name_of, window};
 use crate::catalog::{Catalog, NodeType};
 use crate::diagnostic::{Error, Result};
 use crate::profile::Spread;
-use crate::profile::effort::{Replica, model_in_log};
+use crate::profile::gpu_time::{Replica, model_in_log};
 use crate::profile::inputs::Source;
 use crate::trace::{Loaded, RequestTrace, Stretch};
 use crate::units::{Time, grouped};
@@ -29,14 +29,35 @@ pub(super) struct Service {
     source: Source,
     is_assumed: bool,
     model: String,
-    /// What the log calls the model, if that had to be guessed.
-    guessed_for: Option<String>,
+    model_source: ModelSource,
     /// Of prompts and outputs.
     tokens: Option<(Spread, Spread)>,
     /// Requests a second in the busiest minute.
     peak_rate: f64,
     sla: Value,
     sla_is_recorded: bool,
+}
+
+enum ModelSource {
+    /// The log or the user names a built-in model.
+    Known,
+    /// Nothing names one, so it is a guess.
+    Unnamed,
+    /// The log has this name, which is not built in, so it is a guess.
+    NotBuiltIn(String),
+}
+
+/// `times` rise.
+fn busiest_minute(times: impl Iterator<Item = Time>) -> u64 {
+    let mut current = 0;
+    let mut count = 0;
+    let mut busiest = 0;
+    for minute in times.map(|time| time.nanos() / Time::MINUTE.nanos()) {
+        count = if minute == current { count + 1 } else { 1 };
+        current = minute;
+        busiest = busiest.max(count);
+    }
+    busiest
 }
 
 /// The minutes of each hour that keep a simulation to a few seconds.
@@ -59,12 +80,15 @@ impl Service {
     }
 
     pub fn all(source: &Source, loaded: &Loaded<RequestTrace>, options: &Options) -> Result<Vec<Self>> {
-        let (trace, mut source) = (&loaded.trace, source.clone());
+        let trace = &loaded.trace;
+        let mut source = source.clone();
         let kept = window::dense_part(trace.requests.iter().map(|request| request.time), &source);
         window::set(&kept, trace.start, options.timezone, &mut source);
         let rows = || (0..trace.requests.len()).filter(|at| kept.contains(&trace.requests[*at].time));
         let mut counts: IndexMap<Option<&str>, usize> = IndexMap::new();
-        rows().for_each(|at| *counts.entry(trace.recorded.model(at)).or_default() += 1);
+        for at in rows() {
+            *counts.entry(trace.recorded.model(at)).or_default() += 1;
+        }
         counts.sort_by(|_, a, _, b| b.cmp(a));
         // `where` matches without regard to case, so spellings that differ only so are one model.
         let mut groups: IndexMap<String, IndexSet<Option<&str>>> = IndexMap::new();
@@ -74,26 +98,21 @@ impl Service {
             groups.entry(if has_own { key } else { String::new() }).or_default().insert(*model);
         }
         let service = |(key, models): (&String, &IndexSet<Option<&str>>)| {
-            let (mut source, logged) = (source.clone(), models[0].filter(|_| !key.is_empty()));
+            let mut source = source.clone();
+            let logged = models[0].filter(|_| !key.is_empty());
             let mut name = name_of(&source);
             if groups.len() > 1 {
                 let names: Vec<&str> = models.iter().map(|model| model.unwrap_or("")).collect();
                 source.set("where.model", if let [one] = names[..] { one.into() } else { names.into() });
                 name = logged.map_or("other", |model| model.rsplit('/').next().unwrap_or(model)).to_owned();
             }
-            Self::of(
-                name,
-                source,
-                loaded,
-                logged,
-                rows().filter(|at| models.contains(&trace.recorded.model(*at))),
-                options,
-            )
+            let own_rows = rows().filter(|at| models.contains(&trace.recorded.model(*at)));
+            Self::from_rows(name, source, loaded, logged, own_rows, options)
         };
         groups.iter().map(service).collect()
     }
 
-    fn of(
+    fn from_rows(
         name: String,
         source: Source,
         loaded: &Loaded<RequestTrace>,
@@ -101,11 +120,12 @@ impl Service {
         rows: impl Iterator<Item = usize> + Clone,
         options: &Options,
     ) -> Result<Self> {
-        let (trace, catalog) = (&loaded.trace, options.catalog);
+        let trace = &loaded.trace;
+        let catalog = options.catalog;
         let requests = || rows.clone().map(|at| trace.requests[at]);
-        let input = Spread::of(requests().map(|request| request.input_tokens.into()));
-        let tokens =
-            input.zip(Spread::of(requests().map(|request| request.output_tokens.into()))).filter(|_| trace.has_tokens);
+        let input = Spread::from_values(requests().map(|request| request.input_tokens.into()));
+        let output = Spread::from_values(requests().map(|request| request.output_tokens.into()));
+        let tokens = input.zip(output).filter(|_| trace.has_tokens);
         let known = logged.and_then(|name| model_in_log(catalog, name)).or(options.model);
         if let Some(model) = known.filter(|model| tokens.is_none() && catalog.model(model).is_ok()) {
             let help = format!("assume some with --set {}:preset=chat, or map them with `columns`", source.path);
@@ -113,11 +133,7 @@ impl Service {
                 Error::new(format!("`{model}` is a language model, but the log has no token counts")).help(help)
             );
         }
-        let (mut minute, mut in_minute, mut busiest) = (0, 0_u64, 0);
-        for now in requests().map(|request| request.time.nanos() / Time::MINUTE.nanos()) {
-            (minute, in_minute) = (now, if now == minute { in_minute + 1 } else { 1 });
-            busiest = busiest.max(in_minute);
-        }
+        let busiest = busiest_minute(requests().map(|request| request.time));
         let span = requests().last().zip(requests().next()).map_or(Time::ZERO, |(last, first)| last.time - first.time);
         let count = rows.clone().count();
         let mut service = Self {
@@ -128,14 +144,18 @@ impl Service {
             source,
             is_assumed: loaded.is_assumed,
             model: known.unwrap_or(if tokens.is_some() { USUAL_LLM } else { USUAL_OTHER }).to_owned(),
-            guessed_for: known.is_none().then(|| logged.unwrap_or("").to_owned()),
+            model_source: match (known, logged) {
+                (Some(_), _) => ModelSource::Known,
+                (None, None) => ModelSource::Unnamed,
+                (None, Some(logged)) => ModelSource::NotBuiltIn(logged.to_owned()),
+            },
             tokens,
             peak_rate: busiest as f64 / span.clamp(Time::SECOND, Time::MINUTE).secs(),
             sla: Value::Array(Vec::new()),
             sla_is_recorded: false,
         };
         let recorded = |time: &dyn Fn(usize) -> Option<Time>| {
-            Spread::of(rows.clone().filter_map(time).map(Time::secs)).map(|it| it.p99)
+            Spread::from_values(rows.clone().filter_map(time).map(Time::secs)).map(|spread| spread.p99)
         };
         let loosest = service.propose_sla(
             recorded(&|at| trace.recorded.ttft(at)),
@@ -152,17 +172,19 @@ impl Service {
         let node = Arc::new(NodeType::holding(catalog.gpu("h100-sxm")?, 8)?);
         let long_prompt = self.tokens.map_or(0.0, |(input, _)| input.p99);
         let (first, each) = self.replica(catalog, &node).map_or((0.0, 0.0), |replica| replica.unloaded(long_prompt));
-        let limit = |seconds: f64| Value::from(nice(Time::from_secs_f64(seconds)).1);
+        let limit = |seconds: f64| Value::from(round_up(Time::from_secs_f64(seconds)).1);
         let is_llm = catalog.model(&self.model).is_ok();
         let (recorded, usual) = if is_llm { (ttft, 2.0) } else { (latency, 0.2) };
         let recorded = recorded.filter(|seconds| *seconds > 2.0 * first);
-        let (loosest, first) = nice(Time::from_secs_f64(recorded.unwrap_or(f64::max(usual, 4.0 * first))));
+        let (loosest, first) = round_up(Time::from_secs_f64(recorded.unwrap_or(f64::max(usual, 4.0 * first))));
         let first = Value::from(first);
-        let objective = match is_llm {
-            true => inline([("ttft", first), ("tpot", limit(f64::max(0.05, 4.0 * each))), ("share", 0.99.into())]),
-            false => inline([("latency", first), ("share", 0.99.into())]),
+        let objective = if is_llm {
+            inline([("ttft", first), ("tpot", limit(f64::max(0.05, 4.0 * each))), ("share", 0.99.into())])
+        } else {
+            inline([("latency", first), ("share", 0.99.into())])
         };
-        (self.sla, self.sla_is_recorded) = (vec![objective].into(), recorded.is_some());
+        self.sla = vec![objective].into();
+        self.sla_is_recorded = recorded.is_some();
         Ok(loosest)
     }
 
@@ -178,11 +200,14 @@ impl Service {
 
     /// Loose bounds on the GPUs that it needs, if it fits on such a node at all.
     pub fn gpus_on(&self, catalog: &Catalog, node: &Arc<NodeType>) -> Option<(f64, f64)> {
-        let (replica, (input, output)) = (self.replica(catalog, node)?, self.mean_tokens());
-        let (seconds, mean_rate) =
-            (replica.seconds(input, output), self.count as f64 / self.span.max(Time::MINUTE).secs());
+        let replica = self.replica(catalog, node)?;
+        let (input, output) = self.mean_tokens();
+        let seconds = replica.seconds(input, output);
+        let mean_rate = self.count as f64 / self.span.max(Time::MINUTE).secs();
+        let fewest_replicas = (seconds * mean_rate / 3.0).max(0.5);
+        let most_replicas = (seconds * self.peak_rate * 3.0).ceil().max(1.0);
         let gpus = f64::from(replica.gpus);
-        Some(((seconds * mean_rate / 3.0).max(0.5) * gpus, (seconds * self.peak_rate * 3.0).ceil().max(1.0) * gpus))
+        Some((fewest_replicas * gpus, most_replicas * gpus))
     }
 
     /// Gives a line that sums it up.
@@ -201,10 +226,10 @@ impl Service {
         if self.span < Time::HOUR * 12 && self.span > Time::ZERO && !self.is_assumed {
             text.comment("So short a log misses the day's peak; shape = \"office\" in its trace gives it a week.");
         }
-        match self.guessed_for.as_deref() {
-            None => text.set("model", &*self.model, ""),
-            Some("") => text.guess("model", &*self.model, "`gpuplan catalog models` lists others"),
-            Some(logged) => {
+        match &self.model_source {
+            ModelSource::Known => text.set("model", &*self.model, ""),
+            ModelSource::Unnamed => text.guess("model", &*self.model, "`gpuplan catalog models` lists others"),
+            ModelSource::NotBuiltIn(logged) => {
                 text.guess("model", &*self.model, &format!("`{logged}` is not built in; see `gpuplan catalog models`"))
             }
         }

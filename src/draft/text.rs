@@ -60,15 +60,14 @@ pub(super) fn trace(source: &Source, folder: &Path) -> Value {
 /// A bare key made from `words` that is not `taken` yet.
 pub(super) fn unique(words: &str, taken: &mut IndexSet<String>) -> String {
     let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6);
-    let stem = Some(words.collect::<Vec<_>>().join("-").to_lowercase())
-        .filter(|stem| !stem.is_empty())
-        .unwrap_or("work".to_owned());
-    let name = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
-    name.into_iter().find(|name| taken.insert(name.clone())).unwrap_or(stem)
+    let stem = words.collect::<Vec<_>>().join("-").to_lowercase();
+    let stem = if stem.is_empty() { "work".to_owned() } else { stem };
+    let mut names = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
+    names.find(|name| taken.insert(name.clone())).unwrap_or(stem)
 }
 
 /// The shortest round time that is at least `time`, and how to write it.
-pub(super) fn nice(time: Time) -> (Time, String) {
+pub(super) fn round_up(time: Time) -> (Time, String) {
     let ladders: [(Time, &str, &[u64]); 4] = [
         (Time::MILLISECOND, "ms", &[10, 20, 50, 75, 100, 200, 500]),
         (Time::SECOND, "s", &[1, 2, 3, 5, 10, 20, 30]),

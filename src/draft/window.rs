@@ -28,21 +28,36 @@ pub(super) fn dense_part(times: impl Iterator<Item = Time>, source: &Source) -> 
     }
     // The usual pace is that of the days which hold the middle four fifths of the arrivals.
     let day_of = |share: f64| running_sums(days.iter()).position(|sum| sum >= share * total as f64).unwrap_or(0);
-    let (first, last) = (day_of(0.1), day_of(0.9));
+    let first = day_of(0.1);
+    let last = day_of(0.9);
     let pace = days[first..=last].iter().sum::<usize>() as f64 / (last + 1 - first) as f64;
-    // A lone busy day among thin ones does not end an edge, and a quiet weekend is too short to be one.
-    let edge = |days: Vec<&usize>| {
-        let sums = running_sums(days.iter().copied()).zip(&days).zip(1_usize..);
-        let thin = sums.filter(|((sum, count), length)| (***count as f64).max(sum / *length as f64) < THIN * pace);
-        thin.map(|(_, length)| length).last().filter(|length| *length >= 3).unwrap_or(0)
-    };
-    let (head, tail) = (edge(days[..first].iter().collect()), edge(days[last + 1..].iter().rev().collect()));
-    Time::DAY * head as u64..if tail > 0 { Time::DAY * (days.len() - tail) as u64 } else { whole.end }
+    let head = thin_edge(days[..first].iter(), pace);
+    let tail = thin_edge(days[last + 1..].iter().rev(), pace);
+    let end = if tail > 0 { Time::DAY * (days.len() - tail) as u64 } else { whole.end };
+    Time::DAY * head as u64..end
+}
+
+/// How many days are thin, given their arrivals from the log's end inwards.
+fn thin_edge<'a>(days: impl Iterator<Item = &'a usize>, pace: f64) -> usize {
+    let mut sum = 0.0;
+    let mut edge = 0;
+    for (&count, length) in days.zip(1_usize..) {
+        sum += count as f64;
+        // A lone busy day among thin ones does not end an edge.
+        if (count as f64).max(sum / length as f64) < THIN * pace {
+            edge = length;
+        }
+    }
+    // A quiet weekend is too short to be one.
+    if edge >= 3 { edge } else { 0 }
 }
 
 /// Sets `from` and `to`. `start` is the date of the log's first arrival.
 pub(super) fn set(kept: &Range<Time>, start: Option<jiff::Timestamp>, timezone: &TimeZone, source: &mut Source) {
-    let timezone = source.spec().and_then(|spec| spec.conventions(timezone)).map_or(timezone.clone(), |it| it.timezone);
+    let timezone = source
+        .spec()
+        .and_then(|spec| spec.conventions(timezone))
+        .map_or(timezone.clone(), |conventions| conventions.timezone);
     for (key, time) in [("from", kept.start), ("to", kept.end)] {
         if time != Time::ZERO && time != Time::NEVER {
             let date = start.map(|start| timezone.to_datetime(Moment::of(start).after(time).timestamp()));

@@ -4,7 +4,7 @@ use std::sync::Arc;
 
 use super::results::ReplicaPrice;
 use crate::catalog::{Gpu, NodeType};
-use crate::perf::{Device, Part};
+use crate::perf::{Device, DevicePart};
 use crate::units::Money;
 
 const TENSOR_PARALLEL_SIZES: [u32; 4] = [1, 2, 4, 8];
@@ -19,10 +19,10 @@ pub(crate) type NodePrice<'a> = &'a dyn Fn(&NodeType) -> Option<Money>;
 
 impl Offer {
     pub fn cpus(node: &Arc<NodeType>, node_price: NodePrice) -> Self {
-        Self::on(node, Part::Cpu, 1, node_price)
+        Self::on(node, DevicePart::Cpu, 1, node_price)
     }
 
-    fn on(node: &Arc<NodeType>, part: Part, replicas: u32, node_price: NodePrice) -> Self {
+    fn on(node: &Arc<NodeType>, part: DevicePart, replicas: u32, node_price: NodePrice) -> Self {
         let price = node_price(node).map(|hourly| ReplicaPrice {
             node: node.name.clone(),
             replicas_per_node: replicas,
@@ -36,20 +36,21 @@ impl Offer {
     pub fn parts_of(gpu: &Arc<Gpu>, nodes: &[&Arc<NodeType>], node_price: NodePrice) -> Vec<Self> {
         let slices = gpu.mig.iter().flat_map(|mig| {
             let smaller = (0..).zip(&mig.profiles).filter(|(_, profile)| profile.compute < mig.compute_slices);
-            smaller.map(|(id, _)| (Part::Slice(id), mig.most(id), 1))
+            smaller.map(|(id, _)| (DevicePart::Slice(id), mig.most(id), 1))
         });
-        let parts = slices.chain(TENSOR_PARALLEL_SIZES.map(|gpus| (Part::Whole(gpus), 1, gpus)));
-        let offer = |(part, replicas, for_gpus): (Part, u32, u32)| {
+        let parts = slices.chain(TENSOR_PARALLEL_SIZES.map(|gpus| (DevicePart::Whole(gpus), 1, gpus)));
+        let offer = |(part, replicas, for_gpus): (DevicePart, u32, u32)| {
             let holds_it = |node: &&&Arc<NodeType>| {
                 node.gpu.as_ref().is_some_and(|held| held.name == gpu.name) && node.gpus >= for_gpus
             };
             let offers = nodes.iter().filter(holds_it);
             let offers = offers.map(|node| Self::on(node, part, node.gpus / for_gpus * replicas, node_price));
             let priced = offers.filter_map(|offer| Some((offer.price.as_ref()?.per_replica_hour, offer)));
-            priced.min_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, offer)| offer).or_else(|| {
-                let node = Arc::new(NodeType::holding(gpu, for_gpus).ok()?);
-                Some(Self { device: Device { node, part }, price: None })
-            })
+            if let Some((_, cheapest)) = priced.min_by(|(a, _), (b, _)| a.total_cmp(b)) {
+                return Some(cheapest);
+            }
+            let node = Arc::new(NodeType::holding(gpu, for_gpus).ok()?);
+            Some(Self { device: Device { node, part }, price: None })
         };
         parts.filter_map(offer).collect()
     }

@@ -9,16 +9,19 @@ use rayon::prelude::*;
 
 pub(crate) use hardware::Offer;
 pub(crate) use results::{CurvePoint, KneeOption, KneeResults, KneeSla, Percentiles};
-use results::{Knee, LengthSummary};
+use results::{Knee, LengthSummary, ReplicaPrice};
 pub(crate) use sizes::Sizes;
 
 use crate::diagnostic::{Error, Result};
 use crate::load_test::Planned;
-use crate::perf::{Engine, Library, Part, ReplicaCost, Source, Speed, Unservable, replica_speed};
+use crate::perf::{DevicePart, Engine, Library, ReplicaCost, Source, Speed, Unservable, replica_speed};
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};
 
-pub(crate) struct Question {
+pub(crate) use KneeSpec as Question; // TEMPORARY ALIAS
+
+/// The model, the requests and the SLA that every kind of hardware is tested with.
+pub(crate) struct KneeSpec {
     pub engine: Engine,
     pub sizes: Sizes,
     pub objective: RequestObjective,
@@ -30,30 +33,32 @@ pub(crate) struct Question {
 
 /// `progress` is called as each offer is done with.
 pub(crate) fn knee(
-    question: &Question,
+    spec: &KneeSpec,
     offers: &[Offer],
     library: &Library,
     progress: &(dyn Fn() + Sync),
 ) -> Result<KneeResults> {
-    let speed = |offer: &Offer| match replica_speed(&library.catalog, &library.timings, &question.engine, &offer.device)
-    {
-        Ok(speed) => question.check_suits(&speed.cost).map(|()| Ok(speed)),
-        Err(Unservable::DoesNotFit(error)) => Ok(Err(error.cause().to_owned())),
-        Err(Unservable::BadInput(error)) => Err(error),
+    let speed = |offer: &Offer| {
+        let speed = replica_speed(&library.catalog, &library.timings, &spec.engine, &offer.device);
+        match speed {
+            Ok(speed) => spec.check_suits(&speed.cost).map(|()| Ok(speed)),
+            Err(Unservable::DoesNotFit(error)) => Ok(Err(error.cause().to_owned())),
+            Err(Unservable::BadInput(error)) => Err(error),
+        }
     };
     let speeds: Vec<Result<Speed, String>> = offers.iter().map(speed).collect::<Result<_>>()?;
-    let (planned, lengths) = (search::requests(question), question.sizes.summary());
+    let planned = search::requests(spec);
+    let lengths = spec.sizes.summary();
     let test = |(offer, speed)| {
-        let option = test_offer(question, offer, speed, &planned, lengths.as_ref());
+        let option = test_offer(spec, offer, speed, &planned, lengths.as_ref());
         progress();
         option
     };
     let mut options: Vec<KneeOption> = offers.par_iter().zip(speeds).with_max_len(1).map(test).collect();
     options.sort_by(|a, b| a.rank().partial_cmp(&b.rank()).unwrap_or(std::cmp::Ordering::Equal));
 
-    let Question { engine, objective, limits, .. } = question;
-    let [ttft_ms, tpot_ms, latency_ms] =
-        [objective.ttft, objective.tpot, objective.latency].map(|it| it.map(Time::millis));
+    let KneeSpec { engine, objective, limits, .. } = spec;
+
     Ok(KneeResults {
         version: 1,
         model: engine.model.clone(),
@@ -63,17 +68,17 @@ pub(crate) fn knee(
         lengths,
         sla: KneeSla {
             description: objective.describe(),
-            ttft_ms,
-            tpot_ms,
-            latency_ms,
+            ttft_ms: objective.ttft.map(Time::millis),
+            tpot_ms: objective.tpot.map(Time::millis),
+            latency_ms: objective.latency.map(Time::millis),
             share: objective.target().share,
         },
-        supply: question.supply,
+        supply: spec.supply,
         max_sequences: limits.max_sequences,
         max_batch_tokens: limits.max_batch_tokens,
-        seed: question.seed,
+        seed: spec.seed,
         cheapest: options.first().filter(|option| option.cost().is_some()).map(|option| option.name.clone()),
-        notes: doubt(&options).into_iter().chain([ASSUMED_LOAD.to_owned()]).collect(),
+        notes: close_call_warning(&options).into_iter().chain([ASSUMED_LOAD.to_owned()]).collect(),
         options,
     })
 }
@@ -81,9 +86,10 @@ pub(crate) fn knee(
 const ASSUMED_LOAD: &str = "Costs are for nodes full of replicas that run at the knee all day, under steady Poisson \
                             arrivals. Real traffic has peaks and lulls: `gpuplan size` allows for them.";
 
-impl Question {
+impl KneeSpec {
     fn check_suits(&self, cost: &ReplicaCost) -> Result<()> {
-        let (model, has_tokens) = (&self.engine.model, !matches!(self.sizes, Sizes::Uncounted));
+        let model = &self.engine.model;
+        let has_tokens = !matches!(self.sizes, Sizes::Uncounted);
         match cost {
             ReplicaCost::Llm(_) if !has_tokens => {
                 Err(Error::new(format!("the speed of {model} depends on token counts"))
@@ -99,7 +105,7 @@ impl Question {
 }
 
 fn test_offer(
-    question: &Question,
+    spec: &KneeSpec,
     Offer { device, price }: &Offer,
     speed: Result<Speed, String>,
     planned: &[Planned],
@@ -109,7 +115,7 @@ fn test_offer(
     let untested = KneeOption {
         name: device.to_string(),
         gpu: gpu.map(|gpu| gpu.name.clone()),
-        gpus: if device.part == Part::Cpu { 0 } else { device.part.gpus() },
+        gpus: if device.part == DevicePart::Cpu { 0 } else { device.part.gpus() },
         slice: gpu.and_then(|gpu| device.part.profile(gpu)).map(|profile| profile.name.clone()),
         price: price.clone(),
         fits: false,
@@ -123,7 +129,7 @@ fn test_offer(
         Ok(speed) => speed,
         Err(why) => return KneeOption { caveat: Some(why), ..untested },
     };
-    let Some(search) = search::search(question, &cost, planned) else {
+    let Some(search) = search::search(spec, &cost, planned) else {
         return KneeOption { caveat: Some("the requests are larger than its KV cache".to_owned()), ..untested };
     };
     let beyond = provenance.range.zip(search.knee.as_ref()).and_then(|(tested, found)| tested.exceeded_by(found.work));
@@ -132,17 +138,7 @@ fn test_offer(
             .then(|| format!("{}% of requests are larger than its KV cache", rounded(search.rejected * 100.0, 2))),
         beyond.map(|beyond| format!("extrapolated to {beyond}")),
     ];
-    let knee = search.knee.map(|found| {
-        let per_request = price.as_ref().map(|price| price.per_replica_hour * (found.rate * Time::HOUR.secs()).recip());
-        let per_million = |tokens: fn(&LengthSummary) -> f64| Some(per_request? * (1e6 / tokens(lengths?)));
-        Knee {
-            rate: found.rate,
-            limited_by: found.limited_by,
-            cost_per_thousand_requests: per_request.map(|cost| cost * 1e3),
-            cost_per_million_tokens: per_million(|it| it.mean_input_tokens + it.mean_output_tokens),
-            cost_per_million_output_tokens: per_million(|it| it.mean_output_tokens),
-        }
-    });
+    let knee = search.knee.map(|found| priced_knee(&found, price.as_ref(), lengths));
     KneeOption {
         fits: true,
         caveat: caveats.into_iter().flatten().reduce(|first, second| format!("{first}; {second}")),
@@ -151,6 +147,18 @@ fn test_offer(
         knee,
         curve: search.curve,
         ..untested
+    }
+}
+
+fn priced_knee(found: &search::Found, price: Option<&ReplicaPrice>, lengths: Option<&LengthSummary>) -> Knee {
+    let per_request = price.map(|price| price.per_replica_hour * (found.rate * Time::HOUR.secs()).recip());
+    let per_million = |tokens: fn(&LengthSummary) -> f64| Some(per_request? * (1e6 / tokens(lengths?)));
+    Knee {
+        rate: found.rate,
+        limited_by: found.limited_by,
+        cost_per_thousand_requests: per_request.map(|cost| cost * 1e3),
+        cost_per_million_tokens: per_million(|lengths| lengths.mean_input_tokens + lengths.mean_output_tokens),
+        cost_per_million_output_tokens: per_million(|lengths| lengths.mean_output_tokens),
     }
 }
 
@@ -170,9 +178,10 @@ impl KneeOption {
 }
 
 /// Says so where the speed model's error could change the winner.
-fn doubt(ranked: &[KneeOption]) -> Option<String> {
+fn close_call_warning(ranked: &[KneeOption]) -> Option<String> {
     let (first, others) = ranked.split_first()?;
-    let (least, provenance) = (first.cost()?, first.provenance.as_ref()?);
+    let least = first.cost()?;
+    let provenance = first.provenance.as_ref()?;
     let close = others.first().zip(provenance.expected_error).and_then(|(second, error)| {
         let lead = second.cost()? / least - 1.0;
         let percent = rounded(lead * 100.0, 0);

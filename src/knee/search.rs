@@ -1,7 +1,7 @@
 //! Raises the load on one replica until the SLA breaks.
 
 use super::results::{CurvePoint, Limit, Percentiles};
-use super::{Question, Sizes};
+use super::{KneeSpec, Sizes};
 use crate::load_test::{self, Arrivals, Load, Planned, Served, mean, percentile};
 use crate::perf::{ReplicaCost, TestedRange};
 use crate::units::{FineTime, Time};
@@ -40,16 +40,16 @@ struct Trial {
 }
 
 /// The requests that every option gets.
-pub(super) fn requests(question: &Question) -> Vec<Planned> {
-    let by_share = MISSES_ALLOWED / (1.0 - question.objective.target().share.get());
-    let by_batch = TURNOVERS * f64::from(question.limits.max_sequences);
+pub(super) fn requests(spec: &KneeSpec) -> Vec<Planned> {
+    let by_share = MISSES_ALLOWED / (1.0 - spec.objective.target().share.get());
+    let by_batch = TURNOVERS * f64::from(spec.limits.max_sequences);
     let count = by_share.max(by_batch).clamp(FEWEST_REQUESTS, MOST_REQUESTS).round() as usize;
-    load_test::plan(count, Arrivals::Poisson, question.seed, |first, second| question.sizes.at(first, second))
+    load_test::plan(count, Arrivals::Poisson, spec.seed, |first, second| spec.sizes.at(first, second))
 }
 
 /// `None` if the replica can hold too few of the requests to be measured.
-pub(super) fn search(question: &Question, cost: &ReplicaCost, planned: &[Planned]) -> Option<Search> {
-    let test = Test { question, cost, planned };
+pub(super) fn search(spec: &KneeSpec, cost: &ReplicaCost, planned: &[Planned]) -> Option<Search> {
+    let test = Test { spec, cost, planned };
     let (capacity, served) = test.capacity()?;
     let mut trials: Vec<Trial> = LOADS.iter().map(|load| test.at(capacity * load)).collect();
     // The first break counts: a higher rate that happens to pass is luck.
@@ -61,8 +61,8 @@ pub(super) fn search(question: &Question, cost: &ReplicaCost, planned: &[Planned
         broken += usize::from(is_met);
     }
     let knee = trials[..broken].last().map(|kept| {
-        let (input_tokens, output_tokens) = question.sizes.typical_longest();
-        let sequences = (kept.in_flight.ceil() as u32).min(question.limits.max_sequences);
+        let (input_tokens, output_tokens) = spec.sizes.typical_longest();
+        let sequences = (kept.in_flight.ceil() as u32).min(spec.limits.max_sequences);
         Found {
             rate: kept.point.rate,
             limited_by: trials.get(broken).map_or(Limit::Capacity, |trial| trial.most_missed),
@@ -74,7 +74,7 @@ pub(super) fn search(question: &Question, cost: &ReplicaCost, planned: &[Planned
 }
 
 struct Test<'a> {
-    question: &'a Question,
+    spec: &'a KneeSpec,
     cost: &'a ReplicaCost,
     planned: &'a [Planned],
 }
@@ -82,7 +82,7 @@ struct Test<'a> {
 impl Test<'_> {
     /// Requests a second with all of them waiting from the start, and how many were served.
     fn capacity(&self) -> Option<(f64, usize)> {
-        let served = load_test::run(self.cost, self.question.limits, self.planned, Load::default());
+        let served = load_test::run(self.cost, self.spec.limits, self.planned, Load::default());
         // The engine drains at the end, so the count stops early, at the last of a batch.
         let counted = served.get(served.len() * 9 / 10)?.end;
         let done = served.iter().filter(|request| request.end <= counted).count();
@@ -91,9 +91,9 @@ impl Test<'_> {
     }
 
     fn at(&self, rate: f64) -> Trial {
-        let objective = &self.question.objective;
+        let objective = &self.spec.objective;
         let mut served =
-            load_test::run(self.cost, self.question.limits, self.planned, Load { clients: None, rate: Some(rate) });
+            load_test::run(self.cost, self.spec.limits, self.planned, Load { clients: None, rate: Some(rate) });
         // The first requests meet an empty replica, and the last ones no newcomers.
         let scored = self.planned.len() / 10..self.planned.len() * 19 / 20;
         served.retain(|request| scored.contains(&request.index));
@@ -121,7 +121,7 @@ impl Test<'_> {
                 at_share: at(objective.target().share.get())?,
             })
         };
-        let has_tokens = !matches!(self.question.sizes, Sizes::Uncounted);
+        let has_tokens = !matches!(self.spec.sizes, Sizes::Uncounted);
         let point = CurvePoint {
             rate,
             attained,

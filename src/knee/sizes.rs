@@ -15,10 +15,16 @@ pub(crate) enum Sizes {
 
 impl Sizes {
     /// Unless the trace has no token counts.
-    pub fn of_trace(path: &str, trace: &RequestTrace) -> Option<Self> {
-        let mut pairs: Vec<_> = trace.requests.iter().map(|it| (it.input_tokens, it.output_tokens)).collect();
+    pub fn from_trace(path: &str, trace: &RequestTrace) -> Option<Self> {
+        let mut pairs: Vec<_> =
+            trace.requests.iter().map(|request| (request.input_tokens, request.output_tokens)).collect();
         pairs.sort_unstable();
         (trace.has_tokens && !pairs.is_empty()).then(|| Self::Recorded(path.to_owned(), pairs))
+    }
+
+    // TEMPORARY ALIAS
+    pub fn of_trace(path: &str, trace: &RequestTrace) -> Option<Self> {
+        Self::from_trace(path, trace)
     }
 
     /// The request at two independent shares from 0 to 1.
@@ -45,11 +51,9 @@ impl Sizes {
             Self::Recorded(path, pairs) => {
                 let input = mean(pairs.iter().map(|(input, _)| f64::from(*input.max(&1))))?;
                 let output = mean(pairs.iter().map(|(_, output)| f64::from(*output.max(&1))))?;
-                (
-                    format!("lengths of {path} (mean {} tokens in, {} out)", grouped(input), grouped(output)),
-                    input,
-                    output,
-                )
+                let description =
+                    format!("lengths of {path} (mean {} tokens in, {} out)", grouped(input), grouped(output));
+                (description, input, output)
             }
         };
         Some(LengthSummary { description, mean_input_tokens, mean_output_tokens })

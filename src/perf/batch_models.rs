@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::batch::BatchCost;
-use super::device::{Device, Part};
+use super::device::{Device, DevicePart};
 use super::provenance::{ExpectedError, Provenance, Source};
 use super::scaling::kernel_speedup;
 use crate::catalog::{Catalog, Gpu};
@@ -44,7 +44,8 @@ impl BatchModel {
     pub(super) fn cost(&self, name: &str, gpu: &Gpu, device: &Device) -> Result<BatchCost> {
         let fitting = (device.memory().0 / self.memory_per_item.0).min(LARGEST_BATCH.into());
         let Some(doublings) = fitting.checked_ilog2() else {
-            let (needed, has) = (self.memory_per_item, device.memory());
+            let needed = self.memory_per_item;
+            let has = device.memory();
             return Err(Error::new(format!("{name} needs {needed} for a batch of one, and {device} has {has}"))
                 .help("give each replica more memory"));
         };
@@ -53,12 +54,13 @@ impl BatchModel {
             let on_gpu = (self.gpu_per_batch + self.gpu_per_item * size.into()).secs() / speed;
             Time::from_secs_f64(on_gpu.max(self.launch.secs()) + (self.host_per_item * size.into()).secs())
         };
-        Ok(BatchCost::from_points(&(1..=1 << doublings).map(|size| (size, time(size))).collect::<Vec<_>>()))
+        let points: Vec<_> = (1..=1 << doublings).map(|size| (size, time(size))).collect();
+        Ok(BatchCost::from_points(&points))
     }
 
-    pub(super) fn provenance(gpu: &Gpu, part: Part) -> Provenance {
+    pub(super) fn provenance(gpu: &Gpu, part: DevicePart) -> Provenance {
         let runs = "published PyTorch runs";
-        if gpu.name == MEASURED_ON && matches!(part, Part::Slice(_)) {
+        if gpu.name == MEASURED_ON && matches!(part, DevicePart::Slice(_)) {
             return Provenance::new(Source::Calibrated, Some(ERROR_ON_SLICES), Some(format!("on {runs}")));
         }
         Provenance::new(Source::CarriedOver, None, Some(format!("an estimate from {runs} on slices of {MEASURED_ON}")))

@@ -1,6 +1,6 @@
 //! An LLM's speed from the GPU's datasheet and the model's shape: a roofline with overheads.
 
-use super::device::{Device, Part};
+use super::device::{Device, DevicePart};
 use super::engine::{Engine, Precision};
 use super::provenance::{ExpectedError, Provenance, Source, TestedRange};
 use super::step::{Routing, StepCost, StepTerms};
@@ -48,9 +48,9 @@ const ERROR: ExpectedError = ExpectedError { median: 0.14, p90: 0.25 };
 const LEAST_TESTED_BANDWIDTH: Bandwidth = Bandwidth(1e12);
 const TESTED_RANGE: TestedRange = TestedRange { input_tokens: 8192, output_tokens: 8192, sequences: 256 };
 
-/// A model in given number formats on a GPU device.
+/// A model in given number formats on a GPU device, from which its speed and its cache follow.
 #[derive(Clone, Copy)]
-pub(super) struct Setup<'a> {
+pub(super) struct Roofline<'a> {
     pub model: &'a Model,
     pub weights: Precision,
     pub kv: Precision,
@@ -58,11 +58,16 @@ pub(super) struct Setup<'a> {
     pub device: &'a Device,
 }
 
-impl<'a> Setup<'a> {
+impl<'a> Roofline<'a> {
     /// Unless the model's shape is unknown, or the device is a CPU.
-    pub fn of(catalog: &'a Catalog, engine: &Engine, device: &'a Device) -> Option<Self> {
-        let (weights, kv) = (engine.precision.unwrap_or_default(), engine.kv_precision.unwrap_or_default());
-        Some(Self { model: catalog.model(&engine.model).ok()?, weights, kv, gpu: device.gpu()?, device })
+    pub fn new(catalog: &'a Catalog, engine: &Engine, device: &'a Device) -> Option<Self> {
+        Some(Self {
+            model: catalog.model(&engine.model).ok()?,
+            weights: engine.precision.unwrap_or_default(),
+            kv: engine.kv_precision.unwrap_or_default(),
+            gpu: device.gpu()?,
+            device,
+        })
     }
 
     fn gpus(&self) -> f64 {
@@ -101,7 +106,8 @@ impl<'a> Setup<'a> {
 
     /// How many tokens the cache holds, or why the model cannot run here.
     pub fn kv_tokens(&self) -> Result<u64> {
-        let (model, device, gpus) = (self.model, self.device, self.device.part.gpus());
+        let Self { model, device, .. } = *self;
+        let gpus = device.part.gpus();
         let kv_heads_divide = model.kv_heads.is_multiple_of(gpus) || gpus.is_multiple_of(model.kv_heads);
         if !model.heads.is_multiple_of(gpus) || !kv_heads_divide {
             return Err(Error::new(format!(
@@ -183,7 +189,7 @@ impl<'a> Setup<'a> {
         let gpus = self.device.part.gpus();
         let over_pcie = gpus > 1 && self.gpu.link(self.device.node.interconnect, gpus).0 == Interconnect::Pcie;
         let cases = [
-            (matches!(self.device.part, Part::Slice(_) | Part::Fraction(_)), "part of a GPU"),
+            (matches!(self.device.part, DevicePart::Slice(_) | DevicePart::Fraction(_)), "part of a GPU"),
             (self.model.experts.is_some(), "a mixture of experts"),
             (matches!(self.weights, Precision::Int8 | Precision::Int4), "integer weights"),
             (over_pcie, "tensor parallelism over PCIe"),

@@ -6,8 +6,9 @@ use std::sync::Arc;
 use crate::catalog::{Gpu, NodeType, Profile, ProfileId};
 use crate::units::{Bytes, Gpus};
 
+/// How much of a node a replica or a job has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
-pub(crate) enum Part {
+pub(crate) enum DevicePart {
     Cpu,
     /// This many GPUs; a replica runs tensor parallel over them.
     Whole(u32),
@@ -34,7 +35,7 @@ impl Shares {
     }
 }
 
-impl Part {
+impl DevicePart {
     pub fn gpus(self) -> u32 {
         if let Self::Whole(gpus) = self { gpus.max(1) } else { 1 }
     }
@@ -55,22 +56,25 @@ impl Part {
 #[derive(Clone, Debug)]
 pub(crate) struct Device {
     pub node: Arc<NodeType>,
-    pub part: Part,
+    pub part: DevicePart,
 }
 
 impl Device {
     /// The GPU that the part is cut from, unless it runs on CPUs.
     pub fn gpu(&self) -> Option<&Arc<Gpu>> {
-        self.node.gpu.as_ref().filter(|_| self.part != Part::Cpu)
+        self.node.gpu.as_ref().filter(|_| self.part != DevicePart::Cpu)
     }
 
     /// Summed over its GPUs. On CPUs, the node's.
     pub fn memory(&self) -> Bytes {
         let Some(gpu) = self.gpu() else { return self.node.memory.unwrap_or(Bytes::UNLIMITED) };
         match self.part {
-            Part::Fraction(share) => gpu.memory.scaled(share.count()),
-            Part::TimeSliced(memory) => memory,
-            part => part.profile(gpu).map_or(Bytes(gpu.memory.0.saturating_mul(part.gpus().into())), |it| it.memory),
+            DevicePart::Fraction(share) => gpu.memory.scaled(share.count()),
+            DevicePart::TimeSliced(memory) => memory,
+            part => match part.profile(gpu) {
+                Some(profile) => profile.memory,
+                None => Bytes(gpu.memory.0.saturating_mul(part.gpus().into())),
+            },
         }
     }
 }
@@ -80,9 +84,9 @@ impl fmt::Display for Device {
         let Some(gpu) = self.gpu() else { return write!(f, "the CPUs of {}", self.node.name) };
         match (self.part, self.part.profile(gpu)) {
             (_, Some(profile)) => write!(f, "{} {}", gpu.name, profile.name),
-            (Part::Whole(gpus @ 2..), _) => write!(f, "{gpus} x {}", gpu.name),
-            (Part::Fraction(share), _) => write!(f, "{share} x {}", gpu.name),
-            (Part::TimeSliced(memory), _) => write!(f, "{} time-sliced, {memory}", gpu.name),
+            (DevicePart::Whole(gpus @ 2..), _) => write!(f, "{gpus} x {}", gpu.name),
+            (DevicePart::Fraction(share), _) => write!(f, "{share} x {}", gpu.name),
+            (DevicePart::TimeSliced(memory), _) => write!(f, "{} time-sliced, {memory}", gpu.name),
             _ => f.write_str(&gpu.name),
         }
     }

@@ -2,7 +2,7 @@
 
 use std::sync::Arc;
 
-use super::device::{Part, Shares};
+use super::device::{DevicePart, Shares};
 use super::scaling::{cautious_speedup, kernel_speedup};
 use crate::catalog::{Gpu, Interconnect, Network, NodeType};
 use crate::trace::Job;
@@ -31,10 +31,10 @@ pub(crate) struct JobSpeed {
 
 /// Where a job is placed.
 #[derive(Clone, Copy, Debug)]
-pub(crate) struct Seat<'a> {
+pub(crate) struct JobPlacement<'a> {
     pub node: &'a NodeType,
     /// `Whole` counts the GPUs on all nodes: more than the job asked for if it is sharded.
-    pub part: Part,
+    pub part: DevicePart,
     pub nodes: u32,
     /// The trace named this slice.
     pub slice_as_recorded: bool,
@@ -48,7 +48,7 @@ pub(crate) struct Pace {
     pub busy: Share,
 }
 
-// Time that talking adds, as a share of computing, each time the GPUs in a node or the nodes double.
+// Time that communication adds, as a share of computing, each time the GPUs in a node or the nodes double.
 // InfiniBand's is fitted on MosaicML's MPT runs, and the others on Gavel's.
 const NVLINK_PER_DOUBLING: f64 = 0.125;
 const PCIE_PER_DOUBLING: f64 = 0.25;
@@ -82,21 +82,21 @@ fn link_in_use(gpu: &Gpu, interconnect: Interconnect, gpus: u32, nodes: u32) -> 
 }
 
 /// A job's hardware, then and now.
-struct Move<'a> {
+struct HardwareChange<'a> {
     job: &'a Job,
     from: Option<&'a Gpu>,
     to: &'a Gpu,
-    seat: &'a Seat<'a>,
+    placement: &'a JobPlacement<'a>,
 }
 
-impl Move<'_> {
+impl HardwareChange<'_> {
     /// What the job loses by getting less of a GPU than it had. More than it asked for gains it nothing.
     fn part_speed(&self) -> f64 {
-        if self.seat.slice_as_recorded {
+        if self.placement.slice_as_recorded {
             return 1.0;
         }
         let had = if self.job.gpus.is_fraction() { Shares::capped(self.job.gpus) } else { Shares::WHOLE };
-        (self.seat.part.shares(self.to).kernel_speed() / had.kernel_speed()).min(1.0)
+        (self.placement.part.shares(self.to).kernel_speed() / had.kernel_speed()).min(1.0)
     }
 }
 
@@ -108,20 +108,22 @@ impl JobSpeed {
     }
 
     /// `recorded_on` is the job's own, and overrides the stream's.
-    pub fn pace(&self, job: &Job, recorded_on: Option<&Gpu>, seat: &Seat) -> Pace {
+    pub fn pace(&self, job: &Job, recorded_on: Option<&Gpu>, placement: &JobPlacement) -> Pace {
         let measured = job.gpu_util.or(self.gpu_util);
         let loading = self.data_loading.map_or(0.0, Share::get);
         let busy = measured.map_or(1.0 - loading, Share::get);
         let is_fixed = self.is_fixed(job);
-        let gpu = seat.node.gpu.as_deref().filter(|_| !is_fixed && seat.part != Part::Cpu && job.gpus > Gpus::ZERO);
-        let Some(to) = gpu else { return Pace { stretch: 1.0, busy: Share::new(busy) } };
+        let depends_on_gpu = !is_fixed && placement.part != DevicePart::Cpu && job.gpus > Gpus::ZERO;
+        let Some(to) = placement.node.gpu.as_deref().filter(|_| depends_on_gpu) else {
+            return Pace { stretch: 1.0, busy: Share::new(busy) };
+        };
 
-        let moved = Move { job, from: recorded_on.or(self.recorded_on.as_deref()), to, seat };
-        let on_gpu = busy * self.gpu_stretch(&moved, measured.is_some());
-        let storage = self.recorded_storage.zip(seat.node.storage).map_or(1.0, |(then, now)| then.0 / now.0);
+        let change = HardwareChange { job, from: recorded_on.or(self.recorded_on.as_deref()), to, placement };
+        let on_gpu = busy * self.gpu_stretch(&change, measured.is_some());
+        let storage = self.recorded_storage.zip(placement.node.storage).map_or(1.0, |(then, now)| then.0 / now.0);
         // Written as changes, so that a job that nothing affects keeps its duration to the nanosecond.
         let stretch = 1.0 + (on_gpu - busy) + loading.min(1.0 - busy) * (storage - 1.0);
-        let stretch = stretch.max(self.cpu_floor(job, seat)).max(f64::MIN_POSITIVE);
+        let stretch = stretch.max(self.cpu_floor(job, placement)).max(f64::MIN_POSITIVE);
         Pace { stretch, busy: Share::new(on_gpu / stretch) }
     }
 
@@ -130,17 +132,21 @@ impl JobSpeed {
     }
 
     /// How much longer the GPU-busy share takes.
-    fn gpu_stretch(&self, moved: &Move, has_telemetry: bool) -> f64 {
-        if let Some(speed) = moved.seat.part.profile(moved.to).and_then(|slice| self.own_speed(&slice.name)) {
+    fn gpu_stretch(&self, change: &HardwareChange, has_telemetry: bool) -> f64 {
+        if let Some(speed) = change.placement.part.profile(change.to).and_then(|slice| self.own_speed(&slice.name)) {
             return 1.0 / speed;
         }
-        let own = self.own_speed(&moved.to.name);
-        let modelled = |from: &Gpu, to: &Gpu| match from.name == to.name {
-            true => 1.0,
-            false if has_telemetry => kernel_speedup(from, to),
-            false => cautious_speedup(from, to),
+        let own = self.own_speed(&change.to.name);
+        let modelled = |from: &Gpu, to: &Gpu| {
+            if from.name == to.name {
+                1.0
+            } else if has_telemetry {
+                kernel_speedup(from, to)
+            } else {
+                cautious_speedup(from, to)
+            }
         };
-        let speed = match (own, moved.from) {
+        let speed = match (own, change.from) {
             // The user's figures are against the stream's GPU, and this job may have run on another.
             (Some(speed), Some(from)) => {
                 let stream = self.recorded_on.as_deref();
@@ -149,16 +155,17 @@ impl JobSpeed {
                 speed / own_then.or(stream.map(|stream| modelled(stream, from))).unwrap_or(1.0)
             }
             (Some(speed), None) => speed,
-            (None, Some(from)) => modelled(from, moved.to),
+            (None, Some(from)) => modelled(from, change.to),
             (None, None) => return 1.0,
         };
-        self.talking(moved, own.is_some()) / (speed * moved.part_speed())
+        self.communication_factor(change, own.is_some()) / (speed * change.part_speed())
     }
 
-    /// The change in time spent between GPUs. The extra GPUs of a sharded job add memory and talking, but no speed.
-    fn talking(&self, &Move { job, from, to, seat }: &Move, speed_is_own: bool) -> f64 {
-        let Part::Whole(gpus @ 2..) = seat.part else { return 1.0 };
-        let (node, nodes) = (seat.node, seat.nodes);
+    /// The change in time spent between GPUs. The extra GPUs of a sharded job add memory and communication, but no speed.
+    fn communication_factor(&self, change: &HardwareChange, speed_is_own: bool) -> f64 {
+        let HardwareChange { job, from, to, placement } = *change;
+        let DevicePart::Whole(gpus @ 2..) = placement.part else { return 1.0 };
+        let JobPlacement { node, nodes, .. } = *placement;
         let interconnect = link_in_use(to, node.interconnect, gpus, nodes);
         let now = Topology { gpus, nodes, interconnect, network: node.network };
 
@@ -178,9 +185,9 @@ impl JobSpeed {
     }
 
     /// The least stretch in which the job's CPUs can do the work that they did before.
-    fn cpu_floor(&self, job: &Job, seat: &Seat) -> f64 {
-        let Some((needed, on_node)) = self.cpus_per_gpu.zip(seat.node.cpus) else { return 0.0 };
-        let fair_share = on_node.count() / f64::from(seat.node.gpus.max(1));
+    fn cpu_floor(&self, job: &Job, placement: &JobPlacement) -> f64 {
+        let Some((needed, on_node)) = self.cpus_per_gpu.zip(placement.node.cpus) else { return 0.0 };
+        let fair_share = on_node.count() / f64::from(placement.node.gpus.max(1));
         needed / fair_share.max(job.cpus.count() / job.gpus.count())
     }
 }

@@ -5,7 +5,8 @@ use std::path::PathBuf;
 use indexmap::IndexMap;
 use serde::Deserialize;
 
-use super::timing::{TimingEntry, Timings};
+use super::timing::Timings;
+use super::timing_entry::TimingEntry;
 use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
 use crate::diagnostic::{Result, TomlFile, from_toml, optional};
 
@@ -29,39 +30,59 @@ impl Library {
 
     pub fn read(paths: &[PathBuf], catalog: Catalog) -> Result<Self> {
         let files = paths.iter().map(|path| TomlFile::read(path).and_then(|file| Ok((file.table()?, file))));
-        Self::of_tables(files.collect::<Result<_>>()?, catalog)
+        Self::from_tables(files.collect::<Result<_>>()?, catalog)
     }
 
     /// Each kind is taken from all files before the next, so a timing may name a GPU that a later file defines.
-    pub fn of_tables(files: Vec<(toml::Table, TomlFile)>, mut catalog: Catalog) -> Result<Self> {
-        let parsed = files.into_iter().map(|(table, file)| {
-            let checked = from_toml(table).and_then(|it: Entries| optional("version", it.version, 1..=1).map(|_| it));
-            Ok((checked.map_err(|error| file.locate(error))?, file))
-        });
-        let (mut files, mut timings) = (parsed.collect::<Result<Vec<_>>>()?, Timings::default());
-        for kind in Self::KEYS {
-            for (entries, file) in &mut files {
-                let added = match kind {
-                    "gpus" => each(entries.gpus.drain(..), |name, entry| catalog.add_gpu(name, entry)),
-                    "nodes" => each(entries.nodes.drain(..), |name, entry| catalog.add_node(name, entry)),
-                    "models" => each(entries.models.drain(..), |name, mut entry| {
-                        entry.config = entry.config.map(|config| file.folder().join(config));
-                        catalog.add_model(name, entry)
-                    }),
-                    _ => each((0..).zip(entries.timing.drain(..)), |_, entry| timings.add(entry, &catalog)),
-                };
-                added.map_err(|error| file.locate(error.under(kind)))?;
-            }
+    pub fn from_tables(tables: Vec<(toml::Table, TomlFile)>, mut catalog: Catalog) -> Result<Self> {
+        let mut files = Vec::new();
+        for (table, file) in tables {
+            let entries = Entries::from_table(table).map_err(|error| file.locate(error))?;
+            files.push((entries, file));
+        }
+        for (entries, file) in &mut files {
+            add_each(file, "gpus", entries.gpus.drain(..), |name, entry| catalog.add_gpu(name, entry))?;
+        }
+        for (entries, file) in &mut files {
+            add_each(file, "models", entries.models.drain(..), |name, mut entry| {
+                entry.config = entry.config.map(|config| file.folder().join(config));
+                catalog.add_model(name, entry)
+            })?;
+        }
+        for (entries, file) in &mut files {
+            add_each(file, "nodes", entries.nodes.drain(..), |name, entry| catalog.add_node(name, entry))?;
+        }
+        let mut timings = Timings::default();
+        for (entries, file) in &mut files {
+            add_each(file, "timing", entries.timing.drain(..).enumerate(), |_, entry| timings.add(entry, &catalog))?;
         }
         Ok(Self { catalog, timings })
     }
+
+    // TEMPORARY ALIAS
+    pub fn of_tables(tables: Vec<(toml::Table, TomlFile)>, catalog: Catalog) -> Result<Self> {
+        Self::from_tables(tables, catalog)
+    }
 }
 
-fn each<K: ToString, V>(
+impl Entries {
+    fn from_table(table: toml::Table) -> Result<Self> {
+        let entries: Self = from_toml(table)?;
+        optional("version", entries.version, 1..=1)?;
+        Ok(entries)
+    }
+}
+
+/// An error is located at its entry, under `table` in `file`.
+fn add_each<K: ToString, V>(
+    file: &TomlFile,
+    table: &str,
     entries: impl Iterator<Item = (K, V)>,
     mut add: impl FnMut(&str, V) -> Result<()>,
 ) -> Result<()> {
-    entries
-        .map(|(key, entry)| (key.to_string(), entry))
-        .try_for_each(|(key, entry)| add(&key, entry).map_err(|it| it.under(key)))
+    for (key, entry) in entries {
+        let key = key.to_string();
+        add(&key, entry).map_err(|error| file.locate(error.under(key).under(table)))?;
+    }
+    Ok(())
 }

@@ -15,17 +15,21 @@ mod replica;
 mod scaling;
 mod step;
 mod timing;
+mod timing_entry;
 
 pub(crate) use batch::BatchCost;
 pub(crate) use batch_models::batch_models;
-pub(crate) use device::{Device, Part};
+pub(crate) use device::DevicePart as Part; // TEMPORARY ALIAS
+pub(crate) use device::{Device, DevicePart};
 pub(crate) use engine::{Engine, Precision};
-pub(crate) use job::{JobSpeed, Pace, Seat};
+pub(crate) use job::JobPlacement as Seat; // TEMPORARY ALIAS
+pub(crate) use job::{JobPlacement, JobSpeed, Pace};
 pub(crate) use library::Library;
 pub(crate) use provenance::{ExpectedError, Provenance, Source, TestedRange};
 pub(crate) use replica::{ReplicaCost, Speed, TYPICAL_BATCH, Unservable, datasheet_cost, replica_speed};
 pub(crate) use step::{StepCost, StepLoad, StepTerms};
-pub(crate) use timing::{Calibration, TimingEntry, Timings};
+pub(crate) use timing::Timings;
+pub(crate) use timing_entry::{Calibration, TimingEntry};
 
 /// The extra share of time lost while two or more tenants of a time-sliced GPU are busy.
 pub(crate) const TIME_SLICE_OVERHEAD: f64 = 0.05;

@@ -44,7 +44,7 @@ pub(crate) struct ExpectedError {
 
 impl ExpectedError {
     /// Sums up pairs of a predicted and a measured value.
-    pub fn of(pairs: impl IntoIterator<Item = (f64, f64)>) -> Option<Self> {
+    pub fn from_pairs(pairs: impl IntoIterator<Item = (f64, f64)>) -> Option<Self> {
         let mut errors: Vec<f64> = pairs.into_iter().map(|(guess, truth)| (guess / truth - 1.0).abs()).collect();
         errors.sort_by(f64::total_cmp);
         let last = errors.len().checked_sub(1)?;

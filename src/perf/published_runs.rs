@@ -1,4 +1,4 @@
-//! Errors against published measurements, read from the folder in `GPUPLAN_DATA`. Without it these tests do nothing.
+//! Errors against published measurements, read from the folder in `GPUPLAN_DATA`. Run them with `--ignored`.
 
 use std::collections::BTreeMap;
 use std::path::PathBuf;
@@ -12,14 +12,17 @@ use super::*;
 use crate::catalog::{Catalog, Interconnect, Network, NodeType};
 use crate::units::Time;
 
-fn measured(name: &str) -> Option<PathBuf> {
-    std::env::var_os("GPUPLAN_DATA").map(|folder| PathBuf::from(folder).join("measured").join(name))
+fn measured(name: &str) -> PathBuf {
+    let folder = std::env::var_os("GPUPLAN_DATA").expect("GPUPLAN_DATA must name the folder of public data");
+    let path = PathBuf::from(folder).join("measured").join(name);
+    assert!(path.exists(), "{} is missing", path.display());
+    path
 }
 
 /// Prints the error of pairs of a prediction and a measurement, which must be as the manual says, to a point.
 #[track_caller]
 fn check(title: &str, pairs: &[(f64, f64)], median: f64, p90: f64) {
-    let error = ExpectedError::of(pairs.iter().copied()).unwrap();
+    let error = ExpectedError::from_pairs(pairs.iter().copied()).unwrap();
     let low = pairs.iter().filter(|(predicted, measured)| predicted < measured).count();
     println!("{title}: {error}; {low} of {} predictions are low", pairs.len());
     assert!((error.median - median).abs() < 0.01 && (error.p90 - p90).abs() < 0.01, "{title}: {error}");
@@ -29,30 +32,32 @@ fn check(title: &str, pairs: &[(f64, f64)], median: f64, p90: f64) {
 type MptRun = (String, u32, u32, &'static str);
 
 /// Tokens a second, at 16 bits.
-fn mpt_runs() -> Option<BTreeMap<MptRun, f64>> {
-    let mut reader = csv::Reader::from_path(measured("mpt-training.csv")?).unwrap();
+fn mpt_runs() -> BTreeMap<MptRun, f64> {
+    let mut reader = csv::Reader::from_path(measured("mpt-training.csv")).unwrap();
     let rows = reader.deserialize::<(String, u32, u32, String, f64, f64, String)>().map(Result::unwrap);
     let runs = rows.filter(|row| !row.6.contains("fp8")).map(|(model, length, gpus, gpu, _, tokens, _)| {
         let names = [("a100_40gb", "a100-40gb-sxm"), ("a100_80gb", "a100-80gb-sxm"), ("h100_80gb", "h100-sxm")];
         ((model, length, gpus, names.iter().find(|(theirs, _)| *theirs == gpu).unwrap().1), tokens)
     });
-    Some(runs.collect())
+    runs.collect()
 }
 
 /// Steps a second of each job running alone, by its name and GPU count.
-fn gavel_runs(setting: &str) -> Option<BTreeMap<(String, u32), f64>> {
+fn gavel_runs(setting: &str) -> BTreeMap<(String, u32), f64> {
     let all: serde_json::Value =
-        serde_json::from_slice(&std::fs::read(measured("gavel-training.json")?).unwrap()).unwrap();
+        serde_json::from_slice(&std::fs::read(measured("gavel-training.json")).unwrap()).unwrap();
     let runs = all[setting].as_object().unwrap().iter().map(|(key, speeds)| {
         let (job, gpus) = key.trim_end_matches(')').rsplit_once(", ").unwrap();
         ((job.to_owned(), gpus.parse().unwrap()), speeds["null"].as_f64().unwrap())
     });
-    Some(runs.filter(|(_, speed)| *speed > 0.0).collect())
+    runs.filter(|(_, speed)| *speed > 0.0).collect()
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn speedups_match_mpt_training() {
-    let (Some(runs), catalog) = (mpt_runs(), Catalog::builtin()) else { return };
+    let runs = mpt_runs();
+    let catalog = Catalog::builtin();
     let pairs = |speedup: fn(&_, &_) -> f64| {
         let mut pairs = Vec::new();
         for ((model, length, gpus, from), before) in &runs {
@@ -68,8 +73,10 @@ fn speedups_match_mpt_training() {
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn speedups_match_gavel_training() {
-    let (Some(before), Some(after)) = (gavel_runs("p100"), gavel_runs("v100")) else { return };
+    let before = gavel_runs("p100");
+    let after = gavel_runs("v100");
     let catalog = Catalog::builtin();
     let [from, to] = ["p100-pcie", "v100-16gb-sxm"].map(|name| catalog.gpu(name).unwrap());
     let pairs = |predicted: f64| -> Vec<_> {
@@ -80,6 +87,7 @@ fn speedups_match_gavel_training() {
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn links_and_ethernet_match_gavel_training() {
     let settings = [
         ("v100", Interconnect::Nvlink, 0.28, 0.73),
@@ -88,7 +96,7 @@ fn links_and_ethernet_match_gavel_training() {
         ("p100_unconsolidated", Interconnect::Pcie, 0.438, 1.446),
     ];
     for (setting, interconnect, median, p90) in settings {
-        let Some(runs) = gavel_runs(setting) else { return };
+        let runs = gavel_runs(setting);
         let pairs = runs.iter().filter(|((_, gpus), _)| *gpus > 1).map(|(&(ref job, gpus), speed)| {
             let nodes = if setting.ends_with("unconsolidated") { gpus } else { 1 };
             let predicted = Topology { gpus, nodes, interconnect, network: Network::Ethernet }.overhead();
@@ -99,8 +107,9 @@ fn links_and_ethernet_match_gavel_training() {
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn infiniband_matches_mpt_training() {
-    let Some(runs) = mpt_runs() else { return };
+    let runs = mpt_runs();
     let overhead = |gpus| {
         Topology { gpus, nodes: gpus / 8, interconnect: Interconnect::Nvlink, network: Network::Infiniband }.overhead()
     };
@@ -112,13 +121,16 @@ fn infiniband_matches_mpt_training() {
 }
 
 #[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
 fn slices_match_parvagpu() {
-    let (Some(folder), catalog) = (measured("mig-a100-80gb"), Catalog::builtin()) else { return };
+    let folder = measured("mig-a100-80gb");
+    let catalog = Catalog::builtin();
     let gpu = catalog.gpu("a100-80gb-sxm").unwrap();
     let node = Arc::new(NodeType::holding(gpu, 1).unwrap());
     let slice = |compute: u32| {
-        let profile = gpu.require_mig().unwrap().profiles.iter().position(|it| it.compute == compute).unwrap();
-        Device { node: node.clone(), part: Part::Slice(profile as u8) }
+        let profile =
+            gpu.require_mig().unwrap().profiles.iter().position(|profile| profile.compute == compute).unwrap();
+        Device { node: node.clone(), part: DevicePart::Slice(profile as u8) }
     };
     let (mut shipped, mut carried) = (Vec::new(), Vec::new());
     for (name, model) in batch_models() {

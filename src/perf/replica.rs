@@ -3,13 +3,14 @@
 
 use super::batch::BatchCost;
 use super::batch_models::{BatchModel, batch_models};
-use super::carry::{self, Lesson};
-use super::datasheet::Setup;
-use super::device::{Device, Part};
+use super::carry::{self, Reference};
+use super::datasheet::Roofline;
+use super::device::{Device, DevicePart};
 use super::engine::Engine;
 use super::provenance::{ExpectedError, Provenance, Source};
 use super::step::{StepCost, StepLoad};
-use super::timing::{Form, Timing, Timings};
+use super::timing::{Timing, Timings};
+use super::timing_entry::Form;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result, suggest};
 
@@ -75,22 +76,23 @@ pub(crate) fn replica_speed(
     device: &Device,
 ) -> Result<Speed, Unservable> {
     let name = &engine.model;
-    if catalog.model(name).is_err() && timings.of(name).next().is_none() && !batch_models().contains_key(name) {
+    if catalog.model(name).is_err() && timings.for_model(name).next().is_none() && !batch_models().contains_key(name) {
         let known = catalog.models().map(|model| model.name.as_str()).chain(timings.models());
         let nearest = suggest(name, known.chain(batch_models().keys().map(String::as_str)));
         let error = Error::new(format!("unknown model `{name}`"))
             .help(format!("{nearest} (a [models.NAME] or [[timing]] table adds one)"));
         return Err(Unservable::BadInput(error.under("model")));
     }
-    Question { catalog, engine, device, timings: timings.best_for(engine) }.answer().map_err(Unservable::DoesNotFit)
+    let lookup = SpeedLookup { catalog, engine, device, timings: timings.best_for(engine) };
+    lookup.best_speed().map_err(Unservable::DoesNotFit)
 }
 
 /// What the datasheet alone says, where it says anything: a speed, or that the model does not fit.
 pub(crate) fn datasheet_cost(catalog: &Catalog, engine: &Engine, device: &Device) -> Option<Result<StepCost>> {
-    Setup::of(catalog, engine, device).filter(|setup| !setup.gpu.needs_timing).map(|setup| setup.cost())
+    Roofline::new(catalog, engine, device).filter(|roofline| !roofline.gpu.needs_timing).map(|roofline| roofline.cost())
 }
 
-struct Question<'a> {
+struct SpeedLookup<'a> {
     catalog: &'a Catalog,
     engine: &'a Engine,
     device: &'a Device,
@@ -98,9 +100,10 @@ struct Question<'a> {
     timings: Vec<(i32, &'a Timing)>,
 }
 
-impl Question<'_> {
-    fn answer(mut self) -> Result<Speed> {
-        let (name, device) = (&self.engine.model, self.device);
+impl SpeedLookup<'_> {
+    fn best_speed(mut self) -> Result<Speed> {
+        let name = &self.engine.model;
+        let device = self.device;
         if let Some((_, timing)) = self.timings.iter().find(|(_, timing)| timing.is_on(device)) {
             return self.timed(timing);
         }
@@ -117,19 +120,19 @@ impl Question<'_> {
         if let Some(speed) = self.carried_steps()? {
             return Ok(speed);
         }
-        if let Some(setup) = Setup::of(self.catalog, self.engine, device) {
-            return Ok(Speed { cost: ReplicaCost::Llm(setup.cost()?), provenance: setup.provenance() });
+        if let Some(roofline) = Roofline::new(self.catalog, self.engine, device) {
+            return Ok(Speed { cost: ReplicaCost::Llm(roofline.cost()?), provenance: roofline.provenance() });
         }
         if let Some((model, gpu)) = batch_models().get(name).zip(device.gpu()) {
-            return self
-                .shipped(model)
-                .map(|cost| Speed { cost, provenance: BatchModel::provenance(gpu, device.part) });
+            let cost = self.shipped(model)?;
+            return Ok(Speed { cost, provenance: BatchModel::provenance(gpu, device.part) });
         }
         Err(untimed)
     }
 
     fn shipped(&self, model: &BatchModel) -> Result<ReplicaCost> {
-        let (name, device) = (&self.engine.model, self.device);
+        let name = &self.engine.model;
+        let device = self.device;
         let Some(gpu) = device.gpu().filter(|_| device.part.gpus() == 1) else {
             return Err(Error::new(format!("`{name}` runs on one GPU, not on {device}")).help("add replicas instead"));
         };
@@ -146,11 +149,11 @@ impl Question<'_> {
             Form::Batch(cost) => ReplicaCost::Batch(cost.clone()),
             Form::Llm { terms, kv_tokens } => {
                 let engine = self.engine.completed_by(&timing.engine);
-                let setup = Setup::of(self.catalog, &engine, self.device);
-                let is_limited = kv_tokens.is_none() || matches!(self.device.part, Part::TimeSliced(_));
-                let derived = setup.filter(|_| is_limited).map(|setup| setup.kv_tokens()).transpose()?;
+                let roofline = Roofline::new(self.catalog, &engine, self.device);
+                let is_limited = kv_tokens.is_none() || matches!(self.device.part, DevicePart::TimeSliced(_));
+                let derived = roofline.filter(|_| is_limited).map(|roofline| roofline.kv_tokens()).transpose()?;
                 let kv_tokens = kv_tokens.iter().copied().chain(derived).min().unwrap_or(1);
-                ReplicaCost::Llm(StepCost::new(*terms, setup.and_then(|setup| setup.routing()), kv_tokens))
+                ReplicaCost::Llm(StepCost::new(*terms, roofline.and_then(|roofline| roofline.routing()), kv_tokens))
             }
         };
         Ok(Speed { cost, provenance: timing.provenance() })
@@ -158,8 +161,8 @@ impl Question<'_> {
 
     /// From the device that is nearest in speed, and of the same GPU if there is one.
     fn carried_batches(&self) -> Option<Speed> {
-        let is_same_gpu =
-            |timing: &Timing| timing.device.gpu().map(|it| &it.name) == self.device.gpu().map(|it| &it.name);
+        let wanted_gpu = self.device.gpu().map(|gpu| &gpu.name);
+        let is_same_gpu = |timing: &Timing| timing.device.gpu().map(|gpu| &gpu.name) == wanted_gpu;
         let candidates = self.timings.iter().filter_map(|(_, timing)| {
             let Form::Batch(cost) = &timing.form else { return None };
             Some((*timing, cost, carry::speedup(&timing.device, self.device)?))
@@ -167,7 +170,7 @@ impl Question<'_> {
         let (timing, cost, speedup) = candidates.min_by(|(a, _, a_speedup), (b, _, b_speedup)| {
             is_same_gpu(b).cmp(&is_same_gpu(a)).then(a_speedup.ln().abs().total_cmp(&b_speedup.ln().abs()))
         })?;
-        let was_checked = is_same_gpu(timing) && matches!(self.device.part, Part::Slice(_)) && speedup < 1.0;
+        let was_checked = is_same_gpu(timing) && matches!(self.device.part, DevicePart::Slice(_)) && speedup < 1.0;
         let note = format!("an estimate from {}", timing.device);
         let provenance =
             Provenance::new(Source::CarriedOver, was_checked.then_some(CARRIED_TO_SLICE_ERROR), Some(note));
@@ -178,13 +181,13 @@ impl Question<'_> {
         let on_gpus = || self.timings.iter().filter(|(_, timing)| timing.device.gpu().is_some());
         let Some((_, best)) = on_gpus().max_by_key(|(suitability, _)| *suitability) else { return Ok(None) };
         let engine = self.engine.completed_by(&best.engine);
-        let Some(target) = Setup::of(self.catalog, &engine, self.device) else { return Ok(None) };
-        let (sources, lessons): (Vec<&Timing>, Vec<Lesson>) = on_gpus()
+        let Some(target) = Roofline::new(self.catalog, &engine, self.device) else { return Ok(None) };
+        let (sources, references): (Vec<&Timing>, Vec<Reference>) = on_gpus()
             .filter(|(_, timing)| timing.suitability(&engine).is_some())
             .filter_map(|(_, timing)| {
                 let Form::Llm { terms, .. } = timing.form else { return None };
-                let source = Setup::of(self.catalog, &engine.completed_by(&timing.engine), &timing.device)?;
-                Some((*timing, Lesson { timed: terms, datasheet: source.terms() }))
+                let source = Roofline::new(self.catalog, &engine.completed_by(&timing.engine), &timing.device)?;
+                Some((*timing, Reference { timed: terms, datasheet: source.terms() }))
             })
             .unzip();
         let from = match sources.as_slice() {
@@ -192,12 +195,12 @@ impl Question<'_> {
             [only] => only.device.to_string(),
             many => format!("{} timings of other hardware", many.len()),
         };
-        let cost = target.cost()?.with_terms(carry::llm_terms(&target.terms(), &lessons));
-        let doubt = target.unvalidated();
-        let note =
-            doubt.map_or_else(|| format!("from {from}"), |case| format!("from {from}; not validated for {case}"));
-        let mut provenance =
-            Provenance::new(Source::CarriedOver, doubt.is_none().then_some(CARRIED_LLM_ERROR), Some(note));
+        let cost = target.cost()?.with_terms(carry::llm_terms(&target.terms(), &references));
+        let (note, error) = match target.unvalidated() {
+            None => (format!("from {from}"), Some(CARRIED_LLM_ERROR)),
+            Some(case) => (format!("from {from}; not validated for {case}"), None),
+        };
+        let mut provenance = Provenance::new(Source::CarriedOver, error, Some(note));
         provenance.range = sources.iter().filter_map(|timing| timing.provenance().range).reduce(|a, b| a.union(b));
         Ok(Some(Speed { cost: ReplicaCost::Llm(cost), provenance }))
     }

@@ -73,7 +73,7 @@ fn matmul_time(terms: &StepTerms, routing: Option<Routing>, tokens: u64) -> Fine
         return compute;
     }
     // Tokens are taken to choose experts evenly and independently.
-    let unread = routing.map_or(0.0, |it| it.expert_share * (1.0 - it.active_share).powf(tokens as f64));
+    let unread = routing.map_or(0.0, |routing| routing.expert_share * (1.0 - routing.active_share).powf(tokens as f64));
     let reading = terms.weights.secs() * (1.0 - unread);
     FineTime::from_secs_f64((reading.powi(3) + compute.secs().powi(3)).cbrt())
 }
@@ -102,12 +102,21 @@ impl StepCost {
 
     pub(super) fn slowed(&self, factor: f64) -> Self {
         let mut terms = *self.terms;
-        let StepTerms { step, per_sequence, per_context_token, weights, compute_per_token, .. } = &mut terms;
-        let of_decoding = [step, per_sequence, per_context_token, weights, compute_per_token];
-        of_decoding.into_iter().for_each(|time| *time = FineTime::from_secs_f64(time.secs() * factor));
-        let StepTerms { per_prefill_step, per_prompt, per_prefill_token, per_prefill_pair, .. } = &mut terms;
-        let of_prompts = [per_prefill_step, per_prompt, per_prefill_token, per_prefill_pair];
-        of_prompts.into_iter().for_each(|time| *time = FineTime::from_secs_f64(time.secs() * factor));
+        // The delays before the first token are outside the engine, so they stay.
+        let in_the_engine = [
+            &mut terms.step,
+            &mut terms.per_sequence,
+            &mut terms.per_context_token,
+            &mut terms.weights,
+            &mut terms.compute_per_token,
+            &mut terms.per_prefill_step,
+            &mut terms.per_prompt,
+            &mut terms.per_prefill_token,
+            &mut terms.per_prefill_pair,
+        ];
+        for time in in_the_engine {
+            *time = FineTime::from_secs_f64(time.secs() * factor);
+        }
         self.with_terms(terms)
     }
 

@@ -26,7 +26,7 @@ pub(super) struct Hardware {
 }
 
 impl Hardware {
-    pub fn of(gpu: &Arc<Gpu>, slice: Option<&str>) -> Option<Self> {
+    pub fn new(gpu: &Arc<Gpu>, slice: Option<&str>) -> Option<Self> {
         let whole = Self {
             gpu: gpu.clone(),
             memory: gpu.memory,
@@ -62,32 +62,44 @@ impl Hardware {
 
 pub(super) fn judge(usage: &mut Usage, thresholds: &Thresholds) {
     let Some(compute) = usage.compute else { return };
-    let level = match () {
-        () if compute.p95 < thresholds.low_below => Level::Low,
-        () if compute.p50 > thresholds.high_above => Level::High,
-        () => Level::Normal,
+    let level = if compute.p95 < thresholds.low_below {
+        Level::Low
+    } else if compute.p50 > thresholds.high_above {
+        Level::High
+    } else {
+        Level::Normal
     };
     let is_sustained = usage.idle.is_some();
     usage.level = is_sustained.then_some(level);
+    usage.bottleneck = Some(bottleneck(usage, compute, level, thresholds));
+}
+
+fn bottleneck(usage: &Usage, compute: Spread, level: Level, thresholds: &Thresholds) -> Bottleneck {
     let mean = |spread: Option<Spread>| spread.map_or(0.0, |spread| spread.mean);
     let host = &usage.host;
     let is_full = usage.memory_gib.zip(usage.memory_total_gib).is_some_and(|(used, total)| used.p95 > FULL * total);
     let waits = compute.mean < MAY_BE_STARVED_BELOW;
-    let bottleneck = match () {
-        () if compute.max < thresholds.idle_below => Bottleneck::NoWork,
-        () if waits && mean(host.ram) > FULL && host.swap.is_none_or(|swap| swap.mean > 0.0) => {
-            Bottleneck::StarvedByRam
-        }
-        () if waits && mean(host.io_wait) > BUSY_IO_WAIT => Bottleneck::StarvedByIo,
-        () if waits && mean(host.cpu) > BUSY_CPU => Bottleneck::StarvedByCpu,
-        () if mean(usage.bandwidth) > BUSY_BANDWIDTH.max(mean(usage.tensor)) => Bottleneck::Bandwidth,
-        () if level == Level::High => Bottleneck::Compute,
-        () if is_full => Bottleneck::Memory,
-        () if level == Level::Low && host.cpu.is_some() => Bottleneck::Oversized,
-        () if level == Level::Low => Bottleneck::OversizedOrStarved,
-        () => Bottleneck::None,
-    };
-    usage.bottleneck = Some(bottleneck);
+    if compute.max < thresholds.idle_below {
+        Bottleneck::NoWork
+    } else if waits && mean(host.ram) > FULL && host.swap.is_none_or(|swap| swap.mean > 0.0) {
+        Bottleneck::StarvedByRam
+    } else if waits && mean(host.io_wait) > BUSY_IO_WAIT {
+        Bottleneck::StarvedByIo
+    } else if waits && mean(host.cpu) > BUSY_CPU {
+        Bottleneck::StarvedByCpu
+    } else if mean(usage.bandwidth) > BUSY_BANDWIDTH.max(mean(usage.tensor)) {
+        Bottleneck::Bandwidth
+    } else if level == Level::High {
+        Bottleneck::Compute
+    } else if is_full {
+        Bottleneck::Memory
+    } else if level == Level::Low && host.cpu.is_some() {
+        Bottleneck::Oversized
+    } else if level == Level::Low {
+        Bottleneck::OversizedOrStarved
+    } else {
+        Bottleneck::None
+    }
 }
 
 /// `held` is the number of such GPUs. Nothing is advised from less time than makes an idle spell.
@@ -100,7 +112,10 @@ pub(super) fn price(usage: &mut Usage, hardware: Option<&Hardware>, held: f64, o
     // A starved GPU needs its data faster, and an unused one needs giving up.
     let may_shrink =
         matches!(usage.bottleneck, Some(Bottleneck::Oversized | Bottleneck::OversizedOrStarved | Bottleneck::None));
-    if let Some((hardware, list)) = hardware.zip(list).filter(|_| may_shrink && usage.idle.is_some()) {
+    if may_shrink
+        && usage.idle.is_some()
+        && let Some((hardware, list)) = hardware.zip(list)
+    {
         usage.fits = cheapest(usage, hardware, options).filter(|(price, _)| *price < list).map(|(price, other)| Fit {
             gpu: other.gpu.name.clone(),
             slice: other.slice,
@@ -124,7 +139,7 @@ fn cheapest(usage: &Usage, current: &Hardware, options: &Options) -> Option<(f64
     };
     let offers = options.catalog.gpus().flat_map(|gpu| {
         let slices = gpu.mig.iter().flat_map(|mig| &mig.profiles).map(|profile| Some(profile.name.as_str()));
-        [None].into_iter().chain(slices).filter_map(move |slice| Hardware::of(gpu, slice))
+        [None].into_iter().chain(slices).filter_map(move |slice| Hardware::new(gpu, slice))
     });
     let priced = offers.filter(holds).filter_map(|other| Some((other.list_price(options.catalog)?, other)));
     priced.min_by(|a, b| a.0.total_cmp(&b.0))

@@ -46,12 +46,38 @@ impl Class {
     }
 }
 
-const FIELDS: [&str; 7] = ["file", "team", "model", "user", "partition", "name", "class"];
+/// What a rule can look at.
+#[derive(Clone, Copy, Debug)]
+enum Field {
+    File,
+    Team,
+    Model,
+    User,
+    Partition,
+    Name,
+    Class,
+}
+
+impl Field {
+    const ALL: [Self; 7] = [Self::File, Self::Team, Self::Model, Self::User, Self::Partition, Self::Name, Self::Class];
+
+    fn name(self) -> &'static str {
+        match self {
+            Self::File => "file",
+            Self::Team => "team",
+            Self::Model => "model",
+            Self::User => "user",
+            Self::Partition => "partition",
+            Self::Name => "name",
+            Self::Class => "class",
+        }
+    }
+}
 
 /// `FIELD:PATTERN=CLASS`
 #[derive(Clone, Debug)]
 pub(crate) struct ClassRule {
-    field: String,
+    field: Field,
     pattern: glob::Pattern,
     class: Class,
 }
@@ -64,37 +90,40 @@ impl FromStr for ClassRule {
             || Error::new(format!("`{text}` is not FIELD:VALUE=CLASS")).help("write one such as team:vision=training");
         let (test, name) = text.rsplit_once('=').ok_or_else(malformed)?;
         let (field, pattern) = test.split_once(':').ok_or_else(malformed)?;
-        if !FIELDS.contains(&field) {
-            return Err(Error::new(format!("classes cannot be told by `{field}`")).help(suggest(field, FIELDS)));
-        }
+        let Some(field) = Field::ALL.into_iter().find(|known| known.name() == field) else {
+            let help = suggest(field, Field::ALL.map(Field::name));
+            return Err(Error::new(format!("classes cannot be told by `{field}`")).help(help));
+        };
         let class = Class::ALL.into_iter().find(|class| class.name() == name);
         let class = class.ok_or_else(|| {
             Error::new(format!("`{name}` is not a class")).help(suggest(name, Class::ALL.map(Class::name)))
         })?;
-        Ok(Self { field: field.to_owned(), pattern: pattern.parse().map_err(|_| malformed())?, class })
+        Ok(Self { field, pattern: pattern.parse().map_err(|_| malformed())?, class })
     }
 }
 
-fn by_rule<'a>(rules: &[ClassRule], value: impl Fn(&str) -> Option<&'a str>) -> Option<Class> {
-    rules.iter().find(|rule| value(&rule.field).is_some_and(|value| rule.pattern.matches(value))).map(|rule| rule.class)
+fn by_rule<'a>(rules: &[ClassRule], value: impl Fn(Field) -> Option<&'a str>) -> Option<Class> {
+    let matches = |rule: &&ClassRule| value(rule.field).is_some_and(|value| rule.pattern.matches(value));
+    rules.iter().find(matches).map(|rule| rule.class)
 }
 
-fn job_field<'a>(job: &Job, trace: &'a JobTrace, path: &'a str, field: &str) -> Option<&'a str> {
+fn job_field<'a>(job: &Job, trace: &'a JobTrace, path: &'a str, field: Field) -> Option<&'a str> {
     let label = match field {
-        "file" => return Some(path),
-        "team" => job.team,
-        "model" => job.model,
-        "user" => job.user,
-        "partition" => job.partition,
-        "name" => job.name,
-        _ => job.class,
+        Field::File => return Some(path),
+        Field::Team => job.team,
+        Field::Model => job.model,
+        Field::User => job.user,
+        Field::Partition => job.partition,
+        Field::Name => job.name,
+        Field::Class => job.class,
     };
     label.map(|label| trace.labels.text(label))
 }
 
-pub(super) fn of_job(job: &Job, trace: &JobTrace, path: &str, rules: &[ClassRule]) -> Class {
-    let value = |field: &str| job_field(job, trace, path, field);
-    let in_words = || ["class", "name", "partition"].into_iter().find_map(|field| Class::in_words(value(field)?));
+pub(super) fn for_job(job: &Job, trace: &JobTrace, path: &str, rules: &[ClassRule]) -> Class {
+    let value = |field: Field| job_field(job, trace, path, field);
+    let in_words =
+        || [Field::Class, Field::Name, Field::Partition].into_iter().find_map(|field| Class::in_words(value(field)?));
     let is_large = job.gpus > Gpus::ONE && job.duration >= Time::MINUTE * 10
         || job.gpus >= Gpus::ONE && job.duration >= Time::HOUR * 2;
     let guess = if is_large { Class::Training } else { Class::Experiments };
@@ -102,29 +131,43 @@ pub(super) fn of_job(job: &Job, trace: &JobTrace, path: &str, rules: &[ClassRule
 }
 
 fn request_rule(team: Option<&str>, model: Option<&str>, path: &str, rules: &[ClassRule]) -> Option<Class> {
-    let known = [("file", Some(path)), ("team", team), ("model", model)];
-    by_rule(rules, |field| known.iter().find(|(name, _)| *name == field)?.1)
+    by_rule(rules, |field| match field {
+        Field::File => Some(path),
+        Field::Team => team,
+        Field::Model => model,
+        _ => None,
+    })
 }
 
-pub(super) fn of_requests(team: Option<&str>, model: Option<&str>, path: &str, rules: &[ClassRule]) -> Class {
+pub(super) fn for_requests(team: Option<&str>, model: Option<&str>, path: &str, rules: &[ClassRule]) -> Class {
     request_rule(team, model, path, rules).unwrap_or(Class::LatencyCritical)
 }
 
 /// A rule that matches nothing is most likely misspelt.
 pub(super) fn check_rules(inputs: &Inputs, rules: &[ClassRule]) -> Result<()> {
-    let is_used = |rule: &[ClassRule], workload: &Workload| match workload {
-        Workload::Jobs(it) => {
-            it.trace.jobs.iter().any(|job| by_rule(rule, |field| job_field(job, &it.trace, &it.path, field)).is_some())
+    for rule in rules {
+        if !inputs.workloads.iter().any(|(_, workload)| rule.matches_any_in(workload)) {
+            let cause = format!("no job or request has a {} that matches `{}`", rule.field.name(), rule.pattern);
+            return Err(Error::new(cause).help("check the --class rule; `*` stands for any text"));
         }
-        Workload::Requests(it) => {
-            let recorded = &it.trace.recorded;
-            (0..it.trace.requests.len())
-                .any(|at| request_rule(recorded.team(at), recorded.model(at), &it.path, rule).is_some())
+    }
+    Ok(())
+}
+
+impl ClassRule {
+    fn matches_any_in(&self, workload: &Workload) -> bool {
+        let rules = std::slice::from_ref(self);
+        match workload {
+            Workload::Jobs(log) => log
+                .trace
+                .jobs
+                .iter()
+                .any(|job| by_rule(rules, |field| job_field(job, &log.trace, &log.path, field)).is_some()),
+            Workload::Requests(log) => {
+                let recorded = &log.trace.recorded;
+                (0..log.trace.requests.len())
+                    .any(|row| request_rule(recorded.team(row), recorded.model(row), &log.path, rules).is_some())
+            }
         }
-    };
-    let unused = rules.chunks(1).find(|rule| !inputs.workloads.iter().any(|(_, workload)| is_used(rule, workload)));
-    unused.map_or(Ok(()), |rule| {
-        let cause = format!("no job or request has a {} that matches `{}`", rule[0].field, rule[0].pattern);
-        Err(Error::new(cause).help("check the --class rule; `*` stands for any text"))
-    })
+    }
 }

@@ -76,7 +76,8 @@ pub(crate) fn context(timezone: &TimeZone) -> ReadContext<'_> {
 
 impl Workload {
     pub fn read(source: &Source, kind: Kind, timezone: &TimeZone) -> Result<Self> {
-        let (spec, context) = (source.spec()?, context(timezone));
+        let spec = source.spec()?;
+        let context = context(timezone);
         match kind {
             Kind::Requests => trace::read_requests(&spec, &context).map(Self::Requests),
             _ => telemetry::read_jobs(&spec, &context).map(Self::Jobs),
@@ -86,8 +87,8 @@ impl Workload {
     /// Of its first and last arrival.
     pub fn dates(&self) -> Option<(Moment, Moment)> {
         let (start, span) = match self {
-            Self::Requests(it) => (it.trace.start?, it.trace.requests.last()?.time),
-            Self::Jobs(it) => (it.trace.start?, it.trace.jobs.last()?.submit),
+            Self::Requests(log) => (log.trace.start?, log.trace.requests.last()?.time),
+            Self::Jobs(log) => (log.trace.start?, log.trace.jobs.last()?.submit),
         };
         Some((Moment::of(start), Moment::of(start).after(span)))
     }
@@ -106,7 +107,9 @@ impl Inputs {
     }
 
     pub fn read(sources: Vec<Source>, timezone: &TimeZone) -> Result<Self> {
-        let (mut inputs, mut metrics, context) = (Self::default(), Vec::new(), context(timezone));
+        let context = context(timezone);
+        let mut inputs = Self::default();
+        let mut metrics = Vec::new();
         for source in sources {
             let spec = source.spec()?;
             match trace::kind_of(&spec, &context)? {

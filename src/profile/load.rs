@@ -16,9 +16,12 @@ impl Steps {
     /// The steps are about `usual` long, but shorter in a short log. There are none in a log without length.
     pub fn over(span: Time, usual: Time) -> Option<Self> {
         const MOST: u64 = 1 << 20;
-        let step = [Time::MINUTE, Time::SECOND]
-            .into_iter()
-            .fold(usual, |step, finer| if span < step * 10 { step.min(finer) } else { step });
+        let mut step = usual;
+        for finer in [Time::MINUTE, Time::SECOND] {
+            if span < step * 10 {
+                step = step.min(finer);
+            }
+        }
         let step = step * (span.nanos() / step.nanos()).div_ceil(MOST).max(1);
         // A last, part step would be a false low or a false peak.
         let count = (span.nanos() / step.nanos()) as usize;
@@ -49,39 +52,58 @@ impl Steps {
     }
 
     pub fn load(&self, start: Option<jiff::Timestamp>, is_weekly: bool, timezone: &TimeZone) -> Option<Load> {
-        let levels = || self.sums.iter().map(|sum| sum / self.step.secs());
-        let Spread { mean, p95, max: peak, .. } = Spread::of(levels()).filter(|spread| spread.mean > 0.0)?;
+        let Spread { mean, p95, max: peak, .. } =
+            Spread::from_values(self.levels()).filter(|spread| spread.mean > 0.0)?;
         let utc = TimeZone::UTC;
         let monday = utc.to_timestamp(SOME_MONDAY).ok().filter(|_| is_weekly).map(|start| (start, &utc));
-        let mut week = Vec::new();
-        if let Some((start, timezone)) = start.map(|start| (start, timezone)).or(monday) {
-            week = vec![[(0.0, 0.0); 24]; 7];
-            for (index, level) in (0..).zip(levels()) {
-                let middle = std::time::Duration::from_nanos((self.step * index + self.step.scaled(0.5)).nanos());
-                let local = timezone.to_datetime(start.checked_add(middle).ok()?);
-                let cell = &mut week[local.weekday().to_monday_zero_offset() as usize][local.hour() as usize];
-                *cell = (cell.0 + level, cell.1 + 1.0);
-            }
-        }
-        let mean_of = |cells: &mut dyn Iterator<Item = (f64, f64)>| {
-            let (sum, count) = cells.fold((0.0, 0.0), |all, cell| (all.0 + cell.0, all.1 + cell.1));
-            (count > 0.0).then(|| sum / count)
+        let week = match start.map(|start| (start, timezone)).or(monday) {
+            Some((start, timezone)) => self.by_hour_of_week(start, timezone)?,
+            None => Vec::new(),
         };
+        let hours = week.first().map_or(0, |day| day.len());
         Some(Load {
             step_s: self.step.secs(),
             mean,
             p95,
             peak,
             peak_to_mean: peak / mean,
-            by_weekday_and_hour: week
-                .iter()
-                .map(|day| day.map(|cell| mean_of(&mut [cell].into_iter())).into())
-                .collect(),
-            by_weekday: week.iter().map(|day| mean_of(&mut day.iter().copied())).collect(),
-            by_hour: (0..week.first().map_or(0, |day| day.len()))
-                .map(|hour| mean_of(&mut week.iter().map(|day| day[hour])))
-                .collect(),
+            by_weekday_and_hour: week.iter().map(|day| day.map(Mean::get).into()).collect(),
+            by_weekday: week.iter().map(|day| Mean::pooled(day.iter().copied()).get()).collect(),
+            by_hour: (0..hours).map(|hour| Mean::pooled(week.iter().map(|day| day[hour])).get()).collect(),
         })
+    }
+
+    /// The mean load in each hour of each day, from Monday.
+    fn by_hour_of_week(&self, start: jiff::Timestamp, timezone: &TimeZone) -> Option<Vec<[Mean; 24]>> {
+        let mut week = vec![[Mean::default(); 24]; 7];
+        for (index, level) in (0..).zip(self.levels()) {
+            let middle = std::time::Duration::from_nanos((self.step * index + self.step.scaled(0.5)).nanos());
+            let local = timezone.to_datetime(start.checked_add(middle).ok()?);
+            let cell = &mut week[local.weekday().to_monday_zero_offset() as usize][local.hour() as usize];
+            cell.sum += level;
+            cell.count += 1.0;
+        }
+        Some(week)
+    }
+
+    fn levels(&self) -> impl Iterator<Item = f64> {
+        self.sums.iter().map(|sum| sum / self.step.secs())
+    }
+}
+
+#[derive(Clone, Copy, Default)]
+struct Mean {
+    sum: f64,
+    count: f64,
+}
+
+impl Mean {
+    fn pooled(means: impl Iterator<Item = Self>) -> Self {
+        means.fold(Self::default(), |all, one| Self { sum: all.sum + one.sum, count: all.count + one.count })
+    }
+
+    fn get(self) -> Option<f64> {
+        (self.count > 0.0).then(|| self.sum / self.count)
     }
 }
 
@@ -90,18 +112,27 @@ pub(super) fn growth(work: impl DoubleEndedIterator<Item = (Time, f64)> + Clone)
     let (span, _) = work.clone().next_back()?;
     // A log of four weeks ends a little before the fourth does.
     let whole_weeks = ((span + Time::HOUR * 6).nanos() / Time::WEEK.nanos()) as usize;
-    let mut weeks = Some(vec![0.0; whole_weeks]).filter(|_| whole_weeks >= 4)?;
+    if whole_weeks < 4 {
+        return None;
+    }
+    let mut weeks = vec![0.0; whole_weeks];
     for (time, amount) in work {
-        weeks.get_mut((time.nanos() / Time::WEEK.nanos()) as usize).into_iter().for_each(|week| *week += amount);
+        if let Some(week) = weeks.get_mut((time.nanos() / Time::WEEK.nanos()) as usize) {
+            *week += amount;
+        }
     }
     let points: Vec<(f64, f64)> = (0..)
         .zip(&weeks)
         .filter(|(_, work)| **work > 0.0)
         .map(|(week, work)| (f64::from(week), f64::ln(*work)))
         .collect();
-    let count = Some(points.len() as f64).filter(|count| *count >= 4.0)?;
+    if points.len() < 4 {
+        return None;
+    }
+    let count = points.len() as f64;
     let sum = |term: &dyn Fn(f64, f64) -> f64| points.iter().map(|&(x, y)| term(x, y)).sum::<f64>();
-    let (mean_x, mean_y) = (sum(&|x, _| x) / count, sum(&|_, y| y) / count);
+    let mean_x = sum(&|x, _| x) / count;
+    let mean_y = sum(&|_, y| y) / count;
     let squares = sum(&|x, _| (x - mean_x).powi(2));
     let slope = sum(&|x, y| (x - mean_x) * (y - mean_y)) / squares;
     let error = (sum(&|x, y| (y - mean_y - slope * (x - mean_x)).powi(2)) / (count - 2.0) / squares).sqrt();

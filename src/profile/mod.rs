@@ -3,7 +3,7 @@
 mod advice;
 mod class;
 mod drift;
-pub(crate) mod effort;
+pub(crate) mod gpu_time;
 pub(crate) mod inputs;
 mod load;
 mod results;
@@ -15,6 +15,7 @@ use jiff::tz::TimeZone;
 
 pub(crate) use class::ClassRule;
 pub(crate) use drift::drift;
+pub(crate) use results::Subtotal as Part; // TEMPORARY ALIAS
 pub(crate) use results::*;
 pub(crate) use spread::Spread;
 
@@ -41,7 +42,7 @@ pub(crate) fn profile(inputs: &Inputs, options: &Options) -> Result<Profile> {
     Ok(Profile {
         version: 1,
         timezone: options.timezone.iana_name().unwrap_or("UTC").to_owned(),
-        traces: inputs.workloads.iter().map(|(_, workload)| of_workload(workload, options)).collect(),
+        traces: inputs.workloads.iter().map(|(_, workload)| profile_workload(workload, options)).collect(),
         telemetry: inputs.telemetry.as_ref().map(|(_, telemetry)| usage::profile(telemetry, options)).transpose()?,
         nodes: inputs.nodes.clone(),
         drift: None,
@@ -55,7 +56,7 @@ pub(super) fn growth_of(workload: &Workload) -> Option<Growth> {
     }
 }
 
-fn of_workload(workload: &Workload, options: &Options) -> TraceProfile {
+fn profile_workload(workload: &Workload, options: &Options) -> TraceProfile {
     let profile = match workload {
         Workload::Requests(loaded) => workloads::requests(loaded, options),
         Workload::Jobs(loaded) => workloads::jobs(loaded, options),

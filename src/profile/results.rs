@@ -46,12 +46,12 @@ pub(crate) struct TraceProfile {
     pub output_tokens: Option<u64>,
     pub load: Option<Load>,
     pub growth: Option<Growth>,
-    pub by_class: Vec<Part>,
-    pub by_team: Vec<Part>,
-    pub by_model: Vec<Part>,
-    pub by_gpu: Vec<Part>,
+    pub by_class: Vec<Subtotal>,
+    pub by_team: Vec<Subtotal>,
+    pub by_model: Vec<Subtotal>,
+    pub by_gpu: Vec<Subtotal>,
     /// From the smallest jobs up.
-    pub by_size: Vec<Part>,
+    pub by_size: Vec<Subtotal>,
     /// Keyed by what is measured and its unit, such as `wait_s`.
     pub distributions: IndexMap<String, Spread>,
     pub hidden: Hidden,
@@ -59,6 +59,10 @@ pub(crate) struct TraceProfile {
     pub notes: Vec<String>,
     pub warnings: Vec<Warning>,
 }
+
+// Keys of `TraceProfile::distributions` that are looked up again.
+pub(super) const WAIT_KEY: &str = "wait_s";
+pub(super) const ELIGIBLE_WAIT_KEY: &str = "eligible_wait_s";
 
 /// Requests a second, or GPUs in use, averaged over steps of time.
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -85,8 +89,9 @@ pub(crate) struct Growth {
     pub high: f64,
 }
 
+/// The work of one class, team, model, GPU type or size.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct Part {
+pub(crate) struct Subtotal {
     pub name: String,
     pub count: u64,
     /// Of the GPU-hours of jobs, or of the number of requests.

@@ -13,16 +13,23 @@ pub(crate) struct Spread {
 }
 
 impl Spread {
-    pub(crate) fn of(values: impl Iterator<Item = f64>) -> Option<Self> {
+    pub(crate) fn from_values(values: impl Iterator<Item = f64>) -> Option<Self> {
         const MOST_KEPT: usize = 1 << 20;
-        let (mut kept, mut stride, mut count, mut sum, mut max) = (Vec::new(), 1_u64, 0_u64, 0.0, f64::MIN);
+        let mut kept = Vec::new();
+        let mut stride = 1_u64;
+        let mut count = 0_u64;
+        let mut sum = 0.0;
+        let mut max = f64::MIN;
         for value in values {
             if count & (stride - 1) == 0 {
                 kept.push(value);
             }
-            (count, sum, max) = (count + 1, sum + value, max.max(value));
+            count += 1;
+            sum += value;
+            max = max.max(value);
             if kept.len() == MOST_KEPT {
-                (kept, stride) = (kept.into_iter().step_by(2).collect(), stride * 2);
+                kept = kept.into_iter().step_by(2).collect();
+                stride *= 2;
             }
         }
         let last = kept.len().checked_sub(1)?;

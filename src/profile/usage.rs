@@ -11,15 +11,15 @@ use crate::trace::metrics::usual_step;
 use crate::units::{Bytes, Money, Time};
 
 /// A GPU, and those of its readings that belong to what is being described.
-type Seen<'a> = (&'a GpuMetrics, Vec<&'a Reading>);
+type GpuReadings<'a> = (&'a GpuMetrics, Vec<&'a Reading>);
 
 pub(super) fn profile(telemetry: &Telemetry, options: &Options) -> Result<TelemetryProfile> {
     let fallback = options.gpu.map(|name| options.catalog.gpu(name)).transpose()?;
     let hardware = |gpu: &GpuMetrics| {
         let known = gpu.model.as_ref().and_then(|name| options.catalog.gpu_in_log(name)).or(fallback);
-        known.and_then(|known| Hardware::of(known, gpu.slice.as_deref()))
+        known.and_then(|known| Hardware::new(known, gpu.slice.as_deref()))
     };
-    let describe = |name: &str, seen: &[Seen]| {
+    let describe = |name: &str, seen: &[GpuReadings]| {
         let mut usage = Usage { name: name.to_owned(), ..measured(seen, telemetry, &options.thresholds) };
         let first = seen[0].0;
         let hardware = hardware(first);
@@ -34,23 +34,11 @@ pub(super) fn profile(telemetry: &Telemetry, options: &Options) -> Result<Teleme
     };
     let gpus: Vec<Usage> =
         telemetry.gpus.iter().map(|gpu| describe(&gpu.name, &[(gpu, gpu.readings.iter().collect())])).collect();
-    let mut by_workload: IndexMap<&str, Vec<Seen>> = IndexMap::new();
-    for gpu in telemetry.gpus.iter().filter(|gpu| !gpu.has_slices) {
-        for (reading, workload) in
-            gpu.readings.iter().filter_map(|reading| Some((reading, reading.workload.as_deref()?)))
-        {
-            let seen = by_workload.entry(workload).or_default();
-            match seen.last_mut().filter(|(last, _)| std::ptr::eq(*last, gpu)) {
-                Some((_, readings)) => readings.push(reading),
-                None => seen.push((gpu, vec![reading])),
-            }
-        }
-    }
     let total = |amount: fn(&Usage) -> Option<Money>| gpus.iter().filter_map(amount).reduce(|sum, more| sum + more);
     let mut profile = TelemetryProfile {
         files: telemetry.tally.files.iter().map(|path| path.to_string_lossy().into_owned()).collect(),
         thresholds: options.thresholds,
-        workloads: by_workload.iter().map(|(name, seen)| describe(name, seen)).collect(),
+        workloads: by_workload(telemetry).iter().map(|(name, seen)| describe(name, seen)).collect(),
         hosts: telemetry.hosts.iter().map(|(name, readings)| (name.clone(), host(readings.iter(), None))).collect(),
         idle_cost_per_month: total(|usage| usage.idle_cost_per_month),
         saving_per_month: total(|usage| usage.fits.as_ref().map(|fit| fit.saving_per_month)),
@@ -62,28 +50,43 @@ pub(super) fn profile(telemetry: &Telemetry, options: &Options) -> Result<Teleme
     Ok(profile)
 }
 
+fn by_workload(telemetry: &Telemetry) -> IndexMap<&str, Vec<GpuReadings<'_>>> {
+    let mut workloads: IndexMap<&str, Vec<GpuReadings>> = IndexMap::new();
+    for gpu in telemetry.gpus.iter().filter(|gpu| !gpu.has_slices) {
+        for reading in &gpu.readings {
+            let Some(workload) = reading.workload.as_deref() else { continue };
+            let seen = workloads.entry(workload).or_default();
+            match seen.last_mut().filter(|(last, _)| std::ptr::eq(*last, gpu)) {
+                Some((_, readings)) => readings.push(reading),
+                None => seen.push((gpu, vec![reading])),
+            }
+        }
+    }
+    workloads
+}
+
 fn add_caveats(profile: &mut TelemetryProfile, options: &Options) {
     let any = |test: fn(&Usage) -> bool| profile.gpus.iter().any(test);
     let notes = [
         (
-            any(|it| it.cost_per_month.is_some()) && options.gpu_hour.is_none(),
+            any(|gpu| gpu.cost_per_month.is_some()) && options.gpu_hour.is_none(),
             "Costs are each GPU's share of the catalog's cheapest on-demand node; --gpu-hour gives your own.",
         ),
         (
-            any(|it| it.idle.is_some() && it.gpu.is_none()) && options.gpu_hour.is_none(),
+            any(|gpu| gpu.idle.is_some() && gpu.gpu.is_none()) && options.gpu_hour.is_none(),
             "The metrics do not name every GPU's type; --gpu names it, for costs and sizes.",
         ),
         (
-            any(|it| it.fits.is_some()),
+            any(|gpu| gpu.fits.is_some()),
             "Smaller hardware is judged by datasheet ratios; test it with `gpuplan run` or `knee` before you move.",
         ),
         (
-            any(|it| it.bottleneck == Some(super::Bottleneck::Memory)),
+            any(|gpu| gpu.bottleneck == Some(super::Bottleneck::Memory)),
             "Servers such as vLLM claim most GPU memory at start-up, whether they need it or not.",
         ),
     ];
     profile.notes.extend(notes.into_iter().filter(|(applies, _)| *applies).map(|(_, note)| note.to_owned()));
-    if any(|it| it.compute.is_some() && it.observed_hours.is_none_or(|hours| hours < 23.0)) {
+    if any(|gpu| gpu.compute.is_some() && gpu.observed_hours.is_none_or(|hours| hours < 23.0)) {
         let message = "some GPUs were watched for less than a day, or without times, so their peaks and idle spells may be missed";
         profile.warnings.push(Warning::new(WarningKind::ThinTelemetry, message, "export a week, with timestamps"));
     }
@@ -98,23 +101,23 @@ fn spread<'a>(
         let during = during.filter(|_| reading.is_timed);
         reading.points.iter().filter(move |point| during.is_none_or(|(from, to)| (from..=to).contains(&point.0)))
     };
-    Spread::of(readings.flat_map(within).map(|point| point.1 / unit))
+    Spread::from_values(readings.flat_map(within).map(|point| point.1 / unit))
 }
 
 fn host<'a>(readings: impl Iterator<Item = &'a Reading> + Clone, during: Option<(Moment, Moment)>) -> HostUsage {
-    let of = |measure, unit| spread(readings.clone().filter(|reading| reading.measure == measure), unit, during);
+    let spread_of = |measure, unit| spread(readings.clone().filter(|reading| reading.measure == measure), unit, during);
     HostUsage {
-        cpu: of(Measure::Cpu, 1.0),
-        ram: of(Measure::Ram, 1.0),
-        io_wait: of(Measure::IoWait, 1.0),
-        swap: of(Measure::Swap, 1.0),
-        network_in_mb_per_s: of(Measure::Network, 1e6),
+        cpu: spread_of(Measure::Cpu, 1.0),
+        ram: spread_of(Measure::Ram, 1.0),
+        io_wait: spread_of(Measure::IoWait, 1.0),
+        swap: spread_of(Measure::Swap, 1.0),
+        network_in_mb_per_s: spread_of(Measure::Network, 1e6),
     }
 }
 
 /// Each GPU's timed samples of compute use, in order.
-fn timelines(seen: &[Seen]) -> Vec<Vec<(Moment, f64)>> {
-    let timeline = |(gpu, readings): &Seen| {
+fn timelines(seen: &[GpuReadings]) -> Vec<Vec<(Moment, f64)>> {
+    let timeline = |(gpu, readings): &GpuReadings| {
         let timed = readings.iter().filter(|reading| reading.is_timed && reading.measure == gpu.compute());
         let mut points: Vec<_> = timed.flat_map(|reading| reading.points.iter().copied()).collect();
         points.sort_by_key(|point| point.0);
@@ -130,7 +133,7 @@ fn first_and_last(timelines: &[Vec<(Moment, f64)>]) -> Option<(Moment, Moment)> 
 }
 
 /// The mean number of GPUs that a workload held while it lasted.
-fn gpus_held(seen: &[Seen]) -> f64 {
+fn gpus_held(seen: &[GpuReadings]) -> f64 {
     let timelines = timelines(seen);
     let times: indexmap::IndexSet<_> = timelines.iter().flatten().map(|point| point.0).collect();
     if times.is_empty() {
@@ -140,33 +143,38 @@ fn gpus_held(seen: &[Seen]) -> f64 {
     }
 }
 
-fn measured(seen: &[Seen], telemetry: &Telemetry, thresholds: &Thresholds) -> Usage {
+fn measured(seen: &[GpuReadings], telemetry: &Telemetry, thresholds: &Thresholds) -> Usage {
     let with = |measure: Option<Measure>| {
         seen.iter().flat_map(move |(gpu, readings)| {
             let measure = measure.unwrap_or(gpu.compute());
             readings.iter().copied().filter(move |reading| reading.measure == measure)
         })
     };
-    let of = |measure, unit| spread(with(Some(measure)), unit, None);
-    let gib = |measure| of(measure, Bytes::from_gib(1.0).0 as f64);
+    let spread_of = |measure, unit| spread(with(Some(measure)), unit, None);
+    let gib = |measure| spread_of(measure, Bytes::from_gib(1.0).0 as f64);
     let mean = |measure| gib(measure).map(|spread| spread.mean);
     let by_parts =
         || Some(mean(Measure::MemoryUsed)? + mean(Measure::MemoryFree)? + mean(Measure::MemoryReserved).unwrap_or(0.0));
     let timelines = timelines(seen);
-    let spells = timelines.iter().map(|points| idle_time(points, thresholds));
-    let (observed, idle) = spells.fold((Time::ZERO, Time::ZERO), |sum, more| (sum.0 + more.0, sum.1 + more.1));
+    let mut observed = Time::ZERO;
+    let mut idle = Time::ZERO;
+    for points in &timelines {
+        let (gpu_observed, gpu_idle) = idle_time(points, thresholds);
+        observed += gpu_observed;
+        idle += gpu_idle;
+    }
     let hosts: IndexMap<_, _> = seen.iter().map(|(gpu, _)| (&gpu.host, telemetry.host_of(gpu))).collect();
     Usage {
         slice: seen[0].0.slice.clone(),
         samples: with(None).map(|reading| reading.points.len() as u64).sum(),
         observed_hours: (observed > Time::ZERO).then(|| observed.hours()),
         compute: spread(with(None), 1.0, None),
-        sm: of(Measure::Sm, 1.0),
-        tensor: of(Measure::Tensor, 1.0),
-        bandwidth: of(Measure::Bandwidth, 1.0),
+        sm: spread_of(Measure::Sm, 1.0),
+        tensor: spread_of(Measure::Tensor, 1.0),
+        bandwidth: spread_of(Measure::Bandwidth, 1.0),
         memory_gib: gib(Measure::MemoryUsed),
         memory_total_gib: mean(Measure::MemoryTotal).or_else(by_parts),
-        power_w: of(Measure::Power, 1.0),
+        power_w: spread_of(Measure::Power, 1.0),
         host: host(hosts.values().copied().flatten(), first_and_last(&timelines)),
         idle: (observed > Time::ZERO && observed.secs() >= thresholds.idle_for_s)
             .then(|| idle.secs() / observed.secs()),
@@ -179,11 +187,14 @@ fn idle_time(points: &[(Moment, f64)], thresholds: &Thresholds) -> (Time, Time) 
     let Some(step) = usual_step(points.iter().map(|point| point.0)) else { return (Time::ZERO, Time::ZERO) };
     let is_idle = |point: &(Moment, f64)| point.1 < thresholds.idle_below;
     let length = |run: &[(Moment, f64)]| run[run.len() - 1].0.since(run[0].0) + step;
-    let (mut observed, mut idle) = (Time::ZERO, Time::ZERO);
+    let mut observed = Time::ZERO;
+    let mut idle = Time::ZERO;
     for unbroken in points.chunk_by(|a, b| b.0.since(a.0) <= step.scaled(2.5)) {
         observed += length(unbroken);
         let spells = unbroken.chunk_by(|a, b| is_idle(a) == is_idle(b)).filter(|run| is_idle(&run[0])).map(length);
-        spells.filter(|spell| spell.secs() >= thresholds.idle_for_s).for_each(|spell| idle += spell);
+        for spell in spells.filter(|spell| spell.secs() >= thresholds.idle_for_s) {
+            idle += spell;
+        }
     }
     (observed, idle.min(observed))
 }

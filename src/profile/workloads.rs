@@ -4,9 +4,10 @@ use indexmap::IndexMap;
 use rustc_hash::FxBuildHasher;
 
 use super::load::Steps;
-use super::{Items, Options, Part, Spread, TraceProfile, class};
+use super::results::{ELIGIBLE_WAIT_KEY, WAIT_KEY};
+use super::{Items, Options, Spread, Subtotal, TraceProfile, class};
 use crate::catalog::NodeType;
-use crate::profile::effort::{Replica, model_in_log};
+use crate::profile::gpu_time::{Replica, model_in_log};
 use crate::trace::{Job, JobTrace, Label, Loaded, RequestTrace};
 use crate::units::{Gpus, Time};
 
@@ -17,28 +18,44 @@ const REFERENCE_GPU: &str = "h100-sxm";
 /// Items of one name, their number and their GPU-hours.
 type Row<'a> = (Option<&'a str>, u64, Option<f64>);
 
+#[derive(Clone, Copy)]
+struct Sum {
+    count: u64,
+    /// None if any row's are unknown.
+    gpu_hours: Option<f64>,
+}
+
+/// What the requests of one team and model add up to.
+#[derive(Clone, Copy, Default)]
+struct RequestSums {
+    requests: u64,
+    input_tokens: u64,
+    output_tokens: u64,
+}
+
 /// The largest first; none if no row has a name.
-fn parts<'a>(rows: impl Iterator<Item = Row<'a>>, span: Time, kind: Items) -> Vec<Part> {
-    let mut sums: IndexMap<_, (u64, Option<f64>), FxBuildHasher> = IndexMap::default();
+fn subtotals<'a>(rows: impl Iterator<Item = Row<'a>>, span: Time, kind: Items) -> Vec<Subtotal> {
+    let mut sums: IndexMap<_, Sum, FxBuildHasher> = IndexMap::default();
     for (name, count, gpu_hours) in rows {
-        let sum = sums.entry(name).or_insert((0, Some(0.0)));
-        *sum = (sum.0 + count, sum.1.zip(gpu_hours).map(|(sum, more)| sum + more));
+        let sum = sums.entry(name).or_insert(Sum { count: 0, gpu_hours: Some(0.0) });
+        sum.count += count;
+        sum.gpu_hours = sum.gpu_hours.zip(gpu_hours).map(|(sum, more)| sum + more);
     }
     if sums.keys().all(Option::is_none) {
         return Vec::new();
     }
-    let by_hours = kind == Items::Jobs && sums.values().any(|sum| sum.1 > Some(0.0));
-    let weight = |sum: &(u64, Option<f64>)| sum.1.filter(|_| by_hours).unwrap_or(sum.0 as f64);
+    let by_hours = kind == Items::Jobs && sums.values().any(|sum| sum.gpu_hours > Some(0.0));
+    let weight = |sum: &Sum| sum.gpu_hours.filter(|_| by_hours).unwrap_or(sum.count as f64);
     let total: f64 = sums.values().map(weight).sum();
     let weekly = |amount: f64| (span > Time::ZERO).then(|| amount * Time::WEEK.secs() / span.secs());
-    let part = |(name, sum): (&Option<&str>, &(u64, Option<f64>))| Part {
+    let part = |(name, sum): (&Option<&str>, &Sum)| Subtotal {
         name: name.unwrap_or(UNNAMED).to_owned(),
-        count: sum.0,
+        count: sum.count,
         share: weight(sum) / total,
-        per_week: weekly(sum.0 as f64),
-        gpu_hours_per_week: sum.1.and_then(weekly),
+        per_week: weekly(sum.count as f64),
+        gpu_hours_per_week: sum.gpu_hours.and_then(weekly),
     };
-    let mut parts: Vec<Part> = sums.iter().map(part).collect();
+    let mut parts: Vec<Subtotal> = sums.iter().map(part).collect();
     parts.sort_by(|a, b| b.share.total_cmp(&a.share));
     parts
 }
@@ -77,8 +94,9 @@ const SIZES: [(u32, &str); 8] =
     [(1, "1"), (2, "2"), (4, "3-4"), (8, "5-8"), (16, "9-16"), (64, "17-64"), (512, "65-512"), (u32::MAX, "over 512")];
 const SMALL_SIZES: [&str; 2] = ["no GPU", "part of 1"];
 
-pub(super) fn jobs(loaded: &Loaded<JobTrace>, options: &Options) -> TraceProfile {
-    let (trace, jobs) = (&loaded.trace, &loaded.trace.jobs);
+pub(super) fn jobs<'a>(loaded: &'a Loaded<JobTrace>, options: &Options) -> TraceProfile {
+    let trace = &loaded.trace;
+    let jobs = &trace.jobs;
     let span = jobs.last().map_or(Time::ZERO, |job| job.submit);
     let text = |label: Option<Label>| label.map(|label| trace.labels.text(label));
     // A slice counts for its share of a GPU's seven compute slices, which its name starts with.
@@ -87,17 +105,15 @@ pub(super) fn jobs(loaded: &Loaded<JobTrace>, options: &Options) -> TraceProfile
         job.gpus.count() * sevenths.map_or(1.0, |sevenths| f64::from(sevenths.min(7)) / 7.0)
     };
     let gpu_hours = |job: &Job| gpus(job) * job.duration.hours();
-    macro_rules! by {
-        ($name:expr) => {
-            parts(jobs.iter().map(|job| ($name(job), 1, Some(gpu_hours(job)))), span, Items::Jobs)
-        };
-    }
+    let by = |name: &dyn Fn(&Job) -> Option<&'a str>| {
+        subtotals(jobs.iter().map(|job| (name(job), 1, Some(gpu_hours(job)))), span, Items::Jobs)
+    };
     let size = |job: &Job| match job.gpus {
         Gpus::ZERO => Some(SMALL_SIZES[0]),
         _ if gpus(job) < 1.0 => Some(SMALL_SIZES[1]),
         gpus => SIZES.iter().find(|(most, _)| gpus.rounded_up() <= *most).map(|(_, name)| *name),
     };
-    let mut by_size = by!(size);
+    let mut by_size = by(&size);
     by_size
         .sort_by_key(|part| SMALL_SIZES.into_iter().chain(SIZES.map(|size| size.1)).position(|name| name == part.name));
     let load = Steps::over(span, Time::HOUR).and_then(|mut steps| {
@@ -105,60 +121,65 @@ pub(super) fn jobs(loaded: &Loaded<JobTrace>, options: &Options) -> TraceProfile
         steps.add_spans(jobs.iter().map(|job| (start(job), start(job) + job.duration, gpus(job))));
         steps.load(trace.start, trace.is_weekly, options.timezone)
     });
-    let spread = |value: &dyn Fn(&Job) -> Option<f64>| Spread::of(jobs.iter().filter_map(value));
+    let spread = |value: &dyn Fn(&Job) -> Option<f64>| Spread::from_values(jobs.iter().filter_map(value));
     let mut profile = TraceProfile {
         gpu_hours: Some(jobs.iter().map(gpu_hours).sum()),
         load,
-        by_class: by!(|job| Some(class::of_job(job, trace, &loaded.path, options.classes).name())),
-        by_team: by!(|job: &Job| text(job.team)),
-        by_model: by!(|job: &Job| text(job.model)),
-        by_gpu: by!(|job: &Job| text(job.recorded_on.or(job.gpu_type))),
+        by_class: by(&|job| Some(class::for_job(job, trace, &loaded.path, options.classes).name())),
+        by_team: by(&|job| text(job.team)),
+        by_model: by(&|job| text(job.model)),
+        by_gpu: by(&|job| text(job.recorded_on.or(job.gpu_type))),
         by_size,
         distributions: distributions([
             ("gpus", spread(&|job| Some(gpus(job)).filter(|gpus| *gpus > 0.0))),
             ("duration_s", spread(&|job| Some(job.duration.secs()))),
-            ("wait_s", spread(&|job| job.recorded_wait.map(Time::secs))),
-            ("eligible_wait_s", spread(&|job| Some((job.recorded_wait? - job.eligible_after?).secs()))),
+            (WAIT_KEY, spread(&|job| job.recorded_wait.map(Time::secs))),
+            (ELIGIBLE_WAIT_KEY, spread(&|job| Some((job.recorded_wait? - job.eligible_after?).secs()))),
             ("gpu_util", spread(&|job| job.gpu_util.map(|share| share.get()))),
             ("gpu_memory_gib", spread(&|job| job.gpu_memory.map(|size| size.gib()))),
         ]),
         ..common(loaded, Items::Jobs, jobs.len(), span, trace.start)
     };
-    if profile.load.is_some() && !profile.distributions.contains_key("wait_s") {
+    if profile.load.is_some() && !profile.distributions.contains_key(WAIT_KEY) {
         profile.notes.push("The log has no waits, so GPUs count as in use from each job's submission.".to_owned());
     }
     profile
 }
 
 pub(super) fn requests(loaded: &Loaded<RequestTrace>, options: &Options) -> TraceProfile {
-    let (trace, requests, recorded) = (&loaded.trace, &loaded.trace.requests, &loaded.trace.recorded);
+    let trace = &loaded.trace;
+    let RequestTrace { requests, recorded, .. } = trace;
     let span = requests.last().map_or(Time::ZERO, |request| request.time);
-    // Each team and model's requests, input tokens and output tokens.
-    let mut groups: IndexMap<_, [u64; 3], FxBuildHasher> = IndexMap::default();
+    let mut groups: IndexMap<_, RequestSums, FxBuildHasher> = IndexMap::default();
     let mut steps = Steps::over(span, Time::MINUTE);
     for (at, request) in requests.iter().enumerate() {
         let sums = groups.entry((recorded.team(at), recorded.model(at))).or_default();
-        *sums = [sums[0] + 1, sums[1] + u64::from(request.input_tokens), sums[2] + u64::from(request.output_tokens)];
-        steps.iter_mut().for_each(|steps| steps.add_arrival(request.time));
+        sums.requests += 1;
+        sums.input_tokens += u64::from(request.input_tokens);
+        sums.output_tokens += u64::from(request.output_tokens);
+        if let Some(steps) = &mut steps {
+            steps.add_arrival(request.time);
+        }
     }
     let gpu_hours: Vec<_> =
         groups.iter().map(|((_, model), sums)| estimate(*model, *sums, trace.has_tokens, options)).collect();
-    let rows = || groups.iter().zip(&gpu_hours).map(|((names, sums), gpu_hours)| (*names, sums[0], *gpu_hours));
-    let class = |(team, model)| Some(class::of_requests(team, model, &loaded.path, options.classes).name());
-    let total = |column: usize| trace.has_tokens.then(|| groups.values().map(|sums| sums[column]).sum());
+    let rows = || groups.iter().zip(&gpu_hours).map(|((names, sums), gpu_hours)| (*names, sums.requests, *gpu_hours));
+    let class = |(team, model)| Some(class::for_requests(team, model, &loaded.path, options.classes).name());
+    let total = |tokens: fn(&RequestSums) -> u64| trace.has_tokens.then(|| groups.values().map(tokens).sum());
     let counted = || requests.iter().take(if trace.has_tokens { usize::MAX } else { 0 });
-    let millis =
-        |time: &dyn Fn(usize) -> Option<Time>| Spread::of((0..requests.len()).filter_map(time).map(Time::millis));
+    let millis = |time: &dyn Fn(usize) -> Option<Time>| {
+        Spread::from_values((0..requests.len()).filter_map(time).map(Time::millis))
+    };
     let mut profile = TraceProfile {
-        input_tokens: total(1),
-        output_tokens: total(2),
+        input_tokens: total(|sums| sums.input_tokens),
+        output_tokens: total(|sums| sums.output_tokens),
         load: steps.and_then(|steps| steps.load(trace.start, trace.is_weekly, options.timezone)),
-        by_class: parts(rows().map(|(names, count, hours)| (class(names), count, hours)), span, Items::Requests),
-        by_team: parts(rows().map(|(names, count, hours)| (names.0, count, hours)), span, Items::Requests),
-        by_model: parts(rows().map(|(names, count, hours)| (names.1, count, hours)), span, Items::Requests),
+        by_class: subtotals(rows().map(|(names, count, hours)| (class(names), count, hours)), span, Items::Requests),
+        by_team: subtotals(rows().map(|(names, count, hours)| (names.0, count, hours)), span, Items::Requests),
+        by_model: subtotals(rows().map(|(names, count, hours)| (names.1, count, hours)), span, Items::Requests),
         distributions: distributions([
-            ("input_tokens", Spread::of(counted().map(|request| request.input_tokens.into()))),
-            ("output_tokens", Spread::of(counted().map(|request| request.output_tokens.into()))),
+            ("input_tokens", Spread::from_values(counted().map(|request| request.input_tokens.into()))),
+            ("output_tokens", Spread::from_values(counted().map(|request| request.output_tokens.into()))),
             ("ttft_ms", millis(&|at| recorded.ttft(at))),
             ("latency_ms", millis(&|at| recorded.latency(at))),
         ]),
@@ -178,17 +199,14 @@ pub(super) fn requests(loaded: &Loaded<RequestTrace>, options: &Options) -> Trac
     profile
 }
 
-fn estimate(
-    logged: Option<&str>,
-    [count, input, output]: [u64; 3],
-    has_tokens: bool,
-    options: &Options,
-) -> Option<f64> {
+fn estimate(logged: Option<&str>, sums: RequestSums, has_tokens: bool, options: &Options) -> Option<f64> {
     let catalog = options.catalog;
     let model = logged.and_then(|name| model_in_log(catalog, name)).or(options.model);
     let model = model.filter(|model| has_tokens || catalog.model(model).is_err())?;
     let node = NodeType::holding(catalog.gpu(REFERENCE_GPU).ok()?, 8).ok()?.into();
-    let (input, output) = (input as f64 / count as f64, output as f64 / count as f64);
+    let count = sums.requests as f64;
+    let input = sums.input_tokens as f64 / count;
+    let output = sums.output_tokens as f64 / count;
     let replica = Replica::smallest(catalog, model, &node, Replica::batch_tokens(input, output))?;
-    Some(replica.seconds(input, output) * f64::from(replica.gpus) * count as f64 / Time::HOUR.secs())
+    Some(replica.seconds(input, output) * f64::from(replica.gpus) * count / Time::HOUR.secs())
 }

@@ -22,11 +22,11 @@ impl BacklogWatch {
     pub fn read(&mut self, now: Time, backlog: impl FnOnce() -> usize) {
         if self.times.contains(&now) {
             let backlog = backlog();
-            self.times
-                .iter()
-                .zip(&mut self.readings)
-                .filter(|(time, _)| **time == now)
-                .for_each(|(_, it)| *it = backlog);
+            for (time, reading) in self.times.iter().zip(&mut self.readings) {
+                if *time == now {
+                    *reading = backlog;
+                }
+            }
         }
     }
 

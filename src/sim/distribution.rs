@@ -27,7 +27,8 @@ impl Distribution {
             self.nanos.saturating_record(time.nanos());
         }
         self.sum += u128::from(time.nanos());
-        (self.least, self.most) = (self.least.min(time), self.most.max(time));
+        self.least = self.least.min(time);
+        self.most = self.most.max(time);
     }
 
     pub fn count(&self) -> u64 {
@@ -57,7 +58,9 @@ mod tests {
     #[test]
     fn percentiles_are_within_one_percent_and_the_mean_is_exact() {
         let mut times = Distribution::default();
-        (1..=1000).for_each(|seconds| times.record(Time::from_secs(seconds)));
+        for seconds in 1..=1000 {
+            times.record(Time::from_secs(seconds));
+        }
         for share in [0.5, 0.9, 0.99] {
             assert!((times.quantile(share).secs() / (1000.0 * share) - 1.0).abs() < 0.01);
         }

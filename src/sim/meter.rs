@@ -62,19 +62,25 @@ impl Timeline {
     }
 
     fn add(&mut self, row: impl FnOnce(&mut Self) -> &mut Vec<f64>, from: Time, to: Time, amount: f64) {
-        let (step, horizon, to) = (self.step, self.horizon, to.min(self.horizon));
+        let Self { step, horizon, .. } = *self;
+        let to = to.min(horizon);
         if from >= to || amount == 0.0 {
             return;
         }
-        let (first, last, row) = (from.nanos() / step.nanos(), (to.nanos() - 1) / step.nanos(), row(self));
+        let first = from.nanos() / step.nanos();
+        let last = (to.nanos() - 1) / step.nanos();
+        let row = row(self);
         let mut add_part = |index: u64| {
-            let (start, end) = (step * index, (step * (index + 1)).min(horizon));
+            let start = step * index;
+            let end = (step * (index + 1)).min(horizon);
             row[index as usize] += amount * (to.min(end) - from.max(start)).secs() / (end - start).secs();
         };
         add_part(first);
         if last > first {
             add_part(last);
-            row[first as usize + 1..last as usize].iter_mut().for_each(|mean| *mean += amount);
+            for mean in &mut row[first as usize + 1..last as usize] {
+                *mean += amount;
+            }
         }
     }
 }
@@ -117,11 +123,12 @@ impl<'a> Meter<'a> {
         if secs == 0.0 {
             return;
         }
-        let (mut all_allocated, mut all_provisioned) = (0.0, 0.0);
+        let mut all_allocated = 0.0;
+        let mut all_provisioned = 0.0;
         for (id, usage) in self.usage.pools.iter_mut().enumerate() {
             let totals = cluster.totals(id);
-            let (allocated, provisioned) =
-                (totals.allocated.count(), f64::from(nodes_held[id] * self.pools[id].node.gpus));
+            let allocated = totals.allocated.count();
+            let provisioned = f64::from(nodes_held[id] * self.pools[id].node.gpus);
             // Nodes that could be rented are open too, but what is not rented is not wasted.
             let stranded = totals.stranded.count().min(provisioned - allocated);
             usage.stranded_gpu_secs += stranded * secs;
@@ -149,14 +156,14 @@ impl<'a> Meter<'a> {
                 usage.by_team[team] += held * secs;
             }
             if let Some(timeline) = &mut self.usage.timeline {
-                timeline.add(|it| &mut it.allocated_gpus[holder.workload], from, to, gpus.count());
+                timeline.add(|rows| &mut rows.allocated_gpus[holder.workload], from, to, gpus.count());
             }
         }
     }
 
     pub fn note_waiting(&mut self, gpus: Gpus, from: Time, to: Time) {
         if let Some(timeline) = &mut self.usage.timeline {
-            timeline.add(|it| &mut it.waiting_gpus, from, to, gpus.count());
+            timeline.add(|rows| &mut rows.waiting_gpus, from, to, gpus.count());
         }
     }
 
@@ -170,7 +177,7 @@ impl<'a> Meter<'a> {
             None => secs,
         };
         if let Some(timeline) = &mut self.usage.timeline {
-            timeline.add(|it| &mut it.nodes[pool], from, to, 1.0);
+            timeline.add(|rows| &mut rows.nodes[pool], from, to, 1.0);
         }
     }
 

@@ -27,7 +27,8 @@ impl MinTree {
         if position >= self.width() {
             self.widen(position + 1);
         }
-        let (mut node, mut least) = (self.width() + position, value);
+        let mut node = self.width() + position;
+        let mut least = value;
         while node > 0 && self.nodes[node] != least {
             self.nodes[node] = least;
             least = least.min(self.nodes[node ^ 1]);
@@ -38,7 +39,9 @@ impl MinTree {
     #[cold]
     fn widen(&mut self, len: usize) {
         let mut wider = Self::with_len(len);
-        (0..self.width()).for_each(|position| wider.set(position, self.get(position)));
+        for position in 0..self.width() {
+            wider.set(position, self.get(position));
+        }
         *self = wider;
     }
 
@@ -87,7 +90,8 @@ mod tests {
     #[test]
     fn searches_agree_with_a_scan_as_the_row_grows() {
         let mut random = crate::random::stream(1, "test", 0);
-        let (mut tree, mut row) = (MinTree::default(), [MinTree::ABSENT; 37]);
+        let mut tree = MinTree::default();
+        let mut row = [MinTree::ABSENT; 37];
         for round in 1..2000 {
             let position = random.random_range(0..row.len().min(round));
             row[position] = if random.random_bool(0.3) { MinTree::ABSENT } else { random.random_range(0..20) };

@@ -21,7 +21,11 @@ struct Count {
 
 impl Count {
     fn share(self) -> f64 {
-        if self.kept == self.total { 1.0 } else { (self.kept as f64 / self.total as f64).min(1.0_f64.next_down()) }
+        if self.kept == self.total {
+            return 1.0;
+        }
+        // Rounding must not hide a miss.
+        (self.kept as f64 / self.total as f64).min(1.0_f64.next_down())
     }
 }
 
@@ -73,6 +77,7 @@ impl Tally {
     /// How many windows had work, and how many of those missed the share.
     pub fn windows(&self) -> (usize, usize) {
         let used = self.windows.iter().filter(|window| window.total > 0);
-        (used.clone().count(), used.filter(|window| window.share() < self.target.share.get()).count())
+        let missed = used.clone().filter(|window| window.share() < self.target.share.get());
+        (used.count(), missed.count())
     }
 }

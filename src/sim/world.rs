@@ -2,9 +2,10 @@
 
 use super::backlog::BacklogWatch;
 use super::calendar::Event;
+use super::fleet::{DeploymentScore, Fleet, beside_fewest_replicas};
 use super::jobs::{JobScore, Jobs};
 use super::meter::{Meter, Usage};
-use super::serving::{DeploymentScore, Fleet, ServiceScore, Serving, beside_fewest_replicas};
+use super::serving::{ServiceScore, Serving};
 use super::site::Site;
 use crate::cluster::Claim;
 use crate::diagnostic::{Error, Result};
@@ -42,21 +43,31 @@ pub(crate) fn simulate(workloads: &Workloads, design: &Design, seed: u64, detail
     }
     let jobs = Jobs::new(workloads, design, beside_fewest_replicas(design)?, seed, detail.jobs);
     let meter = Meter::new(workloads, &design.pools, detail.timeline);
-    let mut site = Site::new(workloads, design, seed, meter, Serving::new(workloads, design, detail.requests));
+    let serving = Serving::new(workloads, design, detail.requests);
+    let mut site = Site::new(workloads, design, seed, meter, serving);
     let fleet = Fleet::new(&mut site);
     let watches = watch_backlogs(&mut site);
-    [workloads.warmup, workloads.horizon].into_iter().for_each(|time| site.calendar.add(time, Event::ReadMeters));
+    site.calendar.add(workloads.warmup, Event::ReadMeters);
+    site.calendar.add(workloads.horizon, Event::ReadMeters);
     let follows_demand = site.has_layouts_that_follow_demand();
     Ok(World { site, fleet, jobs, watches, follows_demand }.run())
 }
 
 fn watch_backlogs(site: &mut Site) -> Vec<BacklogWatch> {
-    let requests = site.workloads.services.iter().map(|service| &service.trace.requests);
-    let jobs = site.workloads.streams.iter().map(|stream| &stream.trace.jobs);
-    let ends = requests.map(|all| (all.last().map(|last| last.time), all.len()));
-    let ends = ends.chain(jobs.map(|all| (all.last().map(|last| last.submit), all.len())));
-    let watches: Vec<_> = ends.map(|(last, count)| BacklogWatch::new(last.unwrap_or_default(), count)).collect();
-    watches.iter().flat_map(|watch| watch.times).for_each(|time| site.calendar.add(time, Event::ReadBacklog));
+    let mut watches = Vec::new();
+    for service in &site.workloads.services {
+        let requests = &service.trace.requests;
+        let last_arrival = requests.last().map_or(Time::ZERO, |request| request.time);
+        watches.push(BacklogWatch::new(last_arrival, requests.len()));
+    }
+    for stream in &site.workloads.streams {
+        let jobs = &stream.trace.jobs;
+        let last_arrival = jobs.last().map_or(Time::ZERO, |job| job.submit);
+        watches.push(BacklogWatch::new(last_arrival, jobs.len()));
+    }
+    for time in watches.iter().flat_map(|watch| watch.times) {
+        site.calendar.add(time, Event::ReadBacklog);
+    }
     watches
 }
 
@@ -104,7 +115,7 @@ impl World<'_> {
     fn advance(&mut self, next: Time) {
         let site = &mut self.site;
         if next > site.now {
-            let fragmented = self.jobs.blame_waits(site, next - site.now);
+            let fragmented = self.jobs.attribute_waits(site, next - site.now);
             site.meter.observe(site.now, next, &site.cluster, &site.nodes.held, fragmented);
             site.serving.serve_before(next);
             site.now = next;
@@ -146,7 +157,8 @@ impl World<'_> {
             Event::LayoutDue(pool) => site.follow_layout_schedule(pool),
             Event::DrainOver(gpu) if site.is_drain_over(gpu) => {
                 let plan = site.cluster.pool_of(gpu.node).mig();
-                self.clear(plan.and_then(|(_, plan)| plan.drain).unwrap_or_default(), |claim| claim.touches(gpu));
+                let notice = plan.and_then(|(_, plan)| plan.drain).unwrap_or_default();
+                self.clear(notice, |claim| claim.touches(gpu));
             }
             Event::RecutDone(gpu) => site.finish_recut(gpu),
             Event::Replicas => self.fleet.wake(),
@@ -173,7 +185,8 @@ impl World<'_> {
     }
 
     fn read_backlogs(&mut self) {
-        let (now, services) = (self.site.now, self.site.workloads.services.len());
+        let now = self.site.now;
+        let services = self.site.workloads.services.len();
         for (workload, watch) in self.watches.iter_mut().enumerate() {
             watch.read(now, || match workload.checked_sub(services) {
                 None => self.site.serving.backlog(workload, now),

@@ -20,9 +20,13 @@ fn job(gpus: u32, gpu_util: Option<f64>) -> Job {
     Job { duration: Time::HOUR, gpus: Gpus::whole(gpus), gpu_util: gpu_util.map(Share::new), ..Job::default() }
 }
 
-fn pace(speed: &JobSpeed, job: &Job, entry: &str, part: Part) -> Pace {
+fn pace(speed: &JobSpeed, job: &Job, entry: &str, part: DevicePart) -> Pace {
     let node = node(entry);
-    speed.pace(job, None, &Seat { node: &node, part, nodes: part.gpus().div_ceil(node.gpus), slice_as_recorded: false })
+    speed.pace(
+        job,
+        None,
+        &JobPlacement { node: &node, part, nodes: part.gpus().div_ceil(node.gpus), slice_as_recorded: false },
+    )
 }
 
 #[track_caller]
@@ -32,14 +36,14 @@ fn assert_near(value: f64, expected: f64) {
 
 const H100: &str = "gpu = 'h100-sxm'\ngpus = 8";
 const A100: &str = "gpu = 'a100-80gb-sxm'\ngpus = 8";
-const ONE: Part = Part::Whole(1);
+const ONE: DevicePart = DevicePart::Whole(1);
 
 #[test]
 fn duration_is_unchanged_unless_the_study_says_what_it_ran_on() {
     let slow = "gpu = 'a30'\ngpus = 4\nnetwork = 'ethernet'";
-    assert_eq!(pace(&JobSpeed::default(), &job(16, Some(0.3)), slow, Part::Whole(16)).stretch, 1.0);
-    assert_eq!(pace(&JobSpeed::default(), &job(1, None), slow, Part::Slice(0)).stretch, 1.0);
-    assert_eq!(pace(&recorded_on("h100-sxm"), &job(24, Some(0.3)), H100, Part::Whole(24)).stretch, 1.0);
+    assert_eq!(pace(&JobSpeed::default(), &job(16, Some(0.3)), slow, DevicePart::Whole(16)).stretch, 1.0);
+    assert_eq!(pace(&JobSpeed::default(), &job(1, None), slow, DevicePart::Slice(0)).stretch, 1.0);
+    assert_eq!(pace(&recorded_on("h100-sxm"), &job(24, Some(0.3)), H100, DevicePart::Whole(24)).stretch, 1.0);
 }
 
 #[test]
@@ -48,8 +52,8 @@ fn own_speed_applies_to_the_busy_share_alone() {
     assert_near(starved.stretch, 0.2 + 0.6);
     assert_near(starved.busy.get(), 0.2 / 0.8);
     let pcie = "gpu = 'l40s'\ngpus = 4\nnetwork = 'ethernet'";
-    assert_eq!(pace(&own("l40s", 2.0), &job(8, None), pcie, Part::Whole(8)).stretch, 0.5);
-    assert_eq!(pace(&own("1g.10gb", 0.25), &job(1, None), A100, Part::Slice(0)).stretch, 4.0);
+    assert_eq!(pace(&own("l40s", 2.0), &job(8, None), pcie, DevicePart::Whole(8)).stretch, 0.5);
+    assert_eq!(pace(&own("1g.10gb", 0.25), &job(1, None), A100, DevicePart::Slice(0)).stretch, 4.0);
 }
 
 #[test]
@@ -75,17 +79,18 @@ fn speedup_is_cautious_without_telemetry_and_never_the_ratio_of_flops() {
 fn slice_slows_a_job_that_had_a_whole_gpu() {
     let speed = recorded_on("a100-80gb-sxm");
     // A 4g has 56 of 108 SMs and half the memory: 0.519^0.637 x 0.5^0.313.
-    assert_near(1.0 / pace(&speed, &job(1, None), A100, Part::Slice(4)).stretch, 0.658 * 0.805);
-    let seat = Seat { node: &node(A100), part: Part::Slice(4), nodes: 1, slice_as_recorded: true };
-    assert_eq!(speed.pace(&job(1, None), None, &seat).stretch, 1.0);
+    assert_near(1.0 / pace(&speed, &job(1, None), A100, DevicePart::Slice(4)).stretch, 0.658 * 0.805);
+    let placement = JobPlacement { node: &node(A100), part: DevicePart::Slice(4), nodes: 1, slice_as_recorded: true };
+    assert_eq!(speed.pace(&job(1, None), None, &placement).stretch, 1.0);
     let half = Job { gpus: Gpus::ratio(1, 2), ..job(1, None) };
-    assert_eq!([Part::Fraction(half.gpus), ONE].map(|part| pace(&speed, &half, A100, part).stretch), [1.0; 2]);
+    assert_eq!([DevicePart::Fraction(half.gpus), ONE].map(|part| pace(&speed, &half, A100, part).stretch), [1.0; 2]);
 }
 
 #[test]
 fn pcie_and_ethernet_slow_only_the_jobs_that_use_them() {
     let stretch = |gpus, extra: &str| {
-        pace(&recorded_on("a100-80gb-sxm"), &job(gpus, None), &format!("{A100}\n{extra}"), Part::Whole(gpus)).stretch
+        pace(&recorded_on("a100-80gb-sxm"), &job(gpus, None), &format!("{A100}\n{extra}"), DevicePart::Whole(gpus))
+            .stretch
     };
     assert_eq!([stretch(1, "interconnect = 'pcie'"), stretch(8, "network = 'ethernet'")], [1.0; 2]);
     assert_near(stretch(4, "interconnect = 'pcie'"), 1.5 / 1.25);
@@ -94,7 +99,7 @@ fn pcie_and_ethernet_slow_only_the_jobs_that_use_them() {
 
 #[test]
 fn sharding_adds_talking_and_no_speed() {
-    assert_near(pace(&recorded_on("a100-80gb-sxm"), &job(1, None), A100, Part::Whole(4)).stretch, 1.25);
+    assert_near(pace(&recorded_on("a100-80gb-sxm"), &job(1, None), A100, DevicePart::Whole(4)).stretch, 1.25);
 }
 
 #[test]

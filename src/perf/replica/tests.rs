@@ -51,7 +51,7 @@ fn model_that_does_not_fit_is_reported_with_the_memory_it_needs() {
 
 #[test]
 fn cache_size_is_near_what_vllm_logged_on_an_rtx_4090() {
-    let card = Device { part: Part::TimeSliced(Bytes(25_250_627_584)), ..device("gpu = 'l40s'") };
+    let card = Device { part: DevicePart::TimeSliced(Bytes(25_250_627_584)), ..device("gpu = 'l40s'") };
     let ReplicaCost::Llm(cost) = speed(&[], &engine("llama-3.1-8b", None), &card).unwrap().cost else { panic!() };
     assert!((cost.kv_tokens as f64 / 41_408.0 - 1.0).abs() < 0.05, "{}", cost.kv_tokens);
 }
@@ -79,7 +79,8 @@ fn quantizing_shrinks_weights_and_cache() {
 
 #[test]
 fn one_token_reads_only_its_own_experts() {
-    let [sparse, dense] = ["qwen3-30b-a3b", "qwen3-32b"].map(|it| steps(&[], &engine(it, None), "gpu = 'h200-sxm'").0);
+    let [sparse, dense] =
+        ["qwen3-30b-a3b", "qwen3-32b"].map(|model| steps(&[], &engine(model, None), "gpu = 'h200-sxm'").0);
     assert!(lone_token_ms(&sparse) < lone_token_ms(&dense) / 3.0);
 }
 

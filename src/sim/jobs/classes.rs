@@ -7,11 +7,11 @@ use rustc_hash::{FxBuildHasher, FxHashMap};
 
 use super::JobId;
 use super::needs::{Route, routes};
-use crate::cluster::Cluster;
+use crate::cluster::{Cluster, Portion};
 use crate::random;
 use crate::sim::min_tree::MinTree;
-use crate::sim::supply::place_with_other_layout;
-use crate::study::{Design, JobStream, Order, Scheduler, UserLimits, Workloads};
+use crate::sim::site::place_with_other_layout;
+use crate::study::{Design, JobStream, Order, PoolId, Scheduler, UserLimits, Workloads};
 use crate::trace::{Job, Label};
 use crate::units::{Bytes, Cpus, Gpus, Time};
 
@@ -29,7 +29,7 @@ pub(super) struct Entry<'a> {
 pub(super) struct Class {
     pub stream: usize,
     pub gpus: Gpus,
-    /// These three are the same for all members only where the design heeds them.
+    /// These three are the same for all members only where the design depends on them.
     pub team: usize,
     pub user: Option<usize>,
     pub priority: i32,
@@ -43,16 +43,21 @@ pub(super) struct Class {
     pub queue: MinTree,
     pub waiting: usize,
     /// Those that wait for their first start and are scored.
-    pub fresh: usize,
+    pub awaiting_first_start: usize,
 }
 
 impl Class {
+    /// Each pool that its jobs may use, with all that one would take there.
+    pub fn ways(&self) -> impl Iterator<Item = (PoolId, Portion)> {
+        self.routes.iter().flat_map(|route| route.need.ways())
+    }
+
     pub fn routes_after(&self, waited: Time) -> impl Iterator<Item = &Route> {
         self.routes.iter().filter(move |route| route.after <= waited)
     }
 }
 
-/// What the design heeds of a job, besides its length.
+/// What the scheduler sees of a job, besides its length.
 #[derive(PartialEq, Eq, Hash)]
 struct Key {
     stream: usize,
@@ -61,8 +66,20 @@ struct Key {
     priority: Option<i32>,
 }
 
+impl Key {
+    fn new(stream: usize, job: &Job) -> Self {
+        Self {
+            stream,
+            size: (job.gpus, job.cpus, job.memory, job.gpu_memory, job.nodes),
+            labels: [job.gpu_type, job.slice, job.partition, job.team, job.user],
+            priority: job.priority,
+        }
+    }
+}
+
+/// The fields of a job that make a difference in a design. Leaving out the others keeps the classes few.
 #[derive(Clone, Copy)]
-struct Heeded {
+struct RelevantFields {
     cpus: bool,
     memory: bool,
     partition: bool,
@@ -71,23 +88,24 @@ struct Heeded {
     priority: bool,
 }
 
-impl Heeded {
-    fn by(design: &Design) -> Self {
-        let (pools, rules) = (&design.pools, &design.scheduler);
+impl RelevantFields {
+    fn for_design(design: &Design) -> Self {
+        let pools = &design.pools;
+        let rules = &design.scheduler;
         Self {
             cpus: pools.iter().any(|pool| pool.node.cpus.is_some()),
             memory: pools.iter().any(|pool| pool.node.memory.is_some()),
             partition: pools.iter().any(|pool| !pool.partitions.is_empty()),
             team: rules.order == Order::FairShare
                 || !rules.teams.is_empty()
-                || pools.iter().any(|it| it.owner.is_some()),
+                || pools.iter().any(|pool| pool.owner.is_some()),
             user: rules.per_user != UserLimits::default(),
             priority: rules.order == Order::Priority || rules.preempt,
         }
     }
 
     /// The job without what does not matter.
-    fn blur(self, job: &Job) -> Job {
+    fn mask(self, job: &Job) -> Job {
         Job {
             cpus: if self.cpus { job.cpus } else { Cpus::default() },
             memory: if self.memory { job.memory } else { Bytes::ZERO },
@@ -107,20 +125,22 @@ pub(super) fn sort_into_classes<'a>(
     mut room: Cluster,
     seed: u64,
 ) -> (Vec<Entry<'a>>, Vec<Class>, usize) {
-    let (heeded, rules) = (Heeded::by(design), &design.scheduler);
+    let relevant = RelevantFields::for_design(design);
+    let rules = &design.scheduler;
     let mut entries = Vec::with_capacity(workloads.streams.iter().map(|stream| stream.trace.jobs.len()).sum());
-    let (mut ids, mut classes) = (FxHashMap::<Key, u32>::default(), Vec::new());
+    let mut ids = FxHashMap::<Key, u32>::default();
+    let mut classes = Vec::new();
     let mut users = IndexSet::<&str, FxBuildHasher>::default();
     for (index, stream) in workloads.streams.iter().enumerate() {
-        let (mut teams, mut random) = (FxHashMap::default(), random::stream(seed, "holds", index as u64));
+        let mut teams = FxHashMap::default();
+        let mut random = random::stream(seed, "holds", index as u64);
         for job in &stream.trace.jobs {
             let team = *teams
                 .entry(job.team)
                 .or_insert_with(|| workloads.teams.get_index_of(stream.team_of(job)).unwrap_or(0));
-            let seen = heeded.blur(job);
-            let size = (seen.gpus, seen.cpus, seen.memory, seen.gpu_memory, seen.nodes);
-            let labels = [seen.gpu_type, seen.slice, seen.partition, seen.team, seen.user];
-            let class = *ids.entry(Key { stream: index, size, labels, priority: seen.priority }).or_insert_with(|| {
+            let seen = relevant.mask(job);
+            let class = *ids.entry(Key::new(index, &seen)).or_insert_with(|| {
+                let share_of_cluster = (job.gpus.count() / design.gpus().max(1) as f64).min(1.0);
                 classes.push(Class {
                     stream: index,
                     gpus: job.gpus,
@@ -129,11 +149,11 @@ pub(super) fn sort_into_classes<'a>(
                     priority: seen.priority.unwrap_or(stream.priority),
                     routes: possible_routes(stream, &seen, design, &mut room),
                     lane: 0,
-                    head_start: rules.size_boost.scaled((job.gpus.count() / design.gpus().max(1) as f64).min(1.0)),
+                    head_start: rules.size_boost.scaled(share_of_cluster),
                     members: Vec::new(),
                     queue: MinTree::default(),
                     waiting: 0,
-                    fresh: 0,
+                    awaiting_first_start: 0,
                 });
                 classes.len() as u32 - 1
             });
@@ -142,8 +162,8 @@ pub(super) fn sort_into_classes<'a>(
         }
     }
     entries.sort_by_key(|entry| entry.eligible);
-    line_up(&mut entries, &mut classes, rules.order);
-    if heeded.partition {
+    build_queues(&mut entries, &mut classes, rules.order);
+    if relevant.partition {
         divide_into_lanes(&mut classes, design.pools.len());
     }
     (entries, classes, users.len())
@@ -153,47 +173,60 @@ fn hold(rules: &Scheduler, job: &Job, random: &mut random::Stream) -> Time {
     let recorded = job.eligible_after.filter(|_| rules.recorded_holds).unwrap_or_default();
     let Some(holds) = rules.holds else { return recorded };
     // Both are always drawn, so that a larger share holds the same jobs and more.
-    let (chance, length): (f64, f64) = (random.random(), random.random());
+    let chance: f64 = random.random();
+    let length: f64 = random.random();
     if chance < holds.share.get() { recorded + holds.mean.scaled(-(1.0 - length).ln()) } else { recorded }
 }
 
 fn possible_routes(stream: &JobStream, job: &Job, design: &Design, room: &mut Cluster) -> Vec<Route> {
     let rules = &design.scheduler;
     let ceiling = rules.teams.get(stream.team_of(job)).and_then(|team| team.ceiling());
-    if [ceiling, rules.per_user.gpus.filter(|_| job.user.is_some())].into_iter().flatten().any(|most| job.gpus > most) {
+    let user_limit = rules.per_user.gpus.filter(|_| job.user.is_some());
+    if [ceiling, user_limit].into_iter().flatten().any(|most| job.gpus > most) {
         return Vec::new();
     }
     let mut routes = routes(stream, job, design);
     let mut could_fit = |route: &Route| {
         room.fits(&route.need) || place_with_other_layout(room, &design.pools, &route.need, |_, _| true).is_some()
     };
-    let possible: Vec<bool> = routes.iter().map(&mut could_fit).collect();
+
     // Waiting before a burst makes sense only for a job that has somewhere else to go.
-    let soonest = routes.iter().zip(possible).filter(|(_, possible)| *possible).map(|(route, _)| route.after).min();
+    let soonest = routes.iter().filter(|route| could_fit(route)).map(|route| route.after).min();
     let Some(soonest) = soonest else { return Vec::new() };
-    routes.iter_mut().for_each(|route| route.after = route.after - soonest);
+    for route in &mut routes {
+        route.after = route.after - soonest;
+    }
     routes
 }
 
-fn line_up(entries: &mut [Entry], classes: &mut [Class], order: Order) {
-    entries.iter().zip(0..).for_each(|(entry, id)| classes[entry.class as usize].members.push(id));
+fn build_queues(entries: &mut [Entry], classes: &mut [Class], order: Order) {
+    for (entry, id) in entries.iter().zip(0..) {
+        classes[entry.class as usize].members.push(id);
+    }
     for class in classes {
         if order == Order::Sjf {
             class.members.sort_by_key(|id| entries[*id as usize].job.duration);
         }
-        class.members.iter().zip(0..).for_each(|(id, position)| entries[*id as usize].position = position);
+        for (id, position) in class.members.iter().zip(0..) {
+            entries[*id as usize].position = position;
+        }
         class.queue = MinTree::with_len(class.members.len());
     }
 }
 
 /// Jobs hold each other up only if their partitions are linked by shared pools.
 fn divide_into_lanes(classes: &mut [Class], pools: usize) {
-    let pools_of =
-        |class: &Class| class.routes.iter().flat_map(|route| route.need.ways()).map(|way| way.0).collect::<Vec<_>>();
     let mut lanes: Vec<usize> = (0..pools).collect();
     for class in classes.iter() {
-        let joined: Vec<usize> = pools_of(class).into_iter().map(|pool| lanes[pool]).collect();
-        lanes.iter_mut().filter(|lane| joined.contains(lane)).for_each(|lane| *lane = joined[0]);
+        let joined: Vec<usize> = class.ways().map(|(pool, _)| lanes[pool]).collect();
+        for lane in &mut lanes {
+            if joined.contains(lane) {
+                *lane = joined[0];
+            }
+        }
     }
-    classes.iter_mut().for_each(|class| class.lane = pools_of(class).first().map_or(0, |pool| lanes[*pool]));
+    for class in classes {
+        let first_way = class.ways().next();
+        class.lane = first_way.map_or(0, |(pool, _)| lanes[pool]);
+    }
 }

@@ -34,6 +34,18 @@ impl Forecast<'_> {
         }
     }
 
+    fn claim_all<'p>(&mut self, placements: impl Iterator<Item = &'p Placement>) {
+        for placement in placements {
+            self.cluster.claim(placement);
+        }
+    }
+
+    fn release_all<'p>(&mut self, placements: impl Iterator<Item = &'p Placement>) {
+        for placement in placements {
+            self.cluster.release(placement);
+        }
+    }
+
     fn find(&self, class: &Class, waited: Time) -> Option<Placement> {
         class.routes_after(waited).find_map(|route| self.cluster.find(&route.need, &mut Placer::best_fit(), &|_| true))
     }
@@ -46,29 +58,32 @@ impl Forecast<'_> {
 impl<'a> Jobs<'a> {
     /// None if the job would not fit even with every running job gone.
     pub(super) fn forecast_start(&mut self, site: &Site<'a>, id: JobId) -> Option<Time> {
-        let (class_id, waited) = (self.entries[id as usize].class as usize, self.waited(id, site.now));
+        let class_id = self.entries[id as usize].class as usize;
+        let waited = self.waited(id, site.now);
         let Self { classes, forecasts, expected_ends, running, .. } = self;
         let class = &classes[class_id];
         let ending_at =
             |time: Time| expected_ends.range((time, 0)..=(time, JobId::MAX)).map(|(_, id)| &running[id].placement);
         let forecast = forecasts[class.lane].get_or_insert_with(|| {
-            let mut cluster = site.cluster.clone();
-            ending_at(Time::ZERO).for_each(|placement| cluster.release(placement));
-            Forecast { cluster, cutoff: Time::ZERO, settled_for: None }
+            let mut forecast = Forecast { cluster: site.cluster.clone(), cutoff: Time::ZERO, settled_for: None };
+            forecast.release_all(ending_at(Time::ZERO));
+            forecast
         });
         let this = Some((class_id, class.routes_after(waited).count()));
         while !forecast.fits(class, waited) {
             forecast.settled_for = this;
-            forecast.cutoff = expected_ends.range((Excluded((forecast.cutoff, JobId::MAX)), Unbounded)).next()?.0;
-            ending_at(forecast.cutoff).for_each(|placement| forecast.cluster.release(placement));
+            let mut later = expected_ends.range((Excluded((forecast.cutoff, JobId::MAX)), Unbounded));
+            let (next_end, _) = later.next()?;
+            forecast.cutoff = *next_end;
+            forecast.release_all(ending_at(forecast.cutoff));
         }
         while forecast.settled_for != this && forecast.cutoff > site.now {
-            ending_at(forecast.cutoff).for_each(|placement| forecast.cluster.claim(placement));
+            forecast.claim_all(ending_at(forecast.cutoff));
             if forecast.fits(class, waited) {
                 let earlier = expected_ends.range(..(forecast.cutoff, 0)).next_back();
                 forecast.cutoff = earlier.map_or(Time::ZERO, |(time, _)| *time);
             } else {
-                ending_at(forecast.cutoff).for_each(|placement| forecast.cluster.release(placement));
+                forecast.release_all(ending_at(forecast.cutoff));
                 forecast.settled_for = this;
             }
         }
@@ -77,25 +92,25 @@ impl<'a> Jobs<'a> {
 
     /// False only if a job of this class and the head could not both run, wherever they went.
     pub(super) fn may_be_spare(&self, site: &Site, head: JobId, class: ClassId) -> bool {
-        let (head, class) = (self.class_of(head), &self.classes[class]);
-        let Some((forecast, [pool])) = self.forecasts[head.lane].as_ref().map(|it| (it, &site.design.pools[..])) else {
+        let head = self.class_of(head);
+        let class = &self.classes[class];
+        let (Some(forecast), [pool]) = (&self.forecasts[head.lane], &site.design.pools[..]) else {
             return true;
         };
         let totals = forecast.cluster.totals(0);
-        let least = |class: &Class| {
-            class.routes.iter().flat_map(|it| it.need.ways()).map(|(_, it)| it.share(pool)).min().unwrap_or_default()
-        };
+        let least = |class: &Class| class.ways().map(|(_, portion)| portion.share(pool)).min().unwrap_or_default();
         let cpus = |class: &Class| class.routes[0].need.host.cpus.0;
         let all_cpus = pool.node.cpus.map_or(u64::MAX, |cpus| cpus.0 * u64::from(pool.count));
         // Shares of the host are rounded down on each node, so a little is allowed for.
-        let has_cpus =
-            cpus(head) + cpus(class) <= (all_cpus - totals.allocated_cpus.0).saturating_add(2 * u64::from(pool.count));
+        let free_cpus = (all_cpus - totals.allocated_cpus.0).saturating_add(2 * u64::from(pool.count));
+        let has_cpus = cpus(head) + cpus(class) <= free_cpus;
         least(head) + least(class) <= totals.free + totals.stranded && has_cpus
     }
 
     /// Where the head would go, if it no longer fits at its time with `placement` taken.
     pub(super) fn displaced_by(&mut self, now: Time, head: JobId, placement: &[Claim]) -> Option<Placement> {
-        let (class, waited) = (&self.classes[self.entries[head as usize].class as usize], self.waited(head, now));
+        let class = &self.classes[self.entries[head as usize].class as usize];
+        let waited = self.waited(head, now);
         let forecast = self.forecasts[class.lane].as_mut()?;
         forecast.cluster.claim(placement);
         let still_fits = forecast.fits(class, waited);

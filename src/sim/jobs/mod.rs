@@ -1,6 +1,5 @@
 //! Queued work: arrivals, the queue, the scheduler's pass, and jobs while they run.
 
-mod blame;
 mod classes;
 mod forecast;
 mod needs;
@@ -10,6 +9,7 @@ mod progress;
 mod running;
 mod score;
 mod teams;
+mod wait_cause;
 
 use std::collections::BTreeSet;
 
@@ -22,13 +22,13 @@ use crate::cluster::{Cluster, Need};
 use crate::study::{Blocked, Design, JobStream, Scheduler, Workloads};
 use crate::trace::Job;
 use crate::units::Time;
-pub(crate) use blame::WaitCause;
 use classes::{Class, Entry};
 use forecast::Forecast;
 use progress::Progress;
 use running::Run;
 pub(crate) use score::{Breakdown, Fate, JobRecord, JobScore};
 use teams::Teams;
+pub(crate) use wait_cause::WaitCause;
 
 /// Jobs are numbered in the order in which they join the queue.
 type JobId = u32;
@@ -65,7 +65,7 @@ impl<'a> Jobs<'a> {
         let (entries, classes, users) = classes::sort_into_classes(workloads, design, room, seed);
         let lanes = classes.iter().map(|class| class.lane + 1).max().unwrap_or(0);
         let mut scores: Vec<_> =
-            workloads.streams.iter().map(|it| JobScore::new(it, workloads, keeps_records)).collect();
+            workloads.streams.iter().map(|stream| JobScore::new(stream, workloads, keeps_records)).collect();
         for entry in &entries {
             let stream = classes[entry.class as usize].stream;
             scores[stream].arrive(&workloads.streams[stream], entry.job);
@@ -142,7 +142,7 @@ impl<'a> Jobs<'a> {
                 self.close(id, Fate::Unplaceable);
                 continue;
             }
-            self.blame(id, WaitCause::Held, site.now - self.job(id).submit);
+            self.record_wait(id, WaitCause::Held, site.now - self.job(id).submit);
             self.enqueue(site, id);
         }
     }
@@ -153,13 +153,13 @@ impl<'a> Jobs<'a> {
         } else {
             0
         };
-        let is_fresh = self.is_fresh(id);
+        let awaits_first_start = self.awaits_first_start(id);
         let entry = &mut self.entries[id as usize];
         let class = &mut self.classes[entry.class as usize];
         entry.queued_at = site.now;
         class.queue.set(entry.position as usize, shortest);
         class.waiting += 1;
-        class.fresh += usize::from(is_fresh);
+        class.awaiting_first_start += usize::from(awaits_first_start);
         if class.waiting == 1 {
             self.active.push(entry.class as usize);
         }
@@ -170,12 +170,12 @@ impl<'a> Jobs<'a> {
     }
 
     fn dequeue(&mut self, site: &mut Site, id: JobId) {
-        let is_fresh = self.is_fresh(id);
+        let awaits_first_start = self.awaits_first_start(id);
         let entry = &self.entries[id as usize];
         let class = &mut self.classes[entry.class as usize];
         class.queue.set(entry.position as usize, MinTree::ABSENT);
         class.waiting -= 1;
-        class.fresh -= usize::from(is_fresh);
+        class.awaiting_first_start -= usize::from(awaits_first_start);
         if class.waiting == 0 {
             self.active.retain(|class| *class != entry.class as usize);
         }
@@ -183,12 +183,13 @@ impl<'a> Jobs<'a> {
     }
 
     /// Whether its wait is still running, and will be scored.
-    fn is_fresh(&self, id: JobId) -> bool {
+    fn awaits_first_start(&self, id: JobId) -> bool {
         self.is_scored(id) && !self.progress.contains_key(&id)
     }
 
     fn close(&mut self, id: JobId, fate: Fate) {
-        let (stream, job) = (self.stream_of(id), self.job(id));
+        let stream = self.stream_of(id);
+        let job = self.job(id);
         let interruptions = self.progress.remove(&id).map_or(0, |progress| progress.interruptions);
         self.score_of(id).close(stream, JobRecord { job: *job, fate, interruptions });
     }
@@ -216,7 +217,9 @@ impl<'a> Jobs<'a> {
             self.dequeue(site, head.job);
             self.close(head.job, Fate::Unfinished);
         }
-        (self.arrived..self.entries.len()).for_each(|id| self.close(id as JobId, Fate::Unfinished));
+        for id in self.arrived..self.entries.len() {
+            self.close(id as JobId, Fate::Unfinished);
+        }
         self.scores
     }
 }

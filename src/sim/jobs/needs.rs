@@ -30,22 +30,26 @@ const USABLE_GIB_PER_NAMED_GB: f64 = 0.88;
 pub(super) fn routes(stream: &JobStream, job: &Job, design: &Design) -> Vec<Route> {
     let host = Host { cpus: job.cpus, memory: job.memory };
     let eligible = (0..design.pools.len()).filter(|pool| may_use(stream, job, design, *pool));
-    let asks = eligible.filter_map(|pool| Some((pool, Ask::new(stream, job, &design.pools[pool])?)));
-    let asks: Vec<(PoolId, Ask)> = asks.collect();
+    let requests = eligible.filter_map(|pool| Some((pool, GpuRequest::new(stream, job, &design.pools[pool])?)));
+    let requests: Vec<(PoolId, GpuRequest)> = requests.collect();
     let is_split = job.nodes.is_some_and(|nodes| nodes > 1) && (job.gpus > Gpus::ONE || job.gpus == Gpus::ZERO);
     let fits_a_node = |wanted: &dyn Fn(PoolId, &Pool) -> bool| {
-        let mut asks =
-            asks.iter().map(|(id, ask)| (*id, &design.pools[*id], ask)).filter(|(id, pool, _)| wanted(*id, pool));
-        !is_split && asks.any(|(_, pool, ask)| !ask.on_one_node(pool, host).is_empty())
+        let mut requests = requests
+            .iter()
+            .map(|(id, request)| (*id, &design.pools[*id], request))
+            .filter(|(id, pool, _)| wanted(*id, pool));
+        !is_split && requests.any(|(_, pool, request)| !request.on_one_node(pool, host).is_empty())
     };
 
     let mut routes: Vec<Route> = Vec::new();
     let mut add = |tier: Tier, wanted: &dyn Fn(PoolId, &Pool) -> bool| {
-        let asks: Vec<_> = asks.iter().filter(|(pool, _)| wanted(*pool, &design.pools[*pool])).copied().collect();
+        let requests: Vec<_> =
+            requests.iter().filter(|(pool, _)| wanted(*pool, &design.pools[*pool])).copied().collect();
         // A large node that could be rented is no reason not to split a job over fixed ones.
         let on_one_node =
             if tier == Tier::Elastic { fits_a_node(wanted) } else { fits_a_node(&|_, pool| pool.elastic.is_none()) };
-        let shapes = if on_one_node { single(&asks, design, host) } else { gangs(&asks, design, job.nodes, host) };
+        let shapes =
+            if on_one_node { single(&requests, design, host) } else { gangs(&requests, design, job.nodes, host) };
         for need in shapes.into_iter().map(|shape| Need { shape, host }) {
             let elastic = need.ways().filter_map(|(pool, _)| design.pools[pool].elastic);
             let after = elastic.map(|elastic| elastic.burst_after).max().unwrap_or_default();
@@ -70,7 +74,8 @@ pub(super) fn routes(stream: &JobStream, job: &Job, design: &Design) -> Vec<Rout
 fn may_use(stream: &JobStream, job: &Job, design: &Design, id: PoolId) -> bool {
     let pool = &design.pools[id];
     let name = &design.pools[pool.stands_in_for.unwrap_or(id)].name;
-    let in_partition = |partition: &str| pool.partitions.is_empty() || pool.partitions.iter().any(|it| it == partition);
+    let in_partition =
+        |partition: &str| pool.partitions.is_empty() || pool.partitions.iter().any(|served| served == partition);
     let gpu_suits = pool.node.gpu.as_ref().is_some_and(|gpu| {
         let required = job.gpu_type.and_then(|label| stream.required_gpus.get(&label));
         (gpu.fp64 || !stream.needs_fp64)
@@ -83,24 +88,28 @@ fn may_use(stream: &JobStream, job: &Job, design: &Design, id: PoolId) -> bool {
         && (gpu_suits || (job.gpus == Gpus::ZERO && job.slice.is_none()))
 }
 
-fn single(asks: &[(PoolId, Ask)], design: &Design, host: Host) -> Vec<Shape> {
-    let ways = asks
-        .iter()
-        .flat_map(|(pool, ask)| ask.on_one_node(&design.pools[*pool], host).into_iter().map(|it| (*pool, it)));
-    let ways: Vec<_> = ways.collect();
+fn single(requests: &[(PoolId, GpuRequest)], design: &Design, host: Host) -> Vec<Shape> {
+    let mut ways = Vec::new();
+    for &(pool, request) in requests {
+        for portion in request.on_one_node(&design.pools[pool], host) {
+            ways.push((pool, portion));
+        }
+    }
     if ways.is_empty() { Vec::new() } else { vec![Shape::OneNode(ways)] }
 }
 
 /// A job spans only nodes of one GPU type, and never both the site and a cloud.
-fn gangs(asks: &[(PoolId, Ask)], design: &Design, nodes: Option<u32>, host: Host) -> Vec<Shape> {
+fn gangs(requests: &[(PoolId, GpuRequest)], design: &Design, nodes: Option<u32>, host: Host) -> Vec<Shape> {
     let kind = |pool: PoolId| {
         (design.pools[pool].node.gpu.as_ref().map(|gpu| &gpu.name), design.pools[pool].supply.is_on_site())
     };
     let mut groups: Vec<(u32, Vec<PoolId>)> = Vec::new();
-    for (pool, ask) in asks.iter().filter(|(pool, ask)| ask.whole == 0 || offers_whole_gpus(&design.pools[*pool])) {
+    for (pool, request) in
+        requests.iter().filter(|(pool, request)| request.whole == 0 || offers_whole_gpus(&design.pools[*pool]))
+    {
         match groups.iter_mut().find(|(_, pools)| kind(pools[0]) == kind(*pool)) {
             Some((_, pools)) => pools.push(*pool),
-            None => groups.push((ask.whole, vec![*pool])),
+            None => groups.push((request.whole, vec![*pool])),
         }
     }
     groups.sort_by_key(|(_, pools)| kind(pools[0]).0.is_some());
@@ -109,7 +118,7 @@ fn gangs(asks: &[(PoolId, Ask)], design: &Design, nodes: Option<u32>, host: Host
         let nodes = nodes.map(|nodes| if gpus > 0 { nodes.min(gpus) } else { nodes }).filter(|nodes| {
             let mut specs = pools.iter().map(|pool| &design.pools[*pool]);
             specs.any(|pool| {
-                gpus.div_ceil(*nodes) <= pool.node.gpus && Host::of_node(pool).holds(host.part(1, (*nodes).into()))
+                gpus.div_ceil(*nodes) <= pool.node.gpus && Host::for_node(pool).holds(host.part(1, (*nodes).into()))
             })
         });
         Shape::Gang { pools, gpus, nodes }
@@ -121,9 +130,9 @@ fn offers_whole_gpus(pool: &Pool) -> bool {
     pool.mig().is_none_or(|(_, plan)| plan.offers_whole_gpus())
 }
 
-/// A job's wish for GPU, in the terms of one pool's GPU type.
+/// What a job requests of GPUs, in the terms of one pool's GPU type.
 #[derive(Clone, Copy)]
-struct Ask {
+struct GpuRequest {
     /// If it is given whole GPUs.
     whole: u32,
     /// Less than one GPU's compute, where the job says that it can do with that.
@@ -132,7 +141,7 @@ struct Ask {
     named_slice: Option<ProfileId>,
 }
 
-impl Ask {
+impl GpuRequest {
     fn new(stream: &JobStream, job: &Job, pool: &Pool) -> Option<Self> {
         let slice = stream.text(job.slice);
         let named_slice = slice.zip(pool.mig()).and_then(|(name, (mig, _))| mig.profile(name).ok());
@@ -150,12 +159,12 @@ impl Ask {
 
     /// Every portion of one node that would do.
     fn on_one_node(self, pool: &Pool, host: Host) -> Vec<Portion> {
-        if self.whole > pool.node.gpus || !Host::of_node(pool).holds(host) {
+        if self.whole > pool.node.gpus || !Host::for_node(pool).holds(host) {
             return Vec::new();
         }
         let part = |share: Gpus| {
             let memory = self.memory.unwrap_or_else(|| pool.gpu_memory().scaled(self.compute.unwrap_or(share).count()));
-            vec![Portion::Part { share, memory, load: Gpus::ZERO }]
+            vec![Portion::Shared { share, memory, load: Gpus::ZERO }]
         };
         let whole = Portion::Whole(self.whole);
         match (&pool.sharing, pool.mig()) {
@@ -180,8 +189,9 @@ impl Ask {
             return vec![Portion::Slice(profile)];
         }
         let least_share = self.compute.unwrap_or(if self.memory.is_some() { Gpus::ZERO } else { Gpus::ONE });
-        let holds_it =
-            |id: &ProfileId| mig.share(*id) >= least_share && self.memory.is_none_or(|it| mig.get(*id).memory >= it);
+        let holds_it = |id: &ProfileId| {
+            mig.share(*id) >= least_share && self.memory.is_none_or(|memory| mig.get(*id).memory >= memory)
+        };
         let mut profiles: Vec<ProfileId> = (0..mig.profiles.len() as ProfileId).filter(holds_it).collect();
         profiles.sort_by_key(|id| (mig.share(*id), mig.get(*id).memory));
         if plan.cuts_on_demand() {
@@ -196,5 +206,7 @@ impl Ask {
 /// What a name such as `3g.40gb` promises, for hardware that has no slice of that name.
 fn size_of_slice(name: &str) -> Option<(Gpus, Bytes)> {
     let name = SliceName::parse(name)?;
-    Some((Gpus::ratio(name.compute.min(7), 7), Bytes(1 << 30).scaled(f64::from(name.gb) * USABLE_GIB_PER_NAMED_GB)))
+    let compute = Gpus::ratio(name.compute.min(7), 7);
+    let memory = Bytes(1 << 30).scaled(f64::from(name.gb) * USABLE_GIB_PER_NAMED_GB);
+    Some((compute, memory))
 }

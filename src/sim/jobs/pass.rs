@@ -14,7 +14,7 @@ use crate::units::Time;
 
 /// A waiting job. Sorting these gives the order of the queue.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct InLine {
+pub(super) struct QueuedJob {
     /// Those that would take a team over its quota come last.
     borrows: bool,
     /// By priority, use of the cluster, or duration.
@@ -38,7 +38,7 @@ enum Lane {
 
 #[derive(Default)]
 pub(super) struct Scratch {
-    line: BinaryHeap<Reverse<InLine>>,
+    heads: BinaryHeap<Reverse<QueuedJob>>,
     lanes: Vec<Lane>,
     /// They rejoin the queue when the pass is over.
     pub evicted: Vec<JobId>,
@@ -76,41 +76,47 @@ impl<'a> Jobs<'a> {
             self.is_awake = false;
             due = downtime.filter(|_| !self.active.is_empty()).map_or(Time::NEVER, |(_, end)| end);
         }
-        if std::mem::replace(&mut self.next_wake, due) != due {
+        if self.next_wake != due {
+            self.next_wake = due;
             site.calendar.add(due, Event::Schedule);
         }
     }
 
     fn requeue_evicted(&mut self, site: &mut Site) -> bool {
         let evicted = std::mem::take(&mut self.pass.evicted);
-        evicted.iter().for_each(|id| self.enqueue(site, *id));
+        for &id in &evicted {
+            self.enqueue(site, id);
+        }
         !evicted.is_empty()
     }
 
     fn run_pass(&mut self, site: &mut Site<'a>, may_preempt: bool) {
         if site.design.pools.iter().any(|pool| pool.owner.is_some()) {
-            self.go_down_the_line(site, |jobs, site, next| jobs.try_own_pools(site, next, may_preempt));
+            self.walk_queue(site, |jobs, site, next| jobs.try_own_pools(site, next, may_preempt));
         }
         self.pass.lanes.clear();
         self.pass.lanes.resize(self.forecasts.len(), Lane::Open);
-        self.go_down_the_line(site, |jobs, site, next| match jobs.pass.lanes[jobs.classes[next.class].lane] {
-            Lane::Open => jobs.try_in_turn(site, next, may_preempt),
-            Lane::Stopped => Next::None,
-            Lane::Reserved { head, until } => jobs.try_backfill(site, next, head, until),
+        self.walk_queue(site, |jobs, site, next| {
+            let lane = jobs.classes[next.class].lane;
+            match jobs.pass.lanes[lane] {
+                Lane::Open => jobs.try_start(site, next, may_preempt),
+                Lane::Stopped => Next::None,
+                Lane::Reserved { head, until } => jobs.try_backfill(site, next, head, until),
+            }
         });
     }
 
-    fn go_down_the_line(
-        &mut self,
-        site: &mut Site<'a>,
-        mut visit: impl FnMut(&mut Self, &mut Site<'a>, InLine) -> Next,
-    ) {
-        let mut line = std::mem::take(&mut self.pass.line);
-        self.active.iter().filter_map(|class| self.first_in(*class, site.now)).for_each(|it| line.push(Reverse(it)));
-        while let Some(Reverse(next)) = line.pop() {
+    fn walk_queue(&mut self, site: &mut Site<'a>, mut visit: impl FnMut(&mut Self, &mut Site<'a>, QueuedJob) -> Next) {
+        let mut heads = std::mem::take(&mut self.pass.heads);
+        for &class in &self.active {
+            if let Some(head) = self.first_in(class, site.now) {
+                heads.push(Reverse(head));
+            }
+        }
+        while let Some(Reverse(next)) = heads.pop() {
             let class = &self.classes[next.class];
             if !next.borrows && self.teams.would_borrow(class) {
-                line.push(Reverse(InLine { borrows: true, ..next }));
+                heads.push(Reverse(QueuedJob { borrows: true, ..next }));
                 continue;
             }
             let after = if self.teams.allows(class) { visit(self, site, next) } else { self.pass_over(site, next.job) };
@@ -120,17 +126,18 @@ impl<'a> Jobs<'a> {
                 Next::NoLongerThan(longest) => longest,
             };
             if let Some(position) = self.classes[next.class].queue.next_at_most(next.position, longest.nanos()) {
-                line.push(Reverse(self.in_line(next.class, position, site.now)));
+                heads.push(Reverse(self.queued_job(next.class, position, site.now)));
             }
         }
-        self.pass.line = line;
+        self.pass.heads = heads;
     }
 
-    pub(super) fn first_in(&self, class: ClassId, now: Time) -> Option<InLine> {
-        Some(self.in_line(class, self.classes[class].queue.first_at_most(u64::MAX)?, now))
+    pub(super) fn first_in(&self, class: ClassId, now: Time) -> Option<QueuedJob> {
+        let position = self.classes[class].queue.first_at_most(u64::MAX)?;
+        Some(self.queued_job(class, position, now))
     }
 
-    fn in_line(&self, id: ClassId, position: usize, now: Time) -> InLine {
+    fn queued_job(&self, id: ClassId, position: usize, now: Time) -> QueuedJob {
         let class = &self.classes[id];
         let job = class.members[position];
         let rank = match self.rules.order {
@@ -140,9 +147,9 @@ impl<'a> Jobs<'a> {
             // The bits of a float that is not negative sort as the float does.
             Order::FairShare => self.teams.weighted_use(class.team, now).to_bits(),
         };
-        let arrival =
-            (self.entries[job as usize].eligible.nanos() as i64).saturating_sub_unsigned(class.head_start.nanos());
-        InLine { borrows: self.teams.would_borrow(class), rank, arrival, job, class: id, position }
+        let eligible = self.entries[job as usize].eligible.nanos() as i64;
+        let arrival = eligible.saturating_sub_unsigned(class.head_start.nanos());
+        QueuedJob { borrows: self.teams.would_borrow(class), rank, arrival, job, class: id, position }
     }
 
     /// For a job that cannot start and holds nobody up.
@@ -155,10 +162,12 @@ impl<'a> Jobs<'a> {
         Next::Any
     }
 
-    fn try_own_pools(&mut self, site: &mut Site<'a>, next: InLine, may_preempt: bool) -> Next {
-        let owned = self.classes[next.class].routes.iter().filter(|route| route.tier == Tier::Owned);
-        let found = owned.into_iter().find_map(|route| site.find_held(&route.need));
-        let found = found.or_else(|| may_preempt.then(|| self.preempt(site, next.job, Tier::Owned)).flatten());
+    fn try_own_pools(&mut self, site: &mut Site<'a>, next: QueuedJob, may_preempt: bool) -> Next {
+        let mut owned = self.classes[next.class].routes.iter().filter(|route| route.tier == Tier::Owned);
+        let mut found = owned.find_map(|route| site.find_held(&route.need));
+        if found.is_none() && may_preempt {
+            found = self.preempt(site, next.job, Tier::Owned);
+        }
         let Some(placement) = found else { return Next::None };
         let offer = self.offer(site, next.job, placement);
         if offer.estimate > self.time_to_downtime(site.now) {
@@ -178,24 +187,31 @@ impl<'a> Jobs<'a> {
     ) -> Option<Placement> {
         let Site { cluster, placer, nodes, .. } = site;
         let mut routes = self.class_of(id).routes.iter();
-        let held =
-            routes.find_map(|route| cluster.find(&route.need, placer, &|node| nodes.is_held(node) && allowed(node)));
-        held.or_else(|| may_preempt.then(|| self.preempt(site, id, Tier::Fixed)).flatten()).or_else(|| {
-            let mut elastic =
-                self.class_of(id).routes_after(self.waited(id, site.now)).filter(|it| it.tier == Tier::Elastic);
-            elastic.find_map(|route| site.cluster.find(&route.need, &mut site.placer, allowed))
-        })
+        let is_held = |node| nodes.is_held(node) && allowed(node);
+        if let Some(placement) = routes.find_map(|route| cluster.find(&route.need, placer, &is_held)) {
+            return Some(placement);
+        }
+        if may_preempt && let Some(placement) = self.preempt(site, id, Tier::Fixed) {
+            return Some(placement);
+        }
+        let routes = self.class_of(id).routes_after(self.waited(id, site.now));
+        let mut elastic = routes.filter(|route| route.tier == Tier::Elastic);
+        elastic.find_map(|route| site.cluster.find(&route.need, &mut site.placer, allowed))
     }
 
     /// The longest that a job which starts now may be expected to take.
     pub(super) fn time_to_downtime(&self, now: Time) -> Time {
-        let left = self.rules.downtime.map(|downtime| (downtime.next(now).0 - now, downtime.uptime()));
+        let Some(downtime) = self.rules.downtime else { return Time::NEVER };
+        let (start, _) = downtime.next(now);
+        let left = start - now;
         // A job that is longer than the time between downtimes would never start, so it may just after one.
-        left.filter(|(left, uptime)| *left + self.rules.cycle < *uptime).map_or(Time::NEVER, |(left, _)| left)
+        if left + self.rules.cycle < downtime.uptime() { left } else { Time::NEVER }
     }
 
-    fn try_in_turn(&mut self, site: &mut Site<'a>, next: InLine, may_preempt: bool) -> Next {
-        let (id, lane, longest) = (next.job, self.classes[next.class].lane, self.time_to_downtime(site.now));
+    fn try_start(&mut self, site: &mut Site<'a>, next: QueuedJob, may_preempt: bool) -> Next {
+        let id = next.job;
+        let lane = self.classes[next.class].lane;
+        let longest = self.time_to_downtime(site.now);
         let could_end_in_time = self.classes[next.class].queue.get(next.position) <= longest.nanos();
         let found = if could_end_in_time { self.find(site, id, may_preempt, &|_| true) } else { None };
         let offer = found.map(|placement| self.offer(site, id, placement));
@@ -221,8 +237,10 @@ impl<'a> Jobs<'a> {
         if is_too_long { Next::NoLongerThan(longest) } else { Next::None }
     }
 
-    fn try_backfill(&mut self, site: &mut Site<'a>, next: InLine, head: JobId, until: Time) -> Next {
-        let (id, class, longest) = (next.job, &self.classes[next.class], self.time_to_downtime(site.now));
+    fn try_backfill(&mut self, site: &mut Site<'a>, next: QueuedJob, head: JobId, until: Time) -> Next {
+        let id = next.job;
+        let class = &self.classes[next.class];
+        let longest = self.time_to_downtime(site.now);
         if !class.routes.iter().any(|route| site.cluster.fits(&route.need)) {
             return Next::None;
         }
@@ -235,9 +253,10 @@ impl<'a> Jobs<'a> {
         if offer.estimate > longest {
             return Next::NoLongerThan(longest);
         }
-        let harmless = match site.now + offer.estimate <= until {
-            true => Some(offer),
-            false => self.on_spare_nodes(site, id, head, offer).filter(|offer| offer.estimate <= longest),
+        let harmless = if site.now + offer.estimate <= until {
+            Some(offer)
+        } else {
+            self.on_spare_nodes(site, id, head, offer).filter(|offer| offer.estimate <= longest)
         };
         let Some(offer) = harmless else { return Next::NoLongerThan(longest.min(until - site.now)) };
         self.start(site, id, offer);
@@ -247,8 +266,8 @@ impl<'a> Jobs<'a> {
     /// The offer or another, if it uses only what the reservation leaves spare.
     fn on_spare_nodes(&mut self, site: &mut Site<'a>, id: JobId, head: JobId, offer: Offer) -> Option<Offer> {
         let Some(reserved) = self.displaced_by(site.now, head, &offer.placement) else { return Some(offer) };
-        let elsewhere =
-            self.find(site, id, false, &|node| reserved.binary_search_by_key(&node, |it| it.node).is_err())?;
+        let is_spare = |node| reserved.binary_search_by_key(&node, |claim| claim.node).is_err();
+        let elsewhere = self.find(site, id, false, &is_spare)?;
         Some(self.offer(site, id, elsewhere))
     }
 }

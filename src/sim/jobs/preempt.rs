@@ -25,7 +25,8 @@ impl Jobs<'_> {
             if route.tier == Tier::Elastic || (tier == Tier::Owned && route.tier != Tier::Owned) {
                 continue;
             }
-            let (need, borrows) = (route.need.clone(), self.teams.would_borrow(class));
+            let need = route.need.clone();
+            let borrows = self.teams.would_borrow(class);
             let reclaims = self.teams.has_quota(class.team) && !borrows;
             let mut taken_back = vec![Gpus::ZERO; self.workloads.teams.len()];
             let candidates = self.candidates(site, &need, |victim| {
@@ -50,34 +51,45 @@ impl Jobs<'_> {
     }
 
     /// Lowest priority first, then the newest, which has the least to lose.
-    fn candidates(&self, site: &Site, need: &Need, may_evict: impl FnMut(JobId) -> bool) -> Vec<JobId> {
+    fn candidates(&self, site: &Site, need: &Need, mut may_evict: impl FnMut(JobId) -> bool) -> Vec<JobId> {
         let in_the_way = self.running.iter().filter(|(_, run)| {
             run.placement.iter().any(|claim| need.ways().any(|(pool, _)| pool == site.cluster.pool_id(claim.node)))
         });
         let priority = |id: JobId| self.job(id).priority.unwrap_or(self.stream_of(id).priority);
         let mut order: Vec<_> = in_the_way.map(|(id, run)| (priority(*id), Reverse((run.claimed_at, *id)))).collect();
         order.sort_unstable();
-        let mut may_evict = may_evict;
+
         order.into_iter().map(|(_, Reverse((_, id)))| id).filter(|id| may_evict(*id)).collect()
     }
 
     /// Frees candidates in order until the need fits, then spares those that turn out not to be in its way.
     fn make_room(&mut self, site: &mut Site, need: &Need, candidates: &[JobId]) -> Option<Placement> {
-        let (cluster, mut freed, mut found) = (&mut site.cluster, 0, None);
+        let cluster = &mut site.cluster;
+        let mut freed = 0;
+        let mut found = None;
         while found.is_none() && freed < candidates.len() {
             cluster.release(&self.running[&candidates[freed]].placement);
             freed += 1;
             found = cluster.find(need, &mut Placer::best_fit(), &|_| true);
         }
-        found.iter().for_each(|placement| cluster.claim(placement));
+        if let Some(placement) = &found {
+            cluster.claim(placement);
+        }
         let mut victims = Vec::new();
         for id in candidates[..freed].iter().rev() {
             let placement = &self.running[id].placement;
             if cluster.has_room(placement) { cluster.claim(placement) } else { victims.push(*id) }
         }
-        found.iter().for_each(|placement| cluster.release(placement));
-        victims.iter().for_each(|id| cluster.claim(&self.running[id].placement));
-        victims.into_iter().for_each(|id| self.interrupt(site, id, Time::ZERO));
+        if let Some(placement) = &found {
+            cluster.release(placement);
+        }
+        // Interrupting a job releases its placement, so the victims must hold theirs again first.
+        for id in &victims {
+            cluster.claim(&self.running[id].placement);
+        }
+        for id in victims {
+            self.interrupt(site, id, Time::ZERO);
+        }
         found
     }
 }

@@ -32,7 +32,8 @@ impl Attempt {
     }
 
     pub fn length(self) -> Time {
-        let saving = self.checkpoint.map_or(Time::ZERO, |it| it.takes * self.checkpoints(it.every));
+        let saving =
+            self.checkpoint.map_or(Time::ZERO, |checkpoint| checkpoint.takes * self.checkpoints(checkpoint.every));
         self.restart() + self.work + saving
     }
 
@@ -45,11 +46,13 @@ impl Attempt {
             let running = elapsed - self.restart();
             let periods = (running.nanos() / (every + takes).nanos()).min(self.checkpoints(every));
             let saved = every * periods;
-            (saved, (saved + (running - (every + takes) * periods).min(every)).min(self.work))
+            let unsaved = (running - (every + takes) * periods).min(every);
+            (saved, (saved + unsaved).min(self.work))
         };
         let (saved, done) = saved_and_done(elapsed);
         if notice > Time::ZERO && notice >= takes {
-            return (saved.max(saved_and_done(elapsed - takes).1), Time::ZERO);
+            let (_, done_by_last_checkpoint) = saved_and_done(elapsed - takes);
+            return (saved.max(done_by_last_checkpoint), Time::ZERO);
         }
         (saved, done - saved)
     }

@@ -6,7 +6,7 @@ use smallvec::SmallVec;
 use super::progress::{Attempt, Progress};
 use super::{Fate, JobId, Jobs, WaitCause};
 use crate::cluster::{Claim, GpuId, Placement, PoolShare, Portion};
-use crate::perf::{Pace, Part, Seat};
+use crate::perf::{DevicePart, JobPlacement, Pace};
 use crate::sim::calendar::Event;
 use crate::sim::meter::Holder;
 use crate::sim::serving::slowdown;
@@ -45,30 +45,36 @@ pub(super) type SlicedJobs = FxHashMap<GpuId, Vec<JobId>>;
 /// A job on a time-sliced GPU ends when it is this close, since each look only narrows the gap.
 const CLOSE_ENOUGH: Time = Time::from_nanos(1000);
 
-fn part_of(portion: Portion, pool: &Pool) -> Part {
+fn part_of(portion: Portion, pool: &Pool) -> DevicePart {
     match portion {
-        Portion::Whole(0) => Part::Cpu,
-        Portion::Whole(count) => Part::Whole(count),
-        Portion::Slice(profile) => Part::Slice(profile),
-        Portion::Part { memory, .. } if matches!(pool.sharing, Sharing::TimeSlice { .. }) => Part::TimeSliced(memory),
-        Portion::Part { share, .. } => Part::Fraction(share),
+        Portion::Whole(0) => DevicePart::Cpu,
+        Portion::Whole(count) => DevicePart::Whole(count),
+        Portion::Slice(profile) => DevicePart::Slice(profile),
+        Portion::Shared { memory, .. } if matches!(pool.sharing, Sharing::TimeSlice { .. }) => {
+            DevicePart::TimeSliced(memory)
+        }
+        Portion::Shared { share, .. } => DevicePart::Fraction(share),
     }
 }
 
 fn time_sliced_gpu(site: &Site, placement: &[Claim]) -> Option<GpuId> {
     let part = part_of(placement[0].hold.portion(), site.cluster.pool_of(placement[0].node));
-    matches!(part, Part::TimeSliced(_)).then(|| placement[0].gpus().next()).flatten()
+    matches!(part, DevicePart::TimeSliced(_)).then(|| placement[0].gpus().next()).flatten()
 }
 
 impl<'a> Jobs<'a> {
     fn attempt_on(&self, id: JobId, pool: &Pool, portion: Portion, nodes: u32) -> (Pace, Attempt) {
-        let (stream, job, progress) = (self.stream_of(id), self.job(id), self.progress.get(&id));
+        let stream = self.stream_of(id);
+        let job = self.job(id);
+        let progress = self.progress.get(&id);
         let slice_as_recorded = match (portion, pool.mig(), stream.text(job.slice)) {
-            (Portion::Slice(profile), Some((mig, _)), Some(name)) => mig.profile(name).is_ok_and(|it| it == profile),
+            (Portion::Slice(profile), Some((mig, _)), Some(name)) => {
+                mig.profile(name).is_ok_and(|named| named == profile)
+            }
             _ => false,
         };
-        let seat = Seat { node: &pool.node, part: part_of(portion, pool), nodes, slice_as_recorded };
-        let pace = stream.speed.pace(job, stream.gpu_that_ran(job), &seat);
+        let placed = JobPlacement { node: &pool.node, part: part_of(portion, pool), nodes, slice_as_recorded };
+        let pace = stream.speed.pace(job, stream.gpu_that_ran(job), &placed);
         let work = progress.map_or(job.duration, |progress| progress.remaining).scaled(pace.stretch);
         (pace, Attempt { work, checkpoint: stream.checkpoint, is_resumed: progress.is_some() })
     }
@@ -79,11 +85,11 @@ impl<'a> Jobs<'a> {
 
     /// No placement gives a shorter estimate than this.
     pub(super) fn shortest_estimate(&self, site: &Site, id: JobId) -> Time {
-        let ways = self.class_of(id).routes.iter().flat_map(|route| route.need.ways());
-        let estimates = ways.map(|(pool, portion)| {
+        let estimates = self.class_of(id).ways().map(|(pool, portion)| {
             let pool = &site.design.pools[pool];
             let fewest_nodes = portion.share(pool).rounded_up().div_ceil(pool.node.gpus.max(1));
-            self.estimate(id, self.attempt_on(id, pool, portion, fewest_nodes.max(1)).1)
+            let (_, attempt) = self.attempt_on(id, pool, portion, fewest_nodes.max(1));
+            self.estimate(id, attempt)
         });
         estimates.min().unwrap_or_default()
     }
@@ -102,19 +108,18 @@ impl<'a> Jobs<'a> {
         Offer { placement, shares, pace, attempt, delay, estimate: delay + self.estimate(id, attempt) }
     }
 
-    pub(super) fn start(
-        &mut self,
-        site: &mut Site,
-        id: JobId,
-        Offer { placement, shares, pace, attempt, delay, estimate }: Offer,
-    ) {
+    pub(super) fn start(&mut self, site: &mut Site, id: JobId, offer: Offer) {
+        let Offer { placement, shares, pace, attempt, delay, estimate } = offer;
         self.dequeue(site, id);
         site.claim(&placement);
         self.teams.take(&self.classes[self.entries[id as usize].class as usize], site.now);
-        let (begins_at, expected_end) = (site.now + delay, site.now + estimate);
+        let begins_at = site.now + delay;
+        let expected_end = site.now + estimate;
         if self.rules.blocked == Blocked::Backfill {
             self.expected_ends.insert((expected_end, id));
-            self.forecasts.iter_mut().flatten().for_each(|forecast| forecast.note_start(expected_end, &placement));
+            for forecast in self.forecasts.iter_mut().flatten() {
+                forecast.note_start(expected_end, &placement);
+            }
         }
         let is_time_sliced = time_sliced_gpu(site, &placement).is_some();
         let ends_at = if is_time_sliced { Time::NEVER } else { begins_at + attempt.length() };
@@ -138,11 +143,12 @@ impl<'a> Jobs<'a> {
 
     /// Only jobs on time-sliced GPUs need to be told that they begin.
     pub fn begin_if_due(&mut self, site: &mut Site, id: JobId) {
-        let run = self.running.get(&id).filter(|run| run.begins_at == site.now && run.own_begin.is_none());
-        let Some((gpu, load)) = run.and_then(|run| Some((time_sliced_gpu(site, &run.placement)?, self.load(id, run))))
-        else {
+        let Some(run) = self.running.get(&id) else { return };
+        if run.begins_at != site.now || run.own_begin.is_some() {
             return;
-        };
+        }
+        let Some(gpu) = time_sliced_gpu(site, &run.placement) else { return };
+        let load = self.load(id, run);
         self.sliced.entry(gpu).or_default().push(id);
         self.change_load(site, gpu, |before| before + load);
     }
@@ -161,7 +167,8 @@ impl<'a> Jobs<'a> {
             let own_end = *run.own_begin.get_or_insert(own_time) + run.attempt.length();
             // Replicas may slow it further, which the next look will find.
             let ends_at = site.now + (own_end - own_time).scaled(slowdown(load));
-            if std::mem::replace(&mut run.ends_at, ends_at) != ends_at {
+            if run.ends_at != ends_at {
+                run.ends_at = ends_at;
                 site.calendar.add(ends_at, Event::JobEnd { job: *id });
             }
         }
@@ -170,8 +177,8 @@ impl<'a> Jobs<'a> {
 
     pub fn end_if_due(&mut self, site: &mut Site, id: JobId) {
         let Some(run) = self.running.get(&id).filter(|run| run.ends_at == site.now) else { return };
-        if let Some((gpu, own_begin)) =
-            run.own_begin.and_then(|begin| Some((time_sliced_gpu(site, &run.placement)?, begin)))
+        if let Some(own_begin) = run.own_begin
+            && let Some(gpu) = time_sliced_gpu(site, &run.placement)
         {
             let own_end = own_begin + run.attempt.length();
             if self.change_load(site, gpu, |load| load) + CLOSE_ENOUGH < own_end {
@@ -179,8 +186,9 @@ impl<'a> Jobs<'a> {
             }
         }
         let Some((run, _)) = self.stop(site, id) else { return };
-        let (start, worked) =
-            self.progress.get(&id).map_or((run.begins_at, Time::ZERO), |it| (it.first_start, it.worked));
+        let earlier = self.progress.get(&id);
+        let start = earlier.map_or(run.begins_at, |progress| progress.first_start);
+        let worked = earlier.map_or(Time::ZERO, |progress| progress.worked);
         let pool = site.cluster.pool_id(run.placement[0].node);
         self.close(id, Fate::Completed { start, end: site.now, worked: worked + run.attempt.work, pool });
     }
@@ -188,8 +196,10 @@ impl<'a> Jobs<'a> {
     /// Takes a job off its hardware and books the time. Also gives how far into its attempt it was.
     pub(super) fn stop(&mut self, site: &mut Site, id: JobId) -> Option<(Run, Time)> {
         let run = self.running.remove(&id)?;
-        let (now, entry) = (site.now, &self.entries[id as usize]);
-        let (class, asked) = (&self.classes[entry.class as usize], entry.job.gpus);
+        let now = site.now;
+        let entry = &self.entries[id as usize];
+        let class = &self.classes[entry.class as usize];
+        let asked = entry.job.gpus;
         let holder = Holder { workload: self.workloads.services.len() + class.stream, team: Some(entry.team as usize) };
         self.teams.give_back(class, now);
         site.meter.charge(holder, &run.shares, run.claimed_at, now);
@@ -211,13 +221,12 @@ impl<'a> Jobs<'a> {
         };
         site.release(&run.placement);
         if self.expected_ends.remove(&(run.expected_end, id)) {
-            self.forecasts
-                .iter_mut()
-                .flatten()
-                .for_each(|forecast| forecast.note_stop(run.expected_end, &run.placement));
+            for forecast in self.forecasts.iter_mut().flatten() {
+                forecast.note_stop(run.expected_end, &run.placement);
+            }
         }
-        if self.is_fresh(id) {
-            self.blame(id, WaitCause::Startup, run.begins_at.min(now) - run.claimed_at);
+        if self.awaits_first_start(id) {
+            self.record_wait(id, WaitCause::Startup, run.begins_at.min(now) - run.claimed_at);
         }
         self.is_awake = true;
         Some((run, elapsed))
@@ -227,7 +236,9 @@ impl<'a> Jobs<'a> {
         let lost = self.running.iter().filter(|(_, run)| run.placement.iter().any(&is_lost));
         let mut lost: Vec<JobId> = lost.map(|(id, _)| *id).collect();
         lost.sort_unstable();
-        lost.into_iter().for_each(|id| self.interrupt(site, id, notice));
+        for id in lost {
+            self.interrupt(site, id, notice);
+        }
     }
 
     /// The job rejoins the queue, in its old place, before the next pass.
@@ -238,13 +249,13 @@ impl<'a> Jobs<'a> {
             return;
         }
         let (saved, lost) = run.attempt.cut_short(elapsed, notice);
-        let fresh = Progress {
+        let untouched = Progress {
             remaining: self.job(id).duration,
             first_start: run.begins_at,
             worked: Time::ZERO,
             interruptions: 0,
         };
-        let progress = self.progress.entry(id).or_insert(fresh);
+        let progress = self.progress.entry(id).or_insert(untouched);
         progress.remaining = progress.remaining - saved.scaled(run.pace.stretch.recip());
         progress.worked += saved;
         progress.interruptions += 1;

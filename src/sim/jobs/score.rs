@@ -86,13 +86,17 @@ impl JobScore {
         if job.submit >= self.warmup {
             self.jobs += 1;
             for (tally, objective) in self.sla.iter_mut().zip(&stream.sla) {
-                weight(objective, stream, job).into_iter().for_each(|weight| tally.arrive(job.submit, weight));
+                if let Some(weight) = weight(objective, stream, job) {
+                    tally.arrive(job.submit, weight);
+                }
             }
         }
     }
 
     pub(super) fn close(&mut self, stream: &JobStream, record: JobRecord) {
-        self.records.iter_mut().for_each(|records| records.push(record));
+        if let Some(records) = &mut self.records {
+            records.push(record);
+        }
         let JobRecord { job, fate, interruptions } = record;
         if job.submit < self.warmup {
             return;
@@ -119,7 +123,9 @@ impl JobScore {
         for group in [self.by_size.entry(band).or_default(), self.by_team.entry(job.team).or_default()] {
             group.jobs += 1;
             group.gpu_secs += job.gpus.count() * job.duration.secs();
-            wait.into_iter().for_each(|wait| group.wait.record(wait));
+            if let Some(wait) = wait {
+                group.wait.record(wait);
+            }
         }
     }
 
@@ -130,7 +136,7 @@ impl JobScore {
             let is_kept = objective.wait.is_none_or(|most| wait <= most)
                 && objective.deadline.is_none_or(|most| completion <= most)
                 && objective.slowdown.is_none_or(|most| completion <= worked.max(SHORTEST_FOR_SLOWDOWN).scaled(most));
-            if let Some(weight) = weight(objective, stream, job).filter(|_| is_kept) {
+            if is_kept && let Some(weight) = weight(objective, stream, job) {
                 tally.keep(job.submit, weight);
             }
         }

@@ -6,8 +6,7 @@ use crate::units::{Gpus, Time};
 
 pub(super) struct Teams {
     teams: Vec<Team>,
-    /// Jobs and GPUs.
-    users: Vec<(u32, Gpus)>,
+    users: Vec<User>,
     per_user: UserLimits,
     /// Only under fair share.
     half_life: Option<Time>,
@@ -22,12 +21,19 @@ struct Team {
     read_at: Time,
 }
 
+/// What one user has running.
+#[derive(Clone, Copy, Default)]
+struct User {
+    jobs: u32,
+    gpus: Gpus,
+}
+
 impl Teams {
     pub fn new(workloads: &Workloads, scheduler: &Scheduler, users: usize) -> Self {
         let rules = workloads.teams.iter().map(|team| scheduler.teams.get(team).copied().unwrap_or_default());
         Self {
             teams: rules.map(|rules| Team { rules, ..Team::default() }).collect(),
-            users: vec![(0, Gpus::ZERO); users],
+            users: vec![User::default(); users],
             per_user: scheduler.per_user,
             half_life: (scheduler.order == Order::FairShare).then(|| scheduler.half_life()),
         }
@@ -37,7 +43,7 @@ impl Teams {
     pub fn allows(&self, class: &Class) -> bool {
         let team = &self.teams[class.team];
         team.rules.ceiling().is_none_or(|most| team.holds + class.gpus <= most)
-            && class.user.map(|user| self.users[user]).is_none_or(|(jobs, gpus)| {
+            && class.user.map(|user| self.users[user]).is_none_or(|User { jobs, gpus }| {
                 self.per_user.jobs.is_none_or(|most| jobs < most)
                     && self.per_user.gpus.is_none_or(|most| gpus + class.gpus <= most)
             })
@@ -69,21 +75,24 @@ impl Teams {
     fn settle(&mut self, team: usize, now: Time) -> &mut Team {
         let recent_use = self.recent_use(team, now);
         let team = &mut self.teams[team];
-        (team.recent_use, team.read_at) = (recent_use, now);
+        team.recent_use = recent_use;
+        team.read_at = now;
         team
     }
 
     pub fn take(&mut self, class: &Class, now: Time) {
         self.settle(class.team, now).holds += class.gpus;
-        if let Some((jobs, gpus)) = class.user.map(|user| &mut self.users[user]) {
-            (*jobs, *gpus) = (*jobs + 1, *gpus + class.gpus);
+        if let Some(user) = class.user {
+            self.users[user].jobs += 1;
+            self.users[user].gpus += class.gpus;
         }
     }
 
     pub fn give_back(&mut self, class: &Class, now: Time) {
         self.settle(class.team, now).holds -= class.gpus;
-        if let Some((jobs, gpus)) = class.user.map(|user| &mut self.users[user]) {
-            (*jobs, *gpus) = (*jobs - 1, *gpus - class.gpus);
+        if let Some(user) = class.user {
+            self.users[user].jobs -= 1;
+            self.users[user].gpus -= class.gpus;
         }
     }
 }

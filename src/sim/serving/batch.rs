@@ -78,12 +78,15 @@ impl BatchEngine {
                 }
                 self.worked += self.end - self.start;
                 let end = clock.real(self.end);
-                self.running.drain(..).for_each(|work| finished(Finished { work, first_token: end, end }));
+                for work in self.running.drain(..) {
+                    finished(Finished { work, first_token: end, end });
+                }
             }
             let Some(start) = self.next_start().filter(|start| *start < until) else { return };
             let size = self.waiting.len().min(self.limit);
             self.running.extend(self.waiting.drain(..size).map(|(_, work)| work));
-            (self.start, self.end) = (start, start + self.cost.time(size as u32).into());
+            self.start = start;
+            self.end = start + self.cost.time(size as u32).into();
         }
     }
 

@@ -22,7 +22,7 @@ pub(crate) struct LlmEngine {
     /// Evicted, oldest first. They go before all that wait.
     resuming: VecDeque<Sequence>,
     /// The prompts in the current step. Between steps, at most one that is partly done.
-    filling: Vec<Sequence>,
+    prefilling: Vec<Sequence>,
     decoding: BinaryHeap<Decoding>,
     slots: Vec<Sequence>,
     vacant: Vec<usize>,
@@ -35,10 +35,10 @@ pub(crate) struct LlmEngine {
 #[derive(Clone, Copy, Debug)]
 struct Sequence {
     work: Work,
-    /// Output tokens made before it last began decoding.
-    made: u32,
-    /// Tokens that are in the cache, while it is filling.
-    filled: u32,
+    /// Output tokens generated before it last began decoding.
+    generated: u32,
+    /// Tokens that are in the cache, while it is prefilling.
+    prefilled: u32,
     /// In real time, like `delay`, which the client sees on top of every token's time.
     first_token: FineTime,
     delay: FineTime,
@@ -46,12 +46,12 @@ struct Sequence {
 
 impl Sequence {
     fn new(work: Work) -> Self {
-        Self { work, made: 0, filled: 0, first_token: FineTime::ZERO, delay: FineTime::ZERO }
+        Self { work, generated: 0, prefilled: 0, first_token: FineTime::ZERO, delay: FineTime::ZERO }
     }
 
     /// What must be in the cache before its next token.
     fn length(&self) -> u32 {
-        self.work.input + self.made
+        self.work.input + self.generated
     }
 }
 
@@ -92,7 +92,8 @@ impl Run {
 
     /// The fewest steps that take at least `span`, which is shorter than the run.
     fn steps_covering(&self, span: FineTime) -> u64 {
-        let (growth, span_secs) = (self.growth.secs(), span.secs());
+        let growth = self.growth.secs();
+        let span_secs = span.secs();
         let linear = self.first.secs() - growth / 2.0;
         let guess = 2.0 * span_secs / (linear + (linear * linear + 2.0 * growth * span_secs).sqrt());
         // Floats only find the neighbourhood; whole numbers decide.
@@ -117,7 +118,7 @@ impl LlmEngine {
             steps_done: 0,
             waiting: VecDeque::new(),
             resuming: VecDeque::new(),
-            filling: Vec::new(),
+            prefilling: Vec::new(),
             decoding: BinaryHeap::new(),
             slots: Vec::new(),
             vacant: Vec::new(),
@@ -162,7 +163,7 @@ impl LlmEngine {
     pub fn enqueue(&mut self, now: FineTime, work: Work) {
         if self.run.is_none() {
             self.clock = now;
-        } else if !self.has_queue() && self.has_a_seat() {
+        } else if !self.has_queue() && self.is_below_max_sequences() {
             self.cut_run(now);
         }
         self.waiting.push_back(work);
@@ -180,8 +181,8 @@ impl LlmEngine {
 
     /// Everything unfinished, as when the replica is lost.
     pub fn into_unfinished(self) -> Vec<Work> {
-        let decoding = self.decoding.iter().map(|it| &self.slots[it.slot()]);
-        let begun = decoding.chain(&self.filling).chain(&self.resuming).map(|sequence| sequence.work);
+        let decoding = self.decoding.iter().map(|entry| &self.slots[entry.slot()]);
+        let begun = decoding.chain(&self.prefilling).chain(&self.resuming).map(|sequence| sequence.work);
         begun.chain(self.waiting.iter().copied()).collect()
     }
 
@@ -198,14 +199,14 @@ impl LlmEngine {
     }
 
     fn running(&self) -> usize {
-        self.filling.len() + self.decoding.len()
+        self.prefilling.len() + self.decoding.len()
     }
 
     fn has_queue(&self) -> bool {
         !self.waiting.is_empty() || !self.resuming.is_empty()
     }
 
-    fn has_a_seat(&self) -> bool {
+    fn is_below_max_sequences(&self) -> bool {
         self.running() < self.limits.max_sequences as usize
     }
 
@@ -219,8 +220,8 @@ impl LlmEngine {
 
     /// The cache that the running sequences need in order to get their next token.
     fn cache_needed(&self) -> u64 {
-        let filling: u64 = self.filling.iter().map(|sequence| u64::from(sequence.length()) + 1).sum();
-        self.context + self.decoding.len() as u64 + filling
+        let prefilling: u64 = self.prefilling.iter().map(|sequence| u64::from(sequence.length()) + 1).sum();
+        self.context + self.decoding.len() as u64 + prefilling
     }
 
     fn begin_run(&mut self) {
@@ -232,7 +233,9 @@ impl LlmEngine {
         self.add_prompts(&mut load);
         let first = self.cost.step(&load);
         let mut run = Run { load, first, growth: FineTime::ZERO, steps: 1, end: self.clock + first };
-        if let Some(soonest) = self.decoding.peek().filter(|_| load.prefill_tokens == 0) {
+        if load.prefill_tokens == 0
+            && let Some(soonest) = self.decoding.peek()
+        {
             let room = self.cost.kv_tokens - self.context;
             run.steps = soonest.last_step() - self.steps_done;
             if run.steps.saturating_mul(decoding) > room {
@@ -249,13 +252,13 @@ impl LlmEngine {
         let mut budget = self.limits.max_batch_tokens.saturating_sub(load.decoding as u32);
         let mut room = self.cost.kv_tokens - self.cache_needed();
         let mut next = 0;
-        while budget > 0 && (next < self.filling.len() || self.has_queue() && self.admit(&mut room)) {
-            let sequence = &mut self.filling[next];
-            let chunk = budget.min(sequence.length() - sequence.filled);
+        while budget > 0 && (next < self.prefilling.len() || self.has_queue() && self.admit(&mut room)) {
+            let sequence = &mut self.prefilling[next];
+            let chunk = budget.min(sequence.length() - sequence.prefilled);
             load.prompts += 1;
             load.prefill_tokens += u64::from(chunk);
-            load.prefill_pairs += u64::from(chunk) * u64::from(sequence.filled + chunk / 2);
-            sequence.filled += chunk;
+            load.prefill_pairs += u64::from(chunk) * u64::from(sequence.prefilled + chunk / 2);
+            sequence.prefilled += chunk;
             budget -= chunk;
             next += 1;
         }
@@ -264,7 +267,8 @@ impl LlmEngine {
     /// Starts the next prompt if all of it, and a token more, fits in `room`.
     fn admit(&mut self, room: &mut u64) -> bool {
         let next = self.resuming.front().copied().or_else(|| self.waiting.front().copied().map(Sequence::new));
-        let Some(mut sequence) = next.filter(|next| self.has_a_seat() && u64::from(next.length()) < *room) else {
+        let Some(mut sequence) = next.filter(|next| self.is_below_max_sequences() && u64::from(next.length()) < *room)
+        else {
             return false;
         };
         if self.resuming.pop_front().is_none() {
@@ -272,52 +276,58 @@ impl LlmEngine {
         }
         *room -= u64::from(sequence.length()) + 1;
         // Even a prompt that is all cached needs one token computed, to yield the first of the output.
-        sequence.filled = sequence.work.cached.min(sequence.work.input - 1);
-        self.filling.push(sequence);
+        sequence.prefilled = sequence.work.cached.min(sequence.work.input - 1);
+        self.prefilling.push(sequence);
         true
     }
 
     fn evict_newest(&mut self) {
         self.evictions += 1;
-        if let Some(sequence) = self.filling.pop() {
-            return self.resuming.push_front(sequence);
+        if let Some(sequence) = self.prefilling.pop() {
+            self.resuming.push_front(sequence);
+            return;
         }
-        let Some(&newest) = self.decoding.iter().max_by_key(|it| self.slots[it.slot()].work.ticket) else { return };
+        let ticket = |entry: &&Decoding| self.slots[entry.slot()].work.ticket;
+        let Some(&newest) = self.decoding.iter().max_by_key(ticket) else { return };
         self.decoding.retain(|other| *other != newest);
         self.vacant.push(newest.slot());
         let mut sequence = self.slots[newest.slot()];
-        sequence.made = sequence.work.output - (newest.last_step() - self.steps_done) as u32;
+        sequence.generated = sequence.work.output - (newest.last_step() - self.steps_done) as u32;
         self.context -= u64::from(sequence.length());
         self.resuming.push_front(sequence);
     }
 
     fn end_run(&mut self, run: &Run, clock: &Clock, finished: &mut impl FnMut(Finished)) {
         self.worked += run.end - self.clock;
-        (self.clock, self.run) = (run.end, None);
+        self.clock = run.end;
+        self.run = None;
         self.steps_done += run.steps;
         self.context += run.steps * run.load.decoding;
         let now = clock.real(run.end);
         let mut finish = |sequence: &Sequence| {
             finished(Finished { work: sequence.work, first_token: sequence.first_token, end: now + sequence.delay });
         };
-        while let Some(slot) = self.decoding.peek().filter(|it| it.last_step() == self.steps_done).map(|it| it.slot()) {
+        while let Some(&soonest) = self.decoding.peek()
+            && soonest.last_step() == self.steps_done
+        {
+            let slot = soonest.slot();
             self.decoding.pop();
             self.vacant.push(slot);
             let sequence = &self.slots[slot];
             self.context -= u64::from(sequence.work.input) + u64::from(sequence.work.output);
             finish(sequence);
         }
-        let ended = self.filling.iter().take_while(|sequence| sequence.filled == sequence.length()).count();
+        let ended = self.prefilling.iter().take_while(|sequence| sequence.prefilled == sequence.length()).count();
         for index in 0..ended {
-            let mut sequence = self.filling[index];
-            if sequence.made == 0 {
+            let mut sequence = self.prefilling[index];
+            if sequence.generated == 0 {
                 sequence.delay = self.cost.first_token_delay(sequence.work.input.into(), &run.load);
                 sequence.first_token = now + sequence.delay;
             }
-            sequence.made += 1;
-            if sequence.made == sequence.work.output { finish(&sequence) } else { self.begin_decoding(sequence) }
+            sequence.generated += 1;
+            if sequence.generated == sequence.work.output { finish(&sequence) } else { self.begin_decoding(sequence) }
         }
-        self.filling.drain(..ended);
+        self.prefilling.drain(..ended);
     }
 
     fn begin_decoding(&mut self, sequence: Sequence) {
@@ -327,7 +337,8 @@ impl LlmEngine {
         });
         self.slots[slot] = sequence;
         self.context += u64::from(sequence.length());
-        self.decoding.push(Decoding::new(self.steps_done + u64::from(sequence.work.output - sequence.made), slot));
+        let last_step = self.steps_done + u64::from(sequence.work.output - sequence.generated);
+        self.decoding.push(Decoding::new(last_step, slot));
     }
 }
 

@@ -20,8 +20,8 @@ struct Case {
 #[derive(Clone, Copy)]
 struct Plain {
     work: Work,
-    made: u32,
-    filled: u32,
+    generated: u32,
+    prefilled: u32,
     decoding: bool,
     /// With the delay that the client sees on every token.
     first_token: Option<(FineTime, FineTime)>,
@@ -29,17 +29,20 @@ struct Plain {
 
 impl Plain {
     fn length(&self) -> u64 {
-        u64::from(self.work.input + self.made)
+        u64::from(self.work.input + self.generated)
     }
 }
 
 /// One step at a time, with no state but two lists.
 fn by_stepping(case: &Case) -> Times {
     let fits = |work: &&Work| u64::from(work.input + work.output) <= case.cost.kv_tokens;
-    let fresh = |work: &Work| Plain { work: *work, made: 0, filled: 0, decoding: false, first_token: None };
+    let fresh = |work: &Work| Plain { work: *work, generated: 0, prefilled: 0, decoding: false, first_token: None };
     let mut coming: VecDeque<Plain> = case.requests.iter().filter(fits).map(fresh).collect();
-    let (mut waiting, mut running) = (VecDeque::<(Plain, bool)>::new(), Vec::<Plain>::new());
-    let (mut now, mut times) = (FineTime::ZERO, Times::new());
+    // Each with whether its work has begun.
+    let mut waiting = VecDeque::<(Plain, bool)>::new();
+    let mut running = Vec::<Plain>::new();
+    let mut now = FineTime::ZERO;
+    let mut times = Times::new();
     loop {
         while let Some(next) = coming.pop_front_if(|next| FineTime::from(next.work.arrival) <= now) {
             waiting.push_back((next, false));
@@ -63,32 +66,34 @@ fn by_stepping(case: &Case) -> Times {
         for index in 0.. {
             let budget = u64::from(case.limits.max_batch_tokens) - load.decoding - load.prefill_tokens;
             if index == running.len() {
-                let seat = budget > 0 && index < case.limits.max_sequences as usize;
+                let may_admit = budget > 0 && index < case.limits.max_sequences as usize;
                 let room = case.cost.kv_tokens - needed(&running);
-                let Some((next, _)) = waiting.pop_front_if(|(next, _)| seat && next.length() < room) else { break };
-                running.push(Plain { filled: next.work.cached.min(next.work.input - 1), ..next });
+                let Some((next, _)) = waiting.pop_front_if(|(next, _)| may_admit && next.length() < room) else {
+                    break;
+                };
+                running.push(Plain { prefilled: next.work.cached.min(next.work.input - 1), ..next });
             }
             let sequence = &mut running[index];
             if !sequence.decoding {
-                let chunk = budget.min(sequence.length() - u64::from(sequence.filled));
+                let chunk = budget.min(sequence.length() - u64::from(sequence.prefilled));
                 load.prompts += u64::from(chunk > 0);
                 load.prefill_tokens += chunk;
-                load.prefill_pairs += chunk * (u64::from(sequence.filled) + chunk / 2);
-                sequence.filled += chunk as u32;
+                load.prefill_pairs += chunk * (u64::from(sequence.prefilled) + chunk / 2);
+                sequence.prefilled += chunk as u32;
             }
         }
         now += case.cost.step(&load);
         running.retain_mut(|sequence| {
-            sequence.decoding |= u64::from(sequence.filled) == sequence.length();
+            sequence.decoding |= u64::from(sequence.prefilled) == sequence.length();
             if sequence.decoding {
-                sequence.made += 1;
+                sequence.generated += 1;
                 let delay = case.cost.first_token_delay(sequence.work.input.into(), &load);
                 let (first_token, delay) = *sequence.first_token.get_or_insert((now, delay));
-                if sequence.made == sequence.work.output {
+                if sequence.generated == sequence.work.output {
                     times.insert(sequence.work.ticket, (first_token + delay, now + delay));
                 }
             }
-            sequence.made < sequence.work.output
+            sequence.generated < sequence.work.output
         });
     }
 }

@@ -1,14 +1,13 @@
 //! Requests on replicas. Between cluster events this runs on its own, straight down each trace.
 
-mod autoscale;
 mod batch;
 mod engine;
-mod fleet;
+
 mod llm;
 mod prefix;
 mod router;
 mod score;
-mod seating;
+
 mod service;
 mod sliced;
 mod work;
@@ -18,28 +17,26 @@ use std::cmp::Reverse;
 use indexmap::IndexMap;
 
 pub(crate) use engine::ReplicaEngine;
-pub(crate) use fleet::DeploymentScore;
-pub(super) use fleet::Fleet;
+
 pub(crate) use score::ServiceScore;
-pub(super) use seating::beside_fewest_replicas;
-pub(crate) use seating::first_seats;
+
 pub(super) use sliced::slowdown;
 pub(crate) use work::{Clock, Finished, Work};
 
 use crate::cluster::{GpuId, Portion};
-use crate::perf::{Part, ReplicaCost};
+use crate::perf::{DevicePart, ReplicaCost};
 use crate::sim::min_tree::MinTree;
 use crate::study::{Deployment, Design, PoolId, Workloads};
 use crate::units::{FineTime, Gpus, Time};
 use prefix::PrefixMemory;
-use router::Seat;
+use router::ReplicaIndex;
 use service::{Replica, ServiceState};
 use sliced::SlicedGpu;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(super) struct ReplicaId {
     service: usize,
-    seat: Seat,
+    index: ReplicaIndex,
 }
 
 pub(super) struct Serving<'a> {
@@ -53,33 +50,40 @@ pub(super) struct Serving<'a> {
 
 /// A replica's counters, with times on its own clock.
 #[derive(Clone, Copy, Debug, Default)]
-struct Reading {
-    unfinished: usize,
-    waiting: usize,
-    received: u64,
-    worked: FineTime,
-    own_time: FineTime,
+pub(super) struct Reading {
+    pub unfinished: usize,
+    pub waiting: usize,
+    pub received: u64,
+    pub worked: FineTime,
+    pub own_time: FineTime,
     /// In real time.
-    next_change: Time,
+    pub next_change: Time,
 }
 
 impl<'a> Serving<'a> {
     pub fn new(workloads: &'a Workloads, design: &'a Design, keeps_records: bool) -> Self {
         let mut weights = vec![0; design.deployments.len()];
-        let services = workloads.services.iter().enumerate().map(|(index, spec)| {
+        let mut services = Vec::new();
+        for (service, spec) in workloads.services.iter().enumerate() {
             let deployments = design.deployments.iter().enumerate();
-            let (ids, own): (Vec<_>, Vec<_>) = deployments.filter(|(_, it)| it.service == index).unzip();
-            ids.into_iter().zip(router::weights(&own)).for_each(|(id, weight)| weights[id] = weight);
-            ServiceState::new(spec, ServiceScore::new(index, workloads, design, keeps_records))
-        });
-        let services = services.collect();
+            let (ids, own): (Vec<_>, Vec<_>) =
+                deployments.filter(|(_, deployment)| deployment.service == service).unzip();
+            for (id, weight) in ids.into_iter().zip(router::weights(&own)) {
+                weights[id] = weight;
+            }
+            let score = ServiceScore::new(service, workloads, design, keeps_records);
+            services.push(ServiceState::new(spec, score));
+        }
         Self { design, services, sliced: IndexMap::new(), retired_work: vec![FineTime::ZERO; weights.len()], weights }
     }
 
     /// Handles every arrival and timeout that comes before `limit`.
     pub fn serve_before(&mut self, limit: Time) {
         if self.sliced.is_empty() {
-            return (0..self.services.len()).for_each(|service| self.serve(service, limit));
+            for service in 0..self.services.len() {
+                self.serve(service, limit);
+            }
+            return;
         }
         // Services that share a GPU affect each other, so their requests must be taken in order of time.
         loop {
@@ -92,35 +96,36 @@ impl<'a> Serving<'a> {
     fn serve(&mut self, service: usize, limit: Time) {
         loop {
             let state = &mut self.services[service];
-            let (arrival, deadline) = (state.next_arrival(), state.next_deadline());
+            let arrival = state.next_arrival();
+            let deadline = state.next_deadline();
             if arrival.min(deadline) >= limit {
                 return;
             }
             if arrival < deadline {
                 let work = state.take_arrival();
                 self.dispatch(service, work, arrival, arrival);
-            } else if let Some(Reverse((_, ticket, seat))) = state.deadlines.pop() {
-                self.time_out(ReplicaId { service, seat }, ticket, deadline);
+            } else if let Some(Reverse((_, ticket, index))) = state.deadlines.pop() {
+                self.time_out(ReplicaId { service, index }, ticket, deadline);
             }
         }
     }
 
     #[inline]
     fn dispatch(&mut self, service: usize, work: Work, since: Time, now: Time) {
-        while let Some(seat) = self.services[service].changes.first_at_most(now.nanos()) {
-            self.with_replica(ReplicaId { service, seat }, now, |_, _| ());
+        while let Some(index) = self.services[service].changes.first_at_most(now.nanos()) {
+            self.with_replica(ReplicaId { service, index }, now, |_, _| ());
         }
         match self.services[service].choose(&work) {
             None => self.services[service].parked.push_back((since, work)),
-            Some(seat) => self.with_replica(ReplicaId { service, seat }, now, |state, own_time| {
-                state.hand_over(seat, work, since, own_time);
+            Some(index) => self.with_replica(ReplicaId { service, index }, now, |state, own_time| {
+                state.hand_over(index, work, since, own_time);
             }),
         }
     }
 
     fn time_out(&mut self, id: ReplicaId, ticket: u64, now: Time) {
         self.with_replica(id, now, |state, own_time| {
-            let replica = state.replicas[id.seat].as_mut();
+            let replica = state.replicas[id.index].as_mut();
             if let Some(work) = replica.and_then(|replica| replica.engine.withdraw(own_time, ticket)) {
                 state.score.timed_out += state.score.counts(work.arrival);
             }
@@ -135,20 +140,20 @@ impl<'a> Serving<'a> {
         now: Time,
         action: impl FnOnce(&mut ServiceState, FineTime) -> T,
     ) -> T {
-        let sliced = self.services[id.service].replicas[id.seat].as_ref().and_then(|replica| replica.sliced_gpu);
+        let sliced = self.services[id.service].replicas[id.index].as_ref().and_then(|replica| replica.sliced_gpu);
         let own_time = if let Some(gpu) = sliced {
             self.sliced[gpu].advance(now, &mut self.services);
             self.sliced[gpu].own_time
         } else {
             let state = &mut self.services[id.service];
             let own_time = state.stretch.own(now).into();
-            state.advance(id.seat, own_time, &Clock::REAL);
+            state.advance(id.index, own_time, &Clock::REAL);
             own_time
         };
         let result = action(&mut self.services[id.service], own_time);
-        self.services[id.service].refresh(id.seat, now, own_time);
+        self.services[id.service].refresh(id.index, now, own_time);
         if let Some(gpu) = sliced {
-            self.sliced[gpu].weigh(&self.services);
+            self.sliced[gpu].update_speed(&self.services);
         }
         result
     }
@@ -156,7 +161,7 @@ impl<'a> Serving<'a> {
     /// Offers the requests that had nowhere to go to the replicas that there are now.
     pub fn unpark(&mut self, now: Time) {
         for service in 0..self.services.len() {
-            self.services[service].drop_impatient_parked(now);
+            self.services[service].time_out_parked(now);
             while self.services[service].router.has_replicas()
                 && let Some((since, work)) = self.services[service].parked.pop_front()
             {
@@ -165,7 +170,7 @@ impl<'a> Serving<'a> {
         }
     }
 
-    fn add_replica(&mut self, deployment: usize, time_sliced: Option<(GpuId, PoolId)>, now: Time) -> ReplicaId {
+    pub fn add_replica(&mut self, deployment: usize, time_sliced: Option<(GpuId, PoolId)>, now: Time) -> ReplicaId {
         let spec = &self.design.deployments[deployment];
         let sliced_gpu = time_sliced.map(|(gpu, pool)| self.sliced_gpu(gpu, pool, now));
         let state = &mut self.services[spec.service];
@@ -176,31 +181,29 @@ impl<'a> Serving<'a> {
             _ => None,
         };
         let engine = ReplicaEngine::new(&spec.speed.cost, spec.limits, spec.batch_window);
-        let seat = state.replicas.iter().position(Option::is_none).unwrap_or(state.replicas.len());
-        state.replicas.resize_with(state.replicas.len().max(seat + 1), || None);
-        state.replicas[seat] = Some(Replica { engine, deployment, sliced_gpu, prefixes, received: 0 });
-        state.router.open(seat, self.weights[deployment]);
-        let id = ReplicaId { service: spec.service, seat };
+        let index = state.replicas.iter().position(Option::is_none).unwrap_or(state.replicas.len());
+        state.replicas.resize_with(state.replicas.len().max(index + 1), || None);
+        state.replicas[index] = Some(Replica { engine, deployment, sliced_gpu, prefixes, received: 0 });
+        state.router.open(index, self.weights[deployment]);
+        let id = ReplicaId { service: spec.service, index };
         if let Some(gpu) = sliced_gpu {
             self.sliced[gpu].replicas.push(id);
         }
         id
     }
 
-    fn stop_routing_to(&mut self, id: ReplicaId) {
-        self.services[id.service].router.close(id.seat);
+    pub fn stop_routing_to(&mut self, id: ReplicaId) {
+        self.services[id.service].router.close(id.index);
     }
 
     /// Its unfinished requests are parked, to be tried again from the start.
-    fn remove_replica(&mut self, id: ReplicaId, now: Time) {
-        let Some((replica, own_time)) =
-            self.with_replica(id, now, |state, own_time| Some((state.replicas[id.seat].take()?, own_time)))
-        else {
-            return;
-        };
+    pub fn remove_replica(&mut self, id: ReplicaId, now: Time) {
+        let (replica, own_time) =
+            self.with_replica(id, now, |state, own_time| (state.replicas[id.index].take(), own_time));
+        let Some(replica) = replica else { return };
         let state = &mut self.services[id.service];
-        state.router.close(id.seat);
-        state.changes.set(id.seat, MinTree::ABSENT);
+        state.router.close(id.index);
+        state.changes.set(id.index, MinTree::ABSENT);
         state.score.evictions += replica.engine.evictions();
         self.retired_work[replica.deployment] += replica.engine.worked(own_time);
         if let Some(gpu) = replica.sliced_gpu {
@@ -212,9 +215,9 @@ impl<'a> Serving<'a> {
         state.parked.extend(lost.into_iter().map(|work| (now, Work { cached: 0, ..work })));
     }
 
-    fn read(&mut self, id: ReplicaId, now: Time) -> Reading {
+    pub fn read(&mut self, id: ReplicaId, now: Time) -> Reading {
         self.with_replica(id, now, |state, own_time| {
-            state.replicas[id.seat].as_ref().map_or_else(Reading::default, |replica| Reading {
+            state.replicas[id.index].as_ref().map_or_else(Reading::default, |replica| Reading {
                 unfinished: replica.engine.unfinished(),
                 waiting: replica.engine.waiting(),
                 received: replica.received,
@@ -226,16 +229,16 @@ impl<'a> Serving<'a> {
     }
 
     fn read_all(&mut self, service: usize, now: Time) -> Vec<Reading> {
-        let seats: Vec<Seat> = self.services[service].live().map(|(seat, _)| seat).collect();
-        seats.into_iter().map(|seat| self.read(ReplicaId { service, seat }, now)).collect()
+        let indexes: Vec<ReplicaIndex> = self.services[service].live().map(|(index, _)| index).collect();
+        indexes.into_iter().map(|index| self.read(ReplicaId { service, index }, now)).collect()
     }
 
-    fn next_arrival(&self, service: usize) -> Time {
+    pub fn next_arrival(&self, service: usize) -> Time {
         self.services[service].next_arrival()
     }
 
-    fn parked(&mut self, service: usize, now: Time) -> usize {
-        self.services[service].drop_impatient_parked(now);
+    pub fn parked(&mut self, service: usize, now: Time) -> usize {
+        self.services[service].time_out_parked(now);
         self.services[service].parked.len()
     }
 
@@ -264,12 +267,12 @@ impl<'a> Serving<'a> {
         let index = self.sliced_gpu(gpu, pool, now);
         let gpu = &mut self.sliced[index];
         gpu.job_load = change(gpu.job_load);
-        gpu.weigh(&self.services);
+        gpu.update_speed(&self.services);
         (gpu.job_load, gpu.own_time.ceil())
     }
 
     /// For each deployment, the time that its replicas have worked since time zero, as if alone on their GPUs.
-    fn worked(&mut self, now: Time) -> Vec<FineTime> {
+    pub fn worked(&mut self, now: Time) -> Vec<FineTime> {
         let mut worked = self.retired_work.clone();
         for service in 0..self.services.len() {
             let readings = self.read_all(service, now);
@@ -286,8 +289,8 @@ impl<'a> Serving<'a> {
         let mut busy = vec![0.0; self.design.pools.len()];
         for (deployment, worked) in self.design.deployments.iter().zip(self.worked(now)) {
             let pool = &self.design.pools[deployment.pool];
-            if !matches!(deployment.device.part, Part::TimeSliced(_)) {
-                busy[deployment.pool] += worked.secs() * Portion::of_replica(deployment, pool).share(pool).count();
+            if !matches!(deployment.device.part, DevicePart::TimeSliced(_)) {
+                busy[deployment.pool] += worked.secs() * Portion::for_replica(deployment, pool).share(pool).count();
             }
         }
         for gpu in self.sliced.values_mut() {
@@ -300,7 +303,10 @@ impl<'a> Serving<'a> {
     /// Runs every replica until `end`.
     pub fn finish(mut self, end: Time) -> Vec<ServiceScore> {
         self.serve_before(end);
-        (0..self.services.len()).for_each(|service| _ = self.backlog(service, end));
+        for service in 0..self.services.len() {
+            // Reading a backlog brings the replicas and the parked requests up to date.
+            self.backlog(service, end);
+        }
         let scores = self.services.into_iter().map(|state| {
             let evictions = state.live().map(|(_, replica)| replica.engine.evictions()).sum::<u64>();
             let mut score = state.score;

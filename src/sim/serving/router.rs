@@ -4,15 +4,15 @@ use crate::sim::min_tree::MinTree;
 use crate::study::{Deployment, Routing};
 
 /// A replica's number within its service.
-pub(super) type Seat = usize;
+pub(super) type ReplicaIndex = usize;
 
 pub(super) struct Router {
     rule: Routing,
-    /// The seats that take requests, in order.
-    open: Vec<Seat>,
+    /// The replicas that take requests, in order.
+    open: Vec<ReplicaIndex>,
     /// Round-robin's place in `open`.
     turn: usize,
-    /// Unfinished requests or, for weighted routing, all requests so far, times the seat's weight.
+    /// Unfinished requests or, for weighted routing, all requests so far, times the replica's weight.
     load: MinTree,
     weights: Vec<u64>,
 }
@@ -36,33 +36,33 @@ impl Router {
         !self.open.is_empty()
     }
 
-    pub fn seats(&self) -> impl Iterator<Item = Seat> {
+    pub fn open_replicas(&self) -> impl Iterator<Item = ReplicaIndex> {
         self.open.iter().copied()
     }
 
-    pub fn open(&mut self, seat: Seat, weight: u64) {
-        self.weights.resize(self.weights.len().max(seat + 1), 0);
-        self.weights[seat] = weight;
+    pub fn open(&mut self, index: ReplicaIndex, weight: u64) {
+        self.weights.resize(self.weights.len().max(index + 1), 0);
+        self.weights[index] = weight;
         let level = if self.rule == Routing::Weighted && self.has_replicas() { self.load.least() } else { 0 };
-        self.load.set(seat, level);
-        self.open.insert(self.open.partition_point(|other| *other < seat), seat);
+        self.load.set(index, level);
+        self.open.insert(self.open.partition_point(|other| *other < index), index);
     }
 
-    pub fn close(&mut self, seat: Seat) {
-        self.load.set(seat, MinTree::ABSENT);
-        self.open.retain(|other| *other != seat);
+    pub fn close(&mut self, index: ReplicaIndex) {
+        self.load.set(index, MinTree::ABSENT);
+        self.open.retain(|other| *other != index);
     }
 
     #[inline]
-    pub fn report(&mut self, seat: Seat, unfinished: usize) {
-        if self.load.get(seat) != MinTree::ABSENT {
-            self.load.set(seat, unfinished as u64 * self.weights[seat]);
+    pub fn report(&mut self, index: ReplicaIndex, unfinished: usize) {
+        if self.load.get(index) != MinTree::ABSENT {
+            self.load.set(index, unfinished as u64 * self.weights[index]);
         }
     }
 
-    /// `known_blocks` says how much of the prompt a seat has cached.
+    /// `known_blocks` says how much of the prompt a replica has cached.
     #[inline]
-    pub fn choose(&mut self, known_blocks: impl Fn(Seat) -> usize) -> Option<Seat> {
+    pub fn choose(&mut self, known_blocks: impl Fn(ReplicaIndex) -> usize) -> Option<ReplicaIndex> {
         match self.rule {
             Routing::LeastLoaded => self.load.position_of_least(),
             Routing::RoundRobin => {
@@ -71,15 +71,15 @@ impl Router {
                 self.open.get(place).copied()
             }
             Routing::Weighted => {
-                let seat = self.load.position_of_least()?;
-                self.load.set(seat, self.load.get(seat) + self.weights[seat]);
-                Some(seat)
+                let index = self.load.position_of_least()?;
+                self.load.set(index, self.load.get(index) + self.weights[index]);
+                Some(index)
             }
             Routing::CacheAware => {
                 let least = self.load.least();
                 let most = least.saturating_add((least / 2).max(SLACK * FASTEST as u64));
-                let near = self.open.iter().copied().filter(|seat| self.load.get(*seat) <= most);
-                near.min_by_key(|seat| (std::cmp::Reverse(known_blocks(*seat)), self.load.get(*seat)))
+                let near = self.open.iter().copied().filter(|index| self.load.get(*index) <= most);
+                near.min_by_key(|index| (std::cmp::Reverse(known_blocks(*index)), self.load.get(*index)))
             }
         }
     }
@@ -88,6 +88,6 @@ impl Router {
 /// For each deployment, how long a typical request occupies a busy replica, relative to the fastest.
 pub(super) fn weights(deployments: &[&Deployment]) -> Vec<u64> {
     let fastest = deployments.iter().map(|deployment| deployment.request_secs).fold(f64::INFINITY, f64::min);
-    let weight = |it: &&Deployment| if it.request_secs > fastest { (it.request_secs / fastest).min(1e4) } else { 1.0 };
-    deployments.iter().map(|deployment| (weight(deployment) * FASTEST).round() as u64).collect()
+    let weight = |secs: f64| if secs > fastest { (secs / fastest).min(1e4) } else { 1.0 };
+    deployments.iter().map(|deployment| (weight(deployment.request_secs) * FASTEST).round() as u64).collect()
 }

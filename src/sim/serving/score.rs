@@ -31,7 +31,7 @@ pub(crate) struct ServiceScore {
     /// On the service's own clock, as arrivals are.
     warmup: Time,
     stretch: Stretch,
-    makes_tokens: bool,
+    generates_tokens: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -44,7 +44,8 @@ pub(crate) struct RequestRecord {
 
 impl ServiceScore {
     pub(super) fn new(service: usize, workloads: &Workloads, design: &Design, keeps_records: bool) -> Self {
-        let (objectives, stretch) = (&workloads.services[service].sla, workloads.services[service].trace.stretch);
+        let objectives = &workloads.services[service].sla;
+        let stretch = workloads.services[service].trace.stretch;
         let mut deployments = design.deployments.iter().filter(|deployment| deployment.service == service);
         Self {
             sla: objectives.iter().map(|objective| Tally::new(objective.target(), workloads)).collect(),
@@ -52,7 +53,7 @@ impl ServiceScore {
             records: keeps_records.then(Vec::new),
             warmup: stretch.own(workloads.warmup),
             stretch,
-            makes_tokens: deployments.any(|deployment| matches!(deployment.speed.cost, ReplicaCost::Llm(_))),
+            generates_tokens: deployments.any(|deployment| matches!(deployment.speed.cost, ReplicaCost::Llm(_))),
             ..Self::default()
         }
     }
@@ -74,26 +75,30 @@ impl ServiceScore {
     pub(super) fn arrive(&mut self, arrival: Time) {
         if arrival >= self.warmup {
             self.requests += 1;
-            self.sla.iter_mut().for_each(|tally| tally.arrive(self.stretch.real(arrival), 1));
+            for tally in &mut self.sla {
+                tally.arrive(self.stretch.real(arrival), 1);
+            }
         }
     }
 
     #[inline]
     pub(super) fn finish(&mut self, Finished { work, first_token, end }: Finished) {
-        let (ttft, latency) = (first_token.ceil() - work.arrival, end.ceil() - work.arrival);
+        let ttft = first_token.ceil() - work.arrival;
+        let latency = end.ceil() - work.arrival;
         if let Some(records) = &mut self.records {
             records.push(RequestRecord { request: work.request as usize, ttft, latency });
         }
         if work.arrival < self.warmup {
             return;
         }
-        let (decode, gaps) = (end - first_token, if self.makes_tokens { u64::from(work.output - 1) } else { 0 });
+        let decode = end - first_token;
+        let gaps = if self.generates_tokens { u64::from(work.output - 1) } else { 0 };
         self.ttft.record(ttft);
         self.latency.record(latency);
         if let Some(nanos) = (decode.ceil().nanos() + gaps / 2).checked_div(gaps) {
             self.tpot.record(Time::from_nanos(nanos));
         }
-        if self.makes_tokens {
+        if self.generates_tokens {
             self.input_tokens += u64::from(work.input);
             self.output_tokens += u64::from(work.output);
             self.cached_tokens += u64::from(work.cached);

@@ -5,7 +5,7 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use super::engine::ReplicaEngine;
 use super::prefix::PrefixMemory;
-use super::router::{Router, Seat};
+use super::router::{ReplicaIndex, Router};
 use super::score::ServiceScore;
 use super::work::{Clock, Work};
 use crate::sim::min_tree::MinTree;
@@ -19,13 +19,13 @@ pub(super) struct ServiceState<'a> {
     pub stretch: Stretch,
     pub replicas: Vec<Option<Replica>>,
     pub router: Router,
-    /// For each seat, a time before which its load does not change.
+    /// For each replica, a time before which its load does not change.
     pub changes: MinTree,
     pub score: ServiceScore,
     /// Requests that found no replica, each with the time that its wait began.
     pub parked: VecDeque<(Time, Work)>,
-    /// When each ticket's patience ends.
-    pub deadlines: BinaryHeap<Reverse<(Time, u64, Seat)>>,
+    /// When each ticket times out.
+    pub deadlines: BinaryHeap<Reverse<(Time, u64, ReplicaIndex)>>,
     next_request: usize,
     next_ticket: u64,
 }
@@ -66,7 +66,8 @@ impl<'a> ServiceState<'a> {
     #[inline]
     pub fn take_arrival(&mut self) -> Work {
         let request = self.spec.trace.requests[self.next_request];
-        let (input, output) = (request.input_tokens.max(1), request.output_tokens.max(1));
+        let input = request.input_tokens.max(1);
+        let output = request.output_tokens.max(1);
         let arrival = self.stretch.own(request.time);
         let work = Work { request: self.next_request as u32, arrival, input, output, ..Work::default() };
         self.next_request += 1;
@@ -78,52 +79,63 @@ impl<'a> ServiceState<'a> {
         self.spec.trace.prefixes.as_ref().filter(|_| self.spec.prefix_cache == Some(PrefixCache::Blocks))
     }
 
-    pub fn live(&self) -> impl Iterator<Item = (Seat, &Replica)> {
-        self.replicas.iter().enumerate().filter_map(|(seat, replica)| Some((seat, replica.as_ref()?)))
+    pub fn live(&self) -> impl Iterator<Item = (ReplicaIndex, &Replica)> {
+        self.replicas.iter().enumerate().filter_map(|(index, replica)| Some((index, replica.as_ref()?)))
     }
 
     #[inline]
-    pub fn choose(&mut self, work: &Work) -> Option<Seat> {
-        let (blocks, replicas) = (self.blocks(), &self.replicas);
-        let chosen = self.router.choose(|seat| {
-            let memory = replicas[seat].as_ref().and_then(|replica| replica.prefixes.as_ref());
+    pub fn choose(&mut self, work: &Work) -> Option<ReplicaIndex> {
+        let blocks = self.blocks();
+        let replicas = &self.replicas;
+        let chosen = self.router.choose(|index| {
+            let memory = replicas[index].as_ref().and_then(|replica| replica.prefixes.as_ref());
             memory.zip(blocks).map_or(0, |(memory, blocks)| memory.known(blocks.of(work.request as usize)))
         })?;
         // A router knows the prompt's length, and which of unequal replicas are too small for it.
         let prompt = Work { output: 1, ..*work };
-        let able =
-            |seat: Seat| Some((replicas[seat].as_ref().filter(|it| it.engine.can_hold(&prompt))?.received, seat));
-        let other = || self.router.seats().filter_map(able).min();
-        Some(able(chosen).or_else(other).map_or(chosen, |(_, seat)| seat))
+        let received_if_able = |index: ReplicaIndex| {
+            let replica = replicas[index].as_ref()?;
+            replica.engine.can_hold(&prompt).then_some(replica.received)
+        };
+        if received_if_able(chosen).is_some() {
+            return Some(chosen);
+        }
+        let able = self.router.open_replicas().filter_map(|index| Some((received_if_able(index)?, index)));
+        Some(able.min().map_or(chosen, |(_, index)| index))
     }
 
     #[inline]
-    pub fn advance(&mut self, seat: Seat, own_time: FineTime, clock: &Clock) {
-        if let Some(replica) = &mut self.replicas[seat] {
+    pub fn advance(&mut self, index: ReplicaIndex, own_time: FineTime, clock: &Clock) {
+        if let Some(replica) = &mut self.replicas[index] {
             replica.engine.advance(own_time, clock, &mut |finished| self.score.finish(finished));
         }
     }
 
     /// Tells the router of a replica's load. Its next change is estimated at full speed, so never too late.
     #[inline]
-    pub fn refresh(&mut self, seat: Seat, now: Time, own_time: FineTime) {
-        if let Some(replica) = self.replicas[seat].as_ref().filter(|_| self.router.watches_load()) {
-            self.router.report(seat, replica.engine.unfinished());
-            self.changes.set(seat, replica.change_after(now, own_time, self.stretch).nanos());
+    pub fn refresh(&mut self, index: ReplicaIndex, now: Time, own_time: FineTime) {
+        if self.router.watches_load()
+            && let Some(replica) = &self.replicas[index]
+        {
+            self.router.report(index, replica.engine.unfinished());
+            self.changes.set(index, replica.change_after(now, own_time, self.stretch).nanos());
         }
     }
 
     /// Gives a request to a replica that is up to date, or refuses it. It has waited `since` then.
     #[inline]
-    pub fn hand_over(&mut self, seat: Seat, mut work: Work, since: Time, own_time: FineTime) {
-        let (blocks, scored) = (self.blocks(), self.score.counts(work.arrival));
-        let Some(replica) = &mut self.replicas[seat] else { return };
+    pub fn hand_over(&mut self, index: ReplicaIndex, mut work: Work, since: Time, own_time: FineTime) {
+        let blocks = self.blocks();
+        let scored = self.score.counts(work.arrival);
+        let Some(replica) = &mut self.replicas[index] else { return };
         replica.received += 1;
         if !replica.engine.can_hold(&work) {
-            return self.score.too_large += scored;
+            self.score.too_large += scored;
+            return;
         }
         if self.spec.max_queue.is_some_and(|most| replica.engine.waiting() >= most as usize) {
-            return self.score.queue_full += scored;
+            self.score.queue_full += scored;
+            return;
         }
         if let Some(PrefixCache::HitRate(rate)) = self.spec.prefix_cache {
             work.cached = (f64::from(work.input) * rate.get()).round() as u32;
@@ -137,11 +149,12 @@ impl<'a> ServiceState<'a> {
         replica.engine.enqueue(own_time, work);
         if let Some(timeout) = self.spec.timeout {
             // The limit is inclusive: work may still begin at its last instant.
-            self.deadlines.push(Reverse((since + self.stretch.real(timeout + Time::NANOSECOND), work.ticket, seat)));
+            let deadline = since + self.stretch.real(timeout + Time::NANOSECOND);
+            self.deadlines.push(Reverse((deadline, work.ticket, index)));
         }
     }
 
-    pub fn drop_impatient_parked(&mut self, now: Time) {
+    pub fn time_out_parked(&mut self, now: Time) {
         let Some(timeout) = self.spec.timeout.map(|timeout| self.stretch.real(timeout)) else { return };
         while let Some((_, work)) = self.parked.pop_front_if(|(since, _)| *since + timeout < now) {
             self.score.timed_out += self.score.counts(work.arrival);

@@ -43,32 +43,34 @@ impl SlicedGpu {
     pub fn advance(&mut self, now: Time, services: &mut [ServiceState]) {
         loop {
             let target = self.clock.own(now.into()).max(self.own_time);
-            let engines = self.replicas.iter().filter_map(|id| services[id.service].replicas[id.seat].as_ref());
+            let engines = self.replicas.iter().filter_map(|id| services[id.service].replicas[id.index].as_ref());
             let next = engines.map(|replica| replica.engine.next_change()).min().unwrap_or(FineTime::NEVER);
             let own_time = next.min(target);
             for id in &self.replicas {
-                services[id.service].advance(id.seat, own_time, &self.clock);
+                services[id.service].advance(id.index, own_time, &self.clock);
             }
             let real_time = if next < target { self.clock.real(next).max(self.real_time) } else { now.into() };
             self.busy_secs += (real_time - self.real_time).secs() * self.load.min(Gpus::ONE).count();
-            (self.real_time, self.own_time) = (real_time, own_time);
-            self.weigh(services);
+            self.real_time = real_time;
+            self.own_time = own_time;
+            self.update_speed(services);
             if next >= target {
                 break;
             }
         }
         for id in &self.replicas {
-            services[id.service].refresh(id.seat, now, self.own_time);
+            services[id.service].refresh(id.index, now, self.own_time);
         }
     }
 
     /// Sets the clock's speed from the load, after anything that may have changed it.
-    pub fn weigh(&mut self, services: &[ServiceState]) {
-        let replicas = self.replicas.iter().filter_map(|id| services[id.service].replicas[id.seat].as_ref());
-        let load =
-            self.job_load + Gpus::whole(replicas.filter(|replica| replica.engine.unfinished() > 0).count() as u32);
+    pub fn update_speed(&mut self, services: &[ServiceState]) {
+        let replicas = self.replicas.iter().filter_map(|id| services[id.service].replicas[id.index].as_ref());
+        let busy = replicas.filter(|replica| replica.engine.unfinished() > 0).count();
+        let load = self.job_load + Gpus::whole(busy as u32);
         if load != self.load {
-            (self.load, self.clock) = (load, Clock::slowed(self.real_time, self.own_time, slowdown(load)));
+            self.load = load;
+            self.clock = Clock::slowed(self.real_time, self.own_time, slowdown(load));
         }
     }
 }

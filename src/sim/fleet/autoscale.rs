@@ -7,8 +7,8 @@ use crate::units::Time;
 
 pub(super) struct Scaler {
     pub spec: Feedback,
-    /// Recent wishes, for the stabilization windows.
-    wishes: VecDeque<(Time, u32)>,
+    /// Recent desired counts, for the stabilization windows.
+    recommendations: VecDeque<(Time, u32)>,
     /// Recent increases, for the rate limit.
     increases: VecDeque<(Time, u32)>,
     last_change: Option<Time>,
@@ -29,14 +29,14 @@ const RATE_PERIOD: Time = Time::from_secs(15);
 
 impl Scaler {
     pub fn new(spec: Feedback, initial: u32) -> Self {
-        Self { spec, wishes: [(Time::ZERO, initial)].into(), increases: VecDeque::new(), last_change: None }
+        Self { spec, recommendations: [(Time::ZERO, initial)].into(), increases: VecDeque::new(), last_change: None }
     }
 
     pub fn decide(&mut self, now: Time, seen: Observation) -> u32 {
         let wanted = match self.spec.rule {
             Rule::Hpa { target, tolerance, up_window, down_window } => {
-                let wish = hpa_wish(seen, target, tolerance).max(seen.has_work.into());
-                let stable = self.stabilized(now, seen.current, wish, up_window, down_window);
+                let desired = hpa_desired(seen, target, tolerance).max(seen.has_work.into());
+                let stable = self.stabilized(now, seen.current, desired, up_window, down_window);
                 self.rate_limited(now, seen.current, stable)
             }
             Rule::Threshold { up, down, step, up_cooldown, down_cooldown } => {
@@ -60,13 +60,18 @@ impl Scaler {
         wanted
     }
 
-    fn stabilized(&mut self, now: Time, current: u32, wish: u32, up_window: Time, down_window: Time) -> u32 {
-        while self.wishes.pop_front_if(|(time, _)| *time + up_window.max(down_window) <= now).is_some() {}
-        let within = |window: Time| self.wishes.iter().filter(move |(time, _)| *time + window > now).map(|(_, it)| *it);
-        let stable = current.max(within(up_window).fold(wish, u32::min)).min(within(down_window).fold(wish, u32::max));
+    fn stabilized(&mut self, now: Time, current: u32, desired: u32, up_window: Time, down_window: Time) -> u32 {
+        while self.recommendations.pop_front_if(|(time, _)| *time + up_window.max(down_window) <= now).is_some() {}
+        let within = |window: Time| {
+            let recent = self.recommendations.iter().filter(move |(time, _)| *time + window > now);
+            recent.map(|(_, count)| *count)
+        };
+        let floor = within(up_window).fold(desired, u32::min);
+        let ceiling = within(down_window).fold(desired, u32::max);
+        let stable = current.max(floor).min(ceiling);
         // A repeat only needs its latest time, which keeps long windows cheap.
-        self.wishes.pop_back_if(|(_, last)| *last == wish);
-        self.wishes.push_back((now, wish));
+        self.recommendations.pop_back_if(|(_, last)| *last == desired);
+        self.recommendations.push_back((now, desired));
         stable
     }
 
@@ -77,7 +82,7 @@ impl Scaler {
     }
 }
 
-fn hpa_wish(seen: Observation, target: f64, tolerance: f64) -> u32 {
+fn hpa_desired(seen: Observation, target: f64, tolerance: f64) -> u32 {
     if seen.ready == 0 {
         return seen.current;
     }
@@ -128,7 +133,7 @@ mod tests {
     }
 
     #[test]
-    fn hpa_shrinks_only_to_the_highest_wish_of_the_last_five_minutes() {
+    fn hpa_shrinks_only_to_the_highest_recommendation_of_the_last_five_minutes() {
         let mut hpa = hpa();
         assert_eq!(decide(&mut hpa, 15, 2, 2, 50.0), 5);
         assert_eq!(decide(&mut hpa, 100, 5, 5, 30.0), 5);
@@ -138,7 +143,8 @@ mod tests {
 
     #[test]
     fn thresholds_wait_out_their_cooldowns() {
-        let (up_cooldown, down_cooldown) = (Time::MINUTE, Time::MINUTE * 5);
+        let up_cooldown = Time::MINUTE;
+        let down_cooldown = Time::MINUTE * 5;
         let mut scaler = scaler(Rule::Threshold { up: 10.0, down: 2.0, step: 2, up_cooldown, down_cooldown });
         assert_eq!(decide(&mut scaler, 15, 2, 2, 21.0), 4);
         assert_eq!(decide(&mut scaler, 60, 4, 4, 99.0), 4);

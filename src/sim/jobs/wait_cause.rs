@@ -47,24 +47,24 @@ impl WaitCause {
 }
 
 impl Jobs<'_> {
-    pub(super) fn blame(&mut self, id: JobId, cause: WaitCause, time: Time) {
+    pub(super) fn record_wait(&mut self, id: JobId, cause: WaitCause, time: Time) {
         if time > Time::ZERO && self.is_scored(id) {
             self.score_of(id).waited_secs[cause as usize] += time.secs();
         }
     }
 
     /// Books an interval in which nothing changes. Gives the pools whose free GPUs are too scattered for a job.
-    pub fn blame_waits(&mut self, site: &Site, interval: Time) -> &[bool] {
+    pub fn attribute_waits(&mut self, site: &Site, interval: Time) -> &[bool] {
         self.fragmented.fill(false);
         for &id in &self.active {
-            let (cause, class) = (self.cause(site, id), &self.classes[id]);
-            self.scores[class.stream].waited_secs[cause as usize] += class.fresh as f64 * interval.secs();
+            let cause = self.cause(site, id);
+            let class = &self.classes[id];
+            self.scores[class.stream].waited_secs[cause as usize] +=
+                class.awaiting_first_start as f64 * interval.secs();
             if cause == WaitCause::Fragmentation {
-                class
-                    .routes
-                    .iter()
-                    .flat_map(|route| route.need.ways())
-                    .for_each(|(pool, _)| self.fragmented[pool] = true);
+                for (pool, _) in class.ways() {
+                    self.fragmented[pool] = true;
+                }
             }
         }
         &self.fragmented
@@ -72,7 +72,8 @@ impl Jobs<'_> {
 
     /// The first in line speaks for its class.
     fn cause(&self, site: &Site, id: ClassId) -> WaitCause {
-        let (class, cluster) = (&self.classes[id], &site.cluster);
+        let class = &self.classes[id];
+        let cluster = &site.cluster;
         if !self.teams.allows(class) {
             return WaitCause::Quota;
         }
@@ -80,7 +81,8 @@ impl Jobs<'_> {
         if roomy().next().is_none() {
             return WaitCause::NoFreeGpu;
         }
-        let Some(soonest) = roomy().filter(|route| cluster.fits(&route.need)).map(|route| route.after).min() else {
+        let fitting = roomy().filter(|route| cluster.fits(&route.need));
+        let Some(soonest) = fitting.map(|route| route.after).min() else {
             let lacks_host = roomy().any(|route| cluster.fits_but_for_the_host(&route.need));
             return if lacks_host { WaitCause::CpuOrMemory } else { WaitCause::Fragmentation };
         };

@@ -1,17 +1,13 @@
 //! Which nodes can be used and which are paid for: spot, failures and elasticity.
 
-mod layouts;
-mod process;
-
-use super::calendar::Event;
-use super::site::Site;
+use super::Site;
+use super::process::{self, Cause, Process, Step};
 use crate::cluster::{Cluster, NodeId};
+use crate::sim::calendar::Event;
 use crate::study::Design;
 use crate::units::Time;
-pub(super) use layouts::{Layouts, place_with_other_layout};
-use process::{Cause, Process, Step};
 
-pub(super) struct Nodes {
+pub(in crate::sim) struct Nodes {
     states: Vec<NodeState>,
     /// How many nodes of each pool are owned or rented.
     pub held: Vec<u32>,
@@ -39,15 +35,19 @@ impl NodeState {
 
 /// A node that has just gone, with whatever is on it.
 #[derive(Clone, Copy, Debug)]
-pub(super) struct Loss {
+pub(in crate::sim) struct Loss {
     pub node: NodeId,
     pub notice: Time,
 }
 
 impl Nodes {
     pub fn new(cluster: &Cluster, design: &Design) -> Self {
-        let (states, held) = (vec![NodeState::default(); cluster.node_count()], vec![0; design.pools.len()]);
-        Self { states, held, processes: Vec::new(), newly_idle: Vec::new() }
+        Self {
+            states: vec![NodeState::default(); cluster.node_count()],
+            held: vec![0; design.pools.len()],
+            processes: Vec::new(),
+            newly_idle: Vec::new(),
+        }
     }
 
     pub fn is_held(&self, node: NodeId) -> bool {
@@ -78,7 +78,7 @@ impl Site<'_> {
     }
 
     /// Runs one step of a process. The caller must clear the nodes that are lost.
-    pub(super) fn step_supply(&mut self, process: usize) -> Vec<Loss> {
+    pub(in crate::sim) fn step_supply(&mut self, process: usize) -> Vec<Loss> {
         let Nodes { processes, states, .. } = &mut self.nodes;
         let (step, nodes) = processes[process].step(|node| states[node].held_since.is_some());
         let cause = processes[process].cause;
@@ -87,7 +87,8 @@ impl Site<'_> {
     }
 
     fn apply(&mut self, step: Step, cause: Cause, node: NodeId) -> Option<Loss> {
-        let (now, pool) = (self.now, self.cluster.pool_of(node));
+        let now = self.now;
+        let pool = self.cluster.pool_of(node);
         let state = &mut self.nodes.states[node];
         // A node is warned only after the loss before, which may be late; its jobs still get the whole notice.
         let notice = pool.spot.as_ref().filter(|_| cause == Cause::Spot).map_or(Time::ZERO, |spot| spot.notice);
@@ -96,12 +97,15 @@ impl Site<'_> {
             (Step::Take, Cause::Failure) => state.faults += 1,
             (Step::GiveBack, Cause::Failure) => state.faults -= 1,
             (Step::Warn, Cause::Spot) => state.warnings += 1,
-            (Step::Take, Cause::Spot) => (state.warnings, state.reclaims) = (state.warnings - 1, state.reclaims + 1),
+            (Step::Take, Cause::Spot) => {
+                state.warnings -= 1;
+                state.reclaims += 1;
+            }
             (Step::GiveBack, Cause::Spot) => state.reclaims -= 1,
         }
         let is_back = step == Step::GiveBack && cause == Cause::Spot && state.reclaims == 0;
         if step == Step::Take && (cause == Cause::Spot || pool.elastic.is_some()) {
-            self.let_go(node);
+            self.stop_paying_for(node);
         } else if is_back && pool.elastic.is_none() {
             self.hold(node, now + pool.startup);
             self.calendar.add(now + pool.startup, Event::NodeReady(node));
@@ -115,11 +119,14 @@ impl Site<'_> {
 
     /// The node with the same place in another pool of the same size.
     fn twin(&self, node: NodeId, pool: usize) -> NodeId {
-        self.cluster.nodes_of(pool).start + node - self.cluster.nodes_of(self.cluster.pool_id(node)).start
+        let own_pool = self.cluster.pool_id(node);
+        let place = node - self.cluster.nodes_of(own_pool).start;
+        self.cluster.nodes_of(pool).start + place
     }
 
-    pub(super) fn update_open(&mut self, node: NodeId) {
-        let (pool, state) = (self.cluster.pool_of(node), self.nodes.states[node]);
+    pub(in crate::sim) fn update_open(&mut self, node: NodeId) {
+        let pool = self.cluster.pool_of(node);
+        let state = self.nodes.states[node];
         let open = !state.is_wanted_back()
             && state.faults == 0
             && (pool.elastic.is_some() || state.ready_at <= self.now)
@@ -132,11 +139,12 @@ impl Site<'_> {
 
     fn hold(&mut self, node: NodeId, ready_at: Time) {
         let state = &mut self.nodes.states[node];
-        (state.held_since, state.ready_at) = (Some(self.now), ready_at);
+        state.held_since = Some(self.now);
+        state.ready_at = ready_at;
         self.nodes.held[self.cluster.pool_id(node)] += 1;
     }
 
-    fn let_go(&mut self, node: NodeId) {
+    fn stop_paying_for(&mut self, node: NodeId) {
         if let Some(since) = self.nodes.states[node].held_since.take() {
             self.nodes.held[self.cluster.pool_id(node)] -= 1;
             self.meter.bill(self.cluster.pool_id(node), since, self.now);
@@ -152,7 +160,7 @@ impl Site<'_> {
     }
 
     /// For the nodes of the replicas that are there from the start.
-    pub(super) fn skip_startup(&mut self, node: NodeId) {
+    pub(in crate::sim) fn skip_startup(&mut self, node: NodeId) {
         self.nodes.states[node].ready_at = Time::ZERO;
     }
 
@@ -164,24 +172,29 @@ impl Site<'_> {
     }
 
     /// Comes after scheduling, so that a node passes from one job to the next without starting again.
-    pub(super) fn shut_down_idle_nodes(&mut self) {
+    pub(in crate::sim) fn shut_down_idle_nodes(&mut self) {
         while let Some(node) = self.nodes.newly_idle.pop() {
             let Some(elastic) = self.cluster.pool_of(node).elastic else { continue };
             // Only work is paid for past the horizon: in real life the next arrivals would fill the idle time.
             let due = (self.nodes.states[node].idle_since + elastic.idle_shutdown).min(self.workloads.horizon);
-            match self.cluster.is_idle(node) {
-                true if due <= self.now => self.let_go(node),
-                true => self.calendar.add(due, Event::IdleTimeOver(node)),
-                false => {}
+            if !self.cluster.is_idle(node) {
+                continue;
+            }
+            if due <= self.now {
+                self.stop_paying_for(node);
+            } else {
+                self.calendar.add(due, Event::IdleTimeOver(node));
             }
         }
     }
 
-    pub(super) fn idle_time_over(&mut self, node: NodeId) {
+    pub(in crate::sim) fn idle_time_over(&mut self, node: NodeId) {
         self.nodes.newly_idle.push(node);
     }
 
-    pub(super) fn close_accounts(&mut self) {
-        (0..self.cluster.node_count()).for_each(|node| self.let_go(node));
+    pub(in crate::sim) fn close_accounts(&mut self) {
+        for node in 0..self.cluster.node_count() {
+            self.stop_paying_for(node);
+        }
     }
 }

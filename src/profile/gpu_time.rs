@@ -3,7 +3,9 @@
 use std::sync::Arc;
 
 use crate::catalog::{Catalog, NodeType};
-use crate::perf::{Device, Engine, Part, ReplicaCost, StepLoad, TYPICAL_BATCH, Timings, batch_models, replica_speed};
+use crate::perf::{
+    Device, DevicePart, Engine, ReplicaCost, StepLoad, TYPICAL_BATCH, Timings, batch_models, replica_speed,
+};
 
 /// The built-in model that a log means by a name such as `meta-llama/Llama-3.1-8B-Instruct`.
 pub(crate) fn model_in_log<'a>(catalog: &'a Catalog, text: &str) -> Option<&'a str> {
@@ -24,7 +26,7 @@ impl Replica {
     pub fn smallest(catalog: &Catalog, model: &str, node: &Arc<NodeType>, tokens: u64) -> Option<Self> {
         let engine = Engine { model: model.to_owned(), ..Engine::default() };
         let replica = |gpus| {
-            let device = Device { node: node.clone(), part: Part::Whole(gpus) };
+            let device = Device { node: node.clone(), part: DevicePart::Whole(gpus) };
             Some(Self { gpus, cost: replica_speed(catalog, &Timings::default(), &engine, &device).ok()?.cost })
         };
         let mut fitting: Vec<Self> =
@@ -55,10 +57,8 @@ impl Replica {
                     ..StepLoad::default()
                 };
                 let token = StepLoad { decoding: 1, context: input as u64, ..StepLoad::default() };
-                (
-                    cost.step(&prompt).secs() + cost.first_token_delay(input as u64, &prompt).secs(),
-                    cost.step(&token).secs(),
-                )
+                let first_token = cost.step(&prompt).secs() + cost.first_token_delay(input as u64, &prompt).secs();
+                (first_token, cost.step(&token).secs())
             }
         }
     }

@@ -1,12 +1,19 @@
 //! The state that replicas and jobs share.
 
+mod layouts;
+mod process;
+mod supply;
+
 use super::calendar::Calendar;
 use super::meter::Meter;
 use super::serving::Serving;
-use super::supply::{Layouts, Nodes};
+
 use crate::cluster::{Claim, Cluster, Fragmentation, Need, Placement, Placer};
 use crate::study::{Design, Workloads};
 use crate::units::Time;
+use layouts::Layouts;
+pub(super) use layouts::place_with_other_layout;
+use supply::Nodes;
 
 pub(super) struct Site<'a> {
     pub workloads: &'a Workloads,
@@ -36,16 +43,16 @@ impl<'a> Site<'a> {
         let cluster = Cluster::new(&design.pools);
         let jobs = workloads.streams.iter().flat_map(|stream| &stream.trace.jobs).map(|job| (job.gpus, job.cpus));
         let placer = Placer::new(design.scheduler.placement, || Fragmentation::new(jobs, cluster.node_count(), seed));
-        let (nodes, layouts, calendar) = (Nodes::new(&cluster, design), Layouts::default(), Calendar::default());
+        let nodes = Nodes::new(&cluster, design);
         let mut site = Self {
             workloads,
             design,
             now: Time::ZERO,
             cluster,
             placer,
-            calendar,
+            calendar: Calendar::default(),
             nodes,
-            layouts,
+            layouts: Layouts::default(),
             meter,
             serving,
             epoch: 0,
@@ -76,13 +83,19 @@ impl<'a> Site<'a> {
         if !self.has_elastic_pool {
             return self.now;
         }
-        placement.iter().fold(self.now, |ready, claim| ready.max(self.rent(claim.node)))
+        let mut all_ready = self.now;
+        for claim in placement {
+            all_ready = all_ready.max(self.rent(claim.node));
+        }
+        all_ready
     }
 
     pub fn release(&mut self, placement: &[Claim]) {
         self.cluster.release(placement);
         if self.has_elastic_pool {
-            placement.iter().for_each(|claim| self.note_if_idle(claim.node));
+            for claim in placement {
+                self.note_if_idle(claim.node);
+            }
         }
     }
 }

@@ -2,9 +2,9 @@
 
 use std::collections::BTreeMap;
 
+use super::Site;
 use crate::cluster::{Cluster, GpuId, Need, Placement, Placer};
 use crate::sim::calendar::Event;
-use crate::sim::site::Site;
 use crate::study::{LayoutChange, MigPlan, Pool, PoolId};
 use crate::units::{Gpus, Time};
 
@@ -41,13 +41,16 @@ pub(in crate::sim) fn place_with_other_layout(
         let idle = cluster.gpus_of(pool).filter(|gpu| may_change(plan, *gpu) && cluster.used(*gpu) == Gpus::ZERO);
         let idle: Vec<(GpuId, u32)> = idle.map(|gpu| (gpu, cluster.layout(gpu))).collect();
         for layout in 0..plan.layouts.len() as u32 {
-            idle.iter().for_each(|(gpu, _)| cluster.set_layout(*gpu, layout));
+            for &(gpu, _) in &idle {
+                cluster.set_layout(gpu, layout);
+            }
             let found = cluster.find(need, &mut Placer::best_fit(), &|_| true);
             let mut changed = Vec::new();
             for &(gpu, before) in idle.iter().filter(|(_, before)| *before != layout) {
-                match found.iter().flatten().any(|claim| claim.touches(gpu)) {
-                    true => changed.push((gpu, layout)),
-                    false => cluster.set_layout(gpu, before),
+                if found.iter().flatten().any(|claim| claim.touches(gpu)) {
+                    changed.push((gpu, layout));
+                } else {
+                    cluster.set_layout(gpu, before);
                 }
             }
             if let Some(placement) = found {
@@ -67,7 +70,9 @@ impl<'a> Site<'a> {
         for pool in 0..self.design.pools.len() {
             if let Some(MigPlan { change: LayoutChange::Schedule(timetable), .. }) = self.mig_plan(pool) {
                 let (layout, next) = timetable.at(Time::ZERO);
-                self.cluster.gpus_of(pool).for_each(|gpu| self.cluster.set_layout(gpu, layout));
+                for gpu in self.cluster.gpus_of(pool) {
+                    self.cluster.set_layout(gpu, layout);
+                }
                 self.calendar.add(next, Event::LayoutDue(pool));
             }
         }
@@ -126,8 +131,8 @@ impl<'a> Site<'a> {
     }
 
     pub(in crate::sim) fn has_layouts_that_follow_demand(&self) -> bool {
-        let plans = (0..self.design.pools.len()).filter_map(|pool| self.mig_plan(pool));
-        plans.into_iter().any(|plan| matches!(plan.change, LayoutChange::WithDemand))
+        let mut plans = (0..self.design.pools.len()).filter_map(|pool| self.mig_plan(pool));
+        plans.any(|plan| matches!(plan.change, LayoutChange::WithDemand))
     }
 
     /// Recuts idle GPUs for what waits: each need with how many want it, the most urgent first.
@@ -138,11 +143,11 @@ impl<'a> Site<'a> {
         }
         // On a copy, what waits takes what is free or already coming, so that nothing is recut twice for it.
         let mut trial = self.cluster.clone();
-        self.layouts.pending.iter().for_each(|(gpu, recut)| {
-            if trial.used(*gpu) == Gpus::ZERO {
-                trial.set_layout(*gpu, recut.layout);
+        for (&gpu, recut) in &self.layouts.pending {
+            if trial.used(gpu) == Gpus::ZERO {
+                trial.set_layout(gpu, recut.layout);
             }
-        });
+        }
         for (need, count) in demand {
             for _ in 0..count {
                 let may_change = |plan: &MigPlan, gpu| {
@@ -155,7 +160,9 @@ impl<'a> Site<'a> {
                     break;
                 };
                 trial.claim(&placement);
-                changed.into_iter().for_each(|(gpu, layout)| self.lock(gpu, layout, Time::NEVER));
+                for (gpu, layout) in changed {
+                    self.lock(gpu, layout, Time::NEVER);
+                }
             }
         }
     }

@@ -71,14 +71,19 @@ impl Length {
     }
 
     /// The Weibull law with the spell's median and mean, both `stretch` times longer.
-    fn of_spell(spell: Spell, stretch: f64) -> Self {
+    fn for_spell(spell: Spell, stretch: f64) -> Self {
         let median_over_scale = |shape: f64| std::f64::consts::LN_2.powf(shape.recip());
         let skew = |shape: f64| libm::tgamma(1.0 + shape.recip()) / median_over_scale(shape);
         // Mean over median falls as the shape rises, and passes 1 at about 3.44.
-        let (mut low, mut high) = (0.1, 3.44);
+        let mut low = 0.1;
+        let mut high = 3.44;
         for _ in 0..50 {
             let middle = (low + high) / 2.0;
-            *(if skew(middle) > spell.mean.secs() / spell.median.secs() { &mut low } else { &mut high }) = middle;
+            if skew(middle) > spell.mean.secs() / spell.median.secs() {
+                low = middle;
+            } else {
+                high = middle;
+            }
         }
         Self::Weibull { scale_secs: stretch * spell.mean.secs() / libm::tgamma(1.0 + low.recip()), shape: low }
     }
@@ -113,16 +118,17 @@ pub(super) fn all(design: &Design, cluster: &Cluster, seed: u64) -> Vec<Process>
                 add(nodes, Source::History(history));
             }
             SpotSource::Model(model) => {
-                let (together, down) = (model.together.get(), Length::of_spell(model.outage, 1.0));
+                let together = model.together.get();
+                let down = Length::for_spell(model.outage, 1.0);
                 if together > 0.0 {
-                    let up = Length::of_spell(model.lifetime, together.recip());
+                    let up = Length::for_spell(model.lifetime, together.recip());
                     add(nodes.clone(), random("spot pool", rank, 0, up, down));
                 }
                 if together < 1.0 {
-                    let up = Length::of_spell(model.lifetime, (1.0 - together).recip());
-                    nodes
-                        .enumerate()
-                        .for_each(|(place, node)| add(node..node + 1, random("spot node", rank, place, up, down)));
+                    let up = Length::for_spell(model.lifetime, (1.0 - together).recip());
+                    for (place, node) in nodes.enumerate() {
+                        add(node..node + 1, random("spot node", rank, place, up, down));
+                    }
                 }
             }
         }
@@ -130,8 +136,9 @@ pub(super) fn all(design: &Design, cluster: &Cluster, seed: u64) -> Vec<Process>
     let failing = design.pools.iter().enumerate().filter_map(|(id, pool)| Some((id, pool.failures?)));
     for (rank, (pool, failures)) in failing.enumerate() {
         for (place, node) in cluster.nodes_of(pool).enumerate() {
-            let source =
-                random("failures", rank, place, Length::exponential(failures.every), Length::Fixed(failures.repair));
+            let up = Length::exponential(failures.every);
+            let down = Length::Fixed(failures.repair);
+            let source = random("failures", rank, place, up, down);
             processes.push(Process::new(Cause::Failure, node..node + 1, Time::ZERO, source));
         }
     }
@@ -156,10 +163,16 @@ impl Process {
             },
         };
         self.loss_time = time;
-        (self.next_step, self.next_time) = match is_loss && time != Time::NEVER {
-            true => (Step::Warn, now.max(time - self.notice)),
-            false => (Step::GiveBack, time),
-        };
+        if is_loss && time != Time::NEVER {
+            self.plan(Step::Warn, now.max(time - self.notice));
+        } else {
+            self.plan(Step::GiveBack, time);
+        }
+    }
+
+    fn plan(&mut self, step: Step, time: Time) {
+        self.next_step = step;
+        self.next_time = time;
     }
 
     /// Takes the step that is due, and says which nodes it touches.
@@ -170,9 +183,10 @@ impl Process {
             Source::History(history) => history.step(step, self.nodes.clone(), is_held),
         };
         match (step, &mut self.source) {
-            (Step::Warn, _) => (self.next_step, self.next_time) = (Step::Take, self.loss_time),
+            (Step::Warn, _) => self.plan(Step::Take, self.loss_time),
             (Step::Take, Source::Random { down, random, .. }) => {
-                (self.next_step, self.next_time) = (Step::GiveBack, self.next_time + down.draw(random));
+                let back_at = self.next_time + down.draw(random);
+                self.plan(Step::GiveBack, back_at);
             }
             _ => self.plan_next_change(),
         }
@@ -208,7 +222,7 @@ mod tests {
 
     #[test]
     fn random_spells_have_the_stated_median_and_mean() {
-        let length = Length::of_spell(Spell { median: Time::MINUTE * 42, mean: Time::HOUR * 3 }, 1.0);
+        let length = Length::for_spell(Spell { median: Time::MINUTE * 42, mean: Time::HOUR * 3 }, 1.0);
         let mut random = random::stream(1, "test", 0);
         let mut hours: Vec<f64> = (0..200_000).map(|_| length.draw(&mut random).hours()).collect();
         hours.sort_by(f64::total_cmp);
