@@ -119,20 +119,28 @@ fn fit_llm(rows: &[&Row], catalog: &Catalog) -> Fit {
     );
     let mut fit = Fit::new(rows, &left_out);
     fitted.write(&mut fit.entry);
+    fit.notes = llm_notes(rows, &fitted, &fit.entry, catalog);
+    fit
+}
+
+fn llm_notes(rows: &[&Row], fitted: &llm::Fitted, entry: &TimingEntry, catalog: &Catalog) -> Vec<String> {
+    let mut notes = Vec::new();
     if let Some(Err(error)) = datasheet_cost(catalog, &rows[0].subject.settings(), &rows[0].device) {
-        fit.notes.push(format!("check `--gpus` and `--precision`, because {}", error.cause()));
+        notes.push(format!("check `--gpus` and `--precision`, because {}", error.cause()));
     }
     if rows.len() < FOLDS {
-        fit.notes.push(format!("with fewer than {FOLDS} runs, most of its terms are still guesses"));
+        notes.push(format!("with fewer than {FOLDS} runs, most of its terms are still guesses"));
     }
     if rows.iter().all(|row| row.lengths == rows[0].lengths) {
-        fit.notes.push("all runs have the same lengths, so the error at other lengths is unknown".to_owned());
+        notes.push("all runs have the same lengths, so the error at other lengths is unknown".to_owned());
     }
-    if let Some(tokens) = fit.entry.kv_tokens.filter(|_| rows.iter().all(|row| row.kv_tokens.is_none())) {
+    if let Some(tokens) = entry.kv_tokens
+        && rows.iter().all(|row| row.kv_tokens.is_none())
+    {
         let basis = if fitted.from_datasheet { "explains the waits best" } else { "is all that the runs show" };
-        fit.notes.push(format!("a cache of {tokens} tokens {basis}; `--kv-tokens` takes the size in the engine's log"));
+        notes.push(format!("a cache of {tokens} tokens {basis}; `--kv-tokens` takes the size in the engine's log"));
     }
-    fit
+    notes
 }
 
 fn fit_batches(rows: &[&Row]) -> Result<Fit> {

@@ -91,6 +91,20 @@ impl Work<'_> {
         }
     }
 
+    fn candidates(&self, needs_gpus: bool) -> Result<Vec<Candidate>> {
+        let (_, usual_node, _) = FOR_ANY_LOAD[0];
+        let is_small =
+            self.streams.is_empty() && self.counts(self.catalog.node(usual_node)?).is_some_and(|(_, high)| high <= 3);
+        let mut candidates = if needs_gpus { FOR_ANY_LOAD.to_vec() } else { vec![FOR_CPUS] };
+        if is_small {
+            candidates.extend(FOR_SMALL_LOADS);
+        }
+        if needs_gpus && self.services.is_empty() {
+            candidates.push(FOR_JOBS);
+        }
+        Ok(candidates)
+    }
+
     fn introduce_candidates(&self, text: &mut Text) {
         text.written.push('\n');
         text.comment("Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus and price.");
@@ -136,13 +150,9 @@ pub(super) fn write(
         text.set("baseline", true, "the others are compared with it");
     }
     work.introduce_candidates(text);
-    let is_small =
-        streams.is_empty() && work.counts(catalog.node(FOR_ANY_LOAD[0].1)?).is_some_and(|(_, high)| high <= 3);
-    let mut candidates = if needs_gpus { FOR_ANY_LOAD.to_vec() } else { vec![FOR_CPUS] };
-    candidates.extend(FOR_SMALL_LOADS.into_iter().filter(|_| is_small));
-    candidates.extend((needs_gpus && services.is_empty()).then_some(FOR_JOBS));
+
     let mut first = None;
-    for candidate @ (name, node, supply) in candidates {
+    for candidate @ (name, node, supply) in work.candidates(needs_gpus)? {
         let node = catalog.node(node)?;
         let Some((from, to)) = work.counts(node) else { continue };
         let count = if candidate == FOR_JOBS { to.into() } else { range(from, to) };
@@ -161,6 +171,16 @@ pub(super) fn write(
         work.write_pool("designs.extend.pools.added", node, "buy", range(1, most), text);
     }
     Ok(())
+}
+
+fn node_entry(group: &NodeGroup, gpu: Option<&Arc<Gpu>>) -> Value {
+    let keys = [
+        gpu.map(|gpu| ("gpu", gpu.name.as_str().into())),
+        gpu.map(|_| ("gpus", group.gpus.into())),
+        group.cpus.filter(|cpus| *cpus > 0).map(|cpus| ("cpus", cpus.into())),
+        group.memory_gib.filter(|gib| *gib > 0).map(|gib| ("memory", format!("{gib}GiB").into())),
+    ];
+    inline(keys.into_iter().flatten())
 }
 
 struct ExistingPool {
@@ -198,14 +218,8 @@ fn write_nodes(
             continue;
         }
         let name = unique(&gpu.map_or("cpus".to_owned(), |gpu| format!("{}x-{}", group.gpus, gpu.name)), &mut names);
-        let keys = [
-            gpu.map(|gpu| ("gpu", gpu.name.as_str().into())),
-            gpu.map(|_| ("gpus", group.gpus.into())),
-            group.cpus.filter(|cpus| *cpus > 0).map(|cpus| ("cpus", cpus.into())),
-            group.memory_gib.filter(|gib| *gib > 0).map(|gib| ("memory", format!("{gib}GiB").into())),
-        ];
         let comment = gpu.filter(|gpu| gpu.name != listed).map(|_| format!("listed as {listed}")).unwrap_or_default();
-        text.set(&format!("our-{name}"), inline(keys.into_iter().flatten()), &comment);
+        text.set(&format!("our-{name}"), node_entry(group, gpu), &comment);
         today.push(ExistingPool { name, count: group.count, gpu: gpu.cloned() });
     }
     today

@@ -14,7 +14,7 @@ pub(crate) use sizes::Sizes;
 
 use crate::diagnostic::{Error, Result};
 use crate::load_test::Planned;
-use crate::perf::{DevicePart, Engine, Library, ReplicaCost, Source, Speed, Unservable, replica_speed};
+use crate::perf::{DevicePart, Engine, Library, Provenance, ReplicaCost, Source, Speed, Unservable, replica_speed};
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};
 
@@ -57,9 +57,13 @@ pub(crate) fn knee(
     let mut options: Vec<KneeOption> = offers.par_iter().zip(speeds).with_max_len(1).map(test).collect();
     options.sort_by(|a, b| a.rank().partial_cmp(&b.rank()).unwrap_or(std::cmp::Ordering::Equal));
 
-    let KneeSpec { engine, objective, limits, .. } = spec;
+    Ok(results(spec, lengths, options))
+}
 
-    Ok(KneeResults {
+/// `options` are ranked, the best first.
+fn results(spec: &KneeSpec, lengths: Option<LengthSummary>, options: Vec<KneeOption>) -> KneeResults {
+    let KneeSpec { engine, objective, limits, .. } = spec;
+    KneeResults {
         version: 1,
         model: engine.model.clone(),
         precision: engine.precision,
@@ -80,7 +84,7 @@ pub(crate) fn knee(
         cheapest: options.first().filter(|option| option.cost().is_some()).map(|option| option.name.clone()),
         notes: close_call_warning(&options).into_iter().chain([ASSUMED_LOAD.to_owned()]).collect(),
         options,
-    })
+    }
 }
 
 const ASSUMED_LOAD: &str = "Costs are for nodes full of replicas that run at the knee all day, under steady Poisson \
@@ -132,22 +136,31 @@ fn test_offer(
     let Some(search) = search::search(spec, &cost, planned) else {
         return KneeOption { caveat: Some("the requests are larger than its KV cache".to_owned()), ..untested };
     };
-    let beyond = provenance.range.zip(search.knee.as_ref()).and_then(|(tested, found)| tested.exceeded_by(found.work));
-    let caveats = [
-        (search.rejected > 0.0)
-            .then(|| format!("{}% of requests are larger than its KV cache", rounded(search.rejected * 100.0, 2))),
-        beyond.map(|beyond| format!("extrapolated to {beyond}")),
-    ];
+    let caveat = caveat(&search, &provenance);
     let knee = search.knee.map(|found| priced_knee(&found, price.as_ref(), lengths));
     KneeOption {
         fits: true,
-        caveat: caveats.into_iter().flatten().reduce(|first, second| format!("{first}; {second}")),
+        caveat,
         provenance: Some(provenance),
         capacity: Some(search.capacity),
         knee,
         curve: search.curve,
         ..untested
     }
+}
+
+fn caveat(search: &search::Search, provenance: &Provenance) -> Option<String> {
+    let mut caveats = Vec::new();
+    if search.rejected > 0.0 {
+        let percent = rounded(search.rejected * 100.0, 2);
+        caveats.push(format!("{percent}% of requests are larger than its KV cache"));
+    }
+    if let Some((tested, found)) = provenance.range.zip(search.knee.as_ref())
+        && let Some(beyond) = tested.exceeded_by(found.work)
+    {
+        caveats.push(format!("extrapolated to {beyond}"));
+    }
+    (!caveats.is_empty()).then(|| caveats.join("; "))
 }
 
 fn priced_knee(found: &search::Found, price: Option<&ReplicaPrice>, lengths: Option<&LengthSummary>) -> Knee {

@@ -4,7 +4,8 @@ use super::results::{CurvePoint, Limit, Percentiles};
 use super::{KneeSpec, Sizes};
 use crate::load_test::{self, Arrivals, Load, Planned, Served, mean, percentile};
 use crate::perf::{ReplicaCost, TestedRange};
-use crate::units::{FineTime, Time};
+use crate::study::RequestObjective;
+use crate::units::FineTime;
 
 /// Shares of the capacity. Nearer to it, a queue takes longer to settle than a test lasts.
 const LOADS: [f64; 10] = [0.01, 0.1, 0.25, 0.4, 0.55, 0.7, 0.8, 0.85, 0.9, 0.95];
@@ -73,6 +74,24 @@ pub(super) fn search(spec: &KneeSpec, cost: &ReplicaCost, planned: &[Planned]) -
     Some(Search { capacity, curve, knee, rejected: 1.0 - served as f64 / planned.len() as f64 })
 }
 
+fn misses(request: &Served, objective: &RequestObjective, limit: Limit) -> bool {
+    let (time, most) = match limit {
+        Limit::Ttft => (request.ttft, objective.ttft),
+        Limit::Tpot => {
+            (request.latency - request.ttft, objective.tpot.map(|each| each * u64::from(request.output - 1)))
+        }
+        Limit::Latency | Limit::Capacity => (request.latency, objective.latency),
+    };
+    most.is_some_and(|most| time > FineTime::from(most))
+}
+
+/// In milliseconds. `share` is the SLA's.
+fn percentiles(seconds: impl Iterator<Item = f64>, share: f64) -> Option<Percentiles> {
+    let mut millis: Vec<f64> = seconds.map(|seconds| seconds * 1e3).collect();
+    let mut at = |share| percentile(&mut millis, share);
+    Some(Percentiles { p50: at(0.5)?, p90: at(0.9)?, p99: at(0.99)?, at_share: at(share)? })
+}
+
 struct Test<'a> {
     spec: &'a KneeSpec,
     cost: &'a ReplicaCost,
@@ -98,29 +117,14 @@ impl Test<'_> {
         let scored = self.planned.len() / 10..self.planned.len() * 19 / 20;
         served.retain(|request| scored.contains(&request.index));
 
-        let exceeds = |time: FineTime, limit: Option<Time>| limit.is_some_and(|limit| time > limit.into());
-        let misses = |request: &Served, limit: Limit| match limit {
-            Limit::Ttft => exceeds(request.ttft, objective.ttft),
-            Limit::Tpot => {
-                exceeds(request.latency - request.ttft, objective.tpot.map(|each| each * u64::from(request.output - 1)))
-            }
-            Limit::Latency | Limit::Capacity => exceeds(request.latency, objective.latency),
-        };
+        let misses = |request: &Served, limit: Limit| misses(request, objective, limit);
         let limits = [Limit::Ttft, Limit::Tpot, Limit::Latency];
         let kept = served.iter().filter(|request| !limits.iter().any(|limit| misses(request, *limit))).count();
         let missed = |limit: &Limit| served.iter().filter(|request| misses(request, *limit)).count();
         let attained = kept as f64 / scored.len() as f64;
 
-        let spread = |seconds: fn(&Served) -> Option<f64>| {
-            let mut millis: Vec<f64> = served.iter().filter_map(seconds).map(|seconds| seconds * 1e3).collect();
-            let mut at = |share| percentile(&mut millis, share);
-            Some(Percentiles {
-                p50: at(0.5)?,
-                p90: at(0.9)?,
-                p99: at(0.99)?,
-                at_share: at(objective.target().share.get())?,
-            })
-        };
+        let share = objective.target().share.get();
+        let spread = |seconds: fn(&Served) -> Option<f64>| percentiles(served.iter().filter_map(seconds), share);
         let has_tokens = !matches!(self.spec.sizes, Sizes::Uncounted);
         let point = CurvePoint {
             rate,
@@ -131,7 +135,7 @@ impl Test<'_> {
         };
         Trial {
             point,
-            is_met: attained >= objective.target().share.get(),
+            is_met: attained >= share,
             most_missed: limits.into_iter().max_by_key(missed).unwrap_or(Limit::Latency),
             in_flight: rate * mean(served.iter().map(|request| request.latency.secs())).unwrap_or(0.0),
         }

@@ -132,7 +132,8 @@ fn slices_match_parvagpu() {
             gpu.require_mig().unwrap().profiles.iter().position(|profile| profile.compute == compute).unwrap();
         Device { node: node.clone(), part: DevicePart::Slice(profile as u8) }
     };
-    let (mut shipped, mut carried) = (Vec::new(), Vec::new());
+    let mut shipped = Vec::new();
+    let mut carried = Vec::new();
     for (name, model) in batch_models() {
         let mut reader = csv::Reader::from_path(folder.join(format!("{name}.csv"))).unwrap();
         let runs: Vec<(u32, u32, Time)> = (reader.deserialize::<(u32, u32, u32, f64, f64)>().map(Result::unwrap))

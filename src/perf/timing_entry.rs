@@ -149,6 +149,16 @@ impl TimingEntry {
         ]
     }
 
+    fn check_cache(&self, can_be_derived: bool) -> Result<()> {
+        let help = "give the cache size that the engine logs at start-up, as in `kv_tokens = 450000`";
+        match self.kv_tokens {
+            Some(1..=MOST_KV_TOKENS) => Ok(()),
+            Some(tokens) => Err(bad("kv_tokens", format!("a cache cannot hold {tokens} tokens"), help)),
+            None if can_be_derived => Ok(()),
+            None => Err(Error::new("`kv_tokens` is missing, and cannot be worked out here").help(help)),
+        }
+    }
+
     pub(super) fn llm_form(&self, is_in_catalog_on_gpu: bool) -> Result<Form> {
         let step = self.step.ok_or_else(|| {
             Error::new("the timing gives no speed")
@@ -164,13 +174,7 @@ impl TimingEntry {
         if !(0.0..=100.0).contains(&first_token_steps) {
             return Err(bad("first_token_steps", "`first_token_steps` is out of range", "give 0 to 100"));
         }
-        let cache_help = "give the cache size that the engine logs at start-up, as in `kv_tokens = 450000`";
-        match self.kv_tokens {
-            Some(1..=MOST_KV_TOKENS) => {}
-            Some(tokens) => return Err(bad("kv_tokens", format!("a cache cannot hold {tokens} tokens"), cache_help)),
-            None if is_in_catalog_on_gpu => {}
-            None => return Err(Error::new("`kv_tokens` is missing, and cannot be worked out here").help(cache_help)),
-        }
+        self.check_cache(is_in_catalog_on_gpu)?;
         let terms = StepTerms {
             step,
             per_sequence: self.per_sequence.unwrap_or_default(),

@@ -1,9 +1,12 @@
 //! How much of each GPU and host was used, by GPU and by workload.
 
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::advice::{self, Hardware};
 use super::{HostUsage, Options, Spread, TelemetryProfile, Thresholds, Usage};
+use crate::catalog::Gpu;
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::telemetry::{GpuMetrics, Measure, Reading, Telemetry};
 use crate::trace::Moment;
@@ -15,23 +18,7 @@ type GpuReadings<'a> = (&'a GpuMetrics, Vec<&'a Reading>);
 
 pub(super) fn profile(telemetry: &Telemetry, options: &Options) -> Result<TelemetryProfile> {
     let fallback = options.gpu.map(|name| options.catalog.gpu(name)).transpose()?;
-    let hardware = |gpu: &GpuMetrics| {
-        let known = gpu.model.as_ref().and_then(|name| options.catalog.gpu_in_log(name)).or(fallback);
-        known.and_then(|known| Hardware::new(known, gpu.slice.as_deref()))
-    };
-    let describe = |name: &str, seen: &[GpuReadings]| {
-        let mut usage = Usage { name: name.to_owned(), ..measured(seen, telemetry, &options.thresholds) };
-        let first = seen[0].0;
-        let hardware = hardware(first);
-        usage.gpu = hardware.as_ref().map(|hardware| hardware.gpu.name.clone()).or(first.model.clone());
-        usage.memory_total_gib = usage.memory_total_gib.or(hardware.as_ref().map(|hardware| hardware.memory.gib()));
-        advice::judge(&mut usage, &options.thresholds);
-        let is_uniform = seen.iter().all(|(gpu, _)| (&gpu.model, &gpu.slice) == (&first.model, &first.slice));
-        if !first.has_slices && is_uniform {
-            advice::price(&mut usage, hardware.as_ref(), gpus_held(seen), options);
-        }
-        usage
-    };
+    let describe = |name: &str, seen: &[GpuReadings]| describe(name, seen, telemetry, fallback, options);
     let gpus: Vec<Usage> =
         telemetry.gpus.iter().map(|gpu| describe(&gpu.name, &[(gpu, gpu.readings.iter().collect())])).collect();
     let total = |amount: fn(&Usage) -> Option<Money>| gpus.iter().filter_map(amount).reduce(|sum, more| sum + more);
@@ -48,6 +35,28 @@ pub(super) fn profile(telemetry: &Telemetry, options: &Options) -> Result<Teleme
     };
     add_caveats(&mut profile, options);
     Ok(profile)
+}
+
+/// `fallback` stands for a GPU whose type the metrics do not tell.
+fn describe(
+    name: &str,
+    seen: &[GpuReadings],
+    telemetry: &Telemetry,
+    fallback: Option<&Arc<Gpu>>,
+    options: &Options,
+) -> Usage {
+    let mut usage = Usage { name: name.to_owned(), ..measured(seen, telemetry, &options.thresholds) };
+    let (first, _) = seen[0];
+    let known = first.model.as_ref().and_then(|name| options.catalog.gpu_in_log(name)).or(fallback);
+    let hardware = known.and_then(|known| Hardware::new(known, first.slice.as_deref()));
+    usage.gpu = hardware.as_ref().map(|hardware| hardware.gpu.name.clone()).or(first.model.clone());
+    usage.memory_total_gib = usage.memory_total_gib.or(hardware.as_ref().map(|hardware| hardware.memory.gib()));
+    advice::judge(&mut usage, &options.thresholds);
+    let is_uniform = seen.iter().all(|(gpu, _)| gpu.model == first.model && gpu.slice == first.slice);
+    if !first.has_slices && is_uniform {
+        advice::price(&mut usage, hardware.as_ref(), gpus_held(seen), options);
+    }
+    usage
 }
 
 fn by_workload(telemetry: &Telemetry) -> IndexMap<&str, Vec<GpuReadings<'_>>> {

@@ -25,6 +25,8 @@ struct Sum {
     gpu_hours: Option<f64>,
 }
 
+type TeamAndModel<'a> = (Option<&'a str>, Option<&'a str>);
+
 /// What the requests of one team and model add up to.
 #[derive(Clone, Copy, Default)]
 struct RequestSums {
@@ -48,16 +50,16 @@ fn subtotals<'a>(rows: impl Iterator<Item = Row<'a>>, span: Time, kind: Items) -
     let weight = |sum: &Sum| sum.gpu_hours.filter(|_| by_hours).unwrap_or(sum.count as f64);
     let total: f64 = sums.values().map(weight).sum();
     let weekly = |amount: f64| (span > Time::ZERO).then(|| amount * Time::WEEK.secs() / span.secs());
-    let part = |(name, sum): (&Option<&str>, &Sum)| Subtotal {
+    let subtotal = |(name, sum): (&Option<&str>, &Sum)| Subtotal {
         name: name.unwrap_or(UNNAMED).to_owned(),
         count: sum.count,
         share: weight(sum) / total,
         per_week: weekly(sum.count as f64),
         gpu_hours_per_week: sum.gpu_hours.and_then(weekly),
     };
-    let mut parts: Vec<Subtotal> = sums.iter().map(part).collect();
-    parts.sort_by(|a, b| b.share.total_cmp(&a.share));
-    parts
+    let mut subtotals: Vec<Subtotal> = sums.iter().map(subtotal).collect();
+    subtotals.sort_by(|a, b| b.share.total_cmp(&a.share));
+    subtotals
 }
 
 fn common<T>(
@@ -94,34 +96,53 @@ const SIZES: [(u32, &str); 8] =
     [(1, "1"), (2, "2"), (4, "3-4"), (8, "5-8"), (16, "9-16"), (64, "17-64"), (512, "65-512"), (u32::MAX, "over 512")];
 const SMALL_SIZES: [&str; 2] = ["no GPU", "part of 1"];
 
+/// A slice counts for its share of a GPU's seven compute slices, which its name starts with.
+fn gpus_held(job: &Job, trace: &JobTrace) -> f64 {
+    let slice = job.slice.map(|label| trace.labels.text(label));
+    let sevenths = slice.and_then(|name| name.split_once('g')?.0.parse::<u8>().ok());
+    job.gpus.count() * sevenths.map_or(1.0, |sevenths| f64::from(sevenths.min(7)) / 7.0)
+}
+
+fn size_band(job: &Job, trace: &JobTrace) -> Option<&'static str> {
+    let [no_gpu, part_of_one] = SMALL_SIZES;
+    match job.gpus {
+        Gpus::ZERO => Some(no_gpu),
+        _ if gpus_held(job, trace) < 1.0 => Some(part_of_one),
+        gpus => SIZES.iter().find(|(most, _)| gpus.rounded_up() <= *most).map(|(_, name)| *name),
+    }
+}
+
+fn job_distributions(trace: &JobTrace) -> IndexMap<String, Spread> {
+    let spread = |value: &dyn Fn(&Job) -> Option<f64>| Spread::from_values(trace.jobs.iter().filter_map(value));
+    distributions([
+        ("gpus", spread(&|job| Some(gpus_held(job, trace)).filter(|gpus| *gpus > 0.0))),
+        ("duration_s", spread(&|job| Some(job.duration.secs()))),
+        (WAIT_KEY, spread(&|job| job.recorded_wait.map(Time::secs))),
+        (ELIGIBLE_WAIT_KEY, spread(&|job| Some((job.recorded_wait? - job.eligible_after?).secs()))),
+        ("gpu_util", spread(&|job| job.gpu_util.map(|share| share.get()))),
+        ("gpu_memory_gib", spread(&|job| job.gpu_memory.map(|size| size.gib()))),
+    ])
+}
+
 pub(super) fn jobs<'a>(loaded: &'a Loaded<JobTrace>, options: &Options) -> TraceProfile {
     let trace = &loaded.trace;
     let jobs = &trace.jobs;
     let span = jobs.last().map_or(Time::ZERO, |job| job.submit);
     let text = |label: Option<Label>| label.map(|label| trace.labels.text(label));
-    // A slice counts for its share of a GPU's seven compute slices, which its name starts with.
-    let gpus = |job: &Job| {
-        let sevenths = text(job.slice).and_then(|name| name.split_once('g')?.0.parse::<u8>().ok());
-        job.gpus.count() * sevenths.map_or(1.0, |sevenths| f64::from(sevenths.min(7)) / 7.0)
-    };
+    let gpus = |job: &Job| gpus_held(job, trace);
     let gpu_hours = |job: &Job| gpus(job) * job.duration.hours();
     let by = |name: &dyn Fn(&Job) -> Option<&'a str>| {
         subtotals(jobs.iter().map(|job| (name(job), 1, Some(gpu_hours(job)))), span, Items::Jobs)
     };
-    let size = |job: &Job| match job.gpus {
-        Gpus::ZERO => Some(SMALL_SIZES[0]),
-        _ if gpus(job) < 1.0 => Some(SMALL_SIZES[1]),
-        gpus => SIZES.iter().find(|(most, _)| gpus.rounded_up() <= *most).map(|(_, name)| *name),
-    };
-    let mut by_size = by(&size);
-    by_size
-        .sort_by_key(|part| SMALL_SIZES.into_iter().chain(SIZES.map(|size| size.1)).position(|name| name == part.name));
+    let mut by_size = by(&|job| size_band(job, trace));
+    let bands = || SMALL_SIZES.into_iter().chain(SIZES.map(|(_, name)| name));
+    by_size.sort_by_key(|subtotal| bands().position(|name| name == subtotal.name));
     let load = Steps::over(span, Time::HOUR).and_then(|mut steps| {
         let start = |job: &Job| job.submit + job.recorded_wait.unwrap_or_default();
         steps.add_spans(jobs.iter().map(|job| (start(job), start(job) + job.duration, gpus(job))));
         steps.load(trace.start, trace.is_weekly, options.timezone)
     });
-    let spread = |value: &dyn Fn(&Job) -> Option<f64>| Spread::from_values(jobs.iter().filter_map(value));
+
     let mut profile = TraceProfile {
         gpu_hours: Some(jobs.iter().map(gpu_hours).sum()),
         load,
@@ -130,14 +151,7 @@ pub(super) fn jobs<'a>(loaded: &'a Loaded<JobTrace>, options: &Options) -> Trace
         by_model: by(&|job| text(job.model)),
         by_gpu: by(&|job| text(job.recorded_on.or(job.gpu_type))),
         by_size,
-        distributions: distributions([
-            ("gpus", spread(&|job| Some(gpus(job)).filter(|gpus| *gpus > 0.0))),
-            ("duration_s", spread(&|job| Some(job.duration.secs()))),
-            (WAIT_KEY, spread(&|job| job.recorded_wait.map(Time::secs))),
-            (ELIGIBLE_WAIT_KEY, spread(&|job| Some((job.recorded_wait? - job.eligible_after?).secs()))),
-            ("gpu_util", spread(&|job| job.gpu_util.map(|share| share.get()))),
-            ("gpu_memory_gib", spread(&|job| job.gpu_memory.map(|size| size.gib()))),
-        ]),
+        distributions: job_distributions(trace),
         ..common(loaded, Items::Jobs, jobs.len(), span, trace.start)
     };
     if profile.load.is_some() && !profile.distributions.contains_key(WAIT_KEY) {
@@ -146,7 +160,21 @@ pub(super) fn jobs<'a>(loaded: &'a Loaded<JobTrace>, options: &Options) -> Trace
     profile
 }
 
-pub(super) fn requests(loaded: &Loaded<RequestTrace>, options: &Options) -> TraceProfile {
+fn request_distributions(trace: &RequestTrace) -> IndexMap<String, Spread> {
+    let RequestTrace { requests, recorded, .. } = trace;
+    let counted = if trace.has_tokens { &requests[..] } else { &[] };
+    let millis = |time: &dyn Fn(usize) -> Option<Time>| {
+        Spread::from_values((0..requests.len()).filter_map(time).map(Time::millis))
+    };
+    distributions([
+        ("input_tokens", Spread::from_values(counted.iter().map(|request| request.input_tokens.into()))),
+        ("output_tokens", Spread::from_values(counted.iter().map(|request| request.output_tokens.into()))),
+        ("ttft_ms", millis(&|at| recorded.ttft(at))),
+        ("latency_ms", millis(&|at| recorded.latency(at))),
+    ])
+}
+
+pub(super) fn requests<'a>(loaded: &'a Loaded<RequestTrace>, options: &Options) -> TraceProfile {
     let trace = &loaded.trace;
     let RequestTrace { requests, recorded, .. } = trace;
     let span = requests.last().map_or(Time::ZERO, |request| request.time);
@@ -163,26 +191,22 @@ pub(super) fn requests(loaded: &Loaded<RequestTrace>, options: &Options) -> Trac
     }
     let gpu_hours: Vec<_> =
         groups.iter().map(|((_, model), sums)| estimate(*model, *sums, trace.has_tokens, options)).collect();
-    let rows = || groups.iter().zip(&gpu_hours).map(|((names, sums), gpu_hours)| (*names, sums.requests, *gpu_hours));
+
     let class = |(team, model)| Some(class::for_requests(team, model, &loaded.path, options.classes).name());
     let total = |tokens: fn(&RequestSums) -> u64| trace.has_tokens.then(|| groups.values().map(tokens).sum());
-    let counted = || requests.iter().take(if trace.has_tokens { usize::MAX } else { 0 });
-    let millis = |time: &dyn Fn(usize) -> Option<Time>| {
-        Spread::from_values((0..requests.len()).filter_map(time).map(Time::millis))
+    let by = |name: &dyn Fn(TeamAndModel<'a>) -> Option<&'a str>| {
+        let rows =
+            groups.iter().zip(&gpu_hours).map(|((names, sums), gpu_hours)| (name(*names), sums.requests, *gpu_hours));
+        subtotals(rows, span, Items::Requests)
     };
     let mut profile = TraceProfile {
         input_tokens: total(|sums| sums.input_tokens),
         output_tokens: total(|sums| sums.output_tokens),
         load: steps.and_then(|steps| steps.load(trace.start, trace.is_weekly, options.timezone)),
-        by_class: subtotals(rows().map(|(names, count, hours)| (class(names), count, hours)), span, Items::Requests),
-        by_team: subtotals(rows().map(|(names, count, hours)| (names.0, count, hours)), span, Items::Requests),
-        by_model: subtotals(rows().map(|(names, count, hours)| (names.1, count, hours)), span, Items::Requests),
-        distributions: distributions([
-            ("input_tokens", Spread::from_values(counted().map(|request| request.input_tokens.into()))),
-            ("output_tokens", Spread::from_values(counted().map(|request| request.output_tokens.into()))),
-            ("ttft_ms", millis(&|at| recorded.ttft(at))),
-            ("latency_ms", millis(&|at| recorded.latency(at))),
-        ]),
+        by_class: by(&class),
+        by_team: by(&|(team, _)| team),
+        by_model: by(&|(_, model)| model),
+        distributions: request_distributions(trace),
         ..common(loaded, Items::Requests, requests.len(), span, trace.start)
     };
     if gpu_hours.iter().any(Option::is_some) {

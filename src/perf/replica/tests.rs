@@ -14,7 +14,8 @@ fn engine(model: &str, precision: Option<Precision>) -> Engine {
 }
 
 fn speed(entries: &[&str], engine: &Engine, device: &Device) -> Result<Speed, Unservable> {
-    let (catalog, mut timings) = (Catalog::builtin(), Timings::default());
+    let catalog = Catalog::builtin();
+    let mut timings = Timings::default();
     for entry in entries {
         timings.add(toml::from_str(entry).unwrap(), &catalog).unwrap();
     }
