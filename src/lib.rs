@@ -31,9 +31,13 @@ mod units;
 
 mod catalog;
 
+mod table;
+
 mod trace;
 
 mod telemetry;
+
+mod demand;
 
 mod perf;
 

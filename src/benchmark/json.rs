@@ -1,10 +1,9 @@
-//! Splits a JSON file into runs, and tells which tool wrote each.
+//! Splits a JSON file into runs, and reads the numbers in them.
 
 use serde_json::Value;
 
-use super::{Findings, guidellm, load_testers, vllm};
 use crate::diagnostic::{Error, Place, Result};
-use crate::trace::Document;
+use crate::table::Document;
 
 /// The file's values, each with the line that it starts on, unless it is not JSON.
 pub(super) fn values(document: &Document) -> Result<Option<Vec<(Value, usize)>>> {
@@ -13,7 +12,9 @@ pub(super) fn values(document: &Document) -> Result<Option<Vec<(Value, usize)>>>
         return Ok(None);
     }
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
-    let (mut values, mut line, mut counted) = (Vec::new(), 1, 0);
+    let mut values = Vec::new();
+    let mut line = 1;
+    let mut counted = 0;
     loop {
         let start = text.len() - text[stream.byte_offset()..].trim_start().len();
         line += text[counted..start].matches('\n').count();
@@ -28,22 +29,6 @@ pub(super) fn values(document: &Document) -> Result<Option<Vec<(Value, usize)>>>
                     .at(Place::line(&document.path, error.line().max(1))));
             }
         }
-    }
-}
-
-pub(super) fn read(value: &Value, place: &Place, findings: &mut Findings) -> Result<()> {
-    if let Some(benchmarks) = value["benchmarks"].as_array() {
-        benchmarks.iter().try_for_each(|benchmark| guidellm::read(benchmark, place, findings))
-    } else if guidellm::is_flat(value) {
-        guidellm::read(value, place, findings)
-    } else if vllm::recognises(value) {
-        vllm::read(value, place, findings)
-    } else if load_testers::is_k6(value) {
-        load_testers::read_k6(value, place, findings)
-    } else {
-        Err(Error::new("this JSON is not a benchmark result").help(
-            "give the output of `vllm bench serve --save-result`, of GuideLLM, or of `k6 run --summary-export FILE`",
-        ))
     }
 }
 

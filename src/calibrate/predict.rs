@@ -4,8 +4,9 @@ use rayon::prelude::*;
 
 use crate::benchmark::{Measure, Measures, Row};
 use crate::catalog::Catalog;
+use crate::demand::Lengths;
 use crate::diagnostic::Result;
-use crate::load_test::{self, Lengths, Planned, Served, mean, percentile};
+use crate::load_test::{self, Planned, Served, mean, percentile};
 use crate::perf::{ExpectedError, Provenance, ReplicaCost, TestedRange, Timings, Unservable, replica_speed};
 
 /// A short run is replayed with fresh draws until it has about this many requests, and the outcomes are averaged.

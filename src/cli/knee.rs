@@ -8,12 +8,13 @@ use super::destination::Destination;
 use super::output::{note, progress};
 use super::serving::{Serving, parsed};
 use crate::catalog::{Catalog, NodeType};
+use crate::demand::read_requests;
 use crate::diagnostic::{Error, Result};
 use crate::knee::{Offer, Question, Sizes, knee};
 use crate::perf::{Engine, Library};
 use crate::report;
 use crate::study::{EngineLimits, RequestObjective, Supply};
-use crate::trace::{ReadContext, TraceSpec, read_requests};
+use crate::trace::{ReadContext, TraceSpec};
 use crate::units::{Share, Time};
 
 const SAVED: &str = "knee.json";

@@ -12,7 +12,7 @@ use crate::diagnostic::{Error, Place, Result};
 use crate::profile::inputs::Inputs;
 use crate::profile::{ClassRule, Options, Profile, Thresholds, drift, profile};
 use crate::report;
-use crate::trace::Document;
+use crate::table::Document;
 use crate::units::{Money, Time};
 
 const SAVED: &str = "profile.json";

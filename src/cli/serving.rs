@@ -6,8 +6,8 @@ use super::output::note;
 use super::refuse;
 use crate::benchmark::{self, Draft, Row, Subject};
 use crate::catalog::{Catalog, ModelEntry};
+use crate::demand::Lengths;
 use crate::diagnostic::{Error, Result};
-use crate::load_test::Lengths;
 use crate::perf::{Library, Precision};
 use crate::units::rounded;
 

@@ -8,9 +8,10 @@ use clap::ValueEnum;
 use super::output::to_pipe;
 use super::overwrite::{Overwrite, Signature};
 use super::save::Target;
+use crate::demand::synth::{self, JobMix};
+use crate::demand::{write_availability, write_jobs, write_requests};
 use crate::diagnostic::{Error, Result};
-use crate::trace::synth::{self, Burstiness, JobMix, Preset, Rhythm};
-use crate::trace::{write_availability, write_jobs, write_requests};
+use crate::trace::{Burstiness, Preset, Rhythm};
 use crate::units::Time;
 
 #[derive(clap::Args)]

@@ -8,9 +8,10 @@ use indexmap::IndexMap;
 use super::text::{self, Text, inline, round_up};
 use super::{Options, name_of, window};
 use crate::catalog::{Catalog, Gpu, NodeType};
+use crate::demand::Loaded;
 use crate::profile::Spread;
 use crate::profile::inputs::Source;
-use crate::trace::{Job, JobTrace, Loaded};
+use crate::trace::{Job, JobTrace};
 use crate::units::{Gpus, Time, grouped};
 
 const USUAL_GPU: &str = "a100-80gb-sxm";

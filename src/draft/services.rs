@@ -9,11 +9,12 @@ use toml::Value;
 use super::text::{self, Text, inline, round_up};
 use super::{Options, name_of, window};
 use crate::catalog::{Catalog, NodeType};
+use crate::demand::Loaded;
 use crate::diagnostic::{Error, Result};
 use crate::profile::Spread;
 use crate::profile::gpu_time::{Replica, model_in_log};
 use crate::profile::inputs::Source;
-use crate::trace::{Loaded, RequestTrace, Stretch};
+use crate::trace::{RequestTrace, Stretch};
 use crate::units::{Time, grouped};
 
 const MOST_SERVICES: usize = 8;

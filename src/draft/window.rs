@@ -6,7 +6,7 @@ use std::ops::Range;
 use jiff::tz::TimeZone;
 
 use crate::profile::inputs::Source;
-use crate::trace::Moment;
+use crate::table::Moment;
 use crate::units::Time;
 
 /// A thin edge has under this share of the log's usual daily arrivals.

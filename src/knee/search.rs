@@ -2,7 +2,8 @@
 
 use super::results::{CurvePoint, Limit, Percentiles};
 use super::{KneeSpec, Sizes};
-use crate::load_test::{self, Arrivals, Load, Planned, Served, mean, percentile};
+use crate::demand::{Arrivals, Load};
+use crate::load_test::{self, Planned, Served, mean, percentile};
 use crate::perf::{ReplicaCost, TestedRange};
 use crate::study::RequestObjective;
 use crate::units::FineTime;

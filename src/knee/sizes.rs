@@ -1,7 +1,8 @@
 //! The token counts of a load test's requests.
 
 use super::results::LengthSummary;
-use crate::load_test::{self, Lengths, mean};
+use crate::demand::Lengths;
+use crate::load_test::{self, mean};
 use crate::trace::RequestTrace;
 use crate::units::grouped;
 

@@ -4,9 +4,11 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 
+use crate::demand::Loaded;
 use crate::diagnostic::{Error, Place, Result, Warning, from_toml, suggest};
+use crate::table::Moment;
 use crate::telemetry::{self, Telemetry};
-use crate::trace::{self, JobTrace, Kind, Loaded, Moment, NodeGroup, ReadContext, RequestTrace, TraceSpec};
+use crate::trace::{self, JobTrace, Kind, NodeGroup, ReadContext, RequestTrace, TraceSpec};
 
 /// A file, and the keys of a study's `trace` table that the user gave for it.
 #[derive(Clone, Debug)]

@@ -3,7 +3,7 @@
 use jiff::tz::TimeZone;
 
 use super::{Growth, Load, Spread};
-use crate::trace::SOME_MONDAY;
+use crate::demand::SOME_MONDAY;
 use crate::units::Time;
 
 /// Sums over equal steps from the first arrival to the last.

@@ -8,9 +8,9 @@ use super::advice::{self, Hardware};
 use super::{HostUsage, Options, Spread, TelemetryProfile, Thresholds, Usage};
 use crate::catalog::Gpu;
 use crate::diagnostic::{Result, Warning, WarningKind};
+use crate::table::Moment;
+use crate::table::metrics::usual_step;
 use crate::telemetry::{GpuMetrics, Measure, Reading, Telemetry};
-use crate::trace::Moment;
-use crate::trace::metrics::usual_step;
 use crate::units::{Bytes, Money, Time};
 
 /// A GPU, and those of its readings that belong to what is being described.

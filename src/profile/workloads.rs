@@ -7,8 +7,9 @@ use super::load::Steps;
 use super::results::{ELIGIBLE_WAIT_KEY, WAIT_KEY};
 use super::{Items, Options, Spread, Subtotal, TraceProfile, class};
 use crate::catalog::NodeType;
+use crate::demand::Loaded;
 use crate::profile::gpu_time::{Replica, model_in_log};
-use crate::trace::{Job, JobTrace, Label, Loaded, RequestTrace};
+use crate::trace::{Job, JobTrace, Label, RequestTrace};
 use crate::units::{Gpus, Time};
 
 const UNNAMED: &str = "(none)";

@@ -7,8 +7,8 @@ use serde::Deserialize;
 
 use super::check::unused;
 use super::{Finance, Workloads};
+use crate::demand::{scale_jobs, scale_requests};
 use crate::diagnostic::{Result, optional, within};
-use crate::trace::{scale_jobs, scale_requests};
 use crate::units::{Exact, Time, rounded};
 
 #[derive(Clone, Debug)]

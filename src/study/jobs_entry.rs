@@ -11,9 +11,10 @@ use serde::Deserialize;
 use super::check::{Under, at_least, check_each, unused};
 use super::{Checkpoint, JobObjective, JobStream, SliceName};
 use crate::catalog::{Catalog, Interconnect, Network};
+use crate::demand::Loaded;
 use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, optional, suggest, within};
 use crate::perf::JobSpeed;
-use crate::trace::{Job, JobTrace, Loaded, TraceSpec};
+use crate::trace::{Job, JobTrace, TraceSpec};
 use crate::units::{Bandwidth, Share, Time};
 
 #[derive(Deserialize, JsonSchema)]

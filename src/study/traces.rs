@@ -13,9 +13,10 @@ use super::jobs_entry::JobsEntry;
 use super::service_entry::ServiceEntry;
 use super::{JobStream, Workloads};
 use crate::catalog::Catalog;
+use crate::demand::Loaded;
 use crate::diagnostic::{Error, Result, Warning};
 use crate::telemetry;
-use crate::trace::{self, Edge, JobTrace, Loaded, ReadContext, RequestTrace, Stretch};
+use crate::trace::{self, Edge, JobTrace, ReadContext, RequestTrace, Stretch};
 use crate::units::Time;
 
 /// What a workload's figures rest on.

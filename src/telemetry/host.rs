@@ -4,24 +4,18 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::{Measure, Reading};
-use crate::trace::Moment;
-use crate::trace::metrics::Series;
-
-/// Without port or domain, as exporters differ in those.
-pub(super) fn name(series: &Series) -> String {
-    let name = series.label(&["hostname", "nodename", "node", "host", "instance"]).unwrap_or("");
-    let name = name.rsplit_once(':').map_or(name, |(name, _port)| name);
-    let is_address = name.parse::<std::net::Ipv4Addr>().is_ok();
-    if is_address { name } else { name.split('.').next().unwrap_or(name) }.to_owned()
-}
+use super::labels::host_name;
+use super::measure::Measure;
+use super::readings::Reading;
+use crate::table::Moment;
+use crate::table::metrics::Series;
 
 type Sums = BTreeMap<Moment, f64>;
 
 pub(super) fn derived(all: &[Series]) -> IndexMap<String, Vec<Reading>> {
     let mut by_host: IndexMap<String, Vec<&Series>> = IndexMap::new();
     for series in all.iter().filter(|series| series.name.starts_with("node_")) {
-        by_host.entry(name(series)).or_default().push(series);
+        by_host.entry(host_name(series)).or_default().push(series);
     }
     let hosts = by_host.into_iter().map(|(host, series)| (host, readings(&series)));
     hosts.filter(|(_, readings)| !readings.is_empty()).collect()

@@ -1,7 +1,8 @@
 //! What the metrics of DCGM, nvidia-smi and CloudWatch measure, and in which unit.
 
-use crate::trace::metrics::Series;
-use crate::trace::{Moment, Name, Tally};
+use crate::table::metrics::Series;
+use crate::table::{Moment, Name};
+use crate::trace::Tally;
 
 /// Memory is in bytes, power in watts and network in bytes a second. The rest are shares.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
@@ -99,7 +100,8 @@ pub(super) fn size_unit(name: &Name) -> f64 {
     name.size_unit().map_or(1 << 20, |unit| unit.0) as f64
 }
 
-pub(super) fn of(series: &Series, tally: &mut Tally) -> Option<(Measure, Vec<(Moment, f64)>)> {
+/// What the series measures, and its points in that measure's unit.
+pub(super) fn normalised(series: &Series, tally: &mut Tally) -> Option<(Measure, Vec<(Moment, f64)>)> {
     let name = Name::new(&series.name);
     let (measure, scale) = named(&name)?;
     let is_real = |point: &&(Moment, f64)| (0.0..BLANK_WIDE).contains(&point.1) && !BLANK_32.contains(&point.1);
@@ -117,6 +119,8 @@ pub(super) fn of(series: &Series, tally: &mut Tally) -> Option<(Measure, Vec<(Mo
         Scale::Size => (size_unit(&name), 1e18),
         Scale::Plain => (1.0, 1e18),
     };
-    points.iter_mut().for_each(|point| point.1 = (point.1 * factor).min(most));
+    for (_, value) in &mut points {
+        *value = (*value * factor).min(most);
+    }
     Some((measure, points))
 }

@@ -6,8 +6,9 @@ use indexmap::IndexMap;
 
 use super::measure::{self, Scale};
 use crate::diagnostic::{Error, Result};
-use crate::trace::metrics::Series;
-use crate::trace::{Cells, Clock, Moment, Name, Parsed, Table, Tally, TraceSpec};
+use crate::table::metrics::Series;
+use crate::table::{Cells, Clock, Moment, Name, Parsed, Table};
+use crate::trace::{Tally, TraceSpec};
 use crate::units::Time;
 
 const TIMES: [&str; 4] = ["timestamp", "time", "datetime", "date"];

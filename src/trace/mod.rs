@@ -1,44 +1,47 @@
-//! Files to compact, sorted workloads, with GPU names unresolved.
+//! Rows to compact, sorted workloads, with GPU names unresolved.
 //!
-//! A file goes through four stages: `document` unpacks and decodes it, `recognise` tells its format, one of
-//! `formats` reads it as a `table` or as `metrics`, and `log` sorts, cuts and checks the rows.
+//! `recognise` opens each file that a `TraceSpec` names and finds its format in the list in `formats`. The format
+//! adds the file's rows to a `log`, which sorts, cuts and checks them. The `Tally` accounts for every row.
 
-mod align;
 mod availability;
-mod described;
-mod document;
+mod burstiness;
 mod fields;
+mod format;
 mod formats;
+mod kind;
 mod log;
-pub(crate) mod metrics;
+mod mapping;
+mod preset;
 mod read;
 mod recognise;
-mod sample;
-mod scale;
-mod shape;
+mod rhythm;
+mod sampling;
 mod spec;
-pub(crate) mod synth;
-mod table;
+mod spec_values;
 mod tally;
 mod workload;
-mod write;
 
-pub(crate) use align::{SOME_MONDAY, align};
 pub(crate) use availability::read_availability;
-pub(crate) use document::Document;
-pub(crate) use formats::nodes::NodeGroup;
-pub(crate) use log::Hidden;
-pub(crate) use read::{
-    Input, Loaded, ReadContext, each_input, kind_of, read_jobs, read_nodes, read_requests, read_sample,
-};
-pub(crate) use recognise::{Format, Kind};
-pub(crate) use sample::Stretch;
-pub(crate) use scale::{between, scale_jobs, scale_requests};
-pub(crate) use spec::{Edge, TraceSpec, time_zone};
-pub(crate) use table::{Cells, Clock, Conventions, Moment, Name, Parsed, Table};
+pub(crate) use burstiness::Burstiness;
+pub(crate) use format::{Input, Readings};
+pub(crate) use formats::{nameless_series, read_series};
+pub(crate) use kind::Kind;
+pub(crate) use log::{HiddenDemand, NodeGroup};
+pub(crate) use preset::log_normal;
+pub(crate) use preset::{Preset, find_preset};
+pub(crate) use read::{read_job_log, read_nodes, read_request_log};
+pub(crate) use recognise::{each_input, kind_of};
+pub(crate) use rhythm::Rhythm;
+pub(crate) use sampling::SamplingFactor;
+pub(crate) use spec::{ReadContext, RecordedAt, TraceSpec, time_zone};
+pub(crate) use spec_values::Edge;
 pub(crate) use tally::Tally;
-pub(crate) use workload::{Availability, Job, JobTrace, Label, PrefixBlocks, Request, RequestTrace};
-pub(crate) use write::{write_availability, write_jobs, write_requests};
+pub(crate) use workload::{
+    Availability, Job, JobTrace, Label, Labels, MOST_JOBS, MOST_REQUESTS, PrefixBlocks, Request, RequestTrace, Trace,
+    check_request_count,
+};
 
-#[cfg(test)]
-mod tests;
+// TEMPORARY ALIAS
+pub(crate) use crate::demand::{SOME_MONDAY, align, between, read_requests, read_sample};
+// TEMPORARY ALIAS
+pub(crate) use {HiddenDemand as Hidden, SamplingFactor as Stretch};

@@ -10,18 +10,21 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 use serde::de::{self, value::MapAccessDeserializer};
 
+use super::burstiness::Burstiness;
 use super::fields::Field;
-use super::recognise::Format;
-use super::synth::{Burstiness, Rhythm};
-use super::table::{Conventions, DateOrder, DecimalMark, Moment, Name, SizeUnit, TimeUnit, Written, parse_date};
+use super::rhythm::Rhythm;
+use super::spec_values::{Edge, OneOf};
 use crate::diagnostic::{Error, Result};
-use crate::units::{Gpus, Time, written_as};
+use crate::table::{Conventions, DateOrder, DecimalMark, Moment, Name, SizeUnit, TimeUnit};
+use crate::units::{Gpus, Time};
 
-written_as! {
-    Edge => "Moment" { "type": "string", "examples": ["2026-03-02", "2026-03-02 08:00"] }
-    OneOf => "Values" { "type": ["string", "number", "boolean", "array"] }
-    TimeUnit => "TimeUnit" { "type": "string", "examples": ["ns", "us", "ms", "s", "min", "h", "d", "spreadsheet"] }
-    SizeUnit => "SizeUnit" { "type": "string", "examples": ["bytes", "MB", "MiB", "GB", "GiB"] }
+#[derive(Clone, Copy)]
+pub(crate) struct ReadContext<'a> {
+    /// Paths are relative to it.
+    pub folder: &'a Path,
+    /// For dates that name no zone.
+    pub timezone: &'a TimeZone,
+    pub seed: u64,
 }
 
 #[derive(Clone, Debug, Default, Deserialize, JsonSchema)]
@@ -80,30 +83,30 @@ pub(crate) struct TraceSpec {
 
     // What to make of it.
     /// Multiplies the load by resampling, which keeps peaks in place.
-    pub(super) scale: Option<f64>,
+    pub scale: Option<f64>,
     /// How load varies over the week, for a short log or described work.
-    pub(super) shape: Option<Rhythm>,
+    pub shape: Option<Rhythm>,
     /// Where in the week's shape a short log lies. By default `mean`.
-    pub(super) recorded_at: Option<RecordedAt>,
+    pub recorded_at: Option<RecordedAt>,
     /// Of described or shaped work. By default "7d".
     length: Option<Time>,
     /// The spread of the gaps between generated arrivals: 0 is even, 1 is Poisson, 2 is bursty.
-    pub(super) burstiness: Option<Burstiness>,
+    pub burstiness: Option<Burstiness>,
     /// The kind of described work, or the token lengths of a log that has none.
     #[schemars(extend("enum" = ["chat", "code", "rag", "summarize", "vision", "training", "experiments"]))]
-    pub(super) preset: Option<String>,
+    pub preset: Option<String>,
 
     // In place of a file.
     /// People who use the service on a working day.
-    pub(super) users: Option<f64>,
+    pub users: Option<f64>,
     /// A day. By default 20.
-    pub(super) requests_per_user: Option<f64>,
+    pub requests_per_user: Option<f64>,
     /// On average, in place of `users`.
-    pub(super) requests_per_day: Option<f64>,
+    pub requests_per_day: Option<f64>,
     /// GPUs that described jobs keep busy, on average.
-    pub(super) busy_gpus: Option<f64>,
+    pub busy_gpus: Option<f64>,
     /// The date before which none of the described work arrives.
-    pub(super) launch: Option<Edge>,
+    pub launch: Option<Edge>,
 }
 
 /// Which moment of a request its time gives.
@@ -125,7 +128,7 @@ pub(super) enum Processors {
 /// Where in a week's shape a short log lies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Deserialize, JsonSchema)]
 #[serde(rename_all = "kebab-case")]
-pub(super) enum RecordedAt {
+pub(crate) enum RecordedAt {
     Peak,
     Mean,
 }
@@ -162,12 +165,14 @@ impl TraceSpec {
     }
 
     /// Of a workload that is described or given a shape.
-    pub(super) fn length(&self) -> Result<Time> {
-        let length =
-            Some(self.length.unwrap_or(Time::WEEK)).filter(|length| (Time::MINUTE..=Time::YEAR * 10).contains(length));
-        length.ok_or_else(|| {
-            Error::new("the length is out of range").help("give one from \"1m\" to \"10y\"").under("length")
-        })
+    pub fn length(&self) -> Result<Time> {
+        let length = self.length.unwrap_or(Time::WEEK);
+        if !(Time::MINUTE..=Time::YEAR * 10).contains(&length) {
+            return Err(Error::new("the length is out of range")
+                .help("give one from \"1m\" to \"10y\"")
+                .under("length"));
+        }
+        Ok(length)
     }
 
     /// The moments that `from` and `to` allow, in a log that starts at `first`.
@@ -225,21 +230,19 @@ impl TraceSpec {
         self.allow_only(&["metric", "memory_unit"], what)
     }
 
-    /// Refuses the keys that say how to read what this kind of file leaves in no doubt, or does not hold.
-    pub(super) fn check_suits(&self, path: &Path, format: Format, is_json: bool) -> Result<()> {
-        let is_table = matches!(format, Format::Table | Format::Sacct | Format::Pai | Format::Dmon);
+    /// Of the keys that say how to read a file, refuses those that do not suit its format.
+    pub(super) fn allow_only_format_keys(&self, suits: impl Fn(&str) -> bool, what: &str) -> Result<()> {
         let keys = [
-            ("header", self.header.is_some() && (!is_table || is_json)),
-            ("time_unit", self.time_unit.is_some() && !is_table),
-            ("duration_unit", self.duration_unit.is_some() && !is_table),
-            ("memory_unit", self.memory_unit.is_some() && !is_table),
-            ("date_order", self.date_order.is_some() && !is_table),
-            ("decimal", self.decimal.is_some() && !is_table),
-            ("where", !self.filter.is_empty() && format == Format::KubernetesNodes),
-            ("metric", self.metric.is_some() && format != Format::Metrics),
+            ("header", self.header.is_some()),
+            ("time_unit", self.time_unit.is_some()),
+            ("duration_unit", self.duration_unit.is_some()),
+            ("memory_unit", self.memory_unit.is_some()),
+            ("date_order", self.date_order.is_some()),
+            ("decimal", self.decimal.is_some()),
+            ("where", !self.filter.is_empty()),
+            ("metric", self.metric.is_some()),
         ];
-        let what = if is_json && format == Format::Table { "JSON" } else { format.name() };
-        refuse_given(keys, &format!("{} ({what})", path.display()))
+        refuse_given(keys.map(|(key, is_given)| (key, is_given && !suits(key))), what)
     }
 
     /// Counts say nothing of single requests.
@@ -251,58 +254,25 @@ impl TraceSpec {
     }
 
     /// Refuses a key that would have no effect on `what`.
-    pub(super) fn allow_only(&self, allowed: &[&str], what: &str) -> Result<()> {
-        self.special_keys().find(|key| !allowed.contains(key)).map_or(Ok(()), |key| {
-            let help = match key {
-                "length" | "recorded_at" if !self.path.is_empty() => "add `shape`, or cut the log with `from` and `to`",
-                _ => "remove it",
-            };
-            Err(Error::new(format!("`{key}` does not apply to {what}")).help(help).under(key))
-        })
+    pub fn allow_only(&self, allowed: &[&str], what: &str) -> Result<()> {
+        let Some(key) = self.special_keys().find(|key| !allowed.contains(key)) else { return Ok(()) };
+        let error = does_not_apply(key, what);
+        if matches!(key, "length" | "recorded_at") && !self.path.is_empty() {
+            return Err(error.help("add `shape`, or cut the log with `from` and `to`"));
+        }
+        Err(error)
     }
 }
 
 fn refuse_given<const N: usize>(keys: [(&str, bool); N], what: &str) -> Result<()> {
-    keys.into_iter().find(|(_, is_given)| *is_given).map_or(Ok(()), |(key, _)| {
-        Err(Error::new(format!("`{key}` does not apply to {what}")).help("remove it").under(key))
-    })
-}
-
-/// One end of a window.
-#[derive(Clone, Copy, Debug)]
-pub(crate) enum Edge {
-    Date(Written),
-    /// Since the log's first arrival.
-    After(Time),
-}
-
-impl Edge {
-    /// `first` is the log's first moment.
-    pub fn moment(self, first: Moment, is_dated: bool, timezone: &TimeZone) -> Result<Moment> {
-        match self {
-            Self::After(time) => Ok(first.after(time)),
-            Self::Date(_) if !is_dated => Err(Error::new("the window has a date, but the log has none")
-                .help("give the time since the first arrival, such as \"2d\"")),
-            Self::Date(date) => date.nanos(timezone).map(Moment).ok_or_else(|| {
-                Error::new(format!("{} is out of range", date.local)).help("give a date from 1700 to 2200")
-            }),
-        }
+    match keys.into_iter().find(|(_, is_given)| *is_given) {
+        Some((key, _)) => Err(does_not_apply(key, what)),
+        None => Ok(()),
     }
 }
 
-impl<'de> Deserialize<'de> for Edge {
-    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        let text = match toml::Value::deserialize(deserializer)? {
-            toml::Value::String(text) => text,
-            other => other.to_string(),
-        };
-        let date = parse_date(&text, DateOrder::DayFirst)
-            .filter(|&date| parse_date(&text, DateOrder::MonthFirst).is_none_or(|other| other == date));
-        text.parse().ok().map(Self::After).or(date.map(Self::Date)).ok_or_else(|| {
-            let help = "write a date such as \"2026-03-02\" or \"2026-03-02 08:00\", or a time such as \"2d\"";
-            de::Error::custom(Error::new(format!("`{text}` is neither a date nor a duration")).help(help).to_line())
-        })
-    }
+fn does_not_apply(key: &str, what: &str) -> Error {
+    Error::new(format!("`{key}` does not apply to {what}")).help("remove it").under(key)
 }
 
 // Written by hand because an untagged enum would lose the place of an error inside the table.
@@ -327,49 +297,5 @@ impl<'de> Deserialize<'de> for TraceSpec {
         }
 
         deserializer.deserialize_any(PathOrTable)
-    }
-}
-
-/// The values that `where` accepts in one column.
-#[derive(Clone, Debug)]
-pub(super) struct OneOf(pub Vec<String>);
-
-impl<'de> Deserialize<'de> for OneOf {
-    fn deserialize<D: de::Deserializer<'de>>(deserializer: D) -> Result<Self, D::Error> {
-        struct ValueOrList;
-
-        impl<'de> de::Visitor<'de> for ValueOrList {
-            type Value = OneOf;
-
-            fn expecting(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-                f.write_str("a value to match, or a list of them")
-            }
-
-            fn visit_str<E: de::Error>(self, value: &str) -> Result<OneOf, E> {
-                Ok(OneOf(vec![value.to_owned()]))
-            }
-
-            fn visit_i64<E: de::Error>(self, value: i64) -> Result<OneOf, E> {
-                self.visit_str(&value.to_string())
-            }
-
-            fn visit_f64<E: de::Error>(self, value: f64) -> Result<OneOf, E> {
-                self.visit_str(&value.to_string())
-            }
-
-            fn visit_bool<E: de::Error>(self, value: bool) -> Result<OneOf, E> {
-                self.visit_str(&value.to_string())
-            }
-
-            fn visit_seq<A: de::SeqAccess<'de>>(self, mut list: A) -> Result<OneOf, A::Error> {
-                let mut values = Vec::new();
-                while let Some(OneOf(more)) = list.next_element()? {
-                    values.extend(more);
-                }
-                Ok(OneOf(values))
-            }
-        }
-
-        deserializer.deserialize_any(ValueOrList)
     }
 }

@@ -4,11 +4,10 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use super::document::Document;
 use super::fields::Field;
 use super::spec::TraceSpec;
-use super::table::{BadCell, Clock, DateOrder, Name, Parsed, Table, TimeUnit};
 use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest};
+use crate::table::{BadCell, Cells, Clock, Document, Name, Parsed, Table, TimeFormat};
 use crate::units::grouped;
 
 /// What became of the rows that are not replayed, and what else the reader should know.
@@ -20,10 +19,10 @@ pub(crate) struct Tally {
     pub notes: Vec<String>,
     pub files: Vec<PathBuf>,
     /// The work was generated or described, not recorded.
-    pub(super) is_assumed: bool,
+    pub is_assumed: bool,
     pub is_dated: Option<bool>,
     /// How the times were read, so that the file's later parts are read alike.
-    pub(super) settled: (Option<TimeUnit>, Option<DateOrder>),
+    pub(super) time_format: TimeFormat,
     /// The values that `where` met, to suggest if none matched.
     pub(super) passed_over: indexmap::IndexSet<String>,
 }
@@ -54,7 +53,7 @@ impl Tally {
     }
 
     pub(crate) fn set_clock(&mut self, clock: &Clock, table: &Table) -> Result<()> {
-        self.settled = clock.settled();
+        self.time_format = clock.format();
         if clock.unit_is_assumed {
             let message = format!("the times in `{}` have no unit, and are read as seconds", clock.cells.name().text());
             self.warn(WarningKind::AssumedUnit, message, "set time_unit = \"s\", or \"ms\" if they are milliseconds");
@@ -74,40 +73,38 @@ impl Tally {
         spec: &TraceSpec,
         mut read: impl FnMut(usize, &mut Self) -> Parsed<()>,
     ) -> Result<()> {
-        table.set_aside.iter().for_each(|reason| self.skip(reason));
+        for reason in &table.set_aside {
+            self.skip(reason);
+        }
+        let is_delimited = !table.header_text.is_empty();
+        let help = if is_delimited {
+            "put quotes around a cell that holds the separator"
+        } else {
+            "mend the row, or export again"
+        };
         for (line, cause) in &table.broken {
-            let is_delimited = !table.header_text.is_empty();
-            let help = if is_delimited {
-                "put quotes around a cell that holds the separator"
-            } else {
-                "mend the row, or export again"
-            };
-            let error = Error::new(cause).help(help);
-            self.bad_row(
-                BadCell { error, line: *line, value: String::new(), is_ambiguous: false },
-                table.document,
-                spec,
-            )?;
+            self.bad_row(BadCell::in_line(*line, Error::new(cause).help(help)), table.document, spec)?;
         }
         let mut filters = Vec::new();
         for (name, values) in &spec.filter {
-            let field = Field::named(&Name::new(name));
-            let mapped = field.and_then(|field| table.named(spec.columns.get(&field)?).ok());
-            let by_field = || mapped.or_else(|| field?.find(table));
-            filters.push((table.named(name).or_else(|error| by_field().ok_or(error))?, &values.0));
+            filters.push((filtered_column(table, name, spec)?, values));
         }
         for row in 0..table.rows() {
-            match filters.iter().find(|(cells, values)| !values.iter().any(|value| same(value, cells.text(row)))) {
-                Some((cells, _)) => {
-                    if self.passed_over.len() < 100 && !self.passed_over.contains(cells.text(row)) {
-                        self.passed_over.insert(cells.text(row).to_owned());
-                    }
-                    self.skip("not matched by `where`");
-                }
-                None => read(row, self).or_else(|bad| self.bad_row(bad, table.document, spec))?,
+            if let Some((cells, _)) = filters.iter().find(|(cells, values)| !values.accepts(cells.text(row))) {
+                self.pass_over(cells.text(row));
+            } else if let Err(bad) = read(row, self) {
+                self.bad_row(bad, table.document, spec)?;
             }
         }
         Ok(())
+    }
+
+    fn pass_over(&mut self, value: &str) {
+        const MOST_KEPT: usize = 100;
+        if self.passed_over.len() < MOST_KEPT && !self.passed_over.contains(value) {
+            self.passed_over.insert(value.to_owned());
+        }
+        self.skip("not matched by `where`");
     }
 
     pub(crate) fn bad_row(&mut self, bad: BadCell, document: &Document, spec: &TraceSpec) -> Result<()> {
@@ -148,6 +145,11 @@ impl Tally {
     }
 }
 
-pub(super) fn same(wanted: &str, cell: &str) -> bool {
-    wanted.eq_ignore_ascii_case(cell) || cell.strip_suffix(".0") == Some(wanted)
+/// A key of `where` is the name of a column, or else of a field.
+fn filtered_column<'t>(table: &'t Table, name: &str, spec: &TraceSpec) -> Result<Cells<'t>> {
+    table.named(name).or_else(|error| {
+        let Some(field) = Field::named(&Name::new(name)) else { return Err(error) };
+        let mapped = spec.columns.get(&field).and_then(|column| table.named(column).ok());
+        mapped.or_else(|| field.find(table)).ok_or(error)
+    })
 }

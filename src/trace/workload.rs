@@ -4,8 +4,9 @@ use std::num::NonZeroU32;
 
 use indexmap::IndexSet;
 
-use super::sample::Stretch;
-use crate::units::{Bytes, Cpus, Gpus, Share, Time};
+use super::sampling::SamplingFactor;
+use crate::diagnostic::{Error, Result};
+use crate::units::{Bytes, Cpus, Gpus, Share, Time, grouped};
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct Request {
@@ -31,7 +32,7 @@ pub(crate) struct RequestTrace {
     pub launch: Option<jiff::Timestamp>,
     /// It has no dates, but follows a week that starts on Monday at midnight.
     pub is_weekly: bool,
-    pub stretch: Stretch,
+    pub stretch: SamplingFactor,
     pub recorded: Recorded,
 }
 
@@ -51,8 +52,8 @@ impl RequestTrace {
 /// What a log says of each request besides its size, by the request's place in the trace.
 #[derive(Clone, Debug, Default)]
 pub(crate) struct Recorded {
-    pub(super) latencies: PerRequest<Brief>,
-    pub(super) ttfts: PerRequest<Brief>,
+    pub(super) latencies: PerRequest<CompactTime>,
+    pub(super) ttfts: PerRequest<CompactTime>,
     pub(super) models: PerRequest<Label>,
     pub(super) teams: PerRequest<Label>,
     pub(super) labels: Labels,
@@ -60,11 +61,11 @@ pub(crate) struct Recorded {
 
 impl Recorded {
     pub fn latency(&self, request: usize) -> Option<Time> {
-        self.latencies.get(request).map(Brief::time)
+        self.latencies.get(request).map(CompactTime::time)
     }
 
     pub fn ttft(&self, request: usize) -> Option<Time> {
-        self.ttfts.get(request).map(Brief::time)
+        self.ttfts.get(request).map(CompactTime::time)
     }
 
     pub fn model(&self, request: usize) -> Option<&str> {
@@ -135,12 +136,12 @@ impl<T: Copy + PartialEq> PerRequest<T> {
 
 /// A time of up to 11 hours in four bytes.
 #[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Brief(NonZeroU32);
+pub(super) struct CompactTime(NonZeroU32);
 
-impl Brief {
+impl CompactTime {
     const TICK_NANOS: u64 = 10_000;
 
-    pub fn of(time: Time) -> Self {
+    pub fn from_time(time: Time) -> Self {
         Self(NonZeroU32::MIN.saturating_add((time.nanos() / Self::TICK_NANOS).try_into().unwrap_or(u32::MAX)))
     }
 
@@ -159,7 +160,12 @@ pub(crate) struct PrefixBlocks {
 }
 
 impl PrefixBlocks {
+    // TEMPORARY ALIAS
     pub fn of(&self, request: usize) -> &[u64] {
+        self.for_request(request)
+    }
+
+    pub fn for_request(&self, request: usize) -> &[u64] {
         let start = request.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.hashes[start..self.ends[request]]
     }
@@ -172,7 +178,7 @@ impl PrefixBlocks {
         for request in requests {
             let salt = copies[request].wrapping_mul(0x9e37_79b9_7f4a_7c15);
             copies[request] += 1;
-            picked.hashes.extend(self.of(request).iter().map(|hash| hash ^ salt));
+            picked.hashes.extend(self.for_request(request).iter().map(|hash| hash ^ salt));
             picked.ends.push(picked.hashes.len());
         }
         picked
@@ -259,7 +265,7 @@ pub(crate) struct JobTrace {
 }
 
 /// What shifting, repeating and resampling need of either kind of trace.
-pub(crate) trait Arrivals {
+pub(crate) trait Trace {
     fn count(&self) -> usize;
     fn time(&self, item: usize) -> Time;
     fn start(&self) -> Option<jiff::Timestamp>;
@@ -274,10 +280,18 @@ pub(crate) trait Arrivals {
 }
 
 /// No trace is repeated, scaled or generated past this many items, which take some gigabytes.
-pub(super) const MOST_REQUESTS: usize = 200_000_000;
-pub(super) const MOST_JOBS: usize = 20_000_000;
+pub(crate) const MOST_REQUESTS: usize = 200_000_000;
+pub(crate) const MOST_JOBS: usize = 20_000_000;
 
-impl Arrivals for RequestTrace {
+pub(crate) fn check_request_count(expected: f64) -> Result<()> {
+    if expected <= MOST_REQUESTS as f64 {
+        return Ok(());
+    }
+    Err(Error::new(format!("that would be {} requests, and the limit is 200,000,000", grouped(expected)))
+        .help("cover a shorter time, or a fraction of the load on the same fraction of the hardware"))
+}
+
+impl Trace for RequestTrace {
     fn count(&self) -> usize {
         self.requests.len()
     }
@@ -306,7 +320,7 @@ impl Arrivals for RequestTrace {
     }
 }
 
-impl Arrivals for JobTrace {
+impl Trace for JobTrace {
     fn count(&self) -> usize {
         self.jobs.len()
     }

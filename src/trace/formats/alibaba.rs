@@ -1,11 +1,16 @@
 //! The task table of Alibaba's PAI trace of 2020. It has no header, and counts CPUs and GPUs in percent.
 
-use super::pods::Pod;
+use super::jobs;
+use super::pods::{self, Pod};
 use crate::diagnostic::Result;
-use crate::trace::document::Document;
+use crate::table::{Cells, Conventions, Document, Moment, Table};
+use crate::trace::format::{Format, Holds, Input, JobRows, TABLE_KEYS};
+use crate::trace::kind::Kind;
 use crate::trace::spec::TraceSpec;
-use crate::trace::table::{Conventions, Moment, Table};
 use crate::trace::tally::Tally;
+
+pub(super) const FORMAT: Format =
+    Format { recognises, keys: TABLE_KEYS, jobs: Some(read), ..Format::new("Alibaba PAI", Holds::Always(Kind::Jobs)) };
 
 const COLUMNS: [&str; 10] = [
     "job_name",
@@ -20,44 +25,47 @@ const COLUMNS: [&str; 10] = [
     "gpu_type",
 ];
 
-pub(in crate::trace) fn recognises(first_line: &str) -> bool {
-    let cells: Vec<&str> = first_line.split(',').take(11).collect();
-    let is_row =
-        || ["Terminated", "Failed", "Running", "Waiting"].contains(&cells[3]) && cells[2].parse::<f64>().is_ok();
-    cells == COLUMNS || cells.len() == COLUMNS.len() && is_row()
+fn recognises(document: &Document, _: &Conventions) -> bool {
+    let Some((_, cells)) = document.bare_rows(COLUMNS.len() + 1).next() else { return false };
+    let [_, _, instances, status, _, _, _, _, _, _] = &cells[..] else { return false };
+    let is_status = ["Terminated", "Failed", "Running", "Waiting"].contains(&status.as_str());
+    cells == COLUMNS || is_status && instances.parse::<f64>().is_ok()
 }
 
-pub(in crate::trace) fn tasks(
-    document: &Document,
-    conventions: &Conventions,
-    spec: &TraceSpec,
-    tally: &mut Tally,
-) -> Result<Vec<Pod>> {
+fn read(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -> Result<()> {
+    let pods = tasks(&input.document, &input.conventions, spec, tally)?;
+    let table = pods::table(pods, &input.document, &input.conventions, tally);
+    jobs::read(&table, spec, &mut rows.log, tally)
+}
+
+fn tasks(document: &Document, conventions: &Conventions, spec: &TraceSpec, tally: &mut Tally) -> Result<Vec<Pod>> {
     let conventions = Conventions { header: Some(COLUMNS.map(str::to_owned).into()), ..conventions.clone() };
     let table = Table::read(document, &conventions, &|_| true)?;
     let columns: Vec<_> = table.all_columns().collect();
+    let [job, _, instances, status, start, end, cpus, memory, gpus, gpu_type] = columns[..] else {
+        unreachable!("the table was given these columns")
+    };
     let mut pods = Vec::new();
     tally.each_row(&table, &spec.without_filter(), |row, tally| {
-        let number = |column: usize| columns[column].number(row);
-        let Some(start) = number(4)?.map(Moment::from_unix_seconds) else {
+        let Some(start) = start.number(row)?.map(Moment::from_unix_seconds) else {
             tally.skip("without a start time");
             return Ok(());
         };
-        let (state, end) = (columns[3].text(row), number(5)?.map(Moment::from_unix_seconds));
-        let instances = number(2)?.unwrap_or(1.0);
-        let total = |column, scale: f64| number(column).map(|each| each.unwrap_or(0.0) * instances * scale);
+        let ended = end.number(row)?.map(Moment::from_unix_seconds);
+        let instances = instances.number(row)?.unwrap_or(1.0);
+        let total = |cells: Cells, scale: f64| cells.number(row).map(|each| each.unwrap_or(0.0) * instances * scale);
         pods.push(Pod {
             line: table.line(row),
-            name: columns[0].text(row).to_owned(),
-            gang: Some(columns[0].text(row).to_owned()),
+            name: job.text(row).to_owned(),
+            gang: Some(job.text(row).to_owned()),
             created: start,
-            started: (state != "Waiting").then_some(start),
-            ended: end,
-            state: state.to_owned(),
-            cpus: total(6, 0.01)?,
-            memory: total(7, 1e9)?,
-            gpus: total(8, 0.01)?,
-            gpu_model: columns[9].value(row).filter(|model| *model != "MISC").map(str::to_owned),
+            started: (status.text(row) != "Waiting").then_some(start),
+            ended,
+            state: status.text(row).to_owned(),
+            cpus: total(cpus, 0.01)?,
+            memory: total(memory, 1e9)?,
+            gpus: total(gpus, 0.01)?,
+            gpu_model: gpu_type.value(row).filter(|model| *model != "MISC").map(str::to_owned),
             is_undated: true,
             ..Pod::default()
         });

@@ -2,10 +2,11 @@
 //! names or a mapping.
 
 use crate::diagnostic::{Result, WarningKind};
-use crate::trace::fields::{Columns, Field};
+use crate::table::{Cells, Clock, Moment, Parsed, Table};
+use crate::trace::fields::Field;
 use crate::trace::log::{JobLog, JobRow, Unstarted, identity};
+use crate::trace::mapping::Columns;
 use crate::trace::spec::TraceSpec;
-use crate::trace::table::{Cells, Clock, Moment, Parsed, Table};
 use crate::trace::tally::Tally;
 use crate::trace::workload::{Job, Labels};
 use crate::units::{Gpus, Time};
@@ -19,8 +20,8 @@ const FIELDS: [Field; 27] = [
 ];
 pub(super) const MOST_NODES: u32 = 1_000_000;
 
-pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, tally: &mut Tally) -> Result<()> {
-    let mut columns = Columns::of(table, spec, &FIELDS, "jobs")?;
+pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, tally: &mut Tally) -> Result<()> {
+    let mut columns = Columns::find(table, spec, &FIELDS, "jobs")?;
     let is_by_name = spec.columns.is_empty();
     // Alibaba's pods give a count of GPUs, and the part of each that is used.
     let gpu_part = table.column("gpumilli").filter(|_| is_by_name && table.has(&["numgpu"]));
@@ -33,7 +34,7 @@ pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, 
         columns.set(Field::RecordedOn, Some(cells));
         columns.set(Field::GpuType, None);
     }
-    let times = Times::of(table, &columns, spec, gpu_part.is_some(), tally)?;
+    let times = Times::from_columns(table, &columns, spec, gpu_part.is_some(), tally)?;
     let size = match spec.gpus_per_node {
         Some(_) => columns.required(Field::Nodes)?,
         None => columns.required(Field::Gpus).map_err(|error| match columns.get(Field::Nodes) {
@@ -60,18 +61,18 @@ pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, 
         let at = times.submit.required(row)?;
         let fate = times.fill(&mut job, at, row, &state)?;
         let identity = columns.text(Field::Id, row).filter(|_| is_history).map(identity);
-        let row = JobRow { at, job, identity, is_open: fate == Fate::Running };
+        let row = JobRow { at, job, identity, is_open: fate == JobStatus::Running };
         match fate {
-            Fate::Ended | Fate::Running => log.rows.push(row),
-            Fate::NeverStarted => log.unstarted.push(Unstarted { row, tasks: 1, is_cancelled, has_size: true }),
-            Fate::Unknown => tally.skip("with an unknown run time"),
+            JobStatus::Ended | JobStatus::Running => log.rows.push(row),
+            JobStatus::NeverStarted => log.unstarted.push(Unstarted { row, tasks: 1, is_cancelled, has_size: true }),
+            JobStatus::Unknown => tally.skip("with an unknown run time"),
         }
         Ok(())
     })
 }
 
 #[derive(Clone, Copy, PartialEq)]
-enum Fate {
+enum JobStatus {
     Ended,
     Running,
     NeverStarted,
@@ -87,7 +88,7 @@ struct Times<'t> {
 }
 
 impl<'t> Times<'t> {
-    fn of(
+    fn from_columns(
         table: &'t Table,
         columns: &Columns<'t>,
         spec: &TraceSpec,
@@ -126,7 +127,7 @@ impl<'t> Times<'t> {
     }
 
     /// Sets the job's duration and waits. `state` is in lower case.
-    fn fill(&self, job: &mut Job, at: Moment, row: usize, state: &str) -> Parsed<Fate> {
+    fn fill(&self, job: &mut Job, at: Moment, row: usize, state: &str) -> Parsed<JobStatus> {
         let moment = |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
         let (start, end) = (moment(&self.start)?, moment(&self.end)?);
         let duration = self.duration.map_or(Ok(None), |cells| cells.duration(row))?;
@@ -136,7 +137,7 @@ impl<'t> Times<'t> {
             && duration.is_none_or(|time| time == Time::ZERO)
             && (self.start.is_some() || is_waiting || gave_up)
         {
-            return Ok(Fate::NeverStarted);
+            return Ok(JobStatus::NeverStarted);
         }
         job.recorded_wait = job.recorded_wait.or(start.map(|start| start.since(at)));
         job.eligible_after =
@@ -148,11 +149,11 @@ impl<'t> Times<'t> {
                 return Err(clock.cells.bad(row, "is not a time after the job's start", "mend the row"));
             }
             (None, Some(end), ..) => end.since(start),
-            (None, None, Some(_), _) if state.is_empty() || state == "running" => return Ok(Fate::Running),
+            (None, None, Some(_), _) if state.is_empty() || state == "running" => return Ok(JobStatus::Running),
             (None, None, _, Some(cells)) if state.is_empty() => return Err(cells.missing(row)),
-            _ => return Ok(Fate::Unknown),
+            _ => return Ok(JobStatus::Unknown),
         };
-        Ok(Fate::Ended)
+        Ok(JobStatus::Ended)
     }
 }
 

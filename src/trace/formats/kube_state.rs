@@ -4,18 +4,18 @@ use indexmap::IndexMap;
 
 use super::pods::{GANG_LABELS, Pod};
 use crate::diagnostic::{Error, Result};
-use crate::trace::metrics::{Series, usual_step};
-use crate::trace::table::Moment;
+use crate::table::Moment;
+use crate::table::metrics::{Series, usual_step};
 use crate::trace::tally::Tally;
 
 const REQUESTS: &str = "kube_pod_container_resource_requests";
 const LIMITS: &str = "kube_pod_container_resource_limits";
 
-pub(in crate::trace) fn knows(name: &str) -> bool {
+pub(super) fn knows(name: &str) -> bool {
     name.starts_with("kube_pod_")
 }
 
-pub(in crate::trace) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
+pub(super) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
     if !all.iter().any(|series| series.name == REQUESTS || series.name == LIMITS) {
         return Err(
             Error::new("the metrics do not say what any pod asked for").help(format!("add {REQUESTS} to the query"))

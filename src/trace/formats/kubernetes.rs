@@ -4,13 +4,42 @@ use std::collections::BTreeMap;
 
 use serde::Deserialize;
 
-use super::nodes::NodeGroup;
-use super::pods::{GANG_LABELS, Pod};
+use super::jobs;
+use super::pods::{self, GANG_LABELS, Pod};
 use crate::diagnostic::{Error, Result};
-use crate::trace::document::Document;
-use crate::trace::metrics::Stamp;
-use crate::trace::table::json::{self, Lines};
-use crate::trace::table::shortened;
+use crate::table::json::{self, FirstObject, Lines, Timestamp};
+use crate::table::{Document, shortened};
+use crate::trace::format::{Format, Holds, Input, JobRows};
+use crate::trace::kind::Kind;
+use crate::trace::log::NodeGroup;
+use crate::trace::spec::TraceSpec;
+use crate::trace::tally::Tally;
+
+pub(super) const NODES: Format = Format {
+    recognises_json: |object| {
+        object.mentions("items", "\"allocatable\"") || object.mentions("status", "\"allocatable\"")
+    },
+    keys: &[],
+    nodes: Some(|input, _, rows, _| nodes(&input.document).map(|nodes| rows.extend(nodes))),
+    ..Format::new("Kubernetes nodes", Holds::Always(Kind::Nodes))
+};
+
+pub(super) const PODS: Format = Format {
+    recognises_json: lists_pods,
+    jobs: Some(read_pods),
+    ..Format::new("Kubernetes pods", Holds::Always(Kind::Jobs))
+};
+
+fn lists_pods(object: &FirstObject) -> bool {
+    let is_list = object.has("items") && object.has("apiVersion");
+    is_list || object.mentions("items", "\"containers\"") || object.mentions("spec", "\"containers\"")
+}
+
+fn read_pods(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -> Result<()> {
+    tally.note("A list of pods lacks those that were deleted; kube-state-metrics keeps their history.");
+    let table = pods::table(pods(&input.document)?, &input.document, &input.conventions, tally);
+    jobs::read(&table, spec, &mut rows.log, tally)
+}
 
 type Texts = BTreeMap<String, String>;
 type Amounts = BTreeMap<String, Quantity>;
@@ -28,7 +57,7 @@ struct Object {
 struct Metadata {
     name: String,
     namespace: String,
-    creation_timestamp: Option<Stamp>,
+    creation_timestamp: Option<Timestamp>,
     labels: Texts,
     annotations: Texts,
     owner_references: Vec<Owner>,
@@ -66,7 +95,7 @@ struct Resources {
 #[serde(default, rename_all = "camelCase")]
 struct Status {
     phase: String,
-    start_time: Option<Stamp>,
+    start_time: Option<Timestamp>,
     container_statuses: Vec<ContainerStatus>,
     allocatable: Amounts,
 }
@@ -86,7 +115,7 @@ struct State {
 #[derive(Deserialize)]
 #[serde(rename_all = "camelCase")]
 struct Terminated {
-    finished_at: Option<Stamp>,
+    finished_at: Option<Timestamp>,
 }
 
 #[derive(Clone, Copy, Deserialize)]
@@ -127,14 +156,14 @@ fn first_of(names: &[&str], labels: &Texts) -> Option<String> {
 }
 
 fn objects(document: &Document) -> Result<Vec<(u32, Object)>> {
-    let mut lines = Lines::of(document);
+    let mut lines = Lines::new(document);
     json::members(document, "items")?
         .into_iter()
         .map(|text| Ok((lines.at(text.get()), lines.parse(text.get())?)))
         .collect()
 }
 
-pub(in crate::trace) fn pods(document: &Document) -> Result<Vec<Pod>> {
+fn pods(document: &Document) -> Result<Vec<Pod>> {
     let mut pods = Vec::new();
     for (line, Object { metadata, spec, status }) in objects(document)? {
         let created = metadata.creation_timestamp.filter(|_| !spec.containers.is_empty()).ok_or_else(|| {
@@ -170,7 +199,7 @@ pub(in crate::trace) fn pods(document: &Document) -> Result<Vec<Pod>> {
     Ok(pods)
 }
 
-pub(in crate::trace) fn nodes(document: &Document) -> Result<Vec<(String, NodeGroup)>> {
+fn nodes(document: &Document) -> Result<Vec<(String, NodeGroup)>> {
     let node = |(_, Object { metadata, status, .. })| {
         let amount = |name: &str| status.allocatable.get(name).map(|amount| amount.0);
         // The label counts real GPUs, where the resource counts time slices or MIG slices.

@@ -1,45 +1,31 @@
 //! Lists of a cluster's nodes: `sinfo` output, or a table with a row for each node.
 
 use indexmap::IndexMap;
-use serde::{Deserialize, Serialize};
 
 use super::sacct::Resources;
 use crate::diagnostic::{Error, Result};
+use crate::table::{Cells, Name, Parsed, Table};
 use crate::trace::fields::Field;
+use crate::trace::log::NodeGroup;
 use crate::trace::spec::TraceSpec;
-use crate::trace::table::{Cells, Name, Parsed, Table};
 use crate::trace::tally::Tally;
 use crate::units::Cpus;
-
-/// Nodes that are alike.
-#[derive(Clone, Debug, PartialEq, Eq, Hash, Serialize, Deserialize)]
-pub(crate) struct NodeGroup {
-    pub count: u32,
-    /// As the list spells it.
-    pub gpu: Option<String>,
-    /// In each node.
-    pub gpus: u32,
-    /// `gpus` counts MIG slices, so there are fewer real ones.
-    pub counts_slices: bool,
-    pub cpus: Option<u32>,
-    pub memory_gib: Option<u32>,
-}
 
 const NAMES: [&str; 7] = ["nodelist", "hostnames", "hostname", "host", "node", "sn", "nodename"];
 const MOST_NODES: usize = 1_000_000;
 
 /// Includes what `sinfo` prints besides, since only known names may be parted by spaces.
-pub(in crate::trace) fn knows(name: &Name) -> bool {
+pub(super) fn knows(name: &Name) -> bool {
     let others =
         ["gres", "gresused", "avail", "sct", "tmpdisk", "weight", "availfe", "availfeatures", "reason", "freemem"];
     NAMES.iter().chain(&others).any(|key| name.is(key)) || Field::knows(name)
 }
 
-pub(in crate::trace) fn names_nodes(table: &Table) -> bool {
+pub(super) fn names_nodes(table: &Table) -> bool {
     NAMES.iter().any(|key| table.has(&[key]))
 }
 
-pub(in crate::trace) fn read(
+pub(super) fn read(
     table: &Table,
     spec: &TraceSpec,
     nodes: &mut IndexMap<String, NodeGroup>,
@@ -64,7 +50,7 @@ pub(in crate::trace) fn read(
             memory_gib: None,
         };
         if let Some(cells) = gres {
-            let found = Resources::of_gres(cells.text(row));
+            let found = Resources::from_gres(cells.text(row));
             (node.gpu, node.gpus, node.counts_slices) =
                 (found.model.map(str::to_owned), found.gpus as u32, found.slice.is_some());
             // sinfo counts memory in MiB, and marks the least of several values with a plus.
@@ -114,19 +100,4 @@ fn host_names(cells: &Cells, row: usize, most: usize) -> Parsed<Vec<String>> {
         }
     }
     Ok(done)
-}
-
-/// The most GPUs first. Small differences in memory, which firmware takes, do not part a group.
-pub(in crate::trace) fn grouped(nodes: impl Iterator<Item = NodeGroup>) -> Vec<NodeGroup> {
-    let mut groups: IndexMap<_, NodeGroup> = IndexMap::new();
-    for node in nodes {
-        let key =
-            (node.gpu.clone(), node.gpus, node.counts_slices, node.cpus, node.memory_gib.map(|gib| gib.div_ceil(32)));
-        let group = groups.entry(key).or_insert(NodeGroup { count: 0, ..node.clone() });
-        (group.count, group.memory_gib) =
-            (group.count.saturating_add(node.count), group.memory_gib.min(node.memory_gib));
-    }
-    let mut groups: Vec<_> = groups.into_values().collect();
-    groups.sort_by_key(|group| std::cmp::Reverse(u64::from(group.count) * u64::from(group.gpus)));
-    groups
 }

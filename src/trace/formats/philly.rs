@@ -3,11 +3,20 @@
 use serde::Deserialize;
 use serde::de::IgnoredAny;
 
-use super::cell;
+use super::{cell, jobs};
 use crate::diagnostic::Result;
-use crate::trace::document::Document;
-use crate::trace::table::json::{self, Lines};
-use crate::trace::table::{Conventions, Table};
+use crate::table::json::{self, Lines};
+use crate::table::{Conventions, Document, Table};
+use crate::trace::format::{Format, Holds, Input, JobRows};
+use crate::trace::kind::Kind;
+use crate::trace::spec::TraceSpec;
+use crate::trace::tally::Tally;
+
+pub(super) const FORMAT: Format = Format {
+    recognises_json: |object| object.has("attempts") && object.has("submitted_time"),
+    jobs: Some(read),
+    ..Format::new("Philly", Holds::Always(Kind::Jobs))
+};
 
 #[derive(Deserialize)]
 struct Entry {
@@ -32,9 +41,14 @@ struct Server {
     gpus: Vec<IgnoredAny>,
 }
 
-pub(in crate::trace) fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Table<'a>> {
+fn read(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -> Result<()> {
+    let table = table(&input.document, &input.conventions)?;
+    jobs::read(&table, spec, &mut rows.log, tally)
+}
+
+fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Table<'a>> {
     let columns = ["id", "state", "team", "user", "submit", "start", "end", "gpus"];
-    let (mut table, mut lines) = (Table::with_columns(document, conventions, &columns), Lines::of(document));
+    let (mut table, mut lines) = (Table::with_columns(document, conventions, &columns), Lines::new(document));
     for text in json::members(document, "")? {
         let (line, entry) = (lines.at(text.get()), lines.parse::<Entry>(text.get())?);
         let known = |time: &Option<String>| time.clone().filter(|time| time != "None");

@@ -3,12 +3,11 @@
 use indexmap::{IndexMap, IndexSet};
 
 use super::cell;
-use crate::trace::document::Document;
-use crate::trace::table::{Conventions, Moment, Table};
+use crate::table::{Conventions, Document, Moment, Table};
 use crate::trace::tally::Tally;
 
 #[derive(Debug, Default)]
-pub(in crate::trace) struct Pod {
+pub(super) struct Pod {
     pub line: u32,
     pub namespace: String,
     pub name: String,
@@ -72,7 +71,7 @@ const COLUMNS: [&str; 17] = [
     "slice", "recorded_on", "priority", "class", "interactive",
 ];
 
-pub(in crate::trace) fn table<'a>(
+pub(super) fn table<'a>(
     pods: Vec<Pod>,
     document: &'a Document,
     conventions: &'a Conventions,

@@ -2,19 +2,18 @@
 
 use std::rc::Rc;
 
-use rand::RngExt;
-
 use super::requests::ONE_SIDED;
 use crate::diagnostic::{Error, Result};
-use crate::random::{Stream, stream};
-use crate::trace::fields::{Columns, Field};
-use crate::trace::log::{Details, RequestLog};
-use crate::trace::metrics::usual_step;
+use crate::random::stream;
+use crate::table::metrics::usual_step;
+use crate::table::{Cells, Clock, Name, Parsed, Table};
+use crate::trace::burstiness::Burstiness;
+use crate::trace::fields::Field;
+use crate::trace::log::{Bucket, Details, RequestLog, Tokens};
+use crate::trace::mapping::Columns;
 use crate::trace::spec::TraceSpec;
-use crate::trace::synth::{Burstiness, check_count, log_normal};
-use crate::trace::table::{Cells, Clock, Moment, Name, Parsed, Table};
 use crate::trace::tally::Tally;
-use crate::trace::workload::Request;
+use crate::trace::workload::check_request_count;
 use crate::units::Time;
 
 #[rustfmt::skip]
@@ -22,45 +21,8 @@ const FIELDS: [Field; 8] = [
     Field::Time, Field::Requests, Field::InputTokens, Field::OutputTokens, Field::MeanInputTokens,
     Field::MeanOutputTokens, Field::Model, Field::Team,
 ];
-/// Of the logarithm of a length, where only its mean is known; the `chat` preset has about the same.
-const SPREAD: f64 = 0.8;
 
-pub(in crate::trace) struct Bucket {
-    pub start: Moment,
-    /// Zero until `set_lengths` has seen every row.
-    pub length: Time,
-    pub count: f64,
-    /// The time that `count` is a rate in, until `set_lengths`.
-    pub per: Option<Time>,
-    /// Of prompts, then of outputs.
-    pub tokens: Option<[Tokens; 2]>,
-    pub model: Option<Rc<str>>,
-    pub team: Option<Rc<str>>,
-}
-
-#[derive(Clone)]
-pub(in crate::trace) enum Tokens {
-    Mean(f64),
-    /// Each bin's bounds and the share of requests up to its end.
-    Bins(Rc<[(f64, f64, f64)]>),
-}
-
-impl Tokens {
-    fn draw(&self, random: &mut Stream) -> u32 {
-        let tokens = match self {
-            Self::Mean(mean) if *mean == 0.0 => return 0,
-            Self::Mean(mean) => log_normal(mean / (SPREAD * SPREAD / 2.0).exp(), SPREAD, random),
-            Self::Bins(bins) => {
-                let share: f64 = random.random();
-                let bin = bins.iter().find(|bin| share < bin.2).or(bins.last());
-                bin.map_or(1.0, |(low, high, _)| low + (high - low) * random.random::<f64>())
-            }
-        };
-        (tokens.round() as u32).clamp(1, Request::MOST_TOKENS)
-    }
-}
-
-pub(in crate::trace) fn is_table_of_rates(table: &Table, spec: &TraceSpec) -> bool {
+pub(super) fn is_table_of_rates(table: &Table, spec: &TraceSpec) -> bool {
     if spec.columns.is_empty() {
         Field::Requests.find(table).is_some()
     } else {
@@ -68,13 +30,8 @@ pub(in crate::trace) fn is_table_of_rates(table: &Table, spec: &TraceSpec) -> bo
     }
 }
 
-pub(in crate::trace) fn read(
-    table: &Table,
-    spec: &TraceSpec,
-    buckets: &mut Vec<Bucket>,
-    tally: &mut Tally,
-) -> Result<()> {
-    let columns = Columns::of(table, spec, &FIELDS, "request counts")?;
+pub(super) fn read(table: &Table, spec: &TraceSpec, buckets: &mut Vec<Bucket>, tally: &mut Tally) -> Result<()> {
+    let columns = Columns::find(table, spec, &FIELDS, "request counts")?;
     let (time, counts) = (columns.required(Field::Time)?, columns.required(Field::Requests)?);
     let named_unit = [("minute", Time::MINUTE), ("hour", Time::HOUR)].into_iter().find(|(key, _)| time.name().is(key));
     let clock = Clock::new(time, Some(named_unit.map_or(Time::SECOND, |unit| unit.1)))
@@ -138,7 +95,7 @@ fn rate_unit(name: &Name) -> Option<Time> {
 }
 
 /// A row lasts for the usual step between rows: a missing row is a time without requests.
-pub(in crate::trace) fn set_lengths(buckets: &mut [Bucket], spec: &TraceSpec) -> Result<()> {
+pub(super) fn set_lengths(buckets: &mut [Bucket], spec: &TraceSpec) -> Result<()> {
     buckets.sort_by_key(|bucket| bucket.start);
     let Some(first) = buckets.first() else { return Ok(()) };
     let step = usual_step(buckets.iter().map(|bucket| bucket.start)).or(first.per).ok_or_else(|| {
@@ -152,7 +109,7 @@ pub(in crate::trace) fn set_lengths(buckets: &mut [Bucket], spec: &TraceSpec) ->
     Ok(())
 }
 
-pub(in crate::trace) fn generate(
+pub(super) fn generate(
     buckets: &[Bucket],
     spec: &TraceSpec,
     seed: u64,
@@ -164,7 +121,7 @@ pub(in crate::trace) fn generate(
     let keys = ["per", "burstiness", "metric", "preset"];
     spec.allow_only(&keys[..keys.len() - usize::from(has_tokens)], "these counts of requests")?;
     spec.check_suits_counts()?;
-    check_count(buckets.iter().map(|bucket| bucket.count).sum::<f64>() + log.len() as f64)?;
+    check_request_count(buckets.iter().map(|bucket| bucket.count).sum::<f64>() + log.len() as f64)?;
     let burstiness = spec.burstiness.unwrap_or(Burstiness::POISSON);
     let (mut arrivals, mut lengths) = (stream(seed, "rate arrivals", 0), stream(seed, "rate lengths", 0));
     // Fractions are carried over, so that the total is kept.

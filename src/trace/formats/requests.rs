@@ -1,10 +1,11 @@
 //! Tables with a row for each request: the native form, Azure, Mooncake, BurstGPT and gateway logs.
 
 use crate::diagnostic::{Error, Result, WarningKind};
-use crate::trace::fields::{Columns, Field};
+use crate::table::{Cells, Clock, Moment, Parsed, Table};
+use crate::trace::fields::Field;
 use crate::trace::log::{Details, RequestLog};
+use crate::trace::mapping::Columns;
 use crate::trace::spec::{Stamped, TraceSpec};
-use crate::trace::table::{Cells, Clock, Moment, Parsed, Table};
 use crate::trace::tally::Tally;
 use crate::trace::workload::Request;
 use crate::units::Time;
@@ -17,8 +18,8 @@ const FIELDS: [Field; 11] = [
 
 pub(super) const ONE_SIDED: &str = "The log counts only one of input and output tokens, so neither is used.";
 
-pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestLog, tally: &mut Tally) -> Result<()> {
-    let mut columns = Columns::of(table, spec, &FIELDS, "requests")?;
+pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestLog, tally: &mut Tally) -> Result<()> {
+    let mut columns = Columns::find(table, spec, &FIELDS, "requests")?;
     let has = |field| columns.get(field).is_some();
     let has_tokens = has(Field::InputTokens) && (has(Field::OutputTokens) || has(Field::TotalTokens));
     spec.allow_only(if has_tokens { &["stamped"] } else { &["stamped", "preset"] }, "this log of requests")?;
@@ -27,15 +28,15 @@ pub(in crate::trace) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestL
     }
 
     let is_burst_gpt = table.has(&["requesttokens", "responsetokens"]);
-    let stamps = Stamps::of(table, &mut columns, spec, is_burst_gpt, tally)?;
+    let times = RequestTimes::from_columns(table, &mut columns, spec, is_burst_gpt, tally)?;
     log.reserve(table.rows());
     tally.each_row(table, spec, |row, tally| {
         let outcome = columns.text(Field::Status, row).map_or(Outcome::Served, outcome);
         match outcome {
             Outcome::Failed => tally.skip("failed"),
-            Outcome::Refused => log.refused.push(stamps.clock.required(row)?),
+            Outcome::Refused => log.refused.push(times.clock.required(row)?),
             Outcome::Served => {
-                let (at, latency) = stamps.arrival(row)?;
+                let (at, latency) = times.arrival(row)?;
                 let tokens = if has_tokens { Some(tokens(&columns, row)?) } else { None };
                 if is_burst_gpt && matches!(tokens, Some([_, 0])) {
                     log.refused.push(at);
@@ -95,15 +96,15 @@ fn outcome(status: &str) -> Outcome {
 }
 
 /// When each request arrived, and how long it took.
-struct Stamps<'t> {
+struct RequestTimes<'t> {
     clock: Clock<'t>,
     end: Option<Clock<'t>>,
     latency: Option<Cells<'t>>,
     is_completion: bool,
 }
 
-impl<'t> Stamps<'t> {
-    fn of(
+impl<'t> RequestTimes<'t> {
+    fn from_columns(
         table: &'t Table,
         columns: &mut Columns<'t>,
         spec: &TraceSpec,
@@ -132,15 +133,15 @@ impl<'t> Stamps<'t> {
             columns.set(field, None);
         }
         let end = columns.clock_beside(Field::End, &clock)?.filter(|_| only_end.is_none());
-        let stamps = Self { clock, end, latency: columns.get(Field::Latency), is_completion };
-        if is_completion && stamps.latency.is_none() {
+        let times = Self { clock, end, latency: columns.get(Field::Latency), is_completion };
+        if is_completion && times.latency.is_none() {
             let help = "name it with columns = { latency = \"...\" }, or set stamped = \"arrival\" to take the times as they are";
             let error = Error::new("the times are completions, but no column holds `latency`").help(help);
             return Err(error.at(table.header_place()));
         }
         let says_nothing =
             ["timestamp", "ts", "time", "datetime", "eventtime", "timegenerated"].iter().any(|key| time.name().is(key));
-        if spec.stamped.is_none() && says_nothing && had_latency && stamps.end.is_none() && stamps.is_in_order(table) {
+        if spec.stamped.is_none() && says_nothing && had_latency && times.end.is_none() && times.is_in_order(table) {
             let message =
                 format!("`{}` is taken as each request's arrival, but gateways often log its end", time.name().text());
             tally.warn(
@@ -149,7 +150,7 @@ impl<'t> Stamps<'t> {
                 "set stamped = \"arrival\" or \"completion\" for this trace",
             );
         }
-        Ok(stamps)
+        Ok(times)
     }
 
     /// A log is written as requests end, so times that are out of order must be their arrivals.

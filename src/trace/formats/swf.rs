@@ -1,10 +1,19 @@
 //! The Standard Workload Format: 18 numbers a job, -1 where unknown, under `;` comments.
 
+use super::jobs;
 use crate::diagnostic::{Result, WarningKind};
-use crate::trace::document::Document;
+use crate::table::{Conventions, Document, Moment, Table, whole_number};
+use crate::trace::format::{Format, Holds, Input, JobRows};
+use crate::trace::kind::Kind;
 use crate::trace::spec::{Processors, TraceSpec};
-use crate::trace::table::{Conventions, Moment, Table, whole_number};
 use crate::trace::tally::Tally;
+
+pub(super) const FORMAT: Format = Format {
+    recognises,
+    keys: &["where", "processors"],
+    jobs: Some(read),
+    ..Format::new("SWF", Holds::Always(Kind::Jobs))
+};
 
 #[rustfmt::skip]
 const COLUMNS: [&str; 12] = [
@@ -27,14 +36,22 @@ fn numbers(line: &str) -> Option<[&str; 18]> {
 }
 
 fn parsed(word: &str) -> Option<f64> {
-    whole_number(word).map(|number| number as f64).or_else(|| word.parse().ok().filter(|it: &f64| it.is_finite()))
+    whole_number(word)
+        .map(|number| number as f64)
+        .or_else(|| word.parse().ok().filter(|number: &f64| number.is_finite()))
 }
 
-pub(in crate::trace) fn recognises(document: &Document) -> bool {
-    document.lines().filter(|(_, line)| !is_comment(line)).take(5).any(|(_, line)| numbers(line).is_some())
+fn recognises(document: &Document, conventions: &Conventions) -> bool {
+    let mut first_rows = document.lines().filter(|(_, line)| !is_comment(line)).take(5);
+    conventions.header.is_none() && first_rows.any(|(_, line)| numbers(line).is_some())
 }
 
-pub(in crate::trace) fn table<'a>(
+fn read(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -> Result<()> {
+    let table = table(&input.document, &input.conventions, spec, tally)?;
+    jobs::read(&table, spec, &mut rows.log, tally)
+}
+
+fn table<'a>(
     document: &'a Document,
     conventions: &'a Conventions,
     spec: &TraceSpec,

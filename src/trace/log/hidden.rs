@@ -8,7 +8,7 @@ use crate::trace::workload::Job;
 use crate::units::{Time, grouped, rounded};
 
 #[derive(Clone, Debug, Default, PartialEq, Serialize, Deserialize)]
-pub(crate) struct Hidden {
+pub(crate) struct HiddenDemand {
     /// Jobs that never started, or requests that were refused.
     pub unmet: u64,
     /// Of those jobs, the ones that were cancelled while they waited.
@@ -30,8 +30,8 @@ const NEAR_PEAK: f64 = 0.85;
 const REAL_WAIT: Time = Time::from_secs(300);
 const FEWEST_JOBS: usize = 20;
 
-impl Hidden {
-    pub(super) fn of_requests(refused: usize, served: usize, is_replayed: bool, tally: &mut Tally) -> Self {
+impl HiddenDemand {
+    pub(super) fn for_requests(refused: usize, served: usize, is_replayed: bool, tally: &mut Tally) -> Self {
         let share = refused as f64 / (refused + served) as f64;
         let sign =
             (share >= SATURATED_REFUSALS && !is_replayed).then(|| format!("refused {} of requests", percent(share)));

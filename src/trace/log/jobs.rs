@@ -5,19 +5,18 @@ use std::hash::{BuildHasher, BuildHasherDefault, DefaultHasher, Hash};
 use rand::seq::IndexedRandom;
 use rustc_hash::{FxHashMap, FxHashSet};
 
-use super::hidden::Hidden;
-use super::window::{self, Habits};
+use super::hidden::HiddenDemand;
+use super::window::{self, LogKind};
 use crate::diagnostic::{Error, Result, WarningKind};
 use crate::random::stream;
-use crate::trace::read::ReadContext;
-use crate::trace::spec::TraceSpec;
-use crate::trace::table::Moment;
+use crate::table::Moment;
+use crate::trace::spec::{ReadContext, TraceSpec};
 use crate::trace::tally::Tally;
 use crate::trace::workload::{Job, JobTrace, Labels, MOST_JOBS};
 use crate::units::{Gpus, Time};
 
 /// A long weekend is not a gap.
-const HABITS: Habits = Habits { items: "jobs", quiet: Time::from_secs(4 * 86_400) };
+const KIND: LogKind = LogKind { items: "jobs", quiet: Time::from_secs(4 * 86_400) };
 
 #[derive(Default)]
 pub(in crate::trace) struct JobLog {
@@ -60,7 +59,12 @@ impl JobRow {
 }
 
 impl JobLog {
-    pub fn finish(mut self, spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> Result<(JobTrace, Hidden)> {
+    pub fn finish(
+        mut self,
+        spec: &TraceSpec,
+        context: &ReadContext,
+        tally: &mut Tally,
+    ) -> Result<(JobTrace, HiddenDemand)> {
         self.close_open_jobs(tally);
         self.drop_repeats(tally);
         if !self.rows.is_sorted_by_key(|row| row.at) {
@@ -70,7 +74,7 @@ impl JobLog {
         if !spec.replay_unmet || self.rows.is_empty() {
             tally.skip_many("never started", self.unstarted.len());
         }
-        let window = window::cut(&self.rows, |row| row.at, &HABITS, spec, context.timezone, tally)?;
+        let window = window::cut(&self.rows, |row| row.at, &KIND, spec, context.timezone, tally)?;
         let mut rows = self.rows;
         rows.truncate(window.rows.end);
         rows.drain(..window.rows.start);
@@ -171,13 +175,13 @@ fn give_sizes(unstarted: &mut [Unstarted], ran: &[Job], seed: u64) {
     }
 }
 
-fn summed(unstarted: &[Unstarted], is_replayed: bool) -> Hidden {
+fn summed(unstarted: &[Unstarted], is_replayed: bool) -> HiddenDemand {
     let gpu_hours = |job: &Unstarted| f64::from(job.tasks) * job.row.job.gpu_hours();
-    Hidden {
+    HiddenDemand {
         unmet: unstarted.iter().map(|job| u64::from(job.tasks)).sum(),
         cancelled: unstarted.iter().filter(|job| job.is_cancelled).map(|job| u64::from(job.tasks)).sum(),
         unmet_gpu_hours: (!unstarted.is_empty()).then(|| unstarted.iter().map(gpu_hours).sum()),
         is_replayed,
-        ..Hidden::default()
+        ..HiddenDemand::default()
     }
 }

@@ -1,10 +1,15 @@
 //! Rows as the formats give them, in file order and on the log's own clock, and their way to a sorted trace.
 
+mod bucket;
 mod hidden;
 mod jobs;
+mod nodes;
 mod requests;
 mod window;
 
-pub(crate) use hidden::Hidden;
+pub(super) use bucket::{Bin, Bucket, Tokens};
+pub(crate) use hidden::HiddenDemand;
 pub(super) use jobs::{JobLog, JobRow, Unstarted, identity};
+pub(crate) use nodes::NodeGroup;
+pub(super) use nodes::group_nodes;
 pub(super) use requests::{Details, RequestLog};

@@ -2,19 +2,18 @@
 
 use rand::RngExt;
 
-use super::hidden::Hidden;
-use super::window::{self, Habits};
+use super::hidden::HiddenDemand;
+use super::window::{self, LogKind};
 use crate::diagnostic::{Error, Result, WarningKind};
 use crate::random::stream;
-use crate::trace::read::ReadContext;
-use crate::trace::spec::TraceSpec;
-use crate::trace::synth::{Preset, check_count};
-use crate::trace::table::Moment;
+use crate::table::Moment;
+use crate::trace::preset::Preset;
+use crate::trace::spec::{ReadContext, TraceSpec};
 use crate::trace::tally::Tally;
-use crate::trace::workload::{Arrivals, Brief, PrefixBlocks, Request, RequestTrace};
+use crate::trace::workload::{CompactTime, PrefixBlocks, Request, RequestTrace, Trace, check_request_count};
 use crate::units::{Time, grouped};
 
-const HABITS: Habits = Habits { items: "requests", quiet: Time::from_secs(20 * 3_600) };
+const KIND: LogKind = LogKind { items: "requests", quiet: Time::from_secs(20 * 3_600) };
 /// As in the Mooncake traces, which brought in `hash_ids`.
 const TOKENS_PER_BLOCK: u32 = 512;
 
@@ -59,8 +58,8 @@ impl RequestLog {
         self.without_tokens += usize::from(tokens.is_none());
         let (index, RequestTrace { requests, recorded, prefixes, .. }) = (self.len(), &mut self.trace);
         requests.push(Request { time: packed(at), input_tokens, output_tokens });
-        recorded.latencies.push(index, details.latency.map(Brief::of));
-        recorded.ttfts.push(index, details.ttft.map(Brief::of));
+        recorded.latencies.push(index, details.latency.map(CompactTime::from_time));
+        recorded.ttfts.push(index, details.ttft.map(CompactTime::from_time));
         recorded.models.push(index, details.model.map(|model| recorded.labels.intern(model)));
         recorded.teams.push(index, details.team.map(|team| recorded.labels.intern(team)));
         if details.hashes.is_some() || prefixes.is_some() {
@@ -72,7 +71,12 @@ impl RequestLog {
         }
     }
 
-    pub fn finish(self, spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -> Result<(RequestTrace, Hidden)> {
+    pub fn finish(
+        self,
+        spec: &TraceSpec,
+        context: &ReadContext,
+        tally: &mut Tally,
+    ) -> Result<(RequestTrace, HiddenDemand)> {
         let Self { mut trace, without_tokens, mut refused } = self;
         let lacks_tokens = without_tokens > 0;
         if lacks_tokens && without_tokens < trace.count() {
@@ -81,16 +85,16 @@ impl RequestLog {
             return Err(Error::new(cause)
                 .help("give each source or model a trace of its own, with a narrower pattern or `where`"));
         }
-        check_count(trace.count() as f64)?;
+        check_request_count(trace.count() as f64)?;
         sort(&mut trace);
         if trace.requests.is_empty() {
             tally.skip_many("refused", refused.len());
         }
-        let window = window::cut(&trace.requests, moment_of, &HABITS, spec, context.timezone, tally)?;
+        let window = window::cut(&trace.requests, moment_of, &KIND, spec, context.timezone, tally)?;
         keep(&mut trace, window.rows.clone());
         let all_refused = refused.len();
         refused.retain(|at| window.moments.contains(at) && window.zero.since(*at) < Time::YEAR);
-        let hidden = Hidden::of_requests(refused.len(), trace.count(), spec.replay_unmet, tally);
+        let hidden = HiddenDemand::for_requests(refused.len(), trace.count(), spec.replay_unmet, tally);
         tally.skip_many("refused", all_refused - if spec.replay_unmet { refused.len() } else { 0 });
         let mut random = stream(context.seed, "refused requests", 0);
         if spec.replay_unmet && !refused.is_empty() {

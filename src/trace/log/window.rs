@@ -5,8 +5,8 @@ use std::ops::Range;
 use jiff::tz::TimeZone;
 
 use crate::diagnostic::{Error, Result, WarningKind};
+use crate::table::Moment;
 use crate::trace::spec::TraceSpec;
-use crate::trace::table::Moment;
 use crate::trace::tally::Tally;
 use crate::units::Time;
 
@@ -19,7 +19,7 @@ pub(super) struct Window {
 }
 
 /// What a kind of log calls its rows, and the longest that it is normally quiet.
-pub(super) struct Habits {
+pub(super) struct LogKind {
     pub items: &'static str,
     pub quiet: Time,
 }
@@ -30,7 +30,7 @@ const UNSET_CLOCK: Moment = Moment(Time::YEAR.nanos() as i64);
 pub(super) fn cut<T>(
     rows: &[T],
     at: impl Fn(&T) -> Moment,
-    habits: &Habits,
+    kind: &LogKind,
     spec: &TraceSpec,
     timezone: &TimeZone,
     tally: &mut Tally,
@@ -39,7 +39,7 @@ pub(super) fn cut<T>(
     let before = |moment: Moment| rows.partition_point(|row| at(row) < moment);
     let strays = Some(before(UNSET_CLOCK)).filter(|strays| is_dated && *strays <= rows.len() / 2).unwrap_or(0);
     if strays > 0 {
-        let message = format!("{strays} of the {} are dated 1970 or before, and are left out", habits.items);
+        let message = format!("{strays} of the {} are dated 1970 or before, and are left out", kind.items);
         tally.warn(
             WarningKind::StrayTime,
             message,
@@ -48,7 +48,7 @@ pub(super) fn cut<T>(
         tally.skip_many("dated 1970 or before", strays);
     }
     let (Some(first), Some(last)) = (rows.get(strays).map(&at), rows.last().map(&at)) else {
-        return Err(tally.nothing_left(spec, habits.items));
+        return Err(tally.nothing_left(spec, kind.items));
     };
     let timezone = spec.conventions(timezone)?.timezone;
     let moments = spec.window(first, is_dated, &timezone)?;
@@ -59,7 +59,7 @@ pub(super) fn cut<T>(
     };
     if kept.is_empty() {
         let help = format!("the log runs from {} to {}; move `from` and `to`", shown(first), shown(last));
-        return Err(Error::new(format!("the window holds none of the {} in {}", habits.items, spec.path)).help(help));
+        return Err(Error::new(format!("the window holds none of the {} in {}", kind.items, spec.path)).help(help));
     }
     tally.skip_many("outside `from` and `to`", rows.len() - strays - kept.len());
     let rows = &rows[kept.clone()];
@@ -75,13 +75,13 @@ pub(super) fn cut<T>(
         let (rest, few) = (span - gap, row.min(rows.len() - row));
         if gap > (rest * 10).max(Time::DAY * 30) && few <= (rows.len() / 100).max(1) && rows.len() > 2 {
             let message =
-                format!("{few} of the {} lie {gap} from the rest: nothing arrives from {from} to {to}", habits.items);
+                format!("{few} of the {} lie {gap} from the rest: nothing arrives from {from} to {to}", kind.items);
             tally.warn(WarningKind::StrayTime, message, "leave them out with `from` or `to`");
-        } else if gap > habits.quiet.min(span.scaled(0.25)).max(Time::MINUTE * 10)
+        } else if gap > kind.quiet.min(span.scaled(0.25)).max(Time::MINUTE * 10)
             && gap > rest.scaled(50.0 / rows.len() as f64)
             && rows.len() > 50
         {
-            let message = format!("no {} arrive for {gap}, from {from} to {to}", habits.items);
+            let message = format!("no {} arrive for {gap}, from {from} to {to}", kind.items);
             let remedy = match few < rows.len() / 100 {
                 true => "the log is thin at that end, which lowers its means: set `from` or `to`",
                 false => "if the log is missing that time, demand is too low: fill it in, or set `from` and `to`",

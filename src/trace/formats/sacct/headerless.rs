@@ -3,8 +3,7 @@
 use jiff::civil::DateTime;
 
 use crate::diagnostic::{Error, Result};
-use crate::trace::document::Document;
-use crate::trace::table::clock_time;
+use crate::table::{Document, clock_time};
 use crate::trace::tally::Tally;
 use crate::units::Time;
 

@@ -4,10 +4,9 @@ use serde::Deserialize;
 use serde_json::Value;
 
 use crate::diagnostic::Result;
-use crate::trace::document::Document;
+use crate::table::json::{self, FirstObject, Lines};
+use crate::table::{Conventions, Document, Moment, Table};
 use crate::trace::formats::cell;
-use crate::trace::table::json::{self, Lines};
-use crate::trace::table::{Conventions, Moment, Table};
 
 #[rustfmt::skip]
 const COLUMNS: [&str; 17] = [
@@ -49,8 +48,12 @@ fn resources(list: &Value) -> String {
     list.as_array().into_iter().flatten().filter_map(entry).collect::<Vec<_>>().join(",")
 }
 
-pub(in crate::trace) fn json<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Table<'a>> {
-    let (mut table, mut lines) = (Table::with_columns(document, conventions, &COLUMNS), Lines::of(document));
+pub(super) fn recognises(object: &FirstObject) -> bool {
+    object.mentions("jobs", "\"tres\"") || object.has("jobs") && object.has("meta")
+}
+
+pub(super) fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Table<'a>> {
+    let (mut table, mut lines) = (Table::with_columns(document, conventions, &COLUMNS), Lines::new(document));
     for text in json::members(document, "jobs")? {
         let (line, job) = (lines.at(text.get()), lines.parse::<Entry>(text.get())?);
         // Zero, and numbers near 2^32, stand for "not yet".

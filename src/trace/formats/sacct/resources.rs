@@ -15,7 +15,7 @@ pub(in crate::trace) struct Resources<'a> {
 }
 
 impl<'a> Resources<'a> {
-    pub fn of_tres(text: &'a str) -> Option<Self> {
+    pub fn from_tres(text: &'a str) -> Option<Self> {
         let (mut found, mut untyped) = (Self::default(), 0.0_f64);
         for entry in text.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
             let (name, value) = entry.split_once('=')?;
@@ -36,7 +36,7 @@ impl<'a> Resources<'a> {
     }
 
     /// What is not a GPU is passed over, such as `(null)` or a socket binding in brackets.
-    pub fn of_gres(text: &'a str) -> Self {
+    pub fn from_gres(text: &'a str) -> Self {
         let mut found = Self::default();
         for entry in text.split(',').map(|entry| entry.split('(').next().unwrap_or("").trim()) {
             let words: Vec<&str> =

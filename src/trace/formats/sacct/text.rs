@@ -1,18 +1,21 @@
 //! sacct's text forms. It quotes nothing, so a job's name may hold the separator or a line break.
 
-use super::{Columns, headerless};
+use super::headerless;
+use super::rows::Columns;
 use crate::diagnostic::Result;
-use crate::trace::document::Document;
+use crate::table::{Conventions, Document, Name, Table};
 use crate::trace::fields::Field;
 use crate::trace::spec::TraceSpec;
-use crate::trace::table::{Conventions, Name, Table};
 use crate::trace::tally::Tally;
 
+const MOST_NAMES: usize = 200;
+/// How many lines are searched for the header.
+const LONGEST_TITLE: usize = 30;
 const FREE_TEXT: [&str; 7] = ["jobname", "submitline", "comment", "constraints", "admincomment", "workdir", "extra"];
 
 /// Whether these names are sacct's, and not those of some other table of jobs.
 fn is_header<'a>(names: impl Iterator<Item = &'a str>) -> bool {
-    let names: Vec<Name> = names.take(200).map(Name::new).collect();
+    let names: Vec<Name> = names.take(MOST_NAMES).map(Name::new).collect();
     let has = |keys: &[&str]| names.iter().any(|name| keys.contains(&name.key()));
     let counts_gpus = names.iter().any(|name| Field::Gpus.goes_by(name));
     has(&["alloctres", "reqtres", "allocgres", "reqgres"])
@@ -20,21 +23,25 @@ fn is_header<'a>(names: impl Iterator<Item = &'a str>) -> bool {
 }
 
 fn header(document: &Document) -> Option<(u32, &str)> {
-    let mut lines = document.lines().filter(|(_, line)| !line.starts_with('#')).take(30);
+    let mut lines = document.lines().filter(|(_, line)| !line.starts_with('#')).take(LONGEST_TITLE);
     lines.find(|(_, line)| {
         is_header(line.split(['|', ',', ';', '\t']))
             || is_header(line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()))
     })
 }
 
-pub(in crate::trace) fn recognises(document: &Document, conventions: &Conventions) -> bool {
+pub(super) fn recognises(document: &Document, conventions: &Conventions) -> bool {
     match &conventions.header {
         Some(names) => is_header(names.iter().map(String::as_str)),
+        None if document.is_sheet() => {
+            let mut first_rows = document.bare_rows(MOST_NAMES).take(LONGEST_TITLE);
+            first_rows.any(|(_, cells)| is_header(cells.iter().map(String::as_str)))
+        }
         None => header(document).is_some() || headerless::recognises(document),
     }
 }
 
-pub(in crate::trace) fn text<'a>(
+pub(super) fn table<'a>(
     document: &'a Document,
     conventions: &'a Conventions,
     spec: &TraceSpec,
@@ -43,6 +50,9 @@ pub(in crate::trace) fn text<'a>(
     document.check_line_lengths()?;
     let typed = spec.typed_names();
     let wanted = |name: &Name| Columns::KEYS.contains(&name.key()) || typed.iter().any(|typed| name.is(typed.key()));
+    if document.is_sheet() {
+        return Table::read(document, conventions, &wanted);
+    }
     let (line, first) = header(document).or(document.lines().next()).unwrap_or((1, ""));
     let below = || document.lines().skip_while(move |(number, _)| *number <= line);
     let mut table = Table::new(document, conventions);

@@ -1,0 +1,15 @@
+//! The tools whose results can be read. To add one, write a file with a `FORMAT`, and put that in `FORMATS`.
+
+mod guidellm;
+mod k6;
+mod load_tester;
+mod locust;
+mod native;
+mod triton;
+mod vllm;
+
+use super::format::Format;
+
+/// The first that recognises a file reads it.
+pub(super) const FORMATS: &[Format] =
+    &[guidellm::FORMAT, vllm::FORMAT, k6::FORMAT, triton::FORMAT, locust::FORMAT, native::FORMAT];

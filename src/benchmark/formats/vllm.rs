@@ -1,0 +1,90 @@
+//! What `vllm bench serve --save-result` writes.
+
+use serde_json::Value;
+
+use crate::benchmark::format::{Findings, Format};
+use crate::benchmark::json::{measured, number, required};
+use crate::benchmark::measure::Measure;
+use crate::benchmark::partial_run::PartialRun;
+use crate::benchmark::subject::Subject;
+use crate::demand::{Arrivals, Lengths, Load};
+use crate::diagnostic::{Error, Place, Result};
+
+pub(super) const FORMAT: Format = Format::Json { recognises, read };
+
+/// Gaps this regular are as good as even.
+const EVEN_BURSTINESS: f64 = 20.0;
+
+fn recognises(run: &Value) -> bool {
+    run.get("completed").is_some() && run.get("total_input_tokens").is_some()
+}
+
+fn read(run: &Value, place: &Place, findings: &mut Findings) -> Result<()> {
+    let completed = required(run, "completed")?;
+    let sent = number(&run["num_prompts"]).unwrap_or(completed);
+    let name = run["date"].as_str().map_or_else(|| "a run".to_owned(), |date| format!("the run of {date}"));
+    if !findings.accepts(&name, completed, (sent - completed).max(0.0)) {
+        return Ok(());
+    }
+    // An infinite rate is written as "inf".
+    let rate = Some(required(run, "request_rate")?).filter(|rate| *rate != f64::INFINITY);
+    let clients = measured(run, "max_concurrency")?.or(rate.is_none().then_some(sent)).map(|clients| clients as u32);
+    let mut partial = PartialRun {
+        subject: subject(run)?,
+        load: Load { clients, rate },
+        arrivals: rate.map(|_| arrivals(run)).transpose()?,
+        requests: Some(completed as u32),
+        max_sequences: measured(run, "max_sequences")?.map(|count| count as u32),
+        max_batch_tokens: measured(run, "max_batch_tokens")?.map(|count| count as u32),
+        kv_tokens: measured(run, "kv_tokens")?.map(|count| count as u64),
+        ..PartialRun::default()
+    };
+    partial.measured[Measure::LatencyMean] = measured(run, "mean_e2el_ms")?;
+    // Embedding and reranking runs make no tokens.
+    if let Some(output_tokens) = measured(run, "total_output_tokens")? {
+        partial.input = Some(lengths(required(run, "total_input_tokens")? / completed, &run["input_lens"]));
+        partial.output = Some(lengths(output_tokens / completed, &run["output_lens"]));
+        partial.measured[Measure::TtftP50] = measured(run, "median_ttft_ms")?;
+        partial.measured[Measure::TtftP99] = measured(run, "p99_ttft_ms")?;
+        partial.measured[Measure::TpotMean] = measured(run, "mean_tpot_ms")?;
+        if !run["output_lens"].is_array() {
+            let note = "it was saved without `--save-detailed`, so all its requests are taken to be of the mean length";
+            findings.notes.push(format!("{note} unless `--input` and `--output` give ranges"));
+        }
+    }
+    partial.measured[Measure::Throughput] = measured(run, "request_throughput")?;
+    findings.runs.push((partial, place.clone()));
+    Ok(())
+}
+
+/// `--metadata gpu=h100-sxm` and its like put our own keys in the file.
+fn subject(run: &Value) -> Result<Subject> {
+    let text = |key: &str| run[key].as_str().map(str::to_owned);
+    let precision = |key: &str| run[key].as_str().map(str::parse).transpose();
+    Ok(Subject {
+        model: text("model").or_else(|| text("model_id")),
+        gpu: text("gpu"),
+        gpus: measured(run, "gpus")?.map(|gpus| gpus as u32),
+        slice: text("slice"),
+        node: text("node"),
+        engine: text("engine"),
+        precision: precision("precision")?,
+        kv_precision: precision("kv_precision")?,
+    })
+}
+
+fn arrivals(run: &Value) -> Result<Arrivals> {
+    let burstiness = number(&run["burstiness"]).unwrap_or(1.0);
+    if !run["ramp_up_strategy"].is_null() || (burstiness != 1.0 && burstiness < EVEN_BURSTINESS) {
+        return Err(Error::new("the run's arrivals are neither even nor Poisson at one rate")
+            .help("run it again without `--burstiness` and `--ramp-up-strategy`"));
+    }
+    Ok(if burstiness == 1.0 { Arrivals::Poisson } else { Arrivals::Even })
+}
+
+fn lengths(average: f64, each: &Value) -> Lengths {
+    let each = each.as_array().into_iter().flatten().filter_map(Value::as_f64).filter(|tokens| *tokens > 0.0);
+    let squares: Vec<f64> = each.map(|tokens| (tokens - average).powi(2)).collect();
+    let variance = if squares.is_empty() { 0.0 } else { squares.iter().sum::<f64>() / squares.len() as f64 };
+    Lengths::around(average, variance.sqrt())
+}

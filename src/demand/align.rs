@@ -1,0 +1,137 @@
+//! Puts several traces on one clock. The longest sets it, and the others are shifted and repeated to fit.
+
+use jiff::Timestamp;
+use jiff::civil::DateTime;
+use jiff::tz::TimeZone;
+
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
+use crate::table::Moment;
+use crate::trace::{JobTrace, MOST_JOBS, MOST_REQUESTS, RequestTrace, Trace};
+use crate::units::{Time, grouped};
+
+/// Stands in for the date of an undated time zero.
+pub(crate) const SOME_MONDAY: DateTime = jiff::civil::datetime(2024, 1, 1, 0, 0, 0, 0);
+
+#[derive(Clone, Debug)]
+pub(crate) struct Timeline {
+    pub horizon: Time,
+    /// The date of time zero. Without one, time zero is a Monday at midnight.
+    pub start: Option<Timestamp>,
+    pub warnings: Vec<Warning>,
+}
+
+/// The span rounded up to whole weeks, days or hours: the largest of them that it nearly fills.
+pub(super) fn period(span: Time) -> Time {
+    let nearly_filled = |rounded: &Time| span > Time::ZERO && span.nanos() >= rounded.nanos() / 5 * 4;
+    let coarse = [Time::WEEK, Time::DAY].into_iter().map(|unit| span.rounded_up_to(unit)).find(nearly_filled);
+    coarse.unwrap_or_else(|| span.rounded_up_to(Time::HOUR).max(Time::HOUR))
+}
+
+pub(crate) fn align(
+    requests: &mut [(&str, &mut RequestTrace)],
+    jobs: &mut [(&str, &mut JobTrace)],
+    horizon: Option<Time>,
+    start: Option<Timestamp>,
+    timezone: &TimeZone,
+) -> Result<Timeline> {
+    let of_requests = requests.iter().map(|(name, trace)| (trace.last_arrival(), trace.start, *name));
+    let of_jobs = jobs.iter().map(|(name, trace)| (trace.last_arrival(), trace.start, *name));
+    let longest = of_requests.chain(of_jobs).rev().max_by_key(|(span, start, _)| (*span, start.is_some()));
+    let (span, own_start, name) = longest.unwrap_or((Time::ZERO, None, ""));
+    let mut timeline = Timeline {
+        horizon: horizon.unwrap_or_else(|| span.rounded_up_to(Time::HOUR).max(Time::HOUR)),
+        start: start.or(own_start),
+        warnings: Vec::new(),
+    };
+    // Even the default horizon is at least an hour.
+    let is_diluted = span > Time::ZERO && span < timeline.horizon.scaled(0.75);
+    if longest.is_some() && (timeline.horizon > period(span) || is_diluted) {
+        let message = format!(
+            "the horizon is {}, but arrivals in `{name}` end after {span}; the idle rest lowers utilization",
+            timeline.horizon
+        );
+        timeline.warnings.push(Warning::new(
+            WarningKind::ShortTrace,
+            message,
+            "set a shorter `horizon`, or use a longer log",
+        ));
+    }
+    let zero = own_start.or(start).map_or(SOME_MONDAY, |start| timezone.to_datetime(start));
+    let mut clock = SharedClock { timeline, zero, longest: span, horizon_is_stated: horizon.is_some(), timezone };
+    for (name, trace) in requests {
+        clock.fit(name, *trace, MOST_REQUESTS)?;
+        trace.start = clock.timeline.start;
+    }
+    for (name, trace) in jobs {
+        clock.fit(name, *trace, MOST_JOBS)?;
+        trace.start = clock.timeline.start;
+    }
+    Ok(clock.timeline)
+}
+
+struct SharedClock<'a> {
+    timeline: Timeline,
+    /// Time zero on the wall clock.
+    zero: DateTime,
+    longest: Time,
+    horizon_is_stated: bool,
+    timezone: &'a TimeZone,
+}
+
+impl SharedClock<'_> {
+    /// Where the trace's first arrival falls in its period, so that it keeps its weekday and time of day.
+    fn phase(&self, trace: &impl Trace, period: Time) -> Time {
+        let start = trace.start().map(|start| self.timezone.to_datetime(start));
+        let Some(start) = start.or(trace.is_weekly().then_some(SOME_MONDAY)) else { return Time::ZERO };
+        let mut offset = start.duration_since(self.zero).as_nanos();
+        let overlaps = -i128::from(trace.last_arrival().nanos()) <= offset && offset <= self.longest.nanos().into();
+        if !overlaps {
+            offset = offset.rem_euclid(Time::WEEK.nanos().into());
+        }
+        Time::from_nanos(offset.rem_euclid(period.nanos().into()) as u64)
+    }
+
+    fn fit<T: Trace>(&mut self, name: &str, trace: &mut T, most: usize) -> Result<()> {
+        let (span, horizon) = (trace.last_arrival(), self.timeline.horizon);
+        let period = period(span);
+        let phase = self.phase(trace, period);
+        let repeats = span < self.longest && horizon > period;
+        let copies = if repeats { horizon.secs() / period.secs() } else { 1.0 };
+        if repeats && copies * trace.count() as f64 > most as f64 {
+            let count = grouped(copies * trace.count() as f64);
+            return Err(Error::new(format!("`{name}` would repeat to {count} arrivals to fill {horizon}"))
+                .help("set a shorter `horizon` or a service's `sample`, or check the longest log for a stray time"));
+        }
+        // A launch after the horizon is work that the cluster must carry one day, so all of it is replayed.
+        let launch = trace
+            .launch()
+            .zip(self.timeline.start)
+            .map(|(day, zero)| Moment::from_timestamp(day).since(Moment::from_timestamp(zero)));
+        let launch = launch.filter(|launch| *launch < horizon).unwrap_or(Time::ZERO);
+        if !repeats && phase + launch == Time::ZERO && (span < horizon || !self.horizon_is_stated) {
+            return Ok(());
+        }
+        // The part that the shift pushes past the end of the period comes round to the start.
+        let mut cycle: Vec<(Time, usize)> = (0..trace.count()).map(|item| (trace.time(item) + phase, item)).collect();
+        if phase > Time::ZERO {
+            let wrapped = cycle.partition_point(|(time, _)| *time < period);
+            cycle[wrapped..].iter_mut().for_each(|(time, _)| *time = *time - period);
+            cycle.rotate_left(wrapped);
+        }
+        let copy = |copy: u64| cycle.iter().map(move |&(time, item)| (time + period * copy, item));
+        let items: Vec<_> =
+            (0..copies.ceil() as u64).flat_map(copy).filter(|(time, _)| (launch..horizon).contains(time)).collect();
+        if repeats {
+            let message = format!("`{name}` covers {span}, so it repeats every {period} to fill the {horizon} horizon");
+            let remedy = "use a log that covers the horizon; a short one may miss the busiest hours";
+            self.timeline.warnings.push(Warning::new(WarningKind::RepeatedTrace, message, remedy));
+        } else if items.len() < trace.count() {
+            let (cut, count) = (grouped((trace.count() - items.len()) as f64), grouped(trace.count() as f64));
+            let message = format!("{cut} of the {count} arrivals in `{name}` fall outside the {horizon} horizon");
+            let remedy = "set a longer `horizon` to replay them";
+            self.timeline.warnings.push(Warning::new(WarningKind::TruncatedTrace, message, remedy));
+        }
+        *trace = trace.picked(&items, self.timeline.start);
+        Ok(())
+    }
+}

@@ -1,0 +1,125 @@
+//! From a study's `trace` key to a workload: recorded or described, then shaped, sampled and scaled.
+
+use std::path::PathBuf;
+
+use indexmap::IndexMap;
+
+use super::scale::{scale_jobs, scale_requests};
+use super::{described, sample, shape};
+use crate::diagnostic::{Result, Warning};
+use crate::telemetry;
+use crate::trace::{
+    self, HiddenDemand, JobTrace, MOST_JOBS, MOST_REQUESTS, ReadContext, RequestTrace, SamplingFactor, Tally, TraceSpec,
+};
+use crate::units::{Time, rounded};
+
+/// A workload, and the account of where it came from.
+#[derive(Clone, Debug)]
+pub(crate) struct Loaded<T> {
+    pub trace: T,
+    /// As the user typed it; empty for a described workload.
+    pub path: String,
+    pub files: Vec<PathBuf>,
+    pub format: &'static str,
+    /// The work was described, generated or given a shape, not recorded.
+    pub is_assumed: bool,
+    /// The system turned work away or kept it waiting, so an answer from its log is a lower bound.
+    pub is_saturated: bool,
+    pub hidden: HiddenDemand,
+    /// Rows that are not replayed, by reason.
+    pub skipped: IndexMap<&'static str, u64>,
+    pub warnings: Vec<Warning>,
+    /// Sentences for the results: what was left out or assumed.
+    pub notes: Vec<String>,
+}
+
+impl<T> Loaded<T> {
+    fn new(trace: T, hidden: HiddenDemand, spec: &TraceSpec, mut tally: Tally) -> Self {
+        if let Some(factor) = spec.scale {
+            tally.note(format!("The load is scaled by {}.", rounded(factor, 3)));
+        }
+        Self {
+            trace,
+            path: spec.path.clone(),
+            notes: tally.all_notes(),
+            files: tally.files,
+            format: tally.format,
+            is_assumed: tally.is_assumed,
+            is_saturated: hidden.is_saturated,
+            hidden,
+            skipped: tally.skipped,
+            warnings: tally.warnings,
+        }
+    }
+}
+
+pub(crate) fn read_requests(spec: &TraceSpec, context: &ReadContext) -> Result<Loaded<RequestTrace>> {
+    read_sample(spec, SamplingFactor::NONE, context)
+}
+
+/// A busy log is sampled before it is scaled, so that the whole of its scaled load is never in memory.
+pub(crate) fn read_sample(
+    spec: &TraceSpec,
+    sampling: SamplingFactor,
+    context: &ReadContext,
+) -> Result<Loaded<RequestTrace>> {
+    let mut tally = Tally::default();
+    let (trace, hidden) = if spec.path.is_empty() {
+        (described::requests(spec, context, &mut tally)?, HiddenDemand::default())
+    } else {
+        let (recorded, hidden) = trace::read_request_log(spec, context, &mut tally)?;
+        let mut shaped = shape::apply(recorded, spec, context.seed, MOST_REQUESTS, &mut tally)?;
+        shaped.is_weekly = shaped.start.is_none() && starts_on_monday(spec, &tally);
+        (shaped, hidden)
+    };
+    let scaled = |trace| apply_scale(trace, spec, context, scale_requests);
+    let sampled = |trace: RequestTrace| sample::apply(&trace, sampling, context.seed);
+    let trace = match sampling.sample() {
+        None => scaled(trace)?,
+        Some(_) if sample::is_thin(&trace, sampling) => sampled(scaled(trace)?)?,
+        Some(_) => scaled(sampled(trace)?)?,
+    };
+    if let Some(sample) = sampling.sample() {
+        tally.note(format!("{sample} of each hour is replayed, so each request stands for {}.", sampling.factor()));
+    }
+    Ok(Loaded::new(trace, hidden, spec, tally))
+}
+
+/// The jobs come with what any `telemetry` says of them.
+pub(crate) fn read_jobs(spec: &TraceSpec, context: &ReadContext) -> Result<Loaded<JobTrace>> {
+    let mut tally = Tally::default();
+    let (trace, hidden) = if spec.path.is_empty() {
+        (described::jobs(spec, context, &mut tally)?, HiddenDemand::default())
+    } else {
+        let (recorded, hidden) = trace::read_job_log(spec, context, &mut tally)?;
+        let mut shaped = shape::apply(recorded, spec, context.seed, MOST_JOBS, &mut tally)?;
+        shaped.is_weekly = shaped.start.is_none() && starts_on_monday(spec, &tally);
+        (shaped, hidden)
+    };
+    let trace = apply_scale(trace, spec, context, scale_jobs)?;
+    let mut loaded = Loaded::new(trace, hidden, spec, tally);
+    if let Some(metrics) = &spec.telemetry {
+        let account = telemetry::describe_jobs(&mut loaded.trace, metrics, context);
+        let account = account.map_err(|error| error.under("telemetry"))?;
+        loaded.notes.extend(account.notes);
+        loaded.warnings.extend(account.warnings);
+        loaded.files.extend(account.files);
+    }
+    Ok(loaded)
+}
+
+fn apply_scale<T>(
+    trace: T,
+    spec: &TraceSpec,
+    context: &ReadContext,
+    scale: impl Fn(&T, f64, Time, u64) -> Result<T>,
+) -> Result<T> {
+    let Some(factor) = spec.scale else { return Ok(trace) };
+    // The seed differs from the one that growth is drawn with, or their copies would fall on each other.
+    scale(&trace, factor, Time::NEVER, !context.seed).map_err(|error| error.under("scale"))
+}
+
+/// A generated or shaped trace does, unless its start was cut off.
+fn starts_on_monday(spec: &TraceSpec, tally: &Tally) -> bool {
+    spec.shape.is_some() || tally.is_assumed && spec.from.is_none()
+}
