@@ -37,13 +37,14 @@ pub(crate) fn plan(
     lengths: impl Fn(f64, f64) -> (u32, u32),
 ) -> Vec<Planned> {
     let [gaps, first, second] = [0, 1, 2].map(|item| stratified(count, &mut stream(seed, "load test", item)));
-    let mut next = 0.0;
-    let planned = (0..count).map(|index| {
-        let ((input, output), due) = (lengths(first[index], second[index]), next);
-        next += if arrivals == Arrivals::Even { 1.0 } else { -gaps[index].ln() };
-        Planned { due, input: input.max(1), output: output.max(1) }
-    });
-    planned.collect()
+    let mut due = 0.0;
+    let mut planned = Vec::with_capacity(count);
+    for index in 0..count {
+        let (input, output) = lengths(first[index], second[index]);
+        planned.push(Planned { due, input: input.max(1), output: output.max(1) });
+        due += if arrivals == Arrivals::Even { 1.0 } else { -gaps[index].ln() };
+    }
+    planned
 }
 
 pub(crate) fn uniform(input: Lengths, output: Lengths) -> impl Fn(f64, f64) -> (u32, u32) {
@@ -85,7 +86,8 @@ pub(crate) fn run(cost: &ReplicaCost, limits: EngineLimits, planned: &[Planned],
         let now = if clients.is_some() { send_at.min(engine.next_change()) } else { send_at };
         engine.advance(now, &Clock::REAL, &mut |Finished { work, first_token, end }| {
             let index = work.request as usize;
-            let (ttft, latency) = (first_token - sent[index], end - sent[index]);
+            let ttft = first_token - sent[index];
+            let latency = end - sent[index];
             served.push(Served { index, output: work.output, ttft, latency, end });
             free.extend(clients.map(|_| Reverse(end)));
         });

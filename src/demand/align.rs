@@ -92,7 +92,8 @@ impl SharedClock<'_> {
     }
 
     fn fit<T: Trace>(&mut self, name: &str, trace: &mut T, most: usize) -> Result<()> {
-        let (span, horizon) = (trace.last_arrival(), self.timeline.horizon);
+        let span = trace.last_arrival();
+        let horizon = self.timeline.horizon;
         let period = period(span);
         let phase = self.phase(trace, period);
         let repeats = span < self.longest && horizon > period;
@@ -111,13 +112,7 @@ impl SharedClock<'_> {
         if !repeats && phase + launch == Time::ZERO && (span < horizon || !self.horizon_is_stated) {
             return Ok(());
         }
-        // The part that the shift pushes past the end of the period comes round to the start.
-        let mut cycle: Vec<(Time, usize)> = (0..trace.count()).map(|item| (trace.time(item) + phase, item)).collect();
-        if phase > Time::ZERO {
-            let wrapped = cycle.partition_point(|(time, _)| *time < period);
-            cycle[wrapped..].iter_mut().for_each(|(time, _)| *time = *time - period);
-            cycle.rotate_left(wrapped);
-        }
+        let cycle = rotated(trace, phase, period);
         let copy = |copy: u64| cycle.iter().map(move |&(time, item)| (time + period * copy, item));
         let items: Vec<_> =
             (0..copies.ceil() as u64).flat_map(copy).filter(|(time, _)| (launch..horizon).contains(time)).collect();
@@ -126,7 +121,8 @@ impl SharedClock<'_> {
             let remedy = "use a log that covers the horizon; a short one may miss the busiest hours";
             self.timeline.warnings.push(Warning::new(WarningKind::RepeatedTrace, message, remedy));
         } else if items.len() < trace.count() {
-            let (cut, count) = (grouped((trace.count() - items.len()) as f64), grouped(trace.count() as f64));
+            let cut = grouped((trace.count() - items.len()) as f64);
+            let count = grouped(trace.count() as f64);
             let message = format!("{cut} of the {count} arrivals in `{name}` fall outside the {horizon} horizon");
             let remedy = "set a longer `horizon` to replay them";
             self.timeline.warnings.push(Warning::new(WarningKind::TruncatedTrace, message, remedy));
@@ -134,4 +130,17 @@ impl SharedClock<'_> {
         *trace = trace.picked(&items, self.timeline.start);
         Ok(())
     }
+}
+
+/// Each item's time after a shift by `phase`. What that pushes past the end of the period comes round to the start.
+fn rotated(trace: &impl Trace, phase: Time, period: Time) -> Vec<(Time, usize)> {
+    let mut items: Vec<_> = (0..trace.count()).map(|item| (trace.time(item) + phase, item)).collect();
+    if phase > Time::ZERO {
+        let wrapped = items.partition_point(|(time, _)| *time < period);
+        for (time, _) in &mut items[wrapped..] {
+            *time = *time - period;
+        }
+        items.rotate_left(wrapped);
+    }
+    items
 }

@@ -29,7 +29,8 @@ pub(super) fn requests(spec: &TraceSpec, context: &ReadContext, tally: &mut Tall
         }
         (None, None) => return Err(incomplete(example)),
     };
-    let (rhythm, burstiness) = (spec.shape.unwrap_or(preset.rhythm()), spec.burstiness.unwrap_or(Burstiness::POISSON));
+    let rhythm = spec.shape.unwrap_or(preset.rhythm());
+    let burstiness = spec.burstiness.unwrap_or(Burstiness::POISSON);
     let trace = synth::requests(preset, rhythm, burstiness, per_day, spec.length()?, context.seed)?;
     let work = format!("{} `{name}` requests a day{amount}", grouped(per_day));
     Ok(RequestTrace { launch: assume(&work, rhythm, burstiness, spec, context, tally)?, ..trace })
@@ -39,7 +40,8 @@ pub(super) fn jobs(spec: &TraceSpec, context: &ReadContext, tally: &mut Tally) -
     let example = "{ preset = \"training\", busy_gpus = 32 }";
     let (name, busy_gpus) = spec.preset.as_deref().zip(spec.busy_gpus).ok_or_else(|| incomplete(example))?;
     spec.allow_only(&["preset", "busy_gpus", "burstiness", "launch"], "described jobs")?;
-    let (rhythm, burstiness) = (spec.shape.unwrap_or(Rhythm::Office), spec.burstiness.unwrap_or(Burstiness::POISSON));
+    let rhythm = spec.shape.unwrap_or(Rhythm::Office);
+    let burstiness = spec.burstiness.unwrap_or(Burstiness::POISSON);
     let busy_gpus = positive(busy_gpus, "busy_gpus")?;
     let trace = synth::jobs(JobMix::named(name)?, rhythm, burstiness, busy_gpus, spec.length()?, context.seed)?;
     let work = format!("`{name}` jobs that keep {} GPUs busy on average", rounded(busy_gpus, 1));
@@ -67,7 +69,8 @@ fn assume(
     context: &ReadContext,
     tally: &mut Tally,
 ) -> Result<Option<jiff::Timestamp>> {
-    (tally.is_assumed, tally.format) = (true, "described");
+    tally.is_assumed = true;
+    tally.format = "described";
     tally.note(format!(
         "Assumed, not recorded: {work}, with the `{}` shape and a burstiness of {burstiness}.",
         rhythm.name()

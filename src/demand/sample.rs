@@ -17,12 +17,14 @@ pub(super) fn is_thin(trace: &RequestTrace, sampling: SamplingFactor) -> bool {
 }
 
 pub(super) fn apply(trace: &RequestTrace, sampling: SamplingFactor, seed: u64) -> Result<RequestTrace> {
-    let (all, end) = (&trace.requests, trace.last_arrival() + Time::NANOSECOND);
+    let all = &trace.requests;
+    let end = trace.last_arrival() + Time::NANOSECOND;
     if end < SamplingFactor::SHORTEST_LOG {
         return Err(Error::new(format!("the trace covers {end}, which is too short to sample"))
             .help("remove `sample`, or give the trace a week with `shape`"));
     }
-    let (first_rank, mut items) = (stream(seed, "sample", 0).random(), Vec::new());
+    let first_rank = stream(seed, "sample", 0).random();
+    let mut items = Vec::new();
     let before = |time: Time| all.partition_point(|request| request.time < time);
     for hour in (0..).take_while(|hour| Time::HOUR * *hour < end) {
         let start = Time::HOUR * hour;

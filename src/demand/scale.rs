@@ -27,7 +27,8 @@ pub(crate) fn scale_jobs(trace: &JobTrace, factor: f64, horizon: Time, seed: u64
         let mut by_size: Vec<usize> = (0..trace.count()).collect();
         by_size.shuffle(random);
         by_size.sort_by(|a, b| work(b).total_cmp(&work(a)));
-        let (mut ranks, first) = (vec![0.0; trace.count()], random.random::<f64>());
+        let mut ranks = vec![0.0; trace.count()];
+        let first = random.random::<f64>();
         for (place, item) in by_size.into_iter().enumerate() {
             ranks[item] = evenly(first, place);
         }
@@ -47,7 +48,9 @@ fn check(trace: &impl Trace, factor: f64, most: usize) -> Result<()> {
     }
     let count = factor * trace.count().max(1) as f64;
     if factor > 1.0 && count > most as f64 {
-        let (factor, count, most) = (rounded(factor, 2), grouped(count), grouped(most as f64));
+        let factor = rounded(factor, 2);
+        let count = grouped(count);
+        let most = grouped(most as f64);
         return Err(Error::new(format!("{factor} times the load is {count} arrivals, and the limit is {most}"))
             .help("replay a shorter time or a `sample` of each hour, or ask for less growth"));
     }
@@ -80,10 +83,14 @@ fn scale<T: Trace + Clone>(
         let mut random = stream(seed, "scale", copy);
         let shift = window.scaled(random.random()).nanos();
         let shifted = |time: Time| {
+            if copy == 0 {
+                return time;
+            }
+            // What is shifted past the end of its piece comes round to the start.
             let start = if is_sampled { time.nanos() / Time::HOUR.nanos() * Time::HOUR.nanos() } else { 0 };
-            let round = if is_sampled { end.saturating_sub(start).clamp(1, Time::HOUR.nanos()) } else { end };
-            let moved = time.nanos() - start + shift + round - (window.nanos() / 2).min(round);
-            if copy == 0 { time } else { Time::from_nanos(start + moved % round) }
+            let length = if is_sampled { end.saturating_sub(start).clamp(1, Time::HOUR.nanos()) } else { end };
+            let centring = length - (window.nanos() / 2).min(length);
+            Time::from_nanos(start + (time.nanos() - start + shift + centring) % length)
         };
         let share = factor - copy as f64;
         let ranks = (share < 1.0).then(|| ranks(&mut random));

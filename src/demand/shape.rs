@@ -11,22 +11,15 @@ use crate::units::{Time, grouped};
 /// That keeps its bursts and sizes, which stretching time would not.
 pub(super) fn apply<T: Trace>(trace: T, spec: &TraceSpec, seed: u64, most: usize, tally: &mut Tally) -> Result<T> {
     let Some(rhythm) = spec.shape else { return Ok(trace) };
-    let (span, length) = (trace.last_arrival(), spec.length()?);
-    if span == Time::ZERO || span > Time::DAY {
-        let (cause, help) = match span {
-            Time::ZERO => ("the log has no length", "give a log of some minutes or hours"),
-            _ => (
-                "the log covers over a day, so it has a shape of its own",
-                "remove `shape`, or cut out an hour or two with `from` and `to`",
-            ),
-        };
-        return Err(Error::new(cause).help(help).under("shape"));
-    }
+    let span = trace.last_arrival();
+    let length = spec.length()?;
+    check_span(span).map_err(|error| error.under("shape"))?;
     let peak = (0..168).map(|hour| rhythm.level(Time::HOUR * hour)).fold(0.0, f64::max);
     let (recorded, when) =
         if spec.recorded_at == Some(RecordedAt::Peak) { (peak, "busiest") } else { (1.0, "average") };
     let period = span + span.scaled(1.0 / (trace.count() - 1) as f64);
-    let (tiles, layers) = (length.nanos().div_ceil(period.nanos()), (peak / recorded).ceil() as u64);
+    let tiles = length.nanos().div_ceil(period.nanos());
+    let layers = (peak / recorded).ceil() as u64;
     let expected = tiles as f64 * trace.count() as f64 / recorded;
     if expected > most as f64 {
         let cause = format!("the shape would make {} arrivals", grouped(expected));
@@ -57,6 +50,17 @@ pub(super) fn apply<T: Trace>(trace: T, spec: &TraceSpec, seed: u64, most: usize
     ));
     warn_of_part_weeks(rhythm, length, tally);
     Ok(trace.picked(&items, None))
+}
+
+fn check_span(span: Time) -> Result<()> {
+    if span == Time::ZERO {
+        return Err(Error::new("the log has no length").help("give a log of some minutes or hours"));
+    }
+    if span > Time::DAY {
+        return Err(Error::new("the log covers over a day, so it has a shape of its own")
+            .help("remove `shape`, or cut out an hour or two with `from` and `to`"));
+    }
+    Ok(())
 }
 
 /// Costs are scaled to a year, so a Monday alone is paid for 365 times.

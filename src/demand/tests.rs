@@ -47,7 +47,8 @@ fn scaled_load_has_that_many_times_the_arrivals_and_holds_any_smaller_load() {
     let trace = requests(None, (0..5_000).map(Time::from_secs));
     let scaled = |factor| scale_requests(&trace, factor, Time::NEVER, 1).unwrap().requests;
     for factor in [0.3, 1.25, 3.7] {
-        let (smaller, larger) = (scaled(factor), scaled(factor + 0.2));
+        let smaller = scaled(factor);
+        let larger = scaled(factor + 0.2);
         assert!(
             (smaller.len() as f64 / 5_000.0 - factor).abs() < 0.03 && smaller.is_sorted_by_key(|request| request.time)
         );

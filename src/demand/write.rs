@@ -43,5 +43,8 @@ pub(crate) fn write_jobs(trace: &JobTrace, out: &mut dyn Write) -> io::Result<()
 
 pub(crate) fn write_availability(availability: &Availability, out: &mut dyn Write) -> io::Result<()> {
     writeln!(out, "time,nodes")?;
-    availability.changes.iter().try_for_each(|(time, nodes)| writeln!(out, "{},{nodes}", seconds(*time)))
+    for (time, nodes) in &availability.changes {
+        writeln!(out, "{},{nodes}", seconds(*time))?;
+    }
+    Ok(())
 }

@@ -75,6 +75,11 @@ impl<'t> Cells<'t> {
         &self.column.name
     }
 
+    /// A cell that has a type starts with no character.
+    pub fn starts_with(&self, row: usize, start: char) -> bool {
+        self.untyped(row).starts_with(start)
+    }
+
     /// Any cell as text.
     #[inline]
     pub fn text(&self, row: usize) -> &'t str {
@@ -93,7 +98,8 @@ impl<'t> Cells<'t> {
     #[inline(always)]
     pub(super) fn untyped(&self, row: usize) -> &'t str {
         let span = self.column.spans.get(row).copied().unwrap_or_default();
-        let (start, end) = (span.start as usize, span.end as usize);
+        let start = span.start as usize;
+        let end = span.end as usize;
         let text = &self.table.document.text;
         if end <= text.len() { &text[start..end] } else { &self.table.copied[start - text.len()..end - text.len()] }
     }

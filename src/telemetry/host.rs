@@ -25,9 +25,9 @@ fn readings(all: &[&Series]) -> Vec<Reading> {
     let rates = |name: &str, keep: &dyn Fn(&Series) -> bool| {
         let mut sums = Sums::new();
         for series in all.iter().filter(|series| series.name == name && series.is_timed && keep(series)) {
-            series
-                .increases()
-                .for_each(|(at, length, increase)| *sums.entry(at).or_default() += increase / length.secs());
+            for (at, length, increase) in series.increases() {
+                *sums.entry(at).or_default() += increase / length.secs();
+            }
         }
         sums
     };

@@ -42,7 +42,9 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, tally: &mut Tally, all: &mut
     };
     let clock = column(&TIMES).map(|cells| Clock::new(cells, Some(Time::SECOND))).transpose();
     let clock = clock.map_err(|bad| bad.placed(table.document))?;
-    clock.iter().try_for_each(|clock| tally.set_clock(clock, table))?;
+    if let Some(clock) = &clock {
+        tally.set_clock(clock, table)?;
+    }
     let labels: Vec<_> = LABELS.iter().filter_map(|(label, keys)| Some((*label, column(keys)?))).collect();
     let measures: Vec<_> =
         table.all_columns().filter_map(|cells| Some((cells, measure::named(cells.name())?.1))).collect();
@@ -52,7 +54,9 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, tally: &mut Tally, all: &mut
         let values = measures.iter().map(|(cells, scale)| value(cells, *scale, row)).collect::<Parsed<Vec<_>>>()?;
         let key = labels.iter().map(|(_, cells)| cells.value(row).unwrap_or("")).collect();
         let columns = points.entry(key).or_insert_with(|| vec![Vec::new(); measures.len()]);
-        columns.iter_mut().zip(values).for_each(|(points, value)| points.extend(value.map(|value| (at, value))));
+        for (points, value) in columns.iter_mut().zip(values) {
+            points.extend(value.map(|value| (at, value)));
+        }
         Ok(())
     })?;
     for (key, columns) in points {
@@ -74,7 +78,7 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, tally: &mut Tally, all: &mut
 
 /// In the unit that the column's name implies. nvidia-smi puts its excuses in brackets.
 fn value(cells: &Cells, scale: Scale, row: usize) -> Parsed<Option<f64>> {
-    let quantity = if cells.text(row).starts_with('[') { None } else { cells.quantity(row)? };
+    let quantity = if cells.starts_with(row, '[') { None } else { cells.quantity(row)? };
     match (quantity, scale) {
         (Some((_, unit)), Scale::Size) if !unit.is_empty() => {
             Ok(cells.size(row)?.map(|size| size.0 as f64 / measure::size_unit(cells.name())))

@@ -65,7 +65,8 @@ impl Burstiness {
     /// Just `count` arrivals, the first at zero, spread over steps of time in proportion to their `levels`.
     pub fn exactly(self, count: usize, step: Time, levels: &[f64], random: &mut Stream) -> Vec<Time> {
         let total: f64 = levels.iter().sum();
-        let (mut index, mut before) = (0, 0.0);
+        let mut index = 0;
+        let mut before = 0.0;
         let time = |place: f64| {
             while index + 1 < levels.len() && before + levels[index] < place * total {
                 before += levels[index];

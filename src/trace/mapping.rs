@@ -64,7 +64,8 @@ impl<'t> Columns<'t> {
 
     pub fn required(&self, field: Field) -> Result<Cells<'t>> {
         self.get(field).ok_or_else(|| {
-            let (name, columns) = (field.name(), self.table.listed_names());
+            let name = field.name();
+            let columns = self.table.listed_names();
             let help = format!("name it in the trace's table, as in columns = {{ {name} = \"...\" }}; found {columns}");
             Error::new(format!("no column holds `{name}`")).at(self.table.header_place()).help(help)
         })

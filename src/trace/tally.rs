@@ -115,7 +115,8 @@ impl Tally {
             let help = format!("{}; skip_bad_rows = true leaves such rows out", bad.error.remedy().unwrap_or(""));
             return Err(bad.placed(document).help(help));
         }
-        let (path, line) = (document.path.display(), bad.line);
+        let path = document.path.display();
+        let line = bad.line;
         let message = format!("malformed rows are left out, the first at {path}:{line}: {}", bad.error.cause());
         self.warn(WarningKind::SkippedRows, message, "mend them if they are many: the load is too low without them");
         self.skip("malformed");

@@ -39,11 +39,13 @@ pub(crate) struct RequestTrace {
 impl RequestTrace {
     /// The most requests in any one of the steps of this length from time zero.
     pub fn most_within(&self, step: Time) -> usize {
-        let (mut rest, mut most) = (&self.requests[..], 0);
+        let mut rest = &self.requests[..];
+        let mut most = 0;
         while let Some(first) = rest.first() {
             let end = (first.time + Time::NANOSECOND).rounded_up_to(step);
             let count = rest.partition_point(|request| request.time < end).max(1);
-            (rest, most) = (&rest[count..], most.max(count));
+            rest = &rest[count..];
+            most = most.max(count);
         }
         most
     }

@@ -4,6 +4,7 @@ use std::io::{Cursor, Write};
 
 use parquet::data_type::{Int32Type, Int64Type};
 use parquet::file::writer::SerializedFileWriter;
+use rust_xlsxwriter::{Format, Worksheet, XlsxError};
 
 use super::*;
 
@@ -90,6 +91,56 @@ fn workbook_cells_keep_their_dates_and_durations() {
     let trace = read(workbook(), &[]);
     assert_eq!((&trace["start"], &trace["gpu_hours"]), (&"2026-03-16T12:00:00Z".into(), &3.0.into()));
     refuse(workbook(), &["sheet=Job"], &["did you mean `Jobs`"]);
+}
+
+fn saved(fill: impl Fn(&mut Worksheet) -> Result<(), XlsxError>) -> Vec<u8> {
+    let mut workbook = rust_xlsxwriter::Workbook::new();
+    fill(workbook.add_worksheet()).unwrap();
+    workbook.save_to_buffer().unwrap()
+}
+
+#[test]
+fn workbook_number_has_no_decimal_mark_to_mistake() {
+    let workbook = saved(|sheet| {
+        sheet.write_row(0, 0, ["submit", "duration_h", "gpus"])?.write_row(1, 0, [0.0, 1.125, 2.0])?;
+        Ok(())
+    });
+    assert_near(&read(workbook, &["decimal=,"])["gpu_hours"], 1.125 * 2.0);
+}
+
+#[test]
+fn workbook_day_and_time_of_day_are_joined_and_its_total_is_set_aside() {
+    let workbook = saved(|sheet| {
+        let shown_as = |layout| Format::new().set_num_format(layout);
+        sheet.write_row(0, 0, ["Submit Date", "Submit Time", "Duration", "GPUs"])?;
+        sheet.write_with_format(1, 0, 46_097, &shown_as("yyyy-mm-dd"))?;
+        sheet.write_with_format(1, 1, 0.25, &shown_as("hh:mm"))?.write_row(1, 2, [60, 1])?;
+        sheet.write(2, 0, "Total")?.write_row(2, 2, [60, 1])?;
+        Ok(())
+    });
+    let trace = read(workbook, &[]);
+    assert_eq!(trace["start"], "2026-03-16T06:00:00Z");
+    assert_eq!(trace["skipped"]["row of totals"], 1);
+}
+
+#[test]
+fn sacct_export_is_read_from_a_workbook() {
+    let workbook = saved(|sheet| {
+        sheet.write_row(0, 0, ["JobID", "Submit", "ElapsedRaw", "AllocTRES"])?;
+        sheet.write(1, 0, 7)?.write(1, 1, "2026-03-16T08:00:00")?.write(1, 2, 1_800)?.write(
+            1,
+            3,
+            "cpu=8,gres/gpu=4",
+        )?;
+        Ok(())
+    });
+    assert_near(&read(workbook, &[])["gpu_hours"], 0.5 * 4.0);
+}
+
+#[test]
+fn lines_pasted_into_one_column_are_read_as_text() {
+    let workbook = saved(|sheet| sheet.write_column(0, 0, ["submit;duration;gpus", "0;3600;2"]).map(drop));
+    assert_near(&read(workbook, &[])["gpu_hours"], 2.0);
 }
 
 #[test]

@@ -1,6 +1,7 @@
 //! Reading logs and telemetry, `profile` and `init`, as a user runs them.
 
 mod containers;
+mod dates;
 mod fuzz;
 mod init;
 mod jobs;

@@ -39,8 +39,10 @@ pub(crate) fn jobs(
     if wanted > MOST_GPU_HOURS {
         return Err(Error::new("that would be over 10,000,000 GPU-hours").help("ask for fewer GPUs or a shorter time"));
     }
-    let (mut labels, mut random) = (Labels::default(), stream(seed, "synth jobs", mix as u64));
-    let (mut submissions, mut gpu_hours) = (Vec::new(), 0.0);
+    let mut labels = Labels::default();
+    let mut random = stream(seed, "synth jobs", mix as u64);
+    let mut submissions = Vec::new();
+    let mut gpu_hours = 0.0;
     while gpu_hours < wanted {
         let jobs = submission(mix, busy_gpus, &mut labels, &mut random);
         gpu_hours += jobs.iter().map(Job::gpu_hours).sum::<f64>();
@@ -61,21 +63,10 @@ pub(crate) fn jobs(
 /// One job, or a sweep of similar ones.
 fn submission(mix: JobMix, busy_gpus: f64, labels: &mut Labels, random: &mut Stream) -> Vec<Job> {
     let team = Some(labels.intern(choose(&TEAMS, random)));
-    let (gpus, hours, gpu_gib, util, count) = match mix {
-        JobMix::Training => {
-            let gpus = choose(&[(1, 0.3), (2, 0.2), (4, 0.24), (8, 0.2), (16, 0.05), (32, 0.01)], random);
-            let gpus = u32::min(gpus, 1 << (busy_gpus / 1.5).max(1.0).log2() as u32);
-            let hours = log_normal(1.5 * f64::from(gpus).powf(0.3), 1.2, random).min(48.0);
-            (gpus, hours, choose(&[(24.0, 0.4), (36.0, 0.6)], random), random.random_range(0.6..0.97), 1)
-        }
-        JobMix::Experiments => {
-            let gpu_gib = choose(&[(4.0, 0.3), (8.0, 0.4), (16.0, 0.22), (32.0, 0.08)], random);
-            let util = gpu_gib / 80.0 * random.random_range(0.6..1.4) + 0.03;
-            let count = if random.random_bool(0.06) { 4 + exponential(6.0, random) as usize } else { 1 };
-            (1, log_normal(0.5, 1.1, random).min(10.0), gpu_gib, util, count)
-        }
+    let JobClass { gpus, hours, gpu_gib, util, count, cores_per_gpu: cores, gib_per_gpu: gib } = match mix {
+        JobMix::Training => training(busy_gpus, random),
+        JobMix::Experiments => experiments(random),
     };
-    let (cores, gib) = if mix == JobMix::Training { (8, 64.0) } else { (2, 8.0) };
     let asked = hours * random.random_range(1.5..4.0);
     let limit = Time::HOUR * LIMITS_IN_HOURS.into_iter().find(|limit| *limit as f64 >= asked).unwrap_or(72);
     let job = |_| Job {
@@ -90,4 +81,33 @@ fn submission(mix: JobMix, busy_gpus: f64, labels: &mut Labels, random: &mut Str
         ..Job::default()
     };
     (0..count).map(job).collect()
+}
+
+/// What the jobs of one submission share.
+struct JobClass {
+    gpus: u32,
+    /// Their median duration.
+    hours: f64,
+    gpu_gib: f64,
+    util: f64,
+    count: usize,
+    cores_per_gpu: u64,
+    gib_per_gpu: f64,
+}
+
+fn training(busy_gpus: f64, random: &mut Stream) -> JobClass {
+    let largest = 1 << (busy_gpus / 1.5).max(1.0).log2() as u32;
+    let gpus = u32::min(choose(&[(1, 0.3), (2, 0.2), (4, 0.24), (8, 0.2), (16, 0.05), (32, 0.01)], random), largest);
+    let hours = log_normal(1.5 * f64::from(gpus).powf(0.3), 1.2, random).min(48.0);
+    let gpu_gib = choose(&[(24.0, 0.4), (36.0, 0.6)], random);
+    let util = random.random_range(0.6..0.97);
+    JobClass { gpus, hours, gpu_gib, util, count: 1, cores_per_gpu: 8, gib_per_gpu: 64.0 }
+}
+
+fn experiments(random: &mut Stream) -> JobClass {
+    let gpu_gib = choose(&[(4.0, 0.3), (8.0, 0.4), (16.0, 0.22), (32.0, 0.08)], random);
+    let util = gpu_gib / 80.0 * random.random_range(0.6..1.4) + 0.03;
+    let count = if random.random_bool(0.06) { 4 + exponential(6.0, random) as usize } else { 1 };
+    let hours = log_normal(0.5, 1.1, random).min(10.0);
+    JobClass { gpus: 1, hours, gpu_gib, util, count, cores_per_gpu: 2, gib_per_gpu: 8.0 }
 }

@@ -10,16 +10,19 @@ pub(crate) fn spot(nodes: u32, length: Time, seed: u64) -> Availability {
     /// Losses come together: this share of them takes every node.
     const TOTAL_LOSSES: f64 = 0.3;
     let mut random = stream(seed, "synth spot", 0);
-    let (mut changes, mut now, mut available) = (Vec::new(), Time::ZERO, nodes);
+    let mut changes = Vec::new();
+    let mut now = Time::ZERO;
+    let mut available = nodes;
     while now < length {
         changes.push((now, available));
         let median_minutes = if available == nodes { 150.0 } else { 30.0 };
         now += Time::MINUTE * (5 + log_normal(median_minutes, 1.1, &mut random) as u64);
-        available = match available == nodes {
-            true if random.random_bool(TOTAL_LOSSES) => 0,
-            true => random.random_range(0..nodes.max(1)),
-            false if random.random_bool(0.7) => nodes,
-            false => random.random_range(available + 1..=nodes),
+        available = if available == nodes {
+            if random.random_bool(TOTAL_LOSSES) { 0 } else { random.random_range(0..nodes.max(1)) }
+        } else if random.random_bool(0.7) {
+            nodes
+        } else {
+            random.random_range(available + 1..=nodes)
         };
     }
     Availability { changes, period: None }

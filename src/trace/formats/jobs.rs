@@ -35,40 +35,67 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, tally: &mu
         columns.set(Field::GpuType, None);
     }
     let times = Times::from_columns(table, &columns, spec, gpu_part.is_some(), tally)?;
-    let size = match spec.gpus_per_node {
-        Some(_) => columns.required(Field::Nodes)?,
-        None => columns.required(Field::Gpus).map_err(|error| match columns.get(Field::Nodes) {
-            Some(_) => error.help("name it with `columns`, or set gpus_per_node for this trace"),
-            None => error,
-        })?,
-    };
+    let size = Size::from_columns(&columns, spec, gpu_part)?;
     log.rows.reserve(table.rows());
     tally.each_row(table, spec, |row, tally| {
         let mut job = details(&columns, row, spec, &mut log.labels)?;
         job.line = table.line(row);
-        job.gpus = match (spec.gpus_per_node, gpu_part) {
-            (Some(each), _) => each * size.required(row, |cells, row| cells.count(row, MOST_NODES))?,
-            (None, Some(part)) => {
-                let (whole, part): (Gpus, Gpus) =
-                    (size.required(row, Cells::amount)?, part.required(row, Cells::amount)?);
-                if whole == Gpus::ONE && part > Gpus::ZERO { part } else { whole }
-            }
-            (None, None) => size.required(row, Cells::amount)?,
-        };
+        job.gpus = size.gpus(row)?;
         let state = columns.text(Field::State, row).unwrap_or("").to_lowercase();
         job.timed_out |= state.contains("timeout");
         let is_cancelled = ["cancel", "kill"].iter().any(|word| state.starts_with(word));
         let at = times.submit.required(row)?;
-        let fate = times.fill(&mut job, at, row, &state)?;
+        let status = times.fill(&mut job, at, row, &state)?;
         let identity = columns.text(Field::Id, row).filter(|_| is_history).map(identity);
-        let row = JobRow { at, job, identity, is_open: fate == JobStatus::Running };
-        match fate {
+        let row = JobRow { at, job, identity, is_open: status == JobStatus::Running };
+        match status {
             JobStatus::Ended | JobStatus::Running => log.rows.push(row),
             JobStatus::NeverStarted => log.unstarted.push(Unstarted { row, tasks: 1, is_cancelled, has_size: true }),
             JobStatus::Unknown => tally.skip("with an unknown run time"),
         }
         Ok(())
     })
+}
+
+/// How a table gives a job's GPUs.
+enum Size<'t> {
+    Gpus(Cells<'t>),
+    /// A job on one GPU may use only a part of it.
+    SharedGpus {
+        count: Cells<'t>,
+        part: Cells<'t>,
+    },
+    Nodes {
+        nodes: Cells<'t>,
+        gpus_each: Gpus,
+    },
+}
+
+impl<'t> Size<'t> {
+    fn from_columns(columns: &Columns<'t>, spec: &TraceSpec, gpu_part: Option<Cells<'t>>) -> Result<Self> {
+        if let Some(gpus_each) = spec.gpus_per_node {
+            return Ok(Self::Nodes { nodes: columns.required(Field::Nodes)?, gpus_each });
+        }
+        let count = columns.required(Field::Gpus).map_err(|error| match columns.get(Field::Nodes) {
+            Some(_) => error.help("name it with `columns`, or set gpus_per_node for this trace"),
+            None => error,
+        })?;
+        Ok(gpu_part.map_or(Self::Gpus(count), |part| Self::SharedGpus { count, part }))
+    }
+
+    fn gpus(&self, row: usize) -> Parsed<Gpus> {
+        match self {
+            Self::Gpus(count) => count.required(row, Cells::amount),
+            Self::SharedGpus { count, part } => {
+                let count: Gpus = count.required(row, Cells::amount)?;
+                let part: Gpus = part.required(row, Cells::amount)?;
+                Ok(if count == Gpus::ONE && part > Gpus::ZERO { part } else { count })
+            }
+            Self::Nodes { nodes, gpus_each } => {
+                Ok(*gpus_each * nodes.required(row, |cells, row| cells.count(row, MOST_NODES))?)
+            }
+        }
+    }
 }
 
 #[derive(Clone, Copy, PartialEq)]
@@ -104,14 +131,16 @@ impl<'t> Times<'t> {
         let is_micros =
             spec.columns.is_empty() && table.has(&["submittime", "numchips", "durations", "walltimelimits"]);
         let is_seconds = is_seconds || cells.name().key() == "submit" || !spec.columns.is_empty();
-        let submit = match is_micros {
-            true => Clock::in_unit(cells, Time::MICROSECOND),
-            false => Clock::new(cells, is_seconds.then_some(Time::SECOND)),
+        let submit = if is_micros {
+            Clock::in_unit(cells, Time::MICROSECOND)
+        } else {
+            Clock::new(cells, is_seconds.then_some(Time::SECOND))
         };
         let submit = submit.map_err(|bad| bad.placed(table.document))?;
         tally.set_clock(&submit, table)?;
         let beside = |field| columns.clock_beside(field, &submit);
-        let (start, end) = (beside(Field::Start)?.filter(|_| only_start.is_none()), beside(Field::End)?);
+        let start = beside(Field::Start)?.filter(|_| only_start.is_none());
+        let end = beside(Field::End)?;
         let duration =
             if end.is_some() { columns.get(Field::Duration) } else { Some(columns.required(Field::Duration)?) };
         if duration.is_none() && columns.get(Field::Start).or(columns.get(Field::Wait)).is_none() {
@@ -129,14 +158,13 @@ impl<'t> Times<'t> {
     /// Sets the job's duration and waits. `state` is in lower case.
     fn fill(&self, job: &mut Job, at: Moment, row: usize, state: &str) -> Parsed<JobStatus> {
         let moment = |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
-        let (start, end) = (moment(&self.start)?, moment(&self.end)?);
+        let start = moment(&self.start)?;
+        let end = moment(&self.end)?;
         let duration = self.duration.map_or(Ok(None), |cells| cells.duration(row))?;
         let is_waiting = ["pending", "queued", "waiting"].contains(&state);
         let gave_up = state.starts_with("cancel") && duration.is_none() && end.is_none();
-        if start.is_none()
-            && duration.is_none_or(|time| time == Time::ZERO)
-            && (self.start.is_some() || is_waiting || gave_up)
-        {
+        let shows_no_run = start.is_none() && duration.is_none_or(|time| time == Time::ZERO);
+        if shows_no_run && (self.start.is_some() || is_waiting || gave_up) {
             return Ok(JobStatus::NeverStarted);
         }
         job.recorded_wait = job.recorded_wait.or(start.map(|start| start.since(at)));
@@ -176,7 +204,9 @@ fn details(columns: &Columns, row: usize, spec: &TraceSpec, labels: &mut Labels)
         recorded_on: label(Field::RecordedOn),
         gpu_util: columns.optional(Field::GpuUtil, row, Cells::share)?,
         slice: label(Field::Slice),
-        nodes: columns.optional(Field::Nodes, row, |cells, row| cells.count(row, MOST_NODES))?.filter(|n| *n > 0),
+        nodes: columns
+            .optional(Field::Nodes, row, |cells, row| cells.count(row, MOST_NODES))?
+            .filter(|nodes| *nodes > 0),
         limit: columns.optional(Field::Limit, row, |cells, row| limit(cells, row, Cells::duration))?,
         priority: columns.optional(Field::Priority, row, priority)?,
         team: label(Field::Team),

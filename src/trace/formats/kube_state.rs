@@ -38,7 +38,7 @@ pub(super) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
     }
     let mut pods = Vec::new();
     for ((namespace, name, _), series) in by_pod {
-        match pod(&series, last_of_all, tells_starts) {
+        match PodSeries(series).pod(last_of_all, tells_starts) {
             Some(pod) => pods.push(Pod { namespace: namespace.to_owned(), name: name.to_owned(), ..pod }),
             None => tally.skip("pod without resources or times"),
         }
@@ -46,49 +46,79 @@ pub(super) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
     Ok(pods)
 }
 
-fn pod(series: &[&Series], last_of_all: Moment, tells_starts: bool) -> Option<Pod> {
-    let named = |name: &'static str| series.iter().filter(move |series| series.name == name);
-    let stated =
-        |name| named(name).find_map(|series| series.points.last()).map(|point| Moment::from_unix_seconds(point.1));
-    let (mut pod, mut amounts) = (Pod::default(), IndexMap::new());
-    for series in named(LIMITS).chain(named(REQUESTS)) {
-        amounts.insert(
-            (series.label(&["exported_container", "container"]), series.label(&["resource"])?),
-            series.points.last()?.1,
-        );
-        pod.node = pod.node.or(series.label(&["node"]).map(str::to_owned));
+/// The series of one pod.
+struct PodSeries<'a>(Vec<&'a Series>);
+
+impl PodSeries<'_> {
+    fn named(&self, name: &'static str) -> impl Iterator<Item = &Series> + Clone {
+        self.0.iter().copied().filter(move |series| series.name == name)
     }
-    amounts.iter().for_each(|((_, resource), amount)| pod.request(resource, *amount));
-    let seen = || named(LIMITS).chain(named(REQUESTS)).flat_map(|series| &series.points).map(|point| point.0);
-    let (first, last) = (seen().min()?, seen().max()?);
-    let is_timed = series.iter().all(|series| series.is_timed);
-    let running = named("kube_pod_status_phase")
-        .filter(|series| series.label(&["phase"]) == Some("Running"))
-        .flat_map(|series| &series.points);
-    let running = || running.clone().filter(|point| point.1 > 0.0).map(|point| point.0);
-    let stated_start = stated("kube_pod_start_time");
-    pod.created = stated("kube_pod_created").or(stated_start).or(is_timed.then_some(first))?;
-    pod.started = stated_start.or(running().min()).or((!tells_starts).then_some(first));
-    // A pod that was deleted has no completion time: it ran for about half a step after it was last seen.
-    let half_step = usual_step(seen()).unwrap_or_default().scaled(0.5);
-    let last_running = running().max().unwrap_or(last);
-    let vanished = if last_running < last_of_all { last_running.after(half_step) } else { last_of_all };
-    pod.ended = stated("kube_pod_completion_time").or(is_timed.then_some(vanished)).filter(|_| pod.started.is_some());
-    pod.state = match (pod.started, pod.ended) {
-        (None, _) if last < last_of_all => "Cancelled",
-        (None, _) => "Pending",
-        (_, None) => "Running",
-        _ => "Ended",
+
+    /// Requests come last, so that they replace limits.
+    fn resources(&self) -> impl Iterator<Item = &Series> + Clone {
+        self.named(LIMITS).chain(self.named(REQUESTS))
     }
-    .to_owned();
-    for labels in named("kube_pod_labels") {
-        let gang = GANG_LABELS
-            .iter()
-            .find_map(|name| labels.label(&[&format!("label_{}", name.replace(['.', '/', '-'], "_"))]));
-        pod.gang = gang.map(str::to_owned);
+
+    /// Of a metric whose value is a Unix time.
+    fn stated_time(&self, name: &'static str) -> Option<Moment> {
+        let (_, seconds) = self.named(name).find_map(|series| series.points.last())?;
+        Some(Moment::from_unix_seconds(*seconds))
     }
-    for owner in named("kube_pod_owner") {
-        pod.set_owner(owner.label(&["owner_kind"]).unwrap_or(""), owner.label(&["owner_name"]).unwrap_or(""));
+
+    fn seen_running(&self) -> impl Iterator<Item = Moment> {
+        let running = self.named("kube_pod_status_phase").filter(|series| series.label(&["phase"]) == Some("Running"));
+        running.flat_map(|series| &series.points).filter(|(_, value)| *value > 0.0).map(|(at, _)| *at)
     }
-    Some(pod)
+
+    fn pod(&self, last_of_all: Moment, tells_starts: bool) -> Option<Pod> {
+        let mut pod = Pod::default();
+        self.set_resources(&mut pod)?;
+        self.set_times(&mut pod, last_of_all, tells_starts)?;
+        for labels in self.named("kube_pod_labels") {
+            let label = |name: &&str| labels.label(&[&format!("label_{}", name.replace(['.', '/', '-'], "_"))]);
+            pod.gang = GANG_LABELS.iter().find_map(label).map(str::to_owned);
+        }
+        for owner in self.named("kube_pod_owner") {
+            pod.set_owner(owner.label(&["owner_kind"]).unwrap_or(""), owner.label(&["owner_name"]).unwrap_or(""));
+        }
+        Some(pod)
+    }
+
+    fn set_resources(&self, pod: &mut Pod) -> Option<()> {
+        let mut amounts = IndexMap::new();
+        for series in self.resources() {
+            let container = series.label(&["exported_container", "container"]);
+            let &(_, amount) = series.points.last()?;
+            amounts.insert((container, series.label(&["resource"])?), amount);
+            pod.node = pod.node.take().or(series.label(&["node"]).map(str::to_owned));
+        }
+        for ((_, resource), amount) in amounts {
+            pod.request(resource, amount);
+        }
+        Some(())
+    }
+
+    fn set_times(&self, pod: &mut Pod, last_of_all: Moment, tells_starts: bool) -> Option<()> {
+        let seen = || self.resources().flat_map(|series| &series.points).map(|(at, _)| *at);
+        let first = seen().min()?;
+        let last = seen().max()?;
+        let is_timed = self.0.iter().all(|series| series.is_timed);
+        let stated_start = self.stated_time("kube_pod_start_time");
+        pod.created = self.stated_time("kube_pod_created").or(stated_start).or(is_timed.then_some(first))?;
+        pod.started = stated_start.or(self.seen_running().min()).or((!tells_starts).then_some(first));
+        // A pod that was deleted has no completion time: it ran for about half a step after it was last seen.
+        let half_step = usual_step(seen()).unwrap_or_default().scaled(0.5);
+        let last_running = self.seen_running().max().unwrap_or(last);
+        let vanished = if last_running < last_of_all { last_running.after(half_step) } else { last_of_all };
+        let ended = self.stated_time("kube_pod_completion_time").or(is_timed.then_some(vanished));
+        pod.ended = ended.filter(|_| pod.started.is_some());
+        let state = match (pod.started, pod.ended) {
+            (None, _) if last < last_of_all => "Cancelled",
+            (None, _) => "Pending",
+            (_, None) => "Running",
+            _ => "Ended",
+        };
+        pod.state = state.to_owned();
+        Some(())
+    }
 }

@@ -126,22 +126,23 @@ impl TryFrom<serde_json::Value> for Quantity {
     type Error = String;
 
     fn try_from(value: serde_json::Value) -> Result<Self, String> {
-        let written = |text: &str| {
-            let number = text.trim_end_matches(char::is_alphabetic);
-            let unit = &text[number.len()..];
-            let power = |letter: &str| {
-                ["", "K", "M", "G", "T", "P", "E"].iter().position(|known| letter.eq_ignore_ascii_case(known))
-            };
-            let factor = match unit.strip_suffix('i') {
-                Some(letter) => 1024_f64.powi(power(letter)? as i32),
-                None if unit == "m" => 1e-3,
-                None => 1000_f64.powi(power(unit)? as i32),
-            };
-            Some(number.parse::<f64>().ok()? * factor)
-        };
-        let amount = value.as_f64().or_else(|| written(value.as_str()?));
+        let amount = value.as_f64().or_else(|| parse_quantity(value.as_str()?));
         amount.map(Self).ok_or_else(|| format!("{} is not a quantity", shortened(&value.to_string())))
     }
+}
+
+/// Reads `500m`, `16Gi` and their like.
+fn parse_quantity(text: &str) -> Option<f64> {
+    let number = text.trim_end_matches(char::is_alphabetic);
+    let unit = &text[number.len()..];
+    let power =
+        |letter: &str| ["", "K", "M", "G", "T", "P", "E"].iter().position(|known| letter.eq_ignore_ascii_case(known));
+    let factor = match unit.strip_suffix('i') {
+        Some(letter) => 1024_f64.powi(power(letter)? as i32),
+        None if unit == "m" => 1e-3,
+        None => 1000_f64.powi(power(unit)? as i32),
+    };
+    Some(number.parse::<f64>().ok()? * factor)
 }
 
 const GPU_MODEL_LABELS: [&str; 4] = [
@@ -191,9 +192,13 @@ fn pods(document: &Document) -> Result<Vec<Pod>> {
         for Container { resources: Resources { requests, mut limits } } in spec.containers {
             // A limit is also the request, where none is given.
             limits.extend(requests);
-            limits.iter().for_each(|(resource, amount)| pod.request(resource, amount.0));
+            for (resource, amount) in &limits {
+                pod.request(resource, amount.0);
+            }
         }
-        metadata.owner_references.iter().for_each(|owner| pod.set_owner(&owner.kind, &owner.name));
+        for owner in &metadata.owner_references {
+            pod.set_owner(&owner.kind, &owner.name);
+        }
         pods.push(pod);
     }
     Ok(pods)

@@ -31,7 +31,8 @@ pub(super) fn read(
     nodes: &mut IndexMap<String, NodeGroup>,
     tally: &mut Tally,
 ) -> Result<()> {
-    let (gres, gpus) = (table.column("gres"), Field::Gpus.find(table));
+    let gres = table.column("gres");
+    let gpus = Field::Gpus.find(table);
     if gres.or(gpus).is_none() {
         let help = "export it with: sinfo --Node --format='%N|%c|%m|%G'";
         return Err(Error::new("the list of nodes does not show their GPUs").at(table.header_place()).help(help));
@@ -51,23 +52,25 @@ pub(super) fn read(
         };
         if let Some(cells) = gres {
             let found = Resources::from_gres(cells.text(row));
-            (node.gpu, node.gpus, node.counts_slices) =
-                (found.model.map(str::to_owned), found.gpus as u32, found.slice.is_some());
+            node.gpu = found.model.map(str::to_owned);
+            node.gpus = found.gpus as u32;
+            node.counts_slices = found.slice.is_some();
             // sinfo counts memory in MiB, and marks the least of several values with a plus.
             let least = |cells: Option<Cells>| cells?.text(row).trim_end_matches('+').parse::<u32>().ok();
-            (node.cpus, node.memory_gib) = (least(cpus), least(memory).map(|mib| mib / 1024));
+            node.cpus = least(cpus);
+            node.memory_gib = least(memory).map(|mib| mib / 1024);
         } else {
             node.cpus = cpus.map_or(Ok(None), |cells| cells.amount::<Cpus>(row))?.map(|cpus| cpus.count() as u32);
             node.memory_gib = memory.map_or(Ok(None), |cells| cells.size(row))?.map(|size| size.gib().round() as u32);
         }
         // A node is listed once for each of its partitions, so nodes are counted by name.
-        match names {
-            Some(cells) => nodes.extend(
-                host_names(&cells, row, MOST_NODES.saturating_sub(nodes.len()))?
-                    .into_iter()
-                    .map(|name| (name, node.clone())),
-            ),
-            None => _ = nodes.insert(nodes.len().to_string(), NodeGroup { count: whole(count)?.unwrap_or(1), ..node }),
+        if let Some(cells) = names {
+            for name in host_names(&cells, row, MOST_NODES.saturating_sub(nodes.len()))? {
+                nodes.insert(name, node.clone());
+            }
+        } else {
+            node.count = whole(count)?.unwrap_or(1);
+            nodes.insert(nodes.len().to_string(), node);
         }
         Ok(())
     })
@@ -75,7 +78,8 @@ pub(super) fn read(
 
 /// Spells out a list such as `gpu[01-03,07],big`.
 fn host_names(cells: &Cells, row: usize, most: usize) -> Parsed<Vec<String>> {
-    let (mut depth, mut done) = (0, Vec::new());
+    let mut depth = 0;
+    let mut done = Vec::new();
     let parts = cells.text(row).split(|c| {
         depth += i32::from(c == '[') - i32::from(c == ']');
         c == ',' && depth == 0

@@ -48,9 +48,11 @@ fn read(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -
 
 fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Table<'a>> {
     let columns = ["id", "state", "team", "user", "submit", "start", "end", "gpus"];
-    let (mut table, mut lines) = (Table::with_columns(document, conventions, &columns), Lines::new(document));
+    let mut table = Table::with_columns(document, conventions, &columns);
+    let mut lines = Lines::new(document);
     for text in json::members(document, "")? {
-        let (line, entry) = (lines.at(text.get()), lines.parse::<Entry>(text.get())?);
+        let line = lines.at(text.get());
+        let entry = lines.parse::<Entry>(text.get())?;
         let known = |time: &Option<String>| time.clone().filter(|time| time != "None");
         if entry.attempts.is_empty() {
             table.set_aside.push("without an attempt, and so of unknown size");

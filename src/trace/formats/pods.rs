@@ -94,15 +94,8 @@ pub(super) fn table<'a>(
         members.sort_by_key(|pod| (pod.started, pod.created));
         let mut rest = &members[..];
         while !rest.is_empty() {
-            // A pod that starts after another has ended is a retry or a later round, not a partner.
-            let mut first_end = Moment(i64::MAX);
-            let overlaps = |pod: &&&Pod| {
-                let overlaps = pod.started.is_none_or(|start| start < first_end);
-                first_end = first_end.min(pod.ended.unwrap_or(first_end));
-                overlaps
-            };
-            let gang;
-            (gang, rest) = rest.split_at(rest.iter().take_while(overlaps).count().max(1));
+            let (gang, later) = rest.split_at(gang_size(rest));
+            rest = later;
             if gang.len() > 1 {
                 tally.note("Pods of one job that ran together are replayed as one gang, for their mean time.");
             }
@@ -110,6 +103,19 @@ pub(super) fn table<'a>(
         }
     }
     table
+}
+
+/// How many of the pods, which are sorted by start, ran together with the first.
+/// A pod that starts after another has ended is a retry or a later round, not a partner.
+fn gang_size(pods: &[&Pod]) -> usize {
+    let mut first_end = Moment(i64::MAX);
+    for (index, pod) in pods.iter().enumerate() {
+        if pod.started.is_some_and(|start| start >= first_end) {
+            return index.max(1);
+        }
+        first_end = first_end.min(pod.ended.unwrap_or(first_end));
+    }
+    pods.len()
 }
 
 fn row(name: &str, gang: &[&Pod]) -> [String; 17] {

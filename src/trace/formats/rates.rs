@@ -32,7 +32,8 @@ pub(super) fn is_table_of_rates(table: &Table, spec: &TraceSpec) -> bool {
 
 pub(super) fn read(table: &Table, spec: &TraceSpec, buckets: &mut Vec<Bucket>, tally: &mut Tally) -> Result<()> {
     let columns = Columns::find(table, spec, &FIELDS, "request counts")?;
-    let (time, counts) = (columns.required(Field::Time)?, columns.required(Field::Requests)?);
+    let time = columns.required(Field::Time)?;
+    let counts = columns.required(Field::Requests)?;
     let named_unit = [("minute", Time::MINUTE), ("hour", Time::HOUR)].into_iter().find(|(key, _)| time.name().is(key));
     let clock = Clock::new(time, Some(named_unit.map_or(Time::SECOND, |unit| unit.1)))
         .map_err(|bad| bad.placed(table.document))?;
@@ -50,22 +51,16 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, buckets: &mut Vec<Bucket>, t
         tally.note("Each row's tokens are taken as the total of its requests; name a mean `mean_input_tokens`.");
     }
     tally.each_row(table, spec, |row, _| {
-        let count = counts.required(row, tally_of)?;
-        let mean = |mean, total| -> Parsed<Option<Tokens>> {
-            let from_total = columns.optional(total, row, tally_of)?.map(|total| total / count.max(f64::MIN_POSITIVE));
-            let column = columns.get(mean).or(columns.get(total)).filter(|_| count > 0.0);
-            let mean = columns.optional(mean, row, tally_of)?.or(from_total);
-            column.map(|cells| mean.map(Tokens::Mean).ok_or_else(|| cells.missing(row))).transpose()
-        };
-        let tokens =
-            mean(Field::MeanInputTokens, Field::InputTokens)?.zip(mean(Field::MeanOutputTokens, Field::OutputTokens)?);
+        let count = counts.required(row, fractional_count)?;
+        let input = mean_tokens(&columns, Field::MeanInputTokens, Field::InputTokens, count, row)?;
+        let output = mean_tokens(&columns, Field::MeanOutputTokens, Field::OutputTokens, count, row)?;
         let [model, team] = [Field::Model, Field::Team].map(|field| columns.text(field, row).map(Rc::from));
         buckets.push(Bucket {
             start: clock.required(row)?,
             length: Time::ZERO,
             count,
             per,
-            tokens: tokens.map(Into::into),
+            tokens: input.zip(output).map(Into::into),
             model,
             team,
         });
@@ -73,8 +68,19 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, buckets: &mut Vec<Bucket>, t
     })
 }
 
+/// From the column of means, or else from the total of the row's `requests`.
+fn mean_tokens(columns: &Columns, mean: Field, total: Field, requests: f64, row: usize) -> Parsed<Option<Tokens>> {
+    let from_total =
+        columns.optional(total, row, fractional_count)?.map(|total| total / requests.max(f64::MIN_POSITIVE));
+    let tokens = columns.optional(mean, row, fractional_count)?.or(from_total);
+    match columns.get(mean).or(columns.get(total)) {
+        Some(cells) if requests > 0.0 => Ok(Some(Tokens::Mean(tokens.ok_or_else(|| cells.missing(row))?))),
+        _ => Ok(None),
+    }
+}
+
 /// A count, which may have a fraction as it may be a mean or a rate.
-fn tally_of(cells: &Cells, row: usize) -> Parsed<Option<f64>> {
+fn fractional_count(cells: &Cells, row: usize) -> Parsed<Option<f64>> {
     let number = cells
         .number(row)
         .or_else(|bad| cells.count(row, u32::MAX).map(|count| count.map(f64::from)).map_err(|_| bad))?;
@@ -118,12 +124,14 @@ pub(super) fn generate(
 ) -> Result<()> {
     let Some(first) = buckets.first() else { return Ok(()) };
     let has_tokens = buckets.iter().all(|bucket| bucket.tokens.is_some() || bucket.count == 0.0);
-    let keys = ["per", "burstiness", "metric", "preset"];
-    spec.allow_only(&keys[..keys.len() - usize::from(has_tokens)], "these counts of requests")?;
+    let keys: &[&str] =
+        if has_tokens { &["per", "burstiness", "metric"] } else { &["per", "burstiness", "metric", "preset"] };
+    spec.allow_only(keys, "these counts of requests")?;
     spec.check_suits_counts()?;
     check_request_count(buckets.iter().map(|bucket| bucket.count).sum::<f64>() + log.len() as f64)?;
     let burstiness = spec.burstiness.unwrap_or(Burstiness::POISSON);
-    let (mut arrivals, mut lengths) = (stream(seed, "rate arrivals", 0), stream(seed, "rate lengths", 0));
+    let mut arrivals = stream(seed, "rate arrivals", 0);
+    let mut lengths = stream(seed, "rate lengths", 0);
     // Fractions are carried over, so that the total is kept.
     let mut owed = 0.5;
     for bucket in buckets {

@@ -59,14 +59,22 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestLog, tally:
 #[inline]
 fn tokens(columns: &Columns, row: usize) -> Parsed<[u32; 2]> {
     let count = |field| columns.optional(field, row, |cells, row| cells.count(row, Request::MOST_TOKENS));
-    let missing =
-        |field| columns.get(field).or(columns.get(Field::TotalTokens)).map_or(Ok(0), |cells| Err(cells.missing(row)));
-    let input = count(Field::InputTokens)?.map_or_else(|| missing(Field::InputTokens), Ok)?;
-    // An embedding's `usage` has only the prompt and the total.
-    let rest = || {
-        count(Field::TotalTokens)?.map_or_else(|| missing(Field::OutputTokens), |total| Ok(total.saturating_sub(input)))
+    let missing = |field| match columns.get(field).or(columns.get(Field::TotalTokens)) {
+        Some(cells) => Err(cells.missing(row)),
+        None => Ok(0),
     };
-    Ok([input, count(Field::OutputTokens)?.map_or_else(rest, Ok)?])
+    let input = match count(Field::InputTokens)? {
+        Some(input) => input,
+        None => missing(Field::InputTokens)?,
+    };
+    if let Some(output) = count(Field::OutputTokens)? {
+        return Ok([input, output]);
+    }
+    // An embedding's `usage` has only the prompt and the total.
+    match count(Field::TotalTokens)? {
+        Some(total) => Ok([input, total.saturating_sub(input)]),
+        None => Ok([input, missing(Field::OutputTokens)?]),
+    }
 }
 
 enum Outcome {
@@ -84,12 +92,12 @@ fn outcome(status: &str) -> Outcome {
         None => {
             let status = status.to_lowercase().replace(['_', '-', ' '], "");
             let says = |words: &[&str]| words.iter().any(|word| status.contains(word));
-            match () {
-                () if says(&["ratelimit", "throttl", "overload", "reject", "refused", "timeout", "unavailable"]) => {
-                    Outcome::Refused
-                }
-                () if says(&["error", "fail", "invalid", "denied"]) && !says(&["noerror"]) => Outcome::Failed,
-                () => Outcome::Served,
+            if says(&["ratelimit", "throttl", "overload", "reject", "refused", "timeout", "unavailable"]) {
+                Outcome::Refused
+            } else if says(&["error", "fail", "invalid", "denied"]) && !says(&["noerror"]) {
+                Outcome::Failed
+            } else {
+                Outcome::Served
             }
         }
     }
@@ -120,18 +128,7 @@ impl<'t> RequestTimes<'t> {
         tally.set_clock(&clock, table)?;
         let is_completion = spec.stamped.map_or(only_end.is_some(), |stamped| stamped == Stamped::Completion);
         let had_latency = columns.get(Field::Latency).is_some();
-        for field in [Field::Latency, Field::Ttft] {
-            let Some((cells, row)) = columns.get(field).and_then(|cells| Some((cells, row_in_doubt(cells, table)?)))
-            else {
-                continue;
-            };
-            let help = "set duration_unit = \"ms\" or \"s\" for this trace";
-            if is_completion && field == Field::Latency {
-                return Err(cells.ambiguous(row, "may be seconds or milliseconds", help).placed(table.document));
-            }
-            tally.note(format!("`{}` has no unit and is not used; {help}.", cells.name().text()));
-            columns.set(field, None);
-        }
+        drop_unitless_latencies(table, columns, is_completion, tally)?;
         let end = columns.clock_beside(Field::End, &clock)?.filter(|_| only_end.is_none());
         let times = Self { clock, end, latency: columns.get(Field::Latency), is_completion };
         if is_completion && times.latency.is_none() {
@@ -172,6 +169,21 @@ impl<'t> RequestTimes<'t> {
         };
         Ok((stamp, latency))
     }
+}
+
+/// A latency that may be in either unit is not used. Where arrivals are worked out from it, that is an error.
+fn drop_unitless_latencies(table: &Table, columns: &mut Columns, is_completion: bool, tally: &mut Tally) -> Result<()> {
+    for field in [Field::Latency, Field::Ttft] {
+        let Some(cells) = columns.get(field) else { continue };
+        let Some(row) = row_in_doubt(cells, table) else { continue };
+        let help = "set duration_unit = \"ms\" or \"s\" for this trace";
+        if is_completion && field == Field::Latency {
+            return Err(cells.ambiguous(row, "may be seconds or milliseconds", help).placed(table.document));
+        }
+        tally.note(format!("`{}` has no unit and is not used; {help}.", cells.name().text()));
+        columns.set(field, None);
+    }
+    Ok(())
 }
 
 /// A row that shows that bare numbers may be milliseconds: most would be over a minute if they were seconds.

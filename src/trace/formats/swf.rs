@@ -26,7 +26,8 @@ fn is_comment(line: &str) -> bool {
 
 /// The row's numbers as they are written, and empty where unknown.
 fn numbers(line: &str) -> Option<[&str; 18]> {
-    let (mut words, mut numbers) = (line.split_ascii_whitespace(), [""; 18]);
+    let mut words = line.split_ascii_whitespace();
+    let mut numbers = [""; 18];
     for number in &mut numbers {
         let word = words.next()?;
         let is_known = word != "-1" && (word.bytes().all(|byte| byte.is_ascii_digit()) || parsed(word)? >= 0.0);

@@ -50,8 +50,8 @@ impl HiddenDemand {
         Self { at_capacity, ..self }.reported("jobs never started", sign, tally)
     }
 
-    fn reported(self, fate: &str, sign: Option<String>, tally: &mut Tally) -> Self {
-        let unmet = format!("{} {fate}", grouped(self.unmet as f64));
+    fn reported(self, outcome: &str, sign: Option<String>, tally: &mut Tally) -> Self {
+        let unmet = format!("{} {outcome}", grouped(self.unmet as f64));
         if self.unmet > 0 && self.is_replayed {
             tally.note(format!("{unmet}; they are replayed, with sizes drawn from the rest where the log has none."));
         } else if self.unmet > 0 {
@@ -70,30 +70,53 @@ fn percent(share: f64) -> String {
     format!("{}%", rounded(share * 100.0, 1))
 }
 
+/// What a moment adds to the resources in use, and to the jobs that wait.
+struct Change {
+    time: Time,
+    used: f64,
+    waiting: i32,
+}
+
+/// A time between two changes.
+struct Interval {
+    length: Time,
+    used: f64,
+    waiting: i32,
+}
+
 fn time_at_capacity(jobs: &[Job]) -> Option<f64> {
     let has_gpus = jobs.iter().any(|job| job.gpus.count() > 0.0);
     let size = |job: &Job| if has_gpus { job.gpus.count() } else { job.cpus.count() };
-    // Each change has a time, what it adds to the use, and what it adds to the queue.
-    let (mut changes, mut counted) =
-        (Vec::with_capacity(4 * jobs.iter().filter(|job| job.recorded_wait.is_some()).count()), 0);
-    for (job, wait) in jobs.iter().filter(|job| size(job) > 0.0).filter_map(|job| Some((job, job.recorded_wait?))) {
-        let (ready, start) = (job.submit + job.eligible_after.unwrap_or_default(), job.submit + wait);
-        changes.extend([(start, size(job), 0), (start + job.duration, -size(job), 0)]);
+    let mut changes = Vec::with_capacity(4 * jobs.iter().filter(|job| job.recorded_wait.is_some()).count());
+    let mut counted = 0;
+    for job in jobs.iter().filter(|job| size(job) > 0.0) {
+        let Some(wait) = job.recorded_wait else { continue };
+        let ready = job.submit + job.eligible_after.unwrap_or_default();
+        let start = job.submit + wait;
+        let mut change = |time, used, waiting| changes.push(Change { time, used, waiting });
+        change(start, size(job), 0);
+        change(start + job.duration, -size(job), 0);
         if start - ready >= REAL_WAIT {
-            changes.extend([(ready, 0.0, 1), (start, 0.0, -1)]);
+            change(ready, 0.0, 1);
+            change(start, 0.0, -1);
         }
         counted += 1;
     }
     let end = jobs.last().map(|job| job.submit).filter(|end| *end > Time::ZERO && counted >= FEWEST_JOBS)?;
-    changes.sort_unstable_by_key(|change| change.0);
-    let spells = || {
-        let spells = changes.windows(2).scan((0.0, 0), |(used, waiting), pair| {
-            (*used, *waiting) = (*used + pair[0].1, *waiting + pair[0].2);
-            Some((pair[1].0.min(end) - pair[0].0, *used, *waiting))
-        });
-        spells.filter(|spell| spell.0 > Time::ZERO)
-    };
-    let peak = spells().map(|spell| spell.1).fold(0.0, f64::max);
-    let full = spells().filter(|&(_, used, waiting)| waiting > 0 && used >= NEAR_PEAK * peak);
-    Some(full.fold(0.0, |sum, spell| sum + spell.0.secs()) / end.secs())
+    changes.sort_unstable_by_key(|change| change.time);
+    let peak = intervals(&changes, end).map(|interval| interval.used).fold(0.0, f64::max);
+    let full = intervals(&changes, end).filter(|interval| interval.waiting > 0 && interval.used >= NEAR_PEAK * peak);
+    Some(full.fold(0.0, |sum, interval| sum + interval.length.secs()) / end.secs())
+}
+
+/// Those that have a length, up to `end`.
+fn intervals(changes: &[Change], end: Time) -> impl Iterator<Item = Interval> {
+    let mut used = 0.0;
+    let mut waiting = 0;
+    changes.array_windows().filter_map(move |[change, next]| {
+        used += change.used;
+        waiting += change.waiting;
+        let length = next.time.min(end) - change.time;
+        (length > Time::ZERO).then_some(Interval { length, used, waiting })
+    })
 }

@@ -79,11 +79,7 @@ impl JobLog {
         rows.truncate(window.rows.end);
         rows.drain(..window.rows.start);
         if spec.only_gpu_jobs == Some(true) {
-            rows.retain(|row| row.job.gpus > Gpus::ZERO);
-            tally.skip_many("without GPUs", window.rows.len() - rows.len());
-            if rows.is_empty() {
-                return Err(Error::new("none of the jobs asks for a GPU").help("remove it").under("only_gpu_jobs"));
-            }
+            keep_gpu_jobs(&mut rows, tally)?;
         }
         let is_wanted =
             |job: &Unstarted| spec.only_gpu_jobs != Some(true) || !job.has_size || job.row.job.gpus > Gpus::ZERO;
@@ -101,13 +97,7 @@ impl JobLog {
                 return Err(Error::new("over 20,000,000 jobs never started").help(help).under("replay_unmet"));
             }
             tally.skip_many("never started", all_unstarted - self.unstarted.len());
-            let earliest = self.unstarted.iter().map(|job| job.row.at).fold(zero, Moment::min);
-            jobs.iter_mut().for_each(|job| job.submit += zero.since(earliest));
-            zero = earliest;
-            jobs.extend(
-                self.unstarted.iter().flat_map(|job| std::iter::repeat_n(job.row.since(zero), job.tasks as usize)),
-            );
-            jobs.sort_by_key(|job| job.submit);
+            zero = add_unstarted(&mut jobs, &self.unstarted, zero);
         }
         if jobs.iter().all(|job| job.gpus == Gpus::ZERO) {
             let remedy = "if they had GPUs that the log does not count, set gpus_per_node for this trace";
@@ -129,13 +119,15 @@ impl JobLog {
     /// Of a job that overlapping exports show twice, the later state is kept: it has run for longer.
     fn drop_repeats(&mut self, tally: &mut Tally) {
         let before = self.rows.len() + self.unstarted.len();
-        let (mut places, mut kept) = (FxHashMap::default(), 0);
+        let mut places = FxHashMap::default();
+        let mut kept = 0;
         for index in 0..self.rows.len() {
             let row = &self.rows[index];
             let place = row.identity.map_or(kept, |id| *places.entry((id, row.at, row.start())).or_insert(kept));
-            let (earlier, is_new) = (&self.rows[place], place == kept);
-            if place != index && (is_new || earlier.is_open || !row.is_open && row.job.duration > earlier.job.duration)
-            {
+            let earlier = &self.rows[place];
+            let is_new = place == kept;
+            let is_later_state = earlier.is_open || !row.is_open && row.job.duration > earlier.job.duration;
+            if place != index && (is_new || is_later_state) {
                 self.rows[place] = *row;
             }
             kept += usize::from(is_new);
@@ -149,13 +141,38 @@ impl JobLog {
     }
 }
 
+fn keep_gpu_jobs(rows: &mut Vec<JobRow>, tally: &mut Tally) -> Result<()> {
+    let before = rows.len();
+    rows.retain(|row| row.job.gpus > Gpus::ZERO);
+    tally.skip_many("without GPUs", before - rows.len());
+    if rows.is_empty() {
+        return Err(Error::new("none of the jobs asks for a GPU").help("remove it").under("only_gpu_jobs"));
+    }
+    Ok(())
+}
+
+/// Gives the new time zero, which is earlier than `zero` if one of them came first.
+fn add_unstarted(jobs: &mut Vec<Job>, unstarted: &[Unstarted], zero: Moment) -> Moment {
+    let earliest = unstarted.iter().map(|job| job.row.at).fold(zero, Moment::min);
+    for job in jobs.iter_mut() {
+        job.submit += zero.since(earliest);
+    }
+    for job in unstarted {
+        jobs.extend(std::iter::repeat_n(job.row.since(earliest), job.tasks as usize));
+    }
+    jobs.sort_by_key(|job| job.submit);
+    earliest
+}
+
 /// Each job that never ran takes its duration, and its size if need be, from one of its size that did.
 fn give_sizes(unstarted: &mut [Unstarted], ran: &[Job], seed: u64) {
     if unstarted.is_empty() {
         return;
     }
     let mut by_size: FxHashMap<Gpus, Vec<&Job>> = FxHashMap::default();
-    ran.iter().for_each(|job| by_size.entry(job.gpus).or_default().push(job));
+    for job in ran {
+        by_size.entry(job.gpus).or_default().push(job);
+    }
     let mut random = stream(seed, "unstarted jobs", 0);
     for Unstarted { row: JobRow { job, .. }, has_size, .. } in unstarted {
         let alike = by_size.get(&job.gpus).filter(|_| *has_size).and_then(|jobs| jobs.choose(&mut random).copied());

@@ -56,7 +56,8 @@ impl RequestLog {
     pub fn add(&mut self, at: Moment, tokens: Option<[u32; 2]>, details: Details) {
         let [input_tokens, output_tokens] = tokens.unwrap_or_default();
         self.without_tokens += usize::from(tokens.is_none());
-        let (index, RequestTrace { requests, recorded, prefixes, .. }) = (self.len(), &mut self.trace);
+        let index = self.len();
+        let RequestTrace { requests, recorded, prefixes, .. } = &mut self.trace;
         requests.push(Request { time: packed(at), input_tokens, output_tokens });
         recorded.latencies.push(index, details.latency.map(CompactTime::from_time));
         recorded.ttfts.push(index, details.ttft.map(CompactTime::from_time));
@@ -104,12 +105,16 @@ impl RequestLog {
             trace = trace.picked(&items, None);
         }
         let zero = trace.requests[0];
-        trace.requests.iter_mut().for_each(|request| request.time = request.time - zero.time);
+        for request in &mut trace.requests {
+            request.time = request.time - zero.time;
+        }
         trace.start = window.start.map(|_| moment_of(&zero).timestamp());
         trace.has_tokens = !lacks_tokens;
         if let Some(name) = spec.preset.as_ref().filter(|_| lacks_tokens) {
             let preset = Preset::named(name)?;
-            trace.requests.iter_mut().for_each(|request| *request = preset.request(request.time, &mut random));
+            for request in &mut trace.requests {
+                *request = preset.request(request.time, &mut random);
+            }
             trace.has_tokens = preset.lengths().is_some();
             tally.note(format!("The log has no token counts; they are assumed, from the `{name}` preset."));
         }

@@ -37,7 +37,8 @@ pub(super) fn cut<T>(
 ) -> Result<Window> {
     let is_dated = tally.is_dated == Some(true);
     let before = |moment: Moment| rows.partition_point(|row| at(row) < moment);
-    let strays = Some(before(UNSET_CLOCK)).filter(|strays| is_dated && *strays <= rows.len() / 2).unwrap_or(0);
+    let unset = before(UNSET_CLOCK);
+    let strays = if is_dated && unset <= rows.len() / 2 { unset } else { 0 };
     if strays > 0 {
         let message = format!("{strays} of the {} are dated 1970 or before, and are left out", kind.items);
         tally.warn(
@@ -53,9 +54,12 @@ pub(super) fn cut<T>(
     let timezone = spec.conventions(timezone)?.timezone;
     let moments = spec.window(first, is_dated, &timezone)?;
     let kept = before(moments.start).max(strays)..before(moments.end);
-    let shown = |moment: Moment| match is_dated {
-        true => timezone.to_datetime(moment.timestamp()).strftime("%Y-%m-%d %H:%M").to_string(),
-        false => moment.since(first).to_string(),
+    let shown = |moment: Moment| {
+        if is_dated {
+            timezone.to_datetime(moment.timestamp()).strftime("%Y-%m-%d %H:%M").to_string()
+        } else {
+            moment.since(first).to_string()
+        }
     };
     if kept.is_empty() {
         let help = format!("the log runs from {} to {}; move `from` and `to`", shown(first), shown(last));
@@ -63,31 +67,47 @@ pub(super) fn cut<T>(
     }
     tally.skip_many("outside `from` and `to`", rows.len() - strays - kept.len());
     let rows = &rows[kept.clone()];
-    let (zero, last) = (at(&rows[0]), at(&rows[rows.len() - 1]));
+    let zero = at(&rows[0]);
+    let last = at(&rows[rows.len() - 1]);
     let span = last.since(zero);
     if span > Time::LONGEST {
         return Err(Error::new(format!("the times in {} span more than 100 years", spec.path))
             .help("set time_unit if they are not seconds, or leave stray rows out with `from` and `to`"));
     }
-    let gaps = rows.windows(2).map(|pair| at(&pair[1]).since(at(&pair[0])));
-    if let Some((gap, row)) = gaps.zip(1..).max() {
-        let (from, to) = (shown(at(&rows[row - 1])), shown(at(&rows[row])));
-        let (rest, few) = (span - gap, row.min(rows.len() - row));
-        if gap > (rest * 10).max(Time::DAY * 30) && few <= (rows.len() / 100).max(1) && rows.len() > 2 {
-            let message =
-                format!("{few} of the {} lie {gap} from the rest: nothing arrives from {from} to {to}", kind.items);
-            tally.warn(WarningKind::StrayTime, message, "leave them out with `from` or `to`");
-        } else if gap > kind.quiet.min(span.scaled(0.25)).max(Time::MINUTE * 10)
-            && gap > rest.scaled(50.0 / rows.len() as f64)
-            && rows.len() > 50
-        {
-            let message = format!("no {} arrive for {gap}, from {from} to {to}", kind.items);
-            let remedy = match few < rows.len() / 100 {
-                true => "the log is thin at that end, which lowers its means: set `from` or `to`",
-                false => "if the log is missing that time, demand is too low: fill it in, or set `from` and `to`",
-            };
-            tally.warn(WarningKind::GapInTrace, message, remedy);
-        }
-    }
+    warn_of_longest_gap(rows, at, shown, span, kind, tally);
     Ok(Window { rows: kept, moments, zero, start: is_dated.then(|| zero.timestamp()) })
+}
+
+/// `span` is the time from the first row to the last.
+fn warn_of_longest_gap<T>(
+    rows: &[T],
+    at: impl Fn(&T) -> Moment,
+    shown: impl Fn(Moment) -> String,
+    span: Time,
+    kind: &LogKind,
+    tally: &mut Tally,
+) {
+    let gaps = rows.windows(2).map(|pair| at(&pair[1]).since(at(&pair[0])));
+    let Some((gap, next_row)) = gaps.zip(1..).max() else { return };
+    let from = shown(at(&rows[next_row - 1]));
+    let to = shown(at(&rows[next_row]));
+    let rest = span - gap;
+    // The rows on the side of the gap that has fewer.
+    let few = next_row.min(rows.len() - next_row);
+    let is_far = gap > (rest * 10).max(Time::DAY * 30);
+    let is_long = gap > kind.quiet.min(span.scaled(0.25)).max(Time::MINUTE * 10);
+    let is_unusual = rows.len() > 50 && gap > rest.scaled(50.0 / rows.len() as f64);
+    if is_far && few <= (rows.len() / 100).max(1) && rows.len() > 2 {
+        let message =
+            format!("{few} of the {} lie {gap} from the rest: nothing arrives from {from} to {to}", kind.items);
+        tally.warn(WarningKind::StrayTime, message, "leave them out with `from` or `to`");
+    } else if is_long && is_unusual {
+        let message = format!("no {} arrive for {gap}, from {from} to {to}", kind.items);
+        let remedy = if few < rows.len() / 100 {
+            "the log is thin at that end, which lowers its means: set `from` or `to`"
+        } else {
+            "if the log is missing that time, demand is too low: fill it in, or set `from` and `to`"
+        };
+        tally.warn(WarningKind::GapInTrace, message, remedy);
+    }
 }

@@ -42,7 +42,9 @@ fn word(value: &Value) -> String {
 
 fn resources(list: &Value) -> String {
     let entry = |entry: &Value| {
-        let (kind, name, count) = (word(&entry["type"]), word(&entry["name"]), number(&entry["count"])?);
+        let kind = word(&entry["type"]);
+        let name = word(&entry["name"]);
+        let count = number(&entry["count"])?;
         Some(if name.is_empty() { format!("{kind}={count}") } else { format!("{kind}/{name}={count}") })
     };
     list.as_array().into_iter().flatten().filter_map(entry).collect::<Vec<_>>().join(",")
@@ -53,21 +55,27 @@ pub(super) fn recognises(object: &FirstObject) -> bool {
 }
 
 pub(super) fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Table<'a>> {
-    let (mut table, mut lines) = (Table::with_columns(document, conventions, &COLUMNS), Lines::new(document));
+    let mut table = Table::with_columns(document, conventions, &COLUMNS);
+    let mut lines = Lines::new(document);
     for text in json::members(document, "jobs")? {
-        let (line, job) = (lines.at(text.get()), lines.parse::<Entry>(text.get())?);
+        let line = lines.at(text.get());
+        let job = lines.parse::<Entry>(text.get())?;
         // Zero, and numbers near 2^32, stand for "not yet".
         let date = |key: &str| number(&job.time[key]).filter(|time| (1.0..4e9).contains(time));
         let dates = ["submission", "eligible", "start", "end"]
             .map(|key| cell(date(key).map(|time| Moment::from_unix_seconds(time).timestamp())));
-        let (id, pending_tasks) = (cell(number(&job.job_id)), word(&job.array["task"]));
+        let id = cell(number(&job.job_id));
+        let pending_tasks = word(&job.array["task"]);
         let id =
             if pending_tasks.is_empty() || date("start").is_some() { id } else { format!("{id}_[{pending_tasks}]") };
-        let words = [&job.cluster, &job.account, &job.user, &job.partition, &job.qos, &job.name, &job.state["current"]]
-            .map(word);
-        let lengths = ["elapsed", "limit"].map(|key| cell(number(&job.time[key]).filter(|length| *length < 2e9)));
-        let lists = ["allocated", "requested"].map(|key| resources(&job.tres[key]));
-        table.add_row(line, [&[id][..], &words, &[cell(number(&job.priority))], &dates, &lengths, &lists].concat());
+        let mut cells = vec![id];
+        let words = [&job.cluster, &job.account, &job.user, &job.partition, &job.qos, &job.name, &job.state["current"]];
+        cells.extend(words.map(word));
+        cells.push(cell(number(&job.priority)));
+        cells.extend(dates);
+        cells.extend(["elapsed", "limit"].map(|key| cell(number(&job.time[key]).filter(|length| *length < 2e9))));
+        cells.extend(["allocated", "requested"].map(|key| resources(&job.tres[key])));
+        table.add_row(line, cells);
     }
     Ok(table)
 }

@@ -16,7 +16,8 @@ pub(in crate::trace) struct Resources<'a> {
 
 impl<'a> Resources<'a> {
     pub fn from_tres(text: &'a str) -> Option<Self> {
-        let (mut found, mut untyped) = (Self::default(), 0.0_f64);
+        let mut found = Self::default();
+        let mut untyped = 0.0_f64;
         for entry in text.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
             let (name, value) = entry.split_once('=')?;
             let (name, kind) = name.split_once(':').map_or((name, None), |(name, kind)| (name, Some(kind)));

@@ -2,13 +2,13 @@
 
 use super::resources::{self, Resources};
 use crate::diagnostic::{Error, Result, WarningKind};
-use crate::table::{Cells, Clock, Parsed, Table, clock_time};
+use crate::table::{BadCell, Cells, Clock, Parsed, Table, clock_time};
 use crate::trace::formats::jobs::{self, MOST_NODES};
 use crate::trace::log::{JobLog, JobRow, Unstarted, identity};
 use crate::trace::spec::TraceSpec;
 use crate::trace::tally::Tally;
 use crate::trace::workload::{Job, Labels};
-use crate::units::{Cpus, Gpus, Time};
+use crate::units::{Bytes, Cpus, Gpus, Time};
 
 const EXPORT: &str = "export with: TZ=UTC sacct --allusers --parsable2 --allocations --duplicates --starttime=now-90days \
     --format=JobID,User,Account,Partition,Submit,Eligible,Start,End,Elapsed,Timelimit,State,ReqTRES,AllocTRES,JobName";
@@ -58,69 +58,143 @@ fn value<'t>(cells: Option<Cells<'t>>, row: usize) -> Option<&'t str> {
 
 pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, tally: &mut Tally) -> Result<()> {
     let columns = Columns::from_table(table);
-    let lacks =
-        |what: &str| Error::new(format!("the sacct export has no {what}")).at(table.header_place()).help(EXPORT);
-    let placed = |bad: crate::table::BadCell| bad.placed(table.document);
-    let submit =
-        Clock::new(columns.submit.or(columns.start).ok_or_else(|| lacks("`Submit` column"))?, None).map_err(placed)?;
-    let [eligible, start, end] =
-        [columns.eligible, columns.start, columns.end].map(|cells| cells.map(|cells| submit.beside(cells)).transpose());
-    let (eligible, start, end) = (eligible.map_err(placed)?, start.map_err(placed)?, end.map_err(placed)?);
-    if columns.elapsed.is_none() && (start.is_none() || end.is_none()) {
-        return Err(lacks("`Elapsed` column"));
+    let clocks = Clocks::from_columns(table, &columns)?;
+    if columns.elapsed.is_none() && (clocks.start.is_none() || clocks.end.is_none()) {
+        return Err(lacks(table, "`Elapsed` column"));
     }
-    if columns.allocated.or(columns.requested).or(columns.gres).or(columns.requested_gres).is_none()
-        && spec.gpus_per_node.is_none()
-    {
-        return Err(lacks("`AllocTRES` column, which counts the GPUs"));
+    let resources = columns.allocated.or(columns.requested).or(columns.gres).or(columns.requested_gres);
+    if resources.is_none() && spec.gpus_per_node.is_none() {
+        return Err(lacks(table, "`AllocTRES` column, which counts the GPUs"));
     }
     if columns.submit.is_none() {
         tally.note("The log has no submit times, so jobs arrive when they started, which hides their peaks.");
     }
-    tally.set_clock(&submit, table)?;
-    tally.each_row(table, spec, |row, tally| {
+    tally.set_clock(&clocks.submit, table)?;
+    let reader = RowReader { table, columns, clocks, spec };
+    tally.each_row(table, spec, |row, tally| reader.add(row, log, tally))
+}
+
+fn lacks(table: &Table, what: &str) -> Error {
+    Error::new(format!("the sacct export has no {what}")).at(table.header_place()).help(EXPORT)
+}
+
+struct Clocks<'t> {
+    /// The start, where the export has no submit times.
+    submit: Clock<'t>,
+    eligible: Option<Clock<'t>>,
+    start: Option<Clock<'t>>,
+    end: Option<Clock<'t>>,
+}
+
+impl<'t> Clocks<'t> {
+    fn from_columns(table: &Table, columns: &Columns<'t>) -> Result<Self> {
+        let placed = |bad: BadCell| bad.placed(table.document);
+        let arrivals = columns.submit.or(columns.start).ok_or_else(|| lacks(table, "`Submit` column"))?;
+        let submit = Clock::new(arrivals, None).map_err(placed)?;
+        let beside = |cells: Option<Cells<'t>>| cells.map(|cells| submit.beside(cells)).transpose().map_err(placed);
+        Ok(Self {
+            eligible: beside(columns.eligible)?,
+            start: beside(columns.start)?,
+            end: beside(columns.end)?,
+            submit,
+        })
+    }
+}
+
+struct RowReader<'t> {
+    table: &'t Table<'t>,
+    columns: Columns<'t>,
+    clocks: Clocks<'t>,
+    spec: &'t TraceSpec,
+}
+
+impl RowReader<'_> {
+    fn add(&self, row: usize, log: &mut JobLog, tally: &mut Tally) -> Parsed<()> {
+        let Self { columns, clocks, .. } = self;
         let id = value(columns.id, row).unwrap_or("");
         if id.contains('.') {
             tally.skip("job steps");
             return Ok(());
         }
-        if columns.submit.is_none() && submit.moment(row)?.is_none() {
+        if columns.submit.is_none() && clocks.submit.moment(row)?.is_none() {
             tally.skip("never started");
             return Ok(());
         }
         let moment = |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
-        let (at, started, ended) = (submit.required(row)?, moment(&start)?, moment(&end)?);
+        let at = clocks.submit.required(row)?;
+        let started = moment(&clocks.start)?;
+        let ended = moment(&clocks.end)?;
         let state = value(columns.state, row).unwrap_or("").to_ascii_uppercase();
-        let (mut job, has_size) = columns.job(row, spec, &mut log.labels, tally)?;
-        (job.line, job.timed_out) = (table.line(row), state.starts_with("TIMEOUT"));
+        let (mut job, has_size) = columns.job(row, self.spec, &mut log.labels, tally)?;
+        job.line = self.table.line(row);
+        job.timed_out = state.starts_with("TIMEOUT");
         // Elapsed leaves out time spent suspended, which End less Start does not.
-        let duration = columns
-            .elapsed
-            .map_or(Ok(None), |cells| duration(&cells, row))?
-            .or(started.zip(ended).map(|(start, end)| end.since(start)));
+        let elapsed = columns.elapsed.map_or(Ok(None), |cells| duration(&cells, row))?;
+        let duration = elapsed.or(started.zip(ended).map(|(start, end)| end.since(start)));
         // Older versions give a job that was cancelled while pending a start, but no time and no allocation.
         let is_cancelled = state.starts_with("CANCEL");
-        let held_nothing =
-            duration == Some(Time::ZERO) && (is_cancelled || start.is_none() && state.starts_with("PEND"));
+        let is_pending = clocks.start.is_none() && state.starts_with("PEND");
+        let held_nothing = duration == Some(Time::ZERO) && (is_cancelled || is_pending);
         // A cut-off id may be that of several tasks.
         let identity = (!id.is_empty() && !id.ends_with('+')).then(|| identity((value(columns.cluster, row), id)));
-        if held_nothing || start.is_some() && started.is_none() {
+        if held_nothing || clocks.start.is_some() && started.is_none() {
             let row = JobRow { at, job, identity, is_open: false };
             log.unstarted.push(Unstarted { row, tasks: tasks(id), is_cancelled, has_size });
             return Ok(());
         }
         job.duration = duration.unwrap_or_default().min(Time::LONGEST);
         job.recorded_wait = started.filter(|_| columns.submit.is_some()).map(|start| start.since(at));
-        job.eligible_after =
-            moment(&eligible)?.zip(job.recorded_wait).map(|(eligible, wait)| eligible.since(at).min(wait));
+        let eligible = moment(&clocks.eligible)?;
+        job.eligible_after = eligible.zip(job.recorded_wait).map(|(eligible, wait)| eligible.since(at).min(wait));
         log.rows.push(JobRow { at, job, identity, is_open: duration.is_none() });
         Ok(())
-    })
+    }
+}
+
+/// What a job held, or else what it asked for.
+struct Allocation<'t> {
+    held: Resources<'t>,
+    nodes: u32,
+    cpus: f64,
+    /// Whether the row has a list of resources.
+    is_stated: bool,
 }
 
 impl<'t> Columns<'t> {
     /// All but its times, and whether the log says what it asked for.
     fn job(&self, row: usize, spec: &TraceSpec, labels: &mut Labels, tally: &mut Tally) -> Parsed<(Job, bool)> {
+        let Allocation { held, nodes, cpus, is_stated } = self.allocation(row)?;
+        if held.has_shards && held.gpus == 0.0 {
+            let message = "jobs that hold GPU shards or MPS shares count as using no GPU";
+            tally.warn(WarningKind::UnknownRows, message, "give them as a table, with a fraction in `gpus`");
+        }
+
+        let mut label = |text: Option<&str>| text.map(|text| labels.intern(text));
+        let name = value(self.name, row);
+        let partition = value(self.partition, row);
+        let job = Job {
+            gpus: spec
+                .gpus_per_node
+                .map_or(Gpus::try_from(held.gpus.min(1e8)).unwrap_or_default(), |each| each * nodes),
+            cpus: Cpus::try_from(cpus).unwrap_or_default(),
+            memory: held.memory.or_else(|| self.requested_memory(row, cpus, nodes)).unwrap_or_default(),
+            recorded_on: label(held.model),
+            slice: label(held.slice),
+            nodes: Some(nodes).filter(|nodes| *nodes > 1),
+            limit: self.limit.map_or(Ok(None), |cells| jobs::limit(&cells, row, duration))?,
+            priority: self.priority.map_or(Ok(None), |cells| jobs::priority(&cells, row))?,
+            team: label(value(self.account, row)),
+            user: label(value(self.user, row)),
+            partition: label(partition),
+            name: label(name),
+            id: label(value(self.raw_id.or(self.id), row).filter(|_| spec.telemetry.is_some())),
+            interactive: name.is_some_and(is_interactive) || partition.is_some_and(|name| name.contains("interactive")),
+            ..Job::default()
+        };
+        Ok((job, is_stated))
+    }
+
+    fn allocation(&self, row: usize) -> Parsed<Allocation<'t>> {
         let given = |cells: &Cells| cells.value(row).is_some();
         let tres = self.allocated.filter(given).or(self.requested.filter(given));
         let gres = self.gres.filter(given).or(self.requested_gres.filter(given));
@@ -146,46 +220,20 @@ impl<'t> Columns<'t> {
                 ..held
             };
         }
-        if held.has_shards && held.gpus == 0.0 {
-            let message = "jobs that hold GPU shards or MPS shares count as using no GPU";
-            tally.warn(WarningKind::UnknownRows, message, "give them as a table, with a fraction in `gpus`");
-        }
-        let asked_memory = || {
-            let text = value(self.memory, row)?;
-            let times = if text.ends_with('c') {
-                cpus
-            } else if text.ends_with('n') {
-                nodes.into()
-            } else {
-                1.0
-            };
-            // Some versions leak a flag into the number, which makes it petabytes.
-            resources::memory(text.trim_end_matches(['c', 'n', '?']))
-                .filter(|size| size.gib() < 1e6)
-                .map(|size| size.scaled(times))
+        Ok(Allocation { held, nodes, cpus, is_stated: tres.or(gres).is_some() })
+    }
+
+    /// `ReqMem` is for each CPU if it ends in `c`, and for each node if it ends in `n`.
+    fn requested_memory(&self, row: usize, cpus: f64, nodes: u32) -> Option<Bytes> {
+        let text = value(self.memory, row)?;
+        let times = match text.chars().last() {
+            Some('c') => cpus,
+            Some('n') => nodes.into(),
+            _ => 1.0,
         };
-        let mut label = |text: Option<&str>| text.map(|text| labels.intern(text));
-        let (name, partition) = (value(self.name, row), value(self.partition, row));
-        let job = Job {
-            gpus: spec
-                .gpus_per_node
-                .map_or(Gpus::try_from(held.gpus.min(1e8)).unwrap_or_default(), |each| each * nodes),
-            cpus: Cpus::try_from(cpus).unwrap_or_default(),
-            memory: held.memory.or_else(asked_memory).unwrap_or_default(),
-            recorded_on: label(held.model),
-            slice: label(held.slice),
-            nodes: Some(nodes).filter(|nodes| *nodes > 1),
-            limit: self.limit.map_or(Ok(None), |cells| jobs::limit(&cells, row, duration))?,
-            priority: self.priority.map_or(Ok(None), |cells| jobs::priority(&cells, row))?,
-            team: label(value(self.account, row)),
-            user: label(value(self.user, row)),
-            partition: label(partition),
-            name: label(name),
-            id: label(value(self.raw_id.or(self.id), row).filter(|_| spec.telemetry.is_some())),
-            interactive: name.is_some_and(is_interactive) || partition.is_some_and(|name| name.contains("interactive")),
-            ..Job::default()
-        };
-        Ok((job, tres.or(gres).is_some()))
+        let size = resources::memory(text.trim_end_matches(['c', 'n', '?']))?;
+        // Some versions leak a flag into the number, which makes it petabytes.
+        (size.gib() < 1e6).then(|| size.scaled(times))
     }
 }
 
@@ -211,7 +259,8 @@ fn tasks(id: &str) -> u32 {
     let in_range = |range: &str| {
         let (range, step) = range.split_once(':').unwrap_or((range, "1"));
         let (first, last) = range.split_once('-')?;
-        last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?.checked_div(step.parse().ok()?)?.checked_add(1)
+        let span = last.parse::<u32>().ok()?.checked_sub(first.parse().ok()?)?;
+        span.checked_div(step.parse().ok()?)?.checked_add(1)
     };
     let ranges = list.split(['%', ']']).next().unwrap_or("").split(',');
     ranges.map(|range| in_range(range).unwrap_or(1)).fold(0, u32::saturating_add)

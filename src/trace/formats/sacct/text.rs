@@ -3,7 +3,7 @@
 use super::headerless;
 use super::rows::Columns;
 use crate::diagnostic::Result;
-use crate::table::{Conventions, Document, Name, Table};
+use crate::table::{Conventions, Document, Name, Table, Wanted};
 use crate::trace::fields::Field;
 use crate::trace::spec::TraceSpec;
 use crate::trace::tally::Tally;
@@ -57,15 +57,7 @@ pub(super) fn table<'a>(
     let below = || document.lines().skip_while(move |(number, _)| *number <= line);
     let mut table = Table::new(document, conventions);
     if let Some((_, rule)) = below().next().filter(|(_, rule)| is_rule(rule)) {
-        let widths: Vec<usize> = rule.trim_end().split(' ').map(|dashes| dashes.len() + 1).collect();
-        table.set_header(line, &fixed(first, &widths), &wanted)?;
-        for (line, text) in below().skip(1) {
-            if text == first || text == rule {
-                table.set_aside.push("repeated header")
-            } else {
-                table.add_row(line, fixed(text, &widths))
-            }
-        }
+        read_fixed_width(&mut table, (line, first), rule, &wanted)?;
         return Ok(table);
     }
     let has_header = header(document).is_some();
@@ -82,8 +74,23 @@ pub(super) fn table<'a>(
     };
     table.set_header(line, &names, &wanted)?;
     let rows = document.lines().skip_while(|(number, _)| has_header && *number <= line);
-    Splitter::new(separator, &names).add_rows(rows, first, has_header, &mut table);
+    Splitter::new(separator, &names).add_rows(rows, has_header.then_some(first), &mut table);
     Ok(table)
+}
+
+/// `rule` is the row of dashes under the header, which shows how wide each column is.
+fn read_fixed_width(table: &mut Table, (header_line, header): (u32, &str), rule: &str, wanted: Wanted) -> Result<()> {
+    let widths: Vec<usize> = rule.trim_end().split(' ').map(|dashes| dashes.len() + 1).collect();
+    table.set_header(header_line, &fixed(header, &widths), wanted)?;
+    let below_header = table.document.lines().skip_while(|(line, _)| *line <= header_line);
+    for (line, text) in below_header.skip(1) {
+        if text == header || text == rule {
+            table.set_aside.push("repeated header");
+        } else {
+            table.add_row(line, fixed(text, &widths));
+        }
+    }
+    Ok(())
 }
 
 fn is_rule(line: &str) -> bool {
@@ -91,12 +98,13 @@ fn is_rule(line: &str) -> bool {
 }
 
 fn fixed<'a>(mut line: &'a str, widths: &[usize]) -> Vec<&'a str> {
-    let cell = |width: &usize| {
-        let cell;
-        (cell, line) = line.split_at(line.floor_char_boundary(*width));
-        cell
-    };
-    widths.iter().map(cell).collect()
+    let mut cells = Vec::with_capacity(widths.len());
+    for width in widths {
+        let (cell, rest) = line.split_at(line.floor_char_boundary(*width));
+        cells.push(cell);
+        line = rest;
+    }
+    cells
 }
 
 struct Splitter<'s> {
@@ -143,18 +151,12 @@ impl<'s> Splitter<'s> {
             && self.times.iter().any(|column| !cells[*column].is_empty())
     }
 
-    fn add_rows<'t>(
-        &self,
-        lines: impl Iterator<Item = (u32, &'t str)>,
-        header: &str,
-        has_header: bool,
-        table: &mut Table,
-    ) {
+    fn add_rows<'t>(&self, lines: impl Iterator<Item = (u32, &'t str)>, header: Option<&str>, table: &mut Table) {
         const MOST_LINES: usize = 100;
         let ends_in_text = self.free.contains(&(self.columns - 1));
         let mut lines = lines.filter(|(_, text)| !text.starts_with('#') || text.contains(self.separator)).peekable();
         while let Some((line, text)) = lines.next() {
-            if has_header && text == header {
+            if Some(text) == header {
                 table.set_aside.push("repeated header");
             } else if text.split(self.separator).all(|cell| cell.trim().is_empty()) {
                 continue;
@@ -167,7 +169,8 @@ impl<'s> Splitter<'s> {
             {
                 table.set_aside.push("rest of a job's name");
             } else {
-                let (mut joined, mut cells) = (text.to_owned(), text.matches(self.separator).count() + 1);
+                let mut joined = text.to_owned();
+                let mut cells = text.matches(self.separator).count() + 1;
                 for _ in 0..MOST_LINES {
                     let is_rest = |next: &(u32, &str)| cells < self.columns && self.split(next.1).is_none();
                     let Some((_, more)) = lines.next_if(is_rest) else { break };
