@@ -3,11 +3,12 @@
 //! A date is a day, then perhaps a time of day, then perhaps a zone. Each piece has a short list of layouts for
 //! jiff's `strptime`, since one list for the whole would need every combination of them.
 
-use std::cell::Cell;
+use std::cell::{Cell, RefCell};
 
 use jiff::civil::{Date, DateTime, Time};
 use jiff::fmt::strtime::{BrokenDownTime, Meridiem};
 use jiff::tz::{Offset, TimeZone};
+use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 use smallvec::SmallVec;
@@ -67,7 +68,10 @@ const OFFSET_LAYOUTS: [&str; 2] = ["%:::z", "%z"];
 pub(crate) struct DateReader<'t> {
     /// A place in `DAY_LAYOUTS`.
     layout: Cell<usize>,
-    last_day: Cell<Option<(&'t str, Date)>>,
+    /// By their text. A log has few days, in whatever order its rows are.
+    days: RefCell<FxHashMap<&'t str, Date>>,
+    /// Of the text of the last day that was parsed. The next is most likely as long.
+    day_length: Cell<usize>,
     last_suffix: Cell<(&'t str, Suffix)>,
 }
 
@@ -96,8 +100,8 @@ impl<'t> DateReader<'t> {
 
     /// The day and what follows it. An ambiguous day is an error only once the rest is known to be sound.
     fn day(&self, text: &'t str, order: Option<DateOrder>) -> Result<(Result<Date, DateError>, &'t str), DateError> {
-        if let Some((last_text, day)) = self.last_day.get()
-            && let Some(rest) = text.strip_prefix(last_text)
+        if let Some((start, rest)) = text.split_at_checked(self.day_length.get())
+            && let Some(&day) = self.days.borrow().get(start)
             && !rest.starts_with(|c: char| c.is_ascii_digit() || c == ':')
         {
             return Ok((Ok(day), rest));
@@ -115,7 +119,9 @@ impl<'t> DateReader<'t> {
                 day => day?,
             },
         };
-        self.last_day.set(Some((&text[..text.len() - words.rest.len()], day)));
+        let length = text.len() - words.rest.len();
+        self.day_length.set(length);
+        self.days.borrow_mut().insert(&text[..length], day);
         Ok((Ok(day), words.rest))
     }
 
@@ -283,7 +289,8 @@ impl Suffix {
 
 fn strip_word<'t>(text: &'t str, word: &str) -> Option<&'t str> {
     let (start, rest) = text.split_at_checked(word.len())?;
-    start.eq_ignore_ascii_case(word).then_some(rest)
+    let is_whole_word = !rest.starts_with(char::is_alphabetic);
+    (is_whole_word && start.eq_ignore_ascii_case(word)).then_some(rest)
 }
 
 /// The name of the zone may follow, as in `+01:00[Europe/Berlin]` and `+0100 (CET)`.

@@ -62,8 +62,14 @@ fn shown_length(rows: &[Row]) -> usize {
 
 /// A spreadsheet that does not know a file's separator puts each line, whole, into the first column.
 fn pasted_text(rows: &[Row]) -> Option<String> {
-    let is_one_column = rows.iter().all(|row| row.filled.len() == 1);
-    if !is_one_column || !rows.last()?.first_text()?.contains([';', '|', '\t']) {
+    if rows.iter().any(|row| row.filled.len() != 1) {
+        return None;
+    }
+    let first = rows.first()?.first_text()?;
+    let last = rows.last()?.first_text()?;
+    let words = last.split_whitespace().count();
+    let is_spaced = words > 2 && words == first.split_whitespace().count();
+    if !is_spaced && !last.contains([';', '|', '\t']) {
         return None;
     }
     let mut text = String::new();

@@ -139,8 +139,10 @@ fn sacct_export_is_read_from_a_workbook() {
 
 #[test]
 fn lines_pasted_into_one_column_are_read_as_text() {
-    let workbook = saved(|sheet| sheet.write_column(0, 0, ["submit;duration;gpus", "0;3600;2"]).map(drop));
-    assert_near(&read(workbook, &[])["gpu_hours"], 2.0);
+    for lines in [["submit;duration;gpus", "0;3600;2"], ["submit duration gpus", "0 3600 2"]] {
+        let workbook = saved(|sheet| sheet.write_column(0, 0, lines).map(drop));
+        assert_near(&read(workbook, &[])["gpu_hours"], 2.0);
+    }
 }
 
 #[test]
