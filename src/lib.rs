@@ -24,7 +24,7 @@
 
 #![warn(missing_docs)]
 
-// Each group uses only those above it.
+// Each uses only those before it. docs/architecture.md says what they do.
 mod diagnostic;
 mod random;
 mod units;
@@ -43,15 +43,13 @@ mod perf;
 
 mod study;
 
+mod benchmark;
+
 mod cluster;
 
 mod sim;
 
 mod ledger;
-
-mod load_test;
-
-mod benchmark;
 
 mod results;
 
@@ -61,11 +59,15 @@ mod search;
 
 mod case;
 
-mod calibrate;
-mod knee;
+mod load_test;
+
 mod profile;
 
 mod draft;
+
+mod calibrate;
+
+mod knee;
 
 mod report;
 

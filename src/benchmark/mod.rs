@@ -17,6 +17,3 @@ pub(crate) use partial_run::PartialRun;
 pub(crate) use read::read;
 pub(crate) use row::Row;
 pub(crate) use subject::Subject;
-
-// TEMPORARY ALIAS
-pub(crate) use PartialRun as Draft;

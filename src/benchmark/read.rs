@@ -33,7 +33,7 @@ pub(crate) fn read(paths: &[PathBuf], overrides: &PartialRun, catalog: &Catalog)
         }
         for (partial, place) in runs {
             let row = partial.overridden_by(overrides).resolve(catalog, &place, &mut notes);
-            let row = row.and_then(|row| row.check_effort(row.requests, MOST_REQUESTS.into()).map(|()| row));
+            let row = row.and_then(|row| row.check_size(row.requests, MOST_REQUESTS.into()).map(|()| row));
             all.rows.push(row.map_err(|error| error.at(place))?);
         }
         let notes: indexmap::IndexSet<String> = notes.into_iter().collect();

@@ -31,7 +31,7 @@ pub(crate) struct Row {
 
 impl Row {
     /// Refuses a replay of `requests` that would take more than about `most` steps which cannot be jumped over.
-    pub fn check_effort(&self, requests: u32, most: f64) -> Result<()> {
+    pub fn check_size(&self, requests: u32, most: f64) -> Result<()> {
         let chunks = self.lengths.map_or(0.0, |(input, _)| input.mean() / f64::from(self.limits.max_batch_tokens));
         if f64::from(requests) * chunks.max(1.0) <= most {
             return Ok(());

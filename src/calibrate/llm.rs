@@ -139,7 +139,7 @@ fn replayed_requests(row: &Row, cut: Cut) -> u32 {
 
 /// A fit replays each run some hundreds of times.
 pub(super) fn check_replay_size(row: &Row) -> Result<()> {
-    row.check_effort(replayed_requests(row, FOR_ERRORS), 300_000.0)
+    row.check_size(replayed_requests(row, FOR_ERRORS), 300_000.0)
 }
 
 fn outcome(replay: &Replay, cost: &StepCost) -> Measures {

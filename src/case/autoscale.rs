@@ -51,7 +51,7 @@ fn target_at_peak(subject: Subject, deployment: &Deployment) -> Result<ScalingTa
     let workloads = subject.planner.evaluator.workloads(&subject.planner.required.load)?;
     let trace = &workloads.services[deployment.service].trace;
     let replicas = f64::from(deployment.replicas);
-    let rate = trace.most_within(trace.stretch.real(PEAK)) as f64 / PEAK.secs() / replicas;
+    let rate = trace.most_within(trace.sampling.to_cluster_time(PEAK)) as f64 / PEAK.secs() / replicas;
     let served = &subject.evaluated.result.services[deployment.service];
     // A batch model holds too few requests at a time for their number to be a steady reading.
     let (metric, reading) = match served.latency_ms.mean.filter(|_| served.output_tokens > 0) {

@@ -10,7 +10,7 @@ use super::serving::{Serving, parsed};
 use crate::catalog::{Catalog, NodeType};
 use crate::demand::read_requests;
 use crate::diagnostic::{Error, Result};
-use crate::knee::{Offer, Question, Sizes, knee};
+use crate::knee::{KneeSpec, Offer, Sizes, knee};
 use crate::perf::{Engine, Library};
 use crate::report;
 use crate::study::{EngineLimits, RequestObjective, Supply};
@@ -78,11 +78,11 @@ fn supply(text: &str) -> Result<Supply, String> {
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     args.destination.check(&[SAVED, "knee-curves.csv"], "knee")?;
     let library = args.serving.library(&args.timing)?;
-    let question = args.question()?;
-    library.timings.check_engine(&question.engine)?;
-    let offers = args.offers(&library, &question.engine.model)?;
+    let spec = args.spec()?;
+    library.timings.check_engine(&spec.engine)?;
+    let offers = args.offers(&library, &spec.engine.model)?;
     let bar = progress(offers.len(), "options");
-    let results = knee(&question, &offers, &library, &|| bar.inc(1));
+    let results = knee(&spec, &offers, &library, &|| bar.inc(1));
     bar.finish_and_clear();
     let results = results?;
     let summary = report::knee::summary(&results, args.all);
@@ -90,7 +90,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
 }
 
 impl Args {
-    fn question(&self) -> Result<Question> {
+    fn spec(&self) -> Result<KneeSpec> {
         let serving = &self.serving;
         let usual = EngineLimits::default();
         let sizes = self.sizes()?;
@@ -101,7 +101,7 @@ impl Args {
             return Err(Error::new(format!("a prompt would take over {MOST_STEPS_A_PROMPT} steps"))
                 .help("raise --max-batch-tokens, or lower --input"));
         }
-        Ok(Question {
+        Ok(KneeSpec {
             engine: Engine {
                 model: serving.model().unwrap_or_default(),
                 precision: serving.precision,
@@ -127,7 +127,7 @@ impl Args {
                 let loaded = read_requests(&TraceSpec::at(path), &context)?;
                 let warnings = loaded.warnings.iter().map(|warning| &warning.message);
                 warnings.chain(&loaded.notes).for_each(|sentence| note(sentence));
-                Sizes::of_trace(path, &loaded.trace).ok_or_else(|| {
+                Sizes::from_trace(path, &loaded.trace).ok_or_else(|| {
                     Error::new(format!("{path} has no token counts")).help("give --input and --output, or no trace")
                 })
             }

@@ -98,7 +98,7 @@ fn saved(path: &Path) -> Result<Profile> {
     let unusable =
         |cause: String| Error::new(format!("the file is not a profile: {cause}")).at(Place::file(path)).help(help);
     let profile: Profile =
-        serde_json::from_str(&Document::open(path)?.text).map_err(|error| unusable(error.to_string()))?;
+        serde_json::from_slice(Document::open(path)?.text.as_bytes()).map_err(|error| unusable(error.to_string()))?;
     if profile.version == 1 { Ok(profile) } else { Err(unusable(format!("its version is {}", profile.version))) }
 }
 

@@ -4,7 +4,7 @@ use std::path::{Path, PathBuf};
 
 use super::output::note;
 use super::refuse;
-use crate::benchmark::{self, Draft, Row, Subject};
+use crate::benchmark::{self, PartialRun, Row, Subject};
 use crate::catalog::{Catalog, ModelEntry};
 use crate::demand::Lengths;
 use crate::diagnostic::{Error, Result};
@@ -116,7 +116,7 @@ impl Runs {
     /// The rows, and sentences on what was assumed or left out.
     pub fn read(&self, catalog: &Catalog) -> Result<(Vec<Row>, Vec<String>)> {
         let serving = &self.serving;
-        let overrides = Draft {
+        let overrides = PartialRun {
             subject: Subject {
                 model: serving.model(),
                 gpu: self.gpu.clone(),
@@ -133,7 +133,7 @@ impl Runs {
             max_sequences: serving.max_sequences,
             max_batch_tokens: serving.max_batch_tokens,
             kv_tokens: self.kv_tokens,
-            ..Draft::default()
+            ..PartialRun::default()
         };
         let read = benchmark::read(&self.files, &overrides, catalog)?;
         let has_tokens = read.rows.iter().any(|row| row.lengths.is_some());

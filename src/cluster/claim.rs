@@ -73,11 +73,6 @@ impl Portion {
         }
     }
 
-    // TEMPORARY ALIAS
-    pub fn of_replica(deployment: &Deployment, pool: &Pool) -> Self {
-        Self::for_replica(deployment, pool)
-    }
-
     pub fn load(self) -> Gpus {
         if let Self::Shared { load, .. } = self { load } else { Gpus::ZERO }
     }

@@ -39,5 +39,5 @@ pub(super) fn apply(trace: &RequestTrace, sampling: SamplingFactor, seed: u64) -
     if items.is_empty() {
         return Err(Error::new("the sample holds no request").help("remove it; so few requests are quick to replay"));
     }
-    Ok(RequestTrace { stretch: sampling, ..trace.picked(&items, trace.start) })
+    Ok(RequestTrace { sampling: sampling, ..trace.picked(&items, trace.start) })
 }

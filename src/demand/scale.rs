@@ -14,7 +14,7 @@ use crate::units::{Time, grouped, rounded};
 
 pub(crate) fn scale_requests(trace: &RequestTrace, factor: f64, horizon: Time, seed: u64) -> Result<RequestTrace> {
     check(trace, factor, MOST_REQUESTS)?;
-    Ok(scale(trace, factor, horizon, trace.stretch, seed, |random| {
+    Ok(scale(trace, factor, horizon, trace.sampling, seed, |random| {
         (0..trace.count()).map(|_| random.random()).collect()
     }))
 }

@@ -14,7 +14,7 @@ use crate::diagnostic::{Error, Result};
 use crate::profile::Spread;
 use crate::profile::gpu_time::{Replica, model_in_log};
 use crate::profile::inputs::Source;
-use crate::trace::{RequestTrace, Stretch};
+use crate::trace::{RequestTrace, SamplingFactor};
 use crate::units::{Time, grouped};
 
 const MOST_SERVICES: usize = 8;
@@ -65,7 +65,8 @@ fn busiest_minute(times: impl Iterator<Item = Time>) -> u64 {
 fn sample(requests: f64, span: Time, loosest_limit: Time) -> u32 {
     const QUICK: f64 = 2e6;
     let is_sound = |minutes: &u32| {
-        span >= Stretch::SHORTEST_LOG && Time::MINUTE * (*minutes).into() >= Stretch::shortest_sample(loosest_limit)
+        span >= SamplingFactor::SHORTEST_LOG
+            && Time::MINUTE * (*minutes).into() >= SamplingFactor::shortest_sample(loosest_limit)
     };
     let is_slow = |minutes: u32| requests * f64::from(minutes) / 60.0 > QUICK;
     [20, 10, 5, 2, 1].into_iter().filter(is_sound).fold(60, |longer, next| if is_slow(longer) { next } else { longer })

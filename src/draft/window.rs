@@ -60,7 +60,7 @@ pub(super) fn set(kept: &Range<Time>, start: Option<jiff::Timestamp>, timezone: 
         .map_or(timezone.clone(), |conventions| conventions.timezone);
     for (key, time) in [("from", kept.start), ("to", kept.end)] {
         if time != Time::ZERO && time != Time::NEVER {
-            let date = start.map(|start| timezone.to_datetime(Moment::of(start).after(time).timestamp()));
+            let date = start.map(|start| timezone.to_datetime(Moment::from_timestamp(start).after(time).timestamp()));
             let date = date.map(|date| date.strftime("%Y-%m-%d %H:%M:%S").to_string());
             source.set(key, date.unwrap_or_else(|| format!("{}d", time.hours() / 24.0)).into());
         }

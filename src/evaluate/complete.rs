@@ -33,7 +33,7 @@ pub(crate) fn keeps_sla(alone: &Outcome) -> bool {
 pub(crate) fn replicas_price(deployment: &Deployment, pool: &Pool, finance: &Finance) -> Money {
     let always_on = Pool { count: 1, elastic: None, spot: None, ..pool.clone() };
     let node = least_cost(&Design { pools: vec![always_on], ..Design::default() }, finance).total;
-    let share = match Portion::of_replica(deployment, pool).share(pool).count() {
+    let share = match Portion::for_replica(deployment, pool).share(pool).count() {
         0.0 => deployment.cpus.count() / pool.node.cpus.map_or(1.0, Cpus::count),
         gpus => gpus / f64::from(pool.node.gpus),
     };

@@ -52,7 +52,7 @@ pub(crate) fn describe(evaluator: &Evaluator, design: &Design, typed: toml::Tabl
 
 fn shared_gpus(design: &Design) -> Vec<SharedGpus> {
     let mut tenants: BTreeMap<GpuId, (PoolId, Vec<String>)> = BTreeMap::new();
-    for (deployment, claim) in sim::first_seats(design) {
+    for (deployment, claim) in sim::fixed_placements(design) {
         let tenant = match (claim.hold, design.pools[deployment.pool].mig()) {
             (Hold::Whole(_), _) => continue,
             (Hold::Slice { profile, .. }, Some((mig, _))) => format!("{} ({})", deployment.name, mig.get(profile).name),
@@ -76,7 +76,7 @@ fn weeks(workloads: &Workloads) -> Vec<Vec<Option<f64>>> {
     let mut weeks = Vec::new();
     for Service { trace, .. } in &workloads.services {
         let requests_before = |time| trace.requests.partition_point(|request| request.time < time) as f64;
-        weeks.push(week(workloads, |time| requests_before(time) * f64::from(trace.stretch.factor())));
+        weeks.push(week(workloads, |time| requests_before(time) * f64::from(trace.sampling.factor())));
     }
     for JobStream { trace, .. } in &workloads.streams {
         let mut gpu_hours_before = vec![0.0];

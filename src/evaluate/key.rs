@@ -6,7 +6,7 @@ use std::hash::{Hash, Hasher};
 use std::sync::Arc;
 
 use crate::catalog::{Interconnect, Network, NodeType};
-use crate::perf::{Part, ReplicaCost};
+use crate::perf::{DevicePart, ReplicaCost};
 use crate::study::{
     Autoscale, Blocked, Deployment, Design, Downtime, Elastic, EngineLimits, Failures, Holds, Order, PlacementRule,
     Pool, PoolId, Scheduler, Sharing, SpotModel, SpotSource, TeamRules, UserLimits,
@@ -28,7 +28,7 @@ enum DeploymentKey {
     RoomOnly {
         service: usize,
         replicas: u32,
-        part: Part,
+        part: DevicePart,
         cpus: Cpus,
         memory: Bytes,
     },
@@ -76,7 +76,7 @@ pub(super) struct ReplicasKey {
     service: usize,
     replicas: u32,
     node: NodeKey,
-    part: Part,
+    part: DevicePart,
     slot: Gpus,
     slice_cutting: Option<Time>,
     cpus: Cpus,

@@ -18,8 +18,6 @@ use crate::perf::{DevicePart, Engine, Library, Provenance, ReplicaCost, Source, 
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};
 
-pub(crate) use KneeSpec as Question; // TEMPORARY ALIAS
-
 /// The model, the requests and the SLA that every kind of hardware is tested with.
 pub(crate) struct KneeSpec {
     pub engine: Engine,

@@ -23,11 +23,6 @@ impl Sizes {
         (trace.has_tokens && !pairs.is_empty()).then(|| Self::Recorded(path.to_owned(), pairs))
     }
 
-    // TEMPORARY ALIAS
-    pub fn of_trace(path: &str, trace: &RequestTrace) -> Option<Self> {
-        Self::from_trace(path, trace)
-    }
-
     /// The request at two independent shares from 0 to 1.
     pub(super) fn at(&self, first: f64, second: f64) -> (u32, u32) {
         match self {

@@ -58,11 +58,6 @@ impl Library {
         }
         Ok(Self { catalog, timings })
     }
-
-    // TEMPORARY ALIAS
-    pub fn of_tables(tables: Vec<(toml::Table, TomlFile)>, catalog: Catalog) -> Result<Self> {
-        Self::from_tables(tables, catalog)
-    }
 }
 
 impl Entries {

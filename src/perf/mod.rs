@@ -19,10 +19,8 @@ mod timing_entry;
 
 pub(crate) use batch::BatchCost;
 pub(crate) use batch_models::batch_models;
-pub(crate) use device::DevicePart as Part; // TEMPORARY ALIAS
 pub(crate) use device::{Device, DevicePart};
 pub(crate) use engine::{Engine, Precision};
-pub(crate) use job::JobPlacement as Seat; // TEMPORARY ALIAS
 pub(crate) use job::{JobPlacement, JobSpeed, Pace};
 pub(crate) use library::Library;
 pub(crate) use provenance::{ExpectedError, Provenance, Source, TestedRange};

@@ -4,7 +4,7 @@ use std::path::Path;
 
 use jiff::tz::TimeZone;
 
-use crate::demand::Loaded;
+use crate::demand::{self, Loaded};
 use crate::diagnostic::{Error, Place, Result, Warning, from_toml, suggest};
 use crate::table::Moment;
 use crate::telemetry::{self, Telemetry};
@@ -81,8 +81,8 @@ impl Workload {
         let spec = source.spec()?;
         let context = context(timezone);
         match kind {
-            Kind::Requests => trace::read_requests(&spec, &context).map(Self::Requests),
-            _ => telemetry::read_jobs(&spec, &context).map(Self::Jobs),
+            Kind::Requests => demand::read_requests(&spec, &context).map(Self::Requests),
+            _ => demand::read_jobs(&spec, &context).map(Self::Jobs),
         }
     }
 
@@ -92,7 +92,7 @@ impl Workload {
             Self::Requests(log) => (log.trace.start?, log.trace.requests.last()?.time),
             Self::Jobs(log) => (log.trace.start?, log.trace.jobs.last()?.submit),
         };
-        Some((Moment::of(start), Moment::of(start).after(span)))
+        Some((Moment::from_timestamp(start), Moment::from_timestamp(start).after(span)))
     }
 
     pub fn warnings(&self) -> &[Warning] {

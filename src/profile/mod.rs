@@ -15,7 +15,6 @@ use jiff::tz::TimeZone;
 
 pub(crate) use class::ClassRule;
 pub(crate) use drift::drift;
-pub(crate) use results::Subtotal as Part; // TEMPORARY ALIAS
 pub(crate) use results::*;
 pub(crate) use spread::Spread;
 

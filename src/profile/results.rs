@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Spread;
 use crate::diagnostic::Warning;
-use crate::trace::{Hidden, NodeGroup};
+use crate::trace::{HiddenDemand, NodeGroup};
 use crate::units::{Money, Time};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -54,7 +54,7 @@ pub(crate) struct TraceProfile {
     pub by_size: Vec<Subtotal>,
     /// Keyed by what is measured and its unit, such as `wait_s`.
     pub distributions: IndexMap<String, Spread>,
-    pub hidden: Hidden,
+    pub hidden: HiddenDemand,
     pub skipped: IndexMap<String, u64>,
     pub notes: Vec<String>,
     pub warnings: Vec<Warning>,

@@ -1,7 +1,7 @@
 //! A profile as text.
 
 use super::listing::{line, or_dash, percent, table, three_digits};
-use crate::profile::{Drift, HostUsage, Items, Load, Part, Profile, Spread, TelemetryProfile, TraceProfile, Usage};
+use crate::profile::{Drift, HostUsage, Items, Load, Profile, Spread, Subtotal, TelemetryProfile, TraceProfile, Usage};
 use crate::trace::NodeGroup;
 use crate::units::{Time, grouped, rounded};
 
@@ -69,7 +69,7 @@ pub(super) fn growth(trace: &TraceProfile) -> Option<String> {
     Some(format!("Growth over {weeks} weeks: {verdict} (from {low} to {high} a year)"))
 }
 
-pub(super) fn groups(trace: &TraceProfile) -> [(&'static str, &[Part]); 5] {
+pub(super) fn groups(trace: &TraceProfile) -> [(&'static str, &[Subtotal]); 5] {
     [
         ("Class", &trace.by_class),
         ("Team", &trace.by_team),
@@ -100,7 +100,7 @@ pub(super) fn hidden(trace: &TraceProfile) -> Option<String> {
     (!facts.is_empty()).then(|| format!("Hidden demand: {}", facts.join("; ")))
 }
 
-fn parts(heading: &str, all: &[Part], kind: Items) -> String {
+fn parts(heading: &str, all: &[Subtotal], kind: Items) -> String {
     let shown = all.iter().take(MOST_PARTS).map(|part| {
         let [per_week, gpu_hours] =
             [part.per_week, part.gpu_hours_per_week].map(|figure| or_dash(figure.map(three_digits)));

@@ -102,7 +102,7 @@ fn weeks(trace: &TraceProfile) -> Option<Chart> {
     )
 }
 
-fn shares(trace: &TraceProfile, by: &str, parts: &[profile::Part]) -> Option<Chart> {
+fn shares(trace: &TraceProfile, by: &str, parts: &[profile::Subtotal]) -> Option<Chart> {
     let (shown, rest) = parts.split_at(parts.len().min(MOST_BARS));
     let rest = (!rest.is_empty()).then(|| (format!("{} more", rest.len()), rest.iter().map(|group| group.share).sum()));
     let all = shown.iter().map(|group| (group.name.clone(), group.share)).chain(rest);

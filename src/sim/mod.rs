@@ -14,7 +14,7 @@ mod tally;
 mod world;
 
 pub(crate) use distribution::Distribution;
-pub(crate) use fleet::fixed_placements as first_seats; // TEMPORARY ALIAS
+pub(crate) use fleet::fixed_placements;
 pub(crate) use jobs::{Breakdown, Fate, JobScore, WaitCause};
 pub(crate) use meter::{PoolUsage, Timeline, Usage};
 pub(crate) use serving::{Clock, Finished, ReplicaEngine, Work};

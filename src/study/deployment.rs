@@ -1,7 +1,7 @@
 //! A service's replicas on one kind of hardware.
 
 use super::{Autoscale, PoolId};
-use crate::perf::{Device, Part, Speed};
+use crate::perf::{Device, DevicePart, Speed};
 use crate::units::{Bytes, Cpus, Time};
 
 #[derive(Clone, Debug)]
@@ -31,13 +31,13 @@ impl Deployment {
     /// Of one replica, unless it takes only part of a GPU.
     pub fn whole_gpus(&self) -> Option<u32> {
         match self.device.part {
-            Part::Whole(gpus) => Some(gpus),
+            DevicePart::Whole(gpus) => Some(gpus),
             _ => None,
         }
     }
 
     pub fn is_time_sliced(&self) -> bool {
-        matches!(self.device.part, Part::TimeSliced(_))
+        matches!(self.device.part, DevicePart::TimeSliced(_))
     }
 
     pub fn with_replicas(&self, replicas: u32) -> Self {

@@ -247,7 +247,7 @@ impl Shared {
         schedulers.push((scheduler.into(), study.clone()));
         let nodes = tables.iter().filter_map(|(table, _)| table.get("nodes")?.as_table());
         let quotes = nodes.flat_map(|nodes| nodes.keys()).cloned().collect();
-        Ok(Self { library: Library::of_tables(tables, Catalog::builtin())?, quotes, schedulers })
+        Ok(Self { library: Library::from_tables(tables, Catalog::builtin())?, quotes, schedulers })
     }
 }
 

@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::check::{check_each, unused};
 use super::{PrefixCache, RequestObjective, Routing, Service, TokenPrices, Typical};
 use crate::diagnostic::{Error, Result, optional};
-use crate::trace::{RequestTrace, Stretch, TraceSpec};
+use crate::trace::{RequestTrace, SamplingFactor, TraceSpec};
 use crate::units::{Share, Time};
 
 #[derive(Deserialize, JsonSchema)]
@@ -59,8 +59,8 @@ impl ServiceEntry {
         unused(&[("api_price", self.api_price.is_some() && !trace.has_tokens)], "to traces with token counts")?;
         let limits = self.sla.iter().flat_map(|objective| [objective.limits().ttft, objective.limits().latency]);
         let loosest = limits.filter(|limit| *limit != Time::NEVER).chain(self.timeout).max().unwrap_or_default();
-        if let Some(sample) = self.sample.filter(|sample| *sample < Stretch::shortest_sample(loosest)) {
-            let help = format!("sample at least {}, or remove it", Stretch::shortest_sample(loosest));
+        if let Some(sample) = self.sample.filter(|sample| *sample < SamplingFactor::shortest_sample(loosest)) {
+            let help = format!("sample at least {}, or remove it", SamplingFactor::shortest_sample(loosest));
             let cause = format!("a backlog has no time to reach the limit of {loosest} in a sample of {sample}");
             return Err(Error::new(cause).help(help).under("sample"));
         }

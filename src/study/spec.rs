@@ -14,7 +14,7 @@ use super::deployment_entry::DeploymentEntry;
 use super::pool_entry::{Fallback, PoolEntry};
 use super::{Deployment, Metric, Pool, Role, SavingsPlan, Scheduler, Supply};
 use crate::diagnostic::{Result, from_toml};
-use crate::perf::Part;
+use crate::perf::DevicePart;
 use crate::units::{Gpus, Money, Time};
 
 #[derive(Deserialize, JsonSchema)]
@@ -141,10 +141,10 @@ impl DesignSpec {
             entry.pool = Some(pool.name.clone());
             match deployment.device.part {
                 _ if !deployment.is_worked_out => {}
-                Part::Whole(gpus) => entry.gpus = Some(Gpus::whole(gpus)),
-                Part::Fraction(share) => entry.gpus = Some(share),
-                Part::Slice(profile) => entry.slice = pool.mig().map(|(mig, _)| mig.get(profile).name.clone()),
-                Part::Cpu | Part::TimeSliced(_) => {}
+                DevicePart::Whole(gpus) => entry.gpus = Some(Gpus::whole(gpus)),
+                DevicePart::Fraction(share) => entry.gpus = Some(share),
+                DevicePart::Slice(profile) => entry.slice = pool.mig().map(|(mig, _)| mig.get(profile).name.clone()),
+                DevicePart::Cpu | DevicePart::TimeSliced(_) => {}
             }
         })
     }

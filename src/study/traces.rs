@@ -13,10 +13,9 @@ use super::jobs_entry::JobsEntry;
 use super::service_entry::ServiceEntry;
 use super::{JobStream, Workloads};
 use crate::catalog::Catalog;
-use crate::demand::Loaded;
+use crate::demand::{self, Loaded};
 use crate::diagnostic::{Error, Result, Warning};
-use crate::telemetry;
-use crate::trace::{self, Edge, JobTrace, ReadContext, RequestTrace, Stretch};
+use crate::trace::{self, Edge, JobTrace, ReadContext, RequestTrace, SamplingFactor};
 use crate::units::Time;
 
 /// What a workload's figures rest on.
@@ -65,14 +64,14 @@ pub(super) fn read_workloads(
     let timezone = clock.timezone()?;
     let context = |index: usize| ReadContext { folder, timezone: &timezone, seed: seed.wrapping_add(index as u64) };
     let requests = services.iter().enumerate().collect::<Vec<_>>().into_par_iter().map(|(index, (name, entry))| {
-        let stretch = entry.sample.map(Stretch::of_sample).transpose().under(&["services", name, "sample"])?;
-        trace::read_sample(&entry.trace, stretch.unwrap_or_default(), &context(index))
+        let sampling =
+            entry.sample.map(SamplingFactor::from_sample).transpose().under(&["services", name, "sample"])?;
+        demand::read_sample(&entry.trace, sampling.unwrap_or_default(), &context(index))
             .under(&["services", name, "trace"])
     });
     let streams = jobs.iter().zip(services.len()..).collect::<Vec<_>>().into_par_iter();
-    let streams = streams.map(|((name, entry), index)| {
-        telemetry::read_jobs(&entry.trace, &context(index)).under(&["jobs", name, "trace"])
-    });
+    let streams = streams
+        .map(|((name, entry), index)| demand::read_jobs(&entry.trace, &context(index)).under(&["jobs", name, "trace"]));
     let (requests, streams): (Vec<_>, Vec<_>) = rayon::join(|| requests.collect(), || streams.collect());
     let mut requests: Vec<Loaded<RequestTrace>> = requests.into_iter().collect::<Result<_>>()?;
     let mut streams: Vec<Loaded<JobTrace>> = streams.into_iter().collect::<Result<_>>()?;
@@ -86,7 +85,7 @@ pub(super) fn read_workloads(
         let all = &loaded.trace.jobs;
         evidence.push(weigh(name, loaded, all.len(), all.last().map(|last| last.submit), &mut warnings));
     }
-    let timeline = trace::align(
+    let timeline = demand::align(
         &mut services
             .keys()
             .zip(&mut requests)
@@ -125,7 +124,7 @@ pub(super) fn read_workloads(
     let teams =
         streams.iter().flat_map(|stream| stream.distinct(|job| job.team).map(|team| team.unwrap_or(&stream.team)));
     let monday =
-        || trace::SOME_MONDAY.to_zoned_datetime(timezone.clone()).map_err(|error| Error::new(error.to_string()));
+        || demand::SOME_MONDAY.to_zoned_datetime(timezone.clone()).map_err(|error| Error::new(error.to_string()));
     let workloads = Workloads {
         teams: teams.map(str::to_owned).collect(),
         time_zero: timeline.start.map_or_else(monday, |start| Ok(start.to_zoned_datetime(timezone.clone())))?,

@@ -10,7 +10,7 @@ use serde::{Deserialize, Serialize};
 use super::{JobObjective, RequestObjective};
 use crate::catalog::{Gpu, NodeType};
 use crate::diagnostic::{Error, Result, suggest};
-use crate::perf::{JobSpeed, Part, Seat};
+use crate::perf::{DevicePart, JobPlacement, JobSpeed};
 use crate::trace::{Job, JobTrace, Label, Request, RequestTrace};
 use crate::units::{Money, Share, Time, rounded};
 
@@ -62,7 +62,7 @@ impl Typical {
             (all.iter().map(|request| u64::from(tokens(request))).sum::<u64>() / all.len().max(1) as u64).max(1)
         };
         let span = all.last().map_or(Time::ZERO, |last| last.time).clamp(Time::SECOND, Time::HOUR);
-        let peak_rate = trace.most_within(span) as f64 / trace.stretch.own(span).secs();
+        let peak_rate = trace.most_within(span) as f64 / trace.sampling.to_service_time(span).secs();
         Self {
             input_tokens: mean(|request| request.input_tokens),
             output_tokens: mean(|request| request.output_tokens),
@@ -166,8 +166,8 @@ impl JobStream {
     pub fn stretch_on(&self, job: &Job, node: &NodeType) -> f64 {
         let gpus = job.gpus.rounded_up();
         let nodes = gpus.div_ceil(node.gpus.max(1)).max(1);
-        let seat = Seat { node, part: Part::Whole(gpus), nodes, slice_as_recorded: false };
-        self.speed.pace(job, self.gpu_that_ran(job), &seat).stretch
+        let placement = JobPlacement { node, part: DevicePart::Whole(gpus), nodes, slice_as_recorded: false };
+        self.speed.pace(job, self.gpu_that_ran(job), &placement).stretch
     }
 
     /// How the jobs' run times on such nodes come about.
@@ -227,10 +227,10 @@ impl Workloads {
         let mut part = Self { horizon: to - from, warmup: scored - from, ..self.clone() };
         part.time_zero = self.time_zero.saturating_add(std::time::Duration::from_nanos(from.nanos()));
         for service in &mut part.services {
-            service.trace = Arc::new(crate::trace::between(&*service.trace, from, to));
+            service.trace = Arc::new(crate::demand::between(&*service.trace, from, to));
         }
         for stream in &mut part.streams {
-            stream.trace = Arc::new(crate::trace::between(&*stream.trace, from, to));
+            stream.trace = Arc::new(crate::demand::between(&*stream.trace, from, to));
         }
         part
     }

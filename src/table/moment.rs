@@ -20,11 +20,6 @@ impl Moment {
         Self(self.0.saturating_sub_unsigned(span.nanos()))
     }
 
-    // TEMPORARY ALIAS
-    pub fn of(timestamp: jiff::Timestamp) -> Self {
-        Self::from_timestamp(timestamp)
-    }
-
     pub fn from_timestamp(timestamp: jiff::Timestamp) -> Self {
         Self(timestamp.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64)
     }

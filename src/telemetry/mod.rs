@@ -14,6 +14,3 @@ pub(crate) use jobs::describe_jobs;
 pub(crate) use measure::Measure;
 pub(crate) use read::read;
 pub(crate) use readings::{GpuMetrics, Reading, Telemetry};
-
-// TEMPORARY ALIAS
-pub(crate) use crate::demand::read_jobs;

@@ -40,8 +40,3 @@ pub(crate) use workload::{
     Availability, Job, JobTrace, Label, Labels, MOST_JOBS, MOST_REQUESTS, PrefixBlocks, Request, RequestTrace, Trace,
     check_request_count,
 };
-
-// TEMPORARY ALIAS
-pub(crate) use crate::demand::{SOME_MONDAY, align, between, read_requests, read_sample};
-// TEMPORARY ALIAS
-pub(crate) use {HiddenDemand as Hidden, SamplingFactor as Stretch};

@@ -50,20 +50,3 @@ impl SamplingFactor {
         time * u64::from(self.0)
     }
 }
-
-// TEMPORARY ALIAS
-impl SamplingFactor {
-    pub fn of_sample(sample: Time) -> Result<Self> {
-        Self::from_sample(sample)
-    }
-
-    #[inline]
-    pub fn own(self, time: Time) -> Time {
-        self.to_service_time(time)
-    }
-
-    #[inline]
-    pub fn real(self, time: Time) -> Time {
-        self.to_cluster_time(time)
-    }
-}

@@ -32,7 +32,7 @@ pub(crate) struct RequestTrace {
     pub launch: Option<jiff::Timestamp>,
     /// It has no dates, but follows a week that starts on Monday at midnight.
     pub is_weekly: bool,
-    pub stretch: SamplingFactor,
+    pub sampling: SamplingFactor,
     pub recorded: Recorded,
 }
 
@@ -162,11 +162,6 @@ pub(crate) struct PrefixBlocks {
 }
 
 impl PrefixBlocks {
-    // TEMPORARY ALIAS
-    pub fn of(&self, request: usize) -> &[u64] {
-        self.for_request(request)
-    }
-
     pub fn for_request(&self, request: usize) -> &[u64] {
         let start = request.checked_sub(1).map_or(0, |before| self.ends[before]);
         &self.hashes[start..self.ends[request]]

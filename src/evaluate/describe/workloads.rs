@@ -80,7 +80,7 @@ impl Run<'_> {
         });
         let requests = || spec.trace.requests.iter().enumerate();
         let log = &spec.trace.recorded;
-        let stands_for = spec.trace.stretch.factor();
+        let stands_for = spec.trace.sampling.factor();
         let per = |units: u64, unit: f64| self.unit_cost(per_year, units as f64 * f64::from(stands_for) / unit);
         ServiceResult {
             stands_for,

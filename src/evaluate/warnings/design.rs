@@ -93,7 +93,7 @@ fn lost_jobs(workloads: &Workloads, outcome: &Outcome) -> Vec<Warning> {
 }
 
 fn sampled(service: &Service) -> Option<Warning> {
-    let sample = service.trace.stretch.sample()?;
+    let sample = service.trace.sampling.sample()?;
     let message = format!(
         "only {sample} of each hour of `{}` is replayed, which can miss its worst bursts and hide slow scaling",
         service.name
@@ -125,7 +125,7 @@ fn extrapolation(
     // By Little's law, over the time that the service's replicas had work.
     let score = &outcome.services[deployment.service];
     let decoding_each = score.latency.mean_secs() - score.ttft.mean_secs();
-    let decoding_secs = decoding_each * score.completed() as f64 * f64::from(trace.stretch.factor());
+    let decoding_secs = decoding_each * score.completed() as f64 * f64::from(trace.sampling.factor());
     let all = design.deployments.iter().zip(&outcome.deployments);
     let own = all.filter(|(other, _)| other.service == deployment.service);
     let busy_secs: f64 = own.map(|(_, replicas)| replicas.busy_secs).sum();

@@ -283,7 +283,7 @@ impl Group {
         let Some(scaler) = &mut self.scaler else { return (self.wanted, Time::NEVER) };
         let now = site.now;
         let rule = scaler.spec;
-        let stretch = site.workloads.services[service].trace.stretch;
+        let sampling = site.workloads.services[service].trace.sampling;
         let parked = site.serving.parked(service, now);
         let mut seen = Observation { current: self.wanted, ready: 0, total: 0.0, has_work: parked > 0 };
         for member in &mut self.members {
@@ -295,7 +295,7 @@ impl Group {
             seen.total += match rule.metric {
                 Metric::Concurrency => reading.unfinished as f64,
                 Metric::Queue => reading.waiting as f64,
-                Metric::Rate => (reading.received - last.received) as f64 / stretch.own(rule.sync).secs(),
+                Metric::Rate => (reading.received - last.received) as f64 / sampling.to_service_time(rule.sync).secs(),
                 Metric::Utilization if reading.own_time == last.own_time => 0.0,
                 Metric::Utilization => {
                     (reading.worked - last.worked).secs() / (reading.own_time - last.own_time).secs()

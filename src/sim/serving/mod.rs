@@ -146,7 +146,7 @@ impl<'a> Serving<'a> {
             self.sliced[gpu].own_time
         } else {
             let state = &mut self.services[id.service];
-            let own_time = state.stretch.own(now).into();
+            let own_time = state.sampling.to_service_time(now).into();
             state.advance(id.index, own_time, &Clock::REAL);
             own_time
         };
@@ -223,7 +223,7 @@ impl<'a> Serving<'a> {
                 received: replica.received,
                 worked: replica.engine.worked(own_time),
                 own_time,
-                next_change: replica.change_after(now, own_time, state.stretch),
+                next_change: replica.change_after(now, own_time, state.sampling),
             })
         })
     }
@@ -280,8 +280,8 @@ impl<'a> Serving<'a> {
                 worked[replica.deployment] += reading.worked;
             }
         }
-        let stretch = |deployment: &Deployment| self.services[deployment.service].stretch.factor().into();
-        self.design.deployments.iter().zip(worked).map(|(deployment, worked)| worked * stretch(deployment)).collect()
+        let sampling = |deployment: &Deployment| self.services[deployment.service].sampling.factor().into();
+        self.design.deployments.iter().zip(worked).map(|(deployment, worked)| worked * sampling(deployment)).collect()
     }
 
     /// For each pool, the GPU-seconds that replicas and time-sliced GPUs have been busy since time zero.

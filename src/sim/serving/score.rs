@@ -4,7 +4,7 @@ use super::work::Finished;
 use crate::perf::ReplicaCost;
 use crate::sim::{Distribution, Tally};
 use crate::study::{Design, RequestLimits, Workloads};
-use crate::trace::Stretch;
+use crate::trace::SamplingFactor;
 use crate::units::{FineTime, Time};
 
 /// Requests that arrive in the warm-up are left out.
@@ -30,7 +30,7 @@ pub(crate) struct ServiceScore {
     limits: Vec<RequestLimits>,
     /// On the service's own clock, as arrivals are.
     warmup: Time,
-    stretch: Stretch,
+    sampling: SamplingFactor,
     generates_tokens: bool,
 }
 
@@ -45,14 +45,14 @@ pub(crate) struct RequestRecord {
 impl ServiceScore {
     pub(super) fn new(service: usize, workloads: &Workloads, design: &Design, keeps_records: bool) -> Self {
         let objectives = &workloads.services[service].sla;
-        let stretch = workloads.services[service].trace.stretch;
+        let sampling = workloads.services[service].trace.sampling;
         let mut deployments = design.deployments.iter().filter(|deployment| deployment.service == service);
         Self {
             sla: objectives.iter().map(|objective| Tally::new(objective.target(), workloads)).collect(),
             limits: objectives.iter().map(|objective| objective.limits()).collect(),
             records: keeps_records.then(Vec::new),
-            warmup: stretch.own(workloads.warmup),
-            stretch,
+            warmup: sampling.to_service_time(workloads.warmup),
+            sampling,
             generates_tokens: deployments.any(|deployment| matches!(deployment.speed.cost, ReplicaCost::Llm(_))),
             ..Self::default()
         }
@@ -76,7 +76,7 @@ impl ServiceScore {
         if arrival >= self.warmup {
             self.requests += 1;
             for tally in &mut self.sla {
-                tally.arrive(self.stretch.real(arrival), 1);
+                tally.arrive(self.sampling.to_cluster_time(arrival), 1);
             }
         }
     }
@@ -105,7 +105,7 @@ impl ServiceScore {
         }
         for (tally, limits) in self.sla.iter_mut().zip(&self.limits) {
             if ttft <= limits.ttft && latency <= limits.latency && decode <= FineTime::from(limits.tpot) * gaps {
-                tally.keep(self.stretch.real(work.arrival), 1);
+                tally.keep(self.sampling.to_cluster_time(work.arrival), 1);
             }
         }
     }

@@ -10,13 +10,13 @@ use super::score::ServiceScore;
 use super::work::{Clock, Work};
 use crate::sim::min_tree::MinTree;
 use crate::study::{PrefixCache, Service};
-use crate::trace::{PrefixBlocks, Stretch};
+use crate::trace::{PrefixBlocks, SamplingFactor};
 use crate::units::{FineTime, Time};
 
 pub(super) struct ServiceState<'a> {
     pub spec: &'a Service,
     /// A request's times are on the service's own clock.
-    pub stretch: Stretch,
+    pub sampling: SamplingFactor,
     pub replicas: Vec<Option<Replica>>,
     pub router: Router,
     /// For each replica, a time before which its load does not change.
@@ -43,7 +43,7 @@ impl<'a> ServiceState<'a> {
     pub fn new(spec: &'a Service, score: ServiceScore) -> Self {
         Self {
             spec,
-            stretch: spec.trace.stretch,
+            sampling: spec.trace.sampling,
             replicas: Vec::new(),
             router: Router::new(spec.routing),
             changes: MinTree::default(),
@@ -68,7 +68,7 @@ impl<'a> ServiceState<'a> {
         let request = self.spec.trace.requests[self.next_request];
         let input = request.input_tokens.max(1);
         let output = request.output_tokens.max(1);
-        let arrival = self.stretch.own(request.time);
+        let arrival = self.sampling.to_service_time(request.time);
         let work = Work { request: self.next_request as u32, arrival, input, output, ..Work::default() };
         self.next_request += 1;
         self.score.arrive(arrival);
@@ -89,7 +89,7 @@ impl<'a> ServiceState<'a> {
         let replicas = &self.replicas;
         let chosen = self.router.choose(|index| {
             let memory = replicas[index].as_ref().and_then(|replica| replica.prefixes.as_ref());
-            memory.zip(blocks).map_or(0, |(memory, blocks)| memory.known(blocks.of(work.request as usize)))
+            memory.zip(blocks).map_or(0, |(memory, blocks)| memory.known(blocks.for_request(work.request as usize)))
         })?;
         // A router knows the prompt's length, and which of unequal replicas are too small for it.
         let prompt = Work { output: 1, ..*work };
@@ -118,7 +118,7 @@ impl<'a> ServiceState<'a> {
             && let Some(replica) = &self.replicas[index]
         {
             self.router.report(index, replica.engine.unfinished());
-            self.changes.set(index, replica.change_after(now, own_time, self.stretch).nanos());
+            self.changes.set(index, replica.change_after(now, own_time, self.sampling).nanos());
         }
     }
 
@@ -140,7 +140,7 @@ impl<'a> ServiceState<'a> {
         if let Some(PrefixCache::HitRate(rate)) = self.spec.prefix_cache {
             work.cached = (f64::from(work.input) * rate.get()).round() as u32;
         } else if let Some((memory, blocks)) = replica.prefixes.as_mut().zip(blocks) {
-            let hashes = blocks.of(work.request as usize);
+            let hashes = blocks.for_request(work.request as usize);
             work.cached = (memory.known(hashes) as u32).saturating_mul(blocks.tokens_per_block).min(work.input);
             memory.remember(hashes);
         }
@@ -149,13 +149,13 @@ impl<'a> ServiceState<'a> {
         replica.engine.enqueue(own_time, work);
         if let Some(timeout) = self.spec.timeout {
             // The limit is inclusive: work may still begin at its last instant.
-            let deadline = since + self.stretch.real(timeout + Time::NANOSECOND);
+            let deadline = since + self.sampling.to_cluster_time(timeout + Time::NANOSECOND);
             self.deadlines.push(Reverse((deadline, work.ticket, index)));
         }
     }
 
     pub fn time_out_parked(&mut self, now: Time) {
-        let Some(timeout) = self.spec.timeout.map(|timeout| self.stretch.real(timeout)) else { return };
+        let Some(timeout) = self.spec.timeout.map(|timeout| self.sampling.to_cluster_time(timeout)) else { return };
         while let Some((_, work)) = self.parked.pop_front_if(|(since, _)| *since + timeout < now) {
             self.score.timed_out += self.score.counts(work.arrival);
         }
@@ -164,12 +164,12 @@ impl<'a> ServiceState<'a> {
 
 impl Replica {
     #[inline]
-    pub fn change_after(&self, now: Time, own_time: FineTime, stretch: Stretch) -> Time {
+    pub fn change_after(&self, now: Time, own_time: FineTime, sampling: SamplingFactor) -> Time {
         let change = self.engine.next_change();
         if change == FineTime::NEVER {
             Time::NEVER
         } else {
-            now + stretch.real((change - own_time).ceil().max(Time::NANOSECOND))
+            now + sampling.to_cluster_time((change - own_time).ceil().max(Time::NANOSECOND))
         }
     }
 }

@@ -3,7 +3,7 @@
 use super::Context;
 use crate::catalog::ProfileId;
 use crate::diagnostic::{Error, Result, optional, suggest, within};
-use crate::perf::{Device, Engine, Part, ReplicaCost, Source, Speed, Unservable, replica_speed};
+use crate::perf::{Device, DevicePart, Engine, ReplicaCost, Source, Speed, Unservable, replica_speed};
 use crate::study::autoscale::MOST_REPLICAS;
 use crate::study::check::{Under, unused};
 use crate::study::deployment_entry::DeploymentEntry;
@@ -140,7 +140,7 @@ impl Resolver<'_> {
     }
 
     /// What a replica might take in a pool, smallest first. More than one only where the study leaves it open.
-    fn parts(&self, pool: &Pool, has_replicas: bool) -> Result<Vec<Part>> {
+    fn parts(&self, pool: &Pool, has_replicas: bool) -> Result<Vec<DevicePart>> {
         let entry = self.entry;
         let is_time_sliced = matches!(pool.sharing, Sharing::TimeSlice { .. });
         unused(
@@ -155,31 +155,31 @@ impl Resolver<'_> {
             let no_mig =
                 || Error::new(format!("pool `{}` has no slices", pool.name)).help("give it `sharing = \"mig\"`");
             let (mig, _) = pool.mig().ok_or_else(no_mig).under(&["slice"])?;
-            return Ok(vec![Part::Slice(mig.profile(name).under(&["slice"])?)]);
+            return Ok(vec![DevicePart::Slice(mig.profile(name).under(&["slice"])?)]);
         }
         let slot_memory = || entry.gpu_memory.unwrap_or(pool.gpu_memory().scaled(pool.sharing.slot().count()));
         let wholes =
             (0..7).map(|power| 1 << power).filter(|count| *count == 1 || (!has_replicas && *count <= pool.node.gpus));
-        let wholes = wholes.map(Part::Whole);
+        let wholes = wholes.map(DevicePart::Whole);
         Ok(match (entry.gpus, &pool.sharing, pool.mig()) {
-            (Some(Gpus::ZERO), ..) => vec![Part::Cpu],
-            (None, ..) if pool.node.gpus == 0 => vec![Part::Cpu],
+            (Some(Gpus::ZERO), ..) => vec![DevicePart::Cpu],
+            (None, ..) if pool.node.gpus == 0 => vec![DevicePart::Cpu],
             (None, _, Some((mig, plan))) => {
                 let mut profiles: Vec<ProfileId> =
                     (0..mig.profiles.len() as ProfileId).filter(|id| plan.offers(*id)).collect();
                 profiles.sort_by_key(|id| (mig.share(*id), mig.get(*id).memory));
-                profiles.into_iter().map(Part::Slice).chain(wholes.filter(|_| plan.offers_whole_gpus())).collect()
+                profiles.into_iter().map(DevicePart::Slice).chain(wholes.filter(|_| plan.offers_whole_gpus())).collect()
             }
-            (None | Some(Gpus::ONE), Sharing::TimeSlice { .. }, _) => vec![Part::TimeSliced(slot_memory())],
-            (None, Sharing::Mps { .. }, _) => vec![Part::Fraction(pool.sharing.slot())],
+            (None | Some(Gpus::ONE), Sharing::TimeSlice { .. }, _) => vec![DevicePart::TimeSliced(slot_memory())],
+            (None, Sharing::Mps { .. }, _) => vec![DevicePart::Fraction(pool.sharing.slot())],
             (None, Sharing::Fraction, _) if !has_replicas => {
-                [8, 4, 2].map(|parts| Part::Fraction(Gpus::ratio(1, parts))).into_iter().chain(wholes).collect()
+                [8, 4, 2].map(|parts| DevicePart::Fraction(Gpus::ratio(1, parts))).into_iter().chain(wholes).collect()
             }
             (None, ..) => wholes.collect(),
-            (Some(gpus), ..) if !gpus.is_fraction() => vec![Part::Whole(gpus.rounded_up())],
-            (Some(gpus), Sharing::Fraction, _) if gpus < Gpus::ONE => vec![Part::Fraction(gpus)],
+            (Some(gpus), ..) if !gpus.is_fraction() => vec![DevicePart::Whole(gpus.rounded_up())],
+            (Some(gpus), Sharing::Fraction, _) if gpus < Gpus::ONE => vec![DevicePart::Fraction(gpus)],
             (Some(gpus), Sharing::Mps { slots }, _) if gpus < Gpus::ONE => {
-                vec![Part::Fraction(
+                vec![DevicePart::Fraction(
                     pool.sharing.slot() * ((gpus.count() * f64::from(*slots) - 1e-6).ceil() as u32).max(1),
                 )]
             }
@@ -197,7 +197,7 @@ impl Resolver<'_> {
         &self,
         design: &Design,
         pool: PoolId,
-        part: Part,
+        part: DevicePart,
         replicas: u32,
         autoscale: &Option<Autoscale>,
     ) -> Result<Result<Deployment>> {
@@ -209,7 +209,7 @@ impl Resolver<'_> {
             return Ok(Err(error.help("remove its `sample`")));
         }
         let device = Device { node: node.clone(), part };
-        if matches!(part, Part::Whole(count) if count > node.gpus)
+        if matches!(part, DevicePart::Whole(count) if count > node.gpus)
             || device.memory() > node_gpu_memory(&design.pools[pool], part)
         {
             let cause =
@@ -218,8 +218,8 @@ impl Resolver<'_> {
                 Error::new(cause).help("a replica cannot span nodes; ask for less, or choose a larger node")
             ));
         }
-        let cpus = entry.cpus.or(node.cpus.filter(|_| part == Part::Cpu));
-        if part == Part::Cpu && node.cpus.is_none() {
+        let cpus = entry.cpus.or(node.cpus.filter(|_| part == DevicePart::Cpu));
+        if part == DevicePart::Cpu && node.cpus.is_none() {
             return Ok(Err(
                 Error::new(format!("node `{}` does not say how many CPUs it has", node.name)).help("give it `cpus`")
             ));
@@ -257,10 +257,10 @@ impl Resolver<'_> {
     }
 
     /// A sampled service runs in slow motion, where neighbours and a wait for a replica would count for too little.
-    fn against_sampling(&self, pool: &Pool, part: Part, autoscale: &Option<Autoscale>) -> Option<&'static str> {
-        self.served().trace.stretch.sample()?;
+    fn against_sampling(&self, pool: &Pool, part: DevicePart, autoscale: &Option<Autoscale>) -> Option<&'static str> {
+        self.served().trace.sampling.sample()?;
         let reasons = [
-            (matches!(part, Part::TimeSliced(_)), "share a GPU's time with others"),
+            (matches!(part, DevicePart::TimeSliced(_)), "share a GPU's time with others"),
             (autoscale.as_ref().is_some_and(|rule| rule.fewest() == 0), "scale to no replicas"),
             (pool.displaces_replicas(), "run where replicas are lost"),
         ];
@@ -313,6 +313,6 @@ impl Resolver<'_> {
 const COLD_START: Time = Time::MINUTE;
 
 /// Only a time-sliced replica states its own memory, and so could ask for more than there is.
-fn node_gpu_memory(pool: &Pool, part: Part) -> Bytes {
-    if matches!(part, Part::TimeSliced(_)) { pool.gpu_memory() } else { Bytes::UNLIMITED }
+fn node_gpu_memory(pool: &Pool, part: DevicePart) -> Bytes {
+    if matches!(part, DevicePart::TimeSliced(_)) { pool.gpu_memory() } else { Bytes::UNLIMITED }
 }
