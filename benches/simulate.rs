@@ -17,11 +17,25 @@ designs.a.pools.main = { node = 'server-8x-h100', count = 8, sharing = 'mig' }";
 
 fn simulate(criterion: &mut Criterion) {
     let folder = env!("CARGO_MANIFEST_DIR");
-    let small = [("serving", SERVING), ("backfill", BACKFILL), ("slices", SLICES)];
-    let small = small.map(|(name, text)| (name, Study::from_toml(&format!("version = 1\n{text}"), folder)));
-    for (name, study) in small.into_iter().chain([("example", Study::open(format!("{folder}/configs/example.toml")))]) {
+    let small = [
+        ("serving", SERVING),
+        ("backfill", BACKFILL),
+        ("slices", SLICES),
+    ];
+    let small = small.map(|(name, text)| {
+        (
+            name,
+            Study::from_toml(&format!("version = 1\n{text}"), folder),
+        )
+    });
+    for (name, study) in small.into_iter().chain([(
+        "example",
+        Study::open(format!("{folder}/configs/example.toml")),
+    )]) {
         let study = study.expect("the study is valid");
-        criterion.bench_function(name, |bencher| bencher.iter(|| study.run().expect("the study runs")));
+        criterion.bench_function(name, |bencher| {
+            bencher.iter(|| study.run().expect("the study runs"))
+        });
     }
 }
 

@@ -1,4 +1,5 @@
-//! What other programs can use. It is small on purpose, since all of it is kept working in every later release.
+//! What other programs can use. It is small on purpose, since all of it is kept working in every
+//! later release.
 
 use std::fmt;
 use std::path::Path;
@@ -19,7 +20,11 @@ impl Study {
 
     /// The same for a study's text. Its paths are relative to `folder`.
     pub fn from_toml(text: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
-        study::Study::from_file(TomlFile { path: folder.as_ref().join("study.toml"), text: text.to_owned() }).map(Self)
+        study::Study::from_file(TomlFile {
+            path: folder.as_ref().join("study.toml"),
+            text: text.to_owned(),
+        })
+        .map(Self)
     }
 
     /// Simulates every design on rayon's current thread pool, as `gpuplan run` does.

@@ -1,8 +1,10 @@
-//! Replays request and job traces on candidate GPU clusters, and reports SLA compliance, utilization and cost.
+//! Replays request and job traces on candidate GPU clusters, and reports SLA compliance,
+//! utilization and cost.
 //!
-//! A *study* is a TOML file. It names the work (services with request traces, and streams of queued jobs), the SLAs
-//! that the work must keep, and *designs*: pools of nodes, the replicas of each service, and a scheduler. Each design
-//! is simulated event by event, with services and jobs on the same hardware, and then costed.
+//! A *study* is a TOML file. It names the work (services with request traces, and streams of queued
+//! jobs), the SLAs that the work must keep, and *designs*: pools of nodes, the replicas of each
+//! service, and a scheduler. Each design is simulated event by event, with services and jobs on the
+//! same hardware, and then costed.
 //!
 //! ```
 //! let text = r#"

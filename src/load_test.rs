@@ -24,7 +24,9 @@ pub(crate) struct Planned {
 
 /// Evenly spaced quantiles in random order: a short run then has the right mean.
 fn stratified(count: usize, random: &mut Stream) -> Vec<f64> {
-    let mut shares: Vec<f64> = (0..count).map(|index| (index as f64 + 0.5) / count as f64).collect();
+    let mut shares: Vec<f64> = (0..count)
+        .map(|index| (index as f64 + 0.5) / count as f64)
+        .collect();
     shares.shuffle(random);
     shares
 }
@@ -36,13 +38,22 @@ pub(crate) fn plan(
     seed: u64,
     lengths: impl Fn(f64, f64) -> (u32, u32),
 ) -> Vec<Planned> {
-    let [gaps, first, second] = [0, 1, 2].map(|item| stratified(count, &mut stream(seed, "load test", item)));
+    let [gaps, first, second] =
+        [0, 1, 2].map(|item| stratified(count, &mut stream(seed, "load test", item)));
     let mut due = 0.0;
     let mut planned = Vec::with_capacity(count);
     for index in 0..count {
         let (input, output) = lengths(first[index], second[index]);
-        planned.push(Planned { due, input: input.max(1), output: output.max(1) });
-        due += if arrivals == Arrivals::Even { 1.0 } else { -gaps[index].ln() };
+        planned.push(Planned {
+            due,
+            input: input.max(1),
+            output: output.max(1),
+        });
+        due += if arrivals == Arrivals::Even {
+            1.0
+        } else {
+            -gaps[index].ln()
+        };
     }
     planned
 }
@@ -70,33 +81,70 @@ impl Served {
 }
 
 /// In order of finishing. A request that is too large for the cache is left out.
-pub(crate) fn run(cost: &ReplicaCost, limits: EngineLimits, planned: &[Planned], load: Load) -> Vec<Served> {
+pub(crate) fn run(
+    cost: &ReplicaCost,
+    limits: EngineLimits,
+    planned: &[Planned],
+    load: Load,
+) -> Vec<Served> {
     let mut engine = ReplicaEngine::new(cost, limits, Time::ZERO);
     let mut served = Vec::with_capacity(planned.len());
     let mut sent = vec![FineTime::ZERO; planned.len()];
-    let clients = load.clients.map(|clients| planned.len().min(clients as usize));
+    let clients = load
+        .clients
+        .map(|clients| planned.len().min(clients as usize));
     // When each client that is not waiting for an answer can send again.
-    let mut free: BinaryHeap<Reverse<FineTime>> = vec![Reverse(FineTime::ZERO); clients.unwrap_or(0)].into();
+    let mut free: BinaryHeap<Reverse<FineTime>> =
+        vec![Reverse(FineTime::ZERO); clients.unwrap_or(0)].into();
     let mut next = 0;
     loop {
         let send_at = planned.get(next).map_or(FineTime::NEVER, |request| {
-            let due = load.rate.map_or(FineTime::ZERO, |rate| FineTime::from_secs_f64(request.due / rate));
-            clients.map_or(due, |_| free.peek().map_or(FineTime::NEVER, |Reverse(free)| due.max(*free)))
+            let due = load.rate.map_or(FineTime::ZERO, |rate| {
+                FineTime::from_secs_f64(request.due / rate)
+            });
+            clients.map_or(due, |_| {
+                free.peek()
+                    .map_or(FineTime::NEVER, |Reverse(free)| due.max(*free))
+            })
         });
-        let now = if clients.is_some() { send_at.min(engine.next_change()) } else { send_at };
-        engine.advance(now, &Clock::REAL, &mut |Finished { work, first_token, end }| {
-            let index = work.request as usize;
-            let ttft = first_token - sent[index];
-            let latency = end - sent[index];
-            served.push(Served { index, output: work.output, ttft, latency, end });
-            free.extend(clients.map(|_| Reverse(end)));
-        });
+        let now = if clients.is_some() {
+            send_at.min(engine.next_change())
+        } else {
+            send_at
+        };
+        engine.advance(
+            now,
+            &Clock::REAL,
+            &mut |Finished {
+                      work,
+                      first_token,
+                      end,
+                  }| {
+                let index = work.request as usize;
+                let ttft = first_token - sent[index];
+                let latency = end - sent[index];
+                served.push(Served {
+                    index,
+                    output: work.output,
+                    ttft,
+                    latency,
+                    end,
+                });
+                free.extend(clients.map(|_| Reverse(end)));
+            },
+        );
         if now >= FineTime::NEVER {
             return served;
         }
         if now == send_at {
             let Planned { input, output, .. } = planned[next];
-            let work = Work { ticket: next as u64, request: next as u32, input, output, ..Work::default() };
+            let work = Work {
+                ticket: next as u64,
+                request: next as u32,
+                input,
+                output,
+                ..Work::default()
+            };
             if engine.can_hold(&work) {
                 sent[next] = now;
                 engine.enqueue(now, work);
@@ -116,7 +164,9 @@ pub(crate) fn percentile(values: &mut [f64], share: f64) -> Option<f64> {
 }
 
 pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
-    let (count, sum) = values.into_iter().fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
+    let (count, sum) = values
+        .into_iter()
+        .fold((0.0, 0.0), |(count, sum), value| (count + 1.0, sum + value));
     (count > 0.0).then(|| sum / count)
 }
 
@@ -126,41 +176,84 @@ mod tests {
     use crate::perf::BatchCost;
 
     fn latencies_ms(count: usize, arrivals: Arrivals, load: Load) -> Vec<f64> {
-        let one_at_a_time = ReplicaCost::Batch(BatchCost::from_points(&[(1, Time::MILLISECOND * 10)]));
+        let one_at_a_time =
+            ReplicaCost::Batch(BatchCost::from_points(&[(1, Time::MILLISECOND * 10)]));
         let planned = plan(count, arrivals, 1, uniform(Lengths::ONE, Lengths::ONE));
         let served = run(&one_at_a_time, EngineLimits::default(), &planned, load);
-        served.iter().map(|request| (request.latency.secs() * 1e6).round() / 1e3).collect()
+        served
+            .iter()
+            .map(|request| (request.latency.secs() * 1e6).round() / 1e3)
+            .collect()
     }
 
     #[test]
     fn client_sends_again_as_soon_as_it_is_answered() {
-        let load = Load { clients: Some(3), rate: None };
-        assert_eq!(latencies_ms(5, Arrivals::Even, load), [10.0, 20.0, 30.0, 30.0, 30.0]);
+        let load = Load {
+            clients: Some(3),
+            rate: None,
+        };
+        assert_eq!(
+            latencies_ms(5, Arrivals::Even, load),
+            [10.0, 20.0, 30.0, 30.0, 30.0]
+        );
     }
 
     #[test]
     fn backlog_grows_at_a_rate_unless_clients_are_limited() {
-        let load = Load { clients: None, rate: Some(200.0) };
-        assert_eq!(latencies_ms(5, Arrivals::Even, load), [10.0, 15.0, 20.0, 25.0, 30.0]);
-        assert_eq!(latencies_ms(5, Arrivals::Even, Load { clients: Some(2), ..load }), [10.0, 15.0, 20.0, 20.0, 20.0]);
+        let load = Load {
+            clients: None,
+            rate: Some(200.0),
+        };
+        assert_eq!(
+            latencies_ms(5, Arrivals::Even, load),
+            [10.0, 15.0, 20.0, 25.0, 30.0]
+        );
+        assert_eq!(
+            latencies_ms(
+                5,
+                Arrivals::Even,
+                Load {
+                    clients: Some(2),
+                    ..load
+                }
+            ),
+            [10.0, 15.0, 20.0, 20.0, 20.0]
+        );
     }
 
     #[test]
     fn poisson_arrivals_wait_as_in_an_md1_queue() {
         // At half load the mean wait is half a service time.
-        let latency = mean(latencies_ms(50_000, Arrivals::Poisson, Load { clients: None, rate: Some(50.0) })).unwrap();
+        let latency = mean(latencies_ms(
+            50_000,
+            Arrivals::Poisson,
+            Load {
+                clients: None,
+                rate: Some(50.0),
+            },
+        ))
+        .unwrap();
         assert!((latency - 15.0).abs() < 0.3, "{latency}");
     }
 
     #[test]
     fn lengths_cover_both_ends_evenly() {
-        let mut inputs: Vec<u32> = plan(6, Arrivals::Even, 1, uniform("5-7".parse().unwrap(), Lengths::ONE))
-            .iter()
-            .map(|request| request.input)
-            .collect();
+        let mut inputs: Vec<u32> = plan(
+            6,
+            Arrivals::Even,
+            1,
+            uniform("5-7".parse().unwrap(), Lengths::ONE),
+        )
+        .iter()
+        .map(|request| request.input)
+        .collect();
         inputs.sort_unstable();
         assert_eq!(inputs, [5, 5, 6, 6, 7, 7]);
-        assert!(["0", "7-5", "", "1e3", "999999999"].iter().all(|text| text.parse::<Lengths>().is_err()));
+        assert!(
+            ["0", "7-5", "", "1e3", "999999999"]
+                .iter()
+                .all(|text| text.parse::<Lengths>().is_err())
+        );
     }
 
     #[test]

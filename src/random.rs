@@ -1,4 +1,5 @@
-//! Seeded random streams, one for each purpose and item, so that adding one never reshuffles another.
+//! Seeded random streams, one for each purpose and item, so that adding one never reshuffles
+//! another.
 
 use rand::SeedableRng;
 
@@ -7,9 +8,14 @@ pub(crate) type Stream = rand::rngs::Xoshiro256PlusPlus;
 
 pub(crate) fn stream(seed: u64, purpose: &str, item: u64) -> Stream {
     // FNV-1a, as std's hashers may change between releases. `seed_from_u64` does the final mixing.
-    let bytes = seed.to_le_bytes().into_iter().chain(purpose.bytes()).chain(item.to_le_bytes());
-    let hash =
-        bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3));
+    let bytes = seed
+        .to_le_bytes()
+        .into_iter()
+        .chain(purpose.bytes())
+        .chain(item.to_le_bytes());
+    let hash = bytes.fold(0xcbf2_9ce4_8422_2325_u64, |hash, byte| {
+        (hash ^ u64::from(byte)).wrapping_mul(0x100_0000_01b3)
+    });
     Stream::seed_from_u64(hash)
 }
 

@@ -8,7 +8,10 @@ use crate::table::{Name, Parsed, Table};
 
 pub(super) enum Format {
     /// A file may hold several values, and each is told and read alone.
-    Json { recognises: fn(&Value) -> bool, read: fn(&Value, &Place, &mut Findings) -> Result<()> },
+    Json {
+        recognises: fn(&Value) -> bool,
+        read: fn(&Value, &Place, &mut Findings) -> Result<()>,
+    },
     Table {
         /// Its columns, by which the header is found.
         knows: fn(&Name) -> bool,
@@ -32,7 +35,9 @@ impl Findings {
     pub fn accepts(&mut self, run: &str, succeeded: f64, failed: f64) -> bool {
         let is_sound = succeeded > 0.0 && failed <= (succeeded + failed) * Self::MOST_FAILED;
         if !is_sound {
-            self.notes.push(format!("{run} is left out: {succeeded} requests succeeded and {failed} failed"));
+            self.notes.push(format!(
+                "{run} is left out: {succeeded} requests succeeded and {failed} failed"
+            ));
         }
         is_sound
     }
@@ -46,7 +51,10 @@ pub(super) fn each_row(
 ) -> Result<()> {
     for row in 0..table.rows() {
         if let Some(partial) = read(row, findings).map_err(|bad| bad.placed(table.document))? {
-            findings.runs.push((partial, Place::line(&table.document.path, table.line(row) as usize)));
+            findings.runs.push((
+                partial,
+                Place::line(&table.document.path, table.line(row) as usize),
+            ));
         }
     }
     Ok(())

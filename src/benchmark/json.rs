@@ -8,7 +8,11 @@ use crate::table::Document;
 /// The file's values, each with the line that it starts on, unless it is not JSON.
 pub(super) fn values(document: &Document) -> Result<Option<Vec<(Value, usize)>>> {
     let text = &document.text;
-    if !text.trim_start().trim_start_matches(['[', ' ', '\t', '\r', '\n']).starts_with('{') {
+    if !text
+        .trim_start()
+        .trim_start_matches(['[', ' ', '\t', '\r', '\n'])
+        .starts_with('{')
+    {
         return Ok(None);
     }
     let mut stream = serde_json::Deserializer::from_str(text).into_iter::<Value>();
@@ -21,7 +25,9 @@ pub(super) fn values(document: &Document) -> Result<Option<Vec<(Value, usize)>>>
         counted = start;
         match stream.next() {
             None => return Ok(Some(values)),
-            Some(Ok(Value::Array(items))) => values.extend(items.into_iter().map(|item| (item, line))),
+            Some(Ok(Value::Array(items))) => {
+                values.extend(items.into_iter().map(|item| (item, line)))
+            }
             Some(Ok(value)) => values.push((value, line)),
             Some(Err(error)) => {
                 return Err(Error::new(format!("this is not valid JSON: {error}"))
@@ -34,7 +40,9 @@ pub(super) fn values(document: &Document) -> Result<Option<Vec<(Value, usize)>>>
 
 /// Tools write some numbers as text.
 pub(super) fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value.as_str()?.trim().parse().ok())
+    value
+        .as_f64()
+        .or_else(|| value.as_str()?.trim().parse().ok())
 }
 
 pub(super) fn required(object: &Value, key: &str) -> Result<f64> {
@@ -46,5 +54,9 @@ pub(super) fn required(object: &Value, key: &str) -> Result<f64> {
 
 /// A tool writes zero for what it could not measure.
 pub(super) fn measured(object: &Value, key: &str) -> Result<Option<f64>> {
-    if object[key].is_null() { Ok(None) } else { required(object, key).map(|value| (value != 0.0).then_some(value)) }
+    if object[key].is_null() {
+        Ok(None)
+    } else {
+        required(object, key).map(|value| (value != 0.0).then_some(value))
+    }
 }

@@ -13,7 +13,13 @@ pub(crate) enum Measure {
 }
 
 impl Measure {
-    pub const ALL: [Self; 5] = [Self::TtftP50, Self::TtftP99, Self::TpotMean, Self::LatencyMean, Self::Throughput];
+    pub const ALL: [Self; 5] = [
+        Self::TtftP50,
+        Self::TtftP99,
+        Self::TpotMean,
+        Self::LatencyMean,
+        Self::Throughput,
+    ];
 
     pub fn column(self) -> &'static str {
         match self {
@@ -36,7 +42,9 @@ impl<T: Copy> Measures<T> {
     }
 
     pub fn known(&self) -> impl Iterator<Item = (Measure, T)> {
-        Measure::ALL.into_iter().filter_map(|measure| Some((measure, self[measure]?)))
+        Measure::ALL
+            .into_iter()
+            .filter_map(|measure| Some((measure, self[measure]?)))
     }
 }
 

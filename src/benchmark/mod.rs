@@ -1,6 +1,7 @@
 //! Benchmark results, from any of the tools that make them, as rows of one kind.
 //!
-//! One of `formats` turns a file into partial runs. The command line fills their gaps, and each becomes a `Row`.
+//! One of `formats` turns a file into partial runs. The command line fills their gaps, and each
+//! becomes a `Row`.
 
 mod format;
 mod formats;

@@ -50,7 +50,16 @@ impl PartialRun {
         fn text(value: Option<impl ToString>) -> Option<String> {
             value.map(|value| value.to_string())
         }
-        let Subject { model, gpu, gpus, slice, node, engine, precision, kv_precision } = self.subject.clone();
+        let Subject {
+            model,
+            gpu,
+            gpus,
+            slice,
+            node,
+            engine,
+            precision,
+            kv_precision,
+        } = self.subject.clone();
         let settings = [
             ("model", model),
             ("gpu", gpu),
@@ -69,7 +78,13 @@ impl PartialRun {
             ("rate", text(self.load.rate)),
             (
                 "arrivals",
-                text(self.arrivals.map(|arrivals| if arrivals == Arrivals::Even { "even" } else { "poisson" })),
+                text(self.arrivals.map(|arrivals| {
+                    if arrivals == Arrivals::Even {
+                        "even"
+                    } else {
+                        "poisson"
+                    }
+                })),
             ),
             ("requests", text(self.requests)),
             ("max_sequences", text(self.max_sequences)),
@@ -77,7 +92,11 @@ impl PartialRun {
             ("kv_tokens", text(self.kv_tokens)),
         ];
         let measured = Measure::ALL.map(|measure| (measure.column(), text(self.measured[measure])));
-        settings.into_iter().chain(measured).filter_map(|(column, value)| Some((column.to_owned(), value?))).collect()
+        settings
+            .into_iter()
+            .chain(measured)
+            .filter_map(|(column, value)| Some((column.to_owned(), value?)))
+            .collect()
     }
 
     /// Takes the subject, lengths and limits that `over` gives in place of its own.
@@ -92,7 +111,11 @@ impl PartialRun {
             kv_tokens: over.kv_tokens.or(self.kv_tokens),
             ..self
         };
-        let changed = if merged.cells.is_empty() { merged.to_cells() } else { over.to_cells() };
+        let changed = if merged.cells.is_empty() {
+            merged.to_cells()
+        } else {
+            over.to_cells()
+        };
         merged.cells.extend(changed);
         merged
     }
@@ -100,7 +123,11 @@ impl PartialRun {
     fn check_ranges(&self) -> Result<()> {
         let counts = [
             ("concurrency", self.load.clients, MOST_AT_ONCE),
-            ("batch", self.batch, MOST_AT_ONCE / self.load.clients.unwrap_or(1).max(1)),
+            (
+                "batch",
+                self.batch,
+                MOST_AT_ONCE / self.load.clients.unwrap_or(1).max(1),
+            ),
             ("requests", self.requests, MOST_REQUESTS),
             ("max_sequences", self.max_sequences, MOST_AT_ONCE),
             ("max_batch_tokens", self.max_batch_tokens, u32::MAX),
@@ -108,27 +135,45 @@ impl PartialRun {
         for (column, count, most) in counts {
             check(column, count.map(f64::from), 1.0, most.into())?;
         }
-        check("kv_tokens", self.kv_tokens.map(|tokens| tokens as f64), 1.0, 1e12)?;
+        check(
+            "kv_tokens",
+            self.kv_tokens.map(|tokens| tokens as f64),
+            1.0,
+            1e12,
+        )?;
         check("rate", self.load.rate, 1e-4, 1e7)?;
-        self.measured.known().try_for_each(|(measure, value)| check(measure.column(), Some(value), 1e-5, 1e9))
+        self.measured
+            .known()
+            .try_for_each(|(measure, value)| check(measure.column(), Some(value), 1e-5, 1e9))
     }
 
     fn lengths(&self, is_known_llm: bool) -> Result<Option<(Lengths, Lengths)>> {
         match (self.input, self.output) {
-            (Some(_), Some(_)) if self.batch.is_some_and(|batch| batch > 1) => {
-                Err(Error::new("a request with token counts cannot hold a `batch`").help("raise `concurrency` instead"))
-            }
+            (Some(_), Some(_)) if self.batch.is_some_and(|batch| batch > 1) => Err(Error::new(
+                "a request with token counts cannot hold a `batch`",
+            )
+            .help("raise `concurrency` instead")),
             (Some(input), Some(output)) => Ok(Some((input, output))),
             (None, None) if !is_known_llm && self.measured[Measure::TpotMean].is_none() => Ok(None),
-            _ => Err(Error::new("the run does not say how long its prompts and answers were")
-                .help("add `--input` and `--output`, or the columns input_min, input_max, output_min and output_max")),
+            _ => Err(
+                Error::new("the run does not say how long its prompts and answers were").help(
+                    "add `--input` and `--output`, or the columns input_min, input_max, output_min \
+                     and output_max",
+                ),
+            ),
         }
     }
 
-    pub(super) fn resolve(mut self, catalog: &Catalog, place: &Place, notes: &mut Vec<String>) -> Result<Row> {
+    pub(super) fn resolve(
+        mut self,
+        catalog: &Catalog,
+        place: &Place,
+        notes: &mut Vec<String>,
+    ) -> Result<Row> {
         self.check_ranges()?;
         if self.load == Load::default() {
-            return Err(Error::new("the run has no load").help("give `concurrency` clients, or a `rate` a second"));
+            return Err(Error::new("the run has no load")
+                .help("give `concurrency` clients, or a `rate` a second"));
         }
         self.subject.spell_as(catalog, notes)?;
         let entry = self.subject.entry();
@@ -138,10 +183,19 @@ impl PartialRun {
             clients: self.load.clients.map(|clients| clients * batch),
             rate: self.load.rate.map(|rate| rate * f64::from(batch)),
         };
-        let usual_count = load.clients.filter(|_| load.rate.is_none()).map(|clients| clients * REQUESTS_PER_CLIENT);
-        let requests = self.requests.map(|requests| requests.saturating_mul(batch).min(MOST_REQUESTS));
+        let usual_count = load
+            .clients
+            .filter(|_| load.rate.is_none())
+            .map(|clients| clients * REQUESTS_PER_CLIENT);
+        let requests = self
+            .requests
+            .map(|requests| requests.saturating_mul(batch).min(MOST_REQUESTS));
         // A batch timing carries its own limit.
-        let usual = if lengths.is_some() { EngineLimits::default().max_sequences } else { MOST_AT_ONCE };
+        let usual = if lengths.is_some() {
+            EngineLimits::default().max_sequences
+        } else {
+            MOST_AT_ONCE
+        };
         Ok(Row {
             device: entry.device(catalog)?,
             subject: self.subject,
@@ -151,7 +205,9 @@ impl PartialRun {
             requests: requests.or(usual_count).unwrap_or(REQUESTS_AT_A_RATE),
             limits: EngineLimits {
                 max_sequences: self.max_sequences.unwrap_or(usual),
-                max_batch_tokens: self.max_batch_tokens.unwrap_or(EngineLimits::default().max_batch_tokens),
+                max_batch_tokens: self
+                    .max_batch_tokens
+                    .unwrap_or(EngineLimits::default().max_batch_tokens),
             },
             kv_tokens: self.kv_tokens,
             measured: self.measured,

@@ -30,15 +30,27 @@ pub(crate) struct Row {
 }
 
 impl Row {
-    /// Refuses a replay of `requests` that would take more than about `most` steps which cannot be jumped over.
+    /// Refuses a replay of `requests` that would take more than about `most` steps which cannot be
+    /// jumped over.
     pub fn check_size(&self, requests: u32, most: f64) -> Result<()> {
-        let chunks = self.lengths.map_or(0.0, |(input, _)| input.mean() / f64::from(self.limits.max_batch_tokens));
+        let chunks = self.lengths.map_or(0.0, |(input, _)| {
+            input.mean() / f64::from(self.limits.max_batch_tokens)
+        });
         if f64::from(requests) * chunks.max(1.0) <= most {
             return Ok(());
         }
-        let each =
-            if chunks > 1.0 { format!(", each with a prompt of {} steps", grouped(chunks)) } else { String::new() };
-        Err(Error::new(format!("the run is too long to replay: {} requests{each}", grouped(requests.into())))
-            .help("check its `concurrency`, `requests`, lengths and `max_batch_tokens`, or give a shorter run"))
+        let each = if chunks > 1.0 {
+            format!(", each with a prompt of {} steps", grouped(chunks))
+        } else {
+            String::new()
+        };
+        Err(Error::new(format!(
+            "the run is too long to replay: {} requests{each}",
+            grouped(requests.into())
+        ))
+        .help(
+            "check its `concurrency`, `requests`, lengths and `max_batch_tokens`, or give a \
+                 shorter run",
+        ))
     }
 }

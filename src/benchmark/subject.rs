@@ -19,15 +19,45 @@ pub(crate) struct Subject {
 
 impl Subject {
     pub fn settings(&self) -> Engine {
-        let Self { model, engine, precision, kv_precision, .. } = self.clone();
-        Engine { model: model.unwrap_or_default(), precision, kv_precision, engine }
+        let Self {
+            model,
+            engine,
+            precision,
+            kv_precision,
+            ..
+        } = self.clone();
+        Engine {
+            model: model.unwrap_or_default(),
+            precision,
+            kv_precision,
+            engine,
+        }
     }
 
     /// A `[[timing]]` table with no speed in it yet.
     pub fn entry(&self) -> TimingEntry {
-        let Self { model, gpu, gpus, slice, node, engine, precision, kv_precision } = self.clone();
+        let Self {
+            model,
+            gpu,
+            gpus,
+            slice,
+            node,
+            engine,
+            precision,
+            kv_precision,
+        } = self.clone();
         let model = model.unwrap_or_default();
-        TimingEntry { model, gpu, gpus, slice, node, engine, precision, kv_precision, ..TimingEntry::default() }
+        TimingEntry {
+            model,
+            gpu,
+            gpus,
+            slice,
+            node,
+            engine,
+            precision,
+            kv_precision,
+            ..TimingEntry::default()
+        }
     }
 
     pub(super) fn overridden_by(self, over: Self) -> Self {
@@ -46,12 +76,20 @@ impl Subject {
     /// Turns the names that tools use into the catalog's.
     pub(super) fn spell_as(&mut self, catalog: &Catalog, notes: &mut Vec<String>) -> Result<()> {
         let Some(typed) = self.model.clone() else {
-            return Err(Error::new("the run does not say which model it served").help("add `--model NAME`"));
+            return Err(
+                Error::new("the run does not say which model it served").help("add `--model NAME`")
+            );
         };
-        if let Some(model) = catalog.model_in_log(&typed).filter(|model| model.name != typed) {
+        if let Some(model) = catalog
+            .model_in_log(&typed)
+            .filter(|model| model.name != typed)
+        {
             let named = Precision::in_name(&typed).filter(|_| self.precision.is_none());
             let precision = named.map_or_else(String::new, |precision| format!(" in {precision}"));
-            notes.push(format!("`{typed}` is taken to be {}{precision}", model.name));
+            notes.push(format!(
+                "`{typed}` is taken to be {}{precision}",
+                model.name
+            ));
             self.model = Some(model.name.clone());
             self.precision = self.precision.or(named);
         }

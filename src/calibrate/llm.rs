@@ -1,7 +1,7 @@
 //! Fits the terms of an LLM's step so that replaying the rows gives what was measured.
 //!
-//! Each unknown is the logarithm of a factor on a first guess. Whatever the rows cannot tell apart stays near that
-//! guess, which is why a few rows are enough.
+//! Each unknown is the logarithm of a factor on a first guess. Whatever the rows cannot tell apart
+//! stays near that guess, which is why a few rows are enough.
 
 use rayon::prelude::*;
 
@@ -39,10 +39,12 @@ const WITHOUT_DATASHEET: f64 = 4.0;
 
 /// A cache that is never full has no slope, so these factors on its size are tried outright.
 const CACHE_FACTORS: [f64; 8] = [0.125, 0.25, 0.35, 0.5, 0.65, 0.8, 1.25, 2.0];
-/// What another cache size must save in loss. A wrong size does much harm, so noise must not choose it.
+/// What another cache size must save in loss. A wrong size does much harm, so noise must not choose
+/// it.
 const CACHE_EVIDENCE: f64 = 5.0;
 
-/// A long run is cut short, to the larger of a number of requests and a multiple of what is in flight.
+/// A long run is cut short, to the larger of a number of requests and a multiple of what is in
+/// flight.
 #[derive(Clone, Copy)]
 struct Cut {
     requests: u32,
@@ -50,8 +52,14 @@ struct Cut {
 }
 
 /// Near saturation a replica takes long to fill, so a shorter replay would flatter it.
-const FOR_ERRORS: Cut = Cut { requests: 1500, turnovers: 150 };
-const FOR_SLOPES: Cut = Cut { requests: 300, turnovers: 12 };
+const FOR_ERRORS: Cut = Cut {
+    requests: 1500,
+    turnovers: 150,
+};
+const FOR_SLOPES: Cut = Cut {
+    requests: 300,
+    turnovers: 12,
+};
 
 /// How far a good model is expected to be from each measure, as a share.
 fn scatter(measure: Measure) -> f64 {
@@ -73,15 +81,25 @@ struct Guess {
 impl Guess {
     fn new(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Self {
         let lengths = all.iter().filter_map(|row| row.lengths);
-        let least_cache = lengths.map(|(input, output)| u64::from(input.max + output.max)).max().unwrap_or(1);
-        let datasheet = datasheet_cost(catalog, &rows[0].subject.settings(), &rows[0].device).and_then(Result::ok);
+        let least_cache = lengths
+            .map(|(input, output)| u64::from(input.max + output.max))
+            .max()
+            .unwrap_or(1);
+        let datasheet = datasheet_cost(catalog, &rows[0].subject.settings(), &rows[0].device)
+            .and_then(Result::ok);
         let from_datasheet = datasheet.is_some();
         let mut cost = datasheet.unwrap_or_else(|| guess_from_rows(rows, all));
         // A factor cannot move a term away from zero.
         let mut terms = *cost.terms();
-        terms.per_prefill_token = terms.per_prefill_token.max(terms.compute_per_token.times_ratio(1, 10));
+        terms.per_prefill_token = terms
+            .per_prefill_token
+            .max(terms.compute_per_token.times_ratio(1, 10));
         cost = cost.with_terms(terms);
-        Self { cost, from_datasheet, least_cache }
+        Self {
+            cost,
+            from_datasheet,
+            least_cache,
+        }
     }
 
     fn times(&self, unknowns: &[f64]) -> StepCost {
@@ -90,23 +108,34 @@ impl Guess {
             let time = term(&mut terms);
             *time = FineTime::from_secs_f64(time.secs() * unknown.exp()).min(Time::HOUR.into());
         }
-        terms.first_token_steps = (terms.first_token_steps * unknowns[FIRST_TOKEN_STEPS].exp()).min(100.0);
+        terms.first_token_steps =
+            (terms.first_token_steps * unknowns[FIRST_TOKEN_STEPS].exp()).min(100.0);
         let mut cost = self.cost.with_terms(terms);
-        cost.kv_tokens = ((cost.kv_tokens as f64 * unknowns[CACHE].exp()) as u64).max(self.least_cache);
+        cost.kv_tokens =
+            ((cost.kv_tokens as f64 * unknowns[CACHE].exp()) as u64).max(self.least_cache);
         cost
     }
 }
 
-/// For a CPU, or a model of unknown shape: the fastest token that was seen, split in the proportions of a small
-/// model on a GPU. The cache is what the rows are known to have used.
+/// For a CPU, or a model of unknown shape: the fastest token that was seen, split in the
+/// proportions of a small model on a GPU. The cache is what the rows are known to have used.
 fn guess_from_rows(rows: &[&Row], all: &[&Row]) -> StepCost {
     let token_ms = |row: &&Row| {
-        let by_throughput =
-            row.measured[Measure::Throughput].map(|rate| f64::from(row.load.clients.unwrap_or(1)) * 1e3 / rate);
-        let whole = row.measured[Measure::LatencyMean].or(by_throughput).or(row.measured[Measure::TtftP50]);
-        row.measured[Measure::TpotMean].or(whole.zip(row.lengths).map(|(ms, (_, output))| ms / output.mean()))
+        let by_throughput = row.measured[Measure::Throughput]
+            .map(|rate| f64::from(row.load.clients.unwrap_or(1)) * 1e3 / rate);
+        let whole = row.measured[Measure::LatencyMean]
+            .or(by_throughput)
+            .or(row.measured[Measure::TtftP50]);
+        row.measured[Measure::TpotMean].or(whole
+            .zip(row.lengths)
+            .map(|(ms, (_, output))| ms / output.mean()))
     };
-    let token = rows.iter().filter_map(token_ms).reduce(f64::min).unwrap_or(10.0) / 1e3;
+    let token = rows
+        .iter()
+        .filter_map(token_ms)
+        .reduce(f64::min)
+        .unwrap_or(10.0)
+        / 1e3;
     let share = |share: f64| FineTime::from_secs_f64(token * share);
     let terms = StepTerms {
         step: share(0.95),
@@ -130,11 +159,21 @@ fn guess_from_rows(rows: &[&Row], all: &[&Row]) -> StepCost {
 }
 
 fn replayed_requests(row: &Row, cut: Cut) -> u32 {
-    let in_flight = row.reach(&row.measured).map_or(0, |reach| reach.sequences).max(row.load.clients.unwrap_or(0));
+    let in_flight = row
+        .reach(&row.measured)
+        .map_or(0, |reach| reach.sequences)
+        .max(row.load.clients.unwrap_or(0));
     // Once a backlog grows, the waits depend on how long the run went on.
-    let [wait, latency] = [Measure::TtftP50, Measure::LatencyMean].map(|measure| row.measured[measure]);
-    let has_backlog = in_flight >= row.limits.max_sequences || wait.is_some_and(|ms| ms > latency.unwrap_or(5e3) / 3.0);
-    if has_backlog { row.requests } else { row.requests.min(cut.requests.max(in_flight * cut.turnovers)) }
+    let [wait, latency] =
+        [Measure::TtftP50, Measure::LatencyMean].map(|measure| row.measured[measure]);
+    let has_backlog = in_flight >= row.limits.max_sequences
+        || wait.is_some_and(|ms| ms > latency.unwrap_or(5e3) / 3.0);
+    if has_backlog {
+        row.requests
+    } else {
+        row.requests
+            .min(cut.requests.max(in_flight * cut.turnovers))
+    }
 }
 
 /// A fit replays each run some hundreds of times.
@@ -157,7 +196,11 @@ fn residuals(replays: &[Replay], cost: &StepCost) -> Vec<f64> {
         let residual = |(measure, truth): (Measure, f64)| {
             predicted[measure].map_or(0.0, |predicted| (predicted / truth).ln() / scatter(measure))
         };
-        measured.known().filter(|(measure, _)| is_used(*measure)).map(residual).collect::<Vec<_>>()
+        measured
+            .known()
+            .filter(|(measure, _)| is_used(*measure))
+            .map(residual)
+            .collect::<Vec<_>>()
     };
     replays.par_iter().flat_map_iter(for_row).collect()
 }
@@ -171,7 +214,10 @@ fn with_cache(problem: &Problem, point: &Point, factor: f64) -> Point {
 /// Looks for a cache size that explains the rows better.
 fn try_cache_sizes(problem: &Problem, point: Point) -> Point {
     let tried = CACHE_FACTORS.map(|factor| with_cache(problem, &point, factor));
-    tried.into_iter().fold(point, |best, tried| if tried.loss < best.loss { tried } else { best })
+    tried.into_iter().fold(
+        point,
+        |best, tried| if tried.loss < best.loss { tried } else { best },
+    )
 }
 
 pub(super) struct Fitted {
@@ -184,11 +230,23 @@ pub(super) struct Fitted {
 /// Fits `rows`. Of the rest of `all`, only how much cache they needed is used.
 pub(super) fn fit(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Fitted {
     let guess = Guess::new(rows, all, catalog);
-    let replays = |cut| rows.iter().map(|row| Replay::new(row, replayed_requests(row, cut))).collect::<Vec<_>>();
+    let replays = |cut| {
+        rows.iter()
+            .map(|row| Replay::new(row, replayed_requests(row, cut)))
+            .collect::<Vec<_>>()
+    };
     let long = replays(FOR_ERRORS);
     let short = replays(FOR_SLOPES);
-    let vagueness = if guess.from_datasheet { 1.0 } else { WITHOUT_DATASHEET };
-    let spreads: Vec<f64> = TERMS.iter().map(|(_, spread)| spread * vagueness).chain(OTHER_SPREADS).collect();
+    let vagueness = if guess.from_datasheet {
+        1.0
+    } else {
+        WITHOUT_DATASHEET
+    };
+    let spreads: Vec<f64> = TERMS
+        .iter()
+        .map(|(_, spread)| spread * vagueness)
+        .chain(OTHER_SPREADS)
+        .collect();
     let problem = Problem {
         residuals: &|unknowns| residuals(&long, &guess.times(unknowns)),
         rough_residuals: &|unknowns| residuals(&short, &guess.times(unknowns)),
@@ -197,9 +255,17 @@ pub(super) fn fit(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Fitted {
     let start = problem.at(vec![0.0; spreads.len()]);
     let first = problem.descend(try_cache_sizes(&problem, start));
     let resized = try_cache_sizes(&problem, first.clone());
-    let best = if resized.loss < first.loss { problem.descend(resized) } else { first };
+    let best = if resized.loss < first.loss {
+        problem.descend(resized)
+    } else {
+        first
+    };
     let unresized = with_cache(&problem, &best, 1.0);
-    let best = if unresized.loss < best.loss + CACHE_EVIDENCE { unresized } else { best };
+    let best = if unresized.loss < best.loss + CACHE_EVIDENCE {
+        unresized
+    } else {
+        best
+    };
 
     let mut cost = guess.times(&best.unknowns);
     let stated = rows.iter().filter_map(|row| row.kv_tokens).min();
@@ -207,7 +273,11 @@ pub(super) fn fit(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Fitted {
     let states_cache = !guess.from_datasheet
         || stated.is_some()
         || cost.kv_tokens.abs_diff(guess.cost.kv_tokens) > cost.kv_tokens / 100;
-    Fitted { cost, states_cache, from_datasheet: guess.from_datasheet }
+    Fitted {
+        cost,
+        states_cache,
+        from_datasheet: guess.from_datasheet,
+    }
 }
 
 impl Fitted {
@@ -216,7 +286,9 @@ impl Fitted {
     }
 
     pub fn write(&self, entry: &mut TimingEntry) {
-        let time = |time: FineTime| (time > FineTime::ZERO).then(|| FineTime::from_secs_f64(four_digits(time.secs())));
+        let time = |time: FineTime| {
+            (time > FineTime::ZERO).then(|| FineTime::from_secs_f64(four_digits(time.secs())))
+        };
         let terms = self.cost.terms();
         *entry = TimingEntry {
             step: time(terms.step),

@@ -7,9 +7,12 @@ use crate::catalog::Catalog;
 use crate::demand::Lengths;
 use crate::diagnostic::Result;
 use crate::load_test::{self, Planned, Served, mean, percentile};
-use crate::perf::{ExpectedError, Provenance, ReplicaCost, TestedRange, Timings, Unservable, replica_speed};
+use crate::perf::{
+    ExpectedError, Provenance, ReplicaCost, TestedRange, Timings, Unservable, replica_speed,
+};
 
-/// A short run is replayed with fresh draws until it has about this many requests, and the outcomes are averaged.
+/// A short run is replayed with fresh draws until it has about this many requests, and the outcomes
+/// are averaged.
 const STEADY_SAMPLE: u32 = 1600;
 const MOST_REPEATS: u32 = 8;
 
@@ -23,27 +26,46 @@ impl<'a> Replay<'a> {
     pub fn new(row: &'a Row, requests: u32) -> Self {
         let (input, output) = row.lengths.unwrap_or((Lengths::ONE, Lengths::ONE));
         let seeds = 0..u64::from((STEADY_SAMPLE / requests).clamp(1, MOST_REPEATS));
-        let plan = |seed| load_test::plan(requests as usize, row.arrivals, seed, load_test::uniform(input, output));
-        Self { row, plans: seeds.map(plan).collect() }
+        let plan = |seed| {
+            load_test::plan(
+                requests as usize,
+                row.arrivals,
+                seed,
+                load_test::uniform(input, output),
+            )
+        };
+        Self {
+            row,
+            plans: seeds.map(plan).collect(),
+        }
     }
 
     pub fn on(&self, cost: &ReplicaCost) -> Measures {
-        let run = |plan: &Vec<Planned>| summarise(&load_test::run(cost, self.row.limits, plan, self.row.load));
+        let run = |plan: &Vec<Planned>| {
+            summarise(&load_test::run(cost, self.row.limits, plan, self.row.load))
+        };
         let runs: Vec<Measures> = self.plans.iter().map(run).collect();
         Measures::from_fn(|measure| mean(runs.iter().filter_map(|run| run[measure])))
     }
 }
 
 fn summarise(served: &[Served]) -> Measures {
-    let mut ttfts: Vec<f64> = served.iter().map(|request| request.ttft.secs() * 1e3).collect();
+    let mut ttfts: Vec<f64> = served
+        .iter()
+        .map(|request| request.ttft.secs() * 1e3)
+        .collect();
     Measures::from_fn(|measure| match measure {
         Measure::TtftP50 => percentile(&mut ttfts, 0.5),
         Measure::TtftP99 => percentile(&mut ttfts, 0.99),
-        Measure::TpotMean => mean(served.iter().filter_map(Served::tpot)).map(|seconds| seconds * 1e3),
-        Measure::LatencyMean => mean(served.iter().map(|request| request.latency.secs() * 1e3)),
-        Measure::Throughput => {
-            served.iter().map(|request| request.end).max().map(|end| served.len() as f64 / end.secs())
+        Measure::TpotMean => {
+            mean(served.iter().filter_map(Served::tpot)).map(|seconds| seconds * 1e3)
         }
+        Measure::LatencyMean => mean(served.iter().map(|request| request.latency.secs() * 1e3)),
+        Measure::Throughput => served
+            .iter()
+            .map(|request| request.end)
+            .max()
+            .map(|end| served.len() as f64 / end.secs()),
     })
 }
 
@@ -51,11 +73,21 @@ impl Row {
     /// How far its work reaches, given how it went.
     pub(super) fn reach(&self, outcome: &Measures) -> Option<TestedRange> {
         let (input, output) = self.lengths?;
-        let by_rate =
-            self.load.rate.zip(outcome[Measure::LatencyMean]).map(|(rate, ms)| (rate * ms / 1e3).ceil() as u32);
+        let by_rate = self
+            .load
+            .rate
+            .zip(outcome[Measure::LatencyMean])
+            .map(|(rate, ms)| (rate * ms / 1e3).ceil() as u32);
         let limits = [by_rate, self.load.clients, Some(self.requests)];
-        let sequences = limits.into_iter().flatten().fold(self.limits.max_sequences, u32::min);
-        Some(TestedRange { input_tokens: input.max, output_tokens: output.max, sequences })
+        let sequences = limits
+            .into_iter()
+            .flatten()
+            .fold(self.limits.max_sequences, u32::min);
+        Some(TestedRange {
+            input_tokens: input.max,
+            output_tokens: output.max,
+            sequences,
+        })
     }
 }
 
@@ -68,27 +100,48 @@ pub(crate) struct Prediction {
     pub caveat: Option<String>,
 }
 
-pub(crate) fn predict(rows: &[Row], catalog: &Catalog, timings: &Timings) -> Result<Vec<Prediction>> {
-    let predictions: Vec<_> = rows.par_iter().map(|row| predict_row(row, catalog, timings)).collect();
+pub(crate) fn predict(
+    rows: &[Row],
+    catalog: &Catalog,
+    timings: &Timings,
+) -> Result<Vec<Prediction>> {
+    let predictions: Vec<_> = rows
+        .par_iter()
+        .map(|row| predict_row(row, catalog, timings))
+        .collect();
     predictions.into_iter().collect()
 }
 
 fn predict_row(row: &Row, catalog: &Catalog, timings: &Timings) -> Result<Prediction> {
-    let none = |why: String| Ok(Prediction { caveat: Some(why), ..Prediction::default() });
+    let none = |why: String| {
+        Ok(Prediction {
+            caveat: Some(why),
+            ..Prediction::default()
+        })
+    };
     let mut speed = match replica_speed(catalog, timings, &row.subject.settings(), &row.device) {
         Ok(speed) => speed,
         Err(Unservable::DoesNotFit(error)) => return none(error.cause().to_owned()),
         Err(Unservable::BadInput(error)) => return Err(error.at(row.place.clone())),
     };
     if let ReplicaCost::Llm(cost) = &mut speed.cost {
-        let Some((input, output)) = row.lengths else { return none("an LLM needs token counts".to_owned()) };
+        let Some((input, output)) = row.lengths else {
+            return none("an LLM needs token counts".to_owned());
+        };
         cost.kv_tokens = row.kv_tokens.unwrap_or(cost.kv_tokens);
         if u64::from(input.max + output.max) > cost.kv_tokens {
-            return none(format!("its longest requests do not fit in a cache of {} tokens", cost.kv_tokens));
+            return none(format!(
+                "its longest requests do not fit in a cache of {} tokens",
+                cost.kv_tokens
+            ));
         }
     }
     let predicted = Replay::new(row, row.requests).on(&speed.cost);
-    let beyond = speed.provenance.range.zip(row.reach(&predicted)).and_then(|(tested, work)| tested.exceeded_by(work));
+    let beyond = speed
+        .provenance
+        .range
+        .zip(row.reach(&predicted))
+        .and_then(|(tested, work)| tested.exceeded_by(work));
     Ok(Prediction {
         predicted,
         provenance: Some(speed.provenance),
@@ -97,10 +150,14 @@ fn predict_row(row: &Row, catalog: &Catalog, timings: &Timings) -> Result<Predic
 }
 
 /// Over pairs of a prediction and a measurement, as far as both have each measure.
-pub(crate) fn errors<'a>(pairs: impl Iterator<Item = (&'a Measures, &'a Measures)> + Clone) -> Measures<ExpectedError> {
+pub(crate) fn errors<'a>(
+    pairs: impl Iterator<Item = (&'a Measures, &'a Measures)> + Clone,
+) -> Measures<ExpectedError> {
     Measures::from_fn(|measure| {
         ExpectedError::from_pairs(
-            pairs.clone().filter_map(|(predicted, measured)| predicted[measure].zip(measured[measure])),
+            pairs
+                .clone()
+                .filter_map(|(predicted, measured)| predicted[measure].zip(measured[measure])),
         )
     })
 }

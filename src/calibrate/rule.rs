@@ -21,7 +21,13 @@ pub(super) enum RuleKey {
 }
 
 impl RuleKey {
-    pub const ALL: [Self; 5] = [Self::RecordedHolds, Self::SizeBoost, Self::PerUser, Self::Downtime, Self::Holds];
+    pub const ALL: [Self; 5] = [
+        Self::RecordedHolds,
+        Self::SizeBoost,
+        Self::PerUser,
+        Self::Downtime,
+        Self::Holds,
+    ];
 }
 
 /// In whole units, so that the file that is written gives exactly the rule that was tried.
@@ -56,10 +62,19 @@ impl fmt::Display for Rule {
             Self::SizeBoost { minutes } => write!(f, "\"{minutes}m\""),
             Self::JobsPerUser(jobs) => write!(f, "{{ jobs = {jobs} }}"),
             Self::GpusPerUser(gpus) => write!(f, "{{ gpus = {gpus} }}"),
-            Self::Downtime { every_days, lasts_hours } => {
-                write!(f, "{{ every = \"{every_days}d\", lasts = \"{lasts_hours}h\" }}")
+            Self::Downtime {
+                every_days,
+                lasts_hours,
+            } => {
+                write!(
+                    f,
+                    "{{ every = \"{every_days}d\", lasts = \"{lasts_hours}h\" }}"
+                )
             }
-            Self::Holds { share, mean_minutes } => write!(f, "{{ share = {share}, mean = \"{mean_minutes}m\" }}"),
+            Self::Holds {
+                share,
+                mean_minutes,
+            } => write!(f, "{{ share = {share}, mean = \"{mean_minutes}m\" }}"),
         }
     }
 }
@@ -80,11 +95,23 @@ pub(super) fn with_rules(own: &Scheduler, rules: &[Rule]) -> Scheduler {
             Rule::SizeBoost { minutes } => scheduler.size_boost = Time::MINUTE * minutes,
             Rule::JobsPerUser(jobs) => scheduler.per_user.jobs = Some(jobs),
             Rule::GpusPerUser(gpus) => scheduler.per_user.gpus = Some(Gpus::whole(gpus)),
-            Rule::Downtime { every_days, lasts_hours } => {
-                scheduler.downtime = Some(Downtime { every: Time::DAY * every_days, lasts: Time::HOUR * lasts_hours });
+            Rule::Downtime {
+                every_days,
+                lasts_hours,
+            } => {
+                scheduler.downtime = Some(Downtime {
+                    every: Time::DAY * every_days,
+                    lasts: Time::HOUR * lasts_hours,
+                });
             }
-            Rule::Holds { share, mean_minutes } => {
-                scheduler.holds = Some(Holds { share: Share::new(share), mean: Time::MINUTE * mean_minutes });
+            Rule::Holds {
+                share,
+                mean_minutes,
+            } => {
+                scheduler.holds = Some(Holds {
+                    share: Share::new(share),
+                    mean: Time::MINUTE * mean_minutes,
+                });
             }
         }
     }

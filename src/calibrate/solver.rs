@@ -1,4 +1,5 @@
-//! Robust least squares by Levenberg-Marquardt, for a dozen unknowns and a model that is not smooth.
+//! Robust least squares by Levenberg-Marquardt, for a dozen unknowns and a model that is not
+//! smooth.
 
 /// Wide, so that a slope is not swamped by the small jumps of a simulation.
 const PROBE: f64 = 0.04;
@@ -25,13 +26,24 @@ pub(super) struct Point {
 }
 
 impl Problem<'_> {
-    /// The loss of a large residual grows only in proportion, so that one odd run cannot drag the fit.
+    /// The loss of a large residual grows only in proportion, so that one odd run cannot drag the
+    /// fit.
     pub fn at(&self, unknowns: Vec<f64>) -> Point {
         let residuals = (self.residuals)(&unknowns);
-        let misfit: f64 = residuals.iter().map(|residual| residual.hypot(1.0) - 1.0).sum();
-        let surprise: f64 =
-            unknowns.iter().zip(self.spreads).map(|(value, spread)| (value / spread).powi(2) / 2.0).sum();
-        Point { unknowns, loss: misfit + surprise, residuals }
+        let misfit: f64 = residuals
+            .iter()
+            .map(|residual| residual.hypot(1.0) - 1.0)
+            .sum();
+        let surprise: f64 = unknowns
+            .iter()
+            .zip(self.spreads)
+            .map(|(value, spread)| (value / spread).powi(2) / 2.0)
+            .sum();
+        Point {
+            unknowns,
+            loss: misfit + surprise,
+            residuals,
+        }
     }
 
     pub fn descend(&self, mut point: Point) -> Point {
@@ -40,8 +52,16 @@ impl Problem<'_> {
             let equations = self.normal_equations(&point);
             let better = (0..DAMPING_TRIES).find_map(|_| {
                 let step = solve_damped(equations.clone(), damping);
-                let shrink = LONGEST_STEP / step.iter().fold(LONGEST_STEP, |longest, change| longest.max(change.abs()));
-                let tried = self.at(point.unknowns.iter().zip(step).map(|(from, by)| from + by * shrink).collect());
+                let shrink = LONGEST_STEP
+                    / step
+                        .iter()
+                        .fold(LONGEST_STEP, |longest, change| longest.max(change.abs()));
+                let tried = self.at(point
+                    .unknowns
+                    .iter()
+                    .zip(step)
+                    .map(|(from, by)| from + by * shrink)
+                    .collect());
                 damping *= if tried.loss < point.loss { 0.2 } else { 6.0 };
                 (tried.loss < point.loss).then_some(tried)
             });
@@ -61,11 +81,19 @@ impl Problem<'_> {
         let slope = |unknown: usize| -> Vec<f64> {
             let mut moved = point.unknowns.clone();
             moved[unknown] += PROBE;
-            (self.rough_residuals)(&moved).iter().zip(&here).map(|(new, old)| (new - old) / PROBE).collect()
+            (self.rough_residuals)(&moved)
+                .iter()
+                .zip(&here)
+                .map(|(new, old)| (new - old) / PROBE)
+                .collect()
         };
         let slopes: Vec<Vec<f64>> = (0..self.spreads.len()).map(slope).collect();
         let dot = |a: &[f64], b: &[f64]| -> f64 {
-            a.iter().zip(b).zip(&point.residuals).map(|((a, b), residual)| a * b / residual.hypot(1.0)).sum()
+            a.iter()
+                .zip(b)
+                .zip(&point.residuals)
+                .map(|((a, b), residual)| a * b / residual.hypot(1.0))
+                .sum()
         };
         let rows = slopes.iter().enumerate().map(|(unknown, own)| {
             let stiffness = self.spreads[unknown].powi(-2);
@@ -85,7 +113,10 @@ fn solve_damped(mut rows: Vec<Vec<f64>>, damping: f64) -> Vec<f64> {
         row[index] *= 1.0 + damping;
     }
     for index in 0..size {
-        let pivot: Vec<f64> = rows[index].iter().map(|value| value / rows[index][index]).collect();
+        let pivot: Vec<f64> = rows[index]
+            .iter()
+            .map(|value| value / rows[index][index])
+            .collect();
         for row in &mut rows {
             let factor = row[index];
             for (value, pivot) in row.iter_mut().zip(&pivot) {
@@ -104,9 +135,21 @@ mod tests {
     #[test]
     fn line_is_found_despite_an_outlier_and_an_idle_unknown_stays_put() {
         let points = [(0.0, 1.0), (1.0, 3.0), (2.0, 50.0), (3.0, 7.0), (4.0, 9.0)];
-        let residuals = |line: &[f64]| points.iter().map(|(x, y)| (line[0] + line[1] * x - y) / 0.01).collect();
-        let problem = Problem { residuals: &residuals, rough_residuals: &residuals, spreads: &[10.0; 3] };
+        let residuals = |line: &[f64]| {
+            points
+                .iter()
+                .map(|(x, y)| (line[0] + line[1] * x - y) / 0.01)
+                .collect()
+        };
+        let problem = Problem {
+            residuals: &residuals,
+            rough_residuals: &residuals,
+            spreads: &[10.0; 3],
+        };
         let found = problem.descend(problem.at(vec![0.0; 3])).unknowns;
-        assert!((found[0] - 1.0).abs() < 0.1 && (found[1] - 2.0).abs() < 0.05 && found[2] == 0.0, "{found:?}");
+        assert!(
+            (found[0] - 1.0).abs() < 0.1 && (found[1] - 2.0).abs() < 0.05 && found[2] == 0.0,
+            "{found:?}"
+        );
     }
 }

@@ -1,6 +1,8 @@
-//! Fits what a plain replay leaves out of a real scheduler, so that today's design waits as its log did.
+//! Fits what a plain replay leaves out of a real scheduler, so that today's design waits as its log
+//! did.
 //!
-//! The rules are fitted on the first half of the log alone. The second half shows how well they carry over.
+//! The rules are fitted on the first half of the log alone. The second half shows how well they
+//! carry over.
 
 use rayon::prelude::*;
 
@@ -39,20 +41,35 @@ const LEAST_JOBS: usize = 100;
 impl Waits {
     fn from_secs(mut secs: Vec<f64>) -> Self {
         secs.sort_by(f64::total_cmp);
-        let quantiles = SHARES.map(|share| secs.get((secs.len() as f64 * share) as usize).copied().unwrap_or(0.0));
-        Self { mean: secs.iter().sum::<f64>() / secs.len().max(1) as f64, quantiles }
+        let quantiles = SHARES.map(|share| {
+            secs.get((secs.len() as f64 * share) as usize)
+                .copied()
+                .unwrap_or(0.0)
+        });
+        Self {
+            mean: secs.iter().sum::<f64>() / secs.len().max(1) as f64,
+            quantiles,
+        }
     }
 
     pub fn p95(self) -> f64 {
         self.quantiles[3]
     }
 
-    /// The mean and p95 count most. A tenth of the mean is added to each figure, so that tiny waits do not decide.
+    /// The mean and p95 count most. A tenth of the mean is added to each figure, so that tiny waits
+    /// do not decide.
     fn distance(self, recorded: Self) -> f64 {
         let floor = recorded.mean / 10.0 + 1.0;
         let gap = |own: f64, real: f64| ((own + floor) / (real + floor)).ln().powi(2);
-        let of_quantiles = self.quantiles.iter().zip(recorded.quantiles).zip([0.25, 0.25, 0.25, 1.0]);
-        gap(self.mean, recorded.mean) + of_quantiles.map(|((own, real), weight)| weight * gap(*own, real)).sum::<f64>()
+        let of_quantiles = self
+            .quantiles
+            .iter()
+            .zip(recorded.quantiles)
+            .zip([0.25, 0.25, 0.25, 1.0]);
+        gap(self.mean, recorded.mean)
+            + of_quantiles
+                .map(|((own, real), weight)| weight * gap(*own, real))
+                .sum::<f64>()
     }
 }
 
@@ -71,11 +88,23 @@ struct PairedWaits {
 
 impl Half<'_> {
     fn waits(&self, rules: &[Rule]) -> Result<PairedWaits> {
-        let design = Design { scheduler: with_rules(&self.design.scheduler, rules), ..self.design.clone() };
-        let detail = Detail { jobs: true, ..Detail::default() };
-        let outcome = self.evaluator.outcome_in_detail(&design, &self.evaluator.today(), detail)?;
+        let design = Design {
+            scheduler: with_rules(&self.design.scheduler, rules),
+            ..self.design.clone()
+        };
+        let detail = Detail {
+            jobs: true,
+            ..Detail::default()
+        };
+        let outcome = self
+            .evaluator
+            .outcome_in_detail(&design, &self.evaluator.today(), detail)?;
         let mut waits = PairedWaits::default();
-        for record in outcome.streams.iter().flat_map(|score| score.records.iter().flatten()) {
+        for record in outcome
+            .streams
+            .iter()
+            .flat_map(|score| score.records.iter().flatten())
+        {
             if record.job.submit >= self.evaluator.recorded.warmup
                 && let Fate::Completed { start, .. } = record.fate
                 && let Some(recorded) = record.job.recorded_wait
@@ -105,17 +134,26 @@ pub(crate) fn fit(study: &Study, tick: &(dyn Fn() + Sync)) -> Result<WaitFit> {
         service.trace = Default::default();
     }
     let middle = all.warmup + all.window().scaled(0.5);
-    let half = |workloads| Half { evaluator: Evaluator::new(study, workloads), design: &design };
+    let half = |workloads| Half {
+        evaluator: Evaluator::new(study, workloads),
+        design: &design,
+    };
     let first = half(all.between(Time::ZERO, all.warmup, middle));
-    let second = half(Workloads { warmup: middle, ..all });
+    let second = half(Workloads {
+        warmup: middle,
+        ..all
+    });
     let recorded = first.waits(&[])?.recorded;
     if recorded.len() < LEAST_JOBS {
         let cause = format!(
-            "only {} jobs in the first half of the log have a recorded wait, and {LEAST_JOBS} are needed",
+            "only {} jobs in the first half of the log have a recorded wait, and {LEAST_JOBS} \
+             are needed",
             recorded.len()
         );
         let help = "export a longer log with start times, or map its `wait` column";
-        return Err(study.file.locate(Error::new(cause).help(help).under("jobs")));
+        return Err(study
+            .file
+            .locate(Error::new(cause).help(help).under("jobs")));
     }
     let recorded = Waits::from_secs(recorded);
     let rules = descend(&candidates(&first, recorded), |rules| {
@@ -146,17 +184,30 @@ fn baseline(study: &Study) -> Result<Design> {
 const LEAST_GAIN: f64 = 0.05;
 
 /// Sets or clears one key at a time, always the one that helps most.
-fn descend(candidates: &[Rule], distance: impl Fn(&[Rule]) -> Result<f64> + Sync) -> Result<Vec<Rule>> {
+fn descend(
+    candidates: &[Rule],
+    distance: impl Fn(&[Rule]) -> Result<f64> + Sync,
+) -> Result<Vec<Rule>> {
     let mut best: Vec<Rule> = Vec::new();
     let mut least = distance(&best)?;
     for _ in 0..2 * RuleKey::ALL.len() {
         let without = |key: RuleKey| best.iter().copied().filter(move |rule| rule.key() != key);
-        let mut trials: Vec<Vec<Rule>> =
-            candidates.iter().map(|rule| without(rule.key()).chain([*rule]).collect()).collect();
+        let mut trials: Vec<Vec<Rule>> = candidates
+            .iter()
+            .map(|rule| without(rule.key()).chain([*rule]).collect())
+            .collect();
         trials.extend(RuleKey::ALL.map(|key| without(key).collect()));
-        let distances: Vec<f64> = trials.par_iter().map(|rules| distance(rules)).collect::<Result<_>>()?;
-        let nearest = trials.into_iter().zip(distances).min_by(|(_, a), (_, b)| a.total_cmp(b));
-        let Some((rules, distance)) = nearest.filter(|(_, distance)| *distance < least * (1.0 - LEAST_GAIN)) else {
+        let distances: Vec<f64> = trials
+            .par_iter()
+            .map(|rules| distance(rules))
+            .collect::<Result<_>>()?;
+        let nearest = trials
+            .into_iter()
+            .zip(distances)
+            .min_by(|(_, a), (_, b)| a.total_cmp(b));
+        let Some((rules, distance)) =
+            nearest.filter(|(_, distance)| *distance < least * (1.0 - LEAST_GAIN))
+        else {
             break;
         };
         best = rules;
@@ -166,29 +217,54 @@ fn descend(candidates: &[Rule], distance: impl Fn(&[Rule]) -> Result<f64> + Sync
 }
 
 fn candidates(half: &Half, recorded: Waits) -> Vec<Rule> {
-    let jobs = || half.evaluator.recorded.streams.iter().flat_map(|stream| &stream.trace.jobs);
+    let jobs = || {
+        half.evaluator
+            .recorded
+            .streams
+            .iter()
+            .flat_map(|stream| &stream.trace.jobs)
+    };
     let minutes = |secs: f64| (secs / 60.0).ceil().clamp(1.0, 1e6) as u64;
     let mut rules = Vec::new();
     if jobs().any(|job| job.eligible_after.is_some()) {
         rules.push(Rule::RecordedHolds);
     }
     if half.design.scheduler.order != Order::Sjf {
-        rules.extend([1.0, 4.0, 16.0, 64.0].map(|times| Rule::SizeBoost { minutes: minutes(recorded.mean * times) }));
+        rules.extend([1.0, 4.0, 16.0, 64.0].map(|times| Rule::SizeBoost {
+            minutes: minutes(recorded.mean * times),
+        }));
     }
     if jobs().any(|job| job.user.is_some()) {
         rules.extend([2, 3, 5, 8, 12, 20, 32, 50, 80].map(Rule::JobsPerUser));
         // A limit below the largest job would make that job unplaceable.
-        let all_jobs = half.evaluator.study.workloads.streams.iter().flat_map(|stream| &stream.trace.jobs);
+        let all_jobs = half
+            .evaluator
+            .study
+            .workloads
+            .streams
+            .iter()
+            .flat_map(|stream| &stream.trace.jobs);
         let largest = all_jobs.map(|job| job.gpus.rounded_up()).fold(1, u32::max);
         let limits = [1, 2, 3, 4, 6].map(|eighths| (half.design.gpus() * eighths / 8) as u32);
-        rules.extend(limits.into_iter().filter(|gpus| *gpus >= largest).map(Rule::GpusPerUser));
+        rules.extend(
+            limits
+                .into_iter()
+                .filter(|gpus| *gpus >= largest)
+                .map(Rule::GpusPerUser),
+        );
     }
     for (every_days, lasts_hours) in [(7, 8), (14, 8), (14, 24), (28, 24)] {
-        rules.push(Rule::Downtime { every_days, lasts_hours });
+        rules.push(Rule::Downtime {
+            every_days,
+            lasts_hours,
+        });
     }
     for share in [0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 0.7] {
         for part_of_wait in [0.15, 0.3, 0.45, 0.6, 0.75, 0.9] {
-            rules.push(Rule::Holds { share, mean_minutes: minutes(recorded.mean * part_of_wait / share) });
+            rules.push(Rule::Holds {
+                share,
+                mean_minutes: minutes(recorded.mean * part_of_wait / share),
+            });
         }
     }
     rules

@@ -1,4 +1,5 @@
-//! Tuning an autoscaler for rented nodes. A careless one can double the rent, and so flatter buying.
+//! Tuning an autoscaler for rented nodes. A careless one can double the rent, and so flatter
+//! buying.
 
 use super::Subject;
 use super::swap::Swap;
@@ -9,15 +10,25 @@ use crate::units::Time;
 
 /// Replicas aim at these shares of what each carries at the subject's peak, the leanest first.
 const SHARES_OF_PEAK: [f64; 8] = [1.0, 0.85, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2];
-/// Misses while scaling up use part of the SLA, so the peak needs more replicas than a fixed cluster does.
+/// Misses while scaling up use part of the SLA, so the peak needs more replicas than a fixed
+/// cluster does.
 const ROOM_AT_THE_PEAK: f64 = 1.3;
 const PEAK: Time = Time::MINUTE;
 
 /// None where there is nothing to scale, or no target keeps the SLAs.
-pub(super) fn leanest(subject: Subject, elastic: &DesignSpec, swap: &Swap) -> Result<Option<Design>> {
-    let scalable = subject.design.deployments.iter().filter(|deployment| can_scale(subject.design, deployment, swap));
-    let at_peak: Vec<_> =
-        scalable.map(|deployment| Ok((deployment, target_at_peak(subject, deployment)?))).collect::<Result<_>>()?;
+pub(super) fn leanest(
+    subject: Subject,
+    elastic: &DesignSpec,
+    swap: &Swap,
+) -> Result<Option<Design>> {
+    let scalable = subject
+        .design
+        .deployments
+        .iter()
+        .filter(|deployment| can_scale(subject.design, deployment, swap));
+    let at_peak: Vec<_> = scalable
+        .map(|deployment| Ok((deployment, target_at_peak(subject, deployment)?)))
+        .collect::<Result<_>>()?;
     if at_peak.is_empty() {
         return Ok(None);
     }
@@ -27,7 +38,10 @@ pub(super) fn leanest(subject: Subject, elastic: &DesignSpec, swap: &Swap) -> Re
         let share = SHARES_OF_PEAK[place as usize - 1];
         let mut spec = elastic.clone();
         for (deployment, target) in &at_peak {
-            let target = ScalingTarget { reading: (share * target.reading).max(0.001), ..*target };
+            let target = ScalingTarget {
+                reading: (share * target.reading).max(0.001),
+                ..*target
+            };
             spec = spec.with_autoscaler(deployment, &subject.design.pools[deployment.pool], target);
         }
         let design = subject.what_if(&spec)?;
@@ -48,15 +62,23 @@ fn can_scale(design: &Design, deployment: &Deployment, swap: &Swap) -> bool {
 
 /// What each replica reads in the busiest minute.
 fn target_at_peak(subject: Subject, deployment: &Deployment) -> Result<ScalingTarget> {
-    let workloads = subject.planner.evaluator.workloads(&subject.planner.required.load)?;
+    let workloads = subject
+        .planner
+        .evaluator
+        .workloads(&subject.planner.required.load)?;
     let trace = &workloads.services[deployment.service].trace;
     let replicas = f64::from(deployment.replicas);
-    let rate = trace.most_within(trace.sampling.to_cluster_time(PEAK)) as f64 / PEAK.secs() / replicas;
+    let rate =
+        trace.most_within(trace.sampling.to_cluster_time(PEAK)) as f64 / PEAK.secs() / replicas;
     let served = &subject.evaluated.result.services[deployment.service];
     // A batch model holds too few requests at a time for their number to be a steady reading.
     let (metric, reading) = match served.latency_ms.mean.filter(|_| served.output_tokens > 0) {
         Some(latency_ms) => (Metric::Concurrency, rate * latency_ms / 1e3),
         None => (Metric::Rate, rate),
     };
-    Ok(ScalingTarget { metric, reading, most_replicas: (replicas * ROOM_AT_THE_PEAK).ceil() as u32 })
+    Ok(ScalingTarget {
+        metric,
+        reading,
+        most_replicas: (replicas * ROOM_AT_THE_PEAK).ceil() as u32,
+    })
 }

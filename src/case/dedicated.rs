@@ -13,20 +13,29 @@ const AMPLE_NODES: u32 = 4096;
 /// On the node type of the winner's largest bought pool.
 pub(super) fn for_peaks(winner: Subject) -> Result<Option<Dedicated>> {
     let pools = &winner.design.pools;
-    let bought = pools.iter().filter(|pool| pool.supply == Supply::Buy && pool.gpus() > 0);
-    let Some(main) = bought.max_by_key(|pool| pool.gpus()) else { return Ok(None) };
-    let is_kept = |pool: &&Pool| pool.supply == Supply::Existing && pool.retires_after_years.is_none();
+    let bought = pools
+        .iter()
+        .filter(|pool| pool.supply == Supply::Buy && pool.gpus() > 0);
+    let Some(main) = bought.max_by_key(|pool| pool.gpus()) else {
+        return Ok(None);
+    };
+    let is_kept =
+        |pool: &&Pool| pool.supply == Supply::Existing && pool.retires_after_years.is_none();
     let kept: Vec<Pool> = pools.iter().filter(is_kept).cloned().collect();
     // GPUs of another type cannot be counted off against these.
-    let has_other_gpus = kept.iter().any(|pool| pool.gpus() > 0 && pool.node.gpu_name() != main.node.gpu_name());
+    let has_other_gpus = kept
+        .iter()
+        .any(|pool| pool.gpus() > 0 && pool.node.gpu_name() != main.node.gpu_name());
     if has_other_gpus || is_dedicated_already(winner) {
         return Ok(None);
     }
-    let mut design = winner.what_if(&winner.spec.on_dedicated_gpus(&main.node.name, AMPLE_NODES))?;
+    let mut design =
+        winner.what_if(&winner.spec.on_dedicated_gpus(&main.node.name, AMPLE_NODES))?;
     if design.obstacle().is_some() {
         return Ok(None);
     }
-    let to_buy = peak_gpus(winner, &design, main)?.saturating_sub(kept.iter().map(Pool::gpus).sum());
+    let to_buy =
+        peak_gpus(winner, &design, main)?.saturating_sub(kept.iter().map(Pool::gpus).sum());
     let nodes = to_buy.div_ceil(main.node.gpus.into()) as u32;
     design.pools[0].count = nodes;
     design.pools.extend(kept);
@@ -34,14 +43,24 @@ pub(super) fn for_peaks(winner: Subject) -> Result<Option<Dedicated>> {
 
     let finance = &winner.study.finance;
     let cost = &winner.evaluated.result.cost;
-    let for_the_work = ledger::added_by_use(winner.design, cost, finance, |running| running.electricity);
+    let for_the_work =
+        ledger::added_by_use(winner.design, cost, finance, |running| running.electricity);
     let total = ledger::least_cost(&design, finance).total + for_the_work;
-    Ok(Some(Dedicated { node: main.node.name.clone(), nodes, gpus: design.gpus(), total }))
+    Ok(Some(Dedicated {
+        node: main.node.name.clone(),
+        nodes,
+        gpus: design.gpus(),
+        total,
+    }))
 }
 
 fn is_dedicated_already(winner: Subject) -> bool {
     let workloads = &winner.study.workloads;
-    let takes_whole_gpus = winner.design.deployments.iter().all(|deployment| deployment.whole_gpus().is_some());
+    let takes_whole_gpus = winner
+        .design
+        .deployments
+        .iter()
+        .all(|deployment| deployment.whole_gpus().is_some());
     workloads.services.len() == 1 && workloads.streams.is_empty() && takes_whole_gpus
 }
 
@@ -50,7 +69,10 @@ fn peak_gpus(winner: Subject, dedicated: &Design, pool: &Pool) -> Result<u64> {
     for deployment in &dedicated.deployments {
         gpus += u64::from(deployment.replicas) * u64::from(deployment.whole_gpus().unwrap_or(0));
     }
-    let workloads = winner.planner.evaluator.workloads(&winner.planner.required.load)?;
+    let workloads = winner
+        .planner
+        .evaluator
+        .workloads(&winner.planner.required.load)?;
     for stream in &workloads.streams {
         gpus += peak_without_waiting(stream, pool, workloads.warmup);
     }

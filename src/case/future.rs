@@ -14,7 +14,11 @@ const MOST_SPARE: f64 = 4.0;
 /// How far past the study's own years the search for the end goes.
 const EXTRA_YEARS: u64 = 2;
 
-pub(super) fn life(Subject { planner, design, .. }: Subject) -> Result<Life> {
+pub(super) fn life(
+    Subject {
+        planner, design, ..
+    }: Subject,
+) -> Result<Life> {
     let holds = |factor| planner.holds(design, &planner.required.with_load_times(factor));
     let spare = largest_factor(1.0..=MOST_SPARE, holds);
     let runway = Runway::find(planner, design)?;
@@ -34,21 +38,30 @@ struct Runway {
 
 impl Runway {
     fn find(planner: &Planner, design: &Design) -> Result<Self> {
-        let fails = |month: u64| Ok(!planner.holds(design, &planner.expected_after(month as f64 / 12.0))?);
-        let years = u64::from(planner.study.finance.years).max(planner.required.years.ceil() as u64) + EXTRA_YEARS;
+        let fails =
+            |month: u64| Ok(!planner.holds(design, &planner.expected_after(month as f64 / 12.0))?);
+        let years = u64::from(planner.study.finance.years)
+            .max(planner.required.years.ceil() as u64)
+            + EXTRA_YEARS;
         let mut last_good = 0;
         for month in (1..=years).map(|year| year * 12) {
             match fails(month) {
                 Ok(true) => {
                     let first_bad = bisect(last_good, month, fails)?;
-                    return Ok(Self { runs_out_in_month: Some(first_bad as u32), months_checked: month as u32 });
+                    return Ok(Self {
+                        runs_out_in_month: Some(first_bad as u32),
+                        months_checked: month as u32,
+                    });
                 }
                 Ok(false) => last_good = month,
                 // The load has grown too large to generate.
                 Err(_) => break,
             }
         }
-        Ok(Self { runs_out_in_month: None, months_checked: last_good as u32 })
+        Ok(Self {
+            runs_out_in_month: None,
+            months_checked: last_good as u32,
+        })
     }
 }
 
@@ -57,40 +70,72 @@ pub(super) fn forecasts(winner: Subject, rivals: &[Subject]) -> Result<Vec<Forec
     if demand.low == demand.high {
         return Ok(Vec::new());
     }
-    let growths = [("low", &demand.low), ("base", &demand.growth), ("high", &demand.high)];
+    let growths = [
+        ("low", &demand.low),
+        ("base", &demand.growth),
+        ("high", &demand.high),
+    ];
     let forecasts = growths.into_par_iter().filter_map(|(name, growth)| {
-        let planner = winner.planner.expecting(Demand { growth: growth.clone(), ..demand.clone() });
+        let planner = winner.planner.expecting(Demand {
+            growth: growth.clone(),
+            ..demand.clone()
+        });
         // A forecast whose load is too large to generate is left out, and the others still stand.
         forecast(winner, rivals, name, &planner).ok()
     });
     Ok(forecasts.collect())
 }
 
-fn forecast(winner: Subject, rivals: &[Subject], name: &str, planner: &Planner) -> Result<Forecast> {
+fn forecast(
+    winner: Subject,
+    rivals: &[Subject],
+    name: &str,
+    planner: &Planner,
+) -> Result<Forecast> {
     let is_base = planner.demand.growth == winner.planner.demand.growth;
-    let right_size = if is_base { Some(winner.evaluated.clone()) } else { resize::freely(winner, planner)? };
+    let right_size = if is_base {
+        Some(winner.evaluated.clone())
+    } else {
+        resize::freely(winner, planner)?
+    };
     let mut finalists = Vec::new();
     for finalist in [&winner].into_iter().chain(rivals) {
         finalists.push(planner.evaluate(finalist.design.clone())?);
     }
-    let passing = finalists.iter().chain(right_size.as_deref()).filter(|design| design.result.meets_sla);
-    let least = passing.map(|design| design.result.cost.total).fold(Money::INFINITE, Money::min);
+    let passing = finalists
+        .iter()
+        .chain(right_size.as_deref())
+        .filter(|design| design.result.meets_sla);
+    let least = passing
+        .map(|design| design.result.cost.total)
+        .fold(Money::INFINITE, Money::min);
     Ok(Forecast {
         name: name.to_owned(),
         growth: planner.demand.fastest_growth(),
         load: planner.required.load.to_string(),
-        finalists: finalists.iter().map(|finalist| outcome(planner, finalist, least)).collect::<Result<_>>()?,
+        finalists: finalists
+            .iter()
+            .map(|finalist| outcome(planner, finalist, least))
+            .collect::<Result<_>>()?,
         right_size: right_size.as_deref().map(resize::footprint),
     })
 }
 
 /// `least` is the cost of the best choice under this forecast.
-fn outcome(planner: &Planner, Evaluated { design, result, .. }: &Evaluated, least: Money) -> Result<FinalistOutcome> {
+fn outcome(
+    planner: &Planner,
+    Evaluated { design, result, .. }: &Evaluated,
+    least: Money,
+) -> Result<FinalistOutcome> {
     Ok(FinalistOutcome {
         design: result.name.clone(),
         meets_sla: result.meets_sla,
         total: result.cost.total,
         overspend: result.meets_sla.then(|| result.cost.total - least),
-        runs_out_in_month: if result.meets_sla { None } else { Runway::find(planner, design)?.runs_out_in_month },
+        runs_out_in_month: if result.meets_sla {
+            None
+        } else {
+            Runway::find(planner, design)?.runs_out_in_month
+        },
     })
 }

@@ -1,4 +1,5 @@
-//! The case for the design that `size` chose: how long it lasts, what else would do, and how sure the choice is.
+//! The case for the design that `size` chose: how long it lasts, what else would do, and how sure
+//! the choice is.
 
 mod api;
 mod autoscale;
@@ -37,7 +38,14 @@ struct Subject<'a> {
 impl<'a> Subject<'a> {
     fn new(finalist: &'a Finalist, planner: &'a Planner<'a>, tick: &'a (dyn Fn() + Sync)) -> Self {
         let Finalist { spec, evaluated } = finalist;
-        Self { study: planner.study, planner, spec, evaluated, design: &evaluated.design, tick }
+        Self {
+            study: planner.study,
+            planner,
+            spec,
+            evaluated,
+            design: &evaluated.design,
+            tick,
+        }
     }
 
     /// The design of a spec that was derived from its own.
@@ -62,7 +70,11 @@ impl<'a> Subject<'a> {
 
 /// The results of a search, with the case for its winner if it has one.
 pub(crate) fn add_to(answer: Answer, tick: &(dyn Fn() + Sync)) -> Result<Results> {
-    let Answer { mut results, planner, finalists } = answer;
+    let Answer {
+        mut results,
+        planner,
+        finalists,
+    } = answer;
     if let Some(finalists) = finalists {
         results.case = Some(make(&planner, &finalists, tick)?);
     }
@@ -71,11 +83,25 @@ pub(crate) fn add_to(answer: Answer, tick: &(dyn Fn() + Sync)) -> Result<Results
 
 fn make(planner: &Planner, finalists: &Finalists, tick: &(dyn Fn() + Sync)) -> Result<Case> {
     let winner = Subject::new(&finalists.winner, planner, tick);
-    let rivals: Vec<Subject> = finalists.rivals.iter().map(|rival| Subject::new(rival, planner, tick)).collect();
+    let rivals: Vec<Subject> = finalists
+        .rivals
+        .iter()
+        .map(|rival| Subject::new(rival, planner, tick))
+        .collect();
 
     // `join` runs two things at once. Each question here is independent of the others in its round.
-    let ask_of_hardware = || rayon::join(|| renting::offers(winner, &rivals), || neighbours::evaluate(winner));
-    let ask_of_future = || rayon::join(|| future::life(winner), || future::forecasts(winner, &rivals));
+    let ask_of_hardware = || {
+        rayon::join(
+            || renting::offers(winner, &rivals),
+            || neighbours::evaluate(winner),
+        )
+    };
+    let ask_of_future = || {
+        rayon::join(
+            || future::life(winner),
+            || future::forecasts(winner, &rivals),
+        )
+    };
     let ask_of_demand = || rayon::join(ask_of_future, || weeks::size_each(winner));
     let (of_hardware, of_demand) = rayon::join(ask_of_hardware, ask_of_demand);
     let (rented, neighbours) = of_hardware;
@@ -91,8 +117,15 @@ fn make(planner: &Planner, finalists: &Finalists, tick: &(dyn Fn() + Sync)) -> R
         forecasts: forecasts?,
         weeks: weeks?,
         schedule: schedule?,
-        against_today: finalists.baseline.as_ref().and_then(|today| against_today(winner, today)),
-        renting: rented.offers.iter().map(|offer| offer.describe(winner)).collect(),
+        against_today: finalists
+            .baseline
+            .as_ref()
+            .and_then(|today| against_today(winner, today)),
+        renting: rented
+            .offers
+            .iter()
+            .map(|offer| offer.describe(winner))
+            .collect(),
         not_rented: rented.left_out,
         commitment: renting::commitment(winner)?,
         apis: api::bills(winner),
@@ -104,5 +137,12 @@ fn make(planner: &Planner, finalists: &Finalists, tick: &(dyn Fn() + Sync)) -> R
 fn against_today(winner: Subject, today: &Evaluated) -> Option<Return> {
     let today = &today.result;
     let is_other = today.name != winner.design.name;
-    is_other.then(|| winner.versus(&today.name, today.meets_sla, today.cost.total, &today.cost.cash_flow()))
+    is_other.then(|| {
+        winner.versus(
+            &today.name,
+            today.meets_sla,
+            today.cost.total,
+            &today.cost.cash_flow(),
+        )
+    })
 }

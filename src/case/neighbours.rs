@@ -13,7 +13,10 @@ pub(super) fn evaluate(winner: Subject) -> Result<Vec<Neighbour>> {
         changes.extend(pool.count.checked_sub(1).map(|fewer| (pool, fewer)));
         changes.push((pool, pool.count + 1));
     }
-    let neighbours: Vec<_> = changes.into_par_iter().map(|(pool, count)| neighbour(winner, pool, count)).collect();
+    let neighbours: Vec<_> = changes
+        .into_par_iter()
+        .map(|(pool, count)| neighbour(winner, pool, count))
+        .collect();
     neighbours.into_iter().collect()
 }
 

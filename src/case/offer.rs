@@ -52,18 +52,26 @@ impl Offer {
         }
     }
 
-    /// It has a meaning only where the winner owns GPUs of this type alone, and these are rented by the hour.
+    /// It has a meaning only where the winner owns GPUs of this type alone, and these are rented by
+    /// the hour.
     fn break_even_utilization(&self, winner: Subject) -> Option<f64> {
         let rented = self.pool();
-        let is_like = |pool: &Pool| is_replaced(pool) && pool.node.gpu_name() == rented.node.gpu_name();
-        let owns_all = winner.design.pools.iter().filter(|pool| pool.count > 0).all(is_like);
+        let is_like =
+            |pool: &Pool| is_replaced(pool) && pool.node.gpu_name() == rented.node.gpu_name();
+        let owns_all = winner
+            .design
+            .pools
+            .iter()
+            .filter(|pool| pool.count > 0)
+            .all(is_like);
         if !owns_all || self.rental.term_years() > 0 {
             return None;
         }
         let finance = &winner.study.finance;
         let result = &winner.evaluated.result;
         let nodes = result.gpus as f64 / f64::from(rented.node.gpus);
-        let hourly_rates = (1..=finance.years).map(|year| ledger::hourly_rate(rented, year, finance));
+        let hourly_rates =
+            (1..=finance.years).map(|year| ledger::hourly_rate(rented, year, finance));
         let always_on = finance.present_value(hourly_rates) * HOURS_A_YEAR * nodes;
         Some(result.cost.total / always_on).filter(|share| share.is_finite())
     }

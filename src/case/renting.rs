@@ -1,5 +1,5 @@
-//! The winner's or a finalist's bought nodes, rented instead: in each way that has a price, and sized to keep the
-//! same SLAs.
+//! The winner's or a finalist's bought nodes, rented instead: in each way that has a price, and
+//! sized to keep the same SLAs.
 
 use rayon::prelude::*;
 
@@ -24,16 +24,29 @@ pub(super) struct Rented {
 }
 
 pub(super) fn offers(winner: Subject, rivals: &[Subject]) -> Rented {
-    let supplies = [Supply::OnDemand, Supply::Reserved1y, Supply::Reserved3y, Supply::Spot];
-    let ways: Vec<_> = supplies.into_iter().flat_map(|supply| ways_to_rent(winner, rivals, supply)).collect();
-    let tried = ways.par_iter().with_max_len(1).map(|(subject, swap)| match swap.supply.is_reserved() {
-        true => reserved(*subject, swap).map(Vec::from_iter),
-        false => by_the_hour(*subject, swap),
-    });
+    let supplies = [
+        Supply::OnDemand,
+        Supply::Reserved1y,
+        Supply::Reserved3y,
+        Supply::Spot,
+    ];
+    let ways: Vec<_> = supplies
+        .into_iter()
+        .flat_map(|supply| ways_to_rent(winner, rivals, supply))
+        .collect();
+    let tried =
+        ways.par_iter()
+            .with_max_len(1)
+            .map(|(subject, swap)| match swap.supply.is_reserved() {
+                true => reserved(*subject, swap).map(Vec::from_iter),
+                false => by_the_hour(*subject, swap),
+            });
     let mut rented = Rented::default();
     for ((_, swap), offers) in ways.iter().zip(tried.collect::<Vec<_>>()) {
         let why = match offers {
-            Ok(offers) if offers.is_empty() => "no number of them that was tried keeps the SLAs".to_owned(),
+            Ok(offers) if offers.is_empty() => {
+                "no number of them that was tried keeps the SLAs".to_owned()
+            }
             Ok(offers) => {
                 rented.offers.extend(offers);
                 continue;
@@ -41,15 +54,26 @@ pub(super) fn offers(winner: Subject, rivals: &[Subject]) -> Rented {
             Err(error) => error.cause().to_owned(),
         };
         let nodes = swap.node_names().join(" and ");
-        rented.left_out.push(format!("{nodes} {} is left out: {why}.", swap.supply.name()));
+        rented.left_out.push(format!(
+            "{nodes} {} is left out: {why}.",
+            swap.supply.name()
+        ));
     }
     rented
 }
 
-/// The winner's, and a rival's too if that is cheaper. The GPU that is cheapest to buy need not be the cheapest to rent.
-fn ways_to_rent<'a>(winner: Subject<'a>, rivals: &[Subject<'a>], supply: Supply) -> Vec<(Subject<'a>, Swap<'a>)> {
+/// The winner's, and a rival's too if that is cheaper. The GPU that is cheapest to buy need not be
+/// the cheapest to rent.
+fn ways_to_rent<'a>(
+    winner: Subject<'a>,
+    rivals: &[Subject<'a>],
+    supply: Supply,
+) -> Vec<(Subject<'a>, Swap<'a>)> {
     let own = Swap::all(winner, supply);
-    let mut to_beat = own.iter().map(Swap::hourly_when_always_on).fold(Money::INFINITE, Money::min);
+    let mut to_beat = own
+        .iter()
+        .map(Swap::hourly_when_always_on)
+        .fold(Money::INFINITE, Money::min);
     let mut cheapest_rival = None;
     for rival in rivals {
         for swap in Swap::all(*rival, supply) {
@@ -59,23 +83,38 @@ fn ways_to_rent<'a>(winner: Subject<'a>, rivals: &[Subject<'a>], supply: Supply)
             }
         }
     }
-    own.into_iter().map(|swap| (winner, swap)).chain(cheapest_rival).collect()
+    own.into_iter()
+        .map(|swap| (winner, swap))
+        .chain(cheapest_rival)
+        .collect()
 }
 
 /// Resized each time that its term renews.
 fn reserved(subject: Subject, swap: &Swap) -> Result<Option<Offer>> {
     let rental = Rental::Plain(swap.supply);
     let spec = swap.applied_to(subject.spec);
-    let Some(last) = resize::cheapest(subject, &spec, subject.planner, |pool| swap.counts(pool))? else {
+    let Some(last) = resize::cheapest(subject, &spec, subject.planner, |pool| swap.counts(pool))?
+    else {
         return Ok(None);
     };
-    let stages = resize::by_year(subject, &spec, &last, rental.term_years(), |pool| swap.node_for(pool).is_some())?;
+    let stages = resize::by_year(subject, &spec, &last, rental.term_years(), |pool| {
+        swap.node_for(pool).is_some()
+    })?;
     let main_pool = swap.main_pool(&last.design);
     let first = stages[0].design.pools[main_pool].count;
     let most = last.design.pools[main_pool].count;
-    let sizing =
-        if first < most { format!("{first} nodes, rising to {most} as terms renew") } else { format!("{most} nodes") };
-    Ok(Some(Offer { rental, sizing, meets_sla: true, stages, main_pool }))
+    let sizing = if first < most {
+        format!("{first} nodes, rising to {most} as terms renew")
+    } else {
+        format!("{most} nodes")
+    };
+    Ok(Some(Offer {
+        rental,
+        sizing,
+        meets_sla: true,
+        stages,
+        main_pool,
+    }))
 }
 
 /// On demand, it also gives the best savings plan.
@@ -88,7 +127,9 @@ fn by_the_hour(subject: Subject, swap: &Swap) -> Result<Vec<Offer>> {
     if let Some(discount) = discount {
         design.savings_plan = Some(empty_plan(discount));
     }
-    let evaluated = planner.only_for(planner.required.clone()).evaluate(design)?;
+    let evaluated = planner
+        .only_for(planner.required.clone())
+        .evaluate(design)?;
     if let Some(obstacle) = &evaluated.result.obstacle {
         return Err(Error::new(obstacle));
     }
@@ -97,11 +138,21 @@ fn by_the_hour(subject: Subject, swap: &Swap) -> Result<Vec<Offer>> {
         // Rent follows the load as it grows through each year.
         let year = Scenario::new(planner.demand.during(years_past), years_past);
         let used = planner.later_year_use(&evaluated.design, &year, &evaluated.uses[0])?;
-        stages.push(Stage { design: evaluated.design.clone(), used });
+        stages.push(Stage {
+            design: evaluated.design.clone(),
+            used,
+        });
     }
     let meets_sla = evaluated.result.meets_sla;
-    let plain = Offer { rental: Rental::Plain(swap.supply), sizing: sizing.to_owned(), meets_sla, stages, main_pool };
-    let committed = discount.and_then(|discount| with_best_plan(&plain, discount, &subject.study.finance));
+    let plain = Offer {
+        rental: Rental::Plain(swap.supply),
+        sizing: sizing.to_owned(),
+        meets_sla,
+        stages,
+        main_pool,
+    };
+    let committed =
+        discount.and_then(|discount| with_best_plan(&plain, discount, &subject.study.finance));
     Ok([plain].into_iter().chain(committed).collect())
 }
 
@@ -116,9 +167,13 @@ fn leanest_by_the_hour(subject: Subject, swap: &Swap) -> Result<(Design, &'stati
     let design = subject.what_if(&elastic)?;
     if !planner.holds(&design, &planner.required)?
         && swap.supply == Supply::OnDemand
-        && let Some(fixed) = resize::cheapest(subject, &always_on, planner, |pool| swap.counts(pool))?
+        && let Some(fixed) =
+            resize::cheapest(subject, &always_on, planner, |pool| swap.counts(pool))?
     {
-        return Ok((fixed.design.clone(), "always on, since starting nodes is too slow for the SLAs"));
+        return Ok((
+            fixed.design.clone(),
+            "always on, since starting nodes is too slow for the SLAs",
+        ));
     }
     Ok((design, "nodes are rented only while they have work"))
 }
@@ -136,7 +191,10 @@ fn made_elastic(spec: &DesignSpec, swap: &Swap) -> DesignSpec {
 
 /// It changes no cost, but has the use kept by the hour.
 fn empty_plan(discount: Share) -> SavingsPlan {
-    SavingsPlan { hourly: Money::ZERO, discount }
+    SavingsPlan {
+        hourly: Money::ZERO,
+        discount,
+    }
 }
 
 /// None where no commitment pays in any year.
@@ -149,9 +207,17 @@ fn with_best_plan(on_demand: &Offer, discount: Share, finance: &Finance) -> Opti
         stage.design.savings_plan = Some(SavingsPlan { hourly, discount });
         commitments.push(hourly);
     }
-    let sizing = format!("on demand, with {} an hour committed in the first year", commitments[0]);
+    let sizing = format!(
+        "on demand, with {} an hour committed in the first year",
+        commitments[0]
+    );
     let pays = commitments.iter().any(|hourly| *hourly > Money::ZERO);
-    pays.then_some(Offer { rental: Rental::SavingsPlan, sizing, stages, ..*on_demand })
+    pays.then_some(Offer {
+        rental: Rental::SavingsPlan,
+        sizing,
+        stages,
+        ..*on_demand
+    })
 }
 
 /// A savings plan is taken to give what a one-year reservation gives.
@@ -162,14 +228,30 @@ fn commitment_discount(pool: &Pool) -> Option<Share> {
 
 /// The best savings plan for a winner that rents on demand.
 pub(super) fn commitment(winner: Subject) -> Result<Option<Commitment>> {
-    let mut on_demand = winner.design.pools.iter().filter(|pool| pool.supply == Supply::OnDemand && pool.count > 0);
-    let plan = winner.design.savings_plan.or_else(|| on_demand.find_map(commitment_discount).map(empty_plan));
+    let mut on_demand = winner
+        .design
+        .pools
+        .iter()
+        .filter(|pool| pool.supply == Supply::OnDemand && pool.count > 0);
+    let plan = winner
+        .design
+        .savings_plan
+        .or_else(|| on_demand.find_map(commitment_discount).map(empty_plan));
     let Some(plan) = plan else { return Ok(None) };
-    let design = Design { savings_plan: Some(empty_plan(plan.discount)), ..winner.design.clone() };
-    let used = winner.planner.year_use(&design, &winner.planner.evaluator.today())?;
+    let design = Design {
+        savings_plan: Some(empty_plan(plan.discount)),
+        ..winner.design.clone()
+    };
+    let used = winner
+        .planner
+        .year_use(&design, &winner.planner.evaluator.today())?;
     let spend = ledger::on_demand_by_hour(&design, &used, 1, &winner.study.finance);
     let discount = plan.discount.get();
     let best = compare::best_commitment(&spend, discount);
     let bill = |hourly| ledger::with_savings_plan(&spend, hourly, discount);
-    Ok(Some(Commitment { discount, hourly: best, saves_per_year: bill(plan.hourly) - bill(best) }))
+    Ok(Some(Commitment {
+        discount,
+        hourly: best,
+        saves_per_year: bill(plan.hourly) - bill(best),
+    }))
 }

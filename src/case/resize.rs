@@ -1,4 +1,5 @@
-//! A finalist at another size: the small searches that the case makes for another load or another supply.
+//! A finalist at another size: the small searches that the case makes for another load or another
+//! supply.
 
 use std::ops::RangeInclusive;
 use std::sync::Arc;
@@ -16,7 +17,11 @@ const MOST_DESIGNS: usize = 100;
 const MOST_REPLICAS: u32 = 100_000;
 
 pub(super) fn footprint(evaluated: &Evaluated) -> Footprint {
-    let pools = evaluated.design.pools.iter().filter(|pool| pool.is_chosen());
+    let pools = evaluated
+        .design
+        .pools
+        .iter()
+        .filter(|pool| pool.is_chosen());
     Footprint {
         gpus: evaluated.result.gpus,
         nodes: pools.map(|pool| (pool.name.clone(), pool.count)).collect(),
@@ -26,11 +31,13 @@ pub(super) fn footprint(evaluated: &Evaluated) -> Footprint {
 
 /// The subject itself, on anything from no nodes to four times as many.
 pub(super) fn freely(subject: Subject, planner: &Planner) -> Result<Option<Arc<Evaluated>>> {
-    cheapest(subject, subject.spec, planner, |pool| 0..=(4 * pool.count + 4).min(Pool::MOST_NODES))
+    cheapest(subject, subject.spec, planner, |pool| {
+        0..=(4 * pool.count + 4).min(Pool::MOST_NODES)
+    })
 }
 
-/// `spec` is the subject's own, or derived from it. `counts` is asked about each of the subject's pools that is neither
-/// existing nor elastic. The study's limits are not applied.
+/// `spec` is the subject's own, or derived from it. `counts` is asked about each of the subject's
+/// pools that is neither existing nor elastic. The study's limits are not applied.
 pub(super) fn cheapest(
     subject: Subject,
     spec: &DesignSpec,
@@ -39,7 +46,11 @@ pub(super) fn cheapest(
 ) -> Result<Option<Arc<Evaluated>>> {
     let design = subject.design;
     let mut family = Family::around(spec);
-    for pool in design.pools.iter().filter(|pool| pool.is_chosen() && pool.elastic.is_none()) {
+    for pool in design
+        .pools
+        .iter()
+        .filter(|pool| pool.is_chosen() && pool.elastic.is_none())
+    {
         family.vary_count(&pool.name, counts(pool));
     }
     for deployment in &design.deployments {
@@ -48,11 +59,16 @@ pub(super) fn cheapest(
             family.vary_replicas(&deployment.name, replicas(subject, deployment, planner));
         }
     }
-    let options = SearchOptions { goal: Goal::CheapestAtAnyCost, most_designs: MOST_DESIGNS, tick: subject.tick };
+    let options = SearchOptions {
+        goal: Goal::CheapestAtAnyCost,
+        most_designs: MOST_DESIGNS,
+        tick: subject.tick,
+    };
     size::cheapest(planner, &family, options)
 }
 
-/// Replicas may fall only in step with their load, since the study may have fixed them for reasons of its own.
+/// Replicas may fall only in step with their load, since the study may have fixed them for reasons
+/// of its own.
 fn replicas(subject: Subject, deployment: &Deployment, planner: &Planner) -> RangeInclusive<u32> {
     let load = |planner: &Planner| planner.required.load.factor(deployment.service);
     let share_left = (load(planner) / load(subject.planner)).min(1.0);
@@ -60,8 +76,8 @@ fn replicas(subject: Subject, deployment: &Deployment, planner: &Planner) -> Ran
     fewest..=(4 * deployment.replicas + 4).min(MOST_REPLICAS)
 }
 
-/// The smallest cluster for each year that holds to the end of that year's term. It never shrinks, and ends as `last`.
-/// Only pools that `grows` accepts vary.
+/// The smallest cluster for each year that holds to the end of that year's term. It never shrinks,
+/// and ends as `last`. Only pools that `grows` accepts vary.
 pub(super) fn by_year(
     subject: Subject,
     spec: &DesignSpec,
@@ -70,25 +86,51 @@ pub(super) fn by_year(
     grows: impl Fn(&Pool) -> bool,
 ) -> Result<Vec<Stage>> {
     let planner = subject.planner;
-    let count_in = |design: &Design, pool: &Pool| design.pool_named(&pool.name).map_or(0, |id| design.pools[id].count);
-    let has_retirements = last.design.pools.iter().any(|pool| pool.retires_after_years.is_some());
+    let count_in = |design: &Design, pool: &Pool| {
+        design
+            .pool_named(&pool.name)
+            .map_or(0, |id| design.pools[id].count)
+    };
+    let has_retirements = last
+        .design
+        .pools
+        .iter()
+        .any(|pool| pool.retires_after_years.is_some());
     let mut stages: Vec<Stage> = Vec::new();
     for years_past in 0..subject.study.finance.years {
         let counts = |pool: &Pool| {
             let most = count_in(&last.design, pool);
-            let last_year = stages.last().map_or(0, |stage| count_in(&stage.design, pool));
-            if grows(pool) { last_year..=most } else { most..=most }
+            let last_year = stages
+                .last()
+                .map_or(0, |stage| count_in(&stage.design, pool));
+            if grows(pool) {
+                last_year..=most
+            } else {
+                most..=most
+            }
         };
-        let end_of_term = planner.required_after(f64::from((years_past / term_years + 1) * term_years));
+        let end_of_term =
+            planner.required_after(f64::from((years_past / term_years + 1) * term_years));
         let needs_less = end_of_term.years < planner.required.years
             && (end_of_term.load != planner.required.load || has_retirements);
-        let smaller = if needs_less { cheapest(subject, spec, &planner.only_for(end_of_term), counts)? } else { None };
+        let smaller = if needs_less {
+            cheapest(subject, spec, &planner.only_for(end_of_term), counts)?
+        } else {
+            None
+        };
         stages.push(match smaller {
             Some(smaller) => {
-                let used = planner.year_use(&smaller.design, &planner.expected_after(years_past.into()))?;
-                Stage { design: smaller.design.clone(), used }
+                let used = planner
+                    .year_use(&smaller.design, &planner.expected_after(years_past.into()))?;
+                Stage {
+                    design: smaller.design.clone(),
+                    used,
+                }
             }
-            None => Stage { design: last.design.clone(), used: last.uses[years_past as usize].clone() },
+            None => Stage {
+                design: last.design.clone(),
+                used: last.uses[years_past as usize].clone(),
+            },
         });
     }
     Ok(stages)

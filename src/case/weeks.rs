@@ -15,8 +15,14 @@ pub(super) fn size_each(winner: Subject) -> Result<Vec<Week>> {
     if count < 2 {
         return Ok(Vec::new());
     }
-    let chosen: Vec<u64> = (0..count).step_by(count.div_ceil(MOST_WEEKS) as usize).collect();
-    let weeks: Vec<_> = chosen.into_par_iter().with_max_len(1).map(|week| size_week(winner, week)).collect();
+    let chosen: Vec<u64> = (0..count)
+        .step_by(count.div_ceil(MOST_WEEKS) as usize)
+        .collect();
+    let weeks: Vec<_> = chosen
+        .into_par_iter()
+        .with_max_len(1)
+        .map(|week| size_week(winner, week))
+        .collect();
     weeks.into_iter().collect()
 }
 
@@ -27,5 +33,8 @@ fn size_week(winner: Subject, week: u64) -> Result<Week> {
     let workloads = all.between(start - Time::WEEK, start, start + Time::WEEK);
     let planner = Planner::on(winner.study, workloads).only_for(winner.planner.required.clone());
     let needs = resize::freely(winner, &planner)?;
-    Ok(Week { week: week as u32 + 1, needs: needs.as_deref().map(resize::footprint) })
+    Ok(Week {
+        week: week as u32 + 1,
+        needs: needs.as_deref().map(resize::footprint),
+    })
 }

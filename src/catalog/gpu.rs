@@ -19,7 +19,11 @@ pub(crate) enum Interconnect {
 
 impl fmt::Display for Interconnect {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Nvlink { "nvlink" } else { "pcie" })
+        f.write_str(if *self == Self::Nvlink {
+            "nvlink"
+        } else {
+            "pcie"
+        })
     }
 }
 
@@ -56,13 +60,17 @@ pub(crate) struct Gpu {
 }
 
 impl Gpu {
-    /// What `gpus` of these really talk over in a node that has `interconnect`, and each one's rate in one direction.
+    /// What `gpus` of these really talk over in a node that has `interconnect`, and each one's rate
+    /// in one direction.
     pub fn link(&self, interconnect: Interconnect, gpus: u32) -> (Interconnect, Bandwidth) {
-        let joined = interconnect == Interconnect::Nvlink && self.nvlink_gpus.is_none_or(|most| gpus <= most);
+        let joined = interconnect == Interconnect::Nvlink
+            && self.nvlink_gpus.is_none_or(|most| gpus <= most);
         match self.nvlink.filter(|_| joined) {
             Some(total) => {
                 let peers = f64::from(gpus.max(2) - 1);
-                let rate = self.nvlink_per_peer.map_or(total.0, |each| total.0.min(each.0 * peers));
+                let rate = self
+                    .nvlink_per_peer
+                    .map_or(total.0, |each| total.0.min(each.0 * peers));
                 (Interconnect::Nvlink, Bandwidth(rate / 2.0))
             }
             None => (Interconnect::Pcie, Bandwidth(self.pcie.0 / 2.0)),
@@ -71,24 +79,42 @@ impl Gpu {
 
     pub fn require_mig(&self) -> Result<&Mig> {
         self.mig.as_ref().ok_or_else(|| {
-            Error::new(format!("{} has no MIG profiles", self.name))
-                .help("share it by fraction, time-slice or mps; `gpuplan catalog gpus` shows which GPUs have MIG")
+            Error::new(format!("{} has no MIG profiles", self.name)).help(
+                "share it by fraction, time-slice or mps; `gpuplan catalog gpus` shows which \
+                     GPUs have MIG",
+            )
         })
     }
 
     /// Where each named slice starts, in the order given.
     pub fn layout(&self, names: &[String]) -> Result<Vec<(ProfileId, u8)>> {
         let mig = self.require_mig()?;
-        let help = || format!("`gpuplan catalog mig {}` lists the legal layouts", self.name);
+        let help = || {
+            format!(
+                "`gpuplan catalog mig {}` lists the legal layouts",
+                self.name
+            )
+        };
         if names.is_empty() {
             return Err(Error::new("a layout needs at least one slice").help(help()));
         }
-        let profiles: Vec<ProfileId> = names.iter().map(|name| mig.profile(name)).collect::<Result<_>>()?;
+        let profiles: Vec<ProfileId> = names
+            .iter()
+            .map(|name| mig.profile(name))
+            .collect::<Result<_>>()?;
         let starts = mig.place(&profiles).ok_or_else(|| {
-            let article = if self.name.starts_with(['a', 'h', 'i', 'l', 'm', 'r']) { "an" } else { "a" };
-            Error::new(format!("{} does not fit on {article} {}", names.join(" + "), self.name))
-                .label(mig.why_not(&profiles))
-                .help(help())
+            let article = if self.name.starts_with(['a', 'h', 'i', 'l', 'm', 'r']) {
+                "an"
+            } else {
+                "a"
+            };
+            Error::new(format!(
+                "{} does not fit on {article} {}",
+                names.join(" + "),
+                self.name
+            ))
+            .label(mig.why_not(&profiles))
+            .help(help())
         })?;
         Ok(profiles.into_iter().zip(starts).collect())
     }
@@ -155,12 +181,20 @@ impl GpuEntry {
         let tflops = || 0.01..=1e7;
         let memory = required("memory", self.memory, "\"80GiB\"")?;
         let memory = within("memory", memory, Bytes(1 << 20)..=Bytes(1 << 50))?;
-        let power = within("power", required("power", self.power, "\"700W\"")?, Watts(1.0)..=Watts(1e6))?;
+        let power = within(
+            "power",
+            required("power", self.power, "\"700W\"")?,
+            Watts(1.0)..=Watts(1e6),
+        )?;
         let sms = optional("sms", self.sms, 1..=100_000)?;
         Ok(Gpu {
             name: name.to_owned(),
             memory,
-            bandwidth: within("bandwidth", required("bandwidth", self.bandwidth, "\"3350GB/s\"")?, rates())?,
+            bandwidth: within(
+                "bandwidth",
+                required("bandwidth", self.bandwidth, "\"3350GB/s\"")?,
+                rates(),
+            )?,
             tflops: within("tflops", required("tflops", self.tflops, "989")?, tflops())?,
             fp8_tflops: optional("fp8_tflops", self.fp8_tflops, tflops())?,
             int8_tops: optional("int8_tops", self.int8_tops, tflops())?,
@@ -177,9 +211,10 @@ impl GpuEntry {
             nvlink_per_peer: optional("nvlink_per_peer", self.nvlink_per_peer, rates())?,
             mig: match self.mig.as_deref() {
                 None | Some([]) => None,
-                Some(profiles) => {
-                    Some(Mig::new(profiles, required("sms", sms, "132")?).map_err(|error| error.under("mig"))?)
-                }
+                Some(profiles) => Some(
+                    Mig::new(profiles, required("sms", sms, "132")?)
+                        .map_err(|error| error.under("mig"))?,
+                ),
             },
             aliases: self.aliases.clone(),
             source: self.source.clone(),
@@ -188,16 +223,26 @@ impl GpuEntry {
 
     fn usual_interconnect(&self) -> Result<Interconnect> {
         let needs_nvlink = [
-            ("interconnect", self.interconnect == Some(Interconnect::Nvlink)),
+            (
+                "interconnect",
+                self.interconnect == Some(Interconnect::Nvlink),
+            ),
             ("nvlink_gpus", self.nvlink_gpus.is_some()),
             ("nvlink_per_peer", self.nvlink_per_peer.is_some()),
         ];
-        if let Some((key, _)) = needs_nvlink.iter().find(|(_, needs)| *needs && self.nvlink.is_none()) {
+        if let Some((key, _)) = needs_nvlink
+            .iter()
+            .find(|(_, needs)| *needs && self.nvlink.is_none())
+        {
             return Err(Error::new(format!("`{key}` needs the GPU's NVLink rate"))
                 .help("add it, as in `nvlink = \"900GB/s\"`")
                 .under(key));
         }
         let is_built_in = self.nvlink.is_some() && self.nvlink_gpus.is_none();
-        Ok(self.interconnect.unwrap_or(if is_built_in { Interconnect::Nvlink } else { Interconnect::Pcie }))
+        Ok(self.interconnect.unwrap_or(if is_built_in {
+            Interconnect::Nvlink
+        } else {
+            Interconnect::Pcie
+        }))
     }
 }

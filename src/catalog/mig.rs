@@ -1,4 +1,5 @@
-//! MIG geometry. A layout is legal when every slice starts at an allowed place and no two overlap in memory.
+//! MIG geometry. A layout is legal when every slice starts at an allowed place and no two overlap
+//! in memory.
 //!
 //! A GPU's state is one byte, with a bit for each memory slice in use.
 
@@ -33,7 +34,10 @@ impl Profile {
     }
 
     fn free_starts(&self, used: u8) -> impl Iterator<Item = u8> {
-        self.starts.iter().copied().filter(move |start| self.mask(*start) & used == 0)
+        self.starts
+            .iter()
+            .copied()
+            .filter(move |start| self.mask(*start) & used == 0)
     }
 }
 
@@ -56,12 +60,17 @@ pub(super) struct ProfileEntry {
 
 impl ProfileEntry {
     fn build(&self, gpu_sms: u32) -> Result<Profile> {
-        let compute = self.name.split_once("g.").and_then(|(count, _)| count.parse::<u32>().ok());
-        let compute = compute.filter(|count| (1..=8).contains(count)).ok_or_else(|| {
-            Error::new(format!("`{}` is not the name of a MIG profile", self.name))
-                .help("start with its compute slices, 1 to 8, as in \"3g.40gb\"")
-                .under("name")
-        })?;
+        let compute = self
+            .name
+            .split_once("g.")
+            .and_then(|(count, _)| count.parse::<u32>().ok());
+        let compute = compute
+            .filter(|count| (1..=8).contains(count))
+            .ok_or_else(|| {
+                Error::new(format!("`{}` is not the name of a MIG profile", self.name))
+                    .help("start with its compute slices, 1 to 8, as in \"3g.40gb\"")
+                    .under("name")
+            })?;
         let memory_slices = within("memory_slices", self.memory_slices, 1..=8)?;
         let mut starts = self.starts.clone();
         starts.sort_unstable();
@@ -105,13 +114,18 @@ impl Mig {
 
     pub(super) fn new(entries: &[ProfileEntry], gpu_sms: u32) -> Result<Self> {
         if entries.len() > Self::MOST_PROFILES {
-            return Err(Error::new(format!("a GPU can have at most {} MIG profiles", Self::MOST_PROFILES))
-                .help("leave out the variants, such as `+me`"));
+            return Err(Error::new(format!(
+                "a GPU can have at most {} MIG profiles",
+                Self::MOST_PROFILES
+            ))
+            .help("leave out the variants, such as `+me`"));
         }
         let mut profiles: Vec<Profile> = Vec::new();
         for (index, entry) in entries.iter().enumerate() {
             if profiles.iter().any(|profile| profile.name == entry.name) {
-                return Err(Error::new(format!("`{}` is listed twice", entry.name)).help("remove one").under(index));
+                return Err(Error::new(format!("`{}` is listed twice", entry.name))
+                    .help("remove one")
+                    .under(index));
             }
             profiles.push(entry.build(gpu_sms).map_err(|error| error.under(index))?);
         }
@@ -119,22 +133,35 @@ impl Mig {
 
         let placements: Vec<(u8, u8)> = profiles
             .iter()
-            .flat_map(|profile| profile.free_starts(0).map(|start| (profile.mask(start), profile.compute as u8)))
+            .flat_map(|profile| {
+                profile
+                    .free_starts(0)
+                    .map(|start| (profile.mask(start), profile.compute as u8))
+            })
             .collect();
-        let covered = placements.iter().fold(0, |covered, (mask, _)| covered | mask);
+        let covered = placements
+            .iter()
+            .fold(0, |covered, (mask, _)| covered | mask);
         // Adding a slice only sets bits, so the states that this one leads to are already known.
         let mut states = Box::new([State::default(); 256]);
         for used in (0..=u8::MAX).rev() {
             let mut state = State::default();
             for (mask, compute) in placements.iter().filter(|(mask, _)| mask & used == 0) {
                 state.choices += 1;
-                state.usable_compute =
-                    state.usable_compute.max(compute + states[usize::from(used | mask)].usable_compute);
+                state.usable_compute = state
+                    .usable_compute
+                    .max(compute + states[usize::from(used | mask)].usable_compute);
             }
             states[usize::from(used)] = state;
         }
         let compute_slices = states[0].usable_compute.into();
-        Ok(Self { profiles, compute_slices, memory_slices: 8 - covered.leading_zeros() as u8, gpu_sms, states })
+        Ok(Self {
+            profiles,
+            compute_slices,
+            memory_slices: 8 - covered.leading_zeros() as u8,
+            gpu_sms,
+            states,
+        })
     }
 
     pub fn profile(&self, name: &str) -> Result<ProfileId> {
@@ -142,7 +169,10 @@ impl Mig {
         names()
             .position(|known| known == name)
             .map(|index| index as ProfileId)
-            .ok_or_else(|| Error::new(format!("this GPU has no MIG profile `{name}`")).help(suggest(name, names())))
+            .ok_or_else(|| {
+                Error::new(format!("this GPU has no MIG profile `{name}`"))
+                    .help(suggest(name, names()))
+            })
     }
 
     pub fn get(&self, profile: ProfileId) -> &Profile {
@@ -170,29 +200,38 @@ impl Mig {
 
     /// The most compute that new slices could still get.
     pub fn usable(&self, used: u8) -> Gpus {
-        Gpus::ratio(self.states[usize::from(used)].usable_compute.into(), self.compute_slices)
+        Gpus::ratio(
+            self.states[usize::from(used)].usable_compute.into(),
+            self.compute_slices,
+        )
     }
 
     /// The start that leaves the most choices, the lowest on ties.
     pub fn best_start(&self, used: u8, profile: ProfileId) -> Option<u8> {
         let profile = self.get(profile);
-        profile.free_starts(used).min_by_key(|start| Reverse(self.choices(used | profile.mask(*start))))
+        profile
+            .free_starts(used)
+            .min_by_key(|start| Reverse(self.choices(used | profile.mask(*start))))
     }
 
     /// How many slices of one profile a GPU holds.
     pub fn most(&self, profile: ProfileId) -> u32 {
-        (1..=self.memory_slices).take_while(|count| self.place(&vec![profile; (*count).into()]).is_some()).count()
-            as u32
+        (1..=self.memory_slices)
+            .take_while(|count| self.place(&vec![profile; (*count).into()]).is_some())
+            .count() as u32
     }
 
     /// A start for each profile, if any placement holds them all.
     pub fn place(&self, profiles: &[ProfileId]) -> Option<Vec<u8>> {
         let mut starts = Vec::new();
-        (profiles.len() <= self.memory_slices.into() && self.place_rest(0, profiles, &mut starts)).then_some(starts)
+        (profiles.len() <= self.memory_slices.into() && self.place_rest(0, profiles, &mut starts))
+            .then_some(starts)
     }
 
     fn place_rest(&self, used: u8, profiles: &[ProfileId], starts: &mut Vec<u8>) -> bool {
-        let Some((first, rest)) = profiles.split_first() else { return true };
+        let Some((first, rest)) = profiles.split_first() else {
+            return true;
+        };
         let profile = self.get(*first);
         for start in profile.free_starts(used) {
             starts.push(start);
@@ -205,13 +244,21 @@ impl Mig {
     }
 
     pub(super) fn why_not(&self, profiles: &[ProfileId]) -> String {
-        let total = |size: fn(&Profile) -> usize| profiles.iter().map(|id| size(self.get(*id))).sum::<usize>();
+        let total = |size: fn(&Profile) -> usize| {
+            profiles.iter().map(|id| size(self.get(*id))).sum::<usize>()
+        };
         let compute = total(|profile| profile.compute as usize);
         let memory = total(|profile| profile.memory_slices.into());
         if compute > self.compute_slices as usize {
-            format!("these need {compute} compute slices, and it has {}", self.compute_slices)
+            format!(
+                "these need {compute} compute slices, and it has {}",
+                self.compute_slices
+            )
         } else if memory > self.memory_slices.into() {
-            format!("these need {memory} memory slices, and it has {}", self.memory_slices)
+            format!(
+                "these need {memory} memory slices, and it has {}",
+                self.memory_slices
+            )
         } else {
             "each profile may start only at certain places, and these always overlap".to_owned()
         }

@@ -37,28 +37,45 @@ pub(crate) struct Catalog {
 /// Each item is kept with its entry, which `like` inherits from.
 type Shelf<Entry, Item> = IndexMap<String, (Entry, Arc<Item>)>;
 
-fn find<'a, Entry, Item>(shelf: &'a Shelf<Entry, Item>, what: &str, name: &str) -> Result<&'a (Entry, Arc<Item>)> {
+fn find<'a, Entry, Item>(
+    shelf: &'a Shelf<Entry, Item>,
+    what: &str,
+    name: &str,
+) -> Result<&'a (Entry, Arc<Item>)> {
     shelf.get(name).ok_or_else(|| {
         let table = format!("{}s", what.to_lowercase());
         let nearest = suggest(name, shelf.keys());
-        Error::new(format!("unknown {what} `{name}`"))
-            .help(format!("{nearest} (`gpuplan catalog {table}` lists them, and a [{table}.NAME] table adds one)"))
+        Error::new(format!("unknown {what} `{name}`")).help(format!(
+            "{nearest} (`gpuplan catalog {table}` lists them, and a [{table}.NAME] table adds one)"
+        ))
     })
 }
 
 impl Catalog {
     pub fn builtin() -> Self {
-        fn load<Entry: DeserializeOwned>(text: &str, mut add: impl FnMut(&str, Entry) -> Result<()>) {
-            let entries: IndexMap<String, Entry> = toml::from_str(text).expect("the embedded catalog is valid TOML");
+        fn load<Entry: DeserializeOwned>(
+            text: &str,
+            mut add: impl FnMut(&str, Entry) -> Result<()>,
+        ) {
+            let entries: IndexMap<String, Entry> =
+                toml::from_str(text).expect("the embedded catalog is valid TOML");
             for (name, entry) in entries {
                 add(&name, entry).expect("the embedded catalog is valid");
             }
         }
         let mut catalog = Self::default();
-        load(include_str!("data/gpus.toml"), |name, entry| catalog.add_gpu(name, entry));
-        load(include_str!("data/models.toml"), |name, entry| catalog.add_model(name, entry));
-        load(include_str!("data/servers.toml"), |name, entry| catalog.add_node(name, entry));
-        load(include_str!("data/cloud.toml"), |name, entry| catalog.add_node(name, entry));
+        load(include_str!("data/gpus.toml"), |name, entry| {
+            catalog.add_gpu(name, entry)
+        });
+        load(include_str!("data/models.toml"), |name, entry| {
+            catalog.add_model(name, entry)
+        });
+        load(include_str!("data/servers.toml"), |name, entry| {
+            catalog.add_node(name, entry)
+        });
+        load(include_str!("data/cloud.toml"), |name, entry| {
+            catalog.add_node(name, entry)
+        });
         catalog
     }
 
@@ -86,19 +103,30 @@ impl Catalog {
         self.nodes.values().map(|(_, node)| node)
     }
 
-    /// The GPU that a scheduler or a driver means by `text`. Where it names only a family, the usual server part.
+    /// The GPU that a scheduler or a driver means by `text`. Where it names only a family, the
+    /// usual server part.
     pub fn gpu_in_log(&self, text: &str) -> Option<&Arc<Gpu>> {
-        self.gpus.get(text).map(|(_, gpu)| gpu).or_else(|| spelling::best_match(text, self.gpus()))
+        self.gpus
+            .get(text)
+            .map(|(_, gpu)| gpu)
+            .or_else(|| spelling::best_match(text, self.gpus()))
     }
 
-    /// The model that a repository's name such as `meta-llama/Llama-3.1-8B-Instruct` is a variant of.
+    /// The model that a repository's name such as `meta-llama/Llama-3.1-8B-Instruct` is a variant
+    /// of.
     pub fn model_in_log(&self, text: &str) -> Option<&Arc<Model>> {
-        self.model(text).ok().or_else(|| spelling::base_model(text, self.models()))
+        self.model(text)
+            .ok()
+            .or_else(|| spelling::base_model(text, self.models()))
     }
 
     pub fn add_gpu(&mut self, name: &str, mut entry: GpuEntry) -> Result<()> {
         if let Some(like) = entry.like.take() {
-            entry.inherit(&find(&self.gpus, "GPU", &like).map_err(|error| error.under("like"))?.0);
+            entry.inherit(
+                &find(&self.gpus, "GPU", &like)
+                    .map_err(|error| error.under("like"))?
+                    .0,
+            );
         }
         if let Some((replaced, _)) = self.gpus.get(name) {
             entry.aliases.extend_from_slice(&replaced.aliases);
@@ -109,8 +137,11 @@ impl Catalog {
             if node_entry.gpu.as_deref() == Some(name) {
                 let rebuilt = node_entry.build(node_name, Some(gpu.clone()));
                 *node = Arc::new(rebuilt.map_err(|error| {
-                    Error::new(format!("node `{node_name}` cannot use this GPU: {}", error.cause()))
-                        .help("give the GPU a name of its own")
+                    Error::new(format!(
+                        "node `{node_name}` cannot use this GPU: {}",
+                        error.cause()
+                    ))
+                    .help("give the GPU a name of its own")
                 })?);
             }
         }
@@ -125,7 +156,11 @@ impl Catalog {
             entry.source = entry.source.or(read.source);
         }
         if let Some(like) = entry.like.take() {
-            entry.inherit(&find(&self.models, "model", &like).map_err(|error| error.under("like"))?.0);
+            entry.inherit(
+                &find(&self.models, "model", &like)
+                    .map_err(|error| error.under("like"))?
+                    .0,
+            );
         }
         let model = Arc::new(entry.build(name)?);
         self.models.insert(name.to_owned(), (entry, model));
@@ -134,9 +169,16 @@ impl Catalog {
 
     pub fn add_node(&mut self, name: &str, mut entry: NodeEntry) -> Result<()> {
         if let Some(like) = entry.like.take() {
-            entry.inherit(&find(&self.nodes, "node", &like).map_err(|error| error.under("like"))?.0);
+            entry.inherit(
+                &find(&self.nodes, "node", &like)
+                    .map_err(|error| error.under("like"))?
+                    .0,
+            );
         }
-        let gpu = entry.gpu.as_ref().map(|gpu| self.gpu(gpu).cloned().map_err(|error| error.under("gpu")));
+        let gpu = entry
+            .gpu
+            .as_ref()
+            .map(|gpu| self.gpu(gpu).cloned().map_err(|error| error.under("gpu")));
         let node = Arc::new(entry.build(name, gpu.transpose()?)?);
         self.nodes.insert(name.to_owned(), (entry, node));
         Ok(())

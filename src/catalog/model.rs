@@ -67,17 +67,23 @@ impl Model {
     fn attention_parameters(&self) -> f64 {
         let [hidden, heads, kv_heads, head_dim] =
             [self.hidden, self.heads, self.kv_heads, self.head_dim].map(f64::from);
-        let Some(latent) = self.latent else { return 2.0 * hidden * (heads + kv_heads) * head_dim };
+        let Some(latent) = self.latent else {
+            return 2.0 * hidden * (heads + kv_heads) * head_dim;
+        };
         let [kv_rank, rope_dim] = [latent.kv_rank, latent.rope_dim].map(f64::from);
         let query_width = heads * (head_dim + rope_dim);
-        let queries = latent.q_rank.map_or(hidden * query_width, |rank| f64::from(rank) * (hidden + query_width));
+        let queries = latent.q_rank.map_or(hidden * query_width, |rank| {
+            f64::from(rank) * (hidden + query_width)
+        });
         queries + hidden * (kv_rank + rope_dim) + (2.0 * kv_rank + hidden) * heads * head_dim
     }
 
     /// Layer weights that every token passes through.
     pub fn shared_parameters(&self) -> f64 {
         let attention = f64::from(self.layers) * self.attention_parameters();
-        let Some(experts) = self.experts else { return attention + self.ffn_parameters(self.layers, self.ffn) };
+        let Some(experts) = self.experts else {
+            return attention + self.ffn_parameters(self.layers, self.ffn);
+        };
         let sparse_layers = self.layers - experts.dense_layers;
         let routers = f64::from(sparse_layers) * f64::from(self.hidden) * f64::from(experts.count);
         let dense = self.ffn_parameters(experts.dense_layers, experts.dense_ffn);
@@ -87,13 +93,16 @@ impl Model {
     /// The weights of all routed experts.
     pub fn expert_parameters(&self) -> f64 {
         self.experts.map_or(0.0, |experts| {
-            f64::from(experts.count) * self.ffn_parameters(self.layers - experts.dense_layers, self.ffn)
+            f64::from(experts.count)
+                * self.ffn_parameters(self.layers - experts.dense_layers, self.ffn)
         })
     }
 
     /// The share of the routed experts that one token uses.
     pub fn active_share(&self) -> f64 {
-        self.experts.map_or(1.0, |experts| f64::from(experts.active) / f64::from(experts.count))
+        self.experts.map_or(1.0, |experts| {
+            f64::from(experts.active) / f64::from(experts.count)
+        })
     }
 
     /// The output matrix, which is as large as the input embedding.
@@ -117,7 +126,9 @@ impl Model {
     pub fn kv_values_per_token(&self) -> f64 {
         let plain = 2.0 * f64::from(self.kv_heads) * f64::from(self.head_dim);
         f64::from(self.layers)
-            * self.latent.map_or(plain, |latent| f64::from(latent.kv_rank) + f64::from(latent.rope_dim))
+            * self.latent.map_or(plain, |latent| {
+                f64::from(latent.kv_rank) + f64::from(latent.rope_dim)
+            })
     }
 }
 
@@ -158,7 +169,10 @@ pub(crate) struct ModelEntry {
 
 impl ModelEntry {
     pub fn from_config(path: &Path) -> Self {
-        Self { config: Some(path.to_owned()), ..Self::default() }
+        Self {
+            config: Some(path.to_owned()),
+            ..Self::default()
+        }
     }
 
     pub(super) fn inherit(&mut self, base: &Self) {
@@ -167,15 +181,20 @@ impl ModelEntry {
     }
 
     pub(super) fn build(&self, name: &str) -> Result<Model> {
-        let size = |value, key, example, most| within(key, required(key, value, example)?, 1..=most);
+        let size =
+            |value, key, example, most| within(key, required(key, value, example)?, 1..=most);
         let layers = size(self.layers, "layers", "32", 10_000)?;
         let hidden = size(self.hidden, "hidden", "4096", 1_000_000)?;
         let heads = size(self.heads, "heads", "32", 10_000)?;
         let kv_heads = optional("kv_heads", self.kv_heads, 1..=heads)?.unwrap_or(heads);
         if !heads.is_multiple_of(kv_heads) {
-            return Err(Error::new(format!("{heads} heads cannot share {kv_heads} KV heads evenly"))
-                .help("copy `num_attention_heads` and `num_key_value_heads` from the model's config.json")
-                .under("kv_heads"));
+            return Err(Error::new(format!(
+                "{heads} heads cannot share {kv_heads} KV heads evenly"
+            ))
+            .help(
+                "copy `num_attention_heads` and `num_key_value_heads` from the model's config.json",
+            )
+            .under("kv_heads"));
         }
         if let Some(experts) = self.experts {
             within("count", experts.count, 2..=4096)
@@ -186,7 +205,8 @@ impl ModelEntry {
                 .map_err(|error| error.under("experts"))?;
         }
         if let Some(latent) = self.latent {
-            within("kv_rank", latent.kv_rank, 1..=1_000_000).map_err(|error| error.under("latent"))?;
+            within("kv_rank", latent.kv_rank, 1..=1_000_000)
+                .map_err(|error| error.under("latent"))?;
         }
         Ok(Model {
             name: name.to_owned(),
@@ -194,7 +214,8 @@ impl ModelEntry {
             hidden,
             heads,
             kv_heads: if self.latent.is_some() { 1 } else { kv_heads },
-            head_dim: optional("head_dim", self.head_dim, 1..=100_000)?.unwrap_or(hidden.div_ceil(heads)),
+            head_dim: optional("head_dim", self.head_dim, 1..=100_000)?
+                .unwrap_or(hidden.div_ceil(heads)),
             ffn: size(self.ffn, "ffn", "14336", 10_000_000)?,
             gated: self.gated.unwrap_or(true),
             vocab: size(self.vocab, "vocab", "128256", 100_000_000)?,

@@ -23,7 +23,11 @@ pub(crate) enum Network {
 
 impl fmt::Display for Network {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        f.write_str(if *self == Self::Infiniband { "infiniband" } else { "ethernet" })
+        f.write_str(if *self == Self::Infiniband {
+            "infiniband"
+        } else {
+            "ethernet"
+        })
     }
 }
 
@@ -40,7 +44,11 @@ pub(crate) enum Provider {
 impl Provider {
     /// Studies may rely on the name alone to say it.
     fn implied_by(node_name: &str) -> Self {
-        if node_name.starts_with("gpu-cloud") { Self::GpuCloud } else { Self::General }
+        if node_name.starts_with("gpu-cloud") {
+            Self::GpuCloud
+        } else {
+            Self::General
+        }
     }
 }
 
@@ -108,12 +116,20 @@ impl NodeType {
 
     /// What its price is shared over: its GPUs or, if it has none, its CPUs.
     pub fn billing_units(&self) -> f64 {
-        if self.gpus > 0 { self.gpus.into() } else { self.cpus.map_or(1.0, Cpus::count) }
+        if self.gpus > 0 {
+            self.gpus.into()
+        } else {
+            self.cpus.map_or(1.0, Cpus::count)
+        }
     }
 
     /// A node with nothing known but its GPUs, for questions about speed alone.
     pub fn holding(gpu: &Arc<Gpu>, gpus: u32) -> Result<Self> {
-        NodeEntry { gpus: Some(gpus), ..NodeEntry::default() }.build(&gpu.name, Some(gpu.clone()))
+        NodeEntry {
+            gpus: Some(gpus),
+            ..NodeEntry::default()
+        }
+        .build(&gpu.name, Some(gpu.clone()))
     }
 }
 
@@ -170,11 +186,16 @@ pub(crate) fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<
         other => other.to_string(),
     };
     text.parse().map(Some).map_err(|_| {
-        serde::de::Error::custom(Error::new(format!("`{text}` is not a date")).help("write it as 2026-07-20").to_line())
+        serde::de::Error::custom(
+            Error::new(format!("`{text}` is not a date"))
+                .help("write it as 2026-07-20")
+                .to_line(),
+        )
     })
 }
 
-// The host's power is a guess that puts an 8 x H100 server at 7.2 kW, in the middle of the 6 to 8 kW quoted for it.
+// The host's power is a guess that puts an 8 x H100 server at 7.2 kW, in the middle of the 6 to 8
+// kW quoted for it.
 const HOST_BASE: Watts = Watts(200.0);
 const HOST_SHARE_OF_GPU_POWER: f64 = 0.25;
 const WATTS_PER_CPU_WITHOUT_GPUS: f64 = 4.0;
@@ -194,7 +215,11 @@ impl NodeEntry {
 
     pub(super) fn build(&self, name: &str, gpu: Option<Arc<Gpu>>) -> Result<NodeType> {
         let gpus = match (&gpu, self.gpus) {
-            (Some(_), gpus) => within("gpus", required("gpus", gpus, "8")?, 1..=NodeType::MOST_GPUS)?,
+            (Some(_), gpus) => within(
+                "gpus",
+                required("gpus", gpus, "8")?,
+                1..=NodeType::MOST_GPUS,
+            )?,
             (None, None | Some(0)) => 0,
             (None, Some(_)) => {
                 return Err(Error::new("the node has `gpus` but does not say which")
@@ -202,10 +227,15 @@ impl NodeEntry {
                     .under("gpus"));
             }
         };
-        if self.interconnect == Some(Interconnect::Nvlink) && gpu.as_ref().is_none_or(|gpu| gpu.nvlink.is_none()) {
-            return Err(Error::new(format!("{} has no NVLink", gpu.as_ref().map_or(name, |gpu| &gpu.name)))
-                .help("use `interconnect = \"pcie\"`, or a GPU that has it")
-                .under("interconnect"));
+        if self.interconnect == Some(Interconnect::Nvlink)
+            && gpu.as_ref().is_none_or(|gpu| gpu.nvlink.is_none())
+        {
+            return Err(Error::new(format!(
+                "{} has no NVLink",
+                gpu.as_ref().map_or(name, |gpu| &gpu.name)
+            ))
+            .help("use `interconnect = \"pcie\"`, or a GPU that has it")
+            .under("interconnect"));
         }
         let (idle_power, peak_power) = self.power(gpu.as_deref(), gpus)?;
         Ok(NodeType {
@@ -219,32 +249,49 @@ impl NodeEntry {
             power_is_assumed: self.idle_power.is_none() || self.peak_power.is_none(),
             hourly: self.hourly,
             provider: self.provider.unwrap_or_else(|| Provider::implied_by(name)),
-            interconnect: self.interconnect.or(gpu.as_ref().map(|gpu| gpu.interconnect)).unwrap_or(Interconnect::Pcie),
+            interconnect: self
+                .interconnect
+                .or(gpu.as_ref().map(|gpu| gpu.interconnect))
+                .unwrap_or(Interconnect::Pcie),
             network: self.network.unwrap_or_default(),
             storage: self.storage,
             rack_units: optional("rack_units", self.rack_units, 1..=100)?,
             source: self.source.clone(),
             priced_on: self.priced_on,
-            quote: self.quote.clone().checked().map_err(|error| error.under("quote"))?,
+            quote: self
+                .quote
+                .clone()
+                .checked()
+                .map_err(|error| error.under("quote"))?,
             gpu,
         })
     }
 
     fn power(&self, gpu: Option<&Gpu>, gpus: u32) -> Result<(Watts, Watts)> {
-        let (gpus_idle, gpus_peak) =
-            gpu.map_or((0.0, 0.0), |gpu| (gpu.idle_power.0 * f64::from(gpus), gpu.power.0 * f64::from(gpus)));
+        let (gpus_idle, gpus_peak) = gpu.map_or((0.0, 0.0), |gpu| {
+            (
+                gpu.idle_power.0 * f64::from(gpus),
+                gpu.power.0 * f64::from(gpus),
+            )
+        });
         let host = HOST_BASE.0
             + match gpu {
                 Some(_) => gpus_peak * HOST_SHARE_OF_GPU_POWER,
                 None => self.cpus.map_or(0.0, Cpus::count) * WATTS_PER_CPU_WITHOUT_GPUS,
             };
         let given_idle = self.idle_power.map_or(0.0, |idle| idle.0);
-        let peak = self.peak_power.unwrap_or(Watts((gpus_peak + host).max(given_idle)));
-        let idle = self.idle_power.unwrap_or(Watts((gpus_idle + host * HOST_IDLE_SHARE).min(peak.0)));
+        let peak = self
+            .peak_power
+            .unwrap_or(Watts((gpus_peak + host).max(given_idle)));
+        let idle = self
+            .idle_power
+            .unwrap_or(Watts((gpus_idle + host * HOST_IDLE_SHARE).min(peak.0)));
         if idle > peak {
-            return Err(Error::new(format!("idle power of {idle} is above the peak of {peak}"))
-                .help("swap or correct `idle_power` and `peak_power`")
-                .under("idle_power"));
+            return Err(
+                Error::new(format!("idle power of {idle} is above the peak of {peak}"))
+                    .help("swap or correct `idle_power` and `peak_power`")
+                    .under("idle_power"),
+            );
         }
         Ok((idle, peak))
     }

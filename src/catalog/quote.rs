@@ -54,8 +54,12 @@ impl Quote {
         optional("life", self.life, 1..=30)?;
         optional("nodes", self.switch.map(|switch| switch.nodes), 1..=100_000)
             .map_err(|error| error.under("switch"))?;
-        optional("rack_units", self.switch.map(|switch| switch.rack_units), 0..=100)
-            .map_err(|error| error.under("switch"))?;
+        optional(
+            "rack_units",
+            self.switch.map(|switch| switch.rack_units),
+            0..=100,
+        )
+        .map_err(|error| error.under("switch"))?;
         Ok(self)
     }
 }

@@ -32,7 +32,11 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let overwrite = Overwrite { force: args.force };
-    let target = Target { path: &args.out, overwrite, signature: Signature::StartsWith(calibration::FIRST_LINE) };
+    let target = Target {
+        path: &args.out,
+        overwrite,
+        signature: Signature::StartsWith(calibration::FIRST_LINE),
+    };
     target.check()?;
     if let Some(study) = &args.waits {
         return fit_waits(study, target, out);
@@ -49,10 +53,21 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     bar.finish_and_clear();
     let fits = fits?;
 
-    let model = serving.config().and(serving.model()).map(|name| catalog.model(&name)).transpose()?;
-    target.save(calibration::timing_file(&fits, model.map(AsRef::as_ref), &notes))?;
+    let model = serving
+        .config()
+        .and(serving.model())
+        .map(|name| catalog.model(&name))
+        .transpose()?;
+    target.save(calibration::timing_file(
+        &fits,
+        model.map(AsRef::as_ref),
+        &notes,
+    ))?;
     let path = args.out.to_string_lossy();
-    let next = format!("Wrote {}. Add it to a study's `include`, or give it to --timing.\n", printable(&path));
+    let next = format!(
+        "Wrote {}. Add it to a study's `include`, or give it to --timing.\n",
+        printable(&path)
+    );
     print(out, &(calibration::summary(&fits) + &next))
 }
 

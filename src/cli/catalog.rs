@@ -41,7 +41,9 @@ enum Topic {
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let catalog = Library::read(&args.include, Catalog::builtin())?.catalog;
     let listing = match &args.topic {
-        None => Listing::joined([catalog::gpus, catalog::models, catalog::nodes].map(|list| list(&catalog))),
+        None => Listing::joined(
+            [catalog::gpus, catalog::models, catalog::nodes].map(|list| list(&catalog)),
+        ),
         Some(Topic::Gpus) => catalog::gpus(&catalog),
         Some(Topic::Models) => catalog::models(&catalog),
         Some(Topic::Nodes) => catalog::nodes(&catalog),
@@ -50,5 +52,12 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
             catalog::mig(gpu, gpu.require_mig()?)
         }
     };
-    print(out, &if args.json { json::render(&listing.json) } else { listing.text })
+    print(
+        out,
+        &if args.json {
+            json::render(&listing.json)
+        } else {
+            listing.text
+        },
+    )
 }

@@ -16,7 +16,8 @@ use crate::trace::Kind;
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("amount").requires("preset")))]
 pub(super) struct Args {
-    /// Logs of jobs or requests, with any telemetry and lists of nodes. A pattern in quotes is one log
+    /// Logs of jobs or requests, with any telemetry and lists of nodes. A pattern in quotes is one
+    /// log
     #[arg(required_unless_present = "preset", value_name = "FILE")]
     files: Vec<String>,
     #[command(flatten)]
@@ -47,16 +48,28 @@ pub(super) struct Args {
     #[arg(long, help_heading = "Work without a log", group = "amount")]
     busy_gpus: Option<u32>,
     /// The day that it starts, such as 2027-03-01
-    #[arg(long, help_heading = "Work without a log", requires = "preset", value_name = "DATE")]
+    #[arg(
+        long,
+        help_heading = "Work without a log",
+        requires = "preset",
+        value_name = "DATE"
+    )]
     launch: Option<String>,
 }
 
 fn growth(text: &str) -> Result<f64, &'static str> {
-    text.parse().ok().filter(|growth| (0.0..=10.0).contains(growth)).ok_or("give a share from 0 to 10, such as 0.4")
+    text.parse()
+        .ok()
+        .filter(|growth| (0.0..=10.0).contains(growth))
+        .ok_or("give a share from 0 to 10, such as 0.4")
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let target = Target { path: &args.out, overwrite: Overwrite { force: args.force }, signature: Signature::None };
+    let target = Target {
+        path: &args.out,
+        overwrite: Overwrite { force: args.force },
+        signature: Signature::None,
+    };
     target.check()?;
     let catalog = Catalog::builtin();
     let timezone = args.reading.timezone()?;
@@ -65,10 +78,21 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         let workload = Workload::read(&source, kind, &timezone)?;
         inputs.workloads.push((source, workload));
     }
-    let has_jobs = inputs.workloads.iter().any(|(_, workload)| matches!(workload, Workload::Jobs(_)));
+    let has_jobs = inputs
+        .workloads
+        .iter()
+        .any(|(_, workload)| matches!(workload, Workload::Jobs(_)));
     refuse_unused(&[
-        ("model", args.reading.model.is_some() && !inputs.has_requests(), "requests"),
-        ("gpu", args.reading.gpu.is_some() && !has_jobs && inputs.nodes.is_empty(), "jobs and lists of nodes"),
+        (
+            "model",
+            args.reading.model.is_some() && !inputs.has_requests(),
+            "requests",
+        ),
+        (
+            "gpu",
+            args.reading.gpu.is_some() && !has_jobs && inputs.nodes.is_empty(),
+            "jobs and lists of nodes",
+        ),
     ])?;
     let options = Options {
         catalog: &catalog,
@@ -83,7 +107,10 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     target.save(&draft.text)?;
     for (source, workload) in &inputs.workloads {
         // The draft has given each model its own service.
-        let open = workload.warnings().iter().filter(|warning| warning.kind != WarningKind::MixedModels);
+        let open = workload
+            .warnings()
+            .iter()
+            .filter(|warning| warning.kind != WarningKind::MixedModels);
         open.for_each(|warning| warn(&warning.about(&source.path)));
     }
     draft.notes.iter().for_each(|sentence| note(sentence));
@@ -92,7 +119,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     print(
         out,
         &format!(
-            "{found}\n\nWrote {path}. Check the lines marked GUESS ({}), then run: gpuplan size {path}\n",
+            "{found}\n\nWrote {path}. Check the lines marked GUESS ({}), then run: gpuplan \
+             size {path}\n",
             draft.guesses
         ),
     )
@@ -101,10 +129,16 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
 impl Args {
     fn described(&self) -> Option<(Source, Kind)> {
         let preset = self.preset.as_deref()?;
-        let mut source = Source { path: String::new(), keys: toml::Table::new() };
+        let mut source = Source {
+            path: String::new(),
+            keys: toml::Table::new(),
+        };
         source.set("preset", preset.into());
-        let amounts =
-            [("users", self.users), ("requests_per_day", self.requests_per_day), ("busy_gpus", self.busy_gpus)];
+        let amounts = [
+            ("users", self.users),
+            ("requests_per_day", self.requests_per_day),
+            ("busy_gpus", self.busy_gpus),
+        ];
         for (key, amount) in amounts {
             if let Some(amount) = amount {
                 source.set(key, amount.into());
@@ -113,6 +147,13 @@ impl Args {
         if let Some(date) = &self.launch {
             source.set("launch", date.as_str().into());
         }
-        Some((source, if ["training", "experiments"].contains(&preset) { Kind::Jobs } else { Kind::Requests }))
+        Some((
+            source,
+            if ["training", "experiments"].contains(&preset) {
+                Kind::Jobs
+            } else {
+                Kind::Requests
+            },
+        ))
     }
 }

@@ -10,7 +10,8 @@ use crate::trace::time_zone;
 
 #[derive(clap::Args)]
 pub(super) struct Reading {
-    /// A key of a study's `trace` table, for every file or for one: time_unit=ms, log.csv:where.team=vision
+    /// A key of a study's `trace` table, for every file or for one: time_unit=ms,
+    /// log.csv:where.team=vision
     #[arg(long, value_name = "[FILE:]KEY=VALUE")]
     set: Vec<String>,
     /// The zone of dates that name none, and of weekdays and hours
@@ -30,15 +31,33 @@ impl Reading {
     }
 
     pub fn read(&self, files: &[String], catalog: &Catalog) -> Result<Inputs> {
-        let models = || catalog.models().map(|model| &model.name).chain(batch_models().keys());
-        if let Some(model) = self.model.as_ref().filter(|model| models().all(|known| known != *model)) {
-            return Err(Error::new(format!("unknown model `{model}`")).help(suggest(model, models())));
+        let models = || {
+            catalog
+                .models()
+                .map(|model| &model.name)
+                .chain(batch_models().keys())
+        };
+        if let Some(model) = self
+            .model
+            .as_ref()
+            .filter(|model| models().all(|known| known != *model))
+        {
+            return Err(
+                Error::new(format!("unknown model `{model}`")).help(suggest(model, models()))
+            );
         }
-        self.gpu.as_deref().map(|name| catalog.gpu(name)).transpose()?;
+        self.gpu
+            .as_deref()
+            .map(|name| catalog.gpu(name))
+            .transpose()?;
         if files.is_empty() && !self.set.is_empty() {
-            return Err(Error::new("--set says how to read files, and none is given").help("remove it"));
+            return Err(
+                Error::new("--set says how to read files, and none is given").help("remove it"),
+            );
         }
-        Inputs::read(Source::all(files, &self.set)?, &self.timezone()?).map_err(|error| match error.remedy() {
+        Inputs::read(Source::all(files, &self.set)?, &self.timezone()?).map_err(|error| match error
+            .remedy()
+        {
             Some(help) if help.contains(" = ") => {
                 let help = format!("{help} (here, give such keys as --set KEY=VALUE)");
                 error.help(help)
@@ -48,9 +67,14 @@ impl Reading {
     }
 }
 
-/// Refuses an option that the files give no use for. Each has its name, whether that is so, and what it needs.
+/// Refuses an option that the files give no use for. Each has its name, whether that is so, and
+/// what it needs.
 pub(super) fn refuse_unused(options: &[(&str, bool, &str)]) -> Result<()> {
-    options.iter().find(|(_, is_unused, _)| *is_unused).map_or(Ok(()), |(name, _, needs)| {
-        Err(Error::new(format!("--{name} applies only to {needs}")).help("remove it, or add such a file"))
-    })
+    options
+        .iter()
+        .find(|(_, is_unused, _)| *is_unused)
+        .map_or(Ok(()), |(name, _, needs)| {
+            Err(Error::new(format!("--{name} applies only to {needs}"))
+                .help("remove it, or add such a file"))
+        })
 }

@@ -65,18 +65,29 @@ pub(super) struct Args {
 }
 
 fn share(text: &str) -> Result<Share, String> {
-    let share = text.parse().ok().filter(|share| *share > 0.0 && *share <= 1.0);
-    share.map(Share::new).ok_or_else(|| "give a share above 0 and up to 1, such as 0.99".to_owned())
+    let share = text
+        .parse()
+        .ok()
+        .filter(|share| *share > 0.0 && *share <= 1.0);
+    share
+        .map(Share::new)
+        .ok_or_else(|| "give a share above 0 and up to 1, such as 0.99".to_owned())
 }
 
 fn supply(text: &str) -> Result<Supply, String> {
-    let choices = [Supply::OnDemand, Supply::Reserved1y, Supply::Reserved3y, Supply::Spot];
+    let choices = [
+        Supply::OnDemand,
+        Supply::Reserved1y,
+        Supply::Reserved3y,
+        Supply::Spot,
+    ];
     let found = choices.into_iter().find(|supply| supply.name() == text);
     found.ok_or_else(|| format!("use one of {}", choices.map(Supply::name).join(", ")))
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    args.destination.check(&[SAVED, "knee-curves.csv"], "knee")?;
+    args.destination
+        .check(&[SAVED, "knee-curves.csv"], "knee")?;
     let library = args.serving.library(&args.timing)?;
     let spec = args.spec()?;
     library.timings.check_engine(&spec.engine)?;
@@ -86,7 +97,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     bar.finish_and_clear();
     let results = results?;
     let summary = report::knee::summary(&results, args.all);
-    args.destination.deliver(SAVED, &results, report::files::for_knee, summary, out)
+    args.destination
+        .deliver(SAVED, &results, report::files::for_knee, summary, out)
 }
 
 impl Args {
@@ -97,9 +109,14 @@ impl Args {
         let has_tokens = !matches!(sizes, Sizes::Uncounted);
         serving.refuse_token_options(has_tokens)?;
         let max_batch_tokens = serving.max_batch_tokens.unwrap_or(usual.max_batch_tokens);
-        if serving.input.is_some_and(|input| input.max / max_batch_tokens > MOST_STEPS_A_PROMPT) {
-            return Err(Error::new(format!("a prompt would take over {MOST_STEPS_A_PROMPT} steps"))
-                .help("raise --max-batch-tokens, or lower --input"));
+        if serving
+            .input
+            .is_some_and(|input| input.max / max_batch_tokens > MOST_STEPS_A_PROMPT)
+        {
+            return Err(Error::new(format!(
+                "a prompt would take over {MOST_STEPS_A_PROMPT} steps"
+            ))
+            .help("raise --max-batch-tokens, or lower --input"));
         }
         Ok(KneeSpec {
             engine: Engine {
@@ -122,18 +139,25 @@ impl Args {
     fn sizes(&self) -> Result<Sizes> {
         match (&self.trace, self.serving.input, self.serving.output) {
             (Some(path), ..) => {
-                let context =
-                    ReadContext { folder: Path::new(""), timezone: &jiff::tz::TimeZone::UTC, seed: self.seed };
+                let context = ReadContext {
+                    folder: Path::new(""),
+                    timezone: &jiff::tz::TimeZone::UTC,
+                    seed: self.seed,
+                };
                 let loaded = read_requests(&TraceSpec::at(path), &context)?;
                 let warnings = loaded.warnings.iter().map(|warning| &warning.message);
-                warnings.chain(&loaded.notes).for_each(|sentence| note(sentence));
+                warnings
+                    .chain(&loaded.notes)
+                    .for_each(|sentence| note(sentence));
                 Sizes::from_trace(path, &loaded.trace).ok_or_else(|| {
-                    Error::new(format!("{path} has no token counts")).help("give --input and --output, or no trace")
+                    Error::new(format!("{path} has no token counts"))
+                        .help("give --input and --output, or no trace")
                 })
             }
             (None, Some(input), Some(output)) => Ok(Sizes::Uniform(input, output)),
             (None, None, None) => Ok(Sizes::Uncounted),
-            _ => Err(Error::new("--input and --output go together").help("give both, as in --input 1000 --output 200")),
+            _ => Err(Error::new("--input and --output go together")
+                .help("give both, as in --input 1000 --output 200")),
         }
     }
 
@@ -146,31 +170,59 @@ impl Args {
             Supply::Buy | Supply::Lease | Supply::Existing => None,
         };
         let nodes = self.nodes(catalog)?;
-        let gpus: Vec<_> = self.gpu.iter().map(|name| catalog.gpu(name)).collect::<Result<_>>()?;
-        let is_held = |name: &String| nodes.iter().any(|node| node.gpu.as_ref().is_some_and(|gpu| gpu.name == *name));
-        if let Some(name) = self.gpu.iter().find(|name| !self.node.is_empty() && !is_held(name)) {
-            return Err(Error::new(format!("no node that --node names has a {name}")).help("remove one of the two"));
+        let gpus: Vec<_> = self
+            .gpu
+            .iter()
+            .map(|name| catalog.gpu(name))
+            .collect::<Result<_>>()?;
+        let is_held = |name: &String| {
+            nodes
+                .iter()
+                .any(|node| node.gpu.as_ref().is_some_and(|gpu| gpu.name == *name))
+        };
+        if let Some(name) = self
+            .gpu
+            .iter()
+            .find(|name| !self.node.is_empty() && !is_held(name))
+        {
+            return Err(
+                Error::new(format!("no node that --node names has a {name}"))
+                    .help("remove one of the two"),
+            );
         }
-        let is_wanted =
-            |name: &String| (gpus.is_empty() || self.gpu.contains(name)) && (self.node.is_empty() || is_held(name));
+        let is_wanted = |name: &String| {
+            (gpus.is_empty() || self.gpu.contains(name)) && (self.node.is_empty() || is_held(name))
+        };
         let on_gpus = catalog.gpus().filter(|gpu| is_wanted(&gpu.name));
-        let mut offers: Vec<Offer> = on_gpus.flat_map(|gpu| Offer::parts_of(gpu, &nodes, &price)).collect();
+        let mut offers: Vec<Offer> = on_gpus
+            .flat_map(|gpu| Offer::parts_of(gpu, &nodes, &price))
+            .collect();
         // A node that was asked for is not replaced by an imagined larger one.
         offers.retain(|offer| {
             let holds_it = |node: &&Arc<NodeType>| {
                 node.gpus >= offer.device.part.gpus()
-                    && node.gpu.as_ref().map(|gpu| &gpu.name) == offer.device.gpu().map(|gpu| &gpu.name)
+                    && node.gpu.as_ref().map(|gpu| &gpu.name)
+                        == offer.device.gpu().map(|gpu| &gpu.name)
             };
             self.node.is_empty() || nodes.iter().any(holds_it)
         });
-        let serves_on_cpus = |node: &&&Arc<NodeType>| node.gpu.is_none() || timings.has_cpus_of(model, &node.name);
-        let on_cpus = nodes.iter().filter(|_| gpus.is_empty() || !self.node.is_empty()).filter(serves_on_cpus);
+        let serves_on_cpus =
+            |node: &&&Arc<NodeType>| node.gpu.is_none() || timings.has_cpus_of(model, &node.name);
+        let on_cpus = nodes
+            .iter()
+            .filter(|_| gpus.is_empty() || !self.node.is_empty())
+            .filter(serves_on_cpus);
         offers.extend(on_cpus.map(|node| Offer::cpus(node, &price)));
         Ok(offers)
     }
 
     fn nodes<'a>(&self, catalog: &'a Catalog) -> Result<Vec<&'a Arc<NodeType>>> {
-        self.node.iter().try_for_each(|name| catalog.node(name).map(|_| ()))?;
-        Ok(catalog.nodes().filter(|node| self.node.is_empty() || self.node.contains(&node.name)).collect())
+        self.node
+            .iter()
+            .try_for_each(|name| catalog.node(name).map(|_| ()))?;
+        Ok(catalog
+            .nodes()
+            .filter(|node| self.node.is_empty() || self.node.contains(&node.name))
+            .collect())
     }
 }

@@ -38,7 +38,8 @@ fn parts_in(folder: &Path) -> Result<Vec<PathBuf>> {
     if folder.is_file() {
         return Ok(vec![folder.to_owned()]);
     }
-    let entries = std::fs::read_dir(folder).and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
+    let entries = std::fs::read_dir(folder)
+        .and_then(|entries| entries.map(|entry| Ok(entry?.path())).collect());
     let mut paths: Vec<PathBuf> = entries.map_err(|error| Error::io("read", folder, &error))?;
     paths.retain(|path| {
         path.file_name()
@@ -55,7 +56,14 @@ fn parts_in(folder: &Path) -> Result<Vec<PathBuf>> {
 pub(super) fn run(args: Args, out: &mut dyn Write) -> Result<()> {
     let publish = Publish::without_rows(args.destination);
     publish.check()?;
-    let paths = args.folders.iter().map(|folder| parts_in(folder)).collect::<Result<Vec<_>>>()?.concat();
-    let parts = paths.into_iter().map(|path| read_part(&path).map(|part| (path, part)));
+    let paths = args
+        .folders
+        .iter()
+        .map(|folder| parts_in(folder))
+        .collect::<Result<Vec<_>>>()?
+        .concat();
+    let parts = paths
+        .into_iter()
+        .map(|path| read_part(&path).map(|part| (path, part)));
     publish.results(None, &merge(parts.collect::<Result<_>>()?)?, out)
 }

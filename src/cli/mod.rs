@@ -29,11 +29,13 @@ use clap::{CommandFactory, Parser, Subcommand};
 
 use crate::diagnostic::{Error, Result};
 
-/// Replays your request and job traces on candidate GPU clusters, and reports SLA compliance, utilization and cost.
+/// Replays your request and job traces on candidate GPU clusters, and reports SLA compliance,
+/// utilization and cost.
 #[derive(Parser)]
 #[command(name = "gpuplan", version, max_term_width = 100)]
 #[command(
-    after_help = "Exit codes: 0 done, 1 `size` found nothing that meets the SLAs or `profile --against` found drift, 2 bad input."
+    after_help = "Exit codes: 0 done, 1 `size` found nothing that meets the SLAs or `profile --against` \
+         found drift, 2 bad input."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -87,13 +89,22 @@ pub fn main() -> ExitCode {
 }
 
 fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
-    let is_serial =
-        matches!(cli.command, Command::Synth(_) | Command::Catalog(_) | Command::Schema | Command::Completions { .. });
-    refuse(&[("--threads", cli.threads.is_some() && is_serial)], "this command")?;
+    let is_serial = matches!(
+        cli.command,
+        Command::Synth(_) | Command::Catalog(_) | Command::Schema | Command::Completions { .. }
+    );
+    refuse(
+        &[("--threads", cli.threads.is_some() && is_serial)],
+        "this command",
+    )?;
     if let Some(threads) = cli.threads {
-        let pool =
-            rayon::ThreadPoolBuilder::new().num_threads(threads.get().into()).use_current_thread().build_global();
-        pool.map_err(|error| Error::new(format!("cannot start {threads} threads: {error}")).help("ask for fewer"))?;
+        let pool = rayon::ThreadPoolBuilder::new()
+            .num_threads(threads.get().into())
+            .use_current_thread()
+            .build_global();
+        pool.map_err(|error| {
+            Error::new(format!("cannot start {threads} threads: {error}")).help("ask for fewer")
+        })?;
     }
     match cli.command {
         Command::Init(args) => init::run(&args, out),
@@ -107,7 +118,9 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Merge(args) => merge::run(args, out),
         Command::Synth(args) => synth::run(&args, out),
         Command::Catalog(args) => catalog::run(&args, out),
-        Command::Schema => output::print(out, &crate::report::json::render(&crate::study::schema())),
+        Command::Schema => {
+            output::print(out, &crate::report::json::render(&crate::study::schema()))
+        }
         Command::Completions { shell } => output::to_pipe(out.write_all(&completions(shell))),
     }?;
     Ok(ExitCode::SUCCESS)
@@ -123,7 +136,9 @@ fn completions(shell: clap_complete::Shell) -> Vec<u8> {
 /// Refuses the first of these options that was given.
 fn refuse(options: &[(&str, bool)], what: &str) -> Result<()> {
     let given = options.iter().find(|(_, is_given)| *is_given);
-    given.map_or(Ok(()), |(name, _)| Err(Error::new(format!("{name} does not apply to {what}")).help("remove it")))
+    given.map_or(Ok(()), |(name, _)| {
+        Err(Error::new(format!("{name} does not apply to {what}")).help("remove it"))
+    })
 }
 
 fn yes_or_no(answer: bool) -> ExitCode {

@@ -1,4 +1,5 @@
-//! Where commands put what they have to say: results on standard output, everything else on standard error.
+//! Where commands put what they have to say: results on standard output, everything else on
+//! standard error.
 
 use std::io::{ErrorKind, IsTerminal, Write};
 use std::path::Path;
@@ -29,11 +30,16 @@ pub(super) fn note(sentence: &str) {
 }
 
 pub(super) fn warn(warning: &Warning) {
-    tell(format_args!("warning: {}\n   help: {}", printable(&warning.message), printable(&warning.remedy)));
+    tell(format_args!(
+        "warning: {}\n   help: {}",
+        printable(&warning.message),
+        printable(&warning.remedy)
+    ));
 }
 
 pub(super) fn error(error: &Error) {
-    let colour = std::io::stderr().is_terminal() && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
+    let colour = std::io::stderr().is_terminal()
+        && std::env::var_os("NO_COLOR").is_none_or(|value| value.is_empty());
     tell(format_args!("{}", error.render(colour)));
 }
 
@@ -45,5 +51,8 @@ pub(super) fn progress(total: usize, what: &str) -> ProgressBar {
         "{bar:40} {human_pos}/{human_len} {msg}, {eta} left"
     };
     let style = ProgressStyle::with_template(template).expect("the template is valid");
-    ProgressBar::new(total as u64).with_style(style).with_message(what.to_owned()).with_finish(ProgressFinish::AndClear)
+    ProgressBar::new(total as u64)
+        .with_style(style)
+        .with_message(what.to_owned())
+        .with_finish(ProgressFinish::AndClear)
 }

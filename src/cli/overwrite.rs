@@ -1,7 +1,7 @@
 //! Which files a command may replace or remove.
 //!
-//! gpuplan knows its own files by how they begin, so a folder needs no record of who wrote what, and one that an
-//! earlier release wrote is recognised too.
+//! gpuplan knows its own files by how they begin, so a folder needs no record of who wrote what,
+//! and one that an earlier release wrote is recognised too.
 
 use std::fs::File;
 use std::io::Read;
@@ -21,25 +21,53 @@ pub(super) enum Signature {
 
 /// The names in a results folder, each with how the file starts and a text that soon follows.
 const RESULT_FILES: [(&str, &str, &str); 19] = [
-    ("results.json", "{\n  \"version\": ", "\n  \"recommended\": "),
+    (
+        "results.json",
+        "{\n  \"version\": ",
+        "\n  \"recommended\": ",
+    ),
     ("profile.json", "{\n  \"version\": ", "\n  \"traces\": "),
     ("knee.json", "{\n  \"version\": ", "\n  \"kv_precision\": "),
     ("shard-*.json", "{\n  \"shard\": ", "\n  \"results\": "),
     ("unfinished-*.jsonl", "{\"gpuplan\":", ""),
     ("designs.csv", "name,family,gpus,meets_sla,recommended,", ""),
     ("jobs.csv", "workload,line,team,gpus,submit_s,outcome,", ""),
-    ("requests.csv", "workload,time_s,input_tokens,output_tokens,ttft_ms,latency_ms,scored", ""),
+    (
+        "requests.csv",
+        "workload,time_s,input_tokens,output_tokens,ttft_ms,latency_ms,scored",
+        "",
+    ),
     ("timeline.csv", "time_s,provisioned_gpus,waiting_gpus", ""),
     ("knee-curves.csv", "option,rate,attained,", ""),
-    ("*.html", "<!DOCTYPE html>", "<style>:root { color-scheme: light; --ink: "),
+    (
+        "*.html",
+        "<!DOCTYPE html>",
+        "<style>:root { color-scheme: light; --ink: ",
+    ),
     ("decision.md", "# ", "\n\nGPU capacity plan. "),
-    ("decision-*.svg", "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"gpuplan\"", ""),
+    (
+        "decision-*.svg",
+        "<svg xmlns=\"http://www.w3.org/2000/svg\" class=\"gpuplan\"",
+        "",
+    ),
     ("*.yaml", "# Written by gpuplan for ", ""),
     ("*.pdf", "%PDF", "Skia/PDF"),
-    ("run.json", "{\n  \"apiVersion\": ", "\"name\": \"gpuplan-run\""),
-    ("merge.json", "{\n  \"apiVersion\": ", "\"name\": \"gpuplan-merge\""),
+    (
+        "run.json",
+        "{\n  \"apiVersion\": ",
+        "\"name\": \"gpuplan-run\"",
+    ),
+    (
+        "merge.json",
+        "{\n  \"apiVersion\": ",
+        "\"name\": \"gpuplan-merge\"",
+    ),
     ("Dockerfile", "# Build it in a checkout of gpuplan", ""),
-    ("*.sh", "#!/bin/sh\nexec ", " --threads \"${SLURM_CPUS_PER_TASK:-1}\""),
+    (
+        "*.sh",
+        "#!/bin/sh\nexec ",
+        " --threads \"${SLURM_CPUS_PER_TASK:-1}\"",
+    ),
 ];
 
 /// A title of any sensible length ends within this.
@@ -87,14 +115,20 @@ fn is_result_file(path: &Path, head: &str) -> bool {
 fn is_our_workbook(path: &Path) -> Option<bool> {
     let mut archive = zip::ZipArchive::new(File::open(path).ok()?).ok()?;
     let mut properties = String::new();
-    archive.by_name("docProps/core.xml").ok()?.take(HEAD_BYTES).read_to_string(&mut properties).ok()?;
+    archive
+        .by_name("docProps/core.xml")
+        .ok()?
+        .take(HEAD_BYTES)
+        .read_to_string(&mut properties)
+        .ok()?;
     Some(properties.contains(">2000-01-01T00:00:00Z</dcterms:created>"))
 }
 
 /// Whether `--force` was given.
 #[derive(Clone, Copy, Default, clap::Args)]
 pub(super) struct Overwrite {
-    /// Replace files that gpuplan did not write. A log or study that the command reads is never replaced
+    /// Replace files that gpuplan did not write. A log or study that the command reads is never
+    /// replaced
     #[arg(long)]
     pub force: bool,
 }
@@ -102,19 +136,27 @@ pub(super) struct Overwrite {
 impl Overwrite {
     /// Refuses a path whose file must stay.
     pub fn check(self, path: &Path, signature: Signature) -> Result<()> {
-        let holds_data = path.metadata().is_ok_and(|found| found.is_file() && found.len() > 0);
+        let holds_data = path
+            .metadata()
+            .is_ok_and(|found| found.is_file() && found.len() > 0);
         if !holds_data {
             return Ok(());
         }
         let shown = path.display();
         let (cause, help) = match (was_read(path), signature.is_on(path)) {
-            (true, false) => (format!("{shown} is an input of this command"), "choose another --out"),
+            (true, false) => (
+                format!("{shown} is an input of this command"),
+                "choose another --out",
+            ),
             (false, true) => return Ok(()),
             _ if self.force => return Ok(()),
             (true, true) => (format!("{shown} is an input of this command"), OR_FORCE),
             (false, false) => match signature {
                 Signature::None => (format!("{shown} exists"), OR_FORCE),
-                _ => (format!("{shown} exists, and is not an earlier result of this command"), OR_FORCE),
+                _ => (
+                    format!("{shown} exists, and is not an earlier result of this command"),
+                    OR_FORCE,
+                ),
             },
         };
         Err(Error::new(cause).help(help))
@@ -123,7 +165,8 @@ impl Overwrite {
 
 const OR_FORCE: &str = "choose another --out, or add --force to replace it";
 
-/// Removes what an earlier run left in a results folder. Anyone else's file stays, and so does an input.
+/// Removes what an earlier run left in a results folder. Anyone else's file stays, and so does an
+/// input.
 pub(super) fn remove_earlier(path: &Path) -> Result<()> {
     if Signature::ByName.is_on(path) && !was_read(path) {
         std::fs::remove_file(path).map_err(|error| Error::io("remove", path, &error))?;

@@ -23,7 +23,10 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let (rows, notes) = args.runs.read(&library.catalog)?;
     let predictions = predict(&rows, &library.catalog, &library.timings)?;
     print(out, &prediction::rows(&rows, &predictions))?;
-    notes.iter().chain(&prediction::caveats(&predictions)).for_each(|sentence| note(sentence));
+    notes
+        .iter()
+        .chain(&prediction::caveats(&predictions))
+        .for_each(|sentence| note(sentence));
     if let Some(table) = prediction::error_table(&rows, &predictions) {
         // Nothing is lost if nobody listens.
         let _ = write!(std::io::stderr(), "{table}");

@@ -63,7 +63,10 @@ fn amount(text: &str) -> Result<f64, String> {
 }
 
 fn share(text: &str) -> Result<f64, String> {
-    amount(text).ok().filter(|share| *share <= 1.0).ok_or("give a share from 0 to 1, such as 0.3".to_owned())
+    amount(text)
+        .ok()
+        .filter(|share| *share <= 1.0)
+        .ok_or("give a share from 0 to 1, such as 0.3".to_owned())
 }
 
 /// Says whether all is as it was, which it is unless `--against` finds drift.
@@ -85,21 +88,41 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<bool> {
     let mut profile = profile(&inputs, &options)?;
     profile.drift = earlier.map(|earlier| drift(&earlier, &profile, args.tolerance.unwrap_or(0.2)));
     for trace in &profile.traces {
-        trace.warnings.iter().for_each(|warning| warn(&warning.about(&trace.path)));
+        trace
+            .warnings
+            .iter()
+            .for_each(|warning| warn(&warning.about(&trace.path)));
     }
-    profile.telemetry.iter().flat_map(|telemetry| &telemetry.warnings).for_each(warn);
+    profile
+        .telemetry
+        .iter()
+        .flat_map(|telemetry| &telemetry.warnings)
+        .for_each(warn);
 
-    args.destination.deliver(SAVED, &profile, report::files::for_profile, report::profile::summary(&profile), out)?;
+    args.destination.deliver(
+        SAVED,
+        &profile,
+        report::files::for_profile,
+        report::profile::summary(&profile),
+        out,
+    )?;
     Ok(profile.drift.is_none_or(|drift| drift.is_empty()))
 }
 
 fn saved(path: &Path) -> Result<Profile> {
     let help = "give a profile.json that this version of `gpuplan profile` saved";
-    let unusable =
-        |cause: String| Error::new(format!("the file is not a profile: {cause}")).at(Place::file(path)).help(help);
-    let profile: Profile =
-        serde_json::from_slice(Document::open(path)?.text.as_bytes()).map_err(|error| unusable(error.to_string()))?;
-    if profile.version == 1 { Ok(profile) } else { Err(unusable(format!("its version is {}", profile.version))) }
+    let unusable = |cause: String| {
+        Error::new(format!("the file is not a profile: {cause}"))
+            .at(Place::file(path))
+            .help(help)
+    };
+    let profile: Profile = serde_json::from_slice(Document::open(path)?.text.as_bytes())
+        .map_err(|error| unusable(error.to_string()))?;
+    if profile.version == 1 {
+        Ok(profile)
+    } else {
+        Err(unusable(format!("its version is {}", profile.version)))
+    }
 }
 
 impl Args {
@@ -113,8 +136,16 @@ impl Args {
             ("gpu-hour", self.gpu_hour.is_some()),
             ("gpu", self.reading.gpu.is_some()),
         ];
-        refuse_unused(&given.map(|(name, is_given)| (name, is_given && inputs.telemetry.is_none(), "telemetry")))?;
-        refuse_unused(&[("model", self.reading.model.is_some() && !inputs.has_requests(), "requests")])?;
+        refuse_unused(
+            &given.map(|(name, is_given)| {
+                (name, is_given && inputs.telemetry.is_none(), "telemetry")
+            }),
+        )?;
+        refuse_unused(&[(
+            "model",
+            self.reading.model.is_some() && !inputs.has_requests(),
+            "requests",
+        )])?;
         let usual = Thresholds::default();
         let thresholds = Thresholds {
             idle_below: self.idle_below.unwrap_or(usual.idle_below),
@@ -124,7 +155,8 @@ impl Args {
             buffer: self.buffer.unwrap_or(usual.buffer),
         };
         if thresholds.low_below > thresholds.high_above {
-            return Err(Error::new("--low-below is above --high-above").help("lower the one, or raise the other"));
+            return Err(Error::new("--low-below is above --high-above")
+                .help("lower the one, or raise the other"));
         }
         Ok(thresholds)
     }

@@ -38,11 +38,19 @@ const SAVED: [(&str, Reader); 3] = [
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     args.pdf.check(true)?;
-    let found = SAVED.iter().map(|(name, reader)| (args.folder.join(name), reader)).filter(|(path, _)| path.exists());
-    let reports: Vec<Files> = found.map(|(path, reader)| reader(&path)).collect::<Result<_>>()?;
+    let found = SAVED
+        .iter()
+        .map(|(name, reader)| (args.folder.join(name), reader))
+        .filter(|(path, _)| path.exists());
+    let reports: Vec<Files> = found
+        .map(|(path, reader)| reader(&path))
+        .collect::<Result<_>>()?;
     if reports.is_empty() {
         let cause = match args.folder.is_dir() {
-            true => format!("the folder has none of {}", SAVED.map(|(name, _)| name).join(", ")),
+            true => format!(
+                "the folder has none of {}",
+                SAVED.map(|(name, _)| name).join(", ")
+            ),
             false => "this is not a folder".to_owned(),
         };
         let help = "give the folder that `run`, `size`, `profile` or `knee` saved its results in";
@@ -76,10 +84,18 @@ fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
             .at(Place::file(path))
             .help("run the command that made them again")
     };
-    match serde_json::from_slice::<Versioned>(json).map_err(damaged)?.version {
+    match serde_json::from_slice::<Versioned>(json)
+        .map_err(damaged)?
+        .version
+    {
         version if version > VERSION.into() => {
-            let cause = format!("these results have version {version}, and this gpuplan reads up to version {VERSION}");
-            Err(Error::new(cause).at(Place::file(path)).help("a newer gpuplan saved them; upgrade to read them"))
+            let cause = format!(
+                "these results have version {version}, and this gpuplan reads up to version \
+                 {VERSION}"
+            );
+            Err(Error::new(cause)
+                .at(Place::file(path))
+                .help("a newer gpuplan saved them; upgrade to read them"))
         }
         _ => serde_json::from_slice(json).map_err(damaged),
     }

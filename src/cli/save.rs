@@ -10,7 +10,8 @@ use crate::diagnostic::{Error, Result};
 
 pub(super) type Fill<'a> = &'a dyn Fn(&mut dyn Write) -> io::Result<()>;
 
-/// Files that replace their old versions only once all of them are written, so a failure leaves the old ones whole.
+/// Files that replace their old versions only once all of them are written, so a failure leaves the
+/// old ones whole.
 pub(super) struct Staged {
     overwrite: Overwrite,
     signature: Signature,
@@ -21,7 +22,12 @@ pub(super) struct Staged {
 
 impl Staged {
     pub fn new(overwrite: Overwrite, signature: Signature) -> Self {
-        Self { overwrite, signature, files: Vec::new(), refusal: None }
+        Self {
+            overwrite,
+            signature,
+            files: Vec::new(),
+            refusal: None,
+        }
     }
 
     pub fn add(&mut self, path: &Path, bytes: impl AsRef<[u8]>) -> Result<()> {
@@ -30,12 +36,14 @@ impl Staged {
 
     pub fn add_with(&mut self, path: &Path, fill: Fill) -> Result<()> {
         // First, since a path such as `new/../jobs.csv` leads nowhere until its folders exist.
-        std::fs::create_dir_all(folder_of(path)).map_err(|error| Error::io("write", path, &error))?;
+        std::fs::create_dir_all(folder_of(path))
+            .map_err(|error| Error::io("write", path, &error))?;
         if let Err(refusal) = self.overwrite.check(path, self.signature) {
             self.refusal.get_or_insert(refusal);
             return Ok(());
         }
-        self.write_beside(path, fill).map_err(|error| Error::io("write", path, &error))
+        self.write_beside(path, fill)
+            .map_err(|error| Error::io("write", path, &error))
     }
 
     fn write_beside(&mut self, path: &Path, fill: Fill) -> io::Result<()> {
@@ -57,12 +65,16 @@ impl Staged {
         self.commit_and_remove([])
     }
 
-    /// `outdated` are files that an earlier run may have left, and that could be taken for this one's.
+    /// `outdated` are files that an earlier run may have left, and that could be taken for this
+    /// one's.
     pub fn commit_and_remove(self, outdated: impl IntoIterator<Item = PathBuf>) -> Result<()> {
         for (file, path) in self.files {
-            file.persist(&path).map_err(|failure| Error::io("write", &path, &failure.error))?;
+            file.persist(&path)
+                .map_err(|failure| Error::io("write", &path, &failure.error))?;
         }
-        outdated.into_iter().try_for_each(|path| remove_earlier(&path))?;
+        outdated
+            .into_iter()
+            .try_for_each(|path| remove_earlier(&path))?;
         self.refusal.map_or(Ok(()), Err)
     }
 }
@@ -77,7 +89,11 @@ pub(super) struct Target<'a> {
 
 impl<'a> Target<'a> {
     pub fn in_results(path: &'a Path, overwrite: Overwrite) -> Self {
-        Self { path, overwrite, signature: Signature::ByName }
+        Self {
+            path,
+            overwrite,
+            signature: Signature::ByName,
+        }
     }
 
     /// Finds out before long work whether its result could be saved, and leaves nothing behind.
@@ -98,7 +114,10 @@ impl<'a> Target<'a> {
 }
 
 fn try_writing(path: &Path) -> io::Result<()> {
-    let nearest = path.ancestors().find(|place| place.exists()).unwrap_or(Path::new("."));
+    let nearest = path
+        .ancestors()
+        .find(|place| place.exists())
+        .unwrap_or(Path::new("."));
     match (nearest == path, nearest.is_dir()) {
         (true, true) => Err(ErrorKind::IsADirectory.into()),
         (true, false) if path.is_file() => probe(folder_of(&path.canonicalize()?)),
@@ -115,5 +134,7 @@ fn probe(folder: &Path) -> io::Result<()> {
 }
 
 fn folder_of(path: &Path) -> &Path {
-    path.parent().filter(|folder| !folder.as_os_str().is_empty()).unwrap_or(Path::new("."))
+    path.parent()
+        .filter(|folder| !folder.as_os_str().is_empty())
+        .unwrap_or(Path::new("."))
 }

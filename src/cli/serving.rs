@@ -50,25 +50,47 @@ pub(super) struct Serving {
 impl Serving {
     pub fn config(&self) -> Option<&Path> {
         let path = Path::new(self.model.as_ref()?);
-        path.extension().is_some_and(|extension| extension.eq_ignore_ascii_case("json")).then_some(path)
+        path.extension()
+            .is_some_and(|extension| extension.eq_ignore_ascii_case("json"))
+            .then_some(path)
     }
 
     /// A `config.json` takes its folder's name, and any other file its own.
     pub fn model(&self) -> Option<String> {
-        let Some(path) = self.config() else { return self.model.clone() };
+        let Some(path) = self.config() else {
+            return self.model.clone();
+        };
         let path = std::path::absolute(path).unwrap_or_else(|_| path.to_owned());
         let stem = path.file_stem()?;
-        let folder = path.parent().and_then(Path::file_name).filter(|_| stem == "config");
+        let folder = path
+            .parent()
+            .and_then(Path::file_name)
+            .filter(|_| stem == "config");
         // Hugging Face's cache keeps it in models--OWNER--NAME/snapshots/HASH.
-        let cached =
-            folder.and_then(|_| path.iter().nth_back(3)?.to_str()?.strip_prefix("models--")?.rsplit("--").next());
-        Some(cached.map_or_else(|| folder.unwrap_or(stem).to_string_lossy(), Into::into).to_lowercase())
+        let cached = folder.and_then(|_| {
+            path.iter()
+                .nth_back(3)?
+                .to_str()?
+                .strip_prefix("models--")?
+                .rsplit("--")
+                .next()
+        });
+        Some(
+            cached
+                .map_or_else(|| folder.unwrap_or(stem).to_string_lossy(), Into::into)
+                .to_lowercase(),
+        )
     }
 
     pub fn refuse_token_options(&self, has_tokens: bool) -> Result<()> {
-        let given =
-            [("--max-batch-tokens", self.max_batch_tokens.is_some()), ("--kv-precision", self.kv_precision.is_some())];
-        refuse(&given.map(|(name, is_given)| (name, is_given && !has_tokens)), NO_TOKENS)
+        let given = [
+            ("--max-batch-tokens", self.max_batch_tokens.is_some()),
+            ("--kv-precision", self.kv_precision.is_some()),
+        ];
+        refuse(
+            &given.map(|(name, is_given)| (name, is_given && !has_tokens)),
+            NO_TOKENS,
+        )
     }
 
     pub fn library(&self, included: &[PathBuf]) -> Result<Library> {
@@ -78,7 +100,9 @@ impl Serving {
             let model = catalog.model(&name)?;
             let billions = rounded(model.parameters() / 1e9, 2);
             let source = model.source.as_deref().unwrap_or("");
-            note(&format!("{name} has {billions} billion parameters, by {source}"));
+            note(&format!(
+                "{name} has {billions} billion parameters, by {source}"
+            ));
         }
         Library::read(included, catalog)
     }
@@ -87,10 +111,14 @@ impl Serving {
 /// Benchmark files, and what they leave unsaid.
 #[derive(clap::Args)]
 pub(super) struct Runs {
-    /// Benchmark results: gpuplan's table, or the output of vLLM, GuideLLM, Triton's analyzers, Locust or k6
+    /// Benchmark results: gpuplan's table, or the output of vLLM, GuideLLM, Triton's analyzers,
+    /// Locust or k6
     #[arg(required = true, value_name = "FILE")]
     pub files: Vec<PathBuf>,
-    #[command(flatten, next_help_heading = "Settings of the runs, in place of what the files say")]
+    #[command(
+        flatten,
+        next_help_heading = "Settings of the runs, in place of what the files say"
+    )]
     pub serving: Serving,
     /// The GPU that served them
     #[arg(long, value_name = "NAME")]
@@ -138,7 +166,10 @@ impl Runs {
         let read = benchmark::read(&self.files, &overrides, catalog)?;
         let has_tokens = read.rows.iter().any(|row| row.lengths.is_some());
         serving.refuse_token_options(has_tokens)?;
-        refuse(&[("--kv-tokens", self.kv_tokens.is_some() && !has_tokens)], NO_TOKENS)?;
+        refuse(
+            &[("--kv-tokens", self.kv_tokens.is_some() && !has_tokens)],
+            NO_TOKENS,
+        )?;
         Ok((read.rows, read.notes))
     }
 }

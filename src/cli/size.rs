@@ -23,7 +23,8 @@ pub(super) struct Args {
     /// Stop widening the search after about this many designs
     #[arg(long, value_name = "N", default_value_t = Options::default().most_designs as u32, value_parser = clap::value_parser!(u32).range(16..))]
     max_designs: u32,
-    /// Give only the answer: skip the forecasts, the purchase schedule, the cloud and the sensitivity
+    /// Give only the answer: skip the forecasts, the purchase schedule, the cloud and the
+    /// sensitivity
     #[arg(long)]
     quick: bool,
     #[command(flatten)]
@@ -39,16 +40,29 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
     args.publish.check_rows(&study)?;
     warnings::of_length(&study).iter().for_each(output::warn);
     let results = if args.remote.is_asked() {
-        let switches =
-            [("--most-demand", args.most_demand), ("--quick", args.quick)].into_iter().filter(|(_, is_on)| *is_on);
-        let options = switches.map(|(flag, _)| flag.to_owned()).chain([format!("--max-designs={}", args.max_designs)]);
-        args.remote.size(&Task::new(&args.study, &args.publish.destination, threads)?, options.collect())?
+        let switches = [("--most-demand", args.most_demand), ("--quick", args.quick)]
+            .into_iter()
+            .filter(|(_, is_on)| *is_on);
+        let options = switches
+            .map(|(flag, _)| flag.to_owned())
+            .chain([format!("--max-designs={}", args.max_designs)]);
+        args.remote.size(
+            &Task::new(&args.study, &args.publish.destination, threads)?,
+            options.collect(),
+        )?
     } else {
         let bar = progress(0, "designs simulated");
-        let options = Options { most_designs: args.max_designs as usize, most_demand: args.most_demand };
+        let options = Options {
+            most_designs: args.max_designs as usize,
+            most_demand: args.most_demand,
+        };
         let tick = || bar.inc(1);
         let answer = size(&study, options, &tick)?;
-        if args.quick { answer.results } else { case::add_to(answer, &tick)? }
+        if args.quick {
+            answer.results
+        } else {
+            case::add_to(answer, &tick)?
+        }
     };
     args.publish.results(Some(&study), &results, out)?;
     if let Some(failure) = report::failure::explain(&results) {

@@ -71,12 +71,20 @@ type Writer = Box<dyn Fn(&mut dyn Write) -> io::Result<()>>;
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let overwrite = Overwrite { force: args.force };
-    let target = args.out.as_deref().map(|path| Target { path, overwrite, signature: Signature::None });
+    let target = args.out.as_deref().map(|path| Target {
+        path,
+        overwrite,
+        signature: Signature::None,
+    });
     target.map(Target::check).transpose()?;
     let rows = generate(args)?;
     let write = |out: &mut dyn Write| {
         let mut out = BufWriter::new(out);
-        writeln!(out, "# Synthetic, not recorded; time zero is Monday midnight. Made by: {}", args.command())?;
+        writeln!(
+            out,
+            "# Synthetic, not recorded; time zero is Monday midnight. Made by: {}",
+            args.command()
+        )?;
         rows(&mut out)?;
         out.flush()
     };
@@ -88,13 +96,22 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
 
 fn generate(args: &Args) -> Result<Writer> {
     let length = Time::DAY * args.days.into();
-    let burstiness = args.burstiness.map_or(Ok(Burstiness::POISSON), Burstiness::try_from);
+    let burstiness = args
+        .burstiness
+        .map_or(Ok(Burstiness::POISSON), Burstiness::try_from);
     let burstiness = burstiness.map_err(|line| Error::from_line(&line))?;
     let requests = |preset: Preset| -> Result<Writer> {
         args.allow_only(&["per-day", "shape", "burstiness"])?;
         let rhythm = args.shape.unwrap_or(preset.rhythm());
         let per_day = args.per_day.unwrap_or(40_000);
-        let trace = synth::requests(preset, rhythm, burstiness, per_day.into(), length, args.seed)?;
+        let trace = synth::requests(
+            preset,
+            rhythm,
+            burstiness,
+            per_day.into(),
+            length,
+            args.seed,
+        )?;
         Ok(Box::new(move |out| write_requests(&trace, out)))
     };
     let jobs = |mix: JobMix| -> Result<Writer> {
@@ -122,7 +139,10 @@ fn generate(args: &Args) -> Result<Writer> {
 
 impl Args {
     fn kind_name(&self) -> String {
-        self.kind.to_possible_value().map(|value| value.get_name().to_owned()).unwrap_or_default()
+        self.kind
+            .to_possible_value()
+            .map(|value| value.get_name().to_owned())
+            .unwrap_or_default()
     }
 
     /// The options that only some kinds take, where given.
@@ -134,18 +154,32 @@ impl Args {
             ("shape", self.shape.map(|rhythm| rhythm.name().to_owned())),
             ("burstiness", self.burstiness.map(|value| value.to_string())),
         ];
-        options.into_iter().filter_map(|(name, value)| Some((name, value?)))
+        options
+            .into_iter()
+            .filter_map(|(name, value)| Some((name, value?)))
     }
 
     fn allow_only(&self, allowed: &[&str]) -> Result<()> {
-        self.given().find(|(name, _)| !allowed.contains(name)).map_or(Ok(()), |(name, _)| {
-            Err(Error::new(format!("--{name} does not apply to `{}`", self.kind_name()))
-                .help(format!("its size is set by --{}", allowed[0])))
-        })
+        self.given()
+            .find(|(name, _)| !allowed.contains(name))
+            .map_or(Ok(()), |(name, _)| {
+                Err(
+                    Error::new(format!("--{name} does not apply to `{}`", self.kind_name()))
+                        .help(format!("its size is set by --{}", allowed[0])),
+                )
+            })
     }
 
     fn command(&self) -> String {
-        let options: String = self.given().map(|(name, value)| format!(" --{name} {value}")).collect();
-        format!("gpuplan synth {} --days {}{options} --seed {}", self.kind_name(), self.days, self.seed)
+        let options: String = self
+            .given()
+            .map(|(name, value)| format!(" --{name} {value}"))
+            .collect();
+        format!(
+            "gpuplan synth {} --days {}{options} --seed {}",
+            self.kind_name(),
+            self.days,
+            self.seed
+        )
     }
 }

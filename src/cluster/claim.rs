@@ -25,7 +25,10 @@ pub(crate) struct Host {
 
 impl Host {
     pub fn for_node(pool: &Pool) -> Self {
-        Self { cpus: pool.node.cpus.unwrap_or(Cpus::UNLIMITED), memory: pool.node.memory.unwrap_or(Bytes::UNLIMITED) }
+        Self {
+            cpus: pool.node.cpus.unwrap_or(Cpus::UNLIMITED),
+            memory: pool.node.memory.unwrap_or(Bytes::UNLIMITED),
+        }
     }
 
     pub fn holds(self, other: Self) -> bool {
@@ -34,11 +37,16 @@ impl Host {
 
     /// `parts` out of `whole`, rounded down.
     pub fn part(self, parts: u64, whole: u64) -> Self {
-        let part = |amount: u64| (u128::from(amount) * u128::from(parts) / u128::from(whole.max(1))) as u64;
+        let part = |amount: u64| {
+            (u128::from(amount) * u128::from(parts) / u128::from(whole.max(1))) as u64
+        };
         if self == Self::default() {
             return self;
         }
-        Self { cpus: Cpus(part(self.cpus.0)), memory: Bytes(part(self.memory.0)) }
+        Self {
+            cpus: Cpus(part(self.cpus.0)),
+            memory: Bytes(part(self.memory.0)),
+        }
     }
 }
 
@@ -52,7 +60,8 @@ pub(crate) enum Portion {
     Shared {
         share: Gpus,
         memory: Bytes,
-        /// How busy a time-sliced replica is expected to keep the GPU, so that busy ones can be kept apart.
+        /// How busy a time-sliced replica is expected to keep the GPU, so that busy ones can be
+        /// kept apart.
         load: Gpus,
     },
 }
@@ -63,18 +72,29 @@ impl Portion {
             DevicePart::Cpu => Self::Whole(0),
             DevicePart::Whole(count) => Self::Whole(count),
             DevicePart::Slice(profile) => Self::Slice(profile),
-            DevicePart::Fraction(share) => {
-                Self::Shared { share, memory: pool.gpu_memory().scaled(share.count()), load: Gpus::ZERO }
-            }
+            DevicePart::Fraction(share) => Self::Shared {
+                share,
+                memory: pool.gpu_memory().scaled(share.count()),
+                load: Gpus::ZERO,
+            },
             DevicePart::TimeSliced(memory) => {
-                let load = Gpus::try_from(deployment.peak_work / f64::from(deployment.replicas.max(1)));
-                Self::Shared { share: pool.sharing.slot(), memory, load: load.unwrap_or(Gpus::ONE) }
+                let load =
+                    Gpus::try_from(deployment.peak_work / f64::from(deployment.replicas.max(1)));
+                Self::Shared {
+                    share: pool.sharing.slot(),
+                    memory,
+                    load: load.unwrap_or(Gpus::ONE),
+                }
             }
         }
     }
 
     pub fn load(self) -> Gpus {
-        if let Self::Shared { load, .. } = self { load } else { Gpus::ZERO }
+        if let Self::Shared { load, .. } = self {
+            load
+        } else {
+            Gpus::ZERO
+        }
     }
 
     pub fn share(self, pool: &Pool) -> Gpus {
@@ -98,8 +118,13 @@ pub(crate) struct Need {
 pub(crate) enum Shape {
     /// On one node, in any one of these ways. The smallest share that is free wins.
     OneNode(Vec<(PoolId, Portion)>),
-    /// Over several nodes of these pools: on exactly `nodes`, or else on whole nodes and a remainder.
-    Gang { pools: Vec<PoolId>, gpus: u32, nodes: Option<u32> },
+    /// Over several nodes of these pools: on exactly `nodes`, or else on whole nodes and a
+    /// remainder.
+    Gang {
+        pools: Vec<PoolId>,
+        gpus: u32,
+        nodes: Option<u32>,
+    },
 }
 
 impl Need {
@@ -109,7 +134,10 @@ impl Need {
             Shape::OneNode(ways) => (&ways[..], &[][..], 0),
             Shape::Gang { pools, gpus, .. } => (&[][..], &pools[..], *gpus),
         };
-        single.iter().copied().chain(pools.iter().map(move |pool| (*pool, Portion::Whole(gpus))))
+        single
+            .iter()
+            .copied()
+            .chain(pools.iter().map(move |pool| (*pool, Portion::Whole(gpus))))
     }
 }
 
@@ -136,7 +164,16 @@ impl Hold {
         match self {
             Self::Whole(mask) => Portion::Whole(mask.count_ones()),
             Self::Slice { profile, .. } => Portion::Slice(profile),
-            Self::Shared { share, memory, load, .. } => Portion::Shared { share, memory, load },
+            Self::Shared {
+                share,
+                memory,
+                load,
+                ..
+            } => Portion::Shared {
+                share,
+                memory,
+                load,
+            },
         }
     }
 
@@ -159,7 +196,10 @@ pub(crate) struct Claim {
 impl Claim {
     pub fn gpus(&self) -> impl Iterator<Item = GpuId> + use<> {
         let node = self.node;
-        super::bits(self.hold.mask()).map(move |index| GpuId { node, index: index as u8 })
+        super::bits(self.hold.mask()).map(move |index| GpuId {
+            node,
+            index: index as u8,
+        })
     }
 
     pub fn touches(&self, gpu: GpuId) -> bool {

@@ -1,6 +1,7 @@
 //! Least-fragmentation placement, after Weng et al., "Beware of Fragmentation" (USENIX ATC 2023).
 //!
-//! Fragmentation is the free GPU on a node that a typical job could not use. Work goes where it grows least.
+//! Fragmentation is the free GPU on a node that a typical job could not use. Work goes where it
+//! grows least.
 
 use rand::RngExt;
 use rustc_hash::FxHashMap;
@@ -51,14 +52,24 @@ impl Fragmentation {
         for ((gpus, cpus), count) in counts.into_iter().take(MOST_SHAPES) {
             if covered < enough {
                 covered += count as f64;
-                shapes.push(CommonShape { gpus, cpus, weight: count as f64 });
+                shapes.push(CommonShape {
+                    gpus,
+                    cpus,
+                    weight: count as f64,
+                });
             }
         }
         for shape in &mut shapes {
             shape.weight /= covered;
         }
-        let shuffle = (0..nodes).map(|node| random::stream(seed, "placement ties", node as u64).random()).collect();
-        Self { shapes, shuffle, cache: FxHashMap::default() }
+        let shuffle = (0..nodes)
+            .map(|node| random::stream(seed, "placement ties", node as u64).random())
+            .collect();
+        Self {
+            shapes,
+            shuffle,
+            cache: FxHashMap::default(),
+        }
     }
 
     pub(super) fn best(
@@ -71,25 +82,46 @@ impl Fragmentation {
         if self.cache.len() * self.shuffle.len() > MOST_CACHED {
             self.cache.clear();
         }
-        let cached = self.cache.entry((portion, host.cpus)).or_insert_with(|| vec![(0, None); self.shuffle.len()]);
+        let cached = self
+            .cache
+            .entry((portion, host.cpus))
+            .or_insert_with(|| vec![(0, None); self.shuffle.len()]);
         let offers = nodes.filter_map(|node| {
             let version = cluster.nodes[node].version;
             if cached[node].0 != version {
-                cached[node] = (version, offer(&self.shapes, cluster, node, portion, host.cpus));
+                cached[node] = (
+                    version,
+                    offer(&self.shapes, cluster, node, portion, host.cpus),
+                );
             }
             let (score, hold) = cached[node].1?;
             let score = u64::from(100 - score) << 32 | u64::from(self.shuffle[node]);
-            Some((Rank { score, free: Gpus::ZERO, node }, hold))
+            Some((
+                Rank {
+                    score,
+                    free: Gpus::ZERO,
+                    node,
+                },
+                hold,
+            ))
         });
         offers.min_by_key(|(rank, _)| *rank)
     }
 }
 
-fn offer(shapes: &[CommonShape], cluster: &Cluster, id: NodeId, portion: Portion, cpus: Cpus) -> Option<Offer> {
+fn offer(
+    shapes: &[CommonShape],
+    cluster: &Cluster,
+    id: NodeId,
+    portion: Portion,
+    cpus: Cpus,
+) -> Option<Offer> {
     let node = &cluster.nodes[id];
     let pool = cluster.pool_of(id);
     let free: SmallVec<[Gpus; 8]> = match cluster.gpus_on(node) {
-        [] => (0..pool.node.gpus).map(|gpu| Gpus::whole((node.room.whole >> gpu & 1) as u32)).collect(),
+        [] => (0..pool.node.gpus)
+            .map(|gpu| Gpus::whole((node.room.whole >> gpu & 1) as u32))
+            .collect(),
         shared => shared.iter().map(|gpu| gpu.free(pool)).collect(),
     };
     let before = unusable(shapes, &free, node.room.host.cpus);
@@ -103,8 +135,13 @@ fn offer(shapes: &[CommonShape], cluster: &Cluster, id: NodeId, portion: Portion
         ((100.0 / (1.0 + growth.exp())) as u8, hold)
     };
     match portion {
-        Portion::Whole(_) => cluster.offer(id, portion, PlacementRule::FirstFit).map(|(_, hold)| score(hold)),
-        _ => cluster.offers(id, portion).map(|(_, hold)| score(hold)).min_by_key(|(score, _)| 100 - score),
+        Portion::Whole(_) => cluster
+            .offer(id, portion, PlacementRule::FirstFit)
+            .map(|(_, hold)| score(hold)),
+        _ => cluster
+            .offers(id, portion)
+            .map(|(_, hold)| score(hold))
+            .min_by_key(|(score, _)| 100 - score),
     }
 }
 
@@ -112,9 +149,17 @@ fn offer(shapes: &[CommonShape], cluster: &Cluster, id: NodeId, portion: Portion
 fn unusable(shapes: &[CommonShape], free: &[Gpus], free_cpus: Cpus) -> f64 {
     let total: Gpus = free.iter().copied().sum();
     let unusable_by = |&CommonShape { gpus, cpus, .. }: &CommonShape| {
-        let roomy = free.iter().copied().filter(|free| *free >= gpus.min(Gpus::ONE));
-        let fits = gpus > Gpus::ZERO && cpus <= free_cpus && roomy.clone().count() >= gpus.rounded_up() as usize;
+        let roomy = free
+            .iter()
+            .copied()
+            .filter(|free| *free >= gpus.min(Gpus::ONE));
+        let fits = gpus > Gpus::ZERO
+            && cpus <= free_cpus
+            && roomy.clone().count() >= gpus.rounded_up() as usize;
         if fits { total - roomy.sum() } else { total }
     };
-    shapes.iter().map(|shape| shape.weight * unusable_by(shape).count()).sum()
+    shapes
+        .iter()
+        .map(|shape| shape.weight * unusable_by(shape).count())
+        .sum()
 }

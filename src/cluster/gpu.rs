@@ -18,7 +18,8 @@ pub(super) struct SharedGpu {
 
 impl SharedGpu {
     fn fixed_layout<'a>(&self, pool: &'a Pool) -> Option<&'a Layout> {
-        pool.mig().and_then(|(_, plan)| plan.layouts.get(self.layout as usize))
+        pool.mig()
+            .and_then(|(_, plan)| plan.layouts.get(self.layout as usize))
     }
 
     pub fn is_whole_and_free(&self, pool: &Pool) -> bool {
@@ -34,7 +35,9 @@ impl SharedGpu {
             (Some((mig, _)), None) => mig.usable(self.slices),
             (Some((mig, _)), Some(layout)) if !layout.is_empty() => layout
                 .iter()
-                .filter(|(profile, start)| mig.profiles[*profile as usize].mask(*start) & self.slices == 0)
+                .filter(|(profile, start)| {
+                    mig.profiles[*profile as usize].mask(*start) & self.slices == 0
+                })
                 .map(|(profile, _)| mig.share(*profile))
                 .sum(),
             _ => Gpus::ONE - self.used,
@@ -43,22 +46,45 @@ impl SharedGpu {
 
     /// Compute that is unallocated, yet out of reach of every possible slice.
     pub fn stranded(&self, pool: &Pool) -> Gpus {
-        if self.locked { Gpus::ZERO } else { (Gpus::ONE - self.used).saturating_sub(self.free(pool)) }
+        if self.locked {
+            Gpus::ZERO
+        } else {
+            (Gpus::ONE - self.used).saturating_sub(self.free(pool))
+        }
     }
 
     /// Where `portion` would go on this GPU, which is the node's number `gpu`.
     pub fn offer(&self, gpu: u8, pool: &Pool, portion: Portion) -> Option<Hold> {
         let hold = match portion {
             Portion::Whole(_) => return None,
-            Portion::Shared { share, memory, load } => Hold::Shared { gpu, share, memory, load },
+            Portion::Shared {
+                share,
+                memory,
+                load,
+            } => Hold::Shared {
+                gpu,
+                share,
+                memory,
+                load,
+            },
             Portion::Slice(profile) => {
                 let (mig, _) = pool.mig()?;
-                let is_free = |start: u8| mig.profiles[profile as usize].mask(start) & self.slices == 0;
+                let is_free =
+                    |start: u8| mig.profiles[profile as usize].mask(start) & self.slices == 0;
                 let start = match self.fixed_layout(pool) {
                     None => mig.best_start(self.slices, profile)?,
-                    Some(layout) => layout.iter().find(|(cut, start)| *cut == profile && is_free(*start))?.1,
+                    Some(layout) => {
+                        layout
+                            .iter()
+                            .find(|(cut, start)| *cut == profile && is_free(*start))?
+                            .1
+                    }
                 };
-                Hold::Slice { gpu, profile, start }
+                Hold::Slice {
+                    gpu,
+                    profile,
+                    start,
+                }
             }
         };
         (!self.locked && self.has_room(pool, hold)).then_some(hold)
@@ -66,7 +92,9 @@ impl SharedGpu {
 
     pub fn has_room(&self, pool: &Pool, hold: Hold) -> bool {
         let (share, memory, slices) = footprint(pool, hold);
-        self.used + share <= Gpus::ONE && self.memory + memory <= pool.gpu_memory() && self.slices & slices == 0
+        self.used + share <= Gpus::ONE
+            && self.memory + memory <= pool.gpu_memory()
+            && self.slices & slices == 0
     }
 
     pub fn take(&mut self, pool: &Pool, hold: Hold) {
@@ -90,9 +118,11 @@ impl SharedGpu {
 fn footprint(pool: &Pool, hold: Hold) -> (Gpus, Bytes, u8) {
     match (hold, pool.mig()) {
         (Hold::Shared { share, memory, .. }, _) => (share, memory, 0),
-        (Hold::Slice { profile, start, .. }, Some((mig, _))) => {
-            (mig.share(profile), Bytes::ZERO, mig.profiles[profile as usize].mask(start))
-        }
+        (Hold::Slice { profile, start, .. }, Some((mig, _))) => (
+            mig.share(profile),
+            Bytes::ZERO,
+            mig.profiles[profile as usize].mask(start),
+        ),
         _ => (Gpus::ONE, Bytes::ZERO, u8::MAX),
     }
 }

@@ -37,7 +37,14 @@ impl PoolIndex {
     pub fn new(nodes: Range<NodeId>, gpus: u32) -> Self {
         let partial = FixedBitSet::with_capacity(nodes.len());
         let by_whole = vec![(0, partial.clone()); gpus as usize + 1];
-        Self { nodes, totals: Totals::default(), by_whole, occupied: 0, partial, by_host: FxHashMap::default() }
+        Self {
+            nodes,
+            totals: Totals::default(),
+            by_whole,
+            occupied: 0,
+            partial,
+            by_host: FxHashMap::default(),
+        }
     }
 
     #[inline]
@@ -113,11 +120,17 @@ impl PoolIndex {
 
     /// How many nodes have at least this many whole GPUs free.
     pub fn count_with(&self, gpus: u32) -> u64 {
-        self.free_counts(gpus).map(|free| u64::from(self.by_whole[free as usize].0)).sum()
+        self.free_counts(gpus)
+            .map(|free| u64::from(self.by_whole[free as usize].0))
+            .sum()
     }
 
     pub fn count_holding(&self, host: Host) -> u64 {
-        self.by_host.iter().filter(|(free, _)| free.holds(host)).map(|(_, count)| u64::from(*count)).sum()
+        self.by_host
+            .iter()
+            .filter(|(free, _)| free.holds(host))
+            .map(|(_, count)| u64::from(*count))
+            .sum()
     }
 
     /// The nodes with exactly this many whole GPUs free, lowest first.
@@ -130,11 +143,13 @@ impl PoolIndex {
         self.members(&self.partial)
     }
 
-    /// Forwards only: the set's own iterator keeps state for running backwards too, and this is a hot path.
+    /// Forwards only: the set's own iterator keeps state for running backwards too, and this is a
+    /// hot path.
     fn members<'s>(&self, set: &'s FixedBitSet) -> impl Iterator<Item = NodeId> + use<'s> {
         let mut words = set.as_slice().iter();
         let mut word = 0;
-        // The node of the word's lowest bit. It starts a word early, as the loop begins by moving on.
+        // The node of the word's lowest bit. It starts a word early, as the loop begins by moving
+        // on.
         let mut first = self.nodes.start.wrapping_sub(usize::BITS as usize);
         std::iter::from_fn(move || {
             while word == 0 {

@@ -14,7 +14,9 @@ use std::ops::Range;
 
 use smallvec::SmallVec;
 
-pub(crate) use claim::{Claim, GpuId, Hold, Host, Need, NodeId, Placement, PoolShare, Portion, Shape};
+pub(crate) use claim::{
+    Claim, GpuId, Hold, Host, Need, NodeId, Placement, PoolShare, Portion, Shape,
+};
 pub(crate) use fragmentation::Fragmentation;
 pub(crate) use index::Totals;
 pub(crate) use search::Placer;
@@ -80,19 +82,40 @@ fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
 impl<'a> Cluster<'a> {
     /// Every node is open and empty, and every GPU has its pool's first layout.
     pub fn new(pools: &'a [Pool]) -> Self {
-        let mut cluster = Self { pools, indexes: Vec::new(), nodes: Vec::new(), shared_gpus: Vec::new() };
+        let mut cluster = Self {
+            pools,
+            indexes: Vec::new(),
+            nodes: Vec::new(),
+            shared_gpus: Vec::new(),
+        };
         for (id, pool) in pools.iter().enumerate() {
             let count = pool.count as usize;
             let gpus = pool.node.gpus;
             let nodes = cluster.nodes.len()..cluster.nodes.len() + count;
             cluster.indexes.push(PoolIndex::new(nodes.clone(), gpus));
             let whole = u64::MAX.checked_shr(64 - gpus).unwrap_or(0);
-            let room = Room { whole, host: Host::for_node(pool), ..Room::default() };
+            let room = Room {
+                whole,
+                host: Host::for_node(pool),
+                ..Room::default()
+            };
             for node in nodes {
                 let first = cluster.shared_gpus.len();
-                let shared = if matches!(pool.sharing, Sharing::None) { 0 } else { gpus as usize };
-                cluster.shared_gpus.resize(first + shared, SharedGpu::default());
-                cluster.nodes.push(Node { pool: id, room, claims: 0, shared_gpus: first..first + shared, version: 0 });
+                let shared = if matches!(pool.sharing, Sharing::None) {
+                    0
+                } else {
+                    gpus as usize
+                };
+                cluster
+                    .shared_gpus
+                    .resize(first + shared, SharedGpu::default());
+                cluster.nodes.push(Node {
+                    pool: id,
+                    room,
+                    claims: 0,
+                    shared_gpus: first..first + shared,
+                    version: 0,
+                });
                 cluster.set_open(node, true);
             }
         }
@@ -109,7 +132,8 @@ impl<'a> Cluster<'a> {
 
     pub fn gpus_of(&self, pool: PoolId) -> impl Iterator<Item = GpuId> + use<> {
         let gpus = self.pools[pool].node.gpus as u8;
-        self.nodes_of(pool).flat_map(move |node| (0..gpus).map(move |index| GpuId { node, index }))
+        self.nodes_of(pool)
+            .flat_map(move |node| (0..gpus).map(move |index| GpuId { node, index }))
     }
 
     pub fn pool_id(&self, node: NodeId) -> PoolId {
@@ -148,7 +172,8 @@ impl<'a> Cluster<'a> {
         self.change(node..node + 1, 0, |room, _| room.open = open);
     }
 
-    /// Whether nothing else holds what this placement holds. Closed nodes and locked GPUs do not matter to it.
+    /// Whether nothing else holds what this placement holds. Closed nodes and locked GPUs do not
+    /// matter to it.
     pub fn has_room(&self, placement: &[Claim]) -> bool {
         placement.iter().all(|claim| {
             let node = &self.nodes[claim.node];
@@ -205,8 +230,8 @@ impl<'a> Cluster<'a> {
         }
     }
 
-    /// Takes off a placement's first claims, as far as they ask the same of neighbouring nodes in the same state.
-    /// A job over many nodes is then booked in a few steps.
+    /// Takes off a placement's first claims, as far as they ask the same of neighbouring nodes in
+    /// the same state. A job over many nodes is then booked in a few steps.
     #[inline]
     fn next_alike<'p>(&self, placement: &mut &'p [Claim]) -> Option<(&'p Claim, Range<NodeId>)> {
         let (first, others) = placement.split_first()?;
@@ -216,8 +241,12 @@ impl<'a> Cluster<'a> {
             let neighbours = &self.nodes[first.node + 1..self.indexes[node.pool].nodes.end];
             let state = |room: &Room| (room.open, room.whole, room.host);
             for (claim, other) in others.iter().zip(neighbours) {
-                let asks_the_same = claim.hold.mask() == first.hold.mask() && claim.host == first.host;
-                if claim.node != first.node + count || !asks_the_same || state(&other.room) != state(&node.room) {
+                let asks_the_same =
+                    claim.hold.mask() == first.hold.mask() && claim.host == first.host;
+                if claim.node != first.node + count
+                    || !asks_the_same
+                    || state(&other.room) != state(&node.room)
+                {
                     break;
                 }
                 count += 1;
@@ -231,9 +260,13 @@ impl<'a> Cluster<'a> {
     pub fn by_pool(&self, mut placement: &[Claim]) -> SmallVec<[PoolShare; 1]> {
         let mut shares = SmallVec::new();
         while let Some(first) = placement.first() {
-            let mut share = PoolShare { pool: self.pool_id(first.node), ..PoolShare::default() };
+            let mut share = PoolShare {
+                pool: self.pool_id(first.node),
+                ..PoolShare::default()
+            };
             let nodes = self.nodes_of(share.pool);
-            let (own, rest) = placement.split_at(placement.partition_point(|claim| claim.node < nodes.end));
+            let (own, rest) =
+                placement.split_at(placement.partition_point(|claim| claim.node < nodes.end));
             for alike in own.chunk_by(|a, b| a.hold == b.hold && a.host.cpus == b.host.cpus) {
                 share.gpus += self.share_of(&alike[0]) * alike.len() as u32;
                 share.cpus.0 += alike[0].host.cpus.0 * alike.len() as u64;
@@ -255,11 +288,16 @@ impl<'a> Cluster<'a> {
 
     /// Stops new work from landing on a GPU of a MIG pool, until it is given a layout.
     pub fn lock(&mut self, gpu: GpuId) {
-        self.change(gpu.node..gpu.node + 1, 0, |_, shared| shared[gpu.index as usize].locked = true);
+        self.change(gpu.node..gpu.node + 1, 0, |_, shared| {
+            shared[gpu.index as usize].locked = true
+        });
     }
 
     pub fn set_layout(&mut self, gpu: GpuId, layout: u32) {
-        debug_assert!(self.used(gpu) == Gpus::ZERO || self.layout(gpu) == layout, "only an idle GPU is recut");
+        debug_assert!(
+            self.used(gpu) == Gpus::ZERO || self.layout(gpu) == layout,
+            "only an idle GPU is recut"
+        );
         self.change(gpu.node..gpu.node + 1, 0, |_, shared| {
             let gpu = &mut shared[gpu.index as usize];
             gpu.layout = layout;
@@ -275,8 +313,8 @@ impl<'a> Cluster<'a> {
         &self.gpus_on(&self.nodes[gpu.node])[gpu.index as usize]
     }
 
-    /// The only way that nodes change, so that the index always agrees with them. Several must be alike, and have no
-    /// shared GPUs. Each gains so many `claims`.
+    /// The only way that nodes change, so that the index always agrees with them. Several must be
+    /// alike, and have no shared GPUs. Each gains so many `claims`.
     #[inline]
     fn change(
         &mut self,
@@ -294,7 +332,9 @@ impl<'a> Cluster<'a> {
             room.whole_count = room.whole.count_ones();
             room.free = Gpus::whole(room.whole_count);
         } else {
-            room.whole = shared.iter().rev().fold(0, |mask, gpu| mask << 1 | u64::from(gpu.is_whole_and_free(pool)));
+            room.whole = shared.iter().rev().fold(0, |mask, gpu| {
+                mask << 1 | u64::from(gpu.is_whole_and_free(pool))
+            });
             room.whole_count = room.whole.count_ones();
             room.free = shared.iter().map(|gpu| gpu.free(pool)).sum();
             room.stranded = shared.iter().map(|gpu| gpu.stranded(pool)).sum();

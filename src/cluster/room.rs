@@ -11,22 +11,42 @@ impl Cluster<'_> {
             Shape::OneNode(ways) => {
                 let mut has_gpus = false;
                 for (pool, portion) in ways {
-                    let Portion::Whole(count) = portion else { return None };
+                    let Portion::Whole(count) = portion else {
+                        return None;
+                    };
                     has_gpus |= self.indexes[*pool].has_node_with(*count);
                 }
                 has_gpus
             }
-            Shape::Gang { pools, gpus: 0, nodes } => return self.has_hosts(pools, *nodes, host),
-            Shape::Gang { pools, gpus, nodes: None } => {
+            Shape::Gang {
+                pools,
+                gpus: 0,
+                nodes,
+            } => return self.has_hosts(pools, *nodes, host),
+            Shape::Gang {
+                pools,
+                gpus,
+                nodes: None,
+            } => {
                 let [pool] = pools[..] else { return None };
                 let index = &self.indexes[pool];
                 let size = self.pools[pool].node.gpus;
                 let whole_nodes = u64::from(gpus.checked_div(size)?);
                 let rest = gpus % size;
-                index.count_with(size) >= whole_nodes && (rest == 0 || index.count_with(rest) > whole_nodes)
+                index.count_with(size) >= whole_nodes
+                    && (rest == 0 || index.count_with(rest) > whole_nodes)
             }
-            Shape::Gang { pools, gpus, nodes: Some(nodes) } => {
-                let count_with = |gpus| pools.iter().map(|pool| self.indexes[*pool].count_with(gpus)).sum::<u64>();
+            Shape::Gang {
+                pools,
+                gpus,
+                nodes: Some(nodes),
+            } => {
+                let count_with = |gpus| {
+                    pools
+                        .iter()
+                        .map(|pool| self.indexes[*pool].count_with(gpus))
+                        .sum::<u64>()
+                };
                 let each = gpus / nodes;
                 let with_one_more = gpus % nodes;
                 count_with(each) >= (*nodes).into() && count_with(each + 1) >= with_one_more.into()
@@ -37,7 +57,12 @@ impl Cluster<'_> {
 
     /// For a job over several nodes that needs no GPU.
     fn has_hosts(&self, pools: &[PoolId], nodes: Option<u32>, host: Host) -> Option<bool> {
-        let holding = |host: Host| pools.iter().map(|pool| self.indexes[*pool].count_holding(host)).sum::<u64>();
+        let holding = |host: Host| {
+            pools
+                .iter()
+                .map(|pool| self.indexes[*pool].count_holding(host))
+                .sum::<u64>()
+        };
         if let Some(nodes) = nodes.map(u64::from) {
             return Some(holding(host.part(1, nodes)) >= nodes);
         }

@@ -2,7 +2,10 @@
 
 use smallvec::smallvec;
 
-use super::{Allowed, Claim, Cluster, Fragmentation, Hold, Host, Need, NodeId, Placement, Portion, Rank, Shape};
+use super::{
+    Allowed, Claim, Cluster, Fragmentation, Hold, Host, Need, NodeId, Placement, Portion, Rank,
+    Shape,
+};
 use crate::study::{PlacementRule, PoolId, Sharing};
 use crate::units::Gpus;
 
@@ -15,12 +18,18 @@ pub(crate) struct Placer {
 impl Placer {
     /// `fragmentation` is called only for the rule that needs it.
     pub fn new(rule: PlacementRule, fragmentation: impl FnOnce() -> Fragmentation) -> Self {
-        Self { rule, fragmentation: (rule == PlacementRule::LeastFragmentation).then(fragmentation) }
+        Self {
+            rule,
+            fragmentation: (rule == PlacementRule::LeastFragmentation).then(fragmentation),
+        }
     }
 
     /// For a rule that remembers nothing.
     pub fn plain(rule: PlacementRule) -> Self {
-        Self { rule, fragmentation: None }
+        Self {
+            rule,
+            fragmentation: None,
+        }
     }
 
     pub fn best_fit() -> Self {
@@ -56,7 +65,10 @@ impl Cluster<'_> {
 
     #[inline]
     fn fits_shape(&self, shape: &Shape, host: Host) -> bool {
-        let search = || self.find_shape(shape, host, &mut Placer::best_fit(), &|_| true).is_some();
+        let search = || {
+            self.find_shape(shape, host, &mut Placer::best_fit(), &|_| true)
+                .is_some()
+        };
         let counted = self.room_by_counting(shape, host);
         debug_assert!(
             self.node_count() > 64 || counted.is_none_or(|counted| counted == search()),
@@ -78,23 +90,37 @@ impl Cluster<'_> {
             Shape::OneNode(ways) => {
                 let pools = ways.chunk_by(|a, b| a.0 == b.0);
                 let total: Gpus = pools.map(|ways| unallocated(ways[0].0)).sum();
-                ways.iter().any(|(pool, portion)| portion.share(&self.pools[*pool]) <= total)
+                ways.iter()
+                    .any(|(pool, portion)| portion.share(&self.pools[*pool]) <= total)
             }
         }
     }
 
-    fn find_shape(&self, shape: &Shape, host: Host, placer: &mut Placer, allowed: Allowed) -> Option<Placement> {
+    fn find_shape(
+        &self,
+        shape: &Shape,
+        host: Host,
+        placer: &mut Placer,
+        allowed: Allowed,
+    ) -> Option<Placement> {
         match shape {
-            Shape::Gang { pools, gpus, nodes } => self.find_gang(pools, *gpus, *nodes, host, placer.rule, allowed),
+            Shape::Gang { pools, gpus, nodes } => {
+                self.find_gang(pools, *gpus, *nodes, host, placer.rule, allowed)
+            }
             Shape::OneNode(ways) => {
                 let mut best: Option<(Gpus, Rank, Claim)> = None;
                 for &(pool, portion) in ways {
                     let share = portion.share(&self.pools[pool]);
-                    if share > self.totals(pool).free || best.is_some_and(|(smallest, ..)| share > smallest) {
+                    if share > self.totals(pool).free
+                        || best.is_some_and(|(smallest, ..)| share > smallest)
+                    {
                         continue;
                     }
-                    if let Some((rank, claim)) = self.best_in_pool(pool, portion, host, placer, allowed)
-                        && best.is_none_or(|(smallest, best_rank, _)| (share, rank) < (smallest, best_rank))
+                    if let Some((rank, claim)) =
+                        self.best_in_pool(pool, portion, host, placer, allowed)
+                        && best.is_none_or(|(smallest, best_rank, _)| {
+                            (share, rank) < (smallest, best_rank)
+                        })
                     {
                         best = Some((share, rank, claim));
                     }
@@ -123,47 +149,90 @@ impl Cluster<'_> {
         let partly_used = partly_used.into_iter().flatten().filter(usable);
         let best = match &mut placer.fragmentation {
             Some(fragmentation) if !matches!(portion, Portion::Slice(_)) => {
-                let nodes = buckets.flat_map(|free| index.with_whole(free)).filter(usable).chain(partly_used);
+                let nodes = buckets
+                    .flat_map(|free| index.with_whole(free))
+                    .filter(usable)
+                    .chain(partly_used);
                 fragmentation.best(self, nodes, portion, host)
             }
             _ if rule == PlacementRule::BestFit && matches!(portion, Portion::Whole(_)) => {
-                let fullest = buckets.into_iter().find_map(|free| index.with_whole(free).find(usable))?;
+                let fullest = buckets
+                    .into_iter()
+                    .find_map(|free| index.with_whole(free).find(usable))?;
                 self.offer(fullest, portion, rule)
             }
             _ => {
-                // The rules cannot tell apart nodes with equally many whole GPUs free, except by number.
+                // The rules cannot tell apart nodes with equally many whole GPUs free, except by
+                // number.
                 let firsts = buckets.filter_map(|free| index.with_whole(free).find(usable));
                 let nodes = firsts.chain(partly_used);
-                nodes.filter_map(|node| self.offer(node, portion, rule)).min_by_key(|(rank, _)| *rank)
+                nodes
+                    .filter_map(|node| self.offer(node, portion, rule))
+                    .min_by_key(|(rank, _)| *rank)
             }
         };
-        best.map(|(rank, hold)| (rank, Claim { node: rank.node, hold, host }))
+        best.map(|(rank, hold)| {
+            (
+                rank,
+                Claim {
+                    node: rank.node,
+                    hold,
+                    host,
+                },
+            )
+        })
     }
 
     /// The best hold on one node, and how the node ranks.
     #[inline]
-    pub(super) fn offer(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<(Rank, Hold)> {
+    pub(super) fn offer(
+        &self,
+        id: NodeId,
+        portion: Portion,
+        rule: PlacementRule,
+    ) -> Option<(Rank, Hold)> {
         let room = &self.nodes[id].room;
         let (free, offer) = match portion {
             Portion::Whole(count) => {
                 // Each round clears the lowest bit, so the hold gets the lowest free GPUs.
                 let unwanted = (0..count).fold(room.whole, |rest, _| rest & rest.wrapping_sub(1));
                 let hold = Hold::Whole(room.whole ^ unwanted);
-                (Gpus::whole(room.whole_count), GpuOffer { hold, load: Gpus::ZERO, lost_choices: 0 })
+                (
+                    Gpus::whole(room.whole_count),
+                    GpuOffer {
+                        hold,
+                        load: Gpus::ZERO,
+                        lost_choices: 0,
+                    },
+                )
             }
             _ => (room.free, self.best_gpu(id, portion, rule)?),
         };
         let (score, free) = match rule {
             PlacementRule::FirstFit => (0, Gpus::ZERO),
             PlacementRule::BestFit => (0, free),
-            PlacementRule::Spread => ((offer.load.count() * 1e6) as u64, Gpus::whole(u64::BITS) - free),
+            PlacementRule::Spread => (
+                (offer.load.count() * 1e6) as u64,
+                Gpus::whole(u64::BITS) - free,
+            ),
             PlacementRule::LeastFragmentation => (offer.lost_choices.into(), free),
         };
-        Some((Rank { score, free, node: id }, offer.hold))
+        Some((
+            Rank {
+                score,
+                free,
+                node: id,
+            },
+            offer.hold,
+        ))
     }
 
     /// Every hold that a node's GPUs offer for a slice or a part.
-    pub(super) fn offers(&self, id: NodeId, portion: Portion) -> impl Iterator<Item = (usize, Hold)> {
+    pub(super) fn offers(
+        &self,
+        id: NodeId,
+        portion: Portion,
+    ) -> impl Iterator<Item = (usize, Hold)> {
         let node = &self.nodes[id];
         let pool = self.pool_of(id);
         let gpus = self.gpus_on(node).iter().enumerate();
@@ -173,19 +242,30 @@ impl Cluster<'_> {
     fn best_gpu(&self, id: NodeId, portion: Portion, rule: PlacementRule) -> Option<GpuOffer> {
         let gpus = self.gpus_on(&self.nodes[id]);
         let pool = self.pool_of(id);
-        // Time-sliced neighbours slow each other, so the device plugin hands out the least used GPU.
-        let emptiest_first = rule == PlacementRule::Spread || matches!(pool.sharing, Sharing::TimeSlice { .. });
+        // Time-sliced neighbours slow each other, so the device plugin hands out the least used
+        // GPU.
+        let emptiest_first =
+            rule == PlacementRule::Spread || matches!(pool.sharing, Sharing::TimeSlice { .. });
         let scored = self.offers(id, portion).map(|(index, hold)| {
             let before = gpus[index];
             let mut after = before;
             after.take(pool, hold);
-            let lost_choices = pool.mig().map_or(0, |(mig, _)| mig.choices(before.slices) - mig.choices(after.slices));
+            let lost_choices = pool.mig().map_or(0, |(mig, _)| {
+                mig.choices(before.slices) - mig.choices(after.slices)
+            });
             let order = match rule {
                 _ if emptiest_first => (0, before.used),
                 PlacementRule::FirstFit => (0, Gpus::ZERO),
                 _ => (lost_choices, before.free(pool)),
             };
-            (order, GpuOffer { hold, load: before.load, lost_choices })
+            (
+                order,
+                GpuOffer {
+                    hold,
+                    load: before.load,
+                    lost_choices,
+                },
+            )
         });
         let (_, best) = scored.min_by_key(|(order, offer)| (offer.load, *order))?;
         Some(best)

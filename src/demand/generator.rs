@@ -20,7 +20,8 @@ impl Lengths {
     /// The widest range, up to this standard deviation, that has this mean.
     pub fn around(mean: f64, deviation: f64) -> Self {
         let reach = (deviation * 3f64.sqrt()).min(mean - 1.0).max(0.0);
-        let [min, max] = [mean - reach, mean + reach].map(|end| (end.round() as u32).clamp(1, Request::MOST_TOKENS));
+        let [min, max] = [mean - reach, mean + reach]
+            .map(|end| (end.round() as u32).clamp(1, Request::MOST_TOKENS));
         Self { min, max }
     }
 
@@ -38,19 +39,27 @@ impl FromStr for Lengths {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        let (min, max) = text.split_once("..").or_else(|| text.split_once('-')).unwrap_or((text, text));
+        let (min, max) = text
+            .split_once("..")
+            .or_else(|| text.split_once('-'))
+            .unwrap_or((text, text));
         match [min, max].map(|end| end.trim().parse()) {
-            [Ok(min @ 1..), Ok(max @ ..=Request::MOST_TOKENS)] if min <= max => Ok(Self { min, max }),
-            _ => {
-                Err(Error::new(format!("`{text}` is not a number of tokens")).help("write 1000, or a range: 500-1500"))
+            [Ok(min @ 1..), Ok(max @ ..=Request::MOST_TOKENS)] if min <= max => {
+                Ok(Self { min, max })
             }
+            _ => Err(Error::new(format!("`{text}` is not a number of tokens"))
+                .help("write 1000, or a range: 500-1500")),
         }
     }
 }
 
 impl fmt::Display for Lengths {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.min == self.max { write!(f, "{}", self.min) } else { write!(f, "{}-{}", self.min, self.max) }
+        if self.min == self.max {
+            write!(f, "{}", self.min)
+        } else {
+            write!(f, "{}-{}", self.min, self.max)
+        }
     }
 }
 
@@ -61,7 +70,8 @@ pub(crate) enum Arrivals {
     Poisson,
 }
 
-/// With both limits a request goes when it is due and a client is free. With neither, all go at once.
+/// With both limits a request goes when it is due and a client is free. With neither, all go at
+/// once.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct Load {
     pub clients: Option<u32>,

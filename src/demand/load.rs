@@ -1,4 +1,5 @@
-//! From a study's `trace` key to a workload: recorded or described, then shaped, sampled and scaled.
+//! From a study's `trace` key to a workload: recorded or described, then shaped, sampled and
+//! scaled.
 
 use std::path::PathBuf;
 
@@ -9,7 +10,8 @@ use super::{described, sample, shape};
 use crate::diagnostic::{Result, Warning};
 use crate::telemetry;
 use crate::trace::{
-    self, HiddenDemand, JobTrace, MOST_JOBS, MOST_REQUESTS, ReadContext, RequestTrace, SamplingFactor, Tally, TraceSpec,
+    self, HiddenDemand, JobTrace, MOST_JOBS, MOST_REQUESTS, ReadContext, RequestTrace,
+    SamplingFactor, Tally, TraceSpec,
 };
 use crate::units::{Time, rounded};
 
@@ -53,11 +55,15 @@ impl<T> Loaded<T> {
     }
 }
 
-pub(crate) fn read_requests(spec: &TraceSpec, context: &ReadContext) -> Result<Loaded<RequestTrace>> {
+pub(crate) fn read_requests(
+    spec: &TraceSpec,
+    context: &ReadContext,
+) -> Result<Loaded<RequestTrace>> {
     read_sample(spec, SamplingFactor::NONE, context)
 }
 
-/// A busy log is sampled before it is scaled, so that the whole of its scaled load is never in memory.
+/// A busy log is sampled before it is scaled, so that the whole of its scaled load is never in
+/// memory.
 pub(crate) fn read_sample(
     spec: &TraceSpec,
     sampling: SamplingFactor,
@@ -65,7 +71,10 @@ pub(crate) fn read_sample(
 ) -> Result<Loaded<RequestTrace>> {
     let mut tally = Tally::default();
     let (trace, hidden) = if spec.path.is_empty() {
-        (described::requests(spec, context, &mut tally)?, HiddenDemand::default())
+        (
+            described::requests(spec, context, &mut tally)?,
+            HiddenDemand::default(),
+        )
     } else {
         let (recorded, hidden) = trace::read_request_log(spec, context, &mut tally)?;
         let mut shaped = shape::apply(recorded, spec, context.seed, MOST_REQUESTS, &mut tally)?;
@@ -80,7 +89,10 @@ pub(crate) fn read_sample(
         Some(_) => scaled(sampled(trace)?)?,
     };
     if let Some(sample) = sampling.sample() {
-        tally.note(format!("{sample} of each hour is replayed, so each request stands for {}.", sampling.factor()));
+        tally.note(format!(
+            "{sample} of each hour is replayed, so each request stands for {}.",
+            sampling.factor()
+        ));
     }
     Ok(Loaded::new(trace, hidden, spec, tally))
 }
@@ -89,7 +101,10 @@ pub(crate) fn read_sample(
 pub(crate) fn read_jobs(spec: &TraceSpec, context: &ReadContext) -> Result<Loaded<JobTrace>> {
     let mut tally = Tally::default();
     let (trace, hidden) = if spec.path.is_empty() {
-        (described::jobs(spec, context, &mut tally)?, HiddenDemand::default())
+        (
+            described::jobs(spec, context, &mut tally)?,
+            HiddenDemand::default(),
+        )
     } else {
         let (recorded, hidden) = trace::read_job_log(spec, context, &mut tally)?;
         let mut shaped = shape::apply(recorded, spec, context.seed, MOST_JOBS, &mut tally)?;
@@ -114,8 +129,11 @@ fn apply_scale<T>(
     context: &ReadContext,
     scale: impl Fn(&T, f64, Time, u64) -> Result<T>,
 ) -> Result<T> {
-    let Some(factor) = spec.scale else { return Ok(trace) };
-    // The seed differs from the one that growth is drawn with, or their copies would fall on each other.
+    let Some(factor) = spec.scale else {
+        return Ok(trace);
+    };
+    // The seed differs from the one that growth is drawn with, or their copies would fall on each
+    // other.
     scale(&trace, factor, Time::NEVER, !context.seed).map_err(|error| error.under("scale"))
 }
 

@@ -1,6 +1,8 @@
-//! Workloads on one clock, at a given load: describing, shaping, sampling, scaling, aligning and repeating them.
+//! Workloads on one clock, at a given load: describing, shaping, sampling, scaling, aligning and
+//! repeating them.
 //!
-//! `load` takes a study's `trace` key through the first four. `align` then puts all of a study's traces on one clock.
+//! `load` takes a study's `trace` key through the first four. `align` then puts all of a study's
+//! traces on one clock.
 
 mod align;
 mod described;

@@ -1,7 +1,8 @@
 //! A few minutes of each hour of a request log, in slow motion.
 //!
-//! The piece is drawn out to fill its hour, and the replicas run as many times slower. They then see the real load
-//! with its real bursts, and keep the real clock beside jobs and schedules, for a fraction of the requests.
+//! The piece is drawn out to fill its hour, and the replicas run as many times slower. They then
+//! see the real load with its real bursts, and keep the real clock beside jobs and schedules, for a
+//! fraction of the requests.
 
 use rand::RngExt;
 
@@ -16,12 +17,18 @@ pub(super) fn is_thin(trace: &RequestTrace, sampling: SamplingFactor) -> bool {
     trace.most_within(Time::HOUR) < FEWEST_IN_THE_BUSIEST * sampling.factor() as usize
 }
 
-pub(super) fn apply(trace: &RequestTrace, sampling: SamplingFactor, seed: u64) -> Result<RequestTrace> {
+pub(super) fn apply(
+    trace: &RequestTrace,
+    sampling: SamplingFactor,
+    seed: u64,
+) -> Result<RequestTrace> {
     let all = &trace.requests;
     let end = trace.last_arrival() + Time::NANOSECOND;
     if end < SamplingFactor::SHORTEST_LOG {
-        return Err(Error::new(format!("the trace covers {end}, which is too short to sample"))
-            .help("remove `sample`, or give the trace a week with `shape`"));
+        return Err(Error::new(format!(
+            "the trace covers {end}, which is too short to sample"
+        ))
+        .help("remove `sample`, or give the trace a week with `shape`"));
     }
     let first_rank = stream(seed, "sample", 0).random();
     let mut items = Vec::new();
@@ -30,14 +37,27 @@ pub(super) fn apply(trace: &RequestTrace, sampling: SamplingFactor, seed: u64) -
         let start = Time::HOUR * hour;
         let length = sampling.to_service_time(Time::HOUR.min(end - start));
         let pieces = (0..sampling.factor().into()).map(|piece| start + length * piece);
-        let mut pieces: Vec<_> = pieces.map(|from| (from, before(from)..before(from + length))).collect();
-        // A few busy minutes decide an SLA, so calm and busy ones are taken in their true proportion, not by luck.
+        let mut pieces: Vec<_> = pieces
+            .map(|from| (from, before(from)..before(from + length)))
+            .collect();
+        // A few busy minutes decide an SLA, so calm and busy ones are taken in their true
+        // proportion, not by luck.
         pieces.sort_by_key(|(_, requests)| requests.len());
-        let (from, requests) = pieces.swap_remove((evenly(first_rank, hour as usize) * pieces.len() as f64) as usize);
-        items.extend(requests.map(|item| (start + sampling.to_cluster_time(all[item].time - from), item)));
+        let (from, requests) =
+            pieces.swap_remove((evenly(first_rank, hour as usize) * pieces.len() as f64) as usize);
+        items.extend(requests.map(|item| {
+            (
+                start + sampling.to_cluster_time(all[item].time - from),
+                item,
+            )
+        }));
     }
     if items.is_empty() {
-        return Err(Error::new("the sample holds no request").help("remove it; so few requests are quick to replay"));
+        return Err(Error::new("the sample holds no request")
+            .help("remove it; so few requests are quick to replay"));
     }
-    Ok(RequestTrace { sampling: sampling, ..trace.picked(&items, trace.start) })
+    Ok(RequestTrace {
+        sampling: sampling,
+        ..trace.picked(&items, trace.start)
+    })
 }

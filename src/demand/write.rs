@@ -10,7 +10,15 @@ fn seconds(time: Time) -> String {
 }
 
 pub(crate) fn write_requests(trace: &RequestTrace, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "time{}", if trace.has_tokens { ",input_tokens,output_tokens" } else { "" })?;
+    writeln!(
+        out,
+        "time{}",
+        if trace.has_tokens {
+            ",input_tokens,output_tokens"
+        } else {
+            ""
+        }
+    )?;
     for request in &trace.requests {
         write!(out, "{}", seconds(request.time))?;
         if trace.has_tokens {
@@ -23,7 +31,10 @@ pub(crate) fn write_requests(trace: &RequestTrace, out: &mut dyn Write) -> io::R
 
 /// Writes the columns that `synth` fills.
 pub(crate) fn write_jobs(trace: &JobTrace, out: &mut dyn Write) -> io::Result<()> {
-    writeln!(out, "submit,duration,gpus,cpus,memory,gpu_memory,gpu_util,limit,team")?;
+    writeln!(
+        out,
+        "submit,duration,gpus,cpus,memory,gpu_memory,gpu_util,limit,team"
+    )?;
     for job in &trace.jobs {
         let cells = [
             seconds(job.submit),
@@ -31,17 +42,26 @@ pub(crate) fn write_jobs(trace: &JobTrace, out: &mut dyn Write) -> io::Result<()
             job.gpus.to_string(),
             job.cpus.to_string(),
             job.memory.to_string(),
-            job.gpu_memory.map(|size| size.to_string()).unwrap_or_default(),
-            job.gpu_util.map(|share| rounded(share.get(), 2)).unwrap_or_default(),
+            job.gpu_memory
+                .map(|size| size.to_string())
+                .unwrap_or_default(),
+            job.gpu_util
+                .map(|share| rounded(share.get(), 2))
+                .unwrap_or_default(),
             job.limit.map(seconds).unwrap_or_default(),
-            job.team.map(|team| trace.labels.text(team).to_owned()).unwrap_or_default(),
+            job.team
+                .map(|team| trace.labels.text(team).to_owned())
+                .unwrap_or_default(),
         ];
         writeln!(out, "{}", cells.join(","))?;
     }
     Ok(())
 }
 
-pub(crate) fn write_availability(availability: &Availability, out: &mut dyn Write) -> io::Result<()> {
+pub(crate) fn write_availability(
+    availability: &Availability,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     writeln!(out, "time,nodes")?;
     for (time, nodes) in &availability.changes {
         writeln!(out, "{},{nodes}", seconds(*time))?;

@@ -1,16 +1,23 @@
-//! The range and presence checks that every table needs, worded once. Each error is put under the key at fault.
+//! The range and presence checks that every table needs, worded once. Each error is put under the
+//! key at fault.
 
 use std::fmt::Display;
 use std::ops::RangeInclusive;
 
 use super::{Error, Result};
 
-pub(crate) fn within<T: PartialOrd + Display>(key: &str, value: T, range: RangeInclusive<T>) -> Result<T> {
+pub(crate) fn within<T: PartialOrd + Display>(
+    key: &str,
+    value: T,
+    range: RangeInclusive<T>,
+) -> Result<T> {
     if range.contains(&value) {
         return Ok(value);
     }
     let help = format!("give a value from {} to {}", range.start(), range.end());
-    Err(Error::new(format!("`{key}` cannot be {value}")).help(help).under(key))
+    Err(Error::new(format!("`{key}` cannot be {value}"))
+        .help(help)
+        .under(key))
 }
 
 pub(crate) fn optional<T: PartialOrd + Display>(
@@ -22,5 +29,7 @@ pub(crate) fn optional<T: PartialOrd + Display>(
 }
 
 pub(crate) fn required<T>(key: &str, value: Option<T>, example: &str) -> Result<T> {
-    value.ok_or_else(|| Error::new(format!("`{key}` is missing")).help(format!("add it, as in `{key} = {example}`")))
+    value.ok_or_else(|| {
+        Error::new(format!("`{key}` is missing")).help(format!("add it, as in `{key} = {example}`"))
+    })
 }

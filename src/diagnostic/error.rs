@@ -36,12 +36,19 @@ pub(crate) struct Place {
 
 impl Place {
     pub fn file(path: &Path) -> Self {
-        Self { path: path.to_owned(), line: None, excerpt: None }
+        Self {
+            path: path.to_owned(),
+            line: None,
+            excerpt: None,
+        }
     }
 
     /// Lines count from 1.
     pub fn line(path: &Path, line: usize) -> Self {
-        Self { line: Some(line), ..Self::file(path) }
+        Self {
+            line: Some(line),
+            ..Self::file(path)
+        }
     }
 
     /// Underlines the bytes `span` of `text`, which is the whole of that line.
@@ -53,22 +60,34 @@ impl Place {
         let marked = clean(&text[start..end]);
         let after = clean(&text[end..]);
         let span = before.len()..before.len() + marked.len();
-        Self { excerpt: Some((before + &marked + &after, span)), ..Self::line(path, line) }
+        Self {
+            excerpt: Some((before + &marked + &after, span)),
+            ..Self::line(path, line)
+        }
     }
 
-    /// Underlines the bytes `span` of a whole file's `text`, as far as the end of the line that they start on.
+    /// Underlines the bytes `span` of a whole file's `text`, as far as the end of the line that
+    /// they start on.
     pub fn in_text(path: &Path, text: &str, span: Range<usize>) -> Self {
         let start = text.floor_char_boundary(span.start);
         let line_start = text[..start].rfind('\n').map_or(0, |at| at + 1);
         let line = text[line_start..].lines().next().unwrap_or("");
         let number = text[..line_start].matches('\n').count() + 1;
-        Self::excerpt(path, number, line, start - line_start..span.end.saturating_sub(line_start))
+        Self::excerpt(
+            path,
+            number,
+            line,
+            start - line_start..span.end.saturating_sub(line_start),
+        )
     }
 }
 
 impl Error {
     pub(crate) fn new(cause: impl Into<String>) -> Self {
-        Self(Box::new(Details { cause: cause.into(), ..Details::default() }))
+        Self(Box::new(Details {
+            cause: cause.into(),
+            ..Details::default()
+        }))
     }
 
     /// A file that could not be read or written; `action` is the verb.
@@ -76,12 +95,18 @@ impl Error {
         let help = match error.kind() {
             ErrorKind::NotFound => "check the path",
             ErrorKind::StorageFull => "free some space, or choose another place",
-            ErrorKind::NotADirectory => "part of this path is a file, not a folder; choose another path",
+            ErrorKind::NotADirectory => {
+                "part of this path is a file, not a folder; choose another path"
+            }
             ErrorKind::IsADirectory => "this is a folder; name a file",
             _ => "check the path and its permissions",
         };
         let found = Self::new(format!("cannot {action} {}: {error}", path.display())).help(help);
-        if error.kind() == ErrorKind::NotFound { found.of_missing_file() } else { found }
+        if error.kind() == ErrorKind::NotFound {
+            found.of_missing_file()
+        } else {
+            found
+        }
     }
 
     pub(crate) fn of_missing_file(mut self) -> Self {
@@ -89,7 +114,8 @@ impl Error {
         self
     }
 
-    /// For an error that turns out to come from a TOML file, whose paths do not start where the user stands.
+    /// For an error that turns out to come from a TOML file, whose paths do not start where the
+    /// user stands.
     pub(super) fn with_paths_relative_to(mut self, file: &Path) -> Self {
         if std::mem::take(&mut self.0.is_of_missing_file)
             && let Some(help) = &mut self.0.help
@@ -116,7 +142,8 @@ impl Error {
         self
     }
 
-    /// Puts the error under a study key. Callers add the outer keys, and the study turns the path into a place.
+    /// Puts the error under a study key. Callers add the outer keys, and the study turns the path
+    /// into a place.
     pub(crate) fn under(mut self, key: impl ToString) -> Self {
         self.0.keys.insert(0, key.to_string());
         self
@@ -136,22 +163,41 @@ impl Error {
 
     /// For serde, which carries only a string: `from_line` takes it apart again.
     pub(crate) fn to_line(&self) -> String {
-        self.remedy().map_or_else(|| self.0.cause.clone(), |help| format!("{}{HELP_MARK}{help}", self.0.cause))
+        self.remedy().map_or_else(
+            || self.0.cause.clone(),
+            |help| format!("{}{HELP_MARK}{help}", self.0.cause),
+        )
     }
 
     pub(crate) fn from_line(line: &str) -> Self {
-        line.rsplit_once(HELP_MARK).map_or_else(|| Self::new(line), |(cause, help)| Self::new(cause).help(help))
+        line.rsplit_once(HELP_MARK).map_or_else(
+            || Self::new(line),
+            |(cause, help)| Self::new(cause).help(help),
+        )
     }
 
     pub(crate) fn render(&self, colour: bool) -> String {
-        let Details { cause, label, help, place, .. } = &*self.0;
+        let Details {
+            cause,
+            label,
+            help,
+            place,
+            ..
+        } = &*self.0;
         let mut group = Group::with_title(Level::ERROR.primary_title(printable(cause)));
         if let Some(place) = place {
             let path = printable(&place.path.to_string_lossy()).into_owned();
             group = match (&place.excerpt, place.line) {
                 (Some((text, span)), Some(line)) => {
-                    let mark = AnnotationKind::Primary.span(span.clone()).label(label.as_deref().map(printable));
-                    group.element(Snippet::source(text).path(path).line_start(line).annotation(mark))
+                    let mark = AnnotationKind::Primary
+                        .span(span.clone())
+                        .label(label.as_deref().map(printable));
+                    group.element(
+                        Snippet::source(text)
+                            .path(path)
+                            .line_start(line)
+                            .annotation(mark),
+                    )
                 }
                 (_, Some(line)) => group.element(Origin::path(path).line(line)),
                 (_, None) => group.element(Origin::path(path)),
@@ -160,7 +206,12 @@ impl Error {
         if let Some(help) = help {
             group = group.element(Level::HELP.message(printable(help)));
         }
-        if colour { Renderer::styled() } else { Renderer::plain() }.render(&[group])
+        if colour {
+            Renderer::styled()
+        } else {
+            Renderer::plain()
+        }
+        .render(&[group])
     }
 }
 
@@ -181,8 +232,16 @@ mod tests {
     #[test]
     fn error_shows_file_line_column_cause_and_remedy() {
         let place = Place::in_text(Path::new("study.toml"), "a = 1\nb = \"é\u{1b}\"\n", 10..15);
-        let shown = Error::new("bad value").help("mend it").at(place).to_string();
-        for part in ["error: bad value", "study.toml:2:5", "b = \"é\u{fffd}\"", "help: mend it"] {
+        let shown = Error::new("bad value")
+            .help("mend it")
+            .at(place)
+            .to_string();
+        for part in [
+            "error: bad value",
+            "study.toml:2:5",
+            "b = \"é\u{fffd}\"",
+            "help: mend it",
+        ] {
             assert!(shown.contains(part), "{shown}");
         }
     }
@@ -193,7 +252,10 @@ mod tests {
         for start in 0..text.len() + 2 {
             for end in 0..text.len() + 2 {
                 assert!(
-                    Error::new("x").at(Place::in_text(Path::new("f"), text, start..end)).to_string().contains("f:")
+                    Error::new("x")
+                        .at(Place::in_text(Path::new("f"), text, start..end))
+                        .to_string()
+                        .contains("f:")
                 );
             }
         }

@@ -4,8 +4,13 @@ use std::borrow::Cow;
 
 /// Replaces control and text-direction codes, so that a name from a file cannot drive the terminal.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
-    let is_unsafe = |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
-    if text.contains(is_unsafe) { Cow::Owned(text.replace(is_unsafe, "\u{fffd}")) } else { Cow::Borrowed(text) }
+    let is_unsafe =
+        |c: char| c.is_control() || matches!(c, '\u{202a}'..='\u{202e}' | '\u{2066}'..='\u{2069}');
+    if text.contains(is_unsafe) {
+        Cow::Owned(text.replace(is_unsafe, "\u{fffd}"))
+    } else {
+        Cow::Borrowed(text)
+    }
 }
 
 /// The remedy for a name that is not among `known`: the nearest one, or else the choices.
@@ -14,13 +19,29 @@ pub(crate) fn suggest<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item 
     let known: Vec<S> = known.into_iter().collect();
     let known: Vec<&str> = known.iter().map(AsRef::as_ref).collect();
     let typed = typed.to_lowercase();
-    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
-    let nearest = known.iter().rev().max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
-    let extending: Vec<&str> =
-        known.iter().copied().filter(|name| !typed.is_empty() && name.to_lowercase().starts_with(&typed)).collect();
+    let likeness =
+        |name: &str| strsim::normalized_damerau_levenshtein(&typed, &name.to_lowercase());
+    let nearest = known
+        .iter()
+        .rev()
+        .max_by(|a, b| likeness(a).total_cmp(&likeness(b)));
+    let extending: Vec<&str> = known
+        .iter()
+        .copied()
+        .filter(|name| !typed.is_empty() && name.to_lowercase().starts_with(&typed))
+        .collect();
     let list = |names: &[&str]| {
-        let shown: Vec<String> = names.iter().take(MOST_LISTED).map(|name| format!("`{name}`")).collect();
-        shown.join(", ") + if names.len() > MOST_LISTED { ", ..." } else { "" }
+        let shown: Vec<String> = names
+            .iter()
+            .take(MOST_LISTED)
+            .map(|name| format!("`{name}`"))
+            .collect();
+        shown.join(", ")
+            + if names.len() > MOST_LISTED {
+                ", ..."
+            } else {
+                ""
+            }
     };
     match nearest {
         None => "none is defined".to_owned(),
@@ -42,8 +63,17 @@ mod tests {
 
     #[test]
     fn near_miss_is_suggested_and_far_miss_lists_the_choices() {
-        assert_eq!(suggest("suply", ["node", "supply"]), "did you mean `supply`?");
-        assert_eq!(suggest("zebra", ["node", "supply"]), "use one of `node`, `supply`");
-        assert_eq!(suggest("h100", ["h100-sxm", "h100-nvl", "t4"]), "did you mean one of `h100-sxm`, `h100-nvl`?");
+        assert_eq!(
+            suggest("suply", ["node", "supply"]),
+            "did you mean `supply`?"
+        );
+        assert_eq!(
+            suggest("zebra", ["node", "supply"]),
+            "use one of `node`, `supply`"
+        );
+        assert_eq!(
+            suggest("h100", ["h100-sxm", "h100-nvl", "t4"]),
+            "did you mean one of `h100-sxm`, `h100-nvl`?"
+        );
     }
 }

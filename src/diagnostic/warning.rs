@@ -57,11 +57,18 @@ pub(crate) struct Warning {
 
 impl Warning {
     pub fn new(kind: WarningKind, message: impl Into<String>, remedy: impl Into<String>) -> Self {
-        Self { kind, message: message.into(), remedy: remedy.into() }
+        Self {
+            kind,
+            message: message.into(),
+            remedy: remedy.into(),
+        }
     }
 
     /// With the name of what it concerns in front.
     pub fn about(&self, name: &str) -> Self {
-        Self { message: format!("`{name}`: {}", self.message), ..self.clone() }
+        Self {
+            message: format!("`{name}`: {}", self.message),
+            ..self.clone()
+        }
     }
 }

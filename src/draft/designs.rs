@@ -25,8 +25,10 @@ const FOR_ANY_LOAD: [Candidate; 5] = [
     ("reserve-h100", "gpu-cloud-8x-h100", "reserved-1y"),
 ];
 /// A load that leaves most of one server idle is better rented by the GPU.
-const FOR_SMALL_LOADS: [Candidate; 2] =
-    [("reserve-l40s", "aws-g6e.xlarge", "reserved-1y"), ("rent-h100", "aws-p5.4xlarge", "on-demand")];
+const FOR_SMALL_LOADS: [Candidate; 2] = [
+    ("reserve-l40s", "aws-g6e.xlarge", "reserved-1y"),
+    ("rent-h100", "aws-p5.4xlarge", "on-demand"),
+];
 const FOR_JOBS: Candidate = ("rent-as-needed", "aws-p5.48xlarge", "on-demand");
 const FOR_CPUS: Candidate = ("buy-cpus", "server-cpu-128", "buy");
 const MOST_COUNTS: u32 = 50;
@@ -43,7 +45,8 @@ struct Work<'a> {
 impl Work<'_> {
     /// The counts worth trying, unless the work cannot run on such nodes.
     fn counts(&self, node: &Arc<NodeType>) -> Option<(u32, u32)> {
-        if self.streams.iter().any(|stream| stream.has_slices) && node.gpu.as_ref().is_none_or(|gpu| gpu.mig.is_none())
+        if self.streams.iter().any(|stream| stream.has_slices)
+            && node.gpu.as_ref().is_none_or(|gpu| gpu.mig.is_none())
         {
             return None;
         }
@@ -67,12 +70,29 @@ impl Work<'_> {
 
     fn sharing(&self, gpu: Option<&Gpu>) -> Option<&'static str> {
         let is_cut = gpu?.mig.is_some() && self.streams.iter().any(|stream| stream.has_slices);
-        if is_cut { Some("mig") } else { self.streams.iter().any(|stream| stream.has_fractions).then_some("fraction") }
+        if is_cut {
+            Some("mig")
+        } else {
+            self.streams
+                .iter()
+                .any(|stream| stream.has_fractions)
+                .then_some("fraction")
+        }
     }
 
-    fn write_pool(&self, table: &str, node: &NodeType, supply: &str, count: Value, text: &mut Text) {
+    fn write_pool(
+        &self,
+        table: &str,
+        node: &NodeType,
+        supply: &str,
+        count: Value,
+        text: &mut Text,
+    ) {
         text.table(table, "");
-        let listed = node.priced_on.map(|date| format!("list price of {date}")).unwrap_or_default();
+        let listed = node
+            .priced_on
+            .map(|date| format!("list price of {date}"))
+            .unwrap_or_default();
         text.set("node", &*node.name, &listed);
         text.set("count", count, "");
         text.set("supply", supply, "");
@@ -84,18 +104,33 @@ impl Work<'_> {
     fn write_today(&self, design: &str, comment: &str, today: &[ExistingPool], text: &mut Text) {
         text.table(&format!("designs.{design}"), comment);
         for ExistingPool { name, count, gpu } in today {
-            let pool =
-                [("node", format!("our-{name}").into()), ("count", (*count).into()), ("supply", "existing".into())];
-            let sharing = self.sharing(gpu.as_deref()).map(|sharing| ("sharing", sharing.into()));
-            text.set(&format!("pools.{name}"), inline(pool.into_iter().chain(sharing)), "");
+            let pool = [
+                ("node", format!("our-{name}").into()),
+                ("count", (*count).into()),
+                ("supply", "existing".into()),
+            ];
+            let sharing = self
+                .sharing(gpu.as_deref())
+                .map(|sharing| ("sharing", sharing.into()));
+            text.set(
+                &format!("pools.{name}"),
+                inline(pool.into_iter().chain(sharing)),
+                "",
+            );
         }
     }
 
     fn candidates(&self, needs_gpus: bool) -> Result<Vec<Candidate>> {
         let (_, usual_node, _) = FOR_ANY_LOAD[0];
-        let is_small =
-            self.streams.is_empty() && self.counts(self.catalog.node(usual_node)?).is_some_and(|(_, high)| high <= 3);
-        let mut candidates = if needs_gpus { FOR_ANY_LOAD.to_vec() } else { vec![FOR_CPUS] };
+        let is_small = self.streams.is_empty()
+            && self
+                .counts(self.catalog.node(usual_node)?)
+                .is_some_and(|(_, high)| high <= 3);
+        let mut candidates = if needs_gpus {
+            FOR_ANY_LOAD.to_vec()
+        } else {
+            vec![FOR_CPUS]
+        };
         if is_small {
             candidates.extend(FOR_SMALL_LOADS);
         }
@@ -107,17 +142,28 @@ impl Work<'_> {
 
     fn introduce_candidates(&self, text: &mut Text) {
         text.written.push('\n');
-        text.comment("Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus and price.");
+        text.comment(
+            "Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus \
+             and price.",
+        );
         if self.services.iter().any(Service::has_tokens) {
             text.comment(
-                "Models are served at 16 bits. For FP8, add [designs.NAME.deploy.SERVICE] with precision = \"fp8\".",
+                "Models are served at 16 bits. For FP8, add [designs.NAME.deploy.SERVICE] with \
+                 precision = \"fp8\".",
             );
         }
-        let required: IndexSet<&str> =
-            self.streams.iter().flat_map(|stream| &stream.required).map(String::as_str).take(10).collect();
+        let required: IndexSet<&str> = self
+            .streams
+            .iter()
+            .flat_map(|stream| &stream.required)
+            .map(String::as_str)
+            .take(10)
+            .collect();
         if !required.is_empty() {
             let required = Vec::from_iter(required).join(", ");
-            text.comment(&format!("Some jobs insist on {required}; a design needs a pool of each to run them."));
+            text.comment(&format!(
+                "Some jobs insist on {required}; a design needs a pool of each to run them."
+            ));
         }
     }
 }
@@ -142,7 +188,12 @@ pub(super) fn write(
     text: &mut Text,
 ) -> Result<()> {
     let catalog = options.catalog;
-    let work = Work { services, streams, catalog, growth: options.growth_factor() };
+    let work = Work {
+        services,
+        streams,
+        catalog,
+        growth: options.growth_factor(),
+    };
     let needs_gpus = !services.is_empty() || streams.iter().any(|stream| stream.has_gpus);
     let today = write_nodes(nodes, needs_gpus, stated_gpu, catalog, text);
     if !today.is_empty() {
@@ -154,21 +205,40 @@ pub(super) fn write(
     let mut first = None;
     for candidate @ (name, node, supply) in work.candidates(needs_gpus)? {
         let node = catalog.node(node)?;
-        let Some((from, to)) = work.counts(node) else { continue };
-        let count = if candidate == FOR_JOBS { to.into() } else { range(from, to) };
-        work.write_pool(&format!("designs.{name}.pools.main"), node, supply, count, text);
+        let Some((from, to)) = work.counts(node) else {
+            continue;
+        };
+        let count = if candidate == FOR_JOBS {
+            to.into()
+        } else {
+            range(from, to)
+        };
+        work.write_pool(
+            &format!("designs.{name}.pools.main"),
+            node,
+            supply,
+            count,
+            text,
+        );
         if candidate == FOR_JOBS {
             text.set("elastic", true, "paid for only while it has work");
         }
         first = first.or(Some((node, to)));
     }
     let (node, most) = first.ok_or_else(|| {
-        Error::new("a model does not fit on any built-in server at 16 bits")
-            .help("draft the study with a smaller --model, then put the right one in and set `precision`")
+        Error::new("a model does not fit on any built-in server at 16 bits").help(
+            "draft the study with a smaller --model, then put the right one in and set `precision`",
+        )
     })?;
     if !today.is_empty() {
         work.write_today("extend", "today's cluster, and more", &today, text);
-        work.write_pool("designs.extend.pools.added", node, "buy", range(1, most), text);
+        work.write_pool(
+            "designs.extend.pools.added",
+            node,
+            "buy",
+            range(1, most),
+            text,
+        );
     }
     Ok(())
 }
@@ -177,8 +247,14 @@ fn node_entry(group: &NodeGroup, gpu: Option<&Arc<Gpu>>) -> Value {
     let keys = [
         gpu.map(|gpu| ("gpu", gpu.name.as_str().into())),
         gpu.map(|_| ("gpus", group.gpus.into())),
-        group.cpus.filter(|cpus| *cpus > 0).map(|cpus| ("cpus", cpus.into())),
-        group.memory_gib.filter(|gib| *gib > 0).map(|gib| ("memory", format!("{gib}GiB").into())),
+        group
+            .cpus
+            .filter(|cpus| *cpus > 0)
+            .map(|cpus| ("cpus", cpus.into())),
+        group
+            .memory_gib
+            .filter(|gib| *gib > 0)
+            .map(|gib| ("memory", format!("{gib}GiB").into())),
     ];
     inline(keys.into_iter().flatten())
 }
@@ -199,28 +275,53 @@ fn write_nodes(
 ) -> Vec<ExistingPool> {
     let mut today = Vec::new();
     let mut names = IndexSet::from(["added".to_owned()]);
-    let groups: Vec<_> = groups.iter().filter(|group| (group.gpus > 0) == needs_gpus && group.count > 0).collect();
+    let groups: Vec<_> = groups
+        .iter()
+        .filter(|group| (group.gpus > 0) == needs_gpus && group.count > 0)
+        .collect();
     if !groups.is_empty() {
         text.table("nodes", "today's machines");
     }
     for group in groups {
-        let gpu = group.gpu.as_ref().and_then(|name| catalog.gpu_in_log(name)).or(stated_gpu).filter(|_| needs_gpus);
+        let gpu = group
+            .gpu
+            .as_ref()
+            .and_then(|name| catalog.gpu_in_log(name))
+            .or(stated_gpu)
+            .filter(|_| needs_gpus);
         let listed = group.gpu.as_deref().unwrap_or("an unnamed GPU");
         let obstacle = match gpu {
             _ if group.counts_slices => Some("the list counts their MIG slices, not their GPUs"),
-            _ if group.gpus > NodeType::MOST_GPUS || group.count > Pool::MOST_NODES => Some("that is too many"),
+            _ if group.gpus > NodeType::MOST_GPUS || group.count > Pool::MOST_NODES => {
+                Some("that is too many")
+            }
             _ if today.len() == MOST_KINDS_TODAY => Some("there are many kinds already"),
             None if needs_gpus => Some("the GPU is not built in (--gpu names one to stand for it)"),
             _ => None,
         };
         if let Some(obstacle) = obstacle {
-            text.comment(&format!("Left out: {} nodes with {} x {listed}, as {obstacle}.", group.count, group.gpus));
+            text.comment(&format!(
+                "Left out: {} nodes with {} x {listed}, as {obstacle}.",
+                group.count, group.gpus
+            ));
             continue;
         }
-        let name = unique(&gpu.map_or("cpus".to_owned(), |gpu| format!("{}x-{}", group.gpus, gpu.name)), &mut names);
-        let comment = gpu.filter(|gpu| gpu.name != listed).map(|_| format!("listed as {listed}")).unwrap_or_default();
+        let name = unique(
+            &gpu.map_or("cpus".to_owned(), |gpu| {
+                format!("{}x-{}", group.gpus, gpu.name)
+            }),
+            &mut names,
+        );
+        let comment = gpu
+            .filter(|gpu| gpu.name != listed)
+            .map(|_| format!("listed as {listed}"))
+            .unwrap_or_default();
         text.set(&format!("our-{name}"), node_entry(group, gpu), &comment);
-        today.push(ExistingPool { name, count: group.count, gpu: gpu.cloned() });
+        today.push(ExistingPool {
+            name,
+            count: group.count,
+            gpu: gpu.cloned(),
+        });
     }
     today
 }

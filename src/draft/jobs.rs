@@ -1,4 +1,5 @@
-//! A stream of jobs: what it ran on, an SLA to start from, and bounds on the hardware that it needs.
+//! A stream of jobs: what it ran on, an SLA to start from, and bounds on the hardware that it
+//! needs.
 
 use std::path::Path;
 use std::sync::Arc;
@@ -69,8 +70,15 @@ struct Demand {
 impl Demand {
     fn from_jobs(jobs: &[&Job], span: Time, size: fn(&Job) -> f64) -> Self {
         let start = |job: &Job| job.submit + job.recorded_wait.unwrap_or_default();
-        let mut changes: Vec<_> =
-            jobs.iter().flat_map(|job| [(start(job), size(job)), (start(job) + job.duration, -size(job))]).collect();
+        let mut changes: Vec<_> = jobs
+            .iter()
+            .flat_map(|job| {
+                [
+                    (start(job), size(job)),
+                    (start(job) + job.duration, -size(job)),
+                ]
+            })
+            .collect();
         changes.sort_by(|a, b| a.0.cmp(&b.0).then(a.1.total_cmp(&b.1)));
         let mut held = 0.0;
         let mut peak = 0.0;
@@ -79,7 +87,10 @@ impl Demand {
             peak = f64::max(peak, held);
         }
         let end = jobs.first().map_or(Time::ZERO, |first| first.submit) + span.max(Time::HOUR);
-        let work: f64 = jobs.iter().map(|job| size(job) * job.duration.min(end - job.submit).secs()).sum();
+        let work: f64 = jobs
+            .iter()
+            .map(|job| size(job) * job.duration.min(end - job.submit).secs())
+            .sum();
         Self {
             mean: work / span.max(Time::HOUR).secs(),
             peak,
@@ -105,9 +116,18 @@ impl<'a> Selection<'a> {
         let mut jobs: Vec<&Job> = trace.jobs.iter().collect();
         let mut kept = window::dense_part(jobs.iter().map(|job| job.submit), &source);
         // Early jobs that still held much of the cluster when the export began are its warm-up.
-        let work = |before: Time| jobs.iter().filter(|job| job.submit < before).map(|job| job.gpu_hours()).sum::<f64>();
+        let work = |before: Time| {
+            jobs.iter()
+                .filter(|job| job.submit < before)
+                .map(|job| job.gpu_hours())
+                .sum::<f64>()
+        };
         let is_heavy = work(kept.start) > HEAVY_EDGE * work(Time::NEVER);
-        let thin_start = if is_heavy { std::mem::take(&mut kept.start) } else { Time::ZERO };
+        let thin_start = if is_heavy {
+            std::mem::take(&mut kept.start)
+        } else {
+            Time::ZERO
+        };
         window::set(&kept, trace.start, options.timezone, &mut source);
         jobs.retain(|job| kept.contains(&job.submit));
         if jobs.len() < trace.jobs.len() {
@@ -127,15 +147,25 @@ impl<'a> Selection<'a> {
             ));
         } else if !has_gpus {
             remarks.push(
-                "No job asks for a GPU. If the log does not count them, add gpus_per_node to its trace.".to_owned(),
+                "No job asks for a GPU. If the log does not count them, add gpus_per_node to \
+                 its trace."
+                    .to_owned(),
             );
         }
         if loaded.is_saturated {
             remarks.push(
-                "The logged cluster was full, so true demand is higher and any answer is a lower bound.".to_owned(),
+                "The logged cluster was full, so true demand is higher and any answer is a \
+                 lower bound."
+                    .to_owned(),
             );
         }
-        Self { jobs, source, remarks, thin_start, has_gpus }
+        Self {
+            jobs,
+            source,
+            remarks,
+            thin_start,
+            has_gpus,
+        }
     }
 }
 
@@ -152,11 +182,17 @@ fn recorded_gpu(
         *by_label.entry(job.recorded_on).or_default() += job.gpu_hours();
     }
     by_label.sort_by(|_, a, _, b| b.total_cmp(a));
-    let logged: Vec<_> = by_label.keys().map(|label| catalog.gpu_in_log(trace.labels.text((*label)?))).collect();
+    let logged: Vec<_> = by_label
+        .keys()
+        .map(|label| catalog.gpu_in_log(trace.labels.text((*label)?)))
+        .collect();
     let guessed = |advice| RecordedOn::Guessed { advice };
     let choices = [
         (stated, RecordedOn::Stated),
-        (logged.iter().copied().flatten().next(), guessed("for jobs of no known type; the log's commonest")),
+        (
+            logged.iter().copied().flatten().next(),
+            guessed("for jobs of no known type; the log's commonest"),
+        ),
         (on_site, guessed("the commonest GPU on site")),
         (
             catalog.gpu(USUAL_GPU).ok(),
@@ -164,7 +200,9 @@ fn recorded_gpu(
         ),
     ];
     match choices.into_iter().find(|(gpu, _)| gpu.is_some()) {
-        Some((gpu, recorded_on)) if logged.iter().any(Option::is_none) => (gpu.cloned(), recorded_on),
+        Some((gpu, recorded_on)) if logged.iter().any(Option::is_none) => {
+            (gpu.cloned(), recorded_on)
+        }
         Some((gpu, _)) => (gpu.cloned(), RecordedOn::Logged),
         None => (None, RecordedOn::Logged),
     }
@@ -178,17 +216,30 @@ impl Stream {
         on_site: Option<&Arc<Gpu>>,
         options: &Options,
     ) -> Self {
-        let Selection { jobs, source, remarks, thin_start, has_gpus } = Selection::new(source, loaded, options);
+        let Selection {
+            jobs,
+            source,
+            remarks,
+            thin_start,
+            has_gpus,
+        } = Selection::new(source, loaded, options);
         let trace = &loaded.trace;
         let (gpu, recorded_on) = recorded_gpu(&jobs, trace, stated, on_site, options.catalog);
-        let submit = |at: usize| jobs.get(at).map_or(Time::ZERO, |job| job.submit - jobs[0].submit);
+        let submit = |at: usize| {
+            jobs.get(at)
+                .map_or(Time::ZERO, |job| job.submit - jobs[0].submit)
+        };
         let span = submit(jobs.len().saturating_sub(1));
         let p95 = |time: fn(&Job) -> Option<Time>| {
             Spread::from_values(jobs.iter().filter_map(|job| time(job)).map(Time::secs))
                 .map(|spread| Time::from_secs_f64(spread.p95))
         };
         let required: indexmap::IndexSet<_> = jobs.iter().filter_map(|job| job.gpu_type).collect();
-        let sizes: [fn(&Job) -> f64; 3] = [|job| job.gpus.count(), |job| job.cpus.count(), |job| job.memory.gib()];
+        let sizes: [fn(&Job) -> f64; 3] = [
+            |job| job.gpus.count(),
+            |job| job.cpus.count(),
+            |job| job.memory.gib(),
+        ];
         Self {
             name: name_of(&source),
             span,
@@ -198,12 +249,17 @@ impl Stream {
             has_gpus,
             has_slices: jobs.iter().any(|job| job.slice.is_some()),
             has_fractions: jobs.iter().any(|job| job.gpus.is_fraction()),
-            required: required.into_iter().map(|label| trace.labels.text(label).to_owned()).collect(),
+            required: required
+                .into_iter()
+                .map(|label| trace.labels.text(label).to_owned())
+                .collect(),
             count: jobs.len(),
             is_assumed: loaded.is_assumed,
             gpu,
             recorded_on,
-            recorded_wait: p95(|job| Some(job.recorded_wait? - job.eligible_after.unwrap_or_default())),
+            recorded_wait: p95(|job| {
+                Some(job.recorded_wait? - job.eligible_after.unwrap_or_default())
+            }),
             demand: sizes.map(|size| Demand::from_jobs(&jobs, span, size)),
             source,
             remarks,
@@ -257,15 +313,26 @@ impl Stream {
         }
         text.set("trace", text::trace(&self.source, folder), "");
         match (&self.gpu, self.recorded_on) {
-            (Some(gpu), RecordedOn::Guessed { advice }) => text.guess("recorded_on", &*gpu.name, advice),
+            (Some(gpu), RecordedOn::Guessed { advice }) => {
+                text.guess("recorded_on", &*gpu.name, advice)
+            }
             (Some(gpu), RecordedOn::Stated) => text.set("recorded_on", &*gpu.name, ""),
             (None, _) | (_, RecordedOn::Logged) => {}
         }
-        let (_, wait) = round_up(self.recorded_wait.map_or(USUAL_WAIT, |wait| wait.max(SHORTEST_WAIT)));
-        let advice = self.recorded_wait.map_or("put in what you promise".to_owned(), |wait| {
-            format!("95% of the logged jobs started within {wait}")
-        });
-        text.guess("sla", vec![inline([("wait", wait.into()), ("share", 0.95.into())])], &advice);
+        let (_, wait) = round_up(
+            self.recorded_wait
+                .map_or(USUAL_WAIT, |wait| wait.max(SHORTEST_WAIT)),
+        );
+        let advice = self
+            .recorded_wait
+            .map_or("put in what you promise".to_owned(), |wait| {
+                format!("95% of the logged jobs started within {wait}")
+            });
+        text.guess(
+            "sla",
+            vec![inline([("wait", wait.into()), ("share", 0.95.into())])],
+            &advice,
+        );
         format!("{name}: {found}")
     }
 }

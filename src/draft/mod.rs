@@ -54,25 +54,35 @@ pub(crate) struct Draft {
 
 pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     if inputs.workloads.is_empty() {
-        let help = "add a log of jobs or requests, or describe the work, as in --preset chat --users 2000";
+        let help =
+            "add a log of jobs or requests, or describe the work, as in --preset chat --users 2000";
         return Err(Error::new("none of the files holds work to replay").help(help));
     }
     refuse_pieces(inputs)?;
-    let stated_gpu = options.gpu.map(|name| options.catalog.gpu(name)).transpose()?;
+    let stated_gpu = options
+        .gpu
+        .map(|name| options.catalog.gpu(name))
+        .transpose()?;
     let mut services = Vec::new();
     let mut streams = Vec::new();
 
     for (source, workload) in &inputs.workloads {
         match workload {
             Workload::Requests(loaded) => services.extend(Service::all(source, loaded, options)?),
-            Workload::Jobs(loaded) => {
-                streams.push(Stream::from_log(source, loaded, stated_gpu, gpu_on_site(inputs, options), options))
-            }
+            Workload::Jobs(loaded) => streams.push(Stream::from_log(
+                source,
+                loaded,
+                stated_gpu,
+                gpu_on_site(inputs, options),
+                options,
+            )),
         }
     }
     let notes = Vec::from_iter(attach_telemetry(inputs, &mut streams, options).map(str::to_owned));
     let mut text = Text::default();
-    text.comment("Drafted by `gpuplan init`. Check each GUESS, then run `gpuplan size` on this file.");
+    text.comment(
+        "Drafted by `gpuplan init`. Check each GUESS, then run `gpuplan size` on this file.",
+    );
     text.set("version", 1, "");
     if let Some(zone) = options.timezone.iana_name().filter(|zone| *zone != "UTC") {
         text.set("timezone", zone, "");
@@ -81,24 +91,53 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     let mut names = IndexSet::new();
     let mut found = Vec::new();
     for service in &services {
-        found.push(service.write(&text::unique(&service.name, &mut names), options.folder, &mut text));
+        found.push(service.write(
+            &text::unique(&service.name, &mut names),
+            options.folder,
+            &mut text,
+        ));
     }
     for stream in &streams {
-        found.push(stream.write(&text::unique(&stream.name, &mut names), options.folder, &mut text));
+        found.push(stream.write(
+            &text::unique(&stream.name, &mut names),
+            options.folder,
+            &mut text,
+        ));
     }
     write_demand(inputs, options, &mut text);
-    designs::write(&services, &streams, &inputs.nodes, stated_gpu, options, &mut text)?;
-    Ok(Draft { guesses: text.guesses, text: text.written, found, notes })
+    designs::write(
+        &services,
+        &streams,
+        &inputs.nodes,
+        stated_gpu,
+        options,
+        &mut text,
+    )?;
+    Ok(Draft {
+        guesses: text.guesses,
+        text: text.written,
+        found,
+        notes,
+    })
 }
 
 /// Gives a note for the user if there is telemetry that the study cannot use.
-fn attach_telemetry(inputs: &Inputs, streams: &mut [Stream], options: &Options) -> Option<&'static str> {
+fn attach_telemetry(
+    inputs: &Inputs,
+    streams: &mut [Stream],
+    options: &Options,
+) -> Option<&'static str> {
     let (sources, telemetry) = inputs.telemetry.as_ref()?;
     let [source] = &sources[..] else {
-        return Some("The telemetry is not in the study: name its files with one pattern, in quotes.");
+        return Some(
+            "The telemetry is not in the study: name its files with one pattern, in quotes.",
+        );
     };
     if !telemetry.shows_work() || !streams.iter().any(Stream::is_recorded) {
-        return Some("The telemetry is not in the study: it describes only logged jobs, on GPUs that were in use.");
+        return Some(
+            "The telemetry is not in the study: it describes only logged jobs, on GPUs that \
+             were in use.",
+        );
     }
     for stream in streams.iter_mut().filter(|stream| stream.is_recorded()) {
         stream.set_telemetry(source, options.folder);
@@ -106,11 +145,18 @@ fn attach_telemetry(inputs: &Inputs, streams: &mut [Stream], options: &Options) 
     None
 }
 
-/// A shell spells out an unquoted pattern, and replaying a log's days side by side would multiply its load.
+/// A shell spells out an unquoted pattern, and replaying a log's days side by side would multiply
+/// its load.
 fn refuse_pieces(inputs: &Inputs) -> Result<()> {
     let pattern = |path: &str| {
-        let marked: Vec<char> = path.chars().map(|c| if c.is_ascii_digit() { '*' } else { c }).collect();
-        marked.chunk_by(|a, b| (*a, *b) == ('*', '*')).map(|run| run[0]).collect::<String>()
+        let marked: Vec<char> = path
+            .chars()
+            .map(|c| if c.is_ascii_digit() { '*' } else { c })
+            .collect();
+        marked
+            .chunk_by(|a, b| (*a, *b) == ('*', '*'))
+            .map(|run| run[0])
+            .collect::<String>()
     };
     let mut dated = Vec::new();
     for (source, workload) in &inputs.workloads {
@@ -124,7 +170,9 @@ fn refuse_pieces(inputs: &Inputs) -> Result<()> {
         let (later_pattern, (later_start, _), later_path) = later;
         if pattern == later_pattern && end <= later_start {
             let cause = format!("{path} and {later_path} look like pieces of one log");
-            return Err(Error::new(cause).help(format!("name them with one pattern in quotes, such as '{pattern}'")));
+            return Err(Error::new(cause).help(format!(
+                "name them with one pattern in quotes, such as '{pattern}'"
+            )));
         }
     }
     Ok(())
@@ -132,7 +180,11 @@ fn refuse_pieces(inputs: &Inputs) -> Result<()> {
 
 /// The commonest known GPU of the node lists, or else of the telemetry.
 fn gpu_on_site<'a>(inputs: &Inputs, options: &Options<'a>) -> Option<&'a Arc<Gpu>> {
-    let watched = inputs.telemetry.iter().flat_map(|(_, telemetry)| &telemetry.gpus).map(|gpu| &gpu.model);
+    let watched = inputs
+        .telemetry
+        .iter()
+        .flat_map(|(_, telemetry)| &telemetry.gpus)
+        .map(|gpu| &gpu.model);
     inputs
         .nodes
         .iter()
@@ -144,32 +196,66 @@ fn gpu_on_site<'a>(inputs: &Inputs, options: &Options<'a>) -> Option<&'a Arc<Gpu
 fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
     /// More would make each design take minutes.
     const MOST_REQUESTS: f64 = 2e7;
-    let spans = services.iter().map(|service| service.span).chain(streams.iter().map(|stream| stream.span));
+    let spans = services
+        .iter()
+        .map(|service| service.span)
+        .chain(streams.iter().map(|stream| stream.span));
     let mut horizon = spans.max().unwrap_or_default();
-    let thin = streams.iter().filter(|stream| stream.span == horizon).map(|stream| stream.thin_start).max();
+    let thin = streams
+        .iter()
+        .filter(|stream| stream.span == horizon)
+        .map(|stream| stream.thin_start)
+        .max();
     let thin = thin.filter(|thin| *thin > Time::ZERO && *thin + Time::HOUR * 12 < horizon);
-    let rate: f64 = services.iter().map(|service| service.replayed() / service.span.max(Time::HOUR).secs()).sum();
-    let own = services.iter().map(|service| service.span).max().unwrap_or_default();
+    let rate: f64 = services
+        .iter()
+        .map(|service| service.replayed() / service.span.max(Time::HOUR).secs())
+        .sum();
+    let own = services
+        .iter()
+        .map(|service| service.span)
+        .max()
+        .unwrap_or_default();
     let affordable = Time::from_secs_f64(MOST_REQUESTS / rate.max(1e-9)).max(own);
-    let unit = if affordable >= Time::DAY * 2 { Time::WEEK } else { Time::DAY };
+    let unit = if affordable >= Time::DAY * 2 {
+        Time::WEEK
+    } else {
+        Time::DAY
+    };
     let affordable = unit * (affordable.nanos() / unit.nanos()).max(1) + thin.unwrap_or_default();
     if affordable < horizon && own < horizon {
-        let why =
-            format!("the logs cover {horizon}, which would take {} requests to fill", grouped(rate * horizon.secs()));
+        let why = format!(
+            "the logs cover {horizon}, which would take {} requests to fill",
+            grouped(rate * horizon.secs())
+        );
         text.set("horizon", format!("{}d", affordable.hours() / 24.0), &why);
         horizon = affordable;
     }
     if let Some(thin) = thin {
-        text.set("warmup", format!("{}d", thin.hours() / 24.0), "the log's thin start: simulated, but not scored");
+        text.set(
+            "warmup",
+            format!("{}d", thin.hours() / 24.0),
+            "the log's thin start: simulated, but not scored",
+        );
         return;
     }
-    let settling = streams.iter().map(|stream| stream.long_duration).max().unwrap_or(Time::MINUTE);
+    let settling = streams
+        .iter()
+        .map(|stream| stream.long_duration)
+        .max()
+        .unwrap_or(Time::MINUTE);
     let (warmup, words) = round_up(settling.min(horizon.scaled(0.05)));
     // It must leave most of every workload to be scored.
     if warmup <= horizon.scaled(0.15)
-        && streams.iter().all(|stream| stream.median_submit > warmup || stream.span < horizon.scaled(0.5))
+        && streams
+            .iter()
+            .all(|stream| stream.median_submit > warmup || stream.span < horizon.scaled(0.5))
     {
-        text.set("warmup", words, "simulated but not scored, as an empty cluster flatters");
+        text.set(
+            "warmup",
+            words,
+            "simulated but not scored, as an empty cluster flatters",
+        );
     }
 }
 
@@ -179,32 +265,48 @@ fn write_demand(inputs: &Inputs, options: &Options, text: &mut Text) {
         text.set("years", years, "");
     }
     text.table("demand", "");
-    text.set("headroom", HEADROOM, "the SLAs must also hold at 1.25 times the load");
+    text.set(
+        "headroom",
+        HEADROOM,
+        "the SLAs must also hold at 1.25 times the load",
+    );
     if let Some(growth) = options.growth {
-        text.set("growth", growth, "a year, to the end of the years that are costed");
+        text.set(
+            "growth",
+            growth,
+            "a year, to the end of the years that are costed",
+        );
         return;
     }
-    let trends = inputs
-        .workloads
-        .iter()
-        .filter_map(|(source, workload)| Some((&source.path, super::profile::growth_of(workload)?)));
+    let trends = inputs.workloads.iter().filter_map(|(source, workload)| {
+        Some((&source.path, super::profile::growth_of(workload)?))
+    });
     let clear = trends
         .filter(|(_, growth)| growth.low > 0.0 && growth.weeks.len() >= 8)
         .max_by_key(|(_, growth)| growth.weeks.len());
     match clear {
         Some((path, growth)) => text.comment(&format!(
-            "growth = {}  # a year: the trend of {path} over {} weeks; widen the counts below to match",
+            "growth = {}  # a year: the trend of {path} over {} weeks; widen the counts below \
+             to match",
             rounded(growth.per_year.min(10.0), 2),
             growth.weeks.len()
         )),
-        None => text.comment("growth = 0.3  # a year: set your own forecast, and widen the counts below to match"),
+        None => text.comment(
+            "growth = 0.3  # a year: set your own forecast, and widen the counts below to match",
+        ),
     }
     text.comment("holds_for = \"2y\"");
 }
 
 /// The name that a study gives to a file's work.
 fn name_of(source: &Source) -> String {
-    let preset = source.keys.get("preset").and_then(toml::Value::as_str).filter(|_| source.path.is_empty());
-    let file = Path::new(&source.path).file_name().and_then(|name| name.to_str()?.split(['.', '*', '?', '[']).next());
+    let preset = source
+        .keys
+        .get("preset")
+        .and_then(toml::Value::as_str)
+        .filter(|_| source.path.is_empty());
+    let file = Path::new(&source.path)
+        .file_name()
+        .and_then(|name| name.to_str()?.split(['.', '*', '?', '[']).next());
     preset.or(file).unwrap_or_default().to_owned()
 }

@@ -69,7 +69,13 @@ fn sample(requests: f64, span: Time, loosest_limit: Time) -> u32 {
             && Time::MINUTE * (*minutes).into() >= SamplingFactor::shortest_sample(loosest_limit)
     };
     let is_slow = |minutes: u32| requests * f64::from(minutes) / 60.0 > QUICK;
-    [20, 10, 5, 2, 1].into_iter().filter(is_sound).fold(60, |longer, next| if is_slow(longer) { next } else { longer })
+    [20, 10, 5, 2, 1]
+        .into_iter()
+        .filter(is_sound)
+        .fold(
+            60,
+            |longer, next| if is_slow(longer) { next } else { longer },
+        )
 }
 
 impl Service {
@@ -81,12 +87,17 @@ impl Service {
         self.tokens.is_some()
     }
 
-    pub fn all(source: &Source, loaded: &Loaded<RequestTrace>, options: &Options) -> Result<Vec<Self>> {
+    pub fn all(
+        source: &Source,
+        loaded: &Loaded<RequestTrace>,
+        options: &Options,
+    ) -> Result<Vec<Self>> {
         let trace = &loaded.trace;
         let mut source = source.clone();
         let kept = window::dense_part(trace.requests.iter().map(|request| request.time), &source);
         window::set(&kept, trace.start, options.timezone, &mut source);
-        let rows = || (0..trace.requests.len()).filter(|at| kept.contains(&trace.requests[*at].time));
+        let rows =
+            || (0..trace.requests.len()).filter(|at| kept.contains(&trace.requests[*at].time));
         let mut counts: IndexMap<Option<&str>, usize> = IndexMap::new();
         for at in rows() {
             *counts.entry(trace.recorded.model(at)).or_default() += 1;
@@ -97,7 +108,10 @@ impl Service {
         for model in counts.keys() {
             let key = model.unwrap_or("").to_ascii_lowercase();
             let has_own = groups.len() < MOST_SERVICES || groups.contains_key(&key);
-            groups.entry(if has_own { key } else { String::new() }).or_default().insert(*model);
+            groups
+                .entry(if has_own { key } else { String::new() })
+                .or_default()
+                .insert(*model);
         }
         let service = |(key, models): (&String, &IndexSet<Option<&str>>)| {
             let mut source = source.clone();
@@ -105,8 +119,17 @@ impl Service {
             let mut name = name_of(&source);
             if groups.len() > 1 {
                 let names: Vec<&str> = models.iter().map(|model| model.unwrap_or("")).collect();
-                source.set("where.model", if let [one] = names[..] { one.into() } else { names.into() });
-                name = logged.map_or("other", |model| model.rsplit('/').next().unwrap_or(model)).to_owned();
+                source.set(
+                    "where.model",
+                    if let [one] = names[..] {
+                        one.into()
+                    } else {
+                        names.into()
+                    },
+                );
+                name = logged
+                    .map_or("other", |model| model.rsplit('/').next().unwrap_or(model))
+                    .to_owned();
             }
             let own_rows = rows().filter(|at| models.contains(&trace.recorded.model(*at)));
             Self::from_rows(name, source, loaded, logged, own_rows, options)
@@ -128,15 +151,25 @@ impl Service {
         let input = Spread::from_values(requests().map(|request| request.input_tokens.into()));
         let output = Spread::from_values(requests().map(|request| request.output_tokens.into()));
         let tokens = input.zip(output).filter(|_| trace.has_tokens);
-        let known = logged.and_then(|name| model_in_log(catalog, name)).or(options.model);
-        if let Some(model) = known.filter(|model| tokens.is_none() && catalog.model(model).is_ok()) {
-            let help = format!("assume some with --set {}:preset=chat, or map them with `columns`", source.path);
-            return Err(
-                Error::new(format!("`{model}` is a language model, but the log has no token counts")).help(help)
+        let known = logged
+            .and_then(|name| model_in_log(catalog, name))
+            .or(options.model);
+        if let Some(model) = known.filter(|model| tokens.is_none() && catalog.model(model).is_ok())
+        {
+            let help = format!(
+                "assume some with --set {}:preset=chat, or map them with `columns`",
+                source.path
             );
+            return Err(Error::new(format!(
+                "`{model}` is a language model, but the log has no token counts"
+            ))
+            .help(help));
         }
         let busiest = busiest_minute(requests().map(|request| request.time));
-        let span = requests().last().zip(requests().next()).map_or(Time::ZERO, |(last, first)| last.time - first.time);
+        let span = requests()
+            .last()
+            .zip(requests().next())
+            .map_or(Time::ZERO, |(last, first)| last.time - first.time);
         let count = rows.clone().count();
         let mut service = Self {
             name,
@@ -145,7 +178,13 @@ impl Service {
             sample: 60,
             source,
             is_assumed: loaded.is_assumed,
-            model: known.unwrap_or(if tokens.is_some() { USUAL_LLM } else { USUAL_OTHER }).to_owned(),
+            model: known
+                .unwrap_or(if tokens.is_some() {
+                    USUAL_LLM
+                } else {
+                    USUAL_OTHER
+                })
+                .to_owned(),
             model_source: match (known, logged) {
                 (Some(_), _) => ModelSource::Known,
                 (None, None) => ModelSource::Unnamed,
@@ -157,7 +196,8 @@ impl Service {
             sla_is_recorded: false,
         };
         let recorded = |time: &dyn Fn(usize) -> Option<Time>| {
-            Spread::from_values(rows.clone().filter_map(time).map(Time::secs)).map(|spread| spread.p99)
+            Spread::from_values(rows.clone().filter_map(time).map(Time::secs))
+                .map(|spread| spread.p99)
         };
         let loosest = service.propose_sla(
             recorded(&|at| trace.recorded.ttft(at)),
@@ -168,20 +208,33 @@ impl Service {
         Ok(service)
     }
 
-    /// What the log shows that users get today, or else usual limits, eased where an idle H100 would come near them.
-    /// Gives the longest of them.
-    fn propose_sla(&mut self, ttft: Option<f64>, latency: Option<f64>, catalog: &Catalog) -> Result<Time> {
+    /// What the log shows that users get today, or else usual limits, eased where an idle H100
+    /// would come near them. Gives the longest of them.
+    fn propose_sla(
+        &mut self,
+        ttft: Option<f64>,
+        latency: Option<f64>,
+        catalog: &Catalog,
+    ) -> Result<Time> {
         let node = Arc::new(NodeType::holding(catalog.gpu("h100-sxm")?, 8)?);
         let long_prompt = self.tokens.map_or(0.0, |(input, _)| input.p99);
-        let (first, each) = self.replica(catalog, &node).map_or((0.0, 0.0), |replica| replica.unloaded(long_prompt));
+        let (first, each) = self
+            .replica(catalog, &node)
+            .map_or((0.0, 0.0), |replica| replica.unloaded(long_prompt));
         let limit = |seconds: f64| Value::from(round_up(Time::from_secs_f64(seconds)).1);
         let is_llm = catalog.model(&self.model).is_ok();
         let (recorded, usual) = if is_llm { (ttft, 2.0) } else { (latency, 0.2) };
         let recorded = recorded.filter(|seconds| *seconds > 2.0 * first);
-        let (loosest, first) = round_up(Time::from_secs_f64(recorded.unwrap_or(f64::max(usual, 4.0 * first))));
+        let (loosest, first) = round_up(Time::from_secs_f64(
+            recorded.unwrap_or(f64::max(usual, 4.0 * first)),
+        ));
         let first = Value::from(first);
         let objective = if is_llm {
-            inline([("ttft", first), ("tpot", limit(f64::max(0.05, 4.0 * each))), ("share", 0.99.into())])
+            inline([
+                ("ttft", first),
+                ("tpot", limit(f64::max(0.05, 4.0 * each))),
+                ("share", 0.99.into()),
+            ])
         } else {
             inline([("latency", first), ("share", 0.99.into())])
         };
@@ -191,13 +244,21 @@ impl Service {
     }
 
     fn mean_tokens(&self) -> (f64, f64) {
-        self.tokens.map_or((0.0, 0.0), |(input, output)| (input.mean, output.mean))
+        self.tokens
+            .map_or((0.0, 0.0), |(input, output)| (input.mean, output.mean))
     }
 
     fn replica(&self, catalog: &Catalog, node: &Arc<NodeType>) -> Option<Replica> {
         let (input, output) = self.mean_tokens();
-        let longest = self.tokens.map_or(0.0, |(input, output)| input.p99 + output.p99) as u64;
-        Replica::smallest(catalog, &self.model, node, Replica::batch_tokens(input, output).max(longest))
+        let longest = self
+            .tokens
+            .map_or(0.0, |(input, output)| input.p99 + output.p99) as u64;
+        Replica::smallest(
+            catalog,
+            &self.model,
+            node,
+            Replica::batch_tokens(input, output).max(longest),
+        )
     }
 
     /// Loose bounds on the GPUs that it needs, if it fits on such a node at all.
@@ -223,17 +284,30 @@ impl Service {
         text.table(&format!("services.{name}"), &found);
         text.set("trace", text::trace(&self.source, folder), "");
         if self.sample < 60 {
-            text.set("sample", format!("{}m", self.sample), "of each hour, for speed; confirm the answer without it");
+            text.set(
+                "sample",
+                format!("{}m", self.sample),
+                "of each hour, for speed; confirm the answer without it",
+            );
         }
         if self.span < Time::HOUR * 12 && self.span > Time::ZERO && !self.is_assumed {
-            text.comment("So short a log misses the day's peak; shape = \"office\" in its trace gives it a week.");
+            text.comment(
+                "So short a log misses the day's peak; shape = \"office\" in its trace gives it a \
+                 week.",
+            );
         }
         match &self.model_source {
             ModelSource::Known => text.set("model", &*self.model, ""),
-            ModelSource::Unnamed => text.guess("model", &*self.model, "`gpuplan catalog models` lists others"),
-            ModelSource::NotBuiltIn(logged) => {
-                text.guess("model", &*self.model, &format!("`{logged}` is not built in; see `gpuplan catalog models`"))
-            }
+            ModelSource::Unnamed => text.guess(
+                "model",
+                &*self.model,
+                "`gpuplan catalog models` lists others",
+            ),
+            ModelSource::NotBuiltIn(logged) => text.guess(
+                "model",
+                &*self.model,
+                &format!("`{logged}` is not built in; see `gpuplan catalog models`"),
+            ),
         }
         let advice = if self.sla_is_recorded {
             "starts from what 99% of the logged requests got"

@@ -21,8 +21,11 @@ impl Text {
     }
 
     fn line(&mut self, line: &str, comment: &str) {
-        self.written +=
-            &if comment.is_empty() { format!("{line}\n") } else { format!("{line:<38} # {}\n", printable(comment)) };
+        self.written += &if comment.is_empty() {
+            format!("{line}\n")
+        } else {
+            format!("{line:<38} # {}\n", printable(comment))
+        };
     }
 
     /// `name` is made of bare keys.
@@ -42,14 +45,26 @@ impl Text {
 }
 
 pub(super) fn inline(entries: impl IntoIterator<Item = (&'static str, Value)>) -> Value {
-    Value::Table(entries.into_iter().map(|(key, value)| (key.to_owned(), value)).collect())
+    Value::Table(
+        entries
+            .into_iter()
+            .map(|(key, value)| (key.to_owned(), value))
+            .collect(),
+    )
 }
 
 /// The value of a `trace` key, for a study in `folder`.
 pub(super) fn trace(source: &Source, folder: &Path) -> Value {
-    let absolute = |path: &Path| std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned());
+    let absolute = |path: &Path| {
+        std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned())
+    };
     let path = absolute(Path::new(&source.path));
-    let path = Value::from(path.strip_prefix(absolute(folder)).unwrap_or(&path).to_string_lossy().into_owned());
+    let path = Value::from(
+        path.strip_prefix(absolute(folder))
+            .unwrap_or(&path)
+            .to_string_lossy()
+            .into_owned(),
+    );
     if source.keys.is_empty() {
         return path;
     }
@@ -59,11 +74,26 @@ pub(super) fn trace(source: &Source, folder: &Path) -> Value {
 
 /// A bare key made from `words` that is not `taken` yet.
 pub(super) fn unique(words: &str, taken: &mut IndexSet<String>) -> String {
-    let words = words.split(|c: char| !c.is_ascii_alphanumeric()).filter(|word| !word.is_empty()).take(6);
+    let words = words
+        .split(|c: char| !c.is_ascii_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .take(6);
     let stem = words.collect::<Vec<_>>().join("-").to_lowercase();
-    let stem = if stem.is_empty() { "work".to_owned() } else { stem };
-    let mut names = (1..).map(|number| if number == 1 { stem.clone() } else { format!("{stem}-{number}") });
-    names.find(|name| taken.insert(name.clone())).unwrap_or(stem)
+    let stem = if stem.is_empty() {
+        "work".to_owned()
+    } else {
+        stem
+    };
+    let mut names = (1..).map(|number| {
+        if number == 1 {
+            stem.clone()
+        } else {
+            format!("{stem}-{number}")
+        }
+    });
+    names
+        .find(|name| taken.insert(name.clone()))
+        .unwrap_or(stem)
 }
 
 /// The shortest round time that is at least `time`, and how to write it.
@@ -74,9 +104,17 @@ pub(super) fn round_up(time: Time) -> (Time, String) {
         (Time::MINUTE, "m", &[1, 2, 5, 10, 15, 30]),
         (Time::HOUR, "h", &[1, 2, 4, 8, 12]),
     ];
-    let rungs =
-        ladders.into_iter().flat_map(|(unit, name, counts)| counts.iter().map(move |count| (unit, name, *count)));
-    let days = (Time::DAY, "d", time.min(Time::LONGEST).nanos().div_ceil(Time::DAY.nanos()));
-    let (unit, name, count) = rungs.into_iter().find(|(unit, _, count)| *unit * *count >= time).unwrap_or(days);
+    let rungs = ladders
+        .into_iter()
+        .flat_map(|(unit, name, counts)| counts.iter().map(move |count| (unit, name, *count)));
+    let days = (
+        Time::DAY,
+        "d",
+        time.min(Time::LONGEST).nanos().div_ceil(Time::DAY.nanos()),
+    );
+    let (unit, name, count) = rungs
+        .into_iter()
+        .find(|(unit, _, count)| *unit * *count >= time)
+        .unwrap_or(days);
     (unit * count, format!("{count}{name}"))
 }

@@ -1,7 +1,7 @@
 //! Works out the replicas, slices and pools that a study leaves open.
 //!
-//! Each option is sized on its own at the load that the SLAs must hold at; the cheapest that keeps them and has room
-//! wins. The whole design is simulated afterwards, like any other.
+//! Each option is sized on its own at the load that the SLAs must hold at; the cheapest that keeps
+//! them and has room wins. The whole design is simulated afterwards, like any other.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
@@ -15,7 +15,9 @@ use crate::cluster::Portion;
 use crate::diagnostic::Result;
 use crate::ledger::least_cost;
 use crate::sim::{self, Outcome};
-use crate::study::{Deployment, Design, Finance, OpenDeployment, OpenDesign, PlacementRule, Pool, Replicas};
+use crate::study::{
+    Deployment, Design, Finance, OpenDeployment, OpenDesign, PlacementRule, Pool, Replicas,
+};
 use crate::units::{Cpus, Exact, Money};
 
 /// If twice the replicas leave this share of the mean latency, more would not help either.
@@ -26,13 +28,28 @@ const MOST_REPLICAS: u32 = 1 << 16;
 
 /// For an outcome of one service alone.
 pub(crate) fn keeps_sla(alone: &Outcome) -> bool {
-    alone.services[0].sla.iter().all(|tally| tally.attained() >= tally.target.share.get())
+    alone.services[0]
+        .sla
+        .iter()
+        .all(|tally| tally.attained() >= tally.target.share.get())
 }
 
 /// Of the share of the pool's nodes that the replicas take.
 pub(crate) fn replicas_price(deployment: &Deployment, pool: &Pool, finance: &Finance) -> Money {
-    let always_on = Pool { count: 1, elastic: None, spot: None, ..pool.clone() };
-    let node = least_cost(&Design { pools: vec![always_on], ..Design::default() }, finance).total;
+    let always_on = Pool {
+        count: 1,
+        elastic: None,
+        spot: None,
+        ..pool.clone()
+    };
+    let node = least_cost(
+        &Design {
+            pools: vec![always_on],
+            ..Design::default()
+        },
+        finance,
+    )
+    .total;
     let share = match Portion::for_replica(deployment, pool).share(pool).count() {
         0.0 => deployment.cpus.count() / pool.node.cpus.map_or(1.0, Cpus::count),
         gpus => gpus / f64::from(pool.node.gpus),
@@ -75,14 +92,27 @@ pub(super) struct Completion<'a> {
 }
 
 impl Completion<'_> {
-    pub fn complete(&self, OpenDesign { settled: mut design, open }: OpenDesign) -> Result<Design> {
+    pub fn complete(
+        &self,
+        OpenDesign {
+            settled: mut design,
+            open,
+        }: OpenDesign,
+    ) -> Result<Design> {
         for deployment in open {
             let mut options = self.size_options(&design, deployment)?;
             options.sort_by(SizedOption::rank);
-            // Lack of room is a clearer finding than a missed SLA on hardware that could never keep it.
-            let mut as_good = options.iter().take_while(|option| option.keeps_sla == options[0].keeps_sla);
-            let best = as_good.position(|option| has_room(&design, &option.deployment)).unwrap_or(0);
-            design.deployments.push(options.swap_remove(best).deployment);
+            // Lack of room is a clearer finding than a missed SLA on hardware that could never keep
+            // it.
+            let mut as_good = options
+                .iter()
+                .take_while(|option| option.keeps_sla == options[0].keeps_sla);
+            let best = as_good
+                .position(|option| has_room(&design, &option.deployment))
+                .unwrap_or(0);
+            design
+                .deployments
+                .push(options.swap_remove(best).deployment);
         }
         Ok(design)
     }
@@ -92,8 +122,10 @@ impl Completion<'_> {
         let mut options = open.options;
         let is_open = open.replicas == Replicas::Open;
         if is_open && options.iter().all(|option| option.whole_gpus().is_some()) {
-            // With the most promising first, one simulation rules out each of the others in its pool.
-            let likely_price = |option: &Deployment| self.price(design, &option.with_replicas(self.guess(option)));
+            // With the most promising first, one simulation rules out each of the others in its
+            // pool.
+            let likely_price =
+                |option: &Deployment| self.price(design, &option.with_replicas(self.guess(option)));
             options.sort_by(|a, b| likely_price(a).total_cmp(&likely_price(b)));
         }
         let mut sized = Vec::new();
@@ -105,22 +137,38 @@ impl Completion<'_> {
                 Replicas::Open => self.fewest_replicas(design, &option)?,
                 Replicas::Given => {
                     let alone = self.alone(design, &option, option.replicas)?;
-                    ReplicaCount { replicas: option.replicas, keeps_sla: keeps_sla(&alone) }
+                    ReplicaCount {
+                        replicas: option.replicas,
+                        keeps_sla: keeps_sla(&alone),
+                    }
                 }
             };
-            let deployment = Deployment { replicas: count.replicas, is_worked_out: true, ..option };
+            let deployment = Deployment {
+                replicas: count.replicas,
+                is_worked_out: true,
+                ..option
+            };
             let price = self.price(design, &deployment);
-            sized.push(SizedOption { deployment, keeps_sla: count.keeps_sla, price });
+            sized.push(SizedOption {
+                deployment,
+                keeps_sla: count.keeps_sla,
+                price,
+            });
         }
         Ok(sized)
     }
 
     fn price(&self, design: &Design, option: &Deployment) -> Money {
-        replicas_price(option, &design.pools[option.pool], &self.evaluator.study.finance)
+        replicas_price(
+            option,
+            &design.pools[option.pool],
+            &self.evaluator.study.finance,
+        )
     }
 
     fn alone(&self, design: &Design, option: &Deployment, replicas: u32) -> Result<Arc<Outcome>> {
-        self.evaluator.alone(design, &[&option.with_replicas(replicas)], self.scenario)
+        self.evaluator
+            .alone(design, &[&option.with_replicas(replicas)], self.scenario)
     }
 
     /// Where the search for the replicas starts.
@@ -130,13 +178,27 @@ impl Completion<'_> {
     }
 
     /// Whether it misses the SLA on as many of a pool's whole GPUs as a rival keeps it on.
-    fn is_outdone(&self, design: &Design, option: &Deployment, sized: &[SizedOption]) -> Result<bool> {
-        let Some(gpus_each) = option.whole_gpus() else { return Ok(false) };
-        let rivals = sized.iter().filter(|rival| rival.keeps_sla).map(|rival| &rival.deployment);
+    fn is_outdone(
+        &self,
+        design: &Design,
+        option: &Deployment,
+        sized: &[SizedOption],
+    ) -> Result<bool> {
+        let Some(gpus_each) = option.whole_gpus() else {
+            return Ok(false);
+        };
+        let rivals = sized
+            .iter()
+            .filter(|rival| rival.keeps_sla)
+            .map(|rival| &rival.deployment);
         let rivals = rivals.filter(|rival| rival.pool == option.pool);
         // Where a rival leaves gaps and does not fit, more GPUs in smaller replicas still may.
-        let rivals = rivals.filter(|rival| leaves_no_gaps(design, rival) || has_room(design, rival));
-        let Some(fewest_gpus) = rivals.filter_map(|rival| Some(rival.whole_gpus()? * rival.replicas)).min() else {
+        let rivals =
+            rivals.filter(|rival| leaves_no_gaps(design, rival) || has_room(design, rival));
+        let Some(fewest_gpus) = rivals
+            .filter_map(|rival| Some(rival.whole_gpus()? * rival.replicas))
+            .min()
+        else {
             return Ok(false);
         };
         let replicas = fewest_gpus / gpus_each;
@@ -146,28 +208,41 @@ impl Completion<'_> {
     fn fewest_replicas(&self, design: &Design, option: &Deployment) -> Result<ReplicaCount> {
         let replica = ReplicasKey::new(option, &design.pools[option.pool]);
         let load = Exact(self.scenario.load.factor(option.service));
-        self.counts.get((replica, load, design.scheduler.placement), || self.search_replicas(design, option))
+        self.counts
+            .get((replica, load, design.scheduler.placement), || {
+                self.search_replicas(design, option)
+            })
     }
 
     /// Doubles them until the SLA holds or more do not help, and then bisects.
     fn search_replicas(&self, design: &Design, option: &Deployment) -> Result<ReplicaCount> {
-        let has_sla = !self.evaluator.recorded.services[option.service].sla.is_empty();
-        let fewest = |too_few: u32, enough: u32, is_enough: &dyn Fn(&Outcome) -> bool| -> Result<u32> {
-            let test = |count: u64| Ok(is_enough(&*self.alone(design, option, count as u32)?));
-            Ok(bisect(too_few.into(), enough.into(), test)? as u32)
-        };
+        let has_sla = !self.evaluator.recorded.services[option.service]
+            .sla
+            .is_empty();
+        let fewest =
+            |too_few: u32, enough: u32, is_enough: &dyn Fn(&Outcome) -> bool| -> Result<u32> {
+                let test =
+                    |count: u64| Ok(is_enough(&*self.alone(design, option, count as u32)?));
+                Ok(bisect(too_few.into(), enough.into(), test)? as u32)
+            };
         let mut count = self.guess(option);
         let mut with_half: Option<Arc<Outcome>> = None;
         loop {
             let outcome = self.alone(design, option, count)?;
             if has_sla && keeps_sla(&outcome) {
                 let too_few = if with_half.is_some() { count / 2 } else { 0 };
-                return Ok(ReplicaCount { replicas: fewest(too_few, count, &keeps_sla)?, keeps_sla: true });
+                return Ok(ReplicaCount {
+                    replicas: fewest(too_few, count, &keeps_sla)?,
+                    keeps_sla: true,
+                });
             }
             let is_ample = with_half.is_some_and(|fewer| !is_better(&outcome, &fewer));
             if is_ample || count >= MOST_REPLICAS {
                 let replicas = fewest(0, count, &|fewer| is_tolerable(fewer, &outcome))?;
-                return Ok(ReplicaCount { replicas, keeps_sla: !has_sla });
+                return Ok(ReplicaCount {
+                    replicas,
+                    keeps_sla: !has_sla,
+                });
             }
             count *= 2;
             with_half = Some(outcome);
@@ -183,7 +258,10 @@ fn has_room(design: &Design, option: &Deployment) -> bool {
 
 fn leaves_no_gaps(design: &Design, option: &Deployment) -> bool {
     let on_a_node = design.pools[option.pool].node.gpus;
-    design.deployments.is_empty() && option.whole_gpus().is_some_and(|gpus| on_a_node.is_multiple_of(gpus))
+    design.deployments.is_empty()
+        && option
+            .whole_gpus()
+            .is_some_and(|gpus| on_a_node.is_multiple_of(gpus))
 }
 
 fn is_better(more: &Outcome, fewer: &Outcome) -> bool {
@@ -191,7 +269,11 @@ fn is_better(more: &Outcome, fewer: &Outcome) -> bool {
     let fewer = &fewer.services[0];
     more.latency.mean_secs() < AMPLE * fewer.latency.mean_secs()
         || more.completed() > fewer.completed()
-        || more.sla.iter().zip(&fewer.sla).any(|(more, fewer)| more.overall() > fewer.overall())
+        || more
+            .sla
+            .iter()
+            .zip(&fewer.sla)
+            .any(|(more, fewer)| more.overall() > fewer.overall())
 }
 
 fn is_tolerable(fewer: &Outcome, ample: &Outcome) -> bool {

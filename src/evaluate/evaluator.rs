@@ -1,8 +1,8 @@
 //! Runs every simulation of a cluster, and runs only once what designs have in common.
 //!
-//! A *steady* service has replicas that never change and share no GPU time. It does not depend on the rest of the
-//! cluster, so it is simulated alone and its outcome is reused. So is the rest of a design, when designs differ only
-//! in price.
+//! A *steady* service has replicas that never change and share no GPU time. It does not depend on
+//! the rest of the cluster, so it is simulated alone and its outcome is reused. So is the rest of a
+//! design, when designs differ only in price.
 
 use std::sync::Arc;
 
@@ -12,7 +12,8 @@ use super::scenario::Scenario;
 use crate::diagnostic::Result;
 use crate::sim::{self, Detail, Outcome};
 use crate::study::{
-    Autoscale, Deployment, Design, LayoutChange, Load, PlacementRule, Pool, Sharing, Study, Supply, Workloads,
+    Autoscale, Deployment, Design, LayoutChange, Load, PlacementRule, Pool, Sharing, Study, Supply,
+    Workloads,
 };
 use crate::units::Exact;
 
@@ -48,11 +49,13 @@ struct ClusterKey {
 
 impl<'s> Evaluator<'s> {
     pub fn new(study: &'s Study, recorded: Workloads) -> Self {
-        let loads = Memo::holding((study.finance.years as usize + 4) * (recorded.services.len() + 1));
+        let loads =
+            Memo::holding((study.finance.years as usize + 4) * (recorded.services.len() + 1));
         Self {
             study,
             recorded: Arc::new(recorded),
-            keeps_timelines: study.families.len() <= 4 && study.families.iter().all(|family| family.count() <= 4),
+            keeps_timelines: study.families.len() <= 4
+                && study.families.iter().all(|family| family.count() <= 4),
             loads,
             services: Memo::holding(512),
             clusters: Memo::holding(64),
@@ -69,20 +72,49 @@ impl<'s> Evaluator<'s> {
             return Ok(self.recorded.clone());
         }
         let scaled = || load.apply(&self.recorded, self.study.seed).map(Arc::new);
-        self.loads.get(load.clone(), scaled).map_err(|error| self.study.file.locate(error.under("demand")))
+        self.loads
+            .get(load.clone(), scaled)
+            .map_err(|error| self.study.file.locate(error.under("demand")))
     }
 
     /// One outcome for each seed that the design needs.
-    pub(super) fn outcomes(&self, design: &Design, scenario: &Scenario, timeline: bool) -> Result<Vec<Outcome>> {
-        let draws = if design.is_random() { self.study.seeds } else { 1 };
-        (0..draws).map(|draw| self.outcome(design, &Scenario { draw, ..scenario.clone() }, timeline)).collect()
+    pub(super) fn outcomes(
+        &self,
+        design: &Design,
+        scenario: &Scenario,
+        timeline: bool,
+    ) -> Result<Vec<Outcome>> {
+        let draws = if design.is_random() {
+            self.study.seeds
+        } else {
+            1
+        };
+        (0..draws)
+            .map(|draw| {
+                self.outcome(
+                    design,
+                    &Scenario {
+                        draw,
+                        ..scenario.clone()
+                    },
+                    timeline,
+                )
+            })
+            .collect()
     }
 
-    pub(super) fn outcome(&self, design: &Design, scenario: &Scenario, timeline: bool) -> Result<Outcome> {
+    pub(super) fn outcome(
+        &self,
+        design: &Design,
+        scenario: &Scenario,
+        timeline: bool,
+    ) -> Result<Outcome> {
         let design = &*scenario.remaining(design);
-        let is_steady: Vec<bool> =
-            (0..self.recorded.services.len()).map(|service| is_steady(design, service)).collect();
-        let mut outcome = Outcome::clone(&*self.without_steady_services(design, scenario, &is_steady, timeline)?);
+        let is_steady: Vec<bool> = (0..self.recorded.services.len())
+            .map(|service| is_steady(design, service))
+            .collect();
+        let mut outcome =
+            Outcome::clone(&*self.without_steady_services(design, scenario, &is_steady, timeline)?);
         for service in (0..is_steady.len()).filter(|service| is_steady[*service]) {
             let deployments: Vec<&Deployment> = design.deployments_of(service).collect();
             let alone = self.alone(design, &deployments, scenario)?;
@@ -91,8 +123,14 @@ impl<'s> Evaluator<'s> {
         Ok(outcome)
     }
 
-    /// The whole design at once, with a record of each item that `detail` asks for. It is too large to remember.
-    pub fn outcome_in_detail(&self, design: &Design, scenario: &Scenario, detail: Detail) -> Result<Outcome> {
+    /// The whole design at once, with a record of each item that `detail` asks for. It is too large
+    /// to remember.
+    pub fn outcome_in_detail(
+        &self,
+        design: &Design,
+        scenario: &Scenario,
+        detail: Detail,
+    ) -> Result<Outcome> {
         let workloads = Workloads::clone(&*self.workloads(&scenario.load)?);
         let design = scenario.remaining(design).into_owned();
         simulate(workloads, design, scenario, self.seed(scenario), detail)
@@ -128,19 +166,38 @@ impl<'s> Evaluator<'s> {
             for service in (0..is_steady.len()).filter(|service| is_steady[*service]) {
                 workloads.services[service].trace = Arc::default();
             }
-            simulate(workloads, design.clone(), scenario, seed, Detail { timeline, ..Detail::default() }).map(Arc::new)
+            simulate(
+                workloads,
+                design.clone(),
+                scenario,
+                seed,
+                Detail {
+                    timeline,
+                    ..Detail::default()
+                },
+            )
+            .map(Arc::new)
         })
     }
 
     /// One service's deployments, each on as many untroubled nodes of its pool's kind as it wants.
-    pub fn alone(&self, design: &Design, deployments: &[&Deployment], scenario: &Scenario) -> Result<Arc<Outcome>> {
+    pub fn alone(
+        &self,
+        design: &Design,
+        deployments: &[&Deployment],
+        scenario: &Scenario,
+    ) -> Result<Arc<Outcome>> {
         let service = deployments[0].service;
         // Only replicas that share a GPU's time care where they sit.
-        let placement = match deployments.iter().any(|deployment| deployment.is_time_sliced()) {
+        let placement = match deployments
+            .iter()
+            .any(|deployment| deployment.is_time_sliced())
+        {
             true => design.scheduler.placement,
             false => PlacementRule::default(),
         };
-        let replicas_key = |deployment: &&Deployment| ReplicasKey::new(deployment, &design.pools[deployment.pool]);
+        let replicas_key =
+            |deployment: &&Deployment| ReplicasKey::new(deployment, &design.pools[deployment.pool]);
         let key = ServiceKey {
             deployments: deployments.iter().map(replicas_key).collect(),
             load: Exact(scenario.load.factor(service)),
@@ -148,12 +205,19 @@ impl<'s> Evaluator<'s> {
             placement,
         };
         self.services.get(key, || {
-            let workloads = self.workloads(&scenario.load.only(|workload| workload == service))?.only_service(service);
+            let workloads = self
+                .workloads(&scenario.load.only(|workload| workload == service))?
+                .only_service(service);
             let mut own = Design::default();
             own.scheduler.placement = placement;
             for (pool, deployment) in deployments.iter().enumerate() {
-                own.pools.push(untroubled(&design.pools[deployment.pool], deployment));
-                own.deployments.push(Deployment { service: 0, pool, ..Deployment::clone(deployment) });
+                own.pools
+                    .push(untroubled(&design.pools[deployment.pool], deployment));
+                own.deployments.push(Deployment {
+                    service: 0,
+                    pool,
+                    ..Deployment::clone(deployment)
+                });
             }
             simulate(workloads, own, scenario, 0, Detail::default()).map(Arc::new)
         })
@@ -171,7 +235,11 @@ fn simulate(
         for deployment in &mut design.deployments {
             deployment.speed.cost = deployment.speed.cost.slowed(factor);
         }
-        for job in workloads.streams.iter_mut().flat_map(|stream| &mut Arc::make_mut(&mut stream.trace).jobs) {
+        for job in workloads
+            .streams
+            .iter_mut()
+            .flat_map(|stream| &mut Arc::make_mut(&mut stream.trace).jobs)
+        {
             job.duration = job.duration.scaled(factor);
             job.limit = job.limit.map(|limit| limit.scaled(factor));
         }
@@ -183,10 +251,15 @@ fn simulate(
 fn add_service(outcome: &mut Outcome, design: &Design, service: usize, alone: &Outcome) {
     outcome.services[service] = alone.services[0].clone();
     outcome.growing_backlogs[service] = alone.growing_backlogs[0];
-    let own = design.deployments.iter().enumerate().filter(|(_, deployment)| deployment.service == service);
+    let own = design
+        .deployments
+        .iter()
+        .enumerate()
+        .filter(|(_, deployment)| deployment.service == service);
     for (place, (id, deployment)) in own.enumerate() {
         outcome.deployments[id] = alone.deployments[place].clone();
-        outcome.usage.pools[deployment.pool].busy_gpu_secs += alone.usage.pools[place].busy_gpu_secs;
+        outcome.usage.pools[deployment.pool].busy_gpu_secs +=
+            alone.usage.pools[place].busy_gpu_secs;
     }
 }
 
@@ -198,7 +271,10 @@ fn untroubled(pool: &Pool, deployment: &Deployment) -> Pool {
         plan.change = LayoutChange::Never;
     }
     Pool {
-        count: deployment.autoscale.as_ref().map_or(deployment.replicas, Autoscale::most),
+        count: deployment
+            .autoscale
+            .as_ref()
+            .map_or(deployment.replicas, Autoscale::most),
         sharing,
         supply: Supply::Existing,
         elastic: None,

@@ -1,6 +1,8 @@
-//! Keys that are equal for two designs only if they simulate alike. Names of designs and prices are left out.
+//! Keys that are equal for two designs only if they simulate alike. Names of designs and prices are
+//! left out.
 //!
-//! Each constructor names every field of what it reads, so that a new field cannot be forgotten here.
+//! Each constructor names every field of what it reads, so that a new field cannot be forgotten
+//! here.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -8,8 +10,9 @@ use std::sync::Arc;
 use crate::catalog::{Interconnect, Network, NodeType};
 use crate::perf::{DevicePart, ReplicaCost};
 use crate::study::{
-    Autoscale, Blocked, Deployment, Design, Downtime, Elastic, EngineLimits, Failures, Holds, Order, PlacementRule,
-    Pool, PoolId, Scheduler, Sharing, SpotModel, SpotSource, TeamRules, UserLimits,
+    Autoscale, Blocked, Deployment, Design, Downtime, Elastic, EngineLimits, Failures, Holds,
+    Order, PlacementRule, Pool, PoolId, Scheduler, Sharing, SpotModel, SpotSource, TeamRules,
+    UserLimits,
 };
 use crate::units::{Bytes, Cpus, Exact, Gpus, Time};
 
@@ -54,10 +57,25 @@ impl DesignKey {
             assumptions: _,
         } = design;
         let deployment_key = |deployment: &Deployment| {
-            let &Deployment { service, pool, replicas, cpus, memory, .. } = deployment;
+            let &Deployment {
+                service,
+                pool,
+                replicas,
+                cpus,
+                memory,
+                ..
+            } = deployment;
             let key = match is_apart(service) {
-                true => DeploymentKey::RoomOnly { service, replicas, part: deployment.device.part, cpus, memory },
-                false => DeploymentKey::Simulated(Box::new(ReplicasKey::new(deployment, &pools[pool]))),
+                true => DeploymentKey::RoomOnly {
+                    service,
+                    replicas,
+                    part: deployment.device.part,
+                    cpus,
+                    memory,
+                },
+                false => {
+                    DeploymentKey::Simulated(Box::new(ReplicasKey::new(deployment, &pools[pool])))
+                }
             };
             (pool, key)
         };
@@ -180,7 +198,9 @@ impl PoolKey {
             retires_after_years: _,
         } = pool.clone();
         let spot = spot.map(|spot| match spot.source {
-            SpotSource::History(history) => (SpotKey::History(Arc::as_ptr(&history).addr()), spot.notice),
+            SpotSource::History(history) => {
+                (SpotKey::History(Arc::as_ptr(&history).addr()), spot.notice)
+            }
             SpotSource::Model(model) => (SpotKey::Model(model), spot.notice),
         });
         Self {
@@ -235,7 +255,15 @@ impl NodeKey {
         } = node;
         let gpu = gpu.as_ref().map(|gpu| gpu.name.clone());
         let storage = storage.map(|bandwidth| Exact(bandwidth.0));
-        Self { gpu, gpus, cpus, memory, interconnect, network, storage }
+        Self {
+            gpu,
+            gpus,
+            cpus,
+            memory,
+            interconnect,
+            network,
+            storage,
+        }
     }
 }
 
@@ -279,8 +307,19 @@ impl SchedulerKey {
             holds,
             downtime,
         } = scheduler.clone();
-        let team_key =
-            |(name, TeamRules { quota, borrow, weight })| TeamKey { name, quota, borrow, weight: weight.map(Exact) };
+        let team_key = |(
+            name,
+            TeamRules {
+                quota,
+                borrow,
+                weight,
+            },
+        )| TeamKey {
+            name,
+            quota,
+            borrow,
+            weight: weight.map(Exact),
+        };
         let teams = teams.into_iter().map(team_key).collect();
         Self {
             order,

@@ -1,7 +1,7 @@
 //! A design under a scenario to an outcome, and from outcomes to the design's entry in the results.
 //!
-//! The `Evaluator` runs every simulation of a cluster, and remembers outcomes by a typed key. The `Planner` asks it
-//! whatever a study wants to know of one design.
+//! The `Evaluator` runs every simulation of a cluster, and remembers outcomes by a typed key. The
+//! `Planner` asks it whatever a study wants to know of one design.
 
 mod bisect;
 mod complete;

@@ -54,13 +54,25 @@ impl<'s> Planner<'s> {
     /// Under another forecast.
     pub fn expecting(&self, demand: Demand) -> Self {
         let required = Scenario::new(demand.required(), self.required.years);
-        Self { required, demand, ..self.clone() }
+        Self {
+            required,
+            demand,
+            ..self.clone()
+        }
     }
 
-    /// Asks only what size holds in one scenario. To save time, every year is costed at the recorded load.
+    /// Asks only what size holds in one scenario. To save time, every year is costed at the
+    /// recorded load.
     pub fn only_for(&self, required: Scenario) -> Self {
-        let demand = Demand { growth: vec![0.0; self.demand.growth.len()], ..self.demand.clone() };
-        Self { demand, required, ..self.clone() }
+        let demand = Demand {
+            growth: vec![0.0; self.demand.growth.len()],
+            ..self.demand.clone()
+        };
+        Self {
+            demand,
+            required,
+            ..self.clone()
+        }
     }
 
     /// The expected load so many years on, without headroom.
@@ -74,8 +86,12 @@ impl<'s> Planner<'s> {
     }
 
     pub fn complete(&self, design: OpenDesign) -> Result<Design> {
-        Completion { evaluator: &self.evaluator, counts: &self.replica_counts, scenario: &self.required }
-            .complete(design)
+        Completion {
+            evaluator: &self.evaluator,
+            counts: &self.replica_counts,
+            scenario: &self.required,
+        }
+        .complete(design)
     }
 
     pub fn design(&self, spec: &DesignSpec) -> Result<Design> {
@@ -88,22 +104,40 @@ impl<'s> Planner<'s> {
         }
         let workloads = &*self.evaluator.recorded;
         let today = self.evaluator.today();
-        let outcomes = self.evaluator.outcomes(&design, &today, design.savings_plan.is_some())?;
-        let mut checks = vec![verdict::check(today.load.to_string(), workloads, &design, &outcomes)];
+        let outcomes = self
+            .evaluator
+            .outcomes(&design, &today, design.savings_plan.is_some())?;
+        let mut checks = vec![verdict::check(
+            today.load.to_string(),
+            workloads,
+            &design,
+            &outcomes,
+        )];
         for scenario in self.conditions(&design, &self.required) {
-            let is_harder = !scenario.load.is_recorded() || scenario.remaining(&design).is_degraded();
+            let is_harder =
+                !scenario.load.is_recorded() || scenario.remaining(&design).is_degraded();
             if is_harder {
                 checks.push(self.check(&design, &scenario)?);
             }
         }
         let uses = self.uses(&design, &outcomes)?;
         let cost = ledger::cost(&design, &uses, &self.study.finance);
-        let simulated = Simulated { workloads, outcomes: &outcomes, first_year: &uses[0], checks };
+        let simulated = Simulated {
+            workloads,
+            outcomes: &outcomes,
+            first_year: &uses[0],
+            checks,
+        };
         let mut result = describe::simulated(&design, cost, simulated, &self.study.finance);
         result.over_limits = breaches(&design, &result.cost, &self.study.limits);
-        result.warnings = warnings::of_design(&design, workloads, &outcomes[0], &self.long_requests);
+        result.warnings =
+            warnings::of_design(&design, workloads, &outcomes[0], &self.long_requests);
         result.warnings.extend(warnings::of_job_speeds(&result));
-        Ok(Evaluated { design, result, uses })
+        Ok(Evaluated {
+            design,
+            result,
+            uses,
+        })
     }
 
     fn unbuildable(&self, design: Design, obstacle: &Error) -> Evaluated {
@@ -112,7 +146,11 @@ impl<'s> Planner<'s> {
         result.obstacle = Some(obstacle.cause().to_owned());
         result.over_limits = breaches(&design, &result.cost, &self.study.limits);
         result.warnings = vec![warnings::cannot_be_built(obstacle)];
-        Evaluated { uses: vec![YearUse::idle(&design); finance.years as usize], design, result }
+        Evaluated {
+            uses: vec![YearUse::idle(&design); finance.years as usize],
+            design,
+            result,
+        }
     }
 
     /// The error for a study in which no design can be built, of which this is one.
@@ -121,7 +159,10 @@ impl<'s> Planner<'s> {
             Ok(design) => sim::obstacle(&design),
             Err(error) => Some(error),
         };
-        self.study.file.locate(obstacle.unwrap_or_else(|| Error::new("no design can be built").help("check the pools")))
+        self.study.file.locate(
+            obstacle
+                .unwrap_or_else(|| Error::new("no design can be built").help("check the pools")),
+        )
     }
 
     /// The scenario with all nodes, and with the spare nodes of each pool down.
@@ -129,7 +170,8 @@ impl<'s> Planner<'s> {
         let mut conditions = vec![scenario.clone()];
         let spare = self.study.limits.spare_nodes;
         for (id, pool) in design.pools.iter().enumerate() {
-            if spare > 0 && pool.elastic.is_none() && pool.count > 0 && !scenario.has_retired(pool) {
+            if spare > 0 && pool.elastic.is_none() && pool.count > 0 && !scenario.has_retired(pool)
+            {
                 conditions.push(scenario.with_nodes_down(id, spare));
             }
         }
@@ -138,36 +180,54 @@ impl<'s> Planner<'s> {
 
     fn check(&self, design: &Design, scenario: &Scenario) -> Result<Check> {
         let outcomes = self.evaluator.outcomes(design, scenario, false)?;
-        Ok(verdict::check(scenario.condition(design), &self.evaluator.recorded, design, &outcomes))
+        Ok(verdict::check(
+            scenario.condition(design),
+            &self.evaluator.recorded,
+            design,
+            &outcomes,
+        ))
     }
 
     /// The SLAs in a scenario, under each of its conditions.
     pub fn checks(&self, design: &Design, scenario: &Scenario) -> Result<Vec<Check>> {
-        self.conditions(design, scenario).iter().map(|condition| self.check(design, condition)).collect()
+        self.conditions(design, scenario)
+            .iter()
+            .map(|condition| self.check(design, condition))
+            .collect()
     }
 
     /// Whether a design keeps every SLA in a scenario.
     pub fn holds(&self, design: &Design, scenario: &Scenario) -> Result<bool> {
-        Ok(sim::obstacle(design).is_none() && self.checks(design, scenario)?.iter().all(|check| check.met))
+        Ok(sim::obstacle(design).is_none()
+            && self.checks(design, scenario)?.iter().all(|check| check.met))
     }
 
     fn uses(&self, design: &Design, outcomes_today: &[Outcome]) -> Result<Vec<YearUse>> {
         let mut uses = vec![self.scaled_to_a_year(design, outcomes_today)];
         for years_past in 1..self.study.finance.years {
-            let used = self.later_year_use(design, &self.expected_after(years_past.into()), &uses[0])?;
+            let used =
+                self.later_year_use(design, &self.expected_after(years_past.into()), &uses[0])?;
             uses.push(used);
         }
         Ok(uses)
     }
 
     pub fn year_use(&self, design: &Design, scenario: &Scenario) -> Result<YearUse> {
-        let outcomes = self.evaluator.outcomes(design, scenario, design.savings_plan.is_some())?;
+        let outcomes = self
+            .evaluator
+            .outcomes(design, scenario, design.savings_plan.is_some())?;
         Ok(self.scaled_to_a_year(design, &outcomes))
     }
 
     /// The same, without simulating where the bill would be today's.
-    pub fn later_year_use(&self, design: &Design, scenario: &Scenario, today: &YearUse) -> Result<YearUse> {
-        let is_like_today = scenario.load.is_recorded() && !scenario.remaining(design).is_degraded();
+    pub fn later_year_use(
+        &self,
+        design: &Design,
+        scenario: &Scenario,
+        today: &YearUse,
+    ) -> Result<YearUse> {
+        let is_like_today =
+            scenario.load.is_recorded() && !scenario.remaining(design).is_degraded();
         if is_like_today || !ledger::depends_on_load(design, &self.study.finance) {
             return Ok(today.clone());
         }
@@ -175,6 +235,10 @@ impl<'s> Planner<'s> {
     }
 
     fn scaled_to_a_year(&self, design: &Design, outcomes: &[Outcome]) -> YearUse {
-        YearUse::from_usages(design, &self.evaluator.recorded, outcomes.iter().map(|outcome| &outcome.usage))
+        YearUse::from_usages(
+            design,
+            &self.evaluator.recorded,
+            outcomes.iter().map(|outcome| &outcome.usage),
+        )
     }
 }

@@ -17,7 +17,14 @@ impl<'s> Replay<'s> {
     pub fn new(study: &'s Study, featured: &Featured, detail: Detail) -> Result<Self> {
         let planner = Planner::new(study);
         let design = planner.design(&study.saved_spec(&featured.resolved)?)?;
-        let outcome = planner.evaluator.outcome_in_detail(&design, &planner.evaluator.today(), detail)?;
-        Ok(Self { workloads: &study.workloads, design, outcome })
+        let outcome =
+            planner
+                .evaluator
+                .outcome_in_detail(&design, &planner.evaluator.today(), detail)?;
+        Ok(Self {
+            workloads: &study.workloads,
+            design,
+            outcome,
+        })
     }
 }

@@ -36,23 +36,42 @@ pub(crate) enum Price {
 
 impl Scenario {
     pub fn new(load: Load, years: f64) -> Self {
-        Self { load, years, nodes_down: None, slowdown: None, draw: 0, price_change: None }
+        Self {
+            load,
+            years,
+            nodes_down: None,
+            slowdown: None,
+            draw: 0,
+            price_change: None,
+        }
     }
 
     pub fn with_load_times(&self, factor: f64) -> Self {
-        Self { load: self.load.times(factor), ..self.clone() }
+        Self {
+            load: self.load.times(factor),
+            ..self.clone()
+        }
     }
 
     pub fn slowed(&self, factor: f64) -> Self {
-        Self { slowdown: Some(factor), ..self.clone() }
+        Self {
+            slowdown: Some(factor),
+            ..self.clone()
+        }
     }
 
     pub fn with_price_times(&self, price: Price, factor: f64) -> Self {
-        Self { price_change: Some((price, factor)), ..self.clone() }
+        Self {
+            price_change: Some((price, factor)),
+            ..self.clone()
+        }
     }
 
     pub(super) fn with_nodes_down(&self, pool: PoolId, count: u32) -> Self {
-        Self { nodes_down: Some(NodesDown { pool, count }), ..self.clone() }
+        Self {
+            nodes_down: Some(NodesDown { pool, count }),
+            ..self.clone()
+        }
     }
 
     pub(super) fn has_retired(&self, pool: &Pool) -> bool {
@@ -92,16 +111,25 @@ impl Scenario {
         let mut design = design.clone();
         match &self.price_change {
             Some((Price::Node(name), factor)) => {
-                let bought = design.pools.iter_mut().filter(|pool| pool.supply == Supply::Buy);
+                let bought = design
+                    .pools
+                    .iter_mut()
+                    .filter(|pool| pool.supply == Supply::Buy);
                 for pool in bought.filter(|pool| pool.node.name == *name) {
                     let price = pool.node.price.map(|price| price * *factor);
-                    pool.node = Arc::new(NodeType { price, ..NodeType::clone(&pool.node) });
+                    pool.node = Arc::new(NodeType {
+                        price,
+                        ..NodeType::clone(&pool.node)
+                    });
                 }
             }
             Some((Price::Cloud, factor)) => {
                 for pool in &mut design.pools {
                     let hourly = pool.node.hourly.times(*factor);
-                    pool.node = Arc::new(NodeType { hourly, ..NodeType::clone(&pool.node) });
+                    pool.node = Arc::new(NodeType {
+                        hourly,
+                        ..NodeType::clone(&pool.node)
+                    });
                 }
                 if let Some(plan) = &mut design.savings_plan {
                     plan.hourly = plan.hourly * *factor;
@@ -119,7 +147,11 @@ impl Scenario {
             words += ", without the retired nodes";
         }
         if let Some(NodesDown { pool, count }) = self.nodes_down {
-            let nodes = if count == 1 { "a node".to_owned() } else { format!("{count} nodes") };
+            let nodes = if count == 1 {
+                "a node".to_owned()
+            } else {
+                format!("{count} nodes")
+            };
             words += &format!(", with {nodes} of `{}` down", design.pools[pool].name);
         }
         words

@@ -6,34 +6,67 @@ use crate::study::{Clause, Design, Measure, RequestLimits, Workloads};
 
 /// A 95% interval for the mean over seeds, by Student's t. None for one seed.
 pub(super) fn interval(values: &[f64]) -> Option<[f64; 2]> {
-    const T: [f64; 10] = [12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228];
+    const T: [f64; 10] = [
+        12.706, 4.303, 3.182, 2.776, 2.571, 2.447, 2.365, 2.306, 2.262, 2.228,
+    ];
     let freedom = values.len().checked_sub(1).filter(|freedom| *freedom > 0)?;
-    let t = T.get(freedom - 1).copied().unwrap_or(1.96 + 2.65 / freedom as f64);
+    let t = T
+        .get(freedom - 1)
+        .copied()
+        .unwrap_or(1.96 + 2.65 / freedom as f64);
     let count = values.len() as f64;
     // Taken about the first value, so that equal values give exactly that value.
     let mean = values[0] + values.iter().map(|value| value - values[0]).sum::<f64>() / count;
-    let variance = values.iter().map(|value| (value - mean).powi(2)).sum::<f64>() / freedom as f64;
+    let variance = values
+        .iter()
+        .map(|value| (value - mean).powi(2))
+        .sum::<f64>()
+        / freedom as f64;
     let half = t * (variance / count).sqrt();
     Some([mean - half, mean + half])
 }
 
-pub(super) fn check(condition: String, workloads: &Workloads, design: &Design, outcomes: &[Outcome]) -> Check {
+pub(super) fn check(
+    condition: String,
+    workloads: &Workloads,
+    design: &Design,
+    outcomes: &[Outcome],
+) -> Check {
     let mut objectives = Vec::new();
     for (index, service) in workloads.services.iter().enumerate() {
         for (place, objective) in service.sla.iter().enumerate() {
-            let tallies = outcomes.iter().map(|outcome| &outcome.services[index].sla[place]);
+            let tallies = outcomes
+                .iter()
+                .map(|outcome| &outcome.services[index].sla[place]);
             let bottleneck = || service_bottleneck(design, &outcomes[0], index, objective.limits());
-            objectives.push(verdict(&service.name, objective.clauses(), tallies.collect(), bottleneck));
+            objectives.push(verdict(
+                &service.name,
+                objective.clauses(),
+                tallies.collect(),
+                bottleneck,
+            ));
         }
     }
     for (index, stream) in workloads.streams.iter().enumerate() {
         for (place, objective) in stream.sla.iter().enumerate() {
-            let tallies = outcomes.iter().map(|outcome| &outcome.streams[index].sla[place]);
-            let bottleneck = || jobs_bottleneck(&outcomes[0].streams[index], objective.target().share.get());
-            objectives.push(verdict(&stream.name, objective.clauses(), tallies.collect(), bottleneck));
+            let tallies = outcomes
+                .iter()
+                .map(|outcome| &outcome.streams[index].sla[place]);
+            let bottleneck =
+                || jobs_bottleneck(&outcomes[0].streams[index], objective.target().share.get());
+            objectives.push(verdict(
+                &stream.name,
+                objective.clauses(),
+                tallies.collect(),
+                bottleneck,
+            ));
         }
     }
-    Check { condition, met: objectives.iter().all(|verdict| verdict.met), objectives }
+    Check {
+        condition,
+        met: objectives.iter().all(|verdict| verdict.met),
+        objectives,
+    }
 }
 
 /// `tallies` has one for each seed.
@@ -47,7 +80,8 @@ fn verdict(
     let share = first.target.share.get();
     let attained: Vec<f64> = tallies.iter().map(|tally| tally.attained()).collect();
     let interval = interval(&attained).map(|ends| ends.map(|end| end.clamp(0.0, 1.0)));
-    // The first seed is the one that is shown, so it must not be seen to miss an objective that is called met.
+    // The first seed is the one that is shown, so it must not be seen to miss an objective that is
+    // called met.
     let met = interval.map_or(attained[0], |[low, _]| low.min(attained[0])) >= share;
     let mean = attained.iter().sum::<f64>() / attained.len() as f64;
     let bottleneck = match met {
@@ -64,17 +98,28 @@ fn verdict(
         attained: attained[0],
         met,
         interval,
-        windows: first.target.per.map(|_| Windows { counted, missed, overall: first.overall() }),
+        windows: first.target.per.map(|_| Windows {
+            counted,
+            missed,
+            overall: first.overall(),
+        }),
         binds: bottleneck.map(|bottleneck| bottleneck.to_string()),
         bottleneck,
     }
 }
 
-fn service_bottleneck(design: &Design, outcome: &Outcome, service: usize, limits: RequestLimits) -> Bottleneck {
+fn service_bottleneck(
+    design: &Design,
+    outcome: &Outcome,
+    service: usize,
+    limits: RequestLimits,
+) -> Bottleneck {
     let score = &outcome.services[service];
     let deployments = design.deployments.iter().zip(&outcome.deployments);
-    let own: Vec<_> =
-        deployments.filter(|(deployment, _)| deployment.service == service).map(|(_, score)| score).collect();
+    let own: Vec<_> = deployments
+        .filter(|(deployment, _)| deployment.service == service)
+        .map(|(_, score)| score)
+        .collect();
     if own.iter().all(|replicas| replicas.ready_secs == 0.0) {
         return Bottleneck::NoReplica;
     }
@@ -85,12 +130,18 @@ fn service_bottleneck(design: &Design, outcome: &Outcome, service: usize, limits
     ];
     for (measure, times, limit) in measures {
         if times.count() > 0 && times.quantile(0.0) > limit {
-            return Bottleneck::ReplicaSpeed { measure, best_s: times.quantile(0.0).secs() };
+            return Bottleneck::ReplicaSpeed {
+                measure,
+                best_s: times.quantile(0.0).secs(),
+            };
         }
     }
     if score.too_large * 100 > score.requests {
         Bottleneck::RequestsTooLarge
-    } else if own.iter().any(|replicas| replicas.unplaced_secs > 0.01 * replicas.ready_secs) {
+    } else if own
+        .iter()
+        .any(|replicas| replicas.unplaced_secs > 0.01 * replicas.ready_secs)
+    {
         Bottleneck::NoRoomForReplicas
     } else if score.retries * 1000 > score.requests {
         Bottleneck::ReplicasLost
@@ -98,7 +149,10 @@ fn service_bottleneck(design: &Design, outcome: &Outcome, service: usize, limits
         Bottleneck::KvCacheFull
     } else if own.iter().any(|replicas| replicas.cold_starts > 0) {
         Bottleneck::ColdStarts
-    } else if design.deployments_of(service).any(|deployment| deployment.is_time_sliced()) {
+    } else if design
+        .deployments_of(service)
+        .any(|deployment| deployment.is_time_sliced())
+    {
         Bottleneck::TimeSlicing
     } else {
         Bottleneck::TooFewReplicas
@@ -108,7 +162,10 @@ fn service_bottleneck(design: &Design, outcome: &Outcome, service: usize, limits
 fn jobs_bottleneck(score: &JobScore, share: f64) -> Bottleneck {
     // Half of the misses that the objective allows.
     let is_many = |count: u64| count as f64 > (1.0 - share) * score.jobs as f64 / 2.0;
-    let waits = WaitCause::ALL.into_iter().zip(score.waited_secs).filter(|(_, secs)| *secs > 0.0);
+    let waits = WaitCause::ALL
+        .into_iter()
+        .zip(score.waited_secs)
+        .filter(|(_, secs)| *secs > 0.0);
     if is_many(score.unplaceable) {
         Bottleneck::UnplaceableJobs
     } else if is_many(score.rejected) {
@@ -135,6 +192,9 @@ mod tests {
         // The deviation of 1 to 5 is 1.5811, and t for four degrees of freedom is 2.776.
         let [low, high] = interval(&[1.0, 2.0, 3.0, 4.0, 5.0]).unwrap();
         assert!((low - 1.0371).abs() < 1e-3 && (high - 4.9629).abs() < 1e-3);
-        assert_eq!((interval(&[0.95; 5]), interval(&[0.95])), (Some([0.95; 2]), None));
+        assert_eq!(
+            (interval(&[0.95; 5]), interval(&[0.95])),
+            (Some([0.95; 2]), None)
+        );
     }
 }

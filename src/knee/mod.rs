@@ -1,4 +1,5 @@
-//! Load-tests one model on many kinds of hardware: the highest rate within an SLA, and what a request costs there.
+//! Load-tests one model on many kinds of hardware: the highest rate within an SLA, and what a
+//! request costs there.
 
 mod hardware;
 mod results;
@@ -14,7 +15,9 @@ pub(crate) use sizes::Sizes;
 
 use crate::diagnostic::{Error, Result};
 use crate::load_test::Planned;
-use crate::perf::{DevicePart, Engine, Library, Provenance, ReplicaCost, Source, Speed, Unservable, replica_speed};
+use crate::perf::{
+    DevicePart, Engine, Library, Provenance, ReplicaCost, Source, Speed, Unservable, replica_speed,
+};
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};
 
@@ -37,7 +40,12 @@ pub(crate) fn knee(
     progress: &(dyn Fn() + Sync),
 ) -> Result<KneeResults> {
     let speed = |offer: &Offer| {
-        let speed = replica_speed(&library.catalog, &library.timings, &spec.engine, &offer.device);
+        let speed = replica_speed(
+            &library.catalog,
+            &library.timings,
+            &spec.engine,
+            &offer.device,
+        );
         match speed {
             Ok(speed) => spec.check_suits(&speed.cost).map(|()| Ok(speed)),
             Err(Unservable::DoesNotFit(error)) => Ok(Err(error.cause().to_owned())),
@@ -52,15 +60,33 @@ pub(crate) fn knee(
         progress();
         option
     };
-    let mut options: Vec<KneeOption> = offers.par_iter().zip(speeds).with_max_len(1).map(test).collect();
-    options.sort_by(|a, b| a.rank().partial_cmp(&b.rank()).unwrap_or(std::cmp::Ordering::Equal));
+    let mut options: Vec<KneeOption> = offers
+        .par_iter()
+        .zip(speeds)
+        .with_max_len(1)
+        .map(test)
+        .collect();
+    options.sort_by(|a, b| {
+        a.rank()
+            .partial_cmp(&b.rank())
+            .unwrap_or(std::cmp::Ordering::Equal)
+    });
 
     Ok(results(spec, lengths, options))
 }
 
 /// `options` are ranked, the best first.
-fn results(spec: &KneeSpec, lengths: Option<LengthSummary>, options: Vec<KneeOption>) -> KneeResults {
-    let KneeSpec { engine, objective, limits, .. } = spec;
+fn results(
+    spec: &KneeSpec,
+    lengths: Option<LengthSummary>,
+    options: Vec<KneeOption>,
+) -> KneeResults {
+    let KneeSpec {
+        engine,
+        objective,
+        limits,
+        ..
+    } = spec;
     KneeResults {
         version: 1,
         model: engine.model.clone(),
@@ -79,8 +105,14 @@ fn results(spec: &KneeSpec, lengths: Option<LengthSummary>, options: Vec<KneeOpt
         max_sequences: limits.max_sequences,
         max_batch_tokens: limits.max_batch_tokens,
         seed: spec.seed,
-        cheapest: options.first().filter(|option| option.cost().is_some()).map(|option| option.name.clone()),
-        notes: close_call_warning(&options).into_iter().chain([ASSUMED_LOAD.to_owned()]).collect(),
+        cheapest: options
+            .first()
+            .filter(|option| option.cost().is_some())
+            .map(|option| option.name.clone()),
+        notes: close_call_warning(&options)
+            .into_iter()
+            .chain([ASSUMED_LOAD.to_owned()])
+            .collect(),
         options,
     }
 }
@@ -93,13 +125,19 @@ impl KneeSpec {
         let model = &self.engine.model;
         let has_tokens = !matches!(self.sizes, Sizes::Uncounted);
         match cost {
-            ReplicaCost::Llm(_) if !has_tokens => {
-                Err(Error::new(format!("the speed of {model} depends on token counts"))
-                    .help("add `--input 1000 --output 200`, or `--trace FILE`"))
-            }
-            ReplicaCost::Batch(_) if has_tokens || self.objective.ttft.or(self.objective.tpot).is_some() => {
-                Err(Error::new(format!("{model} answers in one pass, and counts no tokens"))
-                    .help("give `--latency`, without `--input`, `--output`, `--trace`, `--ttft` or `--tpot`"))
+            ReplicaCost::Llm(_) if !has_tokens => Err(Error::new(format!(
+                "the speed of {model} depends on token counts"
+            ))
+            .help("add `--input 1000 --output 200`, or `--trace FILE`")),
+            ReplicaCost::Batch(_)
+                if has_tokens || self.objective.ttft.or(self.objective.tpot).is_some() =>
+            {
+                Err(
+                    Error::new(format!("{model} answers in one pass, and counts no tokens")).help(
+                        "give `--latency`, without `--input`, `--output`, `--trace`, `--ttft` or \
+                         `--tpot`",
+                    ),
+                )
             }
             _ => Ok(()),
         }
@@ -117,8 +155,14 @@ fn test_offer(
     let untested = KneeOption {
         name: device.to_string(),
         gpu: gpu.map(|gpu| gpu.name.clone()),
-        gpus: if device.part == DevicePart::Cpu { 0 } else { device.part.gpus() },
-        slice: gpu.and_then(|gpu| device.part.profile(gpu)).map(|profile| profile.name.clone()),
+        gpus: if device.part == DevicePart::Cpu {
+            0
+        } else {
+            device.part.gpus()
+        },
+        slice: gpu
+            .and_then(|gpu| device.part.profile(gpu))
+            .map(|profile| profile.name.clone()),
         price: price.clone(),
         fits: false,
         caveat: None,
@@ -129,13 +173,23 @@ fn test_offer(
     };
     let Speed { cost, provenance } = match speed {
         Ok(speed) => speed,
-        Err(why) => return KneeOption { caveat: Some(why), ..untested },
+        Err(why) => {
+            return KneeOption {
+                caveat: Some(why),
+                ..untested
+            };
+        }
     };
     let Some(search) = search::search(spec, &cost, planned) else {
-        return KneeOption { caveat: Some("the requests are larger than its KV cache".to_owned()), ..untested };
+        return KneeOption {
+            caveat: Some("the requests are larger than its KV cache".to_owned()),
+            ..untested
+        };
     };
     let caveat = caveat(&search, &provenance);
-    let knee = search.knee.map(|found| priced_knee(&found, price.as_ref(), lengths));
+    let knee = search
+        .knee
+        .map(|found| priced_knee(&found, price.as_ref(), lengths));
     KneeOption {
         fits: true,
         caveat,
@@ -151,7 +205,9 @@ fn caveat(search: &search::Search, provenance: &Provenance) -> Option<String> {
     let mut caveats = Vec::new();
     if search.rejected > 0.0 {
         let percent = rounded(search.rejected * 100.0, 2);
-        caveats.push(format!("{percent}% of requests are larger than its KV cache"));
+        caveats.push(format!(
+            "{percent}% of requests are larger than its KV cache"
+        ));
     }
     if let Some((tested, found)) = provenance.range.zip(search.knee.as_ref())
         && let Some(beyond) = tested.exceeded_by(found.work)
@@ -161,14 +217,22 @@ fn caveat(search: &search::Search, provenance: &Provenance) -> Option<String> {
     (!caveats.is_empty()).then(|| caveats.join("; "))
 }
 
-fn priced_knee(found: &search::Found, price: Option<&ReplicaPrice>, lengths: Option<&LengthSummary>) -> Knee {
-    let per_request = price.map(|price| price.per_replica_hour * (found.rate * Time::HOUR.secs()).recip());
-    let per_million = |tokens: fn(&LengthSummary) -> f64| Some(per_request? * (1e6 / tokens(lengths?)));
+fn priced_knee(
+    found: &search::Found,
+    price: Option<&ReplicaPrice>,
+    lengths: Option<&LengthSummary>,
+) -> Knee {
+    let per_request =
+        price.map(|price| price.per_replica_hour * (found.rate * Time::HOUR.secs()).recip());
+    let per_million =
+        |tokens: fn(&LengthSummary) -> f64| Some(per_request? * (1e6 / tokens(lengths?)));
     Knee {
         rate: found.rate,
         limited_by: found.limited_by,
         cost_per_thousand_requests: per_request.map(|cost| cost * 1e3),
-        cost_per_million_tokens: per_million(|lengths| lengths.mean_input_tokens + lengths.mean_output_tokens),
+        cost_per_million_tokens: per_million(|lengths| {
+            lengths.mean_input_tokens + lengths.mean_output_tokens
+        }),
         cost_per_million_output_tokens: per_million(|lengths| lengths.mean_output_tokens),
     }
 }
@@ -193,12 +257,23 @@ fn close_call_warning(ranked: &[KneeOption]) -> Option<String> {
     let (first, others) = ranked.split_first()?;
     let least = first.cost()?;
     let provenance = first.provenance.as_ref()?;
-    let close = others.first().zip(provenance.expected_error).and_then(|(second, error)| {
-        let lead = second.cost()? / least - 1.0;
-        let percent = rounded(lead * 100.0, 0);
-        (lead < error.p90).then(|| format!("{} costs only {percent}% more, which is within the error", second.name))
-    });
+    let close = others
+        .first()
+        .zip(provenance.expected_error)
+        .and_then(|(second, error)| {
+            let lead = second.cost()? / least - 1.0;
+            let percent = rounded(lead * 100.0, 0);
+            (lead < error.p90).then(|| {
+                format!(
+                    "{} costs only {percent}% more, which is within the error",
+                    second.name
+                )
+            })
+        });
     let is_estimate = provenance.source >= Source::CarriedOver;
-    let why = close.or_else(|| is_estimate.then(|| format!("The speed on {} is an estimate", first.name)))?;
-    Some(format!("{why}, so benchmark before you choose: `gpuplan calibrate` takes the results."))
+    let why = close
+        .or_else(|| is_estimate.then(|| format!("The speed on {} is an estimate", first.name)))?;
+    Some(format!(
+        "{why}, so benchmark before you choose: `gpuplan calibrate` takes the results."
+    ))
 }

@@ -22,7 +22,8 @@ pub(crate) struct KneeResults {
     pub seed: u64,
     /// The name of the cheapest option that keeps the SLA.
     pub cheapest: Option<String>,
-    /// Cheapest first, then those without a price, those that miss the SLA, and those that do not fit.
+    /// Cheapest first, then those without a price, those that miss the SLA, and those that do not
+    /// fit.
     pub options: Vec<KneeOption>,
     pub notes: Vec<String>,
 }

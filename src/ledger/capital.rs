@@ -28,11 +28,16 @@ pub(crate) struct Purchase {
 }
 
 pub(super) fn switches(pool: &Pool) -> u32 {
-    pool.node.quote.switch.map_or(0, |switch| pool.count.div_ceil(switch.nodes))
+    pool.node
+        .quote
+        .switch
+        .map_or(0, |switch| pool.count.div_ceil(switch.nodes))
 }
 
 pub(super) fn switch_kw(pool: &Pool) -> f64 {
-    pool.node.quote.switch.map_or(0.0, |switch| switch.power.kilowatts() * f64::from(switches(pool)))
+    pool.node.quote.switch.map_or(0.0, |switch| {
+        switch.power.kilowatts() * f64::from(switches(pool))
+    })
 }
 
 pub(super) fn peak_kw(pool: &Pool) -> f64 {
@@ -40,23 +45,40 @@ pub(super) fn peak_kw(pool: &Pool) -> f64 {
 }
 
 pub(super) fn rack_units(pool: &Pool) -> Option<u64> {
-    let of_switches =
-        pool.node.quote.switch.map_or(0, |switch| u64::from(switch.rack_units) * u64::from(switches(pool)));
+    let of_switches = pool.node.quote.switch.map_or(0, |switch| {
+        u64::from(switch.rack_units) * u64::from(switches(pool))
+    });
     Some(u64::from(pool.node.rack_units?) * u64::from(pool.count) + of_switches)
 }
 
 impl Purchase {
     pub fn for_pool(pool: &Pool, finance: &Finance) -> Self {
         let quote = &pool.node.quote;
-        let bought = if pool.supply == Supply::Buy { pool.count } else { 0 };
+        let bought = if pool.supply == Supply::Buy {
+            pool.count
+        } else {
+            0
+        };
         let hardware = pool.node.price.unwrap_or_default() * bought.into();
-        let network = match quote.switch.filter(|_| matches!(pool.supply, Supply::Buy | Supply::Lease)) {
+        let network = match quote
+            .switch
+            .filter(|_| matches!(pool.supply, Supply::Buy | Supply::Lease))
+        {
             Some(switch) => switch.price * switches(pool).into(),
             None => hardware * finance.network,
         };
         let tax = (hardware + network) * quote.tax.map_or(0.0, |tax| tax.get());
-        let capital = Capital { hardware, network, tax, room_work: Money::ZERO };
-        Self { capital, resale: hardware * finance.resale, life: quote.life.unwrap_or(finance.years) }
+        let capital = Capital {
+            hardware,
+            network,
+            tax,
+            room_work: Money::ZERO,
+        };
+        Self {
+            capital,
+            resale: hardware * finance.resale,
+            life: quote.life.unwrap_or(finance.years),
+        }
     }
 
     pub(super) fn depreciation(&self, year: u32) -> Money {
@@ -80,6 +102,7 @@ impl Purchase {
         if self.life == finance.years {
             return Money::ZERO;
         }
-        self.equivalent_annual(finance) * finance.annuity(finance.years) - self.net_of_resale(finance.years, finance)
+        self.equivalent_annual(finance) * finance.annuity(finance.years)
+            - self.net_of_resale(finance.years, finance)
     }
 }

@@ -34,7 +34,8 @@ pub(crate) struct Cost {
     pub equivalent_annual: Money,
     /// At the end, not discounted.
     pub resale: Money,
-    /// Part of `total`: replacements for hardware that lasts less than `finance.years`, or a credit for life left.
+    /// Part of `total`: replacements for hardware that lasts less than `finance.years`, or a credit
+    /// for life left.
     pub unequal_life: Money,
     /// The peak draw and the height of the hardware on site.
     pub power_kw: f64,
@@ -56,29 +57,49 @@ pub(crate) struct Year {
 
 /// `uses` has an entry for each year.
 pub(crate) fn cost(design: &Design, uses: &[YearUse], finance: &Finance) -> Cost {
-    let purchases: Vec<Purchase> = design.pools.iter().map(|pool| Purchase::for_pool(pool, finance)).collect();
-    let room_work = if design.has_hardware_on_site() { design.room_work } else { Money::ZERO };
-    let mut capital = Capital { room_work, ..Capital::default() };
+    let purchases: Vec<Purchase> = design
+        .pools
+        .iter()
+        .map(|pool| Purchase::for_pool(pool, finance))
+        .collect();
+    let room_work = if design.has_hardware_on_site() {
+        design.room_work
+    } else {
+        Money::ZERO
+    };
+    let mut capital = Capital {
+        room_work,
+        ..Capital::default()
+    };
     for purchase in &purchases {
         capital = capital + purchase.capital;
     }
     let mut years = Vec::new();
     for (used, year) in uses.iter().zip(1..) {
         let running = running::of_design(design, used, year, finance);
-        let written_off: Money = purchases.iter().map(|purchase| purchase.depreciation(year)).sum();
+        let written_off: Money = purchases
+            .iter()
+            .map(|purchase| purchase.depreciation(year))
+            .sum();
         let pools = design.pools.iter().zip(&used.pools);
         years.push(Year {
             total: running.total(),
             running,
-            energy_kwh: pools.map(|(pool, used)| running::energy_kwh(pool, used, year, finance)).sum(),
+            energy_kwh: pools
+                .map(|(pool, used)| running::energy_kwh(pool, used, year, finance))
+                .sum(),
             node_hours: used.pools.clone(),
             depreciation: written_off + room_work * f64::from(finance.years).recip(),
         });
     }
     let resale: Money = purchases.iter().map(|purchase| purchase.resale).sum();
-    let unequal_life: Money = purchases.iter().map(|purchase| purchase.unequal_life(finance)).sum();
+    let unequal_life: Money = purchases
+        .iter()
+        .map(|purchase| purchase.unequal_life(finance))
+        .sum();
     let running = finance.present_value(years.iter().map(|year| year.total));
-    let total = capital.total() + running - resale * finance.discount(finance.years.into()) + unequal_life;
+    let total =
+        capital.total() + running - resale * finance.discount(finance.years.into()) + unequal_life;
     let energy_kwh_per_year = years.first().map_or(0.0, |year| year.energy_kwh);
     Cost {
         upfront: capital.total(),
@@ -103,11 +124,20 @@ pub(crate) fn running_cost(design: &Design, first_year: &YearUse, finance: &Fina
 
 /// No load could make the design cheaper than this.
 pub(crate) fn least_cost(design: &Design, finance: &Finance) -> Cost {
-    cost(design, &vec![YearUse::idle(design); finance.years as usize], finance)
+    cost(
+        design,
+        &vec![YearUse::idle(design); finance.years as usize],
+        finance,
+    )
 }
 
 /// The present value of what use adds to one line of a design's running costs.
-pub(crate) fn added_by_use(design: &Design, cost: &Cost, finance: &Finance, line: fn(&Running) -> Money) -> Money {
+pub(crate) fn added_by_use(
+    design: &Design,
+    cost: &Cost,
+    finance: &Finance,
+    line: fn(&Running) -> Money,
+) -> Money {
     let idle = least_cost(design, finance);
     let years = cost.years.iter().zip(&idle.years);
     finance.present_value(years.map(|(used, idle)| line(&used.running) - line(&idle.running)))
@@ -115,7 +145,10 @@ pub(crate) fn added_by_use(design: &Design, cost: &Cost, finance: &Finance, line
 
 /// Whether a heavier load would change the bill.
 pub(crate) fn depends_on_load(design: &Design, finance: &Finance) -> bool {
-    let rents_by_use = design.pools.iter().any(|pool| pool.elastic.is_some() || pool.stands_in_for.is_some());
+    let rents_by_use = design
+        .pools
+        .iter()
+        .any(|pool| pool.elastic.is_some() || pool.stands_in_for.is_some());
     rents_by_use || (design.has_hardware_on_site() && finance.electricity > Money::ZERO)
 }
 

@@ -22,10 +22,15 @@ pub(crate) struct Showback {
 const MOST_TEAMS: usize = 20;
 
 impl Showback {
-    /// A workload's cost with its share of the idle hardware, which is what its unit costs must cover.
+    /// A workload's cost with its share of the idle hardware, which is what its unit costs must
+    /// cover.
     pub fn with_idle(&self, workload: &str) -> Money {
         let used = self.per_year - self.idle;
-        if used > Money::ZERO { self.by_workload[workload] * (self.per_year / used) } else { Money::ZERO }
+        if used > Money::ZERO {
+            self.by_workload[workload] * (self.per_year / used)
+        } else {
+            Money::ZERO
+        }
     }
 }
 
@@ -45,13 +50,25 @@ pub(crate) fn showback(
     let per_year = purchases + room_work + running::of_design(design, used, 1, finance).total();
 
     let pool_cost = |(pool, used)| capital(pool) + running::of_pool(pool, used, 1, finance).total();
-    let pool_costs: Vec<Money> = design.pools.iter().zip(&used.pools).map(pool_cost).collect();
+    let pool_costs: Vec<Money> = design
+        .pools
+        .iter()
+        .zip(&used.pools)
+        .map(pool_cost)
+        .collect();
     // Staff and the like belong to no pool, so they are spread over the pools by cost.
     let overhead = per_year / pool_costs.iter().copied().sum::<Money>();
     let pools = design.pools.iter().zip(&usage.pools).zip(pool_costs);
-    let rates: Vec<Money> = pools.map(|((pool, used), cost)| unit_rate(pool, used, cost, overhead)).collect();
+    let rates: Vec<Money> = pools
+        .map(|((pool, used), cost)| unit_rate(pool, used, cost, overhead))
+        .collect();
     let charge = |held: &dyn Fn(&PoolUsage) -> f64| -> Money {
-        usage.pools.iter().zip(&rates).map(|(pool, rate)| *rate * held(pool)).sum()
+        usage
+            .pools
+            .iter()
+            .zip(&rates)
+            .map(|(pool, rate)| *rate * held(pool))
+            .sum()
     };
 
     let mut by_workload = IndexMap::new();
@@ -63,10 +80,16 @@ pub(crate) fn showback(
         by_team.insert(name.clone(), charge(&|pool| pool.by_team[index]));
     }
     let idle = (per_year - by_workload.values().copied().sum()).max(Money::ZERO);
-    Showback { per_year, by_workload, by_team: largest_teams(by_team), idle }
+    Showback {
+        per_year,
+        by_workload,
+        by_team: largest_teams(by_team),
+        idle,
+    }
 }
 
-/// What a year of a pool costs, for each second that one of its GPUs, or else CPUs, was there in the scored window.
+/// What a year of a pool costs, for each second that one of its GPUs, or else CPUs, was there in
+/// the scored window.
 fn unit_rate(pool: &Pool, used: &PoolUsage, cost: Money, overhead: f64) -> Money {
     if used.node_secs > 0.0 && cost > Money::ZERO {
         cost * (overhead / (used.node_secs * pool.node.billing_units()))
@@ -79,7 +102,10 @@ fn largest_teams(mut teams: IndexMap<String, Money>) -> IndexMap<String, Money> 
     teams.sort_by(|_, a, _, b| b.total_cmp(a));
     if teams.len() > MOST_TEAMS {
         let others = teams.split_off(MOST_TEAMS);
-        teams.insert(format!("({} other teams)", others.len()), others.into_values().sum());
+        teams.insert(
+            format!("({} other teams)", others.len()),
+            others.into_values().sum(),
+        );
     }
     teams
 }

@@ -1,4 +1,5 @@
-//! What a design's cost depends on beyond its pools' prices and `[finance]`, so that it can be worked out again.
+//! What a design's cost depends on beyond its pools' prices and `[finance]`, so that it can be
+//! worked out again.
 
 use serde::{Deserialize, Serialize};
 
@@ -36,7 +37,11 @@ pub(crate) struct SwitchTerms {
 impl Terms {
     pub fn for_design(design: &Design, finance: &Finance) -> Self {
         Self {
-            pools: design.pools.iter().map(|pool| PoolTerms::for_pool(pool, finance)).collect(),
+            pools: design
+                .pools
+                .iter()
+                .map(|pool| PoolTerms::for_pool(pool, finance))
+                .collect(),
             has_savings_plan: design.savings_plan.is_some(),
         }
     }
@@ -64,5 +69,9 @@ impl PoolTerms {
 }
 
 pub(super) fn warranty_years(pool: &Pool) -> f64 {
-    if pool.supply == Supply::Existing { 0.0 } else { pool.node.quote.warranty.secs() / Time::YEAR.secs() }
+    if pool.supply == Supply::Existing {
+        0.0
+    } else {
+        pool.node.quote.warranty.secs() / Time::YEAR.secs()
+    }
 }

@@ -23,9 +23,17 @@ pub(crate) struct PoolUse {
 impl YearUse {
     pub fn idle(design: &Design) -> Self {
         let always_held = |pool: &crate::study::Pool| pool.elastic.is_none() && pool.spot.is_none();
-        let billed =
-            design.pools.iter().map(|pool| if always_held(pool) { f64::from(pool.count) * HOURS_A_YEAR } else { 0.0 });
-        Self { pools: billed.map(|billed| PoolUse { billed, busy: 0.0 }).collect(), hours: Vec::new() }
+        let billed = design.pools.iter().map(|pool| {
+            if always_held(pool) {
+                f64::from(pool.count) * HOURS_A_YEAR
+            } else {
+                0.0
+            }
+        });
+        Self {
+            pools: billed.map(|billed| PoolUse { billed, busy: 0.0 }).collect(),
+            hours: Vec::new(),
+        }
     }
 
     /// The mean over several seeds.
@@ -35,9 +43,13 @@ impl YearUse {
         usages: impl ExactSizeIterator<Item = &'a Usage>,
     ) -> Self {
         let secs_to_hours = HOURS_A_YEAR / workloads.window().secs() / usages.len() as f64;
-        let mut year = Self { pools: vec![PoolUse::default(); design.pools.len()], hours: Vec::new() };
+        let mut year = Self {
+            pools: vec![PoolUse::default(); design.pools.len()],
+            hours: Vec::new(),
+        };
         for usage in usages {
-            for ((pool, used), total) in design.pools.iter().zip(&usage.pools).zip(&mut year.pools) {
+            for ((pool, used), total) in design.pools.iter().zip(&usage.pools).zip(&mut year.pools)
+            {
                 let busy = match (pool.node.gpus, pool.node.cpus) {
                     (0, cpus) => cpus.map_or(0.0, |cpus| used.allocated_cpu_secs / cpus.count()),
                     (gpus, _) => used.busy_gpu_secs / f64::from(gpus),
@@ -45,7 +57,11 @@ impl YearUse {
                 total.billed += used.billed_node_secs * secs_to_hours;
                 total.busy += busy * secs_to_hours;
             }
-            if let Some(timeline) = usage.timeline.as_ref().filter(|_| design.savings_plan.is_some()) {
+            if let Some(timeline) = usage
+                .timeline
+                .as_ref()
+                .filter(|_| design.savings_plan.is_some())
+            {
                 year.hours.extend(hours(timeline, workloads.warmup));
             }
         }
@@ -57,6 +73,17 @@ fn hours(timeline: &Timeline, warmup: Time) -> Vec<Vec<f64>> {
     let first = (warmup.nanos() / timeline.step.nanos()) as usize;
     let steps: Vec<usize> = (first..timeline.waiting_gpus.len()).collect();
     let in_an_hour = (Time::HOUR.nanos() / timeline.step.nanos()).max(1) as usize;
-    let mean = |nodes: &Vec<f64>, hour: &[usize]| hour.iter().map(|step| nodes[*step]).sum::<f64>() / hour.len() as f64;
-    steps.chunks(in_an_hour).map(|hour| timeline.nodes.iter().map(|nodes| mean(nodes, hour)).collect()).collect()
+    let mean = |nodes: &Vec<f64>, hour: &[usize]| {
+        hour.iter().map(|step| nodes[*step]).sum::<f64>() / hour.len() as f64
+    };
+    steps
+        .chunks(in_an_hour)
+        .map(|hour| {
+            timeline
+                .nodes
+                .iter()
+                .map(|nodes| mean(nodes, hour))
+                .collect()
+        })
+        .collect()
 }

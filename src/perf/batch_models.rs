@@ -16,7 +16,10 @@ use crate::units::{Bytes, FineTime, Time};
 const MEASURED_ON: &str = "a100-80gb-sxm";
 /// The largest that was measured.
 const LARGEST_BATCH: u32 = 256;
-pub(super) const ERROR_ON_SLICES: ExpectedError = ExpectedError { median: 0.02, p90: 0.07 };
+pub(super) const ERROR_ON_SLICES: ExpectedError = ExpectedError {
+    median: 0.02,
+    p90: 0.07,
+};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
@@ -29,12 +32,17 @@ pub(crate) struct BatchModel {
     pub memory_per_item: Bytes,
 }
 
-static MODELS: LazyLock<IndexMap<String, BatchModel>> =
-    LazyLock::new(|| toml::from_str(include_str!("data/batch_models.toml")).expect("the embedded timings are valid"));
+static MODELS: LazyLock<IndexMap<String, BatchModel>> = LazyLock::new(|| {
+    toml::from_str(include_str!("data/batch_models.toml")).expect("the embedded timings are valid")
+});
 
 /// From the built-in catalog, since a study may redefine the name.
-static REFERENCE: LazyLock<Arc<Gpu>> =
-    LazyLock::new(|| Catalog::builtin().gpu(MEASURED_ON).expect("it is built in").clone());
+static REFERENCE: LazyLock<Arc<Gpu>> = LazyLock::new(|| {
+    Catalog::builtin()
+        .gpu(MEASURED_ON)
+        .expect("it is built in")
+        .clone()
+});
 
 pub(crate) fn batch_models() -> &'static IndexMap<String, BatchModel> {
     &MODELS
@@ -46,23 +54,39 @@ impl BatchModel {
         let Some(doublings) = fitting.checked_ilog2() else {
             let needed = self.memory_per_item;
             let has = device.memory();
-            return Err(Error::new(format!("{name} needs {needed} for a batch of one, and {device} has {has}"))
-                .help("give each replica more memory"));
+            return Err(Error::new(format!(
+                "{name} needs {needed} for a batch of one, and {device} has {has}"
+            ))
+            .help("give each replica more memory"));
         };
         let speed = kernel_speedup(&REFERENCE, gpu) * device.part.shares(gpu).kernel_speed();
         let time = |size: u32| {
             let on_gpu = (self.gpu_per_batch + self.gpu_per_item * size.into()).secs() / speed;
-            Time::from_secs_f64(on_gpu.max(self.launch.secs()) + (self.host_per_item * size.into()).secs())
+            Time::from_secs_f64(
+                on_gpu.max(self.launch.secs()) + (self.host_per_item * size.into()).secs(),
+            )
         };
-        let points: Vec<_> = (1..=1 << doublings).map(|size| (size, time(size))).collect();
+        let points: Vec<_> = (1..=1 << doublings)
+            .map(|size| (size, time(size)))
+            .collect();
         Ok(BatchCost::from_points(&points))
     }
 
     pub(super) fn provenance(gpu: &Gpu, part: DevicePart) -> Provenance {
         let runs = "published PyTorch runs";
         if gpu.name == MEASURED_ON && matches!(part, DevicePart::Slice(_)) {
-            return Provenance::new(Source::Calibrated, Some(ERROR_ON_SLICES), Some(format!("on {runs}")));
+            return Provenance::new(
+                Source::Calibrated,
+                Some(ERROR_ON_SLICES),
+                Some(format!("on {runs}")),
+            );
         }
-        Provenance::new(Source::CarriedOver, None, Some(format!("an estimate from {runs} on slices of {MEASURED_ON}")))
+        Provenance::new(
+            Source::CarriedOver,
+            None,
+            Some(format!(
+                "an estimate from {runs} on slices of {MEASURED_ON}"
+            )),
+        )
     }
 }

@@ -8,7 +8,8 @@ use crate::catalog::{Catalog, Gpu, Interconnect, Model};
 use crate::diagnostic::{Error, Result};
 use crate::units::{Bandwidth, Bytes, FineTime};
 
-// Set on vLLM runs of Llama 70B and 8B on H100 and H200; docs/accuracy.md has the errors on other GPUs.
+// Set on vLLM runs of Llama 70B and 8B on H100 and H200; docs/accuracy.md has the errors on other
+// GPUs.
 
 // Shares of the datasheet's peaks that real kernels reach.
 const WEIGHT_READ_EFFICIENCY: f64 = 0.8;
@@ -43,10 +44,17 @@ const FEWEST_KV_TOKENS: u64 = 1024;
 const ACTIVATION_BYTES: f64 = 2.0;
 
 /// On the MI300X runs, which had no part in setting the constants.
-const ERROR: ExpectedError = ExpectedError { median: 0.14, p90: 0.25 };
+const ERROR: ExpectedError = ExpectedError {
+    median: 0.14,
+    p90: 0.25,
+};
 /// Every GPU that the model was checked on has more.
 const LEAST_TESTED_BANDWIDTH: Bandwidth = Bandwidth(1e12);
-const TESTED_RANGE: TestedRange = TestedRange { input_tokens: 8192, output_tokens: 8192, sequences: 256 };
+const TESTED_RANGE: TestedRange = TestedRange {
+    input_tokens: 8192,
+    output_tokens: 8192,
+    sequences: 256,
+};
 
 /// A model in given number formats on a GPU device, from which its speed and its cache follow.
 #[derive(Clone, Copy)]
@@ -93,22 +101,25 @@ impl<'a> Roofline<'a> {
         self.model.kv_values_per_token() * self.kv.bytes() * copies
     }
 
-    /// As reached in practice. Formats that the GPU cannot multiply in are widened to 16 bits, which saves memory but
-    /// no arithmetic.
+    /// As reached in practice. Formats that the GPU cannot multiply in are widened to 16 bits,
+    /// which saves memory but no arithmetic.
     fn matmul_tflops(&self) -> f64 {
         let native = match self.weights {
             Precision::Fp8 => self.gpu.fp8_tflops,
             Precision::Int8 => self.gpu.int8_tops,
             _ => None,
         };
-        native.map_or(self.gpu.tflops * MATMUL_EFFICIENCY, |peak| peak * QUANTIZED_MATMUL_EFFICIENCY)
+        native.map_or(self.gpu.tflops * MATMUL_EFFICIENCY, |peak| {
+            peak * QUANTIZED_MATMUL_EFFICIENCY
+        })
     }
 
     /// How many tokens the cache holds, or why the model cannot run here.
     pub fn kv_tokens(&self) -> Result<u64> {
         let Self { model, device, .. } = *self;
         let gpus = device.part.gpus();
-        let kv_heads_divide = model.kv_heads.is_multiple_of(gpus) || gpus.is_multiple_of(model.kv_heads);
+        let kv_heads_divide =
+            model.kv_heads.is_multiple_of(gpus) || gpus.is_multiple_of(model.kv_heads);
         if !model.heads.is_multiple_of(gpus) || !kv_heads_divide {
             return Err(Error::new(format!(
                 "the {} heads and {} KV heads of {} do not divide among {gpus} GPUs",
@@ -117,7 +128,8 @@ impl<'a> Roofline<'a> {
             .help("give each replica a number of GPUs that divides both"));
         }
         let held = self.weight_bytes() + WORKSPACE.0 as f64 * self.gpus();
-        let tokens = ((device.memory().0 as f64 * MEMORY_CLAIMED - held) / self.kv_bytes_per_token()) as u64;
+        let tokens =
+            ((device.memory().0 as f64 * MEMORY_CLAIMED - held) / self.kv_bytes_per_token()) as u64;
         if tokens >= FEWEST_KV_TOKENS {
             return Ok(tokens);
         }
@@ -135,20 +147,37 @@ impl<'a> Roofline<'a> {
 
     pub fn routing(&self) -> Option<Routing> {
         self.model.experts.map(|_| Routing {
-            expert_share: self.model.expert_parameters() * self.weights.bytes() / self.bytes_read_per_step(),
+            expert_share: self.model.expert_parameters() * self.weights.bytes()
+                / self.bytes_read_per_step(),
             active_share: self.model.active_share(),
         })
     }
 
-    /// Seconds that tensor parallelism adds to each step, and to each token in it. Every layer all-reduces twice.
+    /// Seconds that tensor parallelism adds to each step, and to each token in it. Every layer
+    /// all-reduces twice.
     fn all_reduce(&self) -> (f64, f64) {
-        let (link, rate) = self.gpu.link(self.device.node.interconnect, self.device.part.gpus());
-        let latency = if link == Interconnect::Nvlink { NVLINK_ALL_REDUCE } else { PCIE_ALL_REDUCE };
+        let (link, rate) = self
+            .gpu
+            .link(self.device.node.interconnect, self.device.part.gpus());
+        let latency = if link == Interconnect::Nvlink {
+            NVLINK_ALL_REDUCE
+        } else {
+            PCIE_ALL_REDUCE
+        };
         let count = 2.0 * f64::from(self.model.layers);
-        let ring_bytes = 2.0 * (1.0 - 1.0 / self.gpus()) * f64::from(self.model.hidden) * ACTIVATION_BYTES;
-        // NVLink reaches all peers at once, so its latency grows far more slowly than a tree's depth.
-        let hops = if link == Interconnect::Nvlink { self.gpus().log2().sqrt() } else { self.gpus().log2() };
-        (count * hops * latency, count * ring_bytes / (rate.0 * LINK_EFFICIENCY))
+        let ring_bytes =
+            2.0 * (1.0 - 1.0 / self.gpus()) * f64::from(self.model.hidden) * ACTIVATION_BYTES;
+        // NVLink reaches all peers at once, so its latency grows far more slowly than a tree's
+        // depth.
+        let hops = if link == Interconnect::Nvlink {
+            self.gpus().log2().sqrt()
+        } else {
+            self.gpus().log2()
+        };
+        (
+            count * hops * latency,
+            count * ring_bytes / (rate.0 * LINK_EFFICIENCY),
+        )
     }
 
     pub fn terms(&self) -> StepTerms {
@@ -158,15 +187,23 @@ impl<'a> Roofline<'a> {
         let flops = |tflops: f64| tflops * 1e12 * shares.compute * self.gpus();
         let (all_reduce_per_step, all_reduce_per_token) = self.all_reduce();
 
-        let matmul_flops = 2.0 * (model.shared_parameters() + model.expert_parameters() * model.active_share());
-        let pair_flops = 4.0 * f64::from(model.layers) * f64::from(model.heads) * f64::from(model.head_dim);
+        let matmul_flops =
+            2.0 * (model.shared_parameters() + model.expert_parameters() * model.active_share());
+        let pair_flops =
+            4.0 * f64::from(model.layers) * f64::from(model.heads) * f64::from(model.head_dim);
         let per_pair = pair_flops / (flops(self.gpu.tflops) * ATTENTION_EFFICIENCY);
-        let kv_efficiency = if self.kv.bytes() < 2.0 { QUANTIZED_KV_READ_EFFICIENCY } else { KV_READ_EFFICIENCY };
+        let kv_efficiency = if self.kv.bytes() < 2.0 {
+            QUANTIZED_KV_READ_EFFICIENCY
+        } else {
+            KV_READ_EFFICIENCY
+        };
         let time = FineTime::from_secs_f64;
         StepTerms {
             step: time(PER_STEP + f64::from(model.layers) * PER_LAYER + all_reduce_per_step),
             per_sequence: time(PER_SEQUENCE + all_reduce_per_token),
-            per_context_token: time(self.kv_bytes_per_token() / (bandwidth * kv_efficiency) + per_pair),
+            per_context_token: time(
+                self.kv_bytes_per_token() / (bandwidth * kv_efficiency) + per_pair,
+            ),
             per_prefill_step: time(f64::from(model.layers) * PER_LAYER_WITH_PREFILL),
             per_prompt: time(PER_PROMPT),
             per_prefill_token: time(all_reduce_per_token),
@@ -181,26 +218,53 @@ impl<'a> Roofline<'a> {
     }
 
     pub fn cost(&self) -> Result<StepCost> {
-        Ok(StepCost::new(self.terms(), self.routing(), self.kv_tokens()?))
+        Ok(StepCost::new(
+            self.terms(),
+            self.routing(),
+            self.kv_tokens()?,
+        ))
     }
 
     /// What sets this case apart from all that were checked against real runs.
     pub fn unvalidated(&self) -> Option<&'static str> {
         let gpus = self.device.part.gpus();
-        let over_pcie = gpus > 1 && self.gpu.link(self.device.node.interconnect, gpus).0 == Interconnect::Pcie;
+        let over_pcie =
+            gpus > 1 && self.gpu.link(self.device.node.interconnect, gpus).0 == Interconnect::Pcie;
         let cases = [
-            (matches!(self.device.part, DevicePart::Slice(_) | DevicePart::Fraction(_)), "part of a GPU"),
+            (
+                matches!(
+                    self.device.part,
+                    DevicePart::Slice(_) | DevicePart::Fraction(_)
+                ),
+                "part of a GPU",
+            ),
             (self.model.experts.is_some(), "a mixture of experts"),
-            (matches!(self.weights, Precision::Int8 | Precision::Int4), "integer weights"),
+            (
+                matches!(self.weights, Precision::Int8 | Precision::Int4),
+                "integer weights",
+            ),
             (over_pcie, "tensor parallelism over PCIe"),
-            (self.gpu.bandwidth < LEAST_TESTED_BANDWIDTH, "a GPU with under 1,000 GB/s"),
+            (
+                self.gpu.bandwidth < LEAST_TESTED_BANDWIDTH,
+                "a GPU with under 1,000 GB/s",
+            ),
         ];
-        cases.into_iter().find(|(applies, _)| *applies).map(|(_, case)| case)
+        cases
+            .into_iter()
+            .find(|(applies, _)| *applies)
+            .map(|(_, case)| case)
     }
 
     pub fn provenance(&self) -> Provenance {
-        let note = self.unvalidated().map(|case| format!("not validated for {case}"));
+        let note = self
+            .unvalidated()
+            .map(|case| format!("not validated for {case}"));
         let expected_error = note.is_none().then_some(ERROR);
-        Provenance { source: Source::Datasheet, expected_error, note, range: Some(TESTED_RANGE) }
+        Provenance {
+            source: Source::Datasheet,
+            expected_error,
+            note,
+            range: Some(TESTED_RANGE),
+        }
     }
 }

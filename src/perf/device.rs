@@ -27,29 +27,46 @@ pub(super) struct Shares {
 }
 
 impl Shares {
-    pub const WHOLE: Self = Self { compute: 1.0, bandwidth: 1.0 };
+    pub const WHOLE: Self = Self {
+        compute: 1.0,
+        bandwidth: 1.0,
+    };
 
     pub fn capped(share: Gpus) -> Self {
         let share = share.count().clamp(1e-6, 1.0);
-        Self { compute: share, bandwidth: share }
+        Self {
+            compute: share,
+            bandwidth: share,
+        }
     }
 }
 
 impl DevicePart {
     pub fn gpus(self) -> u32 {
-        if let Self::Whole(gpus) = self { gpus.max(1) } else { 1 }
+        if let Self::Whole(gpus) = self {
+            gpus.max(1)
+        } else {
+            1
+        }
     }
 
     pub(super) fn shares(self, gpu: &Gpu) -> Shares {
         match (self, &gpu.mig) {
-            (Self::Slice(id), Some(mig)) => Shares { compute: mig.sm_share(id), bandwidth: mig.bandwidth_share(id) },
+            (Self::Slice(id), Some(mig)) => Shares {
+                compute: mig.sm_share(id),
+                bandwidth: mig.bandwidth_share(id),
+            },
             (Self::Fraction(share), _) => Shares::capped(share),
             _ => Shares::WHOLE,
         }
     }
 
     pub fn profile(self, gpu: &Gpu) -> Option<&Profile> {
-        if let Self::Slice(id) = self { gpu.mig.as_ref().map(|mig| mig.get(id)) } else { None }
+        if let Self::Slice(id) = self {
+            gpu.mig.as_ref().map(|mig| mig.get(id))
+        } else {
+            None
+        }
     }
 }
 
@@ -62,12 +79,17 @@ pub(crate) struct Device {
 impl Device {
     /// The GPU that the part is cut from, unless it runs on CPUs.
     pub fn gpu(&self) -> Option<&Arc<Gpu>> {
-        self.node.gpu.as_ref().filter(|_| self.part != DevicePart::Cpu)
+        self.node
+            .gpu
+            .as_ref()
+            .filter(|_| self.part != DevicePart::Cpu)
     }
 
     /// Summed over its GPUs. On CPUs, the node's.
     pub fn memory(&self) -> Bytes {
-        let Some(gpu) = self.gpu() else { return self.node.memory.unwrap_or(Bytes::UNLIMITED) };
+        let Some(gpu) = self.gpu() else {
+            return self.node.memory.unwrap_or(Bytes::UNLIMITED);
+        };
         match self.part {
             DevicePart::Fraction(share) => gpu.memory.scaled(share.count()),
             DevicePart::TimeSliced(memory) => memory,
@@ -81,7 +103,9 @@ impl Device {
 
 impl fmt::Display for Device {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        let Some(gpu) = self.gpu() else { return write!(f, "the CPUs of {}", self.node.name) };
+        let Some(gpu) = self.gpu() else {
+            return write!(f, "the CPUs of {}", self.node.name);
+        };
         match (self.part, self.part.profile(gpu)) {
             (_, Some(profile)) => write!(f, "{} {}", gpu.name, profile.name),
             (DevicePart::Whole(gpus @ 2..), _) => write!(f, "{gpus} x {}", gpu.name),

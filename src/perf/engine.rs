@@ -38,12 +38,15 @@ impl Precision {
 
     /// The format that a checkpoint's name gives away, as in `Llama-3.3-70B-Instruct-FP8`.
     pub fn in_name(name: &str) -> Option<Self> {
-        name.to_lowercase().split(['-', '_', '.', '/']).rev().find_map(|word| match word {
-            "fp8" => Some(Self::Fp8),
-            "int8" | "w8a8" | "w8a16" => Some(Self::Int8),
-            "int4" | "w4a16" | "awq" | "gptq" | "4bit" => Some(Self::Int4),
-            _ => None,
-        })
+        name.to_lowercase()
+            .split(['-', '_', '.', '/'])
+            .rev()
+            .find_map(|word| match word {
+                "fp8" => Some(Self::Fp8),
+                "int8" | "w8a8" | "w8a16" => Some(Self::Int8),
+                "int4" | "w4a16" | "awq" | "gptq" | "4bit" => Some(Self::Int4),
+                _ => None,
+            })
     }
 
     fn name(self) -> &'static str {
@@ -67,9 +70,13 @@ impl FromStr for Precision {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        Self::ALL.into_iter().find(|precision| text.eq_ignore_ascii_case(precision.name())).ok_or_else(|| {
-            Error::new(format!("unknown precision `{text}`")).help(suggest(text, Self::ALL.map(Self::name)))
-        })
+        Self::ALL
+            .into_iter()
+            .find(|precision| text.eq_ignore_ascii_case(precision.name()))
+            .ok_or_else(|| {
+                Error::new(format!("unknown precision `{text}`"))
+                    .help(suggest(text, Self::ALL.map(Self::name)))
+            })
     }
 }
 

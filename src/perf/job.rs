@@ -48,8 +48,8 @@ pub(crate) struct Pace {
     pub busy: Share,
 }
 
-// Time that communication adds, as a share of computing, each time the GPUs in a node or the nodes double.
-// InfiniBand's is fitted on MosaicML's MPT runs, and the others on Gavel's.
+// Time that communication adds, as a share of computing, each time the GPUs in a node or the nodes
+// double. InfiniBand's is fitted on MosaicML's MPT runs, and the others on Gavel's.
 const NVLINK_PER_DOUBLING: f64 = 0.125;
 const PCIE_PER_DOUBLING: f64 = 0.25;
 const INFINIBAND_PER_DOUBLING: f64 = 0.004;
@@ -67,10 +67,19 @@ pub(super) struct Topology {
 }
 
 impl Topology {
-    /// The time of a step, over that of its computing alone. Spreading a job over more nodes never helps it.
+    /// The time of a step, over that of its computing alone. Spreading a job over more nodes never
+    /// helps it.
     pub fn overhead(self) -> f64 {
-        let link = if self.interconnect == Interconnect::Nvlink { NVLINK_PER_DOUBLING } else { PCIE_PER_DOUBLING };
-        let network = if self.network == Network::Infiniband { INFINIBAND_PER_DOUBLING } else { ETHERNET_PER_DOUBLING };
+        let link = if self.interconnect == Interconnect::Nvlink {
+            NVLINK_PER_DOUBLING
+        } else {
+            PCIE_PER_DOUBLING
+        };
+        let network = if self.network == Network::Infiniband {
+            INFINIBAND_PER_DOUBLING
+        } else {
+            ETHERNET_PER_DOUBLING
+        };
         let doublings = |count: u32| f64::from(count.max(1)).log2();
         1.0 + link * doublings(self.gpus.min(MOST_GPUS_ON_A_LINK)) + network * doublings(self.nodes)
     }
@@ -90,12 +99,17 @@ struct HardwareChange<'a> {
 }
 
 impl HardwareChange<'_> {
-    /// What the job loses by getting less of a GPU than it had. More than it asked for gains it nothing.
+    /// What the job loses by getting less of a GPU than it had. More than it asked for gains it
+    /// nothing.
     fn part_speed(&self) -> f64 {
         if self.placement.slice_as_recorded {
             return 1.0;
         }
-        let had = if self.job.gpus.is_fraction() { Shares::capped(self.job.gpus) } else { Shares::WHOLE };
+        let had = if self.job.gpus.is_fraction() {
+            Shares::capped(self.job.gpus)
+        } else {
+            Shares::WHOLE
+        };
         (self.placement.part.shares(self.to).kernel_speed() / had.kernel_speed()).min(1.0)
     }
 }
@@ -103,7 +117,8 @@ impl HardwareChange<'_> {
 impl JobSpeed {
     /// Whether something other than the GPU set the job's length.
     pub fn is_fixed(&self, job: &Job) -> bool {
-        let reached_limit = !self.limits_are_no_cap && job.limit.is_some_and(|limit| job.duration >= limit);
+        let reached_limit =
+            !self.limits_are_no_cap && job.limit.is_some_and(|limit| job.duration >= limit);
         job.interactive || job.timed_out || reached_limit
     }
 
@@ -113,27 +128,53 @@ impl JobSpeed {
         let loading = self.data_loading.map_or(0.0, Share::get);
         let busy = measured.map_or(1.0 - loading, Share::get);
         let is_fixed = self.is_fixed(job);
-        let depends_on_gpu = !is_fixed && placement.part != DevicePart::Cpu && job.gpus > Gpus::ZERO;
+        let depends_on_gpu =
+            !is_fixed && placement.part != DevicePart::Cpu && job.gpus > Gpus::ZERO;
         let Some(to) = placement.node.gpu.as_deref().filter(|_| depends_on_gpu) else {
-            return Pace { stretch: 1.0, busy: Share::new(busy) };
+            return Pace {
+                stretch: 1.0,
+                busy: Share::new(busy),
+            };
         };
 
-        let change = HardwareChange { job, from: recorded_on.or(self.recorded_on.as_deref()), to, placement };
+        let change = HardwareChange {
+            job,
+            from: recorded_on.or(self.recorded_on.as_deref()),
+            to,
+            placement,
+        };
         let on_gpu = busy * self.gpu_stretch(&change, measured.is_some());
-        let storage = self.recorded_storage.zip(placement.node.storage).map_or(1.0, |(then, now)| then.0 / now.0);
-        // Written as changes, so that a job that nothing affects keeps its duration to the nanosecond.
+        let storage = self
+            .recorded_storage
+            .zip(placement.node.storage)
+            .map_or(1.0, |(then, now)| then.0 / now.0);
+        // Written as changes, so that a job that nothing affects keeps its duration to the
+        // nanosecond.
         let stretch = 1.0 + (on_gpu - busy) + loading.min(1.0 - busy) * (storage - 1.0);
-        let stretch = stretch.max(self.cpu_floor(job, placement)).max(f64::MIN_POSITIVE);
-        Pace { stretch, busy: Share::new(on_gpu / stretch) }
+        let stretch = stretch
+            .max(self.cpu_floor(job, placement))
+            .max(f64::MIN_POSITIVE);
+        Pace {
+            stretch,
+            busy: Share::new(on_gpu / stretch),
+        }
     }
 
     pub fn own_speed(&self, name: &str) -> Option<f64> {
-        self.speed.iter().find(|(named, _)| named == name).map(|(_, speed)| *speed)
+        self.speed
+            .iter()
+            .find(|(named, _)| named == name)
+            .map(|(_, speed)| *speed)
     }
 
     /// How much longer the GPU-busy share takes.
     fn gpu_stretch(&self, change: &HardwareChange, has_telemetry: bool) -> f64 {
-        if let Some(speed) = change.placement.part.profile(change.to).and_then(|slice| self.own_speed(&slice.name)) {
+        if let Some(speed) = change
+            .placement
+            .part
+            .profile(change.to)
+            .and_then(|slice| self.own_speed(&slice.name))
+        {
             return 1.0 / speed;
         }
         let own = self.own_speed(&change.to.name);
@@ -147,12 +188,17 @@ impl JobSpeed {
             }
         };
         let speed = match (own, change.from) {
-            // The user's figures are against the stream's GPU, and this job may have run on another.
+            // The user's figures are against the stream's GPU, and this job may have run on
+            // another.
             (Some(speed), Some(from)) => {
                 let stream = self.recorded_on.as_deref();
-                let own_then =
-                    self.own_speed(&from.name).filter(|_| stream.is_none_or(|stream| stream.name != from.name));
-                speed / own_then.or(stream.map(|stream| modelled(stream, from))).unwrap_or(1.0)
+                let own_then = self
+                    .own_speed(&from.name)
+                    .filter(|_| stream.is_none_or(|stream| stream.name != from.name));
+                speed
+                    / own_then
+                        .or(stream.map(|stream| modelled(stream, from)))
+                        .unwrap_or(1.0)
             }
             (Some(speed), None) => speed,
             (None, Some(from)) => modelled(from, change.to),
@@ -161,19 +207,34 @@ impl JobSpeed {
         self.communication_factor(change, own.is_some()) / (speed * change.part_speed())
     }
 
-    /// The change in time spent between GPUs. The extra GPUs of a sharded job add memory and communication, but no speed.
+    /// The change in time spent between GPUs. The extra GPUs of a sharded job add memory and
+    /// communication, but no speed.
     fn communication_factor(&self, change: &HardwareChange, speed_is_own: bool) -> f64 {
-        let HardwareChange { job, from, to, placement } = *change;
-        let DevicePart::Whole(gpus @ 2..) = placement.part else { return 1.0 };
+        let HardwareChange {
+            job,
+            from,
+            to,
+            placement,
+        } = *change;
+        let DevicePart::Whole(gpus @ 2..) = placement.part else {
+            return 1.0;
+        };
         let JobPlacement { node, nodes, .. } = *placement;
         let interconnect = link_in_use(to, node.interconnect, gpus, nodes);
-        let now = Topology { gpus, nodes, interconnect, network: node.network };
+        let now = Topology {
+            gpus,
+            nodes,
+            interconnect,
+            network: node.network,
+        };
 
         let gpus = job.gpus.rounded_up().clamp(1, gpus);
         let nodes = job.nodes.unwrap_or_else(|| gpus.div_ceil(node.gpus.max(1)));
         // The user's own figure already covers the links, unless they are stated too.
         let modelled = from.filter(|_| !speed_is_own);
-        let usual_link = modelled.map_or(interconnect, |from| link_in_use(from, from.interconnect, gpus, nodes));
+        let usual_link = modelled.map_or(interconnect, |from| {
+            link_in_use(from, from.interconnect, gpus, nodes)
+        });
         let usual_network = modelled.map_or(node.network, |_| Network::Infiniband);
         let then = Topology {
             gpus,
@@ -186,7 +247,9 @@ impl JobSpeed {
 
     /// The least stretch in which the job's CPUs can do the work that they did before.
     fn cpu_floor(&self, job: &Job, placement: &JobPlacement) -> f64 {
-        let Some((needed, on_node)) = self.cpus_per_gpu.zip(placement.node.cpus) else { return 0.0 };
+        let Some((needed, on_node)) = self.cpus_per_gpu.zip(placement.node.cpus) else {
+            return 0.0;
+        };
         let fair_share = on_node.count() / f64::from(placement.node.gpus.max(1));
         needed / fair_share.max(job.cpus.count() / job.gpus.count())
     }

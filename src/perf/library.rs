@@ -29,11 +29,14 @@ impl Library {
     pub const KEYS: [&str; 4] = ["gpus", "models", "nodes", "timing"];
 
     pub fn read(paths: &[PathBuf], catalog: Catalog) -> Result<Self> {
-        let files = paths.iter().map(|path| TomlFile::read(path).and_then(|file| Ok((file.table()?, file))));
+        let files = paths
+            .iter()
+            .map(|path| TomlFile::read(path).and_then(|file| Ok((file.table()?, file))));
         Self::from_tables(files.collect::<Result<_>>()?, catalog)
     }
 
-    /// Each kind is taken from all files before the next, so a timing may name a GPU that a later file defines.
+    /// Each kind is taken from all files before the next, so a timing may name a GPU that a later
+    /// file defines.
     pub fn from_tables(tables: Vec<(toml::Table, TomlFile)>, mut catalog: Catalog) -> Result<Self> {
         let mut files = Vec::new();
         for (table, file) in tables {
@@ -41,20 +44,34 @@ impl Library {
             files.push((entries, file));
         }
         for (entries, file) in &mut files {
-            add_each(file, "gpus", entries.gpus.drain(..), |name, entry| catalog.add_gpu(name, entry))?;
-        }
-        for (entries, file) in &mut files {
-            add_each(file, "models", entries.models.drain(..), |name, mut entry| {
-                entry.config = entry.config.map(|config| file.folder().join(config));
-                catalog.add_model(name, entry)
+            add_each(file, "gpus", entries.gpus.drain(..), |name, entry| {
+                catalog.add_gpu(name, entry)
             })?;
         }
         for (entries, file) in &mut files {
-            add_each(file, "nodes", entries.nodes.drain(..), |name, entry| catalog.add_node(name, entry))?;
+            add_each(
+                file,
+                "models",
+                entries.models.drain(..),
+                |name, mut entry| {
+                    entry.config = entry.config.map(|config| file.folder().join(config));
+                    catalog.add_model(name, entry)
+                },
+            )?;
+        }
+        for (entries, file) in &mut files {
+            add_each(file, "nodes", entries.nodes.drain(..), |name, entry| {
+                catalog.add_node(name, entry)
+            })?;
         }
         let mut timings = Timings::default();
         for (entries, file) in &mut files {
-            add_each(file, "timing", entries.timing.drain(..).enumerate(), |_, entry| timings.add(entry, &catalog))?;
+            add_each(
+                file,
+                "timing",
+                entries.timing.drain(..).enumerate(),
+                |_, entry| timings.add(entry, &catalog),
+            )?;
         }
         Ok(Self { catalog, timings })
     }

@@ -1,4 +1,5 @@
-//! How long a step, a batch or a job takes on given hardware, and how far that figure can be trusted.
+//! How long a step, a batch or a job takes on given hardware, and how far that figure can be
+//! trusted.
 
 mod batch;
 mod batch_models;
@@ -24,7 +25,9 @@ pub(crate) use engine::{Engine, Precision};
 pub(crate) use job::{JobPlacement, JobSpeed, Pace};
 pub(crate) use library::Library;
 pub(crate) use provenance::{ExpectedError, Provenance, Source, TestedRange};
-pub(crate) use replica::{ReplicaCost, Speed, TYPICAL_BATCH, Unservable, datasheet_cost, replica_speed};
+pub(crate) use replica::{
+    ReplicaCost, Speed, TYPICAL_BATCH, Unservable, datasheet_cost, replica_speed,
+};
 pub(crate) use step::{StepCost, StepLoad, StepTerms};
 pub(crate) use timing::Timings;
 pub(crate) use timing_entry::{Calibration, TimingEntry};

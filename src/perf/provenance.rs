@@ -45,25 +45,38 @@ pub(crate) struct ExpectedError {
 impl ExpectedError {
     /// Sums up pairs of a predicted and a measured value.
     pub fn from_pairs(pairs: impl IntoIterator<Item = (f64, f64)>) -> Option<Self> {
-        let mut errors: Vec<f64> = pairs.into_iter().map(|(guess, truth)| (guess / truth - 1.0).abs()).collect();
+        let mut errors: Vec<f64> = pairs
+            .into_iter()
+            .map(|(guess, truth)| (guess / truth - 1.0).abs())
+            .collect();
         errors.sort_by(f64::total_cmp);
         let last = errors.len().checked_sub(1)?;
         let median = f64::midpoint(errors[last / 2], errors[errors.len() / 2]);
-        Some(Self { median, p90: errors[errors.len() * 9 / 10] })
+        Some(Self {
+            median,
+            p90: errors[errors.len() * 9 / 10],
+        })
     }
 
     pub(super) fn checked(self) -> Result<Self> {
         if 0.0 <= self.median && self.median <= self.p90 && self.p90.is_finite() {
             return Ok(self);
         }
-        Err(Error::new("an error is a share of zero or more, and its median is not above its p90")
-            .help("write it as `{ median = 0.03, p90 = 0.1 }`"))
+        Err(
+            Error::new("an error is a share of zero or more, and its median is not above its p90")
+                .help("write it as `{ median = 0.03, p90 = 0.1 }`"),
+        )
     }
 }
 
 impl fmt::Display for ExpectedError {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        write!(f, "{}% median, {}% p90", rounded(self.median * 100.0, 1), rounded(self.p90 * 100.0, 1))
+        write!(
+            f,
+            "{}% median, {}% p90",
+            rounded(self.median * 100.0, 1),
+            rounded(self.p90 * 100.0, 1)
+        )
     }
 }
 
@@ -98,10 +111,16 @@ impl TestedRange {
             (work.output_tokens, self.output_tokens, "output tokens"),
             (work.sequences, self.sequences, "sequences at once"),
         ];
-        let beyond = sizes.into_iter().filter(|(size, tested, _)| f64::from(*size) > f64::from(*tested) * Self::SLACK);
+        let beyond = sizes
+            .into_iter()
+            .filter(|(size, tested, _)| f64::from(*size) > f64::from(*tested) * Self::SLACK);
         let phrases: Vec<String> = beyond
             .map(|(size, tested, what)| {
-                format!("{} {what} (tested to {})", grouped(size.into()), grouped(tested.into()))
+                format!(
+                    "{} {what} (tested to {})",
+                    grouped(size.into()),
+                    grouped(tested.into())
+                )
             })
             .collect();
         (!phrases.is_empty()).then(|| phrases.join(" and "))
@@ -121,8 +140,17 @@ pub(crate) struct Provenance {
 }
 
 impl Provenance {
-    pub fn new(source: Source, expected_error: Option<ExpectedError>, note: Option<String>) -> Self {
-        Self { source, expected_error, note, range: None }
+    pub fn new(
+        source: Source,
+        expected_error: Option<ExpectedError>,
+        note: Option<String>,
+    ) -> Self {
+        Self {
+            source,
+            expected_error,
+            note,
+            range: None,
+        }
     }
 }
 
@@ -132,6 +160,7 @@ impl fmt::Display for Provenance {
         if let Some(note) = &self.note {
             write!(f, " ({note})")?;
         }
-        self.expected_error.map_or(Ok(()), |error| write!(f, ", error {error}"))
+        self.expected_error
+            .map_or(Ok(()), |error| write!(f, ", error {error}"))
     }
 }

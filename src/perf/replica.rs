@@ -1,5 +1,5 @@
-//! Chooses the best knowledge there is of a replica's speed: a timing of this hardware, a timing of other hardware,
-//! or the datasheet.
+//! Chooses the best knowledge there is of a replica's speed: a timing of this hardware, a timing of
+//! other hardware, or the datasheet.
 
 use super::batch::BatchCost;
 use super::batch_models::{BatchModel, batch_models};
@@ -14,10 +14,17 @@ use super::timing_entry::Form;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result, suggest};
 
-/// Of Llama 3.3 70B, calibrated on H100 and H200 and predicted on MI300X. Between like GPUs it is far smaller.
-pub(super) const CARRIED_LLM_ERROR: ExpectedError = ExpectedError { median: 0.14, p90: 0.24 };
+/// Of Llama 3.3 70B, calibrated on H100 and H200 and predicted on MI300X. Between like GPUs it is
+/// far smaller.
+pub(super) const CARRIED_LLM_ERROR: ExpectedError = ExpectedError {
+    median: 0.14,
+    p90: 0.24,
+};
 /// Of batch times on the largest slice of an A100, carried to its smaller ones.
-pub(super) const CARRIED_TO_SLICE_ERROR: ExpectedError = ExpectedError { median: 0.06, p90: 0.355 };
+pub(super) const CARRIED_TO_SLICE_ERROR: ExpectedError = ExpectedError {
+    median: 0.06,
+    p90: 0.355,
+};
 
 /// Replicas that keep an SLA seldom decode more sequences at once.
 pub(crate) const TYPICAL_BATCH: u64 = 32;
@@ -29,14 +36,26 @@ pub(crate) enum ReplicaCost {
 }
 
 impl ReplicaCost {
-    /// A rough figure for the seconds of a well-loaded replica that one request takes. It ignores queues and SLAs.
+    /// A rough figure for the seconds of a well-loaded replica that one request takes. It ignores
+    /// queues and SLAs.
     pub fn occupancy(&self, most_at_once: u32, input: u64, output: u64) -> f64 {
         match self {
-            Self::Batch(cost) => cost.time(most_at_once).secs() / f64::from(most_at_once.min(cost.limit())),
+            Self::Batch(cost) => {
+                cost.time(most_at_once).secs() / f64::from(most_at_once.min(cost.limit()))
+            }
             Self::Llm(cost) => {
-                let batch = (cost.kv_tokens / (input + output).max(1)).clamp(1, TYPICAL_BATCH.min(most_at_once.into()));
-                let decode = StepLoad { decoding: batch, context: batch * (input + output / 2), ..StepLoad::default() };
-                let mixed = StepLoad { prefill_tokens: input, prefill_pairs: input * input / 2, ..decode };
+                let batch = (cost.kv_tokens / (input + output).max(1))
+                    .clamp(1, TYPICAL_BATCH.min(most_at_once.into()));
+                let decode = StepLoad {
+                    decoding: batch,
+                    context: batch * (input + output / 2),
+                    ..StepLoad::default()
+                };
+                let mixed = StepLoad {
+                    prefill_tokens: input,
+                    prefill_pairs: input * input / 2,
+                    ..decode
+                };
                 let step = cost.step(&decode).secs();
                 cost.step(&mixed).secs() - step + step * output as f64 / batch as f64
             }
@@ -48,7 +67,11 @@ impl ReplicaCost {
         match self {
             Self::Llm(cost) => Self::Llm(cost.slowed(factor)),
             Self::Batch(cost) => {
-                let points: Vec<_> = cost.points().iter().map(|(size, time)| (*size, time.scaled(factor))).collect();
+                let points: Vec<_> = cost
+                    .points()
+                    .iter()
+                    .map(|(size, time)| (*size, time.scaled(factor)))
+                    .collect();
                 Self::Batch(BatchCost::from_points(&points))
             }
         }
@@ -76,20 +99,38 @@ pub(crate) fn replica_speed(
     device: &Device,
 ) -> Result<Speed, Unservable> {
     let name = &engine.model;
-    if catalog.model(name).is_err() && timings.for_model(name).next().is_none() && !batch_models().contains_key(name) {
-        let known = catalog.models().map(|model| model.name.as_str()).chain(timings.models());
+    if catalog.model(name).is_err()
+        && timings.for_model(name).next().is_none()
+        && !batch_models().contains_key(name)
+    {
+        let known = catalog
+            .models()
+            .map(|model| model.name.as_str())
+            .chain(timings.models());
         let nearest = suggest(name, known.chain(batch_models().keys().map(String::as_str)));
-        let error = Error::new(format!("unknown model `{name}`"))
-            .help(format!("{nearest} (a [models.NAME] or [[timing]] table adds one)"));
+        let error = Error::new(format!("unknown model `{name}`")).help(format!(
+            "{nearest} (a [models.NAME] or [[timing]] table adds one)"
+        ));
         return Err(Unservable::BadInput(error.under("model")));
     }
-    let lookup = SpeedLookup { catalog, engine, device, timings: timings.best_for(engine) };
+    let lookup = SpeedLookup {
+        catalog,
+        engine,
+        device,
+        timings: timings.best_for(engine),
+    };
     lookup.best_speed().map_err(Unservable::DoesNotFit)
 }
 
 /// What the datasheet alone says, where it says anything: a speed, or that the model does not fit.
-pub(crate) fn datasheet_cost(catalog: &Catalog, engine: &Engine, device: &Device) -> Option<Result<StepCost>> {
-    Roofline::new(catalog, engine, device).filter(|roofline| !roofline.gpu.needs_timing).map(|roofline| roofline.cost())
+pub(crate) fn datasheet_cost(
+    catalog: &Catalog,
+    engine: &Engine,
+    device: &Device,
+) -> Option<Result<StepCost>> {
+    Roofline::new(catalog, engine, device)
+        .filter(|roofline| !roofline.gpu.needs_timing)
+        .map(|roofline| roofline.cost())
 }
 
 struct SpeedLookup<'a> {
@@ -107,13 +148,16 @@ impl SpeedLookup<'_> {
         if let Some((_, timing)) = self.timings.iter().find(|(_, timing)| timing.is_on(device)) {
             return self.timed(timing);
         }
-        let untimed = Error::new(format!("`{name}` has no timing on {device}"))
-            .help("add a [[timing]] table for this hardware; `gpuplan calibrate` writes one from a load test");
+        let untimed = Error::new(format!("`{name}` has no timing on {device}")).help(
+            "add a [[timing]] table for this hardware; `gpuplan calibrate` writes one from a \
+                 load test",
+        );
         let is_unlike = |device: &Device| device.gpu().is_some_and(|gpu| gpu.needs_timing);
         if is_unlike(device) {
             return Err(untimed);
         }
-        self.timings.retain(|(_, timing)| !is_unlike(&timing.device));
+        self.timings
+            .retain(|(_, timing)| !is_unlike(&timing.device));
         if let Some(speed) = self.carried_batches() {
             return Ok(speed);
         }
@@ -121,11 +165,17 @@ impl SpeedLookup<'_> {
             return Ok(speed);
         }
         if let Some(roofline) = Roofline::new(self.catalog, self.engine, device) {
-            return Ok(Speed { cost: ReplicaCost::Llm(roofline.cost()?), provenance: roofline.provenance() });
+            return Ok(Speed {
+                cost: ReplicaCost::Llm(roofline.cost()?),
+                provenance: roofline.provenance(),
+            });
         }
         if let Some((model, gpu)) = batch_models().get(name).zip(device.gpu()) {
             let cost = self.shipped(model)?;
-            return Ok(Speed { cost, provenance: BatchModel::provenance(gpu, device.part) });
+            return Ok(Speed {
+                cost,
+                provenance: BatchModel::provenance(gpu, device.part),
+            });
         }
         Err(untimed)
     }
@@ -134,12 +184,20 @@ impl SpeedLookup<'_> {
         let name = &self.engine.model;
         let device = self.device;
         let Some(gpu) = device.gpu().filter(|_| device.part.gpus() == 1) else {
-            return Err(Error::new(format!("`{name}` runs on one GPU, not on {device}")).help("add replicas instead"));
+            return Err(
+                Error::new(format!("`{name}` runs on one GPU, not on {device}"))
+                    .help("add replicas instead"),
+            );
         };
-        let has_own_settings = self.engine.precision.is_some() || self.engine.kv_precision.is_some();
+        let has_own_settings =
+            self.engine.precision.is_some() || self.engine.kv_precision.is_some();
         if has_own_settings {
-            return Err(Error::new(format!("the built-in times of `{name}` are for one precision only"))
-                .help("remove `precision` and `kv_precision`, or add a [[timing]] table that has them"));
+            return Err(Error::new(format!(
+                "the built-in times of `{name}` are for one precision only"
+            ))
+            .help(
+                "remove `precision` and `kv_precision`, or add a [[timing]] table that has them",
+            ));
         }
         model.cost(name, gpu, device).map(ReplicaCost::Batch)
     }
@@ -150,13 +208,24 @@ impl SpeedLookup<'_> {
             Form::Llm { terms, kv_tokens } => {
                 let engine = self.engine.completed_by(&timing.engine);
                 let roofline = Roofline::new(self.catalog, &engine, self.device);
-                let is_limited = kv_tokens.is_none() || matches!(self.device.part, DevicePart::TimeSliced(_));
-                let derived = roofline.filter(|_| is_limited).map(|roofline| roofline.kv_tokens()).transpose()?;
+                let is_limited =
+                    kv_tokens.is_none() || matches!(self.device.part, DevicePart::TimeSliced(_));
+                let derived = roofline
+                    .filter(|_| is_limited)
+                    .map(|roofline| roofline.kv_tokens())
+                    .transpose()?;
                 let kv_tokens = kv_tokens.iter().copied().chain(derived).min().unwrap_or(1);
-                ReplicaCost::Llm(StepCost::new(*terms, roofline.and_then(|roofline| roofline.routing()), kv_tokens))
+                ReplicaCost::Llm(StepCost::new(
+                    *terms,
+                    roofline.and_then(|roofline| roofline.routing()),
+                    kv_tokens,
+                ))
             }
         };
-        Ok(Speed { cost, provenance: timing.provenance() })
+        Ok(Speed {
+            cost,
+            provenance: timing.provenance(),
+        })
     }
 
     /// From the device that is nearest in speed, and of the same GPU if there is one.
@@ -164,30 +233,63 @@ impl SpeedLookup<'_> {
         let wanted_gpu = self.device.gpu().map(|gpu| &gpu.name);
         let is_same_gpu = |timing: &Timing| timing.device.gpu().map(|gpu| &gpu.name) == wanted_gpu;
         let candidates = self.timings.iter().filter_map(|(_, timing)| {
-            let Form::Batch(cost) = &timing.form else { return None };
+            let Form::Batch(cost) = &timing.form else {
+                return None;
+            };
             Some((*timing, cost, carry::speedup(&timing.device, self.device)?))
         });
-        let (timing, cost, speedup) = candidates.min_by(|(a, _, a_speedup), (b, _, b_speedup)| {
-            is_same_gpu(b).cmp(&is_same_gpu(a)).then(a_speedup.ln().abs().total_cmp(&b_speedup.ln().abs()))
-        })?;
-        let was_checked = is_same_gpu(timing) && matches!(self.device.part, DevicePart::Slice(_)) && speedup < 1.0;
+        let (timing, cost, speedup) =
+            candidates.min_by(|(a, _, a_speedup), (b, _, b_speedup)| {
+                is_same_gpu(b)
+                    .cmp(&is_same_gpu(a))
+                    .then(a_speedup.ln().abs().total_cmp(&b_speedup.ln().abs()))
+            })?;
+        let was_checked = is_same_gpu(timing)
+            && matches!(self.device.part, DevicePart::Slice(_))
+            && speedup < 1.0;
         let note = format!("an estimate from {}", timing.device);
-        let provenance =
-            Provenance::new(Source::CarriedOver, was_checked.then_some(CARRIED_TO_SLICE_ERROR), Some(note));
-        Some(Speed { cost: ReplicaCost::Batch(carry::batch_cost(cost, speedup)), provenance })
+        let provenance = Provenance::new(
+            Source::CarriedOver,
+            was_checked.then_some(CARRIED_TO_SLICE_ERROR),
+            Some(note),
+        );
+        Some(Speed {
+            cost: ReplicaCost::Batch(carry::batch_cost(cost, speedup)),
+            provenance,
+        })
     }
 
     fn carried_steps(&self) -> Result<Option<Speed>> {
-        let on_gpus = || self.timings.iter().filter(|(_, timing)| timing.device.gpu().is_some());
-        let Some((_, best)) = on_gpus().max_by_key(|(suitability, _)| *suitability) else { return Ok(None) };
+        let on_gpus = || {
+            self.timings
+                .iter()
+                .filter(|(_, timing)| timing.device.gpu().is_some())
+        };
+        let Some((_, best)) = on_gpus().max_by_key(|(suitability, _)| *suitability) else {
+            return Ok(None);
+        };
         let engine = self.engine.completed_by(&best.engine);
-        let Some(target) = Roofline::new(self.catalog, &engine, self.device) else { return Ok(None) };
+        let Some(target) = Roofline::new(self.catalog, &engine, self.device) else {
+            return Ok(None);
+        };
         let (sources, references): (Vec<&Timing>, Vec<Reference>) = on_gpus()
             .filter(|(_, timing)| timing.suitability(&engine).is_some())
             .filter_map(|(_, timing)| {
-                let Form::Llm { terms, .. } = timing.form else { return None };
-                let source = Roofline::new(self.catalog, &engine.completed_by(&timing.engine), &timing.device)?;
-                Some((*timing, Reference { timed: terms, datasheet: source.terms() }))
+                let Form::Llm { terms, .. } = timing.form else {
+                    return None;
+                };
+                let source = Roofline::new(
+                    self.catalog,
+                    &engine.completed_by(&timing.engine),
+                    &timing.device,
+                )?;
+                Some((
+                    *timing,
+                    Reference {
+                        timed: terms,
+                        datasheet: source.terms(),
+                    },
+                ))
             })
             .unzip();
         let from = match sources.as_slice() {
@@ -195,14 +297,22 @@ impl SpeedLookup<'_> {
             [only] => only.device.to_string(),
             many => format!("{} timings of other hardware", many.len()),
         };
-        let cost = target.cost()?.with_terms(carry::llm_terms(&target.terms(), &references));
+        let cost = target
+            .cost()?
+            .with_terms(carry::llm_terms(&target.terms(), &references));
         let (note, error) = match target.unvalidated() {
             None => (format!("from {from}"), Some(CARRIED_LLM_ERROR)),
             Some(case) => (format!("from {from}; not validated for {case}"), None),
         };
         let mut provenance = Provenance::new(Source::CarriedOver, error, Some(note));
-        provenance.range = sources.iter().filter_map(|timing| timing.provenance().range).reduce(|a, b| a.union(b));
-        Ok(Some(Speed { cost: ReplicaCost::Llm(cost), provenance }))
+        provenance.range = sources
+            .iter()
+            .filter_map(|timing| timing.provenance().range)
+            .reduce(|a, b| a.union(b));
+        Ok(Some(Speed {
+            cost: ReplicaCost::Llm(cost),
+            provenance,
+        }))
     }
 }
 

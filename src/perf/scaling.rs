@@ -1,4 +1,5 @@
-//! How fast the same kernels run on another GPU or on part of one, where nothing is known of their shape.
+//! How fast the same kernels run on another GPU or on part of one, where nothing is known of their
+//! shape.
 
 use super::device::Shares;
 use crate::catalog::Gpu;
@@ -20,8 +21,8 @@ pub(super) fn kernel_speedup(from: &Gpu, to: &Gpu) -> f64 {
     flops.powf(FLOPS_EXPONENT) * bandwidth.powf(BANDWIDTH_EXPONENT)
 }
 
-/// For a whole job that may not keep the GPU busy, or use its tensor cores. Gavel's ordinary PyTorch jobs gained
-/// about what memory bandwidth did.
+/// For a whole job that may not keep the GPU busy, or use its tensor cores. Gavel's ordinary
+/// PyTorch jobs gained about what memory bandwidth did.
 pub(super) fn cautious_speedup(from: &Gpu, to: &Gpu) -> f64 {
     kernel_speedup(from, to).min(to.bandwidth.0 / from.bandwidth.0)
 }

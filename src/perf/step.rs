@@ -33,7 +33,8 @@ pub(crate) struct StepTerms {
     /// Reading all weights once. It overlaps with `compute_per_token`: see `matmul_time`.
     pub weights: FineTime,
     pub compute_per_token: FineTime,
-    /// The rest is time before the first token that does not hold up the engine: HTTP, tokenizing, hand-over.
+    /// The rest is time before the first token that does not hold up the engine: HTTP, tokenizing,
+    /// hand-over.
     pub first_token: FineTime,
     pub first_token_per_prompt_token: FineTime,
     /// The mean of a further delay, which is exponentially distributed.
@@ -64,8 +65,8 @@ pub(crate) struct StepCost {
 
 const TABULATED_TOKENS: u64 = 257;
 
-/// Reading the weights overlaps with multiplying by them, but not perfectly: where both take as long, a step takes a
-/// quarter more than either.
+/// Reading the weights overlaps with multiplying by them, but not perfectly: where both take as
+/// long, a step takes a quarter more than either.
 #[inline]
 fn matmul_time(terms: &StepTerms, routing: Option<Routing>, tokens: u64) -> FineTime {
     let compute = terms.compute_per_token * tokens;
@@ -73,7 +74,9 @@ fn matmul_time(terms: &StepTerms, routing: Option<Routing>, tokens: u64) -> Fine
         return compute;
     }
     // Tokens are taken to choose experts evenly and independently.
-    let unread = routing.map_or(0.0, |routing| routing.expert_share * (1.0 - routing.active_share).powf(tokens as f64));
+    let unread = routing.map_or(0.0, |routing| {
+        routing.expert_share * (1.0 - routing.active_share).powf(tokens as f64)
+    });
     let reading = terms.weights.secs() * (1.0 - unread);
     FineTime::from_secs_f64((reading.powi(3) + compute.secs().powi(3)).cbrt())
 }
@@ -87,7 +90,13 @@ impl StepCost {
         per_context_token: FineTime,
         kv_tokens: u64,
     ) -> Self {
-        let terms = StepTerms { step, per_prefill_token, per_sequence, per_context_token, ..StepTerms::default() };
+        let terms = StepTerms {
+            step,
+            per_prefill_token,
+            per_sequence,
+            per_context_token,
+            ..StepTerms::default()
+        };
         Self::new(terms, None, kv_tokens)
     }
 
@@ -122,9 +131,21 @@ impl StepCost {
 
     pub(super) fn new(mut terms: StepTerms, routing: Option<Routing>, kv_tokens: u64) -> Self {
         terms.step = terms.step.max(Time::NANOSECOND.into());
-        let tabulated = if terms.weights == FineTime::ZERO { 0 } else { TABULATED_TOKENS };
-        let matmuls = (0..tabulated).map(|tokens| matmul_time(&terms, routing, tokens)).collect();
-        Self { kv_tokens, per_context_token: terms.per_context_token, terms: Arc::new(terms), matmuls, routing }
+        let tabulated = if terms.weights == FineTime::ZERO {
+            0
+        } else {
+            TABULATED_TOKENS
+        };
+        let matmuls = (0..tabulated)
+            .map(|tokens| matmul_time(&terms, routing, tokens))
+            .collect();
+        Self {
+            kv_tokens,
+            per_context_token: terms.per_context_token,
+            terms: Arc::new(terms),
+            matmuls,
+            routing,
+        }
     }
 
     pub fn terms(&self) -> &StepTerms {
@@ -134,10 +155,12 @@ impl StepCost {
     #[inline(always)]
     pub fn step(&self, load: &StepLoad) -> FineTime {
         let terms = &self.terms;
-        let mut time = terms.step + terms.per_sequence * load.decoding + self.per_context_token * load.context;
+        let mut time =
+            terms.step + terms.per_sequence * load.decoding + self.per_context_token * load.context;
         if load.prefill_tokens > 0 {
             time += terms.per_prefill_step + terms.per_prompt * load.prompts;
-            time += terms.per_prefill_token * load.prefill_tokens + terms.per_prefill_pair * load.prefill_pairs;
+            time += terms.per_prefill_token * load.prefill_tokens
+                + terms.per_prefill_pair * load.prefill_pairs;
         }
         let tokens = load.decoding.saturating_add(load.prefill_tokens);
         time + match self.matmuls.get(tokens as usize) {
@@ -154,15 +177,25 @@ impl StepCost {
         if terms.first_token_steps == 0.0 && terms.first_token_jitter == FineTime::ZERO {
             return delay;
         }
-        let jitter = terms.first_token_jitter.secs() * unit_exponential(prompt_tokens, load.context);
+        let jitter =
+            terms.first_token_jitter.secs() * unit_exponential(prompt_tokens, load.context);
         // A busy engine has already formed its next step when a request comes.
-        let decode = StepLoad { decoding: load.decoding, context: load.context, ..StepLoad::default() };
-        let missed = if load.decoding > 0 { self.step(&decode).secs() * terms.first_token_steps } else { 0.0 };
+        let decode = StepLoad {
+            decoding: load.decoding,
+            context: load.context,
+            ..StepLoad::default()
+        };
+        let missed = if load.decoding > 0 {
+            self.step(&decode).secs() * terms.first_token_steps
+        } else {
+            0.0
+        };
         delay + FineTime::from_secs_f64(missed + jitter)
     }
 }
 
-/// A draw with mean 1 that depends on its arguments alone, so that jumping and stepping get the same one.
+/// A draw with mean 1 that depends on its arguments alone, so that jumping and stepping get the
+/// same one.
 fn unit_exponential(prompt_tokens: u64, context: u64) -> f64 {
     // SplitMix64's finalizer.
     let mut bits = (prompt_tokens << 32 ^ context).wrapping_add(0x9e37_79b9_7f4a_7c15);
@@ -182,7 +215,13 @@ mod tests {
     #[test]
     fn linear_step_is_the_sum_of_its_terms_and_adds_no_delay() {
         let cost = StepCost::linear(time("6ms"), time("28us"), time("20us"), time("45ns"), 1);
-        let load = StepLoad { decoding: 10, context: 2000, prefill_tokens: 100, prompts: 1, prefill_pairs: 5000 };
+        let load = StepLoad {
+            decoding: 10,
+            context: 2000,
+            prefill_tokens: 100,
+            prompts: 1,
+            prefill_pairs: 5000,
+        };
         assert_eq!(cost.step(&load), time("6ms 2800us 200us 90us"));
         assert_eq!(cost.first_token_delay(100, &load), FineTime::ZERO);
     }
@@ -195,10 +234,26 @@ mod tests {
             per_context_token: time("43.21ns"),
             ..Default::default()
         };
-        let cost = StepCost::new(terms, Some(Routing { expert_share: 0.9, active_share: 0.1 }), 1);
+        let cost = StepCost::new(
+            terms,
+            Some(Routing {
+                expert_share: 0.9,
+                active_share: 0.1,
+            }),
+            1,
+        );
         for decoding in [1, 7, 256, 257, 5000] {
-            let step = |context| cost.step(&StepLoad { decoding, context, ..Default::default() });
-            assert_eq!(step(1_000_003), step(3) + terms.per_context_token * 1_000_000);
+            let step = |context| {
+                cost.step(&StepLoad {
+                    decoding,
+                    context,
+                    ..Default::default()
+                })
+            };
+            assert_eq!(
+                step(1_000_003),
+                step(3) + terms.per_context_token * 1_000_000
+            );
         }
     }
 
@@ -211,7 +266,11 @@ mod tests {
             ..Default::default()
         };
         let delay = |decoding| {
-            let load = StepLoad { decoding, prefill_tokens: 100, ..Default::default() };
+            let load = StepLoad {
+                decoding,
+                prefill_tokens: 100,
+                ..Default::default()
+            };
             StepCost::dense(terms, 1).first_token_delay(100, &load)
         };
         assert_eq!([delay(0), delay(3)], [FineTime::ZERO, time("4ms")]);
@@ -231,9 +290,22 @@ mod tests {
             compute_per_token: time("10us"),
             ..Default::default()
         };
-        let cost = StepCost::new(terms, Some(Routing { expert_share: 0.5, active_share: 0.25 }), 1);
-        let millis = [1, 2, 100, 2000].map(|decoding| cost.step(&StepLoad { decoding, ..Default::default() }));
-        // Of the experts' 8 ms, one token reads 1/4 and two read 7/16. The cube root of 16³ + 20³ is 22.955.
+        let cost = StepCost::new(
+            terms,
+            Some(Routing {
+                expert_share: 0.5,
+                active_share: 0.25,
+            }),
+            1,
+        );
+        let millis = [1, 2, 100, 2000].map(|decoding| {
+            cost.step(&StepLoad {
+                decoding,
+                ..Default::default()
+            })
+        });
+        // Of the experts' 8 ms, one token reads 1/4 and two read 7/16. The cube root of 16³ + 20³
+        // is 22.955.
         for (step, expected) in millis.into_iter().zip([11.0, 12.5, 17.001, 23.955]) {
             assert!((step.secs() * 1e3 - expected).abs() < 1e-3);
         }

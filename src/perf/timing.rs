@@ -18,12 +18,26 @@ pub(super) struct Timing {
 
 impl Timing {
     pub fn provenance(&self) -> Provenance {
-        let source = if self.calibrated.is_some() { Source::Calibrated } else { Source::Measured };
+        let source = if self.calibrated.is_some() {
+            Source::Calibrated
+        } else {
+            Source::Measured
+        };
         let expected_error = self.calibrated.and_then(|fit| fit.error);
         let range = self.calibrated.and_then(|fit| fit.range);
-        let note =
-            self.calibrated.map(|fit| format!("fitted to {} run{}", fit.rows, if fit.rows == 1 { "" } else { "s" }));
-        Provenance { source, expected_error, note, range }
+        let note = self.calibrated.map(|fit| {
+            format!(
+                "fitted to {} run{}",
+                fit.rows,
+                if fit.rows == 1 { "" } else { "s" }
+            )
+        });
+        Provenance {
+            source,
+            expected_error,
+            note,
+            range,
+        }
     }
 
     /// A time-sliced replica has the speed of a whole GPU.
@@ -31,8 +45,15 @@ impl Timing {
         match (self.device.gpu(), device.gpu()) {
             (None, None) => self.device.node.name == device.node.name,
             (Some(timed), Some(gpu)) => {
-                let is_whole = matches!(device.part, DevicePart::TimeSliced(_) | DevicePart::Fraction(Gpus::ONE));
-                let part = if is_whole { DevicePart::Whole(1) } else { device.part };
+                let is_whole = matches!(
+                    device.part,
+                    DevicePart::TimeSliced(_) | DevicePart::Fraction(Gpus::ONE)
+                );
+                let part = if is_whole {
+                    DevicePart::Whole(1)
+                } else {
+                    device.part
+                };
                 timed.name == gpu.name && self.device.part == part
             }
             _ => false,
@@ -42,10 +63,17 @@ impl Timing {
     /// How well its settings suit `wanted`, higher being better; `None` if they contradict it.
     pub fn suitability(&self, wanted: &Engine) -> Option<i32> {
         // A setting that was not asked for is taken only for want of a better timing.
-        let precision = |timed: Option<Precision>, wanted: Option<Precision>| match (timed, wanted) {
+        let precision = |timed: Option<Precision>, wanted: Option<Precision>| match (timed, wanted)
+        {
             (None, _) => Some(0),
-            (Some(timed), Some(wanted)) => timed.runs_like(wanted).then_some(2 + i32::from(timed == wanted)),
-            (Some(timed), None) => Some(if timed.runs_like(Precision::default()) { 1 } else { -4 }),
+            (Some(timed), Some(wanted)) => timed
+                .runs_like(wanted)
+                .then_some(2 + i32::from(timed == wanted)),
+            (Some(timed), None) => Some(if timed.runs_like(Precision::default()) {
+                1
+            } else {
+                -4
+            }),
         };
         let engine = match (&self.engine.engine, &wanted.engine) {
             (None, _) => 0,
@@ -61,35 +89,71 @@ impl Timing {
 pub(crate) struct Timings(Vec<Timing>);
 
 impl Timings {
-    /// Of two timings that match equally well, the later one counts, so a study can override what it includes.
+    /// Of two timings that match equally well, the later one counts, so a study can override what
+    /// it includes.
     pub fn add(&mut self, entry: TimingEntry, catalog: &Catalog) -> Result<()> {
         let device = entry.device(catalog)?;
         let form = match &entry.batch {
             Some(batch) => entry.batch_form(batch)?,
-            None => entry.llm_form(device.gpu().is_some() && catalog.model(&entry.model).is_ok())?,
+            None => {
+                entry.llm_form(device.gpu().is_some() && catalog.model(&entry.model).is_ok())?
+            }
         };
-        if self.for_model(&entry.model).any(|other| matches!(other.form, Form::Batch(_)) != entry.batch.is_some()) {
+        if self
+            .for_model(&entry.model)
+            .any(|other| matches!(other.form, Form::Batch(_)) != entry.batch.is_some())
+        {
             let cause = format!("`{}` has timings both as an LLM and by batch", entry.model);
-            return Err(bad("model", cause, "use one form for a model, or two names"));
+            return Err(bad(
+                "model",
+                cause,
+                "use one form for a model, or two names",
+            ));
         }
         if let Some(error) = entry.calibrated.and_then(|fit| fit.error) {
-            error.checked().map_err(|error| error.under("error").under("calibrated"))?;
+            error
+                .checked()
+                .map_err(|error| error.under("error").under("calibrated"))?;
         }
-        let TimingEntry { model, precision, kv_precision, engine, calibrated, .. } = entry;
-        self.0.push(Timing { engine: Engine { model, precision, kv_precision, engine }, device, form, calibrated });
+        let TimingEntry {
+            model,
+            precision,
+            kv_precision,
+            engine,
+            calibrated,
+            ..
+        } = entry;
+        self.0.push(Timing {
+            engine: Engine {
+                model,
+                precision,
+                kv_precision,
+                engine,
+            },
+            device,
+            form,
+            calibrated,
+        });
         Ok(())
     }
 
     pub(super) fn for_model(&self, model: &str) -> impl Iterator<Item = &Timing> {
-        self.0.iter().filter(move |timing| timing.engine.model == model)
+        self.0
+            .iter()
+            .filter(move |timing| timing.engine.model == model)
     }
 
     /// The timing that suits `engine` best on each device, with its suitability.
     pub(super) fn best_for(&self, engine: &Engine) -> Vec<(i32, &Timing)> {
         let mut best: Vec<(i32, &Timing)> = Vec::new();
         for timing in self.for_model(&engine.model) {
-            let Some(suitability) = timing.suitability(engine) else { continue };
-            match best.iter_mut().find(|(_, other)| other.is_on(&timing.device)) {
+            let Some(suitability) = timing.suitability(engine) else {
+                continue;
+            };
+            match best
+                .iter_mut()
+                .find(|(_, other)| other.is_on(&timing.device))
+            {
                 Some((better, _)) if *better > suitability => {}
                 Some(rival) => *rival = (suitability, timing),
                 None => best.push((suitability, timing)),
@@ -100,23 +164,42 @@ impl Timings {
 
     /// A misspelt engine would otherwise fall back on a worse source of speed.
     pub fn check_engine(&self, wanted: &Engine) -> Result<()> {
-        let known = || self.for_model(&wanted.model).filter_map(|timing| timing.engine.engine.as_ref());
-        match wanted.engine.as_ref().filter(|name| !known().any(|timed| timed.eq_ignore_ascii_case(name))) {
+        let known = || {
+            self.for_model(&wanted.model)
+                .filter_map(|timing| timing.engine.engine.as_ref())
+        };
+        match wanted
+            .engine
+            .as_ref()
+            .filter(|name| !known().any(|timed| timed.eq_ignore_ascii_case(name)))
+        {
             None => Ok(()),
             Some(name) => {
-                let cause = format!("no timing of `{}` has `{name}` as its `engine`", wanted.model);
-                Err(bad("engine", cause, &format!("an engine only picks among timings; {}", suggest(name, known()))))
+                let cause = format!(
+                    "no timing of `{}` has `{name}` as its `engine`",
+                    wanted.model
+                );
+                Err(bad(
+                    "engine",
+                    cause,
+                    &format!(
+                        "an engine only picks among timings; {}",
+                        suggest(name, known())
+                    ),
+                ))
             }
         }
     }
 
     pub fn tell_precisions_apart(&self, model: &str) -> bool {
-        self.for_model(model).any(|timing| timing.engine.precision.is_some())
+        self.for_model(model)
+            .any(|timing| timing.engine.precision.is_some())
     }
 
     /// Whether `model` was timed on the CPUs of this node type.
     pub fn has_cpus_of(&self, model: &str, node: &str) -> bool {
-        self.for_model(model).any(|timing| timing.device.part == DevicePart::Cpu && timing.device.node.name == node)
+        self.for_model(model)
+            .any(|timing| timing.device.part == DevicePart::Cpu && timing.device.node.name == node)
     }
 
     pub(super) fn models(&self) -> impl Iterator<Item = &str> {

@@ -109,11 +109,18 @@ impl TimingEntry {
             (Some(gpu), None) => catalog.gpu(gpu).map_err(|error| error.under("gpu"))?,
             (None, Some(node)) if self.gpus.is_none() && self.slice.is_none() => {
                 let node = catalog.node(node).map_err(|error| error.under("node"))?;
-                return Ok(Device { node: node.clone(), part: DevicePart::Cpu });
+                return Ok(Device {
+                    node: node.clone(),
+                    part: DevicePart::Cpu,
+                });
             }
             (_, Some(_)) => {
                 let help = "keep `node` for serving on its CPUs, or `gpu` for serving on GPUs";
-                return Err(bad("node", "`node` cannot go with `gpu`, `gpus` or `slice`", help));
+                return Err(bad(
+                    "node",
+                    "`node` cannot go with `gpu`, `gpus` or `slice`",
+                    help,
+                ));
             }
             (None, None) => {
                 return Err(Error::new("the hardware is missing")
@@ -123,7 +130,13 @@ impl TimingEntry {
         let node = Arc::new(NodeType::holding(gpu, self.gpus.unwrap_or(1))?);
         let part = match &self.slice {
             None => DevicePart::Whole(node.gpus),
-            Some(_) if node.gpus > 1 => return Err(bad("gpus", "a replica cannot span MIG slices", "remove `gpus`")),
+            Some(_) if node.gpus > 1 => {
+                return Err(bad(
+                    "gpus",
+                    "a replica cannot span MIG slices",
+                    "remove `gpus`",
+                ));
+            }
             Some(name) => {
                 let profile = gpu.require_mig().and_then(|mig| mig.profile(name));
                 DevicePart::Slice(profile.map_err(|error| error.under("slice"))?)
@@ -144,35 +157,63 @@ impl TimingEntry {
             ("weights", self.weights),
             ("compute_per_token", self.compute_per_token),
             ("first_token", self.first_token),
-            ("first_token_per_prompt_token", self.first_token_per_prompt_token),
+            (
+                "first_token_per_prompt_token",
+                self.first_token_per_prompt_token,
+            ),
             ("first_token_jitter", self.first_token_jitter),
         ]
     }
 
     fn check_cache(&self, can_be_derived: bool) -> Result<()> {
-        let help = "give the cache size that the engine logs at start-up, as in `kv_tokens = 450000`";
+        let help =
+            "give the cache size that the engine logs at start-up, as in `kv_tokens = 450000`";
         match self.kv_tokens {
             Some(1..=MOST_KV_TOKENS) => Ok(()),
-            Some(tokens) => Err(bad("kv_tokens", format!("a cache cannot hold {tokens} tokens"), help)),
+            Some(tokens) => Err(bad(
+                "kv_tokens",
+                format!("a cache cannot hold {tokens} tokens"),
+                help,
+            )),
             None if can_be_derived => Ok(()),
-            None => Err(Error::new("`kv_tokens` is missing, and cannot be worked out here").help(help)),
+            None => {
+                Err(Error::new("`kv_tokens` is missing, and cannot be worked out here").help(help))
+            }
         }
     }
 
     pub(super) fn llm_form(&self, is_in_catalog_on_gpu: bool) -> Result<Form> {
         let step = self.step.ok_or_else(|| {
-            Error::new("the timing gives no speed")
-                .help("add `step` and its other terms for an LLM, or `batch = { 1 = \"5ms\", 8 = \"19ms\" }`")
+            Error::new("the timing gives no speed").help(
+                "add `step` and its other terms for an LLM, or `batch = { 1 = \"5ms\", 8 = \
+                     \"19ms\" }`",
+            )
         })?;
         if step < Time::NANOSECOND.into() {
-            return Err(bad("step", "a step cannot take no time", "give the time of a step with one short sequence"));
+            return Err(bad(
+                "step",
+                "a step cannot take no time",
+                "give the time of a step with one short sequence",
+            ));
         }
-        if let Some((key, _)) = self.times().iter().find(|(_, time)| *time > Some(Time::HOUR.into())) {
-            return Err(bad(key, format!("`{key}` is over an hour"), "check its unit"));
+        if let Some((key, _)) = self
+            .times()
+            .iter()
+            .find(|(_, time)| *time > Some(Time::HOUR.into()))
+        {
+            return Err(bad(
+                key,
+                format!("`{key}` is over an hour"),
+                "check its unit",
+            ));
         }
         let first_token_steps = self.first_token_steps.unwrap_or(0.0);
         if !(0.0..=100.0).contains(&first_token_steps) {
-            return Err(bad("first_token_steps", "`first_token_steps` is out of range", "give 0 to 100"));
+            return Err(bad(
+                "first_token_steps",
+                "`first_token_steps` is out of range",
+                "give 0 to 100",
+            ));
         }
         self.check_cache(is_in_catalog_on_gpu)?;
         let terms = StepTerms {
@@ -190,7 +231,10 @@ impl TimingEntry {
             first_token_jitter: self.first_token_jitter.unwrap_or_default(),
             first_token_steps,
         };
-        Ok(Form::Llm { terms, kv_tokens: self.kv_tokens })
+        Ok(Form::Llm {
+            terms,
+            kv_tokens: self.kv_tokens,
+        })
     }
 
     pub(super) fn batch_form(&self, batch: &IndexMap<String, FineTime>) -> Result<Form> {
@@ -199,18 +243,31 @@ impl TimingEntry {
             ("kv_precision", self.kv_precision.is_some()),
             ("first_token_steps", self.first_token_steps.is_some()),
         ];
-        let mut llm_keys = self.times().map(|(key, time)| (key, time.is_some())).into_iter().chain(others);
+        let mut llm_keys = self
+            .times()
+            .map(|(key, time)| (key, time.is_some()))
+            .into_iter()
+            .chain(others);
         if let Some((key, _)) = llm_keys.find(|(_, is_given)| *is_given) {
-            return Err(bad(key, format!("`{key}` is for LLMs, and `batch` for other models"), "remove one of them"));
+            return Err(bad(
+                key,
+                format!("`{key}` is for LLMs, and `batch` for other models"),
+                "remove one of them",
+            ));
         }
         let help = "give each batch size once, with its time, as in `batch = { 1 = \"5ms\", 8 = \"19ms\" }`";
         let mut points: Vec<(u32, Time)> = Vec::new();
         for (key, time) in batch {
-            let is_new = |size: &u32| (1..=MOST_BATCH).contains(size) && points.iter().all(|(seen, _)| seen != size);
+            let is_new = |size: &u32| {
+                (1..=MOST_BATCH).contains(size) && points.iter().all(|(seen, _)| seen != size)
+            };
             let Some(size) = key.parse().ok().filter(is_new) else {
-                return Err(
-                    bad(key, format!("`{key}` is not a new batch size from 1 to 1,000,000"), help).under("batch")
-                );
+                return Err(bad(
+                    key,
+                    format!("`{key}` is not a new batch size from 1 to 1,000,000"),
+                    help,
+                )
+                .under("batch"));
             };
             if *time == FineTime::ZERO {
                 return Err(bad(key, "a batch cannot take no time", help).under("batch"));

@@ -1,4 +1,5 @@
-//! What measured use suggests: the likely bottleneck, the cost of idling, and cheaper hardware that would do.
+//! What measured use suggests: the likely bottleneck, the cost of idling, and cheaper hardware that
+//! would do.
 
 use std::sync::Arc;
 
@@ -35,7 +36,9 @@ impl Hardware {
             bandwidth: gpu.bandwidth.0,
             share: 1.0,
         };
-        let Some(name) = slice else { return Some(whole) };
+        let Some(name) = slice else {
+            return Some(whole);
+        };
         let mig = gpu.mig.as_ref()?;
         let id = mig.profile(name).ok()?;
         Some(Self {
@@ -49,14 +52,22 @@ impl Hardware {
     }
 
     fn list_price(&self, catalog: &Catalog) -> Option<f64> {
-        let nodes = catalog.nodes().filter(|node| node.gpu.as_ref().is_some_and(|gpu| gpu.name == self.gpu.name));
-        let prices = nodes.filter_map(|node| Some(node.hourly.on_demand?.amount() / f64::from(node.gpus)));
+        let nodes = catalog.nodes().filter(|node| {
+            node.gpu
+                .as_ref()
+                .is_some_and(|gpu| gpu.name == self.gpu.name)
+        });
+        let prices =
+            nodes.filter_map(|node| Some(node.hourly.on_demand?.amount() / f64::from(node.gpus)));
         prices.reduce(f64::min).map(|price| price * self.share)
     }
 
-    /// Software moves freely only among one vendor's GPUs, and the catalog's others are each alone of their make.
+    /// Software moves freely only among one vendor's GPUs, and the catalog's others are each alone
+    /// of their make.
     fn is_nvidia(&self) -> bool {
-        !["mi300", "inferentia"].iter().any(|family| self.gpu.name.starts_with(family))
+        !["mi300", "inferentia"]
+            .iter()
+            .any(|family| self.gpu.name.starts_with(family))
     }
 }
 
@@ -77,7 +88,10 @@ pub(super) fn judge(usage: &mut Usage, thresholds: &Thresholds) {
 fn bottleneck(usage: &Usage, compute: Spread, level: Level, thresholds: &Thresholds) -> Bottleneck {
     let mean = |spread: Option<Spread>| spread.map_or(0.0, |spread| spread.mean);
     let host = &usage.host;
-    let is_full = usage.memory_gib.zip(usage.memory_total_gib).is_some_and(|(used, total)| used.p95 > FULL * total);
+    let is_full = usage
+        .memory_gib
+        .zip(usage.memory_total_gib)
+        .is_some_and(|(used, total)| used.p95 > FULL * total);
     let waits = compute.mean < MAY_BE_STARVED_BELOW;
     if compute.max < thresholds.idle_below {
         Bottleneck::NoWork
@@ -105,22 +119,33 @@ fn bottleneck(usage: &Usage, compute: Spread, level: Level, thresholds: &Thresho
 /// `held` is the number of such GPUs. Nothing is advised from less time than makes an idle spell.
 pub(super) fn price(usage: &mut Usage, hardware: Option<&Hardware>, held: f64, options: &Options) {
     let list = hardware.and_then(|hardware| hardware.list_price(options.catalog));
-    let own = options.gpu_hour.map(|price| price.amount() * hardware.map_or(1.0, |hardware| hardware.share));
-    let Some(monthly) = own.or(list).map(|price| Money::new(price * HOURS_A_MONTH * held)) else { return };
+    let own = options
+        .gpu_hour
+        .map(|price| price.amount() * hardware.map_or(1.0, |hardware| hardware.share));
+    let Some(monthly) = own
+        .or(list)
+        .map(|price| Money::new(price * HOURS_A_MONTH * held))
+    else {
+        return;
+    };
     usage.cost_per_month = Some(monthly);
     usage.idle_cost_per_month = usage.idle.map(|idle| monthly * idle);
     // A starved GPU needs its data faster, and an unused one needs giving up.
-    let may_shrink =
-        matches!(usage.bottleneck, Some(Bottleneck::Oversized | Bottleneck::OversizedOrStarved | Bottleneck::None));
+    let may_shrink = matches!(
+        usage.bottleneck,
+        Some(Bottleneck::Oversized | Bottleneck::OversizedOrStarved | Bottleneck::None)
+    );
     if may_shrink
         && usage.idle.is_some()
         && let Some((hardware, list)) = hardware.zip(list)
     {
-        usage.fits = cheapest(usage, hardware, options).filter(|(price, _)| *price < list).map(|(price, other)| Fit {
-            gpu: other.gpu.name.clone(),
-            slice: other.slice,
-            saving_per_month: monthly * (1.0 - price / list),
-        });
+        usage.fits = cheapest(usage, hardware, options)
+            .filter(|(price, _)| *price < list)
+            .map(|(price, other)| Fit {
+                gpu: other.gpu.name.clone(),
+                slice: other.slice,
+                saving_per_month: monthly * (1.0 - price / list),
+            });
     }
 }
 
@@ -138,9 +163,18 @@ fn cheapest(usage: &Usage, current: &Hardware, options: &Options) -> Option<(f64
             && current.is_nvidia()
     };
     let offers = options.catalog.gpus().flat_map(|gpu| {
-        let slices = gpu.mig.iter().flat_map(|mig| &mig.profiles).map(|profile| Some(profile.name.as_str()));
-        [None].into_iter().chain(slices).filter_map(move |slice| Hardware::new(gpu, slice))
+        let slices = gpu
+            .mig
+            .iter()
+            .flat_map(|mig| &mig.profiles)
+            .map(|profile| Some(profile.name.as_str()));
+        [None]
+            .into_iter()
+            .chain(slices)
+            .filter_map(move |slice| Hardware::new(gpu, slice))
     });
-    let priced = offers.filter(holds).filter_map(|other| Some((other.list_price(options.catalog)?, other)));
+    let priced = offers
+        .filter(holds)
+        .filter_map(|other| Some((other.list_price(options.catalog)?, other)));
     priced.min_by(|a, b| a.0.total_cmp(&b.0))
 }

@@ -30,7 +30,8 @@ struct Comparison<'a> {
     now: Option<Figures>,
 }
 
-/// An amount has drifted when it changed by more than `tolerance` of itself, and a share by half that in points.
+/// An amount has drifted when it changed by more than `tolerance` of itself, and a share by half
+/// that in points.
 pub(crate) fn drift(before: &Profile, now: &Profile, tolerance: f64) -> Vec<Drift> {
     let mut comparisons = pair_traces(&before.traces, &now.traces);
     comparisons.push(Comparison {
@@ -38,11 +39,25 @@ pub(crate) fn drift(before: &Profile, now: &Profile, tolerance: f64) -> Vec<Drif
         before: before.telemetry.as_ref().map(telemetry_figures),
         now: now.telemetry.as_ref().map(telemetry_figures),
     });
-    comparisons.push(Comparison { subject: "nodes", before: node_figures(before), now: node_figures(now) });
+    comparisons.push(Comparison {
+        subject: "nodes",
+        before: node_figures(before),
+        now: node_figures(now),
+    });
     let mut found = Vec::new();
-    for Comparison { subject, before, now } in comparisons {
+    for Comparison {
+        subject,
+        before,
+        now,
+    } in comparisons
+    {
         let mut add = |figure: &str, before, now| {
-            found.push(Drift { of: subject.to_owned(), figure: figure.to_owned(), before, now })
+            found.push(Drift {
+                of: subject.to_owned(),
+                figure: figure.to_owned(),
+                before,
+                now,
+            })
         };
         match (before, now) {
             (None, None) => {}
@@ -68,8 +83,10 @@ fn pair_traces<'a>(before: &'a [TraceProfile], now: &'a [TraceProfile]) -> Vec<C
         let position = unpaired.iter().position(|old| matches(old))?;
         Some(unpaired.remove(position))
     };
-    let by_path: Vec<_> =
-        now.iter().map(|trace| take(&|old| old.path == trace.path && old.kind == trace.kind)).collect();
+    let by_path: Vec<_> = now
+        .iter()
+        .map(|trace| take(&|old| old.path == trace.path && old.kind == trace.kind))
+        .collect();
     let mut comparisons = Vec::new();
     for (trace, old) in now.iter().zip(by_path) {
         let old = old.or_else(|| take(&|old| old.kind == trace.kind));
@@ -80,13 +97,20 @@ fn pair_traces<'a>(before: &'a [TraceProfile], now: &'a [TraceProfile]) -> Vec<C
         });
     }
     for old in unpaired {
-        comparisons.push(Comparison { subject: &old.path, before: Some(trace_figures(old)), now: None });
+        comparisons.push(Comparison {
+            subject: &old.path,
+            before: Some(trace_figures(old)),
+            now: None,
+        });
     }
     comparisons
 }
 
 fn node_figures(profile: &Profile) -> Option<Figures> {
-    let gpus = profile.nodes.iter().map(|group| f64::from(group.count) * f64::from(group.gpus));
+    let gpus = profile
+        .nodes
+        .iter()
+        .map(|group| f64::from(group.count) * f64::from(group.gpus));
     let total = gpus.reduce(|sum, more| sum + more)?;
     Some(Figures::from([("GPUs".to_owned(), Figure::amount(total))]))
 }
@@ -97,14 +121,20 @@ fn changed(before: Option<&Figure>, now: Option<&Figure>, tolerance: f64) -> Opt
         (Figure::Amount { value: old, noise }, Figure::Amount { value: new, .. }) => {
             ((new - old).abs() > tolerance * old && old.max(new) > noise).then_some((old, new))
         }
-        (Figure::Share(old), Figure::Share(new)) => ((new - old).abs() > tolerance / 2.0).then_some((old, new)),
+        (Figure::Share(old), Figure::Share(new)) => {
+            ((new - old).abs() > tolerance / 2.0).then_some((old, new))
+        }
         _ => None,
     }
 }
 
 fn trace_figures(trace: &TraceProfile) -> Figures {
     let mut figures = Figures::new();
-    let unit = if trace.kind == Items::Jobs { "GPUs in use" } else { "requests a second" };
+    let unit = if trace.kind == Items::Jobs {
+        "GPUs in use"
+    } else {
+        "requests a second"
+    };
     if let Some(load) = &trace.load {
         figures.insert(format!("mean {unit}"), Figure::amount(load.mean));
         figures.insert(format!("peak {unit}"), Figure::amount(load.peak));
@@ -116,11 +146,23 @@ fn trace_figures(trace: &TraceProfile) -> Figures {
             figures.insert(format!("{rank} of {name}"), Figure::Amount { value, noise });
         }
     }
-    for (group, parts) in [("class", &trace.by_class), ("team", &trace.by_team), ("model", &trace.by_model)] {
-        figures.extend(parts.iter().map(|part| (format!("share of {group} {}", part.name), Figure::Share(part.share))));
+    for (group, parts) in [
+        ("class", &trace.by_class),
+        ("team", &trace.by_team),
+        ("model", &trace.by_model),
+    ] {
+        figures.extend(parts.iter().map(|part| {
+            (
+                format!("share of {group} {}", part.name),
+                Figure::Share(part.share),
+            )
+        }));
     }
     let unmet = trace.hidden.unmet as f64;
-    figures.insert("share unmet".to_owned(), Figure::Share(unmet / (unmet + trace.count as f64)));
+    figures.insert(
+        "share unmet".to_owned(),
+        Figure::Share(unmet / (unmet + trace.count as f64)),
+    );
     if let Some(share) = trace.hidden.at_capacity {
         figures.insert("share of time at capacity".to_owned(), Figure::Share(share));
     }
@@ -134,9 +176,18 @@ fn telemetry_figures(telemetry: &TelemetryProfile) -> Figures {
     let peak_gib = mean(|gpu| Some(gpu.memory_gib?.max));
     let figures = [
         ("GPUs", Some(Figure::amount(telemetry.gpus.len() as f64))),
-        ("mean compute use", mean(|gpu| Some(gpu.compute?.mean)).map(Figure::Share)),
+        (
+            "mean compute use",
+            mean(|gpu| Some(gpu.compute?.mean)).map(Figure::Share),
+        ),
         ("share idle", mean(|gpu| gpu.idle).map(Figure::Share)),
-        ("peak GiB of GPU memory", peak_gib.map(|value| Figure::Amount { value, noise: 1.0 })),
+        (
+            "peak GiB of GPU memory",
+            peak_gib.map(|value| Figure::Amount { value, noise: 1.0 }),
+        ),
     ];
-    figures.into_iter().filter_map(|(name, figure)| Some((name.to_owned(), figure?))).collect()
+    figures
+        .into_iter()
+        .filter_map(|(name, figure)| Some((name.to_owned(), figure?)))
+        .collect()
 }

@@ -1,18 +1,28 @@
-//! A rough figure for the GPU time that a request takes, without simulating. It ignores queues and SLAs.
+//! A rough figure for the GPU time that a request takes, without simulating. It ignores queues and
+//! SLAs.
 
 use std::sync::Arc;
 
 use crate::catalog::{Catalog, NodeType};
 use crate::perf::{
-    Device, DevicePart, Engine, ReplicaCost, StepLoad, TYPICAL_BATCH, Timings, batch_models, replica_speed,
+    Device, DevicePart, Engine, ReplicaCost, StepLoad, TYPICAL_BATCH, Timings, batch_models,
+    replica_speed,
 };
 
 /// The built-in model that a log means by a name such as `meta-llama/Llama-3.1-8B-Instruct`.
 pub(crate) fn model_in_log<'a>(catalog: &'a Catalog, text: &str) -> Option<&'a str> {
-    let squeezed = |text: &str| text.to_lowercase().replace(|c: char| !c.is_alphanumeric(), "");
+    let squeezed = |text: &str| {
+        text.to_lowercase()
+            .replace(|c: char| !c.is_alphanumeric(), "")
+    };
     let text = squeezed(text);
-    let names = catalog.models().map(|model| model.name.as_str()).chain(batch_models().keys().map(String::as_str));
-    names.filter(|name| text.contains(&squeezed(name))).max_by_key(|name| name.len())
+    let names = catalog
+        .models()
+        .map(|model| model.name.as_str())
+        .chain(batch_models().keys().map(String::as_str));
+    names
+        .filter(|name| text.contains(&squeezed(name)))
+        .max_by_key(|name| name.len())
 }
 
 /// The smallest replica of a model that leaves room for a batch.
@@ -23,16 +33,38 @@ pub(crate) struct Replica {
 
 impl Replica {
     /// `tokens` is what a batch of requests holds, or the longest request if that is more.
-    pub fn smallest(catalog: &Catalog, model: &str, node: &Arc<NodeType>, tokens: u64) -> Option<Self> {
-        let engine = Engine { model: model.to_owned(), ..Engine::default() };
-        let replica = |gpus| {
-            let device = Device { node: node.clone(), part: DevicePart::Whole(gpus) };
-            Some(Self { gpus, cost: replica_speed(catalog, &Timings::default(), &engine, &device).ok()?.cost })
+    pub fn smallest(
+        catalog: &Catalog,
+        model: &str,
+        node: &Arc<NodeType>,
+        tokens: u64,
+    ) -> Option<Self> {
+        let engine = Engine {
+            model: model.to_owned(),
+            ..Engine::default()
         };
-        let mut fitting: Vec<Self> =
-            [1, 2, 4, 8].into_iter().filter(|gpus| *gpus <= node.gpus).filter_map(replica).collect();
+        let replica = |gpus| {
+            let device = Device {
+                node: node.clone(),
+                part: DevicePart::Whole(gpus),
+            };
+            Some(Self {
+                gpus,
+                cost: replica_speed(catalog, &Timings::default(), &engine, &device)
+                    .ok()?
+                    .cost,
+            })
+        };
+        let mut fitting: Vec<Self> = [1, 2, 4, 8]
+            .into_iter()
+            .filter(|gpus| *gpus <= node.gpus)
+            .filter_map(replica)
+            .collect();
         let is_roomy = |replica: &Self| !matches!(&replica.cost, ReplicaCost::Llm(cost) if cost.kv_tokens < tokens);
-        let chosen = fitting.iter().position(is_roomy).or(fitting.len().checked_sub(1))?;
+        let chosen = fitting
+            .iter()
+            .position(is_roomy)
+            .or(fitting.len().checked_sub(1))?;
         Some(fitting.swap_remove(chosen))
     }
 
@@ -42,7 +74,11 @@ impl Replica {
 
     /// The seconds of the replica's time that one request takes.
     pub fn seconds(&self, input: f64, output: f64) -> f64 {
-        let most = if let ReplicaCost::Batch(cost) = &self.cost { cost.limit().min(8) } else { u32::MAX };
+        let most = if let ReplicaCost::Batch(cost) = &self.cost {
+            cost.limit().min(8)
+        } else {
+            u32::MAX
+        };
         self.cost.occupancy(most, input as u64, output as u64)
     }
 
@@ -56,8 +92,13 @@ impl Replica {
                     prefill_pairs: (input * input / 2.0) as u64,
                     ..StepLoad::default()
                 };
-                let token = StepLoad { decoding: 1, context: input as u64, ..StepLoad::default() };
-                let first_token = cost.step(&prompt).secs() + cost.first_token_delay(input as u64, &prompt).secs();
+                let token = StepLoad {
+                    decoding: 1,
+                    context: input as u64,
+                    ..StepLoad::default()
+                };
+                let first_token = cost.step(&prompt).secs()
+                    + cost.first_token_delay(input as u64, &prompt).secs();
                 (first_token, cost.step(&token).secs())
             }
         }

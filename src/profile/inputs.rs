@@ -20,20 +20,35 @@ pub(crate) struct Source {
 impl Source {
     /// Each setting is `KEY=VALUE` for every file, or `FILE:KEY=VALUE` for one.
     pub fn all(paths: &[String], settings: &[String]) -> Result<Vec<Self>> {
-        let mut sources: Vec<Self> =
-            paths.iter().map(|path| Self { path: path.clone(), keys: toml::Table::new() }).collect();
+        let mut sources: Vec<Self> = paths
+            .iter()
+            .map(|path| Self {
+                path: path.clone(),
+                keys: toml::Table::new(),
+            })
+            .collect();
         for setting in settings {
             let help = "write one such as --set time_unit=ms or --set log.csv:columns.time=stamp";
             let (key, value) = setting
                 .split_once('=')
                 .ok_or_else(|| Error::new(format!("`{setting}` is not KEY=VALUE")).help(help))?;
-            let (file, key) = key.rsplit_once(':').map_or((None, key), |(file, key)| (Some(file), key));
+            let (file, key) = key
+                .rsplit_once(':')
+                .map_or((None, key), |(file, key)| (Some(file), key));
             if let Some(file) = file.filter(|file| !paths.iter().any(|path| path == file)) {
-                return Err(Error::new(format!("--set names `{file}`, which is not among the files"))
-                    .help(suggest(file, paths)));
+                return Err(Error::new(format!(
+                    "--set names `{file}`, which is not among the files"
+                ))
+                .help(suggest(file, paths)));
             }
-            let value = value.trim().parse().unwrap_or_else(|_| toml::Value::from(value.trim()));
-            for source in sources.iter_mut().filter(|source| file.is_none_or(|file| file == source.path)) {
+            let value = value
+                .trim()
+                .parse()
+                .unwrap_or_else(|_| toml::Value::from(value.trim()));
+            for source in sources
+                .iter_mut()
+                .filter(|source| file.is_none_or(|file| file == source.path))
+            {
                 source.set(key.trim(), value.clone());
             }
         }
@@ -46,7 +61,12 @@ impl Source {
             self.keys.insert(key.to_owned(), value);
             return;
         };
-        let mut table = self.keys.get(outer).and_then(toml::Value::as_table).cloned().unwrap_or_default();
+        let mut table = self
+            .keys
+            .get(outer)
+            .and_then(toml::Value::as_table)
+            .cloned()
+            .unwrap_or_default();
         table.insert(inner.to_owned(), value);
         self.keys.insert(outer.to_owned(), table.into());
     }
@@ -54,7 +74,9 @@ impl Source {
     pub fn spec(&self) -> Result<TraceSpec> {
         let spec: TraceSpec = from_toml(self.keys.clone())?;
         if !spec.path.is_empty() {
-            return Err(Error::new("--set cannot give a `path`").help("name the file as an argument"));
+            return Err(
+                Error::new("--set cannot give a `path`").help("name the file as an argument")
+            );
         }
         Ok(spec.with_path(&self.path))
     }
@@ -73,7 +95,11 @@ pub(crate) struct Inputs {
 }
 
 pub(crate) fn context(timezone: &TimeZone) -> ReadContext<'_> {
-    ReadContext { folder: Path::new(""), timezone, seed: 1 }
+    ReadContext {
+        folder: Path::new(""),
+        timezone,
+        seed: 1,
+    }
 }
 
 impl Workload {
@@ -92,7 +118,10 @@ impl Workload {
             Self::Requests(log) => (log.trace.start?, log.trace.requests.last()?.time),
             Self::Jobs(log) => (log.trace.start?, log.trace.jobs.last()?.submit),
         };
-        Some((Moment::from_timestamp(start), Moment::from_timestamp(start).after(span)))
+        Some((
+            Moment::from_timestamp(start),
+            Moment::from_timestamp(start).after(span),
+        ))
     }
 
     pub fn warnings(&self) -> &[Warning] {
@@ -105,7 +134,9 @@ impl Workload {
 
 impl Inputs {
     pub fn has_requests(&self) -> bool {
-        self.workloads.iter().any(|(_, workload)| matches!(workload, Workload::Requests(_)))
+        self.workloads
+            .iter()
+            .any(|(_, workload)| matches!(workload, Workload::Requests(_)))
     }
 
     pub fn read(sources: Vec<Source>, timezone: &TimeZone) -> Result<Self> {
@@ -122,13 +153,19 @@ impl Inputs {
                 Kind::Telemetry => metrics.push(source),
                 Kind::Nodes => inputs.nodes.extend(trace::read_nodes(&spec, &context)?),
                 kind @ Kind::Availability => {
-                    let error = Error::new(format!("the file holds {}, not a workload", kind.name()));
-                    return Err(error.at(Place::file(Path::new(&source.path))).help(kind.place()));
+                    let error =
+                        Error::new(format!("the file holds {}, not a workload", kind.name()));
+                    return Err(error
+                        .at(Place::file(Path::new(&source.path)))
+                        .help(kind.place()));
                 }
             }
         }
         if !metrics.is_empty() {
-            let specs = metrics.iter().map(Source::spec).collect::<Result<Vec<_>>>()?;
+            let specs = metrics
+                .iter()
+                .map(Source::spec)
+                .collect::<Result<Vec<_>>>()?;
             inputs.telemetry = Some((metrics, telemetry::read(&specs, &context)?));
         }
         Ok(inputs)

@@ -13,7 +13,8 @@ pub(super) struct Steps {
 }
 
 impl Steps {
-    /// The steps are about `usual` long, but shorter in a short log. There are none in a log without length.
+    /// The steps are about `usual` long, but shorter in a short log. There are none in a log
+    /// without length.
     pub fn over(span: Time, usual: Time) -> Option<Self> {
         const MOST: u64 = 1 << 20;
         let mut step = usual;
@@ -25,11 +26,17 @@ impl Steps {
         let step = step * (span.nanos() / step.nanos()).div_ceil(MOST).max(1);
         // A last, part step would be a false low or a false peak.
         let count = (span.nanos() / step.nanos()) as usize;
-        (count > 0).then(|| Self { step, sums: vec![0.0; count] })
+        (count > 0).then(|| Self {
+            step,
+            sums: vec![0.0; count],
+        })
     }
 
     pub fn add_arrival(&mut self, time: Time) {
-        if let Some(sum) = self.sums.get_mut((time.nanos() / self.step.nanos()) as usize) {
+        if let Some(sum) = self
+            .sums
+            .get_mut((time.nanos() / self.step.nanos()) as usize)
+        {
             *sum += 1.0;
         }
     }
@@ -51,11 +58,24 @@ impl Steps {
         }
     }
 
-    pub fn load(&self, start: Option<jiff::Timestamp>, is_weekly: bool, timezone: &TimeZone) -> Option<Load> {
-        let Spread { mean, p95, max: peak, .. } =
-            Spread::from_values(self.levels()).filter(|spread| spread.mean > 0.0)?;
+    pub fn load(
+        &self,
+        start: Option<jiff::Timestamp>,
+        is_weekly: bool,
+        timezone: &TimeZone,
+    ) -> Option<Load> {
+        let Spread {
+            mean,
+            p95,
+            max: peak,
+            ..
+        } = Spread::from_values(self.levels()).filter(|spread| spread.mean > 0.0)?;
         let utc = TimeZone::UTC;
-        let monday = utc.to_timestamp(SOME_MONDAY).ok().filter(|_| is_weekly).map(|start| (start, &utc));
+        let monday = utc
+            .to_timestamp(SOME_MONDAY)
+            .ok()
+            .filter(|_| is_weekly)
+            .map(|start| (start, &utc));
         let week = match start.map(|start| (start, timezone)).or(monday) {
             Some((start, timezone)) => self.by_hour_of_week(start, timezone)?,
             None => Vec::new(),
@@ -68,18 +88,30 @@ impl Steps {
             peak,
             peak_to_mean: peak / mean,
             by_weekday_and_hour: week.iter().map(|day| day.map(Mean::get).into()).collect(),
-            by_weekday: week.iter().map(|day| Mean::pooled(day.iter().copied()).get()).collect(),
-            by_hour: (0..hours).map(|hour| Mean::pooled(week.iter().map(|day| day[hour])).get()).collect(),
+            by_weekday: week
+                .iter()
+                .map(|day| Mean::pooled(day.iter().copied()).get())
+                .collect(),
+            by_hour: (0..hours)
+                .map(|hour| Mean::pooled(week.iter().map(|day| day[hour])).get())
+                .collect(),
         })
     }
 
     /// The mean load in each hour of each day, from Monday.
-    fn by_hour_of_week(&self, start: jiff::Timestamp, timezone: &TimeZone) -> Option<Vec<[Mean; 24]>> {
+    fn by_hour_of_week(
+        &self,
+        start: jiff::Timestamp,
+        timezone: &TimeZone,
+    ) -> Option<Vec<[Mean; 24]>> {
         let mut week = vec![[Mean::default(); 24]; 7];
         for (index, level) in (0..).zip(self.levels()) {
-            let middle = std::time::Duration::from_nanos((self.step * index + self.step.scaled(0.5)).nanos());
+            let middle = std::time::Duration::from_nanos(
+                (self.step * index + self.step.scaled(0.5)).nanos(),
+            );
             let local = timezone.to_datetime(start.checked_add(middle).ok()?);
-            let cell = &mut week[local.weekday().to_monday_zero_offset() as usize][local.hour() as usize];
+            let cell =
+                &mut week[local.weekday().to_monday_zero_offset() as usize][local.hour() as usize];
             cell.sum += level;
             cell.count += 1.0;
         }
@@ -99,7 +131,10 @@ struct Mean {
 
 impl Mean {
     fn pooled(means: impl Iterator<Item = Self>) -> Self {
-        means.fold(Self::default(), |all, one| Self { sum: all.sum + one.sum, count: all.count + one.count })
+        means.fold(Self::default(), |all, one| Self {
+            sum: all.sum + one.sum,
+            count: all.count + one.count,
+        })
     }
 
     fn get(self) -> Option<f64> {
@@ -135,7 +170,17 @@ pub(super) fn growth(work: impl DoubleEndedIterator<Item = (Time, f64)> + Clone)
     let mean_y = sum(&|_, y| y) / count;
     let squares = sum(&|x, _| (x - mean_x).powi(2));
     let slope = sum(&|x, y| (x - mean_x) * (y - mean_y)) / squares;
-    let error = (sum(&|x, y| (y - mean_y - slope * (x - mean_x)).powi(2)) / (count - 2.0) / squares).sqrt();
-    let yearly = |slope: f64| (slope * Time::YEAR.secs() / Time::WEEK.secs()).min(20.0).exp_m1();
-    Some(Growth { weeks, per_year: yearly(slope), low: yearly(slope - 2.0 * error), high: yearly(slope + 2.0 * error) })
+    let error =
+        (sum(&|x, y| (y - mean_y - slope * (x - mean_x)).powi(2)) / (count - 2.0) / squares).sqrt();
+    let yearly = |slope: f64| {
+        (slope * Time::YEAR.secs() / Time::WEEK.secs())
+            .min(20.0)
+            .exp_m1()
+    };
+    Some(Growth {
+        weeks,
+        per_year: yearly(slope),
+        low: yearly(slope - 2.0 * error),
+        high: yearly(slope + 2.0 * error),
+    })
 }

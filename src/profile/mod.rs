@@ -41,8 +41,16 @@ pub(crate) fn profile(inputs: &Inputs, options: &Options) -> Result<Profile> {
     Ok(Profile {
         version: 1,
         timezone: options.timezone.iana_name().unwrap_or("UTC").to_owned(),
-        traces: inputs.workloads.iter().map(|(_, workload)| profile_workload(workload, options)).collect(),
-        telemetry: inputs.telemetry.as_ref().map(|(_, telemetry)| usage::profile(telemetry, options)).transpose()?,
+        traces: inputs
+            .workloads
+            .iter()
+            .map(|(_, workload)| profile_workload(workload, options))
+            .collect(),
+        telemetry: inputs
+            .telemetry
+            .as_ref()
+            .map(|(_, telemetry)| usage::profile(telemetry, options))
+            .transpose()?,
         nodes: inputs.nodes.clone(),
         drift: None,
     })
@@ -50,8 +58,20 @@ pub(crate) fn profile(inputs: &Inputs, options: &Options) -> Result<Profile> {
 
 pub(super) fn growth_of(workload: &Workload) -> Option<Growth> {
     match workload {
-        Workload::Requests(loaded) => load::growth(loaded.trace.requests.iter().map(|request| (request.time, 1.0))),
-        Workload::Jobs(loaded) => load::growth(loaded.trace.jobs.iter().map(|job| (job.submit, job.gpu_hours()))),
+        Workload::Requests(loaded) => load::growth(
+            loaded
+                .trace
+                .requests
+                .iter()
+                .map(|request| (request.time, 1.0)),
+        ),
+        Workload::Jobs(loaded) => load::growth(
+            loaded
+                .trace
+                .jobs
+                .iter()
+                .map(|job| (job.submit, job.gpu_hours())),
+        ),
     }
 }
 
@@ -60,5 +80,8 @@ fn profile_workload(workload: &Workload, options: &Options) -> TraceProfile {
         Workload::Requests(loaded) => workloads::requests(loaded, options),
         Workload::Jobs(loaded) => workloads::jobs(loaded, options),
     };
-    TraceProfile { growth: growth_of(workload), ..profile }
+    TraceProfile {
+        growth: growth_of(workload),
+        ..profile
+    }
 }

@@ -19,7 +19,9 @@ pub(crate) struct Profile {
     pub drift: Option<Vec<Drift>>,
 }
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, derive_more::Display)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize, derive_more::Display,
+)]
 #[serde(rename_all = "lowercase")]
 pub(crate) enum Items {
     #[default]

@@ -2,7 +2,8 @@
 
 use serde::{Deserialize, Serialize};
 
-/// The mean and the maximum are exact. So are percentiles, up to a million values; beyond, they come from a sample.
+/// The mean and the maximum are exact. So are percentiles, up to a million values; beyond, they
+/// come from a sample.
 #[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize)]
 pub(crate) struct Spread {
     pub mean: f64,
@@ -37,6 +38,12 @@ impl Spread {
             let rank = ((last + 1) * percent).div_ceil(100) - 1;
             *kept.select_nth_unstable_by(rank, f64::total_cmp).1
         });
-        Some(Self { mean: sum / count as f64, p50, p95, p99, max })
+        Some(Self {
+            mean: sum / count as f64,
+            p50,
+            p95,
+            p99,
+            max,
+        })
     }
 }

@@ -16,13 +16,29 @@ pub(crate) struct Listing {
 
 impl Listing {
     pub fn joined<const N: usize>(parts: [Self; N]) -> Self {
-        let keys = parts.iter().filter_map(|part| part.json.as_object()).flat_map(Clone::clone);
-        Self { json: Value::Object(keys.collect()), text: parts.map(|part| part.text).join("\n") }
+        let keys = parts
+            .iter()
+            .filter_map(|part| part.json.as_object())
+            .flat_map(Clone::clone);
+        Self {
+            json: Value::Object(keys.collect()),
+            text: parts.map(|part| part.text).join("\n"),
+        }
     }
 }
 
 pub(crate) fn gpus(catalog: &Catalog) -> Listing {
-    let headings = ["GPU", ">Usable GiB", ">GB/s", ">16-bit TFLOPS", ">FP8", "FP64", ">Watts", "Link", "MIG"];
+    let headings = [
+        "GPU",
+        ">Usable GiB",
+        ">GB/s",
+        ">16-bit TFLOPS",
+        ">FP8",
+        "FP64",
+        ">Watts",
+        "Link",
+        "MIG",
+    ];
     let rows = catalog.gpus().map(|gpu| {
         vec![
             gpu.name.clone(),
@@ -33,7 +49,11 @@ pub(crate) fn gpus(catalog: &Catalog) -> Listing {
             or_dash(gpu.fp64.then_some("yes")),
             grouped(gpu.power.0),
             gpu.interconnect.to_string(),
-            or_dash(gpu.mig.as_ref().map(|mig| format!("{} slices", mig.compute_slices))),
+            or_dash(
+                gpu.mig
+                    .as_ref()
+                    .map(|mig| format!("{} slices", mig.compute_slices)),
+            ),
         ]
     });
     let json = catalog.gpus().map(|gpu| {
@@ -46,18 +66,33 @@ pub(crate) fn gpus(catalog: &Catalog) -> Listing {
             "source": gpu.source,
         })
     });
-    let note = "Compute is dense. Most figures are quoted from third parties; --json gives each source.\n";
-    Listing { text: table(&headings, rows) + note, json: json!({ "gpus": json.collect::<Vec<_>>() }) }
+    let note =
+        "Compute is dense. Most figures are quoted from third parties; --json gives each source.\n";
+    Listing {
+        text: table(&headings, rows) + note,
+        json: json!({ "gpus": json.collect::<Vec<_>>() }),
+    }
 }
 
 pub(crate) fn models(catalog: &Catalog) -> Listing {
     let at_16_bits = |values: f64| Bytes((values * 2.0) as u64);
-    let headings = ["Language model", ">Billion parameters", ">Active", ">Layers", ">16-bit weights", ">KV a token"];
+    let headings = [
+        "Language model",
+        ">Billion parameters",
+        ">Active",
+        ">Layers",
+        ">16-bit weights",
+        ">KV a token",
+    ];
     let rows = catalog.models().map(|model| {
         vec![
             model.name.clone(),
             format!("{:.1}", model.parameters() / 1e9),
-            or_dash(model.experts.map(|_| format!("{:.1}", model.active_parameters() / 1e9))),
+            or_dash(
+                model
+                    .experts
+                    .map(|_| format!("{:.1}", model.active_parameters() / 1e9)),
+            ),
             model.layers.to_string(),
             format!("{:.1}GiB", at_16_bits(model.parameters()).gib()),
             at_16_bits(model.kv_values_per_token()).to_string(),
@@ -77,19 +112,52 @@ pub(crate) fn models(catalog: &Catalog) -> Listing {
     });
     let names: Vec<&str> = batch_models().keys().map(String::as_str).collect();
     Listing {
-        text: format!("{}\nBatch models, measured on A100 slices: {}\n", table(&headings, rows), names.join(", ")),
+        text: format!(
+            "{}\nBatch models, measured on A100 slices: {}\n",
+            table(&headings, rows),
+            names.join(", ")
+        ),
         json: json!({ "models": llms.collect::<Vec<_>>(), "batch_models": batch.collect::<Vec<_>>() }),
     }
 }
 
 pub(crate) fn nodes(catalog: &Catalog) -> Listing {
-    let headings = ["Node", "GPUs", ">CPUs", ">Price", ">On-demand", ">1 year", ">3 years", ">Spot", "Priced on"];
+    let headings = [
+        "Node",
+        "GPUs",
+        ">CPUs",
+        ">Price",
+        ">On-demand",
+        ">1 year",
+        ">3 years",
+        ">Spot",
+        "Priced on",
+    ];
     let rows = catalog.nodes().map(|node| {
-        let hourly = [node.hourly.on_demand, node.hourly.reserved_1y, node.hourly.reserved_3y, node.hourly.spot];
-        let gpus = or_dash(node.gpu.as_ref().map(|gpu| format!("{} x {}", node.gpus, gpu.name)));
-        let start = [node.name.clone(), gpus, or_dash(node.cpus), or_dash(node.price)];
-        let hourly = hourly.map(|price| or_dash(price.map(|price| format!("{:.3}", price.amount()))));
-        start.into_iter().chain(hourly).chain([or_dash(node.priced_on)]).collect()
+        let hourly = [
+            node.hourly.on_demand,
+            node.hourly.reserved_1y,
+            node.hourly.reserved_3y,
+            node.hourly.spot,
+        ];
+        let gpus = or_dash(
+            node.gpu
+                .as_ref()
+                .map(|gpu| format!("{} x {}", node.gpus, gpu.name)),
+        );
+        let start = [
+            node.name.clone(),
+            gpus,
+            or_dash(node.cpus),
+            or_dash(node.price),
+        ];
+        let hourly =
+            hourly.map(|price| or_dash(price.map(|price| format!("{:.3}", price.amount()))));
+        start
+            .into_iter()
+            .chain(hourly)
+            .chain([or_dash(node.priced_on)])
+            .collect()
     });
     let json = catalog.nodes().map(|node| {
         json!({
@@ -103,7 +171,10 @@ pub(crate) fn nodes(catalog: &Catalog) -> Listing {
     });
     let note = "Built-in prices are list prices in US dollars, to buy a node or rent it for an hour. Some reserved and spot \
                 prices\nare older than the date shown, and an undated price is a guess; --json gives each source.\n";
-    Listing { text: table(&headings, rows) + note, json: json!({ "nodes": json.collect::<Vec<_>>() }) }
+    Listing {
+        text: table(&headings, rows) + note,
+        json: json!({ "nodes": json.collect::<Vec<_>>() }),
+    }
 }
 
 pub(crate) fn mig(gpu: &Gpu, mig: &Mig) -> Listing {
@@ -118,14 +189,32 @@ pub(crate) fn mig(gpu: &Gpu, mig: &Mig) -> Listing {
             listed(&mut profile.starts.iter().map(u8::to_string)),
         ]
     });
-    let profiles = table(&["Profile", ">Usable GiB", ">SMs", ">Memory share", ">At most", "May start at"], profiles);
+    let profiles = table(
+        &[
+            "Profile",
+            ">Usable GiB",
+            ">SMs",
+            ">Memory share",
+            ">At most",
+            "May start at",
+        ],
+        profiles,
+    );
 
     let layouts = mig.full_layouts();
-    let names = |layout: &[ProfileId]| layout.iter().map(|id| mig.get(*id).name.clone()).collect::<Vec<_>>();
+    let names = |layout: &[ProfileId]| {
+        layout
+            .iter()
+            .map(|id| mig.get(*id).name.clone())
+            .collect::<Vec<_>>()
+    };
     let compute = |layout: &[ProfileId]| layout.iter().map(|id| mig.get(*id).compute).sum::<u32>();
     let rows = layouts.iter().map(|layout| {
         let quoted = listed(&mut names(layout).iter().map(|name| format!("{name:?}")));
-        vec![format!("{}/{}", compute(layout), mig.compute_slices), format!("[{quoted}]")]
+        vec![
+            format!("{}/{}", compute(layout), mig.compute_slices),
+            format!("[{quoted}]"),
+        ]
     });
     let text = format!(
         "{profiles}\nThe {} full layouts of {}. Any part of one is legal too.\n{}",
@@ -136,5 +225,8 @@ pub(crate) fn mig(gpu: &Gpu, mig: &Mig) -> Listing {
     let layouts = layouts
         .iter()
         .map(|layout| json!({ "slices": names(layout), "starts": mig.place(layout), "compute": compute(layout) }));
-    Listing { text, json: json!({ "gpu": gpu.name, "profiles": mig.profiles, "layouts": layouts.collect::<Vec<_>>() }) }
+    Listing {
+        text,
+        json: json!({ "gpu": gpu.name, "profiles": mig.profiles, "layouts": layouts.collect::<Vec<_>>() }),
+    }
 }

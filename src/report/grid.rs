@@ -22,7 +22,11 @@ impl Column {
 
 impl Grid {
     pub fn new(headings: &[&'static str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
-        Self { headings: headings.to_vec(), rows: rows.into_iter().collect(), key_row: None }
+        Self {
+            headings: headings.to_vec(),
+            rows: rows.into_iter().collect(),
+            key_row: None,
+        }
     }
 
     pub fn with_total(mut self, total: Vec<String>) -> Self {
@@ -33,11 +37,16 @@ impl Grid {
 
     /// Those that have something in them.
     pub fn columns(&self) -> Vec<Column> {
-        let all = self.headings.iter().enumerate().map(|(index, heading)| Column {
-            index,
-            heading: heading.trim_start_matches('>'),
-            is_number: heading.starts_with('>'),
-        });
-        all.filter(|column| self.rows.iter().any(|row| !column.cell(row).is_empty())).collect()
+        let all = self
+            .headings
+            .iter()
+            .enumerate()
+            .map(|(index, heading)| Column {
+                index,
+                heading: heading.trim_start_matches('>'),
+                is_number: heading.starts_with('>'),
+            });
+        all.filter(|column| self.rows.iter().any(|row| !column.cell(row).is_empty()))
+            .collect()
     }
 }

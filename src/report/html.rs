@@ -85,8 +85,14 @@ fn block(block: &Block) -> Markup {
 
 /// Only a cell with a long word may be broken inside one, which keeps narrow columns legible.
 fn class(column: &Column, cell: &str) -> Option<&'static str> {
-    let is_long = cell.split([' ', '-']).any(|word| word.chars().count() > LONG_WORD);
-    if is_long { Some("long") } else { column.is_number.then_some("number") }
+    let is_long = cell
+        .split([' ', '-'])
+        .any(|word| word.chars().count() > LONG_WORD);
+    if is_long {
+        Some("long")
+    } else {
+        column.is_number.then_some("number")
+    }
 }
 
 fn table(grid: &Grid) -> Markup {

@@ -10,7 +10,11 @@ use crate::units::{grouped, rounded};
 /// A heading that starts with `>` is set to the right, with its column.
 pub(super) fn table(headings: &[&str], rows: impl IntoIterator<Item = Vec<String>>) -> String {
     let mut table = Table::new();
-    table.load_style(presets::NOTHING).set_header(headings.iter().map(|heading| heading.trim_start_matches('>')));
+    table.load_style(presets::NOTHING).set_header(
+        headings
+            .iter()
+            .map(|heading| heading.trim_start_matches('>')),
+    );
     for row in rows {
         table.add_row(row.iter().map(|cell| printable(cell)));
     }
@@ -49,13 +53,20 @@ pub(super) fn percent(share: f64) -> String {
 
 /// A spreadsheet would run text that starts like a formula.
 fn inert(cell: &str) -> String {
-    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@']) && cell.parse::<f64>().is_err() && cell != "-";
+    let is_formula = cell.trim_start().starts_with(['=', '+', '-', '@'])
+        && cell.parse::<f64>().is_err()
+        && cell != "-";
     format!("{}{}", if is_formula { "'" } else { "" }, printable(cell))
 }
 
-pub(super) fn write_csv(records: impl IntoIterator<Item = Vec<String>>, out: &mut dyn Write) -> io::Result<()> {
+pub(super) fn write_csv(
+    records: impl IntoIterator<Item = Vec<String>>,
+    out: &mut dyn Write,
+) -> io::Result<()> {
     let mut writer = csv::WriterBuilder::new().flexible(true).from_writer(out);
-    records.into_iter().try_for_each(|record| writer.write_record(record.iter().map(|cell| inert(cell))))?;
+    records
+        .into_iter()
+        .try_for_each(|record| writer.write_record(record.iter().map(|cell| inert(cell))))?;
     writer.flush()
 }
 
@@ -71,11 +82,17 @@ mod tests {
 
     #[test]
     fn formulas_become_text_and_negative_numbers_stay_numbers() {
-        assert_eq!(csv([["=1+1", "-2.5", "a,b"].map(str::to_owned).to_vec()]), "'=1+1,-2.5,\"a,b\"\n");
+        assert_eq!(
+            csv([["=1+1", "-2.5", "a,b"].map(str::to_owned).to_vec()]),
+            "'=1+1,-2.5,\"a,b\"\n"
+        );
     }
 
     #[test]
     fn small_and_large_figures_keep_three_digits() {
-        assert_eq!([0.001_234, 1.5, 123.4, 12_345.6].map(three_digits), ["0.00123", "1.50", "123", "12,346"]);
+        assert_eq!(
+            [0.001_234, 1.5, 123.4, 12_345.6].map(three_digits),
+            ["0.00123", "1.50", "123", "12,346"]
+        );
     }
 }

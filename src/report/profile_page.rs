@@ -12,19 +12,41 @@ const MOST_BARS: usize = 8;
 const MOST_ROWS: usize = 100;
 
 pub(super) fn document(profile: &Profile) -> Document {
-    let nodes = Block::table(&text::NODE_HEADINGS, profile.nodes.iter().map(text::node_row));
-    let parts = [summary(profile)].into_iter().chain(profile.traces.iter().map(trace));
-    let parts = parts.chain(profile.telemetry.as_ref().map(telemetry)).chain([Chapter::new("Nodes", [nodes])]);
-    Document::new("Workload profile".to_owned(), format!("Weekdays and hours are in {}.", profile.timezone), parts)
+    let nodes = Block::table(
+        &text::NODE_HEADINGS,
+        profile.nodes.iter().map(text::node_row),
+    );
+    let parts = [summary(profile)]
+        .into_iter()
+        .chain(profile.traces.iter().map(trace));
+    let parts = parts
+        .chain(profile.telemetry.as_ref().map(telemetry))
+        .chain([Chapter::new("Nodes", [nodes])]);
+    Document::new(
+        "Workload profile".to_owned(),
+        format!("Weekdays and hours are in {}.", profile.timezone),
+        parts,
+    )
 }
 
 fn unit(trace: &TraceProfile) -> &'static str {
-    if trace.kind == Items::Jobs { "GPUs in use" } else { "requests a second" }
+    if trace.kind == Items::Jobs {
+        "GPUs in use"
+    } else {
+        "requests a second"
+    }
 }
 
 fn summary(profile: &Profile) -> Chapter {
     let traces = profile.traces.iter().map(|trace| {
-        let items = count(trace.count as f64, if trace.kind == Items::Jobs { "job" } else { "request" });
+        let items = count(
+            trace.count as f64,
+            if trace.kind == Items::Jobs {
+                "job"
+            } else {
+                "request"
+            },
+        );
         let load = trace.load.as_ref().map(|load| {
             format!(
                 " That is {} {} on average, and {} at the peak.",
@@ -33,7 +55,12 @@ fn summary(profile: &Profile) -> Chapter {
                 three_digits(load.peak)
             )
         });
-        format!("`{}` has {items} over {}.{}", trace.path, long_duration(trace.span_s), load.unwrap_or_default())
+        format!(
+            "`{}` has {items} over {}.{}",
+            trace.path,
+            long_duration(trace.span_s),
+            load.unwrap_or_default()
+        )
     });
     let telemetry = profile.telemetry.iter().flat_map(|telemetry| {
         let covered = format!(
@@ -43,20 +70,42 @@ fn summary(profile: &Profile) -> Chapter {
         );
         [covered].into_iter().chain(text::waste(telemetry))
     });
-    let nodes = profile.nodes.iter().map(|group| f64::from(group.count)).reduce(|a, b| a + b);
+    let nodes = profile
+        .nodes
+        .iter()
+        .map(|group| f64::from(group.count))
+        .reduce(|a, b| a + b);
     let nodes = nodes.map(|nodes| format!("The cluster has {}.", count(nodes, "node")));
-    let of_traces =
-        profile.traces.iter().flat_map(|trace| trace.warnings.iter().map(|warning| warning.about(&trace.path)));
-    let warnings = of_traces.chain(profile.telemetry.iter().flat_map(|telemetry| telemetry.warnings.clone()));
+    let of_traces = profile.traces.iter().flat_map(|trace| {
+        trace
+            .warnings
+            .iter()
+            .map(|warning| warning.about(&trace.path))
+    });
+    let warnings = of_traces.chain(
+        profile
+            .telemetry
+            .iter()
+            .flat_map(|telemetry| telemetry.warnings.clone()),
+    );
     let drift = profile.drift.iter().flat_map(|all| match all.is_empty() {
-        true => vec![Block::Text("Nothing has drifted since the earlier profile.".to_owned())],
-        false => {
-            headed("Since the earlier profile", [Block::table(&text::DRIFT_HEADINGS, all.iter().map(text::drift_row))])
-        }
+        true => vec![Block::Text(
+            "Nothing has drifted since the earlier profile.".to_owned(),
+        )],
+        false => headed(
+            "Since the earlier profile",
+            [Block::table(
+                &text::DRIFT_HEADINGS,
+                all.iter().map(text::drift_row),
+            )],
+        ),
     });
     let blocks = [
         Block::List(traces.chain(telemetry).chain(nodes).collect()),
-        Block::Caution("Warnings", warnings.map(|warning| words::advice(&warning)).collect()),
+        Block::Caution(
+            "Warnings",
+            warnings.map(|warning| words::advice(&warning)).collect(),
+        ),
     ];
     Chapter::new("In short", blocks.into_iter().chain(drift))
 }
@@ -64,20 +113,51 @@ fn summary(profile: &Profile) -> Chapter {
 fn trace(trace: &TraceProfile) -> Chapter {
     let load = trace.load.as_ref();
     let figures = [
-        (words::capitalised(&trace.kind.to_string()), Some(grouped(trace.count as f64))),
+        (
+            words::capitalised(&trace.kind.to_string()),
+            Some(grouped(trace.count as f64)),
+        ),
         ("GPU-hours".to_owned(), trace.gpu_hours.map(three_digits)),
-        ("Input tokens".to_owned(), trace.input_tokens.map(|tokens| grouped(tokens as f64))),
-        ("Output tokens".to_owned(), trace.output_tokens.map(|tokens| grouped(tokens as f64))),
-        ("Peak against mean".to_owned(), load.map(|load| rounded(load.peak_to_mean, 1) + " ×")),
+        (
+            "Input tokens".to_owned(),
+            trace.input_tokens.map(|tokens| grouped(tokens as f64)),
+        ),
+        (
+            "Output tokens".to_owned(),
+            trace.output_tokens.map(|tokens| grouped(tokens as f64)),
+        ),
+        (
+            "Peak against mean".to_owned(),
+            load.map(|load| rounded(load.peak_to_mean, 1) + " ×"),
+        ),
     ];
     let by_hour = load.and_then(|load| {
-        week(format!("Mean {}, by day and hour", unit(trace)), &load.by_weekday_and_hour.concat(), true)
+        week(
+            format!("Mean {}, by day and hour", unit(trace)),
+            &load.by_weekday_and_hour.concat(),
+            true,
+        )
     });
-    let shares = text::groups(trace).into_iter().filter_map(|(by, parts)| shares(trace, by, parts));
-    let step = load.map(|load| format!("The peak is the busiest step of {}.", long_duration(load.step_s)));
-    let spreads = trace.distributions.iter().map(|(name, spread)| text::distribution(name, spread));
+    let shares = text::groups(trace)
+        .into_iter()
+        .filter_map(|(by, parts)| shares(trace, by, parts));
+    let step = load.map(|load| {
+        format!(
+            "The peak is the busiest step of {}.",
+            long_duration(load.step_s)
+        )
+    });
+    let spreads = trace
+        .distributions
+        .iter()
+        .map(|(name, spread)| text::distribution(name, spread));
     let blocks = [
-        Block::Figures(figures.into_iter().filter_map(|(label, value)| Some(Figure::new(label, value?))).collect()),
+        Block::Figures(
+            figures
+                .into_iter()
+                .filter_map(|(label, value)| Some(Figure::new(label, value?)))
+                .collect(),
+        ),
         Block::List(
             [step, text::growth(trace), text::hidden(trace)]
                 .into_iter()
@@ -86,28 +166,66 @@ fn trace(trace: &TraceProfile) -> Chapter {
                 .collect(),
         ),
         Block::charts(by_hour.into_iter().chain(weeks(trace)).chain(shares)),
-        Block::table(&["Measure", ">Mean", ">Half within", ">95% within", ">99% within", ">Most"], spreads),
+        Block::table(
+            &[
+                "Measure",
+                ">Mean",
+                ">Half within",
+                ">95% within",
+                ">99% within",
+                ">Most",
+            ],
+            spreads,
+        ),
         Block::List(trace.notes.clone()),
     ];
     Chapter::new(format!("{} ({})", trace.path, trace.format), blocks)
 }
 
 fn weeks(trace: &TraceProfile) -> Option<Chart> {
-    let points = trace.growth.as_ref()?.weeks.iter().zip(1..).map(|(amount, week)| [f64::from(week), *amount]);
-    let unit = if trace.kind == Items::Jobs { "GPU-hours submitted" } else { "Requests" };
+    let points = trace
+        .growth
+        .as_ref()?
+        .weeks
+        .iter()
+        .zip(1..)
+        .map(|(amount, week)| [f64::from(week), *amount]);
+    let unit = if trace.kind == Items::Jobs {
+        "GPU-hours submitted"
+    } else {
+        "Requests"
+    };
     let series = vec![Series::new("", Mark::Joined(0), BLUE, points.collect())];
     Some(
-        Plot::new(series, |weeks| Axis::whole("Week", weeks), |amounts| Axis::from_zero(unit, amounts))
-            .titled("Demand by week"),
+        Plot::new(
+            series,
+            |weeks| Axis::whole("Week", weeks),
+            |amounts| Axis::from_zero(unit, amounts),
+        )
+        .titled("Demand by week"),
     )
 }
 
 fn shares(trace: &TraceProfile, by: &str, parts: &[profile::Subtotal]) -> Option<Chart> {
     let (shown, rest) = parts.split_at(parts.len().min(MOST_BARS));
-    let rest = (!rest.is_empty()).then(|| (format!("{} more", rest.len()), rest.iter().map(|group| group.share).sum()));
-    let all = shown.iter().map(|group| (group.name.clone(), group.share)).chain(rest);
-    let all: Vec<Bar> = all.map(|(name, share)| Bar::new(name, percent(share) + "%", share, BLUE)).collect();
-    let of = if trace.kind == Items::Jobs { "GPU-hours" } else { "requests" };
+    let rest = (!rest.is_empty()).then(|| {
+        (
+            format!("{} more", rest.len()),
+            rest.iter().map(|group| group.share).sum(),
+        )
+    });
+    let all = shown
+        .iter()
+        .map(|group| (group.name.clone(), group.share))
+        .chain(rest);
+    let all: Vec<Bar> = all
+        .map(|(name, share)| Bar::new(name, percent(share) + "%", share, BLUE))
+        .collect();
+    let of = if trace.kind == Items::Jobs {
+        "GPU-hours"
+    } else {
+        "requests"
+    };
     (!all.is_empty()).then(|| bars(format!("{by}: share of {of}"), &all, &[]))
 }
 
@@ -119,15 +237,31 @@ fn telemetry(profile: &TelemetryProfile) -> Chapter {
             String::new()
         })
     };
-    let usages = [("GPU", &profile.gpus), ("Workload", &profile.workloads)].into_iter().flat_map(|(heading, all)| {
-        [Block::table(&text::usage_headings(heading), text::usage_rows(all).take(MOST_ROWS)), more(all.len())]
-    });
-    let hosts = Block::table(&text::HOST_HEADINGS, profile.hosts.iter().take(MOST_ROWS).map(text::host_row));
+    let usages = [("GPU", &profile.gpus), ("Workload", &profile.workloads)]
+        .into_iter()
+        .flat_map(|(heading, all)| {
+            [
+                Block::table(
+                    &text::usage_headings(heading),
+                    text::usage_rows(all).take(MOST_ROWS),
+                ),
+                more(all.len()),
+            ]
+        });
+    let hosts = Block::table(
+        &text::HOST_HEADINGS,
+        profile.hosts.iter().take(MOST_ROWS).map(text::host_row),
+    );
     let key = Block::Text(
-        "Use is given as mean/p95/peak, and money is for a month. The most wasteful come first.".to_owned(),
+        "Use is given as mean/p95/peak, and money is for a month. The most wasteful come first."
+            .to_owned(),
     );
     Chapter::new(
         "Telemetry",
-        [key].into_iter().chain(usages).chain([hosts, more(profile.hosts.len()), Block::List(profile.notes.clone())]),
+        [key].into_iter().chain(usages).chain([
+            hosts,
+            more(profile.hosts.len()),
+            Block::List(profile.notes.clone()),
+        ]),
     )
 }

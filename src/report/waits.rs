@@ -10,35 +10,74 @@ fn rules(fit: &WaitFit) -> impl Iterator<Item = String> {
 }
 
 pub(crate) fn summary(fit: &WaitFit) -> String {
-    let halves = [("first (fitted)", &fit.fitted_half), ("second (held out)", &fit.held_out_half)];
-    let rows = halves.into_iter().flat_map(|(name, Comparison { jobs, recorded, plain, fitted })| {
-        [("mean", (|waits| waits.mean) as fn(Waits) -> f64), ("p95", Waits::p95)].map(|(statistic, of)| {
-            let against_log = |waits: Waits| match of(*recorded) {
-                0.0 => duration(of(waits)),
-                real => format!("{} ({:+.0}%)", duration(of(waits)), (of(waits) / real - 1.0) * 100.0),
-            };
-            vec![
-                name.to_owned(),
-                grouped(*jobs as f64),
-                statistic.to_owned(),
-                duration(of(*recorded)),
-                against_log(*plain),
-                against_log(*fitted),
+    let halves = [
+        ("first (fitted)", &fit.fitted_half),
+        ("second (held out)", &fit.held_out_half),
+    ];
+    let rows = halves.into_iter().flat_map(
+        |(
+            name,
+            Comparison {
+                jobs,
+                recorded,
+                plain,
+                fitted,
+            },
+        )| {
+            [
+                ("mean", (|waits| waits.mean) as fn(Waits) -> f64),
+                ("p95", Waits::p95),
             ]
-        })
-    });
+            .map(|(statistic, of)| {
+                let against_log = |waits: Waits| match of(*recorded) {
+                    0.0 => duration(of(waits)),
+                    real => format!(
+                        "{} ({:+.0}%)",
+                        duration(of(waits)),
+                        (of(waits) / real - 1.0) * 100.0
+                    ),
+                };
+                vec![
+                    name.to_owned(),
+                    grouped(*jobs as f64),
+                    statistic.to_owned(),
+                    duration(of(*recorded)),
+                    against_log(*plain),
+                    against_log(*fitted),
+                ]
+            })
+        },
+    );
     let found = if fit.rules.is_empty() {
         "No rule brings {} nearer to its log."
     } else {
         "These rules bring {} nearest to its log:"
     };
-    let headings = ["Half of the log", ">Jobs", "Wait", ">Recorded", ">Plain replay", ">With the rules"];
-    lines([found.replace("{}", &fit.design)].into_iter().chain(rules(fit).map(|rule| format!("  {rule}"))))
-        + "\n"
+    let headings = [
+        "Half of the log",
+        ">Jobs",
+        "Wait",
+        ">Recorded",
+        ">Plain replay",
+        ">With the rules",
+    ];
+    lines(
+        [found.replace("{}", &fit.design)]
+            .into_iter()
+            .chain(rules(fit).map(|rule| format!("  {rule}"))),
+    ) + "\n"
         + &table(&headings, rows)
 }
 
 pub(crate) fn scheduler_file(fit: &WaitFit) -> String {
-    let comments: String = summary(fit).lines().skip(fit.rules.len() + 2).map(|line| format!("# {line}\n")).collect();
-    format!("{}\n{comments}\n[scheduler]\n{}", super::calibration::FIRST_LINE.trim_end(), lines(rules(fit)))
+    let comments: String = summary(fit)
+        .lines()
+        .skip(fit.rules.len() + 2)
+        .map(|line| format!("# {line}\n"))
+        .collect();
+    format!(
+        "{}\n{comments}\n[scheduler]\n{}",
+        super::calibration::FIRST_LINE.trim_end(),
+        lines(rules(fit))
+    )
 }

@@ -7,7 +7,11 @@ use crate::units::{Money, Time, grouped, rounded};
 
 pub(super) fn count(number: impl Into<f64>, noun: &str) -> String {
     let number = number.into();
-    format!("{} {noun}{}", grouped(number), if number == 1.0 { "" } else { "s" })
+    format!(
+        "{} {noun}{}",
+        grouped(number),
+        if number == 1.0 { "" } else { "s" }
+    )
 }
 
 pub(super) fn duration(secs: f64) -> String {
@@ -20,7 +24,9 @@ pub(super) fn whole_percent(share: f64) -> String {
 
 /// Rounded down, with as many digits as the target needs, so that a miss never reads as a pass.
 fn attained_percent(share: f64, target: f64) -> f64 {
-    let decimals = rounded(target * 100.0, 6).split_once('.').map_or(1, |(_, digits)| digits.len() + 1);
+    let decimals = rounded(target * 100.0, 6)
+        .split_once('.')
+        .map_or(1, |(_, digits)| digits.len() + 1);
     let scale = 10_f64.powi(decimals as i32);
     (share * 100.0 * scale + if share >= target { 1e-6 } else { 0.0 }).floor() / scale
 }
@@ -35,8 +41,16 @@ pub(super) fn target(share: f64) -> String {
 
 /// Such as "96.3% (needs 95%)". The low end of an interval over seeds is marked.
 pub(super) fn score(verdict: &Verdict) -> String {
-    let bound = if verdict.interval.is_some_and(|[low, high]| low < high) { "≥ " } else { "" };
-    format!("{bound}{} (needs {})", attained(verdict.cautious(), verdict.share), target(verdict.share))
+    let bound = if verdict.interval.is_some_and(|[low, high]| low < high) {
+        "≥ "
+    } else {
+        ""
+    };
+    format!(
+        "{bound}{} (needs {})",
+        attained(verdict.cautious(), verdict.share),
+        target(verdict.share)
+    )
 }
 
 pub(super) fn status(design: &DesignResult) -> &'static str {
@@ -50,19 +64,32 @@ pub(super) fn status(design: &DesignResult) -> &'static str {
 
 /// Why a design does not pass.
 pub(super) fn why_not(design: &DesignResult) -> Option<String> {
-    let missed = design.tightest().filter(|(_, verdict)| !verdict.met).map(|(check, verdict)| {
-        let workload = &verdict.workload;
-        let objective = &verdict.objective;
-        let binds = verdict.binds.as_deref().unwrap_or("unknown");
-        format!("{workload} keeps {objective} for {} at {}; cause: {binds}", score(verdict), check.condition)
-    });
-    design.obstacle.clone().or(missed).or_else(|| design.over_limits.first().cloned())
+    let missed = design
+        .tightest()
+        .filter(|(_, verdict)| !verdict.met)
+        .map(|(check, verdict)| {
+            let workload = &verdict.workload;
+            let objective = &verdict.objective;
+            let binds = verdict.binds.as_deref().unwrap_or("unknown");
+            format!(
+                "{workload} keeps {objective} for {} at {}; cause: {binds}",
+                score(verdict),
+                check.condition
+            )
+        });
+    design
+        .obstacle
+        .clone()
+        .or(missed)
+        .or_else(|| design.over_limits.first().cloned())
 }
 
 /// Such as "buy 6 × quote-a (8 × h100-sxm each)".
 pub(super) fn pool(pool: &PoolResult) -> String {
     let (verb, terms) = deal(pool);
-    let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| format!("{} × {gpu}", pool.gpus_per_node));
+    let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| {
+        format!("{} × {gpu}", pool.gpus_per_node)
+    });
     let sharing = match pool.sharing {
         SharingKind::None => "",
         SharingKind::Mig => ", shared by MIG",
@@ -70,14 +97,27 @@ pub(super) fn pool(pool: &PoolResult) -> String {
         SharingKind::TimeSlice => ", shared by time-slice",
         SharingKind::Mps => ", shared by MPS",
     };
-    format!("{verb} {} × {} ({gpus}{sharing}){terms}", grouped(pool.count.into()), pool.node)
+    format!(
+        "{verb} {} × {} ({gpus}{sharing}){terms}",
+        grouped(pool.count.into()),
+        pool.node
+    )
 }
 
 /// Such as "buy 6 × quote-a (48 h100-sxm GPUs)".
 pub(super) fn order(pool: &PoolResult) -> String {
-    let ((verb, terms), gpus) = (deal(pool), f64::from(pool.count) * f64::from(pool.gpus_per_node));
-    let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| count(gpus, &format!("{gpu} GPU")));
-    format!("{verb} {} × {} ({gpus}){terms}", grouped(pool.count.into()), pool.node)
+    let ((verb, terms), gpus) = (
+        deal(pool),
+        f64::from(pool.count) * f64::from(pool.gpus_per_node),
+    );
+    let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| {
+        count(gpus, &format!("{gpu} GPU"))
+    });
+    format!(
+        "{verb} {} × {} ({gpus}){terms}",
+        grouped(pool.count.into()),
+        pool.node
+    )
 }
 
 /// What comes before the hardware in a sentence, and what after.
@@ -111,7 +151,14 @@ pub(super) fn terms(pool: &PoolResult) -> String {
         Supply::Reserved1y => "reserved by the year",
         Supply::Reserved3y => "reserved for three years",
     };
-    format!("{terms}{}", if pool.elastic { ", only while needed" } else { "" })
+    format!(
+        "{terms}{}",
+        if pool.elastic {
+            ", only while needed"
+        } else {
+            ""
+        }
+    )
 }
 
 pub(super) fn priced(finance: &Finance, amount: Money) -> String {
@@ -120,7 +167,12 @@ pub(super) fn priced(finance: &Finance, amount: Money) -> String {
 
 pub(super) fn capitalised(text: &str) -> String {
     let mut letters = text.chars();
-    letters.next().into_iter().flat_map(char::to_uppercase).chain(letters).collect()
+    letters
+        .next()
+        .into_iter()
+        .flat_map(char::to_uppercase)
+        .chain(letters)
+        .collect()
 }
 
 pub(super) fn sentence(text: &str) -> String {
@@ -128,9 +180,22 @@ pub(super) fn sentence(text: &str) -> String {
 }
 
 pub(super) fn advice(warning: &Warning) -> String {
-    let is_minutes = |word: &str| word.strip_suffix('m').is_some_and(|number| number.parse::<f64>().is_ok());
-    let words = warning.message.split(' ').map(|word| if is_minutes(word) { spelt_out(word) } else { word.to_owned() });
-    format!("{} {}", sentence(&without_shorthand(&words.collect::<Vec<_>>().join(" "))), sentence(&warning.remedy))
+    let is_minutes = |word: &str| {
+        word.strip_suffix('m')
+            .is_some_and(|number| number.parse::<f64>().is_ok())
+    };
+    let words = warning.message.split(' ').map(|word| {
+        if is_minutes(word) {
+            spelt_out(word)
+        } else {
+            word.to_owned()
+        }
+    });
+    format!(
+        "{} {}",
+        sentence(&without_shorthand(&words.collect::<Vec<_>>().join(" "))),
+        sentence(&warning.remedy)
+    )
 }
 
 /// Such as "a, b and c".
@@ -144,8 +209,13 @@ pub(super) fn listed(items: impl IntoIterator<Item = String>) -> String {
 /// Such as "2 × chat, vision".
 pub(super) fn tenants(replicas: &[String]) -> String {
     let alike = replicas.chunk_by(|a, b| a == b);
-    let each =
-        alike.map(|alike| if alike.len() > 1 { format!("{} × {}", alike.len(), alike[0]) } else { alike[0].clone() });
+    let each = alike.map(|alike| {
+        if alike.len() > 1 {
+            format!("{} × {}", alike.len(), alike[0])
+        } else {
+            alike[0].clone()
+        }
+    });
     each.collect::<Vec<_>>().join(", ")
 }
 
@@ -171,7 +241,9 @@ pub(super) fn long_duration(secs: f64) -> String {
 /// An objective for a reader who does not know its shorthand.
 pub(super) fn in_full(objective: &[Clause]) -> String {
     let phrase = |clause: &Clause| match clause {
-        Clause::Within { measure, limit_s } => format!("{} within {}", event(*measure), long_duration(*limit_s)),
+        Clause::Within { measure, limit_s } => {
+            format!("{} within {}", event(*measure), long_duration(*limit_s))
+        }
         Clause::Other(phrase) => phrase.clone(),
     };
     objective.iter().map(phrase).collect::<Vec<_>>().join(", ")
@@ -189,8 +261,12 @@ fn event(measure: Measure) -> &'static str {
 
 /// Spells out the limits in a sentence that quotes objectives.
 pub(super) fn without_shorthand(text: &str) -> String {
-    let text = text.replace("ttft ≤", "first token ≤").replace("tpot ≤", "each further token ≤");
-    let text = text.replace("best ttft", "best time to the first token").replace("best tpot", "best time for a token");
+    let text = text
+        .replace("ttft ≤", "first token ≤")
+        .replace("tpot ≤", "each further token ≤");
+    let text = text
+        .replace("best ttft", "best time to the first token")
+        .replace("best tpot", "best time for a token");
     let mut pieces = text.split("≤ ");
     let first = pieces.next().unwrap_or_default().to_owned();
     pieces.fold(first, |all, piece| {
@@ -204,7 +280,14 @@ pub(super) fn margin(verdict: &Verdict) -> String {
     // From the rounded figure, so that it is the difference that the reader works out.
     let points = attained_percent(verdict.cautious(), verdict.share) - verdict.share * 100.0;
     let by = match rounded(points.abs(), 7).as_str() {
-        "0" => return if verdict.met { "Kept, with nothing to spare" } else { "MISSED" }.to_owned(),
+        "0" => {
+            return if verdict.met {
+                "Kept, with nothing to spare"
+            } else {
+                "MISSED"
+            }
+            .to_owned();
+        }
         "1" => "1 point".to_owned(),
         points => format!("{points} points"),
     };
@@ -213,20 +296,36 @@ pub(super) fn margin(verdict: &Verdict) -> String {
 
 /// As `why_not`, without shorthand.
 pub(super) fn plain_why_not(design: &DesignResult) -> Option<String> {
-    let missed = design.tightest().filter(|(_, verdict)| !verdict.met).map(|(check, verdict)| {
-        let share = attained(verdict.cautious(), verdict.share);
-        let needed = target(verdict.share);
-        let at = if design.checks.len() > 1 { format!(" at {}", check.condition) } else { String::new() };
-        let cause =
-            verdict.binds.as_ref().map_or(String::new(), |binds| format!(". Cause: {}", without_shorthand(binds)));
-        format!(
-            "misses on `{}`: {share} {}{at}, where {needed} is needed{cause}",
-            verdict.workload,
-            in_full(&verdict.clauses)
-        )
-    });
-    let obstacle = design.obstacle.as_ref().map(|why| format!("cannot be built: {why}"));
-    obstacle.or(missed).or_else(|| design.over_limits.first().map(|limit| format!("its {limit}")))
+    let missed = design
+        .tightest()
+        .filter(|(_, verdict)| !verdict.met)
+        .map(|(check, verdict)| {
+            let share = attained(verdict.cautious(), verdict.share);
+            let needed = target(verdict.share);
+            let at = if design.checks.len() > 1 {
+                format!(" at {}", check.condition)
+            } else {
+                String::new()
+            };
+            let cause = verdict.binds.as_ref().map_or(String::new(), |binds| {
+                format!(". Cause: {}", without_shorthand(binds))
+            });
+            format!(
+                "misses on `{}`: {share} {}{at}, where {needed} is needed{cause}",
+                verdict.workload,
+                in_full(&verdict.clauses)
+            )
+        });
+    let obstacle = design
+        .obstacle
+        .as_ref()
+        .map(|why| format!("cannot be built: {why}"));
+    obstacle.or(missed).or_else(|| {
+        design
+            .over_limits
+            .first()
+            .map(|limit| format!("its {limit}"))
+    })
 }
 
 #[cfg(test)]
@@ -240,16 +339,26 @@ mod tests {
             "a keeps first token ≤ 2 seconds, done ≤ 1 day for"
         );
         let within = |measure, limit_s| Clause::Within { measure, limit_s };
-        let for_jobs = [within(Measure::Wait, 1800.0), Clause::Other("team a".to_owned())];
+        let for_jobs = [
+            within(Measure::Wait, 1800.0),
+            Clause::Other("team a".to_owned()),
+        ];
         assert_eq!(in_full(&for_jobs), "started within 30 minutes, team a");
         let for_requests = [within(Measure::Ttft, 1.0), within(Measure::Tpot, 0.04)];
-        assert_eq!(in_full(&for_requests), "first token within 1 second, each further token within 40 ms");
+        assert_eq!(
+            in_full(&for_requests),
+            "first token within 1 second, each further token within 40 ms"
+        );
     }
 
     #[test]
     fn narrow_miss_is_not_rounded_into_a_pass() {
         assert_eq!(
-            [attained(0.98999, 0.99), attained(0.99, 0.99), attained(0.99899, 0.999)],
+            [
+                attained(0.98999, 0.99),
+                attained(0.99, 0.99),
+                attained(0.99899, 0.999)
+            ],
             ["98.9%", "99%", "99.89%"]
         );
         assert_eq!(attained(0.57, 0.57), "57%");

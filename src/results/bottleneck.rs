@@ -46,7 +46,11 @@ impl fmt::Display for Bottleneck {
             Self::NoReplica => "no replica is running",
             Self::ReplicaSpeed { measure, best_s } => {
                 let best = Time::from_secs_f64(*best_s);
-                return write!(f, "replica speed: the best {} of any request is {best}", measure.name());
+                return write!(
+                    f,
+                    "replica speed: the best {} of any request is {best}",
+                    measure.name()
+                );
             }
             Self::RequestsTooLarge => "GPU memory: requests are larger than the KV cache",
             Self::NoRoomForReplicas => "no room for the replicas that are wanted",

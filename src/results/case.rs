@@ -13,7 +13,8 @@ pub(crate) struct Search {
     pub simulated: usize,
     /// Every combination of settings was searched to the end.
     pub is_complete: bool,
-    /// Every design that could have been cheaper was simulated. Otherwise the answer is the cheapest found.
+    /// Every design that could have been cheaper was simulated. Otherwise the answer is the
+    /// cheapest found.
     pub is_proven: bool,
     /// The best first.
     pub families: Vec<FamilyBest>,
@@ -81,7 +82,8 @@ pub(crate) struct Life {
     pub spare: Option<Edge>,
     /// The same as times the recorded load, for the workload that grows most.
     pub breaks_at_load: Option<f64>,
-    /// The first month, from 1, that ends with an SLA missed. Null if there is none up to `months_checked`.
+    /// The first month, from 1, that ends with an SLA missed. Null if there is none up to
+    /// `months_checked`.
     pub runs_out_in_month: Option<u32>,
     pub months_checked: u32,
 }
@@ -203,7 +205,8 @@ pub(crate) struct Renting {
     /// Paid at the start, and in each year.
     pub cash_flow: Vec<Money>,
     pub versus: Return,
-    /// Renting the winner's GPUs at this rate for more than this share of the hours costs more than owning them.
+    /// Renting the winner's GPUs at this rate for more than this share of the hours costs more than
+    /// owning them.
     pub break_even_utilization: Option<f64>,
 }
 
@@ -265,8 +268,19 @@ pub(crate) enum Varied {
 }
 
 impl Sensitivity {
-    pub fn new(varied: Varied, down: Option<Threshold>, up: Option<Threshold>, note: Option<String>) -> Self {
-        Self { input: varied.to_string(), varied: Some(varied), down, up, note }
+    pub fn new(
+        varied: Varied,
+        down: Option<Threshold>,
+        up: Option<Threshold>,
+        note: Option<String>,
+    ) -> Self {
+        Self {
+            input: varied.to_string(),
+            varied: Some(varied),
+            down,
+            up,
+            note,
+        }
     }
 
     pub fn varies(&self, input: &Varied) -> bool {

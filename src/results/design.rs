@@ -104,22 +104,34 @@ impl DesignResult {
         self.pools.iter().map(|pool| pool.node.as_str()).collect()
     }
 
-    /// Its name or, if that is long, the name without the settings that it shares with `best`. Nodes and counts stay.
+    /// Its name or, if that is long, the name without the settings that it shares with `best`.
+    /// Nodes and counts stay.
     pub fn label(&self, best: Option<&Self>) -> String {
-        self.shortened_name(best).unwrap_or_else(|| self.name.clone())
+        self.shortened_name(best)
+            .unwrap_or_else(|| self.name.clone())
     }
 
     fn shortened_name(&self, best: Option<&Self>) -> Option<String> {
         const LONG: usize = 48;
-        let shared = best.filter(|best| best.family == self.family && self.name.len() > LONG)?.settings()?;
+        let shared = best
+            .filter(|best| best.family == self.family && self.name.len() > LONG)?
+            .settings()?;
         let mut own = self.settings()?;
-        own.retain(|setting| setting.contains("count=") || setting.contains("node=") || !shared.contains(setting));
-        (!own.is_empty() && own.len() != shared.len()).then(|| format!("{} {} …", self.family, own.join(" ")))
+        own.retain(|setting| {
+            setting.contains("count=") || setting.contains("node=") || !shared.contains(setting)
+        });
+        (!own.is_empty() && own.len() != shared.len())
+            .then(|| format!("{} {} …", self.family, own.join(" ")))
     }
 
     /// The words of its name after the family's. None if a value has a space in it.
     fn settings(&self) -> Option<Vec<&str>> {
-        let words: Vec<&str> = self.name.strip_prefix(&self.family)?.split(' ').skip(1).collect();
+        let words: Vec<&str> = self
+            .name
+            .strip_prefix(&self.family)?
+            .split(' ')
+            .skip(1)
+            .collect();
         (words.len() == self.parameters.len()).then_some(words)
     }
 
@@ -139,7 +151,9 @@ impl DesignResult {
     }
 
     pub fn deployments(&self) -> impl Iterator<Item = &DeploymentResult> {
-        self.services.values().flat_map(|service| &service.deployments)
+        self.services
+            .values()
+            .flat_map(|service| &service.deployments)
     }
 
     pub fn by_cost(&self, other: &Self) -> Ordering {
@@ -148,10 +162,19 @@ impl DesignResult {
 
     /// The better design is the lesser.
     pub fn rank(&self, other: &Self) -> Ordering {
-        let class = |design: &Self| (!design.passes(), design.obstacle.is_some(), !design.over_limits.is_empty());
+        let class = |design: &Self| {
+            (
+                !design.passes(),
+                design.obstacle.is_some(),
+                !design.over_limits.is_empty(),
+            )
+        };
         // Adding zero turns a negative zero, which would sort apart, into a positive one.
         let shortfall = |design: &Self| -design.margin().unwrap_or(0.0).min(0.0) + 0.0;
         let by_shortfall = shortfall(self).total_cmp(&shortfall(other));
-        class(self).cmp(&class(other)).then(by_shortfall).then(self.by_cost(other))
+        class(self)
+            .cmp(&class(other))
+            .then(by_shortfall)
+            .then(self.by_cost(other))
     }
 }

@@ -13,7 +13,8 @@ pub(crate) struct Featured {
     pub allocated_gpus: IndexMap<String, Vec<f64>>,
     pub waiting_gpus: Vec<f64>,
     pub provisioned_gpus: Vec<f64>,
-    /// For each workload and each hour from Monday midnight: requests or GPU-hours that arrive, if the log covers it.
+    /// For each workload and each hour from Monday midnight: requests or GPU-hours that arrive, if
+    /// the log covers it.
     pub week: IndexMap<String, Vec<Option<f64>>>,
     /// Whether weekdays come from real dates.
     pub is_dated: bool,

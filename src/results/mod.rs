@@ -1,5 +1,5 @@
-//! `results.json`. Released fields keep their names and meanings, and a new one needs a default, so that every later
-//! version can open an earlier one's results.
+//! `results.json`. Released fields keep their names and meanings, and a new one needs a default, so
+//! that every later version can open an earlier one's results.
 
 mod bottleneck;
 mod case;
@@ -110,16 +110,24 @@ impl Results {
 
     /// For tables, which a long name would crowd.
     pub fn label(&self, name: &str) -> String {
-        self.design(name).map_or_else(|| name.to_owned(), |design| design.label(self.featured_design()))
+        self.design(name).map_or_else(
+            || name.to_owned(),
+            |design| design.label(self.featured_design()),
+        )
     }
 
     pub fn baseline(&self) -> Option<&DesignResult> {
         self.designs.iter().find(|design| design.baseline)
     }
 
-    /// The month in which the winner runs out, if that is before the end of the period that is costed.
+    /// The month in which the winner runs out, if that is before the end of the period that is
+    /// costed.
     pub fn runs_out_while_costed(&self) -> Option<u32> {
-        self.case.as_ref()?.life.runs_out_in_month.filter(|month| month / 12 < self.finance.years)
+        self.case
+            .as_ref()?
+            .life
+            .runs_out_in_month
+            .filter(|month| month / 12 < self.finance.years)
     }
 
     /// Those that pass by cost, then the others by how near they came.
@@ -136,7 +144,10 @@ impl Results {
 }
 
 pub(crate) fn frontier(designs: &[DesignResult]) -> Vec<&DesignResult> {
-    let mut by_cost: Vec<_> = designs.iter().filter(|design| design.over_limits.is_empty()).collect();
+    let mut by_cost: Vec<_> = designs
+        .iter()
+        .filter(|design| design.over_limits.is_empty())
+        .collect();
     by_cost.sort_by(|a, b| a.by_cost(b));
     let mut frontier = Vec::new();
     let mut widest_margin = f64::NEG_INFINITY;

@@ -1,6 +1,7 @@
 //! Opening results that give a fact only as a sentence, as those of gpuplan 0.1 do.
 //!
-//! This is the one place that reads a sentence. The wording here is that release's, and stays as it is.
+//! This is the one place that reads a sentence. The wording here is that release's, and stays as it
+//! is.
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
@@ -47,12 +48,17 @@ fn complete_sensitivity(mut sensitivity: Sensitivity) -> Sensitivity {
 }
 
 fn measured(name: &str, time: &str) -> Option<(Measure, f64)> {
-    let measure = Measure::ALL.into_iter().find(|measure| measure.name() == name)?;
+    let measure = Measure::ALL
+        .into_iter()
+        .find(|measure| measure.name() == name)?;
     Some((measure, time.parse::<Time>().ok()?.secs()))
 }
 
 fn clause(phrase: &str) -> Clause {
-    match phrase.split_once(" ≤ ").and_then(|(name, limit)| measured(name, limit)) {
+    match phrase
+        .split_once(" ≤ ")
+        .and_then(|(name, limit)| measured(name, limit))
+    {
         Some((measure, limit_s)) => Clause::Within { measure, limit_s },
         None => Clause::Other(phrase.to_owned()),
     }
@@ -61,7 +67,8 @@ fn clause(phrase: &str) -> Clause {
 fn bottleneck(sentence: &str) -> Option<Bottleneck> {
     if let Some(rest) = sentence.strip_prefix("replica speed: the best ") {
         let (name, best) = rest.split_once(" of any request is ")?;
-        return measured(name, best).map(|(measure, best_s)| Bottleneck::ReplicaSpeed { measure, best_s });
+        return measured(name, best)
+            .map(|(measure, best_s)| Bottleneck::ReplicaSpeed { measure, best_s });
     }
     let waiting = |cause| Bottleneck::Waiting { cause };
     Some(match sentence {
@@ -99,7 +106,9 @@ fn varied(sentence: &str) -> Option<Varied> {
         "electricity" => Varied::Electricity,
         "growth" => Varied::Growth,
         "time that the work takes" => Varied::Speed,
-        _ => Varied::NodePrice { node: sentence.strip_prefix("price of ")?.to_owned() },
+        _ => Varied::NodePrice {
+            node: sentence.strip_prefix("price of ")?.to_owned(),
+        },
     })
 }
 
@@ -116,16 +125,34 @@ mod tests {
             "binds": "replica speed: the best ttft of any request is 2.5s",
         });
         let verdict: Verdict = serde_json::from_value(saved).unwrap();
-        let limit = Clause::Within { measure: Measure::Ttft, limit_s: 2.0 };
-        assert_eq!(verdict.clauses, [limit, Clause::Other("every day".to_owned())]);
-        assert_eq!(verdict.bottleneck, Some(Bottleneck::ReplicaSpeed { measure: Measure::Ttft, best_s: 2.5 }));
+        let limit = Clause::Within {
+            measure: Measure::Ttft,
+            limit_s: 2.0,
+        };
+        assert_eq!(
+            verdict.clauses,
+            [limit, Clause::Other("every day".to_owned())]
+        );
+        assert_eq!(
+            verdict.bottleneck,
+            Some(Bottleneck::ReplicaSpeed {
+                measure: Measure::Ttft,
+                best_s: 2.5
+            })
+        );
     }
 
     #[test]
     fn saved_fact_outranks_its_sentence() {
         let saved = json!({ "input": "price of a", "varied": { "kind": "growth" } });
-        assert!(serde_json::from_value::<Sensitivity>(saved).unwrap().varies(&Varied::Growth));
+        assert!(
+            serde_json::from_value::<Sensitivity>(saved)
+                .unwrap()
+                .varies(&Varied::Growth)
+        );
         let old: Sensitivity = serde_json::from_value(json!({ "input": "price of a" })).unwrap();
-        assert!(old.varies(&Varied::NodePrice { node: "a".to_owned() }));
+        assert!(old.varies(&Varied::NodePrice {
+            node: "a".to_owned()
+        }));
     }
 }

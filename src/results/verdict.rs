@@ -52,7 +52,8 @@ impl Check {
 impl Verdict {
     /// The figure that decides.
     pub fn cautious(&self) -> f64 {
-        self.interval.map_or(self.attained, |[low, _]| low.min(self.attained))
+        self.interval
+            .map_or(self.attained, |[low, _]| low.min(self.attained))
     }
 
     pub fn margin(&self) -> f64 {

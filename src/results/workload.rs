@@ -21,9 +21,18 @@ pub(crate) struct Times {
 
 impl Times {
     pub fn from_distribution(times: &Distribution, unit: Time) -> Self {
-        let in_unit = |time: Time| (times.count() > 0).then(|| time.nanos() as f64 / unit.nanos() as f64);
-        let [p50, p90, p95, p99] = [0.5, 0.9, 0.95, 0.99].map(|share| in_unit(times.quantile(share)));
-        Self { mean: p50.map(|_| times.mean_secs() / unit.secs()), p50, p90, p95, p99, max: in_unit(times.max()) }
+        let in_unit =
+            |time: Time| (times.count() > 0).then(|| time.nanos() as f64 / unit.nanos() as f64);
+        let [p50, p90, p95, p99] =
+            [0.5, 0.9, 0.95, 0.99].map(|share| in_unit(times.quantile(share)));
+        Self {
+            mean: p50.map(|_| times.mean_secs() / unit.secs()),
+            p50,
+            p90,
+            p95,
+            p99,
+            max: in_unit(times.max()),
+        }
     }
 }
 

@@ -7,7 +7,8 @@ use crate::evaluate::{Planner, featured, warnings};
 use crate::results::{Command, DemandResult, DesignResult, Reproduce, Results, VERSION};
 use crate::study::{Design, Study};
 
-/// A design that loses an SLA with this much more load has too little to spare for the model's own error.
+/// A design that loses an SLA with this much more load has too little to spare for the model's own
+/// error.
 const SPARE_LOAD: f64 = 1.1;
 
 /// `design_of` makes the design of a result again, with its table as typed.
@@ -38,8 +39,14 @@ pub(super) fn conclude(
         case: None,
         reproduce,
     };
-    let best = results.designs.iter().enumerate().min_by(|(_, a), (_, b)| a.rank(b));
-    let Some((index, best)) = best.filter(|(_, best)| best.obstacle.is_none()) else { return Ok(results) };
+    let best = results
+        .designs
+        .iter()
+        .enumerate()
+        .min_by(|(_, a), (_, b)| a.rank(b));
+    let Some((index, best)) = best.filter(|(_, best)| best.obstacle.is_none()) else {
+        return Ok(results);
+    };
     let (design, typed) = design_of(index)?;
     results.recommended = best.passes().then(|| best.name.clone());
     results.warnings.extend(best.warnings.iter().cloned());
@@ -47,9 +54,14 @@ pub(super) fn conclude(
     if best.meets_sla {
         results.warnings.extend(near_saturation(planner, &design));
     }
-    let guesses = best.warnings.iter().filter(|warning| warning.kind == WarningKind::GuessedJobSpeed);
+    let guesses = best
+        .warnings
+        .iter()
+        .filter(|warning| warning.kind == WarningKind::GuessedJobSpeed);
     results.thin_evidence.extend(guesses.cloned());
-    results.assumptions.extend(design.assumptions.iter().cloned().collect::<IndexSet<_>>());
+    results
+        .assumptions
+        .extend(design.assumptions.iter().cloned().collect::<IndexSet<_>>());
     results.featured = Some(featured::describe(&planner.evaluator, &design, typed)?);
     Ok(results)
 }
@@ -57,7 +69,12 @@ pub(super) fn conclude(
 fn demand(study: &Study) -> DemandResult {
     let demand = &study.demand;
     DemandResult {
-        growth: study.workloads.names().map(str::to_owned).zip(demand.growth.iter().copied()).collect(),
+        growth: study
+            .workloads
+            .names()
+            .map(str::to_owned)
+            .zip(demand.growth.iter().copied())
+            .collect(),
         holds_for_years: demand.holds_for_years,
         headroom: demand.headroom,
         spare_nodes: study.limits.spare_nodes,
@@ -72,10 +89,22 @@ fn near_saturation(planner: &Planner, design: &Design) -> Option<Warning> {
         return None;
     }
     // A log at the size limit cannot be scaled, and that is no reason to withhold the answer.
-    let checks = planner.checks(design, &planner.required.with_load_times(SPARE_LOAD)).ok()?;
-    let missed = checks.iter().flat_map(|check| &check.objectives).find(|verdict| !verdict.met)?;
-    let message = format!("with a tenth more load, `{}` would miss {}", missed.workload, missed.objective);
-    Some(Warning::new(WarningKind::NearSaturation, message, "ask for room to spare with `headroom` under [demand]"))
+    let checks = planner
+        .checks(design, &planner.required.with_load_times(SPARE_LOAD))
+        .ok()?;
+    let missed = checks
+        .iter()
+        .flat_map(|check| &check.objectives)
+        .find(|verdict| !verdict.met)?;
+    let message = format!(
+        "with a tenth more load, `{}` would miss {}",
+        missed.workload, missed.objective
+    );
+    Some(Warning::new(
+        WarningKind::NearSaturation,
+        message,
+        "ask for room to spare with `headroom` under [demand]",
+    ))
 }
 
 /// Comes last, since the baseline may be in another shard than the best design.

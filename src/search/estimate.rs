@@ -35,7 +35,8 @@ pub(crate) fn estimate(sweep: &Sweep, shard: Shard) -> Result<Estimate> {
         let start = Instant::now();
         let result = sweep.result_of(*index)?;
         times.push(start.elapsed().as_secs_f64());
-        result_bytes = result_bytes.max(serde_json::to_vec_pretty(&result).map_or(0, |json| json.len()));
+        result_bytes =
+            result_bytes.max(serde_json::to_vec_pretty(&result).map_or(0, |json| json.len()));
     }
     let threads = rayon::current_num_threads().min(own.len()).max(1);
     // The first design also pays for what the others share.
@@ -44,7 +45,9 @@ pub(crate) fn estimate(sweep: &Sweep, shard: Shard) -> Result<Estimate> {
 
     let study = sweep.planner.study;
     let loads = loads(study);
-    let simulations = own.iter().map(|index| simulations(study, &sweep.designs[*index].settled, loads.len()));
+    let simulations = own
+        .iter()
+        .map(|index| simulations(study, &sweep.designs[*index].settled, loads.len()));
     let results_bytes = (own.len() * result_bytes * COPIES_OF_A_RESULT) as u64;
     Ok(Estimate {
         designs: own.len(),
@@ -68,15 +71,27 @@ fn loads(study: &Study) -> Vec<Load> {
 fn simulations(study: &Study, design: &Design, loads: usize) -> u64 {
     let with_nodes_down = match study.limits.spare_nodes {
         0 => 0,
-        _ => design.pools.iter().filter(|pool| pool.elastic.is_none()).count(),
+        _ => design
+            .pools
+            .iter()
+            .filter(|pool| pool.elastic.is_none())
+            .count(),
     };
     let seeds = if design.is_random() { study.seeds } else { 1 };
     (loads + with_nodes_down) as u64 * u64::from(seeds)
 }
 
 fn workload_bytes(workloads: &Workloads, loads: &[Load], threads: usize) -> u64 {
-    let requests: usize = workloads.services.iter().map(|service| service.trace.requests.len()).sum();
-    let jobs: usize = workloads.streams.iter().map(|stream| stream.trace.jobs.len()).sum();
+    let requests: usize = workloads
+        .services
+        .iter()
+        .map(|service| service.trace.requests.len())
+        .sum();
+    let jobs: usize = workloads
+        .streams
+        .iter()
+        .map(|stream| stream.trace.jobs.len())
+        .sum();
     let recorded = requests * size_of::<Request>() + jobs * size_of::<Job>();
     let traces = recorded as f64 * loads.iter().map(Load::largest).sum::<f64>();
     let working = (jobs * BYTES_A_JOB * threads) as f64 * loads[loads.len() - 1].largest();

@@ -1,4 +1,5 @@
-//! Going through a study's designs: all of them in a sweep, or as few as it takes to find the cheapest.
+//! Going through a study's designs: all of them in a sweep, or as few as it takes to find the
+//! cheapest.
 
 mod conclude;
 pub(crate) mod estimate;

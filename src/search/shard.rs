@@ -31,13 +31,19 @@ impl FromStr for Shard {
     type Err = String;
 
     fn from_str(text: &str) -> Result<Self, String> {
-        let shard = text
-            .split_once('/')
-            .and_then(|(index, count)| Some(Self { index: index.parse().ok()?, count: count.parse().ok()? }));
+        let shard = text.split_once('/').and_then(|(index, count)| {
+            Some(Self {
+                index: index.parse().ok()?,
+                count: count.parse().ok()?,
+            })
+        });
         let is_valid = |shard: &Self| shard.index < shard.count && shard.count <= Self::MOST;
-        shard
-            .filter(is_valid)
-            .ok_or_else(|| format!("write I/N, with I from 0 to N - 1 and N up to {}, as in 0/4", Self::MOST))
+        shard.filter(is_valid).ok_or_else(|| {
+            format!(
+                "write I/N, with I from 0 to N - 1 and N up to {}, as in 0/4",
+                Self::MOST
+            )
+        })
     }
 }
 
@@ -61,7 +67,8 @@ impl From<Shard> for String {
     }
 }
 
-/// A shard's designs, concluded as if they were all. So a merge needs neither the study nor its traces.
+/// A shard's designs, concluded as if they were all. So a merge needs neither the study nor its
+/// traces.
 #[derive(Serialize, Deserialize)]
 pub(crate) struct ShardResults {
     pub shard: Shard,
@@ -80,45 +87,89 @@ pub(crate) fn merge(mut parts: Vec<(PathBuf, ShardResults)>) -> Result<Results> 
     check(&parts)?;
     parts.sort_by_key(|(_, part)| part.shard.index);
     let count = parts.len();
-    let numbered = parts
-        .iter_mut()
-        .flat_map(|(_, part)| part.shard.designs(usize::MAX).zip(std::mem::take(&mut part.results.designs)));
+    let numbered = parts.iter_mut().flat_map(|(_, part)| {
+        part.shard
+            .designs(usize::MAX)
+            .zip(std::mem::take(&mut part.results.designs))
+    });
     let mut numbered: Vec<_> = numbered.collect();
     numbered.sort_by_key(|(number, _)| *number);
     let best = numbered.iter().min_by(|(_, a), (_, b)| a.rank(b));
     if let Some(obstacle) = best.and_then(|(_, best)| best.obstacle.as_ref()) {
-        return Err(Error::new(format!("no design can be built: {obstacle}")).help("mend the study, and run it again"));
+        return Err(Error::new(format!("no design can be built: {obstacle}"))
+            .help("mend the study, and run it again"));
     }
-    let mut part = parts.swap_remove(best.map_or(0, |(number, _)| number % count)).1;
+    let mut part = parts
+        .swap_remove(best.map_or(0, |(number, _)| number % count))
+        .1;
     part.results.designs = numbered.into_iter().map(|(_, design)| design).collect();
     Ok(part.whole())
 }
 
 /// Every shard of one run must be there, once.
 fn check(parts: &[(PathBuf, ShardResults)]) -> Result<()> {
-    let relatives = |part: &ShardResults| parts.iter().filter(|(_, other)| difference(other, part).is_none()).count();
-    // Comparing every pair would be slow, and most of any real mix belongs with one of the first few.
-    let Some((usual_path, usual)) = parts.iter().take(8).rev().max_by_key(|(_, part)| relatives(part)) else {
+    let relatives = |part: &ShardResults| {
+        parts
+            .iter()
+            .filter(|(_, other)| difference(other, part).is_none())
+            .count()
+    };
+    // Comparing every pair would be slow, and most of any real mix belongs with one of the first
+    // few.
+    let Some((usual_path, usual)) = parts
+        .iter()
+        .take(8)
+        .rev()
+        .max_by_key(|(_, part)| relatives(part))
+    else {
         let help = "give the folders that `gpuplan run --shard I/N` saved in";
         return Err(Error::new("there are no shards to merge").help(help));
     };
     let mut seen: Vec<Option<&PathBuf>> = vec![None; usual.shard.count];
     for (path, part) in parts {
         if let Some(difference) = difference(part, usual) {
-            let cause = format!("shard {} is foreign: {difference} than {}", part.shard, usual_path.display());
-            return Err(Error::new(cause).at(Place::file(path)).help("run it again like the others, or leave it out"));
+            let cause = format!(
+                "shard {} is foreign: {difference} than {}",
+                part.shard,
+                usual_path.display()
+            );
+            return Err(Error::new(cause)
+                .at(Place::file(path))
+                .help("run it again like the others, or leave it out"));
         }
         if let Some(earlier) = seen[part.shard.index].replace(path) {
-            let cause = format!("shard {} is repeated: it is in {} too", part.shard, earlier.display());
-            return Err(Error::new(cause).at(Place::file(path)).help("give each shard once"));
+            let cause = format!(
+                "shard {} is repeated: it is in {} too",
+                part.shard,
+                earlier.display()
+            );
+            return Err(Error::new(cause)
+                .at(Place::file(path))
+                .help("give each shard once"));
         }
     }
     let missing = (0..seen.len()).filter(|index| seen[*index].is_none());
-    let missing: Vec<String> = missing.map(|index| Shard { index, ..usual.shard }.to_string()).collect();
-    let Some(example) = missing.first() else { return Ok(()) };
+    let missing: Vec<String> = missing
+        .map(|index| {
+            Shard {
+                index,
+                ..usual.shard
+            }
+            .to_string()
+        })
+        .collect();
+    let Some(example) = missing.first() else {
+        return Ok(());
+    };
     let (named, others) = missing.split_at(missing.len().min(20));
-    let more = if others.is_empty() { String::new() } else { format!(" and {} more", others.len()) };
-    let help = format!("run each, as in `gpuplan run STUDY --shard {example} --out DIR`, and give its folder");
+    let more = if others.is_empty() {
+        String::new()
+    } else {
+        format!(" and {} more", others.len())
+    };
+    let help = format!(
+        "run each, as in `gpuplan run STUDY --shard {example} --out DIR`, and give its folder"
+    );
     Err(Error::new(format!("missing: shard {}{more}", named.join(", "))).help(help))
 }
 

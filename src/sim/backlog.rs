@@ -1,4 +1,5 @@
-//! Whether a queue is still growing when its arrivals end. If it is, the waits depend on the length of the trace.
+//! Whether a queue is still growing when its arrivals end. If it is, the waits depend on the length
+//! of the trace.
 
 use crate::units::Time;
 
@@ -16,7 +17,15 @@ const LEAST_SHARE: f64 = 0.02;
 
 impl BacklogWatch {
     pub fn new(last_arrival: Time, arrivals: usize) -> Self {
-        Self { times: [last_arrival.scaled(0.5), last_arrival.scaled(0.75), last_arrival], readings: [0; 3], arrivals }
+        Self {
+            times: [
+                last_arrival.scaled(0.5),
+                last_arrival.scaled(0.75),
+                last_arrival,
+            ],
+            readings: [0; 3],
+            arrivals,
+        }
     }
 
     pub fn read(&mut self, now: Time, backlog: impl FnOnce() -> usize) {

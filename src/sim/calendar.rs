@@ -7,8 +7,8 @@ use crate::cluster::{GpuId, NodeId};
 use crate::study::PoolId;
 use crate::units::Time;
 
-/// At one instant, events happen in the order listed here. Job arrivals follow, then replicas are placed, then jobs
-/// are scheduled, and last come the requests of that instant.
+/// At one instant, events happen in the order listed here. Job arrivals follow, then replicas are
+/// placed, then jobs are scheduled, and last come the requests of that instant.
 ///
 /// Nothing is ever cancelled: a handler checks that its event still applies.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
@@ -52,11 +52,17 @@ impl Calendar {
     }
 
     pub fn next_time(&self) -> Time {
-        self.0.peek().map_or(Time::NEVER, |Reverse((time, _))| *time)
+        self.0
+            .peek()
+            .map_or(Time::NEVER, |Reverse((time, _))| *time)
     }
 
     pub fn pop_due(&mut self, now: Time) -> Option<Event> {
-        if self.next_time() > now { None } else { self.0.pop().map(|Reverse((_, event))| event) }
+        if self.next_time() > now {
+            None
+        } else {
+            self.0.pop().map(|Reverse((_, event))| event)
+        }
     }
 }
 
@@ -71,6 +77,9 @@ mod tests {
         calendar.add(Time::HOUR, Event::JobEnd { job: 9 });
         calendar.add(Time::DAY, Event::ReadMeters);
         let due: Vec<Event> = std::iter::from_fn(|| calendar.pop_due(Time::HOUR)).collect();
-        assert_eq!(due, [Event::JobEnd { job: 9 }, Event::Supply { process: 0 }]);
+        assert_eq!(
+            due,
+            [Event::JobEnd { job: 9 }, Event::Supply { process: 0 }]
+        );
     }
 }

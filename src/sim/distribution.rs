@@ -1,4 +1,5 @@
-//! Times, streamed into a histogram. The mean and the maximum are exact, and percentiles good to 1%.
+//! Times, streamed into a histogram. The mean and the maximum are exact, and percentiles good to
+//! 1%.
 
 use hdrhistogram::Histogram;
 
@@ -15,7 +16,12 @@ pub(crate) struct Distribution {
 impl Default for Distribution {
     fn default() -> Self {
         let nanos = Histogram::new(2).expect("two significant digits are allowed");
-        Self { nanos, sum: 0, least: Time::NEVER, most: Time::ZERO }
+        Self {
+            nanos,
+            sum: 0,
+            least: Time::NEVER,
+            most: Time::ZERO,
+        }
     }
 }
 
@@ -46,7 +52,9 @@ impl Distribution {
 
     /// The time that `share` of the items do not exceed.
     pub fn quantile(&self, share: f64) -> Time {
-        let middle = self.nanos.median_equivalent(self.nanos.value_at_quantile(share));
+        let middle = self
+            .nanos
+            .median_equivalent(self.nanos.value_at_quantile(share));
         Time::from_nanos(middle).max(self.least).min(self.most)
     }
 }
@@ -64,6 +72,9 @@ mod tests {
         for share in [0.5, 0.9, 0.99] {
             assert!((times.quantile(share).secs() / (1000.0 * share) - 1.0).abs() < 0.01);
         }
-        assert_eq!((times.mean_secs(), times.max()), (500.5, Time::from_secs(1000)));
+        assert_eq!(
+            (times.mean_secs(), times.max()),
+            (500.5, Time::from_secs(1000))
+        );
     }
 }

@@ -28,7 +28,8 @@ pub(crate) struct PoolUsage {
     pub fragmented_gpu_secs: f64,
     /// Work that an interruption undid.
     pub lost_gpu_secs: f64,
-    /// GPU-seconds, or CPU-seconds where the pool has no GPUs: for each service, then each stream of jobs.
+    /// GPU-seconds, or CPU-seconds where the pool has no GPUs: for each service, then each stream
+    /// of jobs.
     pub by_workload: Vec<f64>,
     /// The same for each team.
     pub by_team: Vec<f64>,
@@ -58,10 +59,22 @@ impl Timeline {
         };
         let row = vec![0.0; horizon.nanos().div_ceil(step.nanos()) as usize];
         let allocated_gpus = vec![row.clone(); workloads.services.len() + workloads.streams.len()];
-        Self { step, horizon, allocated_gpus, nodes: vec![row.clone(); pools], waiting_gpus: row }
+        Self {
+            step,
+            horizon,
+            allocated_gpus,
+            nodes: vec![row.clone(); pools],
+            waiting_gpus: row,
+        }
     }
 
-    fn add(&mut self, row: impl FnOnce(&mut Self) -> &mut Vec<f64>, from: Time, to: Time, amount: f64) {
+    fn add(
+        &mut self,
+        row: impl FnOnce(&mut Self) -> &mut Vec<f64>,
+        from: Time,
+        to: Time,
+        amount: f64,
+    ) {
         let Self { step, horizon, .. } = *self;
         let to = to.min(horizon);
         if from >= to || amount == 0.0 {
@@ -73,7 +86,8 @@ impl Timeline {
         let mut add_part = |index: u64| {
             let start = step * index;
             let end = (step * (index + 1)).min(horizon);
-            row[index as usize] += amount * (to.min(end) - from.max(start)).secs() / (end - start).secs();
+            row[index as usize] +=
+                amount * (to.min(end) - from.max(start)).secs() / (end - start).secs();
         };
         add_part(first);
         if last > first {
@@ -102,10 +116,23 @@ pub(super) struct Meter<'a> {
 impl<'a> Meter<'a> {
     pub fn new(workloads: &Workloads, pools: &'a [Pool], with_timeline: bool) -> Self {
         let by_workload = vec![0.0; workloads.services.len() + workloads.streams.len()];
-        let pool = PoolUsage { by_workload, by_team: vec![0.0; workloads.teams.len()], ..PoolUsage::default() };
+        let pool = PoolUsage {
+            by_workload,
+            by_team: vec![0.0; workloads.teams.len()],
+            ..PoolUsage::default()
+        };
         let timeline = with_timeline.then(|| Timeline::new(workloads, pools.len()));
-        let usage = Usage { pools: vec![pool; pools.len()], peak_allocated: 0.0, timeline };
-        Self { pools, warmup: workloads.warmup, horizon: workloads.horizon, usage }
+        let usage = Usage {
+            pools: vec![pool; pools.len()],
+            peak_allocated: 0.0,
+            timeline,
+        };
+        Self {
+            pools,
+            warmup: workloads.warmup,
+            horizon: workloads.horizon,
+            usage,
+        }
     }
 
     /// The seconds of an interval that are scored.
@@ -118,7 +145,14 @@ impl<'a> Meter<'a> {
     }
 
     /// Notes an interval in which nothing changed.
-    pub fn observe(&mut self, from: Time, to: Time, cluster: &Cluster, nodes_held: &[u32], fragmented: &[bool]) {
+    pub fn observe(
+        &mut self,
+        from: Time,
+        to: Time,
+        cluster: &Cluster,
+        nodes_held: &[u32],
+        fragmented: &[bool],
+    ) {
         let secs = self.scored_secs(from, to);
         if secs == 0.0 {
             return;
@@ -133,14 +167,18 @@ impl<'a> Meter<'a> {
             let stranded = totals.stranded.count().min(provisioned - allocated);
             usage.stranded_gpu_secs += stranded * secs;
             if fragmented[id] {
-                usage.fragmented_gpu_secs += totals.free.count().min(provisioned - allocated - stranded) * secs;
+                usage.fragmented_gpu_secs +=
+                    totals.free.count().min(provisioned - allocated - stranded) * secs;
             }
             usage.peak_nodes = usage.peak_nodes.max(nodes_held[id]);
             all_allocated += allocated;
             all_provisioned += provisioned;
         }
         if all_provisioned > 0.0 {
-            self.usage.peak_allocated = self.usage.peak_allocated.max(all_allocated / all_provisioned);
+            self.usage.peak_allocated = self
+                .usage
+                .peak_allocated
+                .max(all_allocated / all_provisioned);
         }
     }
 
@@ -150,13 +188,22 @@ impl<'a> Meter<'a> {
             let usage = &mut self.usage.pools[pool];
             usage.allocated_gpu_secs += gpus.count() * secs;
             usage.allocated_cpu_secs += cpus.count() * secs;
-            let held = if self.pools[pool].node.gpus > 0 { gpus.count() } else { cpus.count() };
+            let held = if self.pools[pool].node.gpus > 0 {
+                gpus.count()
+            } else {
+                cpus.count()
+            };
             usage.by_workload[holder.workload] += held * secs;
             if let Some(team) = holder.team {
                 usage.by_team[team] += held * secs;
             }
             if let Some(timeline) = &mut self.usage.timeline {
-                timeline.add(|rows| &mut rows.allocated_gpus[holder.workload], from, to, gpus.count());
+                timeline.add(
+                    |rows| &mut rows.allocated_gpus[holder.workload],
+                    from,
+                    to,
+                    gpus.count(),
+                );
             }
         }
     }

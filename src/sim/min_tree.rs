@@ -11,7 +11,9 @@ impl MinTree {
     pub const ABSENT: u64 = u64::MAX;
 
     pub fn with_len(len: usize) -> Self {
-        Self { nodes: vec![Self::ABSENT; 2 * len.next_power_of_two()] }
+        Self {
+            nodes: vec![Self::ABSENT; 2 * len.next_power_of_two()],
+        }
     }
 
     fn width(&self) -> usize {
@@ -19,7 +21,10 @@ impl MinTree {
     }
 
     pub fn get(&self, position: usize) -> u64 {
-        self.nodes.get(self.width() + position).copied().unwrap_or(Self::ABSENT)
+        self.nodes
+            .get(self.width() + position)
+            .copied()
+            .unwrap_or(Self::ABSENT)
     }
 
     #[inline]
@@ -94,11 +99,21 @@ mod tests {
         let mut row = [MinTree::ABSENT; 37];
         for round in 1..2000 {
             let position = random.random_range(0..row.len().min(round));
-            row[position] = if random.random_bool(0.3) { MinTree::ABSENT } else { random.random_range(0..20) };
+            row[position] = if random.random_bool(0.3) {
+                MinTree::ABSENT
+            } else {
+                random.random_range(0..20)
+            };
             tree.set(position, row[position]);
             let bound = random.random_range(0..20);
-            assert_eq!(tree.first_at_most(bound), row.iter().position(|value| *value <= bound));
-            assert_eq!(tree.next_at_most(position, bound), (position + 1..row.len()).find(|at| row[*at] <= bound));
+            assert_eq!(
+                tree.first_at_most(bound),
+                row.iter().position(|value| *value <= bound)
+            );
+            assert_eq!(
+                tree.next_at_most(position, bound),
+                (position + 1..row.len()).find(|at| row[*at] <= bound)
+            );
             assert_eq!(tree.least(), *row.iter().min().unwrap());
         }
     }

@@ -7,7 +7,8 @@ use crate::units::Time;
 #[derive(Clone, Debug)]
 pub(crate) struct Tally {
     pub target: Target,
-    /// From the midnight before time zero, so that windows are whole hours or days on the wall clock.
+    /// From the midnight before time zero, so that windows are whole hours or days on the wall
+    /// clock.
     offset: Time,
     all: Count,
     windows: Vec<Count>,
@@ -31,9 +32,17 @@ impl Count {
 
 impl Tally {
     pub(super) fn new(target: Target, workloads: &Workloads) -> Self {
-        let since_midnight = workloads.time_zero.time().duration_since(jiff::civil::Time::midnight());
+        let since_midnight = workloads
+            .time_zero
+            .time()
+            .duration_since(jiff::civil::Time::midnight());
         let offset = Time::from_nanos(since_midnight.as_nanos() as u64);
-        Self { target, offset, all: Count::default(), windows: Vec::new() }
+        Self {
+            target,
+            offset,
+            all: Count::default(),
+            windows: Vec::new(),
+        }
     }
 
     #[inline]
@@ -60,14 +69,18 @@ impl Tally {
         self.windows.get_mut(index)
     }
 
-    /// The share that decides: of all items or, with windows, of the worst one that the allowance does not cover.
+    /// The share that decides: of all items or, with windows, of the worst one that the allowance
+    /// does not cover.
     pub fn attained(&self) -> f64 {
         if self.target.per.is_none() {
             return self.overall();
         }
         let mut shares: Vec<f64> = self.windows.iter().map(|window| window.share()).collect();
         shares.sort_by(f64::total_cmp);
-        shares.get(self.target.bad_windows as usize).copied().unwrap_or(1.0)
+        shares
+            .get(self.target.bad_windows as usize)
+            .copied()
+            .unwrap_or(1.0)
     }
 
     pub fn overall(&self) -> f64 {
@@ -77,7 +90,9 @@ impl Tally {
     /// How many windows had work, and how many of those missed the share.
     pub fn windows(&self) -> (usize, usize) {
         let used = self.windows.iter().filter(|window| window.total > 0);
-        let missed = used.clone().filter(|window| window.share() < self.target.share.get());
+        let missed = used
+            .clone()
+            .filter(|window| window.share() < self.target.share.get());
         (used.count(), missed.count())
     }
 }

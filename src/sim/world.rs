@@ -33,15 +33,29 @@ pub(crate) struct Outcome {
 
 /// Why a design cannot be built, if it cannot.
 pub(crate) fn obstacle(design: &Design) -> Option<Error> {
-    design.obstacle().cloned().or_else(|| beside_fewest_replicas(design).err())
+    design
+        .obstacle()
+        .cloned()
+        .or_else(|| beside_fewest_replicas(design).err())
 }
 
 /// Fails only with the design's `obstacle`.
-pub(crate) fn simulate(workloads: &Workloads, design: &Design, seed: u64, detail: Detail) -> Result<Outcome> {
+pub(crate) fn simulate(
+    workloads: &Workloads,
+    design: &Design,
+    seed: u64,
+    detail: Detail,
+) -> Result<Outcome> {
     if let Some(obstacle) = design.obstacle() {
         return Err(obstacle.clone());
     }
-    let jobs = Jobs::new(workloads, design, beside_fewest_replicas(design)?, seed, detail.jobs);
+    let jobs = Jobs::new(
+        workloads,
+        design,
+        beside_fewest_replicas(design)?,
+        seed,
+        detail.jobs,
+    );
     let meter = Meter::new(workloads, &design.pools, detail.timeline);
     let serving = Serving::new(workloads, design, detail.requests);
     let mut site = Site::new(workloads, design, seed, meter, serving);
@@ -50,7 +64,14 @@ pub(crate) fn simulate(workloads: &Workloads, design: &Design, seed: u64, detail
     site.calendar.add(workloads.warmup, Event::ReadMeters);
     site.calendar.add(workloads.horizon, Event::ReadMeters);
     let follows_demand = site.has_layouts_that_follow_demand();
-    Ok(World { site, fleet, jobs, watches, follows_demand }.run())
+    Ok(World {
+        site,
+        fleet,
+        jobs,
+        watches,
+        follows_demand,
+    }
+    .run())
 }
 
 fn watch_backlogs(site: &mut Site) -> Vec<BacklogWatch> {
@@ -91,7 +112,8 @@ impl World<'_> {
             }
             self.advance(next);
         }
-        // Whatever still runs or drains was cut short by the bound, and has been paid for until then.
+        // Whatever still runs or drains was cut short by the bound, and has been paid for until
+        // then.
         if self.site.calendar.next_time() != Time::NEVER && !self.is_done() {
             self.advance(bound);
         }
@@ -116,7 +138,8 @@ impl World<'_> {
         let site = &mut self.site;
         if next > site.now {
             let fragmented = self.jobs.attribute_waits(site, next - site.now);
-            site.meter.observe(site.now, next, &site.cluster, &site.nodes.held, fragmented);
+            site.meter
+                .observe(site.now, next, &site.cluster, &site.nodes.held, fragmented);
             site.serving.serve_before(next);
             site.now = next;
         }
@@ -128,7 +151,9 @@ impl World<'_> {
             reads_backlog |= event == Event::ReadBacklog;
             self.handle(event);
         }
-        let Self { site, fleet, jobs, .. } = self;
+        let Self {
+            site, fleet, jobs, ..
+        } = self;
         jobs.admit_arrivals(site);
         fleet.reconcile(site, &mut |site, need| jobs.evict_for_replica(site, need));
         jobs.schedule(site);
@@ -177,7 +202,11 @@ impl World<'_> {
     /// Replicas count their work from time zero, so the reading at the warm-up's end is taken off.
     fn read_serving_meters(&mut self) {
         let site = &mut self.site;
-        let sign = if site.now == site.workloads.horizon { 1.0 } else { -1.0 };
+        let sign = if site.now == site.workloads.horizon {
+            1.0
+        } else {
+            -1.0
+        };
         for (pool, busy) in site.serving.busy_gpu_secs(site.now).into_iter().enumerate() {
             site.meter.pool(pool).busy_gpu_secs += sign * busy;
         }

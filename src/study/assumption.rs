@@ -11,6 +11,10 @@ pub(crate) struct Assumption {
 
 impl Assumption {
     pub fn new(key: impl Into<String>, value: impl ToString, source: &str) -> Self {
-        Self { key: key.into(), value: value.to_string(), source: source.to_owned() }
+        Self {
+            key: key.into(),
+            value: value.to_string(),
+            source: source.to_owned(),
+        }
     }
 }

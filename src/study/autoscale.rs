@@ -30,8 +30,19 @@ pub(crate) struct Feedback {
 
 #[derive(Clone, Copy, Debug, PartialEq)]
 pub(crate) enum Rule {
-    Hpa { target: f64, tolerance: f64, up_window: Time, down_window: Time },
-    Threshold { up: f64, down: f64, step: u32, up_cooldown: Time, down_cooldown: Time },
+    Hpa {
+        target: f64,
+        tolerance: f64,
+        up_window: Time,
+        down_window: Time,
+    },
+    Threshold {
+        up: f64,
+        down: f64,
+        step: u32,
+        up_cooldown: Time,
+        down_cooldown: Time,
+    },
 }
 
 /// Its numbers have been checked, so none is NaN.
@@ -40,10 +51,21 @@ impl Eq for Rule {}
 impl Hash for Rule {
     fn hash<H: Hasher>(&self, state: &mut H) {
         match *self {
-            Self::Hpa { target, tolerance, up_window, down_window } => {
+            Self::Hpa {
+                target,
+                tolerance,
+                up_window,
+                down_window,
+            } => {
                 (Exact(target), Exact(tolerance), up_window, down_window).hash(state);
             }
-            Self::Threshold { up, down, step, up_cooldown, down_cooldown } => {
+            Self::Threshold {
+                up,
+                down,
+                step,
+                up_cooldown,
+                down_cooldown,
+            } => {
                 (Exact(up), Exact(down), step, up_cooldown, down_cooldown).hash(state);
             }
         }
@@ -147,20 +169,42 @@ struct ReplicaWindow {
 
 impl AutoscaleEntry {
     pub fn hpa(metric: Metric, target: f64, max: u32) -> Self {
-        Self { policy: Policy::Hpa, metric: Some(metric), target: Some(target), max: Some(max), ..Self::default() }
+        Self {
+            policy: Policy::Hpa,
+            metric: Some(metric),
+            target: Some(target),
+            max: Some(max),
+            ..Self::default()
+        }
     }
 
     /// `replicas` is the deployment's own count, which a schedule falls back on.
-    pub fn resolve(&self, replicas: Option<u32>, time_zero: &jiff::ZonedDateTime) -> Result<Autoscale> {
+    pub fn resolve(
+        &self,
+        replicas: Option<u32>,
+        time_zero: &jiff::ZonedDateTime,
+    ) -> Result<Autoscale> {
         self.refuse_keys_of_other_policies()?;
         if self.policy == Policy::Schedule {
-            let example = "[{ days = \"mon-fri\", from = \"08:00\", to = \"20:00\", replicas = 6 }]";
-            let windows = required("schedule", self.schedule.as_ref(), example)?.iter().map(|window| {
-                let value = within("replicas", window.replicas, 0..=MOST_REPLICAS)?;
-                Ok(Window { days: window.days, from: window.from, to: window.to, value })
-            });
+            let example =
+                "[{ days = \"mon-fri\", from = \"08:00\", to = \"20:00\", replicas = 6 }]";
+            let windows = required("schedule", self.schedule.as_ref(), example)?
+                .iter()
+                .map(|window| {
+                    let value = within("replicas", window.replicas, 0..=MOST_REPLICAS)?;
+                    Ok(Window {
+                        days: window.days,
+                        from: window.from,
+                        to: window.to,
+                        value,
+                    })
+                });
             let windows = windows.collect::<Result<_>>()?;
-            return Ok(Autoscale::Schedule(Timetable::new(time_zero, windows, replicas.unwrap_or(0))));
+            return Ok(Autoscale::Schedule(Timetable::new(
+                time_zero,
+                windows,
+                replicas.unwrap_or(0),
+            )));
         }
         let max = within("max", required("max", self.max, "8")?, 1..=MOST_REPLICAS)?;
         let metric = self.metric.unwrap_or_default();
@@ -168,8 +212,16 @@ impl AutoscaleEntry {
             min: within("min", self.min.unwrap_or(1), 0..=max)?,
             max,
             metric,
-            sync: at_least("sync", self.sync.unwrap_or(Time::from_secs(15)), Time::SECOND)?,
-            rule: self.rule(if metric == Metric::Utilization { 1.0 } else { 1e9 })?,
+            sync: at_least(
+                "sync",
+                self.sync.unwrap_or(Time::from_secs(15)),
+                Time::SECOND,
+            )?,
+            rule: self.rule(if metric == Metric::Utilization {
+                1.0
+            } else {
+                1e9
+            })?,
         }))
     }
 
@@ -177,7 +229,11 @@ impl AutoscaleEntry {
         let five_minutes = Time::MINUTE * 5;
         if self.policy == Policy::Hpa {
             return Ok(Rule::Hpa {
-                target: within("target", required("target", self.target, "32")?, 0.001..=highest_reading)?,
+                target: within(
+                    "target",
+                    required("target", self.target, "32")?,
+                    0.001..=highest_reading,
+                )?,
                 tolerance: self.tolerance.map_or(0.1, Share::get),
                 up_window: self.up_window.unwrap_or_default(),
                 down_window: self.down_window.unwrap_or(five_minutes),
@@ -214,7 +270,10 @@ impl AutoscaleEntry {
             unused(&keys, "with `policy = \"threshold\"`")?;
         }
         if self.policy != Policy::Schedule {
-            return unused(&[("schedule", self.schedule.is_some())], "with `policy = \"schedule\"`");
+            return unused(
+                &[("schedule", self.schedule.is_some())],
+                "with `policy = \"schedule\"`",
+            );
         }
         let keys = [
             ("min", self.min.is_some()),

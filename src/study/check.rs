@@ -12,7 +12,9 @@ pub(super) fn unused(keys: &[(&str, bool)], needs: &str) -> Result<()> {
     match keys.iter().find(|(_, given)| *given) {
         None => Ok(()),
         Some((key, _)) => Err(Error::new(format!("`{key}` has no effect here"))
-            .help(format!("it applies only {needs}; change that, or remove `{key}`"))
+            .help(format!(
+                "it applies only {needs}; change that, or remove `{key}`"
+            ))
             .under(key)),
     }
 }
@@ -28,6 +30,13 @@ impl<T> Under for Result<T> {
     }
 }
 
-pub(super) fn check_each<T>(key: &str, items: &[T], check: impl Fn(&T) -> Result<()>) -> Result<()> {
-    items.iter().zip(0..).try_for_each(|(item, index)| check(item).map_err(|error| error.under(index).under(key)))
+pub(super) fn check_each<T>(
+    key: &str,
+    items: &[T],
+    check: impl Fn(&T) -> Result<()>,
+) -> Result<()> {
+    items
+        .iter()
+        .zip(0..)
+        .try_for_each(|(item, index)| check(item).map_err(|error| error.under(index).under(key)))
 }

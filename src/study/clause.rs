@@ -19,7 +19,13 @@ pub(crate) enum Measure {
 }
 
 impl Measure {
-    pub const ALL: [Self; 5] = [Self::Ttft, Self::Tpot, Self::Latency, Self::Wait, Self::Done];
+    pub const ALL: [Self; 5] = [
+        Self::Ttft,
+        Self::Tpot,
+        Self::Latency,
+        Self::Wait,
+        Self::Done,
+    ];
 
     pub fn name(self) -> &'static str {
         match self {
@@ -45,7 +51,10 @@ pub(crate) enum Clause {
 
 impl Clause {
     pub fn within(measure: Measure, limit: Option<Time>) -> Option<Self> {
-        limit.map(|limit| Self::Within { measure, limit_s: limit.secs() })
+        limit.map(|limit| Self::Within {
+            measure,
+            limit_s: limit.secs(),
+        })
     }
 
     /// Such as "ttft ≤ 2s, every day".
@@ -58,7 +67,9 @@ impl Clause {
 impl fmt::Display for Clause {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         match self {
-            Self::Within { measure, limit_s } => write!(f, "{} ≤ {}", measure.name(), Time::from_secs_f64(*limit_s)),
+            Self::Within { measure, limit_s } => {
+                write!(f, "{} ≤ {}", measure.name(), Time::from_secs_f64(*limit_s))
+            }
             Self::Other(phrase) => f.write_str(phrase),
         }
     }

@@ -46,20 +46,26 @@ impl DemandEntry {
     pub fn resolve(&self, own_growths: &[Option<f64>], finance: &Finance) -> Result<Demand> {
         let base = checked_growth("growth", self.growth)?.unwrap_or(0.0);
         unused(
-            &[("growth", self.growth.is_some() && own_growths.iter().all(Option::is_some))],
+            &[(
+                "growth",
+                self.growth.is_some() && own_growths.iter().all(Option::is_some),
+            )],
             "to workloads without their own",
         )?;
         let growth: Vec<f64> = own_growths.iter().map(|own| own.unwrap_or(base)).collect();
         // A stated forecast moves every workload by as many points as it moves the base.
         let forecast = |stated: Option<f64>, direction: f64| {
-            let moved = |own: &f64| own + stated.map_or(direction * own.abs() / 2.0, |stated| stated - base);
+            let moved = |own: &f64| {
+                own + stated.map_or(direction * own.abs() / 2.0, |stated| stated - base)
+            };
             growth.iter().map(|own| moved(own).max(-0.9)).collect()
         };
         let holds_for = optional("holds_for", self.holds_for, Time::ZERO..=Time::YEAR * 30)?;
         Ok(Demand {
             low: forecast(optional("low", self.low, -0.9..=base)?, -1.0),
             high: forecast(optional("high", self.high, base..=10.0)?, 1.0),
-            holds_for_years: holds_for.map_or(finance.years.into(), |time| time.secs() / Time::YEAR.secs()),
+            holds_for_years: holds_for
+                .map_or(finance.years.into(), |time| time.secs() / Time::YEAR.secs()),
             headroom: within("headroom", self.headroom, 0.0..=100.0)?,
             growth,
         })
@@ -69,19 +75,36 @@ impl DemandEntry {
 impl Demand {
     /// The expected load, without headroom.
     pub fn after(&self, years: f64) -> Load {
-        self.growth.iter().map(|growth| (1.0 + growth).powf(years)).collect()
+        self.growth
+            .iter()
+            .map(|growth| (1.0 + growth).powf(years))
+            .collect()
     }
 
     /// The mean load of the year that begins so many years on.
     pub fn during(&self, years: f64) -> Load {
-        let mean =
-            |(opening, growth): (f64, &f64)| opening * if *growth == 0.0 { 1.0 } else { growth / growth.ln_1p() };
-        self.after(years).factors().zip(&self.growth).map(mean).collect()
+        let mean = |(opening, growth): (f64, &f64)| {
+            opening
+                * if *growth == 0.0 {
+                    1.0
+                } else {
+                    growth / growth.ln_1p()
+                }
+        };
+        self.after(years)
+            .factors()
+            .zip(&self.growth)
+            .map(mean)
+            .collect()
     }
 
-    /// The load that the SLAs must hold at, so many years on. A workload that shrinks must still be carried today.
+    /// The load that the SLAs must hold at, so many years on. A workload that shrinks must still be
+    /// carried today.
     pub fn required_after(&self, years: f64) -> Load {
-        self.after(years).factors().map(|factor| factor.max(1.0) * (1.0 + self.headroom)).collect()
+        self.after(years)
+            .factors()
+            .map(|factor| factor.max(1.0) * (1.0 + self.headroom))
+            .collect()
     }
 
     /// Of the workload that grows most.
@@ -123,7 +146,10 @@ impl Load {
 
     /// The other workloads are at their recorded load.
     pub fn only(&self, is_kept: impl Fn(usize) -> bool) -> Self {
-        self.factors().enumerate().map(|(workload, factor)| if is_kept(workload) { factor } else { 1.0 }).collect()
+        self.factors()
+            .enumerate()
+            .map(|(workload, factor)| if is_kept(workload) { factor } else { 1.0 })
+            .collect()
     }
 
     pub fn largest(&self) -> f64 {
@@ -132,7 +158,11 @@ impl Load {
 
     pub fn apply(&self, recorded: &Workloads, seed: u64) -> Result<Workloads> {
         let mut scaled = recorded.clone();
-        for (workload, factor) in self.factors().enumerate().filter(|(_, factor)| *factor != 1.0) {
+        for (workload, factor) in self
+            .factors()
+            .enumerate()
+            .filter(|(_, factor)| *factor != 1.0)
+        {
             let seed = seed.wrapping_add(workload as u64);
             match workload.checked_sub(recorded.services.len()) {
                 None => {

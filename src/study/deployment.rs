@@ -20,7 +20,8 @@ pub(crate) struct Deployment {
     pub batch_window: Time,
     pub autoscale: Option<Autoscale>,
     pub cold_start: Time,
-    /// Rough figures: a replica's time for one request, and the replicas that the recorded peak keeps busy.
+    /// Rough figures: a replica's time for one request, and the replicas that the recorded peak
+    /// keeps busy.
     pub request_secs: f64,
     pub peak_work: f64,
     /// The study left its size open.
@@ -41,12 +42,17 @@ impl Deployment {
     }
 
     pub fn with_replicas(&self, replicas: u32) -> Self {
-        Self { replicas, ..self.clone() }
+        Self {
+            replicas,
+            ..self.clone()
+        }
     }
 
     /// The replicas that it never goes below.
     pub fn fewest_replicas(&self) -> u32 {
-        self.autoscale.as_ref().map_or(self.replicas, Autoscale::fewest)
+        self.autoscale
+            .as_ref()
+            .map_or(self.replicas, Autoscale::fewest)
     }
 }
 
@@ -58,6 +64,9 @@ pub(crate) struct EngineLimits {
 
 impl Default for EngineLimits {
     fn default() -> Self {
-        Self { max_sequences: 256, max_batch_tokens: 8192 }
+        Self {
+            max_sequences: 256,
+            max_batch_tokens: 8192,
+        }
     }
 }

@@ -51,7 +51,8 @@ impl DeploymentEntry {
         self.service.as_deref().unwrap_or(name)
     }
 
-    /// How its engine is set up, with nothing about where it runs. None if all of that is left to the defaults.
+    /// How its engine is set up, with nothing about where it runs. None if all of that is left to
+    /// the defaults.
     pub fn engine_settings(&self) -> Option<Self> {
         let has_precision = self.precision.is_some() || self.kv_precision.is_some();
         let has_limit = self.max_sequences.is_some() || self.max_batch_tokens.is_some();
@@ -67,6 +68,10 @@ impl DeploymentEntry {
 
     pub fn replicas_in(&self, pool: &str, pools: usize) -> u64 {
         let is_here = self.pool.as_deref().map_or(pools == 1, |own| own == pool);
-        if is_here { self.replicas.unwrap_or(1).into() } else { 0 }
+        if is_here {
+            self.replicas.unwrap_or(1).into()
+        } else {
+            0
+        }
     }
 }

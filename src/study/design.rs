@@ -48,7 +48,11 @@ pub(crate) enum DesignState {
 impl Design {
     /// Stand-in nodes only replace others, so they add nothing.
     pub fn gpus(&self) -> u64 {
-        self.pools.iter().filter(|pool| pool.stands_in_for.is_none()).map(Pool::gpus).sum()
+        self.pools
+            .iter()
+            .filter(|pool| pool.stands_in_for.is_none())
+            .map(Pool::gpus)
+            .sum()
     }
 
     pub fn pool_named(&self, name: &str) -> Option<PoolId> {
@@ -56,11 +60,15 @@ impl Design {
     }
 
     pub fn stand_in_of(&self, spot_pool: PoolId) -> Option<PoolId> {
-        self.pools.iter().position(|pool| pool.stands_in_for == Some(spot_pool))
+        self.pools
+            .iter()
+            .position(|pool| pool.stands_in_for == Some(spot_pool))
     }
 
     pub fn pools_on_site(&self) -> impl Iterator<Item = &Pool> {
-        self.pools.iter().filter(|pool| pool.supply.is_on_site() && pool.count > 0)
+        self.pools
+            .iter()
+            .filter(|pool| pool.supply.is_on_site() && pool.count > 0)
     }
 
     pub fn has_hardware_on_site(&self) -> bool {
@@ -68,13 +76,16 @@ impl Design {
     }
 
     pub fn deployments_of(&self, service: usize) -> impl Iterator<Item = &Deployment> {
-        self.deployments.iter().filter(move |deployment| deployment.service == service)
+        self.deployments
+            .iter()
+            .filter(move |deployment| deployment.service == service)
     }
 
     /// Whether another seed could give another result.
     pub fn is_random(&self) -> bool {
-        let is_random =
-            |pool: &Pool| pool.failures.is_some() || matches!(pool.spot_source(), Some(SpotSource::Model(_)));
+        let is_random = |pool: &Pool| {
+            pool.failures.is_some() || matches!(pool.spot_source(), Some(SpotSource::Model(_)))
+        };
         self.pools.iter().any(is_random)
     }
 

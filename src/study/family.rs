@@ -1,4 +1,5 @@
-//! A family: a set of design specs that differ along some axes. A `[designs.NAME]` table with sweeps in it is one.
+//! A family: a set of design specs that differ along some axes. A `[designs.NAME]` table with
+//! sweeps in it is one.
 
 use std::ops::RangeInclusive;
 
@@ -26,7 +27,10 @@ pub(crate) struct Family {
 #[derive(Clone)]
 enum Origin {
     /// Any key may be swept, so the table is read anew for each choice.
-    Typed { table: Value, shared_scheduler: Table },
+    Typed {
+        table: Value,
+        shared_scheduler: Table,
+    },
     /// Only counts and replicas vary.
     Derived(Box<DesignSpec>),
 }
@@ -44,15 +48,20 @@ impl Family {
     ) -> Result<Vec<Self>> {
         let mut designs = designs.clone();
         if designs.is_empty() {
-            let priced = quotes.iter().filter(|quote| catalog.node(quote).is_ok_and(|node| node.price.is_some()));
+            let priced = quotes
+                .iter()
+                .filter(|quote| catalog.node(quote).is_ok_and(|node| node.price.is_some()));
             designs.extend(priced.map(|quote| (quote.clone(), table_of_one_pool(quote))));
         }
         if designs.is_empty() {
-            let help =
-                "add one, as in `[designs.a.pools.main]` with `node` and `count`, or list quotes under [nodes.NAME]";
+            let help = "add one, as in `[designs.a.pools.main]` with `node` and `count`, or list quotes \
+                 under [nodes.NAME]";
             return Err(Error::new("the study has no design").help(help));
         }
-        designs.into_iter().map(|(name, table)| Self::typed(&name, table, shared_scheduler)).collect()
+        designs
+            .into_iter()
+            .map(|(name, table)| Self::typed(&name, table, shared_scheduler))
+            .collect()
     }
 
     pub(super) fn typed(name: &str, mut table: Table, shared_scheduler: &Table) -> Result<Self> {
@@ -63,30 +72,54 @@ impl Family {
             name: name.to_owned(),
             axes: sweep::axes(&table).under(&["designs", name])?,
             open_pool,
-            origin: Origin::Typed { table, shared_scheduler: shared_scheduler.clone() },
+            origin: Origin::Typed {
+                table,
+                shared_scheduler: shared_scheduler.clone(),
+            },
         };
         // Asked of the whole family, since a sweep may set buying against renting.
-        let is_idle = has_room_work && family.samples().iter().all(|choice| only_rents(&family.as_typed(choice)));
-        unused(&[("room_work", is_idle)], "to a design with hardware on site").under(&["designs", name])?;
+        let is_idle = has_room_work
+            && family
+                .samples()
+                .iter()
+                .all(|choice| only_rents(&family.as_typed(choice)));
+        unused(
+            &[("room_work", is_idle)],
+            "to a design with hardware on site",
+        )
+        .under(&["designs", name])?;
         Ok(family)
     }
 
     /// One spec alone, to which axes can be added.
     pub fn around(spec: &DesignSpec) -> Self {
         let origin = Origin::Derived(Box::new(spec.clone()));
-        Self { name: spec.family.clone(), axes: Vec::new(), open_pool: None, origin }
+        Self {
+            name: spec.family.clone(),
+            axes: Vec::new(),
+            open_pool: None,
+            origin,
+        }
     }
 
     pub fn vary_count(&mut self, pool: &str, counts: RangeInclusive<u32>) {
-        self.axes.push(Axis::of_amounts(["pools", pool, "count"], counts));
+        self.axes
+            .push(Axis::of_amounts(["pools", pool, "count"], counts));
     }
 
     pub fn vary_replicas(&mut self, deployment: &str, replicas: RangeInclusive<u32>) {
-        self.axes.push(Axis::of_amounts(["deploy", deployment, "replicas"], replicas));
+        self.axes.push(Axis::of_amounts(
+            ["deploy", deployment, "replicas"],
+            replicas,
+        ));
     }
 
     pub(super) fn has_pool(&self, name: &str) -> bool {
-        let has = |choice: &Choice| self.as_typed(choice).get("pools").is_some_and(|pools| pools.get(name).is_some());
+        let has = |choice: &Choice| {
+            self.as_typed(choice)
+                .get("pools")
+                .is_some_and(|pools| pools.get(name).is_some())
+        };
         self.samples().iter().any(has)
     }
 
@@ -103,18 +136,28 @@ impl Family {
         (0..self.count()).map(|number| self.choice(number))
     }
 
-    /// Enough choices to meet every value that is not a mere amount, and the ends of those that are.
+    /// Enough choices to meet every value that is not a mere amount, and the ends of those that
+    /// are.
     pub fn samples(&self) -> Vec<Choice> {
-        let base: Choice = self.axes.iter().map(|axis| if axis.is_amount() { axis.last() } else { 0 }).collect();
+        let base: Choice = self
+            .axes
+            .iter()
+            .map(|axis| if axis.is_amount() { axis.last() } else { 0 })
+            .collect();
         let mut samples = vec![base.clone()];
         for (at, axis) in self.axes.iter().enumerate() {
-            let others = if axis.is_amount() { 0..1 } else { 1..axis.len() };
+            let others = if axis.is_amount() {
+                0..1
+            } else {
+                1..axis.len()
+            };
             samples.extend(others.map(|index| with_index(&base, at, index)));
         }
         samples
     }
 
-    /// The design's table with no sweep left in it, for the user to read. A derived family has none.
+    /// The design's table with no sweep left in it, for the user to read. A derived family has
+    /// none.
     pub fn as_typed(&self, choice: &Choice) -> Table {
         match &self.origin {
             Origin::Typed { table, .. } => match sweep::with_choice(table, &self.axes, choice) {
@@ -129,19 +172,34 @@ impl Family {
     pub fn setting(&self, axis: usize, index: usize) -> String {
         let axis = &self.axes[axis];
         let short_key = axis.short_key();
-        let is_unique = self.axes.iter().filter(|other| other.short_key() == short_key).count() == 1;
-        format!("{}={}", if is_unique { short_key } else { axis.key() }, axis.label(index))
+        let is_unique = self
+            .axes
+            .iter()
+            .filter(|other| other.short_key() == short_key)
+            .count()
+            == 1;
+        format!(
+            "{}={}",
+            if is_unique { short_key } else { axis.key() },
+            axis.label(index)
+        )
     }
 
     pub(super) fn spec(&self, choice: &Choice) -> Result<DesignSpec> {
         let mut spec = match &self.origin {
-            Origin::Typed { table, shared_scheduler } => {
-                DesignSpec::read(&self.name, sweep::with_choice(table, &self.axes, choice), shared_scheduler)?
-            }
+            Origin::Typed {
+                table,
+                shared_scheduler,
+            } => DesignSpec::read(
+                &self.name,
+                sweep::with_choice(table, &self.axes, choice),
+                shared_scheduler,
+            )?,
             Origin::Derived(base) => self.derive(base, choice),
         };
         if spec.role == Role::Baseline && self.count() > 1 {
-            let error = Error::new("a baseline is one design, but this one has a sweep").help("give it fixed values");
+            let error = Error::new("a baseline is one design, but this one has a sweep")
+                .help("give it fixed values");
             return Err(error.under("baseline"));
         }
         for (at, (axis, index)) in self.axes.iter().zip(choice).enumerate() {
@@ -156,7 +214,9 @@ impl Family {
         for (axis, index) in self.axes.iter().zip(choice) {
             spec = match axis.kind() {
                 AxisKind::Count { pool } => spec.with_count(pool, axis.amount(*index)),
-                AxisKind::Replicas { deployment } => spec.with_replicas(deployment, axis.amount(*index)),
+                AxisKind::Replicas { deployment } => {
+                    spec.with_replicas(deployment, axis.amount(*index))
+                }
                 AxisKind::Offer | AxisKind::Setting => spec,
             };
         }
@@ -173,17 +233,28 @@ pub(crate) fn with_index(choice: &[usize], axis: usize, index: usize) -> Choice 
 
 fn table_of_one_pool(node: &str) -> Table {
     let wrap = |key: &str, value: Value| Table::from_iter([(key.to_owned(), value)]);
-    wrap("pools", wrap("main", wrap("node", node.into()).into()).into())
+    wrap(
+        "pools",
+        wrap("main", wrap("node", node.into()).into()).into(),
+    )
 }
 
 /// Gives a range to each pool that has no count, and names the first such pool.
 fn open_missing_counts(design: &mut Table) -> Option<String> {
-    let pools = design.get_mut("pools")?.as_table_mut().filter(|pools| !pools.contains_key("try"))?;
+    let pools = design
+        .get_mut("pools")?
+        .as_table_mut()
+        .filter(|pools| !pools.contains_key("try"))?;
     let fewest = i64::from(pools.len() == 1);
-    let range = Table::from_iter([("from".to_owned(), fewest.into()), ("to".to_owned(), OPEN_COUNT.into())]);
+    let range = Table::from_iter([
+        ("from".to_owned(), fewest.into()),
+        ("to".to_owned(), OPEN_COUNT.into()),
+    ]);
     let mut first = None;
     for (name, pool) in pools {
-        if let Some(pool) = pool.as_table_mut().filter(|pool| !pool.contains_key("count") && !pool.contains_key("try"))
+        if let Some(pool) = pool
+            .as_table_mut()
+            .filter(|pool| !pool.contains_key("count") && !pool.contains_key("try"))
         {
             pool.insert("count".to_owned(), range.clone().into());
             first.get_or_insert_with(|| name.clone());
@@ -195,5 +266,8 @@ fn open_missing_counts(design: &mut Table) -> Option<String> {
 fn only_rents(design: &Table) -> bool {
     let supply = |pool: &Value| from_toml::<Supply>(pool.get("supply")?.clone()).ok();
     let is_rented = |pool: &Value| supply(pool).is_some_and(|supply| !supply.is_on_site());
-    design.get("pools").and_then(Value::as_table).is_some_and(|pools| pools.values().all(is_rented))
+    design
+        .get("pools")
+        .and_then(Value::as_table)
+        .is_some_and(|pools| pools.values().all(is_rented))
 }

@@ -17,7 +17,8 @@ use super::spec::DesignEntry;
 use super::spot_histories::SpotHistories;
 use super::traces::{Clock, read_workloads};
 use super::{
-    Assumption, Choice, Demand, DesignSpec, Evidence, Family, Finance, Limits, OpenDesign, Scheduler, Workloads,
+    Assumption, Choice, Demand, DesignSpec, Evidence, Family, Finance, Limits, OpenDesign,
+    Scheduler, Workloads,
 };
 use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
 use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml, optional, within};
@@ -127,32 +128,69 @@ impl Study {
         check_version(&table)?;
         let typed: StudyFile = from_toml(table.clone())?;
         let includes = read_includes(file, &typed.include)?;
-        let Shared { library, quotes, schedulers } = Shared::gather(&includes, file, table, typed.scheduler)?;
+        let Shared {
+            library,
+            quotes,
+            schedulers,
+        } = Shared::gather(&includes, file, table, typed.scheduler)?;
 
         let seed = typed.seed.unwrap_or(1);
         let mut assumptions = Vec::new();
-        let finance = typed.finance.resolve(&mut assumptions).under(&["finance"])?;
+        let finance = typed
+            .finance
+            .resolve(&mut assumptions)
+            .under(&["finance"])?;
         typed.limits.check(&library.catalog).under(&["limits"])?;
-        let shared_scheduler = schedulers.iter().filter_map(|(keys, _)| keys.as_table().cloned()).flatten().collect();
+        let shared_scheduler = schedulers
+            .iter()
+            .filter_map(|(keys, _)| keys.as_table().cloned())
+            .flatten()
+            .collect();
         let families = Family::all(&typed.designs, &quotes, &library.catalog, &shared_scheduler)?;
         let clock = Clock {
             horizon: optional("horizon", typed.horizon, Time::SECOND..=Time::YEAR * 30)?,
             warmup: typed.warmup,
-            overtime: within("overtime", typed.overtime.unwrap_or(Time::YEAR * 10), Time::ZERO..=Time::YEAR * 100)?,
+            overtime: within(
+                "overtime",
+                typed.overtime.unwrap_or(Time::YEAR * 10),
+                Time::ZERO..=Time::YEAR * 100,
+            )?,
             timezone: typed.timezone.as_deref(),
             start: typed.start,
         };
-        let read = read_workloads(&typed.services, &typed.jobs, &clock, file.folder(), seed, &library.catalog)?;
+        let read = read_workloads(
+            &typed.services,
+            &typed.jobs,
+            &clock,
+            file.folder(),
+            seed,
+            &library.catalog,
+        )?;
         check_schedulers(schedulers, &read.workloads)?;
-        let asked_for = read.workloads.streams.iter().flat_map(|stream| stream.only_pools.iter().flatten());
-        let pool_names =
-            asked_for.filter(|pool| families.iter().any(|family| family.has_pool(pool))).cloned().collect();
-        let file_name = || file.path.file_stem().unwrap_or_default().to_string_lossy().into_owned();
+        let asked_for = read
+            .workloads
+            .streams
+            .iter()
+            .flat_map(|stream| stream.only_pools.iter().flatten());
+        let pool_names = asked_for
+            .filter(|pool| families.iter().any(|family| family.has_pool(pool)))
+            .cloned()
+            .collect();
+        let file_name = || {
+            file.path
+                .file_stem()
+                .unwrap_or_default()
+                .to_string_lossy()
+                .into_owned()
+        };
         Ok(Self {
             name: typed.name.unwrap_or_else(file_name),
             seed,
             seeds: within("seeds", typed.seeds.unwrap_or(5), 1..=1000)?,
-            demand: typed.demand.resolve(&read.growths, &finance).under(&["demand"])?,
+            demand: typed
+                .demand
+                .resolve(&read.growths, &finance)
+                .under(&["demand"])?,
             workloads: read.workloads,
             finance,
             limits: typed.limits,
@@ -171,18 +209,26 @@ impl Study {
 
     /// Every file of data that the study, and the designs made from it so far, have read.
     pub fn data_files(&self) -> Vec<PathBuf> {
-        let traces = self.evidence.iter().flat_map(|evidence| evidence.files.clone());
+        let traces = self
+            .evidence
+            .iter()
+            .flat_map(|evidence| evidence.files.clone());
         traces.chain(self.spot_histories.paths()).collect()
     }
 
     /// Of all its families. Saturates.
     pub fn design_count(&self) -> u64 {
-        self.families.iter().map(Family::count).fold(0, u64::saturating_add)
+        self.families
+            .iter()
+            .map(Family::count)
+            .fold(0, u64::saturating_add)
     }
 
     pub fn spec(&self, family: &Family, choice: &Choice) -> Result<DesignSpec> {
         let checked = family.spec(choice).and_then(|spec| {
-            spec.scheduler.check(&self.workloads).under(&["scheduler"])?;
+            spec.scheduler
+                .check(&self.workloads)
+                .under(&["scheduler"])?;
             Ok(spec)
         });
         self.in_family(&family.name, checked)
@@ -190,7 +236,8 @@ impl Study {
 
     /// From the text that results keep of their featured design.
     pub fn saved_spec(&self, text: &str) -> Result<DesignSpec> {
-        let unreadable = || Error::new("the saved design cannot be read").help("run the study again");
+        let unreadable =
+            || Error::new("the saved design cannot be read").help("run the study again");
         let saved: StudyFile = from_toml(text.parse::<toml::Table>().map_err(|_| unreadable())?)?;
         let (name, table) = saved.designs.into_iter().next().ok_or_else(unreadable)?;
         let family = Family::typed(&name, table, &self.shared_scheduler)?;
@@ -214,13 +261,17 @@ impl Study {
     }
 
     fn in_family<T>(&self, family: &str, result: Result<T>) -> Result<T> {
-        result.under(&["designs", family]).map_err(|error| self.file.locate(error))
+        result
+            .under(&["designs", family])
+            .map_err(|error| self.file.locate(error))
     }
 }
 
 fn read_includes(study: &TomlFile, paths: &[PathBuf]) -> Result<Vec<TomlFile>> {
-    let read =
-        |(index, path)| TomlFile::read(&study.folder().join(path)).map_err(|error| error.under(index).under("include"));
+    let read = |(index, path)| {
+        TomlFile::read(&study.folder().join(path))
+            .map_err(|error| error.under(index).under("include"))
+    };
     paths.iter().enumerate().map(read).collect()
 }
 
@@ -234,7 +285,12 @@ struct Shared {
 }
 
 impl Shared {
-    fn gather(includes: &[TomlFile], study: &TomlFile, mut table: toml::Table, scheduler: toml::Table) -> Result<Self> {
+    fn gather(
+        includes: &[TomlFile],
+        study: &TomlFile,
+        mut table: toml::Table,
+        scheduler: toml::Table,
+    ) -> Result<Self> {
         let mut tables = Vec::new();
         let mut schedulers = Vec::new();
         for file in includes {
@@ -245,9 +301,15 @@ impl Shared {
         table.retain(|key, _| Library::KEYS.contains(&key));
         tables.push((table, study.clone()));
         schedulers.push((scheduler.into(), study.clone()));
-        let nodes = tables.iter().filter_map(|(table, _)| table.get("nodes")?.as_table());
+        let nodes = tables
+            .iter()
+            .filter_map(|(table, _)| table.get("nodes")?.as_table());
         let quotes = nodes.flat_map(|nodes| nodes.keys()).cloned().collect();
-        Ok(Self { library: Library::from_tables(tables, Catalog::builtin())?, quotes, schedulers })
+        Ok(Self {
+            library: Library::from_tables(tables, Catalog::builtin())?,
+            quotes,
+            schedulers,
+        })
     }
 }
 
@@ -268,8 +330,12 @@ fn check_version(table: &toml::Table) -> Result<()> {
     match table.get("version") {
         Some(toml::Value::Integer(VERSION)) => Ok(()),
         Some(toml::Value::Integer(newer)) if *newer > VERSION => {
-            let cause = format!("the study has format version {newer}, and this gpuplan reads up to {VERSION}");
-            Err(Error::new(cause).help("install a newer gpuplan").under("version"))
+            let cause = format!(
+                "the study has format version {newer}, and this gpuplan reads up to {VERSION}"
+            );
+            Err(Error::new(cause)
+                .help("install a newer gpuplan")
+                .under("version"))
         }
         _ => Err(Error::new("the study does not give its format version")
             .help("start it with `version = 1`")

@@ -110,12 +110,18 @@ impl FinanceEntry {
         };
         let money = |given: Option<Money>| given.map(Money::amount);
         let share = |given: Option<Share>| given.map(Share::get);
-        let retail = "the low end of the 150 to 300 USD that buyers' guides gave for retail space in 2026";
+        let retail =
+            "the low end of the 150 to 300 USD that buyers' guides gave for retail space in 2026";
         let guides = "the low end of the 10 to 15% that buyers' guides gave in 2026";
         Ok(Finance {
             years: within(
                 "years",
-                or(self.years.map(f64::from), "years", Finance::USUAL_YEARS.into(), LENOVO),
+                or(
+                    self.years.map(f64::from),
+                    "years",
+                    Finance::USUAL_YEARS.into(),
+                    LENOVO,
+                ),
                 1.0..=30.0,
             )? as u32,
             currency: self.currency.clone().unwrap_or_else(|| "USD".to_owned()),
@@ -125,17 +131,33 @@ impl FinanceEntry {
             network: or(share(self.network), "network", 0.1, guides),
             resale: or(share(self.resale), "resale", 0.0, LENOVO),
             colocation: Money::new(or(money(self.colocation), "colocation", 150.0, retail)),
-            staff: Money::new(or(money(self.staff), "staff", 0.0, "not counted unless given")),
+            staff: Money::new(or(
+                money(self.staff),
+                "staff",
+                0.0,
+                "not counted unless given",
+            )),
             storage: self.storage,
             licences: self.licences,
             cloud_storage: self.cloud_storage,
             cloud_egress: self.cloud_egress,
             cloud_discount: share(self.cloud_discount).unwrap_or(0.0),
             cloud_price_trend: within("cloud_price_trend", self.cloud_price_trend, -0.9..=1.0)?,
-            hardware_price_trend: within("hardware_price_trend", self.hardware_price_trend, -0.9..=1.0)?,
-            discount_rate: or(share(self.discount_rate), "discount_rate", 0.0, "no cost of capital unless given"),
+            hardware_price_trend: within(
+                "hardware_price_trend",
+                self.hardware_price_trend,
+                -0.9..=1.0,
+            )?,
+            discount_rate: or(
+                share(self.discount_rate),
+                "discount_rate",
+                0.0,
+                "no cost of capital unless given",
+            ),
             carbon: optional("carbon", self.carbon, 0.0..=5.0)?,
-            lead_time_months: within("lead_time", self.lead_time, Time::ZERO..=Time::YEAR * 5)?.hours() / 730.0,
+            lead_time_months: within("lead_time", self.lead_time, Time::ZERO..=Time::YEAR * 5)?
+                .hours()
+                / 730.0,
             start: self.start,
         })
     }
@@ -145,7 +167,11 @@ impl Finance {
     pub const USUAL_YEARS: u32 = 5;
 
     pub fn first_day(&self) -> Date {
-        self.start.unwrap_or_else(|| jiff::tz::TimeZone::UTC.to_datetime(jiff::Timestamp::now()).date())
+        self.start.unwrap_or_else(|| {
+            jiff::tz::TimeZone::UTC
+                .to_datetime(jiff::Timestamp::now())
+                .date()
+        })
     }
 
     /// What one unit of money at the end of `year` is worth today.
@@ -155,7 +181,11 @@ impl Finance {
 
     /// Of amounts that are paid at the end of the first year, the second and so on.
     pub fn present_value(&self, yearly: impl IntoIterator<Item = Money>) -> Money {
-        yearly.into_iter().zip(1..).map(|(amount, year)| amount * self.discount(f64::from(year))).sum()
+        yearly
+            .into_iter()
+            .zip(1..)
+            .map(|(amount, year)| amount * self.discount(f64::from(year)))
+            .sum()
     }
 
     /// What one unit of money at the end of each of `years` is worth today.

@@ -79,7 +79,11 @@ impl JobsEntry {
             at_least("every", checkpoint.every, Time::SECOND).under(&["checkpoint"])?;
         }
         self.refuse_idle_keys(&loaded.trace)?;
-        check_each("only_gpus", self.only_gpus.as_deref().unwrap_or_default(), |gpu| catalog.gpu(gpu).map(drop))?;
+        check_each(
+            "only_gpus",
+            self.only_gpus.as_deref().unwrap_or_default(),
+            |gpu| catalog.gpu(gpu).map(drop),
+        )?;
         let mut stream = JobStream {
             name: name.to_owned(),
             trace: Arc::new(loaded.trace),
@@ -96,42 +100,83 @@ impl JobsEntry {
             needs_fp64: self.needs_fp64,
             shard: self.shard,
         };
-        resolve_labels(&mut stream, loaded.files.first().map(PathBuf::as_path), catalog, warnings).under(&["trace"])?;
+        resolve_labels(
+            &mut stream,
+            loaded.files.first().map(PathBuf::as_path),
+            catalog,
+            warnings,
+        )
+        .under(&["trace"])?;
         if limits_copy_durations(&stream.trace) {
             stream.speed.limits_are_no_cap = true;
-            let message =
-                format!("`{name}`: most limits equal the job's duration, so they are not taken to have ended it");
-            let remedy = "export the limits that were asked for; these make backfill look better than it is";
+            let message = format!(
+                "`{name}`: most limits equal the job's duration, so they are not taken to have \
+                 ended it"
+            );
+            let remedy =
+                "export the limits that were asked for; these make backfill look better than it is";
             warnings.push(Warning::new(WarningKind::IdealScheduler, message, remedy));
         }
-        check_each("sla", &self.sla, |objective| objective.check().and(check_filters(objective, &stream)))?;
+        check_each("sla", &self.sla, |objective| {
+            objective.check().and(check_filters(objective, &stream))
+        })?;
         Ok(stream)
     }
 
     fn refuse_idle_keys(&self, trace: &JobTrace) -> Result<()> {
         let all = |has: fn(&Job) -> bool| trace.jobs.iter().all(has);
         let defaults = [
-            ("priority", self.priority != 0 && all(|job| job.priority.is_some())),
+            (
+                "priority",
+                self.priority != 0 && all(|job| job.priority.is_some()),
+            ),
             ("team", self.team.is_some() && all(|job| job.team.is_some())),
-            ("gpu_util", self.gpu_util.is_some() && all(|job| job.gpu_util.is_some())),
+            (
+                "gpu_util",
+                self.gpu_util.is_some() && all(|job| job.gpu_util.is_some()),
+            ),
         ];
-        unused(&defaults, "to rows that give none, and every row here gives its own")?;
-        unused(&[("shard", self.shard && all(|job| job.gpu_memory.is_none()))], "to jobs with a `gpu_memory`")?;
-        let keep_pace = self.recorded_on.is_none() && self.speed.is_empty() && all(|job| job.recorded_on.is_none());
+        unused(
+            &defaults,
+            "to rows that give none, and every row here gives its own",
+        )?;
+        unused(
+            &[("shard", self.shard && all(|job| job.gpu_memory.is_none()))],
+            "to jobs with a `gpu_memory`",
+        )?;
+        let keep_pace = self.recorded_on.is_none()
+            && self.speed.is_empty()
+            && all(|job| job.recorded_on.is_none());
         let links = [
-            ("recorded_interconnect", self.recorded_interconnect.is_some() && keep_pace),
-            ("recorded_network", self.recorded_network.is_some() && keep_pace),
+            (
+                "recorded_interconnect",
+                self.recorded_interconnect.is_some() && keep_pace,
+            ),
+            (
+                "recorded_network",
+                self.recorded_network.is_some() && keep_pace,
+            ),
         ];
         unused(&links, "with `recorded_on` or `speed`")
     }
 
     fn speed(&self, catalog: &Catalog) -> Result<JobSpeed> {
         for (name, speed) in &self.speed {
-            let is_known = if SliceName::parse(name).is_some() { Ok(()) } else { catalog.gpu(name).map(drop) };
-            is_known.under(&[name]).and(within(name, *speed, 0.001..=1000.0)).under(&["speed"])?;
+            let is_known = if SliceName::parse(name).is_some() {
+                Ok(())
+            } else {
+                catalog.gpu(name).map(drop)
+            };
+            is_known
+                .under(&[name])
+                .and(within(name, *speed, 0.001..=1000.0))
+                .under(&["speed"])?;
         }
         unused(
-            &[("recorded_storage", self.recorded_storage.is_some() && self.data_loading.is_none())],
+            &[(
+                "recorded_storage",
+                self.recorded_storage.is_some() && self.data_loading.is_none(),
+            )],
             "with `data_loading`",
         )?;
         Ok(JobSpeed {
@@ -141,7 +186,11 @@ impl JobsEntry {
                 .map(|gpu| catalog.gpu(gpu).cloned())
                 .transpose()
                 .under(&["recorded_on"])?,
-            speed: self.speed.iter().map(|(name, speed)| (name.clone(), *speed)).collect(),
+            speed: self
+                .speed
+                .iter()
+                .map(|(name, speed)| (name.clone(), *speed))
+                .collect(),
             recorded_interconnect: self.recorded_interconnect,
             recorded_network: self.recorded_network,
             gpu_util: self.gpu_util,
@@ -153,20 +202,33 @@ impl JobsEntry {
     }
 }
 
-/// Converted logs often fill the limit in from the duration. Real jobs that are stopped overrun it a little.
+/// Converted logs often fill the limit in from the duration. Real jobs that are stopped overrun it
+/// a little.
 fn limits_copy_durations(trace: &JobTrace) -> bool {
-    let copies = trace.jobs.iter().filter(|job| job.limit == Some(job.duration) && !job.timed_out).count();
+    let copies = trace
+        .jobs
+        .iter()
+        .filter(|job| job.limit == Some(job.duration) && !job.timed_out)
+        .count();
     copies >= 20 && copies * 5 >= trace.jobs.len() * 4
 }
 
 fn check_filters(objective: &JobObjective, stream: &JobStream) -> Result<()> {
-    let teams: Vec<&str> = stream.distinct(|job| job.team).map(|team| team.unwrap_or(&stream.team)).collect();
+    let teams: Vec<&str> = stream
+        .distinct(|job| job.team)
+        .map(|team| team.unwrap_or(&stream.team))
+        .collect();
     let partitions: Vec<&str> = stream.distinct(|job| job.partition).flatten().collect();
-    for (key, wanted, known) in [("team", &objective.team, teams), ("partition", &objective.partition, partitions)] {
+    for (key, wanted, known) in [
+        ("team", &objective.team, teams),
+        ("partition", &objective.partition, partitions),
+    ] {
         if let Some(wanted) = wanted.as_deref().filter(|wanted| !known.contains(wanted)) {
-            return Err(Error::new(format!("none of these jobs has the {key} `{wanted}`"))
-                .help(suggest(wanted, known))
-                .under(key));
+            return Err(
+                Error::new(format!("none of these jobs has the {key} `{wanted}`"))
+                    .help(suggest(wanted, known))
+                    .under(key),
+            );
         }
     }
     Ok(())
@@ -182,20 +244,34 @@ fn resolve_labels(
     let trace = stream.trace.clone();
     let (mut slices, mut unknown) = (IndexSet::new(), IndexSet::new());
     for job in &trace.jobs {
-        let at_row =
-            |error: Error| file.into_iter().fold(error, |error, file| error.at(Place::line(file, job.line as usize)));
-        if let Some(label) = job.gpu_type.filter(|label| !stream.required_gpus.contains_key(label)) {
-            stream.required_gpus.insert(label, gpus_meant_by(trace.labels.text(label), catalog).map_err(at_row)?);
+        let at_row = |error: Error| {
+            file.into_iter().fold(error, |error, file| {
+                error.at(Place::line(file, job.line as usize))
+            })
+        };
+        if let Some(label) = job
+            .gpu_type
+            .filter(|label| !stream.required_gpus.contains_key(label))
+        {
+            stream.required_gpus.insert(
+                label,
+                gpus_meant_by(trace.labels.text(label), catalog).map_err(at_row)?,
+            );
         }
-        if let Some(name) = job.slice.filter(|label| slices.insert(*label)).map(|label| trace.labels.text(label))
+        if let Some(name) = job
+            .slice
+            .filter(|label| slices.insert(*label))
+            .map(|label| trace.labels.text(label))
             && SliceName::parse(name).is_none()
         {
             return Err(at_row(
-                Error::new(format!("`{name}` in column `slice` is not a MIG slice")).help("write it as 3g.40gb"),
+                Error::new(format!("`{name}` in column `slice` is not a MIG slice"))
+                    .help("write it as 3g.40gb"),
             ));
         }
-        if let Some(label) =
-            job.recorded_on.filter(|label| !stream.recorded_on.contains_key(label) && !unknown.contains(label))
+        if let Some(label) = job
+            .recorded_on
+            .filter(|label| !stream.recorded_on.contains_key(label) && !unknown.contains(label))
         {
             match catalog.gpu_in_log(trace.labels.text(label)) {
                 Some(gpu) => drop(stream.recorded_on.insert(label, gpu.clone())),
@@ -204,19 +280,30 @@ fn resolve_labels(
         }
     }
     warnings.extend(unknown.into_iter().map(|label| {
-        let message =
-            format!("`{}`: some jobs ran on `{}`, which is not in the catalog", stream.name, trace.labels.text(label));
-        Warning::new(WarningKind::UnknownGpu, message, "add a [gpus.NAME] table of that name, or set `recorded_on`")
+        let message = format!(
+            "`{}`: some jobs ran on `{}`, which is not in the catalog",
+            stream.name,
+            trace.labels.text(label)
+        );
+        Warning::new(
+            WarningKind::UnknownGpu,
+            message,
+            "add a [gpus.NAME] table of that name, or set `recorded_on`",
+        )
     }));
     Ok(())
 }
 
-/// A requirement may list several types with `|`, and a family such as `a100` is met by all its members.
+/// A requirement may list several types with `|`, and a family such as `a100` is met by all its
+/// members.
 fn gpus_meant_by(requirement: &str, catalog: &Catalog) -> Result<Vec<String>> {
     let mut names = Vec::new();
     for wanted in requirement.split('|').map(str::trim) {
         let family = format!("{}-", wanted.to_lowercase());
-        let members: Vec<_> = catalog.gpus().filter(|gpu| gpu.name.starts_with(&family)).collect();
+        let members: Vec<_> = catalog
+            .gpus()
+            .filter(|gpu| gpu.name.starts_with(&family))
+            .collect();
         let found = match catalog.gpu(wanted) {
             Ok(gpu) => vec![gpu],
             Err(_) if !members.is_empty() => members,

@@ -39,6 +39,8 @@ impl Limits {
 
     pub(super) fn check(&self, catalog: &Catalog) -> Result<()> {
         within("spare_nodes", self.spare_nodes, 0..=1000)?;
-        self.nodes.keys().try_for_each(|node| catalog.node(node).map(drop).under(&["nodes", node]))
+        self.nodes
+            .keys()
+            .try_for_each(|node| catalog.node(node).map(drop).under(&["nodes", node]))
     }
 }

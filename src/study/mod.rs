@@ -1,4 +1,5 @@
-//! The study file as typed, then a validated study, then design specs and concrete designs. The engine sees only the last.
+//! The study file as typed, then a validated study, then design specs and concrete designs. The
+//! engine sees only the last.
 
 mod assumption;
 mod autoscale;
@@ -39,15 +40,18 @@ pub(crate) use finance::Finance;
 pub(crate) use limits::Limits;
 pub(crate) use objective::{JobObjective, RequestLimits, RequestObjective, Target, Weight};
 pub(crate) use pool::{
-    Elastic, Failures, Layout, LayoutChange, MigPlan, Pool, PoolId, Sharing, SharingKind, Spell, Spot, SpotModel,
-    SpotSource, Supply,
+    Elastic, Failures, Layout, LayoutChange, MigPlan, Pool, PoolId, Sharing, SharingKind, Spell,
+    Spot, SpotModel, SpotSource, Supply,
 };
-pub(crate) use scheduler::{Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits};
+pub(crate) use scheduler::{
+    Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits,
+};
 pub(crate) use schema::schema;
 pub(crate) use spec::{DesignSpec, ScalingTarget};
 pub(crate) use sweep::{Axis, AxisKind};
 pub(crate) use timetable::Timetable;
 pub(crate) use traces::Evidence;
 pub(crate) use workloads::{
-    Checkpoint, JobStream, PrefixCache, Routing, Service, SliceName, SpeedOnGpu, TokenPrices, Typical, Workloads,
+    Checkpoint, JobStream, PrefixCache, Routing, Service, SliceName, SpeedOnGpu, TokenPrices,
+    Typical, Workloads,
 };

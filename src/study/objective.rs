@@ -63,7 +63,9 @@ pub(crate) enum Weight {
     GpuHours,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Serialize, Deserialize, JsonSchema, derive_more::Display,
+)]
 #[serde(rename_all = "kebab-case")]
 pub(crate) enum Period {
     #[display("hour")]
@@ -74,7 +76,11 @@ pub(crate) enum Period {
 
 impl Period {
     pub fn length(self) -> Time {
-        if self == Self::Hour { Time::HOUR } else { Time::DAY }
+        if self == Self::Hour {
+            Time::HOUR
+        } else {
+            Time::DAY
+        }
     }
 }
 
@@ -88,8 +94,13 @@ pub(crate) struct Target {
 
 impl Target {
     fn clause(self) -> Option<Clause> {
-        let but = if self.bad_windows > 0 { format!(" but {}", self.bad_windows) } else { String::new() };
-        self.per.map(|per| Clause::Other(format!("every {per}{but}")))
+        let but = if self.bad_windows > 0 {
+            format!(" but {}", self.bad_windows)
+        } else {
+            String::new()
+        };
+        self.per
+            .map(|per| Clause::Other(format!("every {per}{but}")))
     }
 }
 
@@ -101,25 +112,53 @@ pub(crate) struct RequestLimits {
     pub latency: Time,
 }
 
-fn check(has_limit: bool, per: Option<Period>, bad_windows: Option<u32>, example: &str) -> Result<()> {
+fn check(
+    has_limit: bool,
+    per: Option<Period>,
+    bad_windows: Option<u32>,
+    example: &str,
+) -> Result<()> {
     if !has_limit {
-        return Err(Error::new("this objective has no limit to keep").help(format!("add one, as in `{example}`")));
+        return Err(Error::new("this objective has no limit to keep")
+            .help(format!("add one, as in `{example}`")));
     }
-    unused(&[("bad_windows", bad_windows.is_some() && per.is_none())], "with `per = \"hour\"` or `per = \"day\"`")
+    unused(
+        &[("bad_windows", bad_windows.is_some() && per.is_none())],
+        "with `per = \"hour\"` or `per = \"day\"`",
+    )
 }
 
 impl RequestObjective {
-    pub fn new(ttft: Option<Time>, tpot: Option<Time>, latency: Option<Time>, share: Share) -> Self {
-        Self { ttft, tpot, tokens_per_second: None, latency, share, per: None, bad_windows: None }
+    pub fn new(
+        ttft: Option<Time>,
+        tpot: Option<Time>,
+        latency: Option<Time>,
+        share: Share,
+    ) -> Self {
+        Self {
+            ttft,
+            tpot,
+            tokens_per_second: None,
+            latency,
+            share,
+            per: None,
+            bad_windows: None,
+        }
     }
 
     pub fn target(&self) -> Target {
-        Target { share: self.share, per: self.per, bad_windows: self.bad_windows.unwrap_or(0) }
+        Target {
+            share: self.share,
+            per: self.per,
+            bad_windows: self.bad_windows.unwrap_or(0),
+        }
     }
 
     pub fn limits(&self) -> RequestLimits {
         let given = |limit: Option<Time>| limit.unwrap_or(Time::NEVER);
-        let per_token = self.tokens_per_second.map(|rate| Time::from_secs_f64(rate.recip()));
+        let per_token = self
+            .tokens_per_second
+            .map(|rate| Time::from_secs_f64(rate.recip()));
         RequestLimits {
             ttft: given(self.ttft),
             tpot: given(self.tpot).min(given(per_token)),
@@ -135,7 +174,8 @@ impl RequestObjective {
         let clauses = [
             Clause::within(Measure::Ttft, self.ttft),
             Clause::within(Measure::Tpot, self.tpot),
-            self.tokens_per_second.map(|rate| Clause::Other(format!("≥ {rate} tokens/s"))),
+            self.tokens_per_second
+                .map(|rate| Clause::Other(format!("≥ {rate} tokens/s"))),
             Clause::within(Measure::Latency, self.latency),
             self.target().clause(),
         ];
@@ -147,29 +187,52 @@ impl RequestObjective {
     }
 
     pub(super) fn check(&self) -> Result<()> {
-        within("tokens_per_second", self.tokens_per_second.unwrap_or(1.0), 0.001..=1e6)?;
+        within(
+            "tokens_per_second",
+            self.tokens_per_second.unwrap_or(1.0),
+            0.001..=1e6,
+        )?;
         let has_limit = self.ttft.is_some() || self.latency.is_some() || self.needs_tokens();
-        check(has_limit, self.per, self.bad_windows, "{ ttft = \"2s\", share = 0.99 }")
+        check(
+            has_limit,
+            self.per,
+            self.bad_windows,
+            "{ ttft = \"2s\", share = 0.99 }",
+        )
     }
 }
 
 impl JobObjective {
     pub fn target(&self) -> Target {
-        Target { share: self.share, per: self.per, bad_windows: self.bad_windows.unwrap_or(0) }
+        Target {
+            share: self.share,
+            per: self.per,
+            bad_windows: self.bad_windows.unwrap_or(0),
+        }
     }
 
     pub fn clauses(&self) -> Vec<Clause> {
-        let limits = [Clause::within(Measure::Wait, self.wait), Clause::within(Measure::Done, self.deadline)];
+        let limits = [
+            Clause::within(Measure::Wait, self.wait),
+            Clause::within(Measure::Done, self.deadline),
+        ];
         let others = [
             self.slowdown.map(|most| format!("slowdown ≤ {most}")),
             self.min_gpus.map(|gpus| format!("from {gpus} GPUs")),
             self.max_gpus.map(|gpus| format!("up to {gpus} GPUs")),
             self.team.as_ref().map(|team| format!("team {team}")),
-            self.partition.as_ref().map(|partition| format!("partition {partition}")),
+            self.partition
+                .as_ref()
+                .map(|partition| format!("partition {partition}")),
             (self.weight == Weight::GpuHours).then(|| "by GPU-hours".to_owned()),
         ];
         let others = others.into_iter().flatten().map(Clause::Other);
-        limits.into_iter().flatten().chain(others).chain(self.target().clause()).collect()
+        limits
+            .into_iter()
+            .flatten()
+            .chain(others)
+            .chain(self.target().clause())
+            .collect()
     }
 
     pub fn describe(&self) -> String {
@@ -177,7 +240,9 @@ impl JobObjective {
     }
 
     pub fn covers_all(&self) -> bool {
-        let has_filter = self.min_gpus.or(self.max_gpus).is_some() || self.team.is_some() || self.partition.is_some();
+        let has_filter = self.min_gpus.or(self.max_gpus).is_some()
+            || self.team.is_some()
+            || self.partition.is_some();
         !has_filter && self.weight == Weight::Jobs
     }
 
@@ -185,12 +250,20 @@ impl JobObjective {
         self.min_gpus.is_none_or(|least| gpus >= least)
             && self.max_gpus.is_none_or(|most| gpus <= most)
             && self.team.as_deref().is_none_or(|wanted| wanted == team)
-            && self.partition.as_deref().is_none_or(|wanted| Some(wanted) == partition)
+            && self
+                .partition
+                .as_deref()
+                .is_none_or(|wanted| Some(wanted) == partition)
     }
 
     pub(super) fn check(&self) -> Result<()> {
         within("slowdown", self.slowdown.unwrap_or(1.0), 1.0..=1e9)?;
         let has_limit = self.wait.is_some() || self.deadline.is_some() || self.slowdown.is_some();
-        check(has_limit, self.per, self.bad_windows, "{ wait = \"4h\", share = 0.95 }")
+        check(
+            has_limit,
+            self.per,
+            self.bad_windows,
+            "{ wait = \"4h\", share = 0.95 }",
+        )
     }
 }

@@ -49,7 +49,8 @@ impl Pool {
 
     pub fn is_retired_after(&self, years: f64) -> bool {
         // Two days of grace, so that nodes that retire on an anniversary last until it.
-        self.retires_after_years.is_some_and(|retires| retires < years - 0.005)
+        self.retires_after_years
+            .is_some_and(|retires| retires < years - 0.005)
     }
 
     pub fn mig(&self) -> Option<(&Mig, &MigPlan)> {
@@ -65,7 +66,8 @@ impl Pool {
     }
 
     pub fn changes_layout(&self) -> bool {
-        self.mig().is_some_and(|(_, plan)| !matches!(plan.change, LayoutChange::Never))
+        self.mig()
+            .is_some_and(|(_, plan)| !matches!(plan.change, LayoutChange::Never))
     }
 
     pub fn gpu_memory(&self) -> Bytes {
@@ -189,7 +191,12 @@ impl MigPlan {
     }
 
     pub fn offers(&self, profile: ProfileId) -> bool {
-        self.cuts_on_demand() || self.layouts.iter().flatten().any(|(offered, _)| *offered == profile)
+        self.cuts_on_demand()
+            || self
+                .layouts
+                .iter()
+                .flatten()
+                .any(|(offered, _)| *offered == profile)
     }
 }
 
@@ -229,7 +236,9 @@ pub(crate) struct SpotModel {
 }
 
 /// A random length of time. The further the median is below the mean, the heavier the tail.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema, derive_more::Display)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema, derive_more::Display,
+)]
 #[display("median {median}, mean {mean}")]
 #[serde(deny_unknown_fields)]
 pub(crate) struct Spell {

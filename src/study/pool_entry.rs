@@ -110,13 +110,27 @@ impl PoolEntry {
         }
         let is_spot = self.supply == Supply::Spot;
         unused(
-            &[("elastic", self.elastic && !is_spot && self.supply != Supply::OnDemand)],
+            &[(
+                "elastic",
+                self.elastic && !is_spot && self.supply != Supply::OnDemand,
+            )],
             "to on-demand and spot pools",
         )?;
-        unused(&[("owner", self.owner.is_some() && self.elastic)], "to pools that are not elastic")?;
+        unused(
+            &[("owner", self.owner.is_some() && self.elastic)],
+            "to pools that are not elastic",
+        )?;
         only_if!(!self.supply.is_on_site(), "to rented pools", discount);
-        only_if!(self.supply == Supply::Existing, "with `supply = \"existing\"`", retires);
-        only_if!(self.elastic || is_spot, "to elastic and spot pools", startup);
+        only_if!(
+            self.supply == Supply::Existing,
+            "with `supply = \"existing\"`",
+            retires
+        );
+        only_if!(
+            self.elastic || is_spot,
+            "to elastic and spot pools",
+            startup
+        );
         only_if!(
             self.elastic || self.fallback.is_some(),
             "with `elastic = true`",
@@ -125,14 +139,52 @@ impl PoolEntry {
             burst_after
         );
         only_if!(has_jobs, "to studies with jobs", burst_after);
-        only_if!(is_spot, "with `supply = \"spot\"`", availability, notice, lifetime, outage, together, fallback);
-        only_if!(self.availability.is_none(), "without an `availability` file", lifetime, outage, together);
-        only_if!(self.sharing == SharingKind::Mig, "with `sharing = \"mig\"`", layout, layouts, schedule, reconfigure);
-        only_if!(self.schedule.is_some(), "with a `schedule` of layouts", drain);
-        only_if!(self.layout.is_none() && self.schedule.is_none(), "without `layout` and `schedule`", layouts);
-        only_if!(self.layout.is_none() || self.schedule.is_some(), "to layouts that change", reconfigure);
+        only_if!(
+            is_spot,
+            "with `supply = \"spot\"`",
+            availability,
+            notice,
+            lifetime,
+            outage,
+            together,
+            fallback
+        );
+        only_if!(
+            self.availability.is_none(),
+            "without an `availability` file",
+            lifetime,
+            outage,
+            together
+        );
+        only_if!(
+            self.sharing == SharingKind::Mig,
+            "with `sharing = \"mig\"`",
+            layout,
+            layouts,
+            schedule,
+            reconfigure
+        );
+        only_if!(
+            self.schedule.is_some(),
+            "with a `schedule` of layouts",
+            drain
+        );
+        only_if!(
+            self.layout.is_none() && self.schedule.is_none(),
+            "without `layout` and `schedule`",
+            layouts
+        );
+        only_if!(
+            self.layout.is_none() || self.schedule.is_some(),
+            "to layouts that change",
+            reconfigure
+        );
         let has_slots = matches!(self.sharing, SharingKind::TimeSlice | SharingKind::Mps);
-        only_if!(has_slots, "with `sharing = \"time-slice\"` or `\"mps\"`", slots);
+        only_if!(
+            has_slots,
+            "with `sharing = \"time-slice\"` or `\"mps\"`",
+            slots
+        );
         Ok(())
     }
 }

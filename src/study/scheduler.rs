@@ -137,7 +137,8 @@ pub(crate) struct TeamRules {
 
 impl TeamRules {
     pub fn ceiling(&self) -> Option<Gpus> {
-        self.quota.map(|quota| quota + self.borrow.unwrap_or_default())
+        self.quota
+            .map(|quota| quota + self.borrow.unwrap_or_default())
     }
 }
 
@@ -161,19 +162,34 @@ impl Scheduler {
             &for_jobs.map(|(key, is_given)| (key, is_given && workloads.streams.is_empty())),
             "to studies with jobs",
         )?;
-        let jobs = || workloads.streams.iter().flat_map(|stream| &stream.trace.jobs);
+        let jobs = || {
+            workloads
+                .streams
+                .iter()
+                .flat_map(|stream| &stream.trace.jobs)
+        };
         let is_idle = self.recorded_holds && jobs().all(|job| job.eligible_after.is_none());
-        unused(&[("recorded_holds", is_idle)], "to logs that say when jobs became eligible, and when they started")?;
+        unused(
+            &[("recorded_holds", is_idle)],
+            "to logs that say when jobs became eligible, and when they started",
+        )?;
         let needs_fair_share = "with `order = \"fair-share\"`";
         let not_fair_share = self.order != Order::FairShare;
-        unused(&[("half_life", self.half_life.is_some() && not_fair_share)], needs_fair_share)?;
+        unused(
+            &[("half_life", self.half_life.is_some() && not_fair_share)],
+            needs_fair_share,
+        )?;
         at_least("half_life", self.half_life(), Time::SECOND)?;
         unused(
-            &[("size_boost", self.size_boost > Time::ZERO && self.order == Order::Sjf)],
+            &[(
+                "size_boost",
+                self.size_boost > Time::ZERO && self.order == Order::Sjf,
+            )],
             "to orders other than `sjf`",
         )?;
         within("jobs", self.per_user.jobs.unwrap_or(1), 1..=u32::MAX).under(&["per_user"])?;
-        let is_idle = self.per_user != UserLimits::default() && jobs().all(|job| job.user.is_none());
+        let is_idle =
+            self.per_user != UserLimits::default() && jobs().all(|job| job.user.is_none());
         unused(&[("per_user", is_idle)], "to logs that name users")?;
         if let Some(Downtime { every, lasts }) = self.downtime {
             at_least("every", every, Time::HOUR).under(&["downtime"])?;
@@ -182,8 +198,14 @@ impl Scheduler {
         self.teams.iter().try_for_each(|(team, rules)| {
             workloads
                 .check_team(team)
-                .and(unused(&[("borrow", rules.borrow.is_some() && rules.quota.is_none())], "with a `quota`"))
-                .and(unused(&[("weight", rules.weight.is_some() && not_fair_share)], needs_fair_share))
+                .and(unused(
+                    &[("borrow", rules.borrow.is_some() && rules.quota.is_none())],
+                    "with a `quota`",
+                ))
+                .and(unused(
+                    &[("weight", rules.weight.is_some() && not_fair_share)],
+                    needs_fair_share,
+                ))
                 .and(within("weight", rules.weight.unwrap_or(1.0), 0.001..=1e6).map(drop))
                 .under(&["teams", team])
         })

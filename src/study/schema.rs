@@ -12,9 +12,13 @@ const DEFINITIONS: &str = "#/definitions/";
 /// In draft 7, which editors support best.
 pub(crate) fn schema() -> Value {
     let mut settings = SchemaSettings::draft07();
-    // This also drops the transform that would bury each reference in an `allOf`, away from its description.
+    // This also drops the transform that would bury each reference in an `allOf`, away from its
+    // description.
     settings.transforms = vec![Box::new(RecursiveTransform(for_toml))];
-    let mut root = settings.into_generator().into_root_schema_for::<StudyFile>().to_value();
+    let mut root = settings
+        .into_generator()
+        .into_root_schema_for::<StudyFile>()
+        .to_value();
     let mut sweeps = Sweeps(root["definitions"].as_object().cloned().unwrap_or_default());
     let design = &mut root["properties"]["designs"]["additionalProperties"];
     *design = sweeps.swept(design);
@@ -32,14 +36,20 @@ pub(crate) fn schema() -> Value {
 
 /// TOML has no null. Defaults are in the descriptions, since most are filled in after parsing.
 fn for_toml(schema: &mut Schema) {
-    let Some(keys) = schema.as_object_mut() else { return };
+    let Some(keys) = schema.as_object_mut() else {
+        return;
+    };
     keys.retain(|key, _| key != "default" && key != "format");
     if let Some(Value::Array(types)) = keys.get("type")
         && types.last().is_some_and(|last| last == "null")
     {
         keys["type"] = types[0].clone();
     }
-    if let Some([Value::Object(given), absent]) = keys.get("anyOf").and_then(Value::as_array).cloned().as_deref()
+    if let Some([Value::Object(given), absent]) = keys
+        .get("anyOf")
+        .and_then(Value::as_array)
+        .cloned()
+        .as_deref()
         && absent["type"] == "null"
     {
         keys.shift_remove("anyOf");
@@ -68,7 +78,8 @@ fn collect_used(value: &Value, all: &Map<String, Value>, used: &mut Map<String, 
 }
 
 fn range() -> Value {
-    let end = |description: &str| json!({ "description": description, "type": ["number", "string"] });
+    let end =
+        |description: &str| json!({ "description": description, "type": ["number", "string"] });
     let properties = json!({
         "from": end("The first value of the sweep."),
         "to": end("The last value of the sweep."),
@@ -96,8 +107,12 @@ impl Sweeps {
     }
 
     fn twin(&mut self, schema: &Value, name: &str) -> Value {
-        let mut plain = referred(schema).map_or(schema, |name| &self.0[name]).clone();
-        plain.as_object_mut().map(|keys| keys.shift_remove("description"));
+        let mut plain = referred(schema)
+            .map_or(schema, |name| &self.0[name])
+            .clone();
+        plain
+            .as_object_mut()
+            .map(|keys| keys.shift_remove("description"));
         for (key, inner) in plain.as_object_mut().into_iter().flatten() {
             match (key.as_str(), inner) {
                 ("properties", Value::Object(keys)) => {
@@ -105,12 +120,15 @@ impl Sweeps {
                         *value = self.swept(value);
                     }
                 }
-                ("items" | "additionalProperties", inner) if inner.is_object() => *inner = self.swept(inner),
+                ("items" | "additionalProperties", inner) if inner.is_object() => {
+                    *inner = self.swept(inner)
+                }
                 _ => {}
             }
         }
         let is_number = plain["type"] == "integer" || plain["type"] == "number";
-        let range = (is_number || matches!(referred(schema), Some("Duration" | "Size"))).then(|| reference("Range"));
+        let range = (is_number || matches!(referred(schema), Some("Duration" | "Size")))
+            .then(|| reference("Range"));
         let description = "The design stands for each of these values.";
         let list = json!({ "description": description, "type": "array", "items": reference(name), "minItems": 1 });
         let tried = json!({ "type": "object", "properties": { "try": list }, "required": ["try"], "additionalProperties": false });
@@ -121,7 +139,10 @@ impl Sweeps {
 
 /// A name that two schemas in a design share only if they take the same values.
 fn kind(schema: &Value) -> String {
-    match (referred(schema), schema["type"].as_str().unwrap_or_default()) {
+    match (
+        referred(schema),
+        schema["type"].as_str().unwrap_or_default(),
+    ) {
         (Some(name), _) => name.to_owned(),
         (None, "array") => kind(&schema["items"]) + "List",
         (None, "object") => kind(&schema["additionalProperties"]) + "Table",

@@ -45,23 +45,56 @@ impl ServiceEntry {
     pub fn resolve(&self, name: &str, trace: RequestTrace) -> Result<Service> {
         check_each("sla", &self.sla, RequestObjective::check)?;
         unused(
-            &[("prefix_cache", self.prefix_cache.is_some() && self.prefix_hit_rate.is_some())],
+            &[(
+                "prefix_cache",
+                self.prefix_cache.is_some() && self.prefix_hit_rate.is_some(),
+            )],
             "without `prefix_hit_rate`",
         )?;
-        let by_blocks =
-            self.prefix_cache.unwrap_or(self.routing == Routing::CacheAware && self.prefix_hit_rate.is_none());
+        let by_blocks = self
+            .prefix_cache
+            .unwrap_or(self.routing == Routing::CacheAware && self.prefix_hit_rate.is_none());
         if by_blocks && trace.prefixes.is_none() {
-            let key = if self.prefix_cache.is_some() { "prefix_cache" } else { "routing" };
+            let key = if self.prefix_cache.is_some() {
+                "prefix_cache"
+            } else {
+                "routing"
+            };
             let help = "use a log with `hash_ids`, or state a `prefix_hit_rate`";
-            return Err(Error::new("the trace does not say which prompts share a prefix").help(help).under(key));
+            return Err(
+                Error::new("the trace does not say which prompts share a prefix")
+                    .help(help)
+                    .under(key),
+            );
         }
-        unused(&[("routing", self.routing == Routing::CacheAware && !by_blocks)], "with `prefix_cache = true`")?;
-        unused(&[("api_price", self.api_price.is_some() && !trace.has_tokens)], "to traces with token counts")?;
-        let limits = self.sla.iter().flat_map(|objective| [objective.limits().ttft, objective.limits().latency]);
-        let loosest = limits.filter(|limit| *limit != Time::NEVER).chain(self.timeout).max().unwrap_or_default();
-        if let Some(sample) = self.sample.filter(|sample| *sample < SamplingFactor::shortest_sample(loosest)) {
-            let help = format!("sample at least {}, or remove it", SamplingFactor::shortest_sample(loosest));
-            let cause = format!("a backlog has no time to reach the limit of {loosest} in a sample of {sample}");
+        unused(
+            &[("routing", self.routing == Routing::CacheAware && !by_blocks)],
+            "with `prefix_cache = true`",
+        )?;
+        unused(
+            &[("api_price", self.api_price.is_some() && !trace.has_tokens)],
+            "to traces with token counts",
+        )?;
+        let limits = self
+            .sla
+            .iter()
+            .flat_map(|objective| [objective.limits().ttft, objective.limits().latency]);
+        let loosest = limits
+            .filter(|limit| *limit != Time::NEVER)
+            .chain(self.timeout)
+            .max()
+            .unwrap_or_default();
+        if let Some(sample) = self
+            .sample
+            .filter(|sample| *sample < SamplingFactor::shortest_sample(loosest))
+        {
+            let help = format!(
+                "sample at least {}, or remove it",
+                SamplingFactor::shortest_sample(loosest)
+            );
+            let cause = format!(
+                "a backlog has no time to reach the limit of {loosest} in a sample of {sample}"
+            );
             return Err(Error::new(cause).help(help).under("sample"));
         }
         Ok(Service {
@@ -71,7 +104,10 @@ impl ServiceEntry {
             model: self.model.clone(),
             routing: self.routing,
             sla: self.sla.clone(),
-            prefix_cache: self.prefix_hit_rate.map(PrefixCache::HitRate).or(by_blocks.then_some(PrefixCache::Blocks)),
+            prefix_cache: self
+                .prefix_hit_rate
+                .map(PrefixCache::HitRate)
+                .or(by_blocks.then_some(PrefixCache::Blocks)),
             timeout: self.timeout,
             max_queue: optional("max_queue", self.max_queue, 1..=u32::MAX)?,
             api_price: self.api_price,

@@ -1,7 +1,7 @@
 //! A design spec: a design as a study states it, with its open choices still open.
 //!
-//! Searches and what-ifs derive one spec from another here. A derived spec is resolved like a typed one, so it gets the
-//! same checks and defaults.
+//! Searches and what-ifs derive one spec from another here. A derived spec is resolved like a typed
+//! one, so it gets the same checks and defaults.
 
 use indexmap::IndexMap;
 use schemars::JsonSchema;
@@ -63,15 +63,24 @@ pub(crate) struct ScalingTarget {
 }
 
 impl DesignSpec {
-    /// From a design's table with no sweep left in it. `shared_scheduler` has the keys that it need not give itself.
+    /// From a design's table with no sweep left in it. `shared_scheduler` has the keys that it need
+    /// not give itself.
     pub(super) fn read(family: &str, table: Value, shared_scheduler: &Table) -> Result<Self> {
         let entry: DesignEntry = from_toml(table)?;
-        let scheduler: Table = shared_scheduler.clone().into_iter().chain(entry.scheduler).collect();
+        let scheduler: Table = shared_scheduler
+            .clone()
+            .into_iter()
+            .chain(entry.scheduler)
+            .collect();
         Ok(Self {
             name: family.to_owned(),
             family: family.to_owned(),
             parameters: IndexMap::new(),
-            role: if entry.baseline { Role::Baseline } else { Role::Candidate },
+            role: if entry.baseline {
+                Role::Baseline
+            } else {
+                Role::Candidate
+            },
             pools: entry.pools,
             deploy: entry.deploy,
             scheduler: from_toml(scheduler).under(&["scheduler"])?,
@@ -92,7 +101,10 @@ impl DesignSpec {
 
     /// Whatever is derived is no longer what the site has today.
     fn derived(&self, change: impl FnOnce(&mut Self)) -> Self {
-        let mut spec = Self { role: Role::Candidate, ..self.clone() };
+        let mut spec = Self {
+            role: Role::Candidate,
+            ..self.clone()
+        };
         change(&mut spec);
         spec
     }
@@ -133,29 +145,45 @@ impl DesignSpec {
         self.with_pool(spot_pool, |entry| entry.fallback = Some(Fallback::OnDemand))
     }
 
-    /// Keeps a deployment in the pool and at the size that were worked out for it, and lets its replicas vary.
-    pub fn with_autoscaler(&self, deployment: &Deployment, pool: &Pool, target: ScalingTarget) -> Self {
+    /// Keeps a deployment in the pool and at the size that were worked out for it, and lets its
+    /// replicas vary.
+    pub fn with_autoscaler(
+        &self,
+        deployment: &Deployment,
+        pool: &Pool,
+        target: ScalingTarget,
+    ) -> Self {
         self.with_deployment(&deployment.name, |entry| {
-            entry.autoscale = Some(AutoscaleEntry::hpa(target.metric, target.reading, target.most_replicas));
+            entry.autoscale = Some(AutoscaleEntry::hpa(
+                target.metric,
+                target.reading,
+                target.most_replicas,
+            ));
             entry.replicas = Some(deployment.replicas);
             entry.pool = Some(pool.name.clone());
             match deployment.device.part {
                 _ if !deployment.is_worked_out => {}
                 DevicePart::Whole(gpus) => entry.gpus = Some(Gpus::whole(gpus)),
                 DevicePart::Fraction(share) => entry.gpus = Some(share),
-                DevicePart::Slice(profile) => entry.slice = pool.mig().map(|(mig, _)| mig.get(profile).name.clone()),
+                DevicePart::Slice(profile) => {
+                    entry.slice = pool.mig().map(|(mig, _)| mig.get(profile).name.clone())
+                }
                 DevicePart::Cpu | DevicePart::TimeSliced(_) => {}
             }
         })
     }
 
-    /// The same engines on one pool of bought nodes that shares no GPU, with every deployment left open.
+    /// The same engines on one pool of bought nodes that shares no GPU, with every deployment left
+    /// open.
     pub fn on_dedicated_gpus(&self, node: &str, count: u32) -> Self {
-        let pool = PoolEntry { node: node.to_owned(), count, ..PoolEntry::default() };
-        let engines = self
-            .deploy
-            .iter()
-            .filter_map(|(name, entry)| Some((entry.service(name).to_owned(), entry.engine_settings()?)));
+        let pool = PoolEntry {
+            node: node.to_owned(),
+            count,
+            ..PoolEntry::default()
+        };
+        let engines = self.deploy.iter().filter_map(|(name, entry)| {
+            Some((entry.service(name).to_owned(), entry.engine_settings()?))
+        });
         Self {
             name: self.family.clone(),
             family: self.family.clone(),

@@ -19,13 +19,22 @@ impl SpotHistories {
             return Ok(history.clone());
         }
         let start = workloads.is_dated.then(|| workloads.time_zero.timestamp());
-        let history = Arc::new(read_availability(path, start, workloads.time_zero.time_zone())?);
+        let history = Arc::new(read_availability(
+            path,
+            start,
+            workloads.time_zero.time_zone(),
+        )?);
         histories.insert(path.to_owned(), history.clone());
         Ok(history)
     }
 
     /// Of those read so far.
     pub fn paths(&self) -> Vec<PathBuf> {
-        self.0.lock().unwrap_or_else(PoisonError::into_inner).keys().cloned().collect()
+        self.0
+            .lock()
+            .unwrap_or_else(PoisonError::into_inner)
+            .keys()
+            .cloned()
+            .collect()
     }
 }

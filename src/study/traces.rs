@@ -62,28 +62,58 @@ pub(super) fn read_workloads(
 ) -> Result<Read> {
     check_together(services, jobs)?;
     let timezone = clock.timezone()?;
-    let context = |index: usize| ReadContext { folder, timezone: &timezone, seed: seed.wrapping_add(index as u64) };
-    let requests = services.iter().enumerate().collect::<Vec<_>>().into_par_iter().map(|(index, (name, entry))| {
-        let sampling =
-            entry.sample.map(SamplingFactor::from_sample).transpose().under(&["services", name, "sample"])?;
-        demand::read_sample(&entry.trace, sampling.unwrap_or_default(), &context(index))
-            .under(&["services", name, "trace"])
+    let context = |index: usize| ReadContext {
+        folder,
+        timezone: &timezone,
+        seed: seed.wrapping_add(index as u64),
+    };
+    let requests = services
+        .iter()
+        .enumerate()
+        .collect::<Vec<_>>()
+        .into_par_iter()
+        .map(|(index, (name, entry))| {
+            let sampling = entry
+                .sample
+                .map(SamplingFactor::from_sample)
+                .transpose()
+                .under(&["services", name, "sample"])?;
+            demand::read_sample(&entry.trace, sampling.unwrap_or_default(), &context(index))
+                .under(&["services", name, "trace"])
+        });
+    let streams = jobs
+        .iter()
+        .zip(services.len()..)
+        .collect::<Vec<_>>()
+        .into_par_iter();
+    let streams = streams.map(|((name, entry), index)| {
+        demand::read_jobs(&entry.trace, &context(index)).under(&["jobs", name, "trace"])
     });
-    let streams = jobs.iter().zip(services.len()..).collect::<Vec<_>>().into_par_iter();
-    let streams = streams
-        .map(|((name, entry), index)| demand::read_jobs(&entry.trace, &context(index)).under(&["jobs", name, "trace"]));
-    let (requests, streams): (Vec<_>, Vec<_>) = rayon::join(|| requests.collect(), || streams.collect());
+    let (requests, streams): (Vec<_>, Vec<_>) =
+        rayon::join(|| requests.collect(), || streams.collect());
     let mut requests: Vec<Loaded<RequestTrace>> = requests.into_iter().collect::<Result<_>>()?;
     let mut streams: Vec<Loaded<JobTrace>> = streams.into_iter().collect::<Result<_>>()?;
 
     let (mut evidence, mut warnings) = (Vec::new(), Vec::new());
     for (name, loaded) in services.keys().zip(&requests) {
         let all = &loaded.trace.requests;
-        evidence.push(weigh(name, loaded, all.len(), all.last().map(|last| last.time), &mut warnings));
+        evidence.push(weigh(
+            name,
+            loaded,
+            all.len(),
+            all.last().map(|last| last.time),
+            &mut warnings,
+        ));
     }
     for (name, loaded) in jobs.keys().zip(&streams) {
         let all = &loaded.trace.jobs;
-        evidence.push(weigh(name, loaded, all.len(), all.last().map(|last| last.submit), &mut warnings));
+        evidence.push(weigh(
+            name,
+            loaded,
+            all.len(),
+            all.last().map(|last| last.submit),
+            &mut warnings,
+        ));
     }
     let timeline = demand::align(
         &mut services
@@ -91,43 +121,73 @@ pub(super) fn read_workloads(
             .zip(&mut requests)
             .map(|(name, loaded)| (name.as_str(), &mut loaded.trace))
             .collect::<Vec<_>>(),
-        &mut jobs.keys().zip(&mut streams).map(|(name, loaded)| (name.as_str(), &mut loaded.trace)).collect::<Vec<_>>(),
+        &mut jobs
+            .keys()
+            .zip(&mut streams)
+            .map(|(name, loaded)| (name.as_str(), &mut loaded.trace))
+            .collect::<Vec<_>>(),
         clock.horizon,
         clock.start(&timezone)?,
         &timezone,
     )
     .under(&["horizon"])?;
     warnings.extend(timeline.warnings);
-    let last_requests = requests.iter().filter_map(|loaded| Some(loaded.trace.requests.last()?.time));
-    let last_arrival =
-        last_requests.chain(streams.iter().filter_map(|loaded| Some(loaded.trace.jobs.last()?.submit))).max();
+    let last_requests = requests
+        .iter()
+        .filter_map(|loaded| Some(loaded.trace.requests.last()?.time));
+    let last_arrival = last_requests
+        .chain(
+            streams
+                .iter()
+                .filter_map(|loaded| Some(loaded.trace.jobs.last()?.submit)),
+        )
+        .max();
     if clock.warmup >= timeline.horizon || last_arrival.is_some_and(|last| last < clock.warmup) {
         let error = Error::new("all work arrives in the warm-up, so nothing would be scored");
-        return Err(error.help("shorten `warmup`, or use a longer log").under("warmup"));
+        return Err(error
+            .help("shorten `warmup`, or use a longer log")
+            .under("warmup"));
     }
 
+    let growths = services
+        .iter()
+        .map(|(name, entry)| checked_growth("growth", entry.growth).under(&["services", name]));
     let growths =
-        services.iter().map(|(name, entry)| checked_growth("growth", entry.growth).under(&["services", name]));
-    let growths =
-        growths.chain(jobs.iter().map(|(name, entry)| checked_growth("growth", entry.growth).under(&["jobs", name])));
+        growths
+            .chain(jobs.iter().map(|(name, entry)| {
+                checked_growth("growth", entry.growth).under(&["jobs", name])
+            }));
     let growths = growths.collect::<Result<_>>()?;
     let services = services
         .iter()
         .zip(requests)
-        .map(|((name, entry), loaded)| entry.resolve(name, loaded.trace).under(&["services", name]));
-    let streams = jobs
-        .iter()
-        .zip(streams)
-        .map(|((name, entry), loaded)| entry.resolve(name, loaded, catalog, &mut warnings).under(&["jobs", name]));
-    let (services, streams): (Vec<_>, Vec<JobStream>) =
-        (services.collect::<Result<_>>()?, streams.collect::<Result<_>>()?);
-    let teams =
-        streams.iter().flat_map(|stream| stream.distinct(|job| job.team).map(|team| team.unwrap_or(&stream.team)));
-    let monday =
-        || demand::SOME_MONDAY.to_zoned_datetime(timezone.clone()).map_err(|error| Error::new(error.to_string()));
+        .map(|((name, entry), loaded)| {
+            entry.resolve(name, loaded.trace).under(&["services", name])
+        });
+    let streams = jobs.iter().zip(streams).map(|((name, entry), loaded)| {
+        entry
+            .resolve(name, loaded, catalog, &mut warnings)
+            .under(&["jobs", name])
+    });
+    let (services, streams): (Vec<_>, Vec<JobStream>) = (
+        services.collect::<Result<_>>()?,
+        streams.collect::<Result<_>>()?,
+    );
+    let teams = streams.iter().flat_map(|stream| {
+        stream
+            .distinct(|job| job.team)
+            .map(|team| team.unwrap_or(&stream.team))
+    });
+    let monday = || {
+        demand::SOME_MONDAY
+            .to_zoned_datetime(timezone.clone())
+            .map_err(|error| Error::new(error.to_string()))
+    };
     let workloads = Workloads {
         teams: teams.map(str::to_owned).collect(),
-        time_zero: timeline.start.map_or_else(monday, |start| Ok(start.to_zoned_datetime(timezone.clone())))?,
+        time_zero: timeline.start.map_or_else(monday, |start| {
+            Ok(start.to_zoned_datetime(timezone.clone()))
+        })?,
         is_dated: timeline.start.is_some(),
         horizon: timeline.horizon,
         warmup: clock.warmup,
@@ -135,24 +195,45 @@ pub(super) fn read_workloads(
         services,
         streams,
     };
-    Ok(Read { workloads, evidence, warnings, growths })
-}
-
-fn check_together(services: &IndexMap<String, ServiceEntry>, jobs: &IndexMap<String, JobsEntry>) -> Result<()> {
-    if services.is_empty() && jobs.is_empty() {
-        return Err(Error::new("the study has no work to replay").help("add a [services.NAME] or [jobs.NAME] table"));
-    }
-    for (name, entry) in jobs {
-        let is_idle = entry.preemptible && services.is_empty();
-        unused(&[("preemptible", is_idle)], "beside services; jobs evict each other with the scheduler's `preempt`")
-            .under(&["jobs", name])?;
-    }
-    jobs.keys().find(|name| services.contains_key(*name)).map_or(Ok(()), |name| {
-        Err(Error::new(format!("`{name}` names both a service and jobs")).help("rename one")).under(&["jobs", name])
+    Ok(Read {
+        workloads,
+        evidence,
+        warnings,
+        growths,
     })
 }
 
-fn weigh<T>(name: &str, loaded: &Loaded<T>, count: usize, last: Option<Time>, warnings: &mut Vec<Warning>) -> Evidence {
+fn check_together(
+    services: &IndexMap<String, ServiceEntry>,
+    jobs: &IndexMap<String, JobsEntry>,
+) -> Result<()> {
+    if services.is_empty() && jobs.is_empty() {
+        return Err(Error::new("the study has no work to replay")
+            .help("add a [services.NAME] or [jobs.NAME] table"));
+    }
+    for (name, entry) in jobs {
+        let is_idle = entry.preemptible && services.is_empty();
+        unused(
+            &[("preemptible", is_idle)],
+            "beside services; jobs evict each other with the scheduler's `preempt`",
+        )
+        .under(&["jobs", name])?;
+    }
+    jobs.keys()
+        .find(|name| services.contains_key(*name))
+        .map_or(Ok(()), |name| {
+            Err(Error::new(format!("`{name}` names both a service and jobs")).help("rename one"))
+                .under(&["jobs", name])
+        })
+}
+
+fn weigh<T>(
+    name: &str,
+    loaded: &Loaded<T>,
+    count: usize,
+    last: Option<Time>,
+    warnings: &mut Vec<Warning>,
+) -> Evidence {
     warnings.extend(loaded.warnings.iter().map(|warning| warning.about(name)));
     Evidence {
         workload: name.to_owned(),
@@ -177,7 +258,13 @@ impl Clock<'_> {
             Edge::Date(date) => jiff::Timestamp::from_nanosecond(date.nanos(timezone)?.into()).ok(),
             Edge::After(_) => None,
         };
-        let error = || Error::new("`start` is not a date").help("write it as \"2026-03-02 08:00\"").under("start");
-        self.start.map(|edge| moment(edge).ok_or_else(error)).transpose()
+        let error = || {
+            Error::new("`start` is not a date")
+                .help("write it as \"2026-03-02 08:00\"")
+                .under("start")
+        };
+        self.start
+            .map(|edge| moment(edge).ok_or_else(error))
+            .transpose()
     }
 }

@@ -59,10 +59,18 @@ impl Typical {
     pub(super) fn from_trace(trace: &RequestTrace) -> Self {
         let all = &trace.requests;
         let mean = |tokens: fn(&Request) -> u32| {
-            (all.iter().map(|request| u64::from(tokens(request))).sum::<u64>() / all.len().max(1) as u64).max(1)
+            (all.iter()
+                .map(|request| u64::from(tokens(request)))
+                .sum::<u64>()
+                / all.len().max(1) as u64)
+                .max(1)
         };
-        let span = all.last().map_or(Time::ZERO, |last| last.time).clamp(Time::SECOND, Time::HOUR);
-        let peak_rate = trace.most_within(span) as f64 / trace.sampling.to_service_time(span).secs();
+        let span = all
+            .last()
+            .map_or(Time::ZERO, |last| last.time)
+            .clamp(Time::SECOND, Time::HOUR);
+        let peak_rate =
+            trace.most_within(span) as f64 / trace.sampling.to_service_time(span).secs();
         Self {
             input_tokens: mean(|request| request.input_tokens),
             output_tokens: mean(|request| request.output_tokens),
@@ -151,35 +159,65 @@ impl JobStream {
     }
 
     pub fn gpu_that_ran(&self, job: &Job) -> Option<&Gpu> {
-        job.recorded_on.and_then(|label| self.recorded_on.get(&label)).map(Arc::as_ref)
+        job.recorded_on
+            .and_then(|label| self.recorded_on.get(&label))
+            .map(Arc::as_ref)
     }
 
     pub fn allows_pool(&self, name: &String) -> bool {
-        self.only_pools.as_ref().is_none_or(|only| only.contains(name))
+        self.only_pools
+            .as_ref()
+            .is_none_or(|only| only.contains(name))
     }
 
     pub fn allows_gpu(&self, gpu: &Gpu) -> bool {
-        self.only_gpus.as_ref().is_none_or(|only| only.contains(&gpu.name))
+        self.only_gpus
+            .as_ref()
+            .is_none_or(|only| only.contains(&gpu.name))
     }
 
     /// How long a job takes on whole GPUs of such nodes, over its recorded duration.
     pub fn stretch_on(&self, job: &Job, node: &NodeType) -> f64 {
         let gpus = job.gpus.rounded_up();
         let nodes = gpus.div_ceil(node.gpus.max(1)).max(1);
-        let placement = JobPlacement { node, part: DevicePart::Whole(gpus), nodes, slice_as_recorded: false };
-        self.speed.pace(job, self.gpu_that_ran(job), &placement).stretch
+        let placement = JobPlacement {
+            node,
+            part: DevicePart::Whole(gpus),
+            nodes,
+            slice_as_recorded: false,
+        };
+        self.speed
+            .pace(job, self.gpu_that_ran(job), &placement)
+            .stretch
     }
 
     /// How the jobs' run times on such nodes come about.
     pub fn speed_on(&self, node: &NodeType, gpu: &Gpu) -> SpeedOnGpu {
-        let ran_on: IndexSet<&str> =
-            self.speed.recorded_on.iter().chain(self.recorded_on.values()).map(|gpu| gpu.name.as_str()).collect();
-        let mut others: Vec<&str> = ran_on.iter().copied().filter(|name| *name != gpu.name).collect();
+        let ran_on: IndexSet<&str> = self
+            .speed
+            .recorded_on
+            .iter()
+            .chain(self.recorded_on.values())
+            .map(|gpu| gpu.name.as_str())
+            .collect();
+        let mut others: Vec<&str> = ran_on
+            .iter()
+            .copied()
+            .filter(|name| *name != gpu.name)
+            .collect();
         others.sort_unstable();
         let own = self.speed.own_speed(&gpu.name);
         if own.is_none() && others.is_empty() {
-            let source = if ran_on.is_empty() { "as recorded, on an unknown GPU" } else { "as recorded" };
-            return SpeedOnGpu { speedup: 1.0, is_estimated: false, source: source.to_owned() };
+            let source = if ran_on.is_empty() {
+                "as recorded, on an unknown GPU"
+            } else {
+                "as recorded"
+            };
+            return SpeedOnGpu {
+                speedup: 1.0,
+                is_estimated: false,
+                source: source.to_owned(),
+            };
         }
         let mut before = f64::MIN_POSITIVE;
         let mut after = f64::MIN_POSITIVE;
@@ -187,22 +225,40 @@ impl JobStream {
         for job in &self.trace.jobs {
             before += job.gpu_hours();
             after += job.gpu_hours() * self.stretch_on(job, node);
-            fixed += if self.speed.is_fixed(job) { job.gpu_hours() } else { 0.0 };
+            fixed += if self.speed.is_fixed(job) {
+                job.gpu_hours()
+            } else {
+                0.0
+            };
         }
         let mut source = match own {
             Some(speed) => format!("the study's own speed-up of {speed}"),
-            None => format!("{} times as fast as on {}, by estimate", rounded(before / after, 1), others.join(", ")),
+            None => format!(
+                "{} times as fast as on {}, by estimate",
+                rounded(before / after, 1),
+                others.join(", ")
+            ),
         };
         if fixed / before >= 0.05 {
             let share = rounded(fixed / before * 100.0, 0);
-            source += &format!("; {share}% of the work is interactive or ran into its limit, and gains nothing");
+            source += &format!(
+                "; {share}% of the work is interactive or ran into its limit, and gains nothing"
+            );
         }
-        SpeedOnGpu { speedup: before / after, is_estimated: own.is_none(), source }
+        SpeedOnGpu {
+            speedup: before / after,
+            is_estimated: own.is_none(),
+            source,
+        }
     }
 
     /// The distinct values of one of the jobs' labels, in order of first use.
-    pub fn distinct(&self, label: impl Fn(&Job) -> Option<Label>) -> impl Iterator<Item = Option<&str>> {
-        let labels: IndexSet<_, rustc_hash::FxBuildHasher> = self.trace.jobs.iter().map(label).collect();
+    pub fn distinct(
+        &self,
+        label: impl Fn(&Job) -> Option<Label>,
+    ) -> impl Iterator<Item = Option<&str>> {
+        let labels: IndexSet<_, rustc_hash::FxBuildHasher> =
+            self.trace.jobs.iter().map(label).collect();
         labels.into_iter().map(|label| self.text(label))
     }
 }
@@ -224,8 +280,14 @@ impl Workloads {
 
     /// What arrives from `from` until `to`, scored from `scored`.
     pub fn between(&self, from: Time, scored: Time, to: Time) -> Self {
-        let mut part = Self { horizon: to - from, warmup: scored - from, ..self.clone() };
-        part.time_zero = self.time_zero.saturating_add(std::time::Duration::from_nanos(from.nanos()));
+        let mut part = Self {
+            horizon: to - from,
+            warmup: scored - from,
+            ..self.clone()
+        };
+        part.time_zero = self
+            .time_zero
+            .saturating_add(std::time::Duration::from_nanos(from.nanos()));
         for service in &mut part.services {
             service.trace = Arc::new(crate::demand::between(&*service.trace, from, to));
         }
@@ -263,19 +325,26 @@ impl Workloads {
     }
 
     pub(super) fn check_partition(&self, partition: &str) -> Result<()> {
-        let known: IndexSet<&str> =
-            self.streams.iter().flat_map(|stream| stream.distinct(|job| job.partition).flatten()).collect();
+        let known: IndexSet<&str> = self
+            .streams
+            .iter()
+            .flat_map(|stream| stream.distinct(|job| job.partition).flatten())
+            .collect();
         if known.contains(partition) {
             return Ok(());
         }
-        Err(Error::new(format!("no job asks for a partition `{partition}`")).help(suggest(partition, known)))
+        Err(
+            Error::new(format!("no job asks for a partition `{partition}`"))
+                .help(suggest(partition, known)),
+        )
     }
 
     pub(super) fn check_team(&self, team: &str) -> Result<()> {
         if self.teams.contains(team) {
             return Ok(());
         }
-        Err(Error::new(format!("no job belongs to a team `{team}`")).help(suggest(team, &self.teams)))
+        Err(Error::new(format!("no job belongs to a team `{team}`"))
+            .help(suggest(team, &self.teams)))
     }
 }
 

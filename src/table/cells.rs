@@ -1,4 +1,5 @@
-//! One column's cells as values. An empty cell gives `None`; one that makes no sense gives a `BadCell`.
+//! One column's cells as values. An empty cell gives `None`; one that makes no sense gives a
+//! `BadCell`.
 
 use std::borrow::Cow;
 
@@ -10,7 +11,8 @@ use super::text::shortened;
 use crate::diagnostic::Error;
 use crate::units::{Bytes, Share, Time};
 
-/// Finding a line's text takes a pass over the file, so it waits until the error is known to be shown.
+/// Finding a line's text takes a pass over the file, so it waits until the error is known to be
+/// shown.
 #[derive(Debug)]
 pub(crate) struct BadCell {
     pub error: Error,
@@ -23,7 +25,12 @@ pub(crate) struct BadCell {
 impl BadCell {
     /// For a fault of the whole line.
     pub fn in_line(line: u32, error: Error) -> Self {
-        Self { error, line, value: String::new(), is_ambiguous: false }
+        Self {
+            error,
+            line,
+            value: String::new(),
+            is_ambiguous: false,
+        }
     }
 
     pub fn placed(self, document: &Document) -> Error {
@@ -44,10 +51,14 @@ impl<'t> Cells<'t> {
     /// The text, unless it is one of the ways to write "no value".
     #[inline]
     pub fn value(&self, row: usize) -> Option<&'t str> {
-        const NOTHING: [&str; 9] = ["-", "n/a", "[n/a]", "na", "nan", "nat", "null", "none", "unknown"];
+        const NOTHING: [&str; 9] = [
+            "-", "n/a", "[n/a]", "na", "nan", "nat", "null", "none", "unknown",
+        ];
         let text = self.text(row);
         let is_digit = text.as_bytes().first().is_some_and(u8::is_ascii_digit);
-        (is_digit || !text.is_empty() && !NOTHING.iter().any(|word| text.eq_ignore_ascii_case(word))).then_some(text)
+        (is_digit
+            || !text.is_empty() && !NOTHING.iter().any(|word| text.eq_ignore_ascii_case(word)))
+        .then_some(text)
     }
 
     pub fn bad(&self, row: usize, problem: &str, help: impl Into<String>) -> BadCell {
@@ -58,15 +69,27 @@ impl<'t> Cells<'t> {
             _ => format!("`{}` in column `{name}` {problem}", shortened(value)),
         };
         let error = Error::new(cause).help(help);
-        BadCell { error, line: self.table.line(row), value: value.to_owned(), is_ambiguous: false }
+        BadCell {
+            error,
+            line: self.table.line(row),
+            value: value.to_owned(),
+            is_ambiguous: false,
+        }
     }
 
     pub fn ambiguous(&self, row: usize, problem: &str, help: impl Into<String>) -> BadCell {
-        BadCell { is_ambiguous: true, ..self.bad(row, problem, help) }
+        BadCell {
+            is_ambiguous: true,
+            ..self.bad(row, problem, help)
+        }
     }
 
     /// Reads a cell that must have a value.
-    pub fn required<T>(&self, row: usize, read: impl Fn(&Self, usize) -> Parsed<Option<T>>) -> Parsed<T> {
+    pub fn required<T>(
+        &self,
+        row: usize,
+        read: impl Fn(&Self, usize) -> Parsed<Option<T>>,
+    ) -> Parsed<T> {
         read(self, row)?.ok_or_else(|| self.missing(row))
     }
 
@@ -79,19 +102,26 @@ impl<'t> Cells<'t> {
         self.plain_as(row, text, Expected::Measure)
     }
 
-    fn plain_as<'a>(&self, row: usize, text: &'a str, expected: Expected) -> Parsed<Option<Cow<'a, str>>> {
+    fn plain_as<'a>(
+        &self,
+        row: usize,
+        text: &'a str,
+        expected: Expected,
+    ) -> Parsed<Option<Cow<'a, str>>> {
         if !text.is_empty() && text.len() < 300 && text.bytes().all(|byte| byte.is_ascii_digit()) {
             return Ok(Some(text.into()));
         }
         match number::readings(text) {
-            (Some(point), Some(comma)) if point != comma => match self.decimal_mark_in(text, expected) {
-                Some(DecimalMark::Point) => Ok(Some(point)),
-                Some(DecimalMark::Comma) => Ok(Some(comma)),
-                None => {
-                    let help = "set decimal = \".\" or decimal = \",\" for this trace";
-                    Err(self.ambiguous(row, "may have decimals or grouped thousands", help))
+            (Some(point), Some(comma)) if point != comma => {
+                match self.decimal_mark_in(text, expected) {
+                    Some(DecimalMark::Point) => Ok(Some(point)),
+                    Some(DecimalMark::Comma) => Ok(Some(comma)),
+                    None => {
+                        let help = "set decimal = \".\" or decimal = \",\" for this trace";
+                        Err(self.ambiguous(row, "may have decimals or grouped thousands", help))
+                    }
                 }
-            },
+            }
             (point, comma) => Ok(point.or(comma)),
         }
     }
@@ -109,7 +139,11 @@ impl<'t> Cells<'t> {
         }
         // A count has no fraction, so its mark groups thousands, unless all that follows is zeros.
         if !text.ends_with("000") {
-            return Some(if text.contains(',') { DecimalMark::Point } else { DecimalMark::Comma });
+            return Some(if text.contains(',') {
+                DecimalMark::Point
+            } else {
+                DecimalMark::Comma
+            });
         }
         (text.contains(',') && !self.table.semicolons).then_some(DecimalMark::Point)
     }
@@ -118,7 +152,9 @@ impl<'t> Cells<'t> {
         if let Some(number) = number::whole(text) {
             return Ok(Some(number as f64));
         }
-        Ok(self.plain_as(row, text, expected)?.and_then(|plain| plain.parse().ok()))
+        Ok(self
+            .plain_as(row, text, expected)?
+            .and_then(|plain| plain.parse().ok()))
     }
 
     #[inline(always)]
@@ -134,7 +170,9 @@ impl<'t> Cells<'t> {
         if let Some(number) = self.typed_number(row) {
             return Ok(Some(number));
         }
-        let Some(text) = self.value(row) else { return Ok(None) };
+        let Some(text) = self.value(row) else {
+            return Ok(None);
+        };
         let number = self.float(row, text, Expected::Measure)?;
         number.map(Some).ok_or_else(|| self.not_a_number(row))
     }
@@ -144,8 +182,12 @@ impl<'t> Cells<'t> {
         if let Some(number) = self.typed_number(row) {
             return Ok(Some((number, "")));
         }
-        let Some((number, unit)) = self.value(row).map(number::split_unit) else { return Ok(None) };
-        let number = self.float(row, number, Expected::Measure)?.ok_or_else(|| self.not_a_number(row))?;
+        let Some((number, unit)) = self.value(row).map(number::split_unit) else {
+            return Ok(None);
+        };
+        let number = self
+            .float(row, number, Expected::Measure)?
+            .ok_or_else(|| self.not_a_number(row))?;
         Ok(Some((number, unit)))
     }
 
@@ -163,46 +205,90 @@ impl<'t> Cells<'t> {
         let number = match self.typed(row) {
             Some(value) => value.number(),
             None => {
-                let Some(text) = self.value(row) else { return Ok(None) };
+                let Some(text) = self.value(row) else {
+                    return Ok(None);
+                };
                 self.float(row, text, Expected::Count)?
             }
         };
         match number {
-            Some(count) if count.fract() == 0.0 && (0.0..=most.into()).contains(&count) => Ok(Some(count as u32)),
-            _ => Err(self.bad(row, "is not a count", format!("write a whole number from 0 to {most}"))),
+            Some(count) if count.fract() == 0.0 && (0.0..=most.into()).contains(&count) => {
+                Ok(Some(count as u32))
+            }
+            _ => Err(self.bad(
+                row,
+                "is not a count",
+                format!("write a whole number from 0 to {most}"),
+            )),
         }
     }
 
     /// A number that its type checks, such as GPUs.
     pub fn amount<T: TryFrom<f64, Error = String>>(&self, row: usize) -> Parsed<Option<T>> {
-        let scale = if self.name().unit() == "milli" { 1e3 } else { 1.0 };
-        let checked = self.number(row)?.map(|number| T::try_from(number / scale)).transpose();
-        checked.map_err(|line| self.bad(row, "is out of range", Error::from_line(&line).remedy().unwrap_or("")))
+        let scale = if self.name().unit() == "milli" {
+            1e3
+        } else {
+            1.0
+        };
+        let checked = self
+            .number(row)?
+            .map(|number| T::try_from(number / scale))
+            .transpose();
+        checked.map_err(|line| {
+            self.bad(
+                row,
+                "is out of range",
+                Error::from_line(&line).remedy().unwrap_or(""),
+            )
+        })
     }
 
     pub fn share(&self, row: usize) -> Parsed<Option<Share>> {
-        let Some((number, unit)) = self.quantity(row)? else { return Ok(None) };
-        let share = if unit == "%" || self.name().is_percent() { number / 100.0 } else { number };
-        let share = Share::try_from(share).ok().filter(|_| matches!(unit, "" | "%"));
+        let Some((number, unit)) = self.quantity(row)? else {
+            return Ok(None);
+        };
+        let share = if unit == "%" || self.name().is_percent() {
+            number / 100.0
+        } else {
+            number
+        };
+        let share = Share::try_from(share)
+            .ok()
+            .filter(|_| matches!(unit, "" | "%"));
         let help = "write a number from 0 to 1, or put % in the cell or in the column's name";
-        share.map(Some).ok_or_else(|| self.bad(row, "is not a share", help))
+        share
+            .map(Some)
+            .ok_or_else(|| self.bad(row, "is not a share", help))
     }
 
     pub fn flag(&self, row: usize) -> Parsed<Option<bool>> {
         if let Some(Value::Flag(flag)) = self.typed(row) {
             return Ok(Some(flag));
         }
-        let Some(text) = self.value(row) else { return Ok(None) };
+        let Some(text) = self.value(row) else {
+            return Ok(None);
+        };
         match text.to_lowercase().as_str() {
             "1" | "1.0" | "true" | "t" | "yes" | "y" => Ok(Some(true)),
             "0" | "0.0" | "false" | "f" | "no" | "n" => Ok(Some(false)),
-            _ => Err(self.bad(row, "is neither true nor false", "write true, false, 1 or 0")),
+            _ => Err(self.bad(
+                row,
+                "is neither true nor false",
+                "write true, false, 1 or 0",
+            )),
         }
     }
 
     pub fn size(&self, row: usize) -> Parsed<Option<Bytes>> {
-        let Some((number, unit)) = self.quantity(row)? else { return Ok(None) };
-        let stated = self.table.conventions.memory_unit.map(|unit| unit.0).or_else(|| self.name().size_unit());
+        let Some((number, unit)) = self.quantity(row)? else {
+            return Ok(None);
+        };
+        let stated = self
+            .table
+            .conventions
+            .memory_unit
+            .map(|unit| unit.0)
+            .or_else(|| self.name().size_unit());
         let unit = match (unit, stated) {
             ("", Some(unit)) => Some(unit),
             ("", None) if number == 0.0 => Some(Bytes(1)),
@@ -212,25 +298,43 @@ impl<'t> Cells<'t> {
             }
             _ => format!("1{unit}").parse::<Bytes>().ok(),
         };
-        let bytes = unit.map(|unit| number * unit.0 as f64).filter(|bytes| (0.0..1e18).contains(bytes));
+        let bytes = unit
+            .map(|unit| number * unit.0 as f64)
+            .filter(|bytes| (0.0..1e18).contains(bytes));
         let size = bytes.map(|bytes| Bytes(bytes.round() as u64));
-        size.map(Some).ok_or_else(|| self.bad(row, "is not a size", "write a number and a unit, such as 16GiB"))
+        size.map(Some).ok_or_else(|| {
+            self.bad(
+                row,
+                "is not a size",
+                "write a number and a unit, such as 16GiB",
+            )
+        })
     }
 
     pub fn duration(&self, row: usize) -> Parsed<Option<Time>> {
-        let stated = self.table.conventions.duration_unit.map(|unit| unit.length());
+        let stated = self
+            .table
+            .conventions
+            .duration_unit
+            .map(|unit| unit.length());
         let unit = stated.or_else(|| self.name().time_unit());
         let duration = match self.typed(row) {
             Some(Value::Duration(duration)) => Some(duration),
-            Some(value) => number::value_times(value, unit.unwrap_or(Time::SECOND).nanos()).and_then(time_from_nanos),
+            Some(value) => number::value_times(value, unit.unwrap_or(Time::SECOND).nanos())
+                .and_then(time_from_nanos),
             None => {
-                let Some(text) = self.value(row) else { return Ok(None) };
+                let Some(text) = self.value(row) else {
+                    return Ok(None);
+                };
                 self.written_duration(row, text, unit)?
             }
         };
-        let help = "write seconds, 01:30:00 or 90m, from zero to 100 years; duration_unit gives numbers another unit";
+        let help = "write seconds, 01:30:00 or 90m, from zero to 100 years; duration_unit gives numbers \
+             another unit";
         let duration = duration.filter(|duration| *duration <= Time::LONGEST);
-        duration.map(Some).ok_or_else(|| self.bad(row, "is not a duration", help))
+        duration
+            .map(Some)
+            .ok_or_else(|| self.bad(row, "is not a duration", help))
     }
 
     #[inline]
@@ -242,10 +346,19 @@ impl<'t> Cells<'t> {
         if text.contains(':') {
             let is_short = text.matches(':').count() == 1 && !text.contains('-');
             if is_short && unit.is_none() && clock_time(text, Time::SECOND).is_some() {
-                let help = "set duration_unit = \"h\" for hours:minutes, or \"min\" for minutes:seconds";
-                return Err(self.ambiguous(row, "may be hours and minutes, or minutes and seconds", help));
+                let help =
+                    "set duration_unit = \"h\" for hours:minutes, or \"min\" for minutes:seconds";
+                return Err(self.ambiguous(
+                    row,
+                    "may be hours and minutes, or minutes and seconds",
+                    help,
+                ));
             }
-            let short_unit = if unit == Some(Time::HOUR) { Time::MINUTE } else { Time::SECOND };
+            let short_unit = if unit == Some(Time::HOUR) {
+                Time::MINUTE
+            } else {
+                Time::SECOND
+            };
             return Ok(clock_time(text, short_unit));
         }
         if let Some(plain) = self.plain(row, text)? {
@@ -260,9 +373,12 @@ fn time_from_nanos(nanos: i128) -> Option<Time> {
     u64::try_from(nanos).ok().map(Time::from_nanos)
 }
 
-/// Reads `H:MM:SS`, which may follow `2-` or `2 days`. Of just two parts, the last counts `short_unit`s.
+/// Reads `H:MM:SS`, which may follow `2-` or `2 days`. Of just two parts, the last counts
+/// `short_unit`s.
 pub(crate) fn clock_time(text: &str, short_unit: Time) -> Option<Time> {
-    let days = ["-", " days,", " day,", " days", " day"].into_iter().find_map(|mark| text.split_once(mark));
+    let days = ["-", " days,", " day,", " days", " day"]
+        .into_iter()
+        .find_map(|mark| text.split_once(mark));
     let (whole_days, clock) = match days {
         Some((days, rest)) => (days.parse().ok()?, rest.trim()),
         None => (0, text),
@@ -275,7 +391,8 @@ pub(crate) fn clock_time(text: &str, short_unit: Time) -> Option<Time> {
     };
     let mut total = Time::DAY * whole_days;
     for part in clock.rsplit(':') {
-        let part = number::plain(part, DecimalMark::Point).or_else(|| number::plain(part, DecimalMark::Comma))?;
+        let part = number::plain(part, DecimalMark::Point)
+            .or_else(|| number::plain(part, DecimalMark::Comma))?;
         total += time_from_nanos(number::times(&part, unit.nanos())?)?;
         unit = unit * 60;
     }

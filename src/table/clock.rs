@@ -20,7 +20,8 @@ const UNIX_SECONDS: Range<f64> = 1e9..2.6e9;
 const SPREADSHEET_DAYS: Range<f64> = 42_000.0..48_000.0;
 const LONGEST_LOG_SECONDS: f64 = 10.0 * 365.0 * 86_400.0;
 
-/// What a column has shown of how its times are written, which holds for the later parts of its file.
+/// What a column has shown of how its times are written, which holds for the later parts of its
+/// file.
 #[derive(Clone, Copy, Debug, Default)]
 pub(crate) struct TimeFormat {
     pub unit: Option<TimeUnit>,
@@ -37,7 +38,8 @@ pub(crate) struct Clock<'t> {
     timezone: TimeZone,
     order: OnceCell<Option<DateOrder>>,
     dates: DateReader<'t>,
-    /// The last ISO date that was read, and the start of its minute. A busy log has many rows in each.
+    /// The last ISO date that was read, and the start of its minute. A busy log has many rows in
+    /// each.
     last_minute: Cell<(IsoMinute<'t>, Moment)>,
 }
 
@@ -52,9 +54,17 @@ impl<'t> Clock<'t> {
         Self::with_units(cells, None, Some(unit))
     }
 
-    fn with_units(cells: Cells<'t>, usual_unit: Option<Time>, certain_unit: Option<Time>) -> Parsed<Self> {
+    fn with_units(
+        cells: Cells<'t>,
+        usual_unit: Option<Time>,
+        certain_unit: Option<Time>,
+    ) -> Parsed<Self> {
         let conventions = cells.table.conventions;
-        let timezone = if cells.name().unit() == "utc" { TimeZone::UTC } else { conventions.timezone.clone() };
+        let timezone = if cells.name().unit() == "utc" {
+            TimeZone::UTC
+        } else {
+            conventions.timezone.clone()
+        };
         let mut clock = Self {
             cells,
             is_dated: true,
@@ -65,11 +75,18 @@ impl<'t> Clock<'t> {
             dates: DateReader::default(),
             last_minute: Cell::default(),
         };
-        let Some(sample) = Sample::from_column(cells)? else { return Ok(clock) };
-        let evident = cells.name().time_unit().or(certain_unit).or_else(|| sample.unix_unit());
+        let Some(sample) = Sample::from_column(cells)? else {
+            return Ok(clock);
+        };
+        let evident = cells
+            .name()
+            .time_unit()
+            .or(certain_unit)
+            .or_else(|| sample.unix_unit());
         let known = conventions.time_unit.or(evident.map(TimeUnit::Of));
         let unit = known.unwrap_or(TimeUnit::Of(usual_unit.unwrap_or(Time::SECOND)));
-        clock.is_dated = unit == TimeUnit::Spreadsheet || sample.median * unit.length().secs() >= UNIX_SECONDS.start;
+        clock.is_dated = unit == TimeUnit::Spreadsheet
+            || sample.median * unit.length().secs() >= UNIX_SECONDS.start;
         clock.unit = Some(unit);
         if known.is_none() {
             sample.check_plausible(cells, unit.length())?;
@@ -92,10 +109,19 @@ impl<'t> Clock<'t> {
     }
 
     pub fn format(&self) -> TimeFormat {
-        // Numbers, typed cells and ISO dates say nothing of the order of day and month, so they are not searched.
-        let may_show_order =
-            self.unit.is_none() && self.cells.typed(0).is_none() && split_iso(self.cells.untyped(0)).is_none();
-        TimeFormat { unit: self.unit, date_order: if may_show_order { self.date_order() } else { None } }
+        // Numbers, typed cells and ISO dates say nothing of the order of day and month, so they are
+        // not searched.
+        let may_show_order = self.unit.is_none()
+            && self.cells.typed(0).is_none()
+            && split_iso(self.cells.untyped(0)).is_none();
+        TimeFormat {
+            unit: self.unit,
+            date_order: if may_show_order {
+                self.date_order()
+            } else {
+                None
+            },
+        }
     }
 
     #[inline]
@@ -107,7 +133,9 @@ impl<'t> Clock<'t> {
     pub fn moment(&self, row: usize) -> Parsed<Option<Moment>> {
         let (last_minute, start) = self.last_minute.get();
         match split_iso(self.cells.untyped(row)) {
-            Some((minute, nanos)) if minute.is(&last_minute) => Ok(Some(Moment(start.0.saturating_add(nanos)))),
+            Some((minute, nanos)) if minute.is(&last_minute) => {
+                Ok(Some(Moment(start.0.saturating_add(nanos))))
+            }
             _ => self.moment_in_any_form(row),
         }
     }
@@ -118,7 +146,9 @@ impl<'t> Clock<'t> {
             let nanos = self.typed(value).ok_or_else(|| self.not_a_time(row))?;
             return Ok(Some(Moment(nanos)));
         }
-        let Some(text) = self.cells.value(row) else { return Ok(None) };
+        let Some(text) = self.cells.value(row) else {
+            return Ok(None);
+        };
         let nanos = match self.unit {
             Some(unit) => {
                 let plain = self.cells.plain(row, text)?;
@@ -126,7 +156,9 @@ impl<'t> Clock<'t> {
             }
             None => self.dated(row, text)?,
         };
-        nanos.map(|nanos| Some(Moment(nanos))).ok_or_else(|| self.not_a_time(row))
+        nanos
+            .map(|nanos| Some(Moment(nanos)))
+            .ok_or_else(|| self.not_a_time(row))
     }
 
     fn not_a_time(&self, row: usize) -> BadCell {
@@ -139,13 +171,19 @@ impl<'t> Clock<'t> {
 
     fn typed(&self, value: Value) -> Option<i64> {
         let local = match (self.unit, value) {
-            (Some(unit), _) => return self.numeric(unit, |scale| number::value_times(value, scale)),
+            (Some(unit), _) => {
+                return self.numeric(unit, |scale| number::value_times(value, scale));
+            }
             (None, Value::Instant(instant)) => return instant.as_nanosecond().try_into().ok(),
             (None, Value::LocalTime(local)) => local,
             (None, Value::Day(day)) => day.into(),
             (None, _) => return None,
         };
-        WrittenDate { local, offset: None }.nanos(&self.timezone)
+        WrittenDate {
+            local,
+            offset: None,
+        }
+        .nanos(&self.timezone)
     }
 
     /// `times` multiplies the cell's number.
@@ -155,13 +193,23 @@ impl<'t> Clock<'t> {
         }
         let millis = times(86_400_000)?.try_into().ok()?;
         let origin = jiff::civil::date(1899, 12, 30).at(0, 0, 0, 0);
-        let local = origin.checked_add(jiff::SignedDuration::from_millis(millis)).ok()?;
-        WrittenDate { local, offset: None }.nanos(&self.timezone)
+        let local = origin
+            .checked_add(jiff::SignedDuration::from_millis(millis))
+            .ok()?;
+        WrittenDate {
+            local,
+            offset: None,
+        }
+        .nanos(&self.timezone)
     }
 
     fn dated(&self, row: usize, text: &'t str) -> Parsed<Option<i64>> {
         let iso = split_iso(text);
-        let order = if iso.is_some() { None } else { self.date_order() };
+        let order = if iso.is_some() {
+            None
+        } else {
+            self.date_order()
+        };
         let instant = match self.dates.read(text, order) {
             Ok(date) => date.nanos(&self.timezone),
             Err(DateError::NotADate) => None,
@@ -171,7 +219,9 @@ impl<'t> Clock<'t> {
             }
             Err(DateError::Ambiguous) => {
                 let help = "set date_order = \"day-first\" or \"month-first\" for this trace";
-                return Err(self.cells.ambiguous(row, "may have the day or the month first", help));
+                return Err(self
+                    .cells
+                    .ambiguous(row, "may have the day or the month first", help));
             }
         };
         if let Some((minute, nanos)) = iso
@@ -185,7 +235,9 @@ impl<'t> Clock<'t> {
     fn date_order(&self) -> Option<DateOrder> {
         let table = self.cells.table;
         let search = || date::find_order((0..table.rows()).map(|row| self.cells.untyped(row)));
-        *self.order.get_or_init(|| table.conventions.date_order.or_else(search))
+        *self
+            .order
+            .get_or_init(|| table.conventions.date_order.or_else(search))
     }
 }
 
@@ -228,17 +280,32 @@ impl Sample {
         let (median, median_row) = found[found.len() / 2];
         let numbers: Vec<f64> = found.into_iter().map(|(number, _)| number).collect();
         let tail = numbers.len() / 20;
-        Ok(Some(Self { median, median_row, low: numbers[tail], high: numbers[numbers.len() - 1 - tail], numbers }))
+        Ok(Some(Self {
+            median,
+            median_row,
+            low: numbers[tail],
+            high: numbers[numbers.len() - 1 - tail],
+            numbers,
+        }))
     }
 
     /// The unit in which the numbers are Unix time. Those near zero are times that were never set.
     fn unix_unit(&self) -> Option<Time> {
         let is_unix = |unit: &Time| {
             let seconds = self.numbers.iter().map(|number| number * unit.secs());
-            let strays = seconds.filter(|seconds| *seconds > 86_400.0 && !UNIX_SECONDS.contains(seconds));
-            UNIX_SECONDS.contains(&(self.median * unit.secs())) && strays.count() * 10 < self.numbers.len()
+            let strays =
+                seconds.filter(|seconds| *seconds > 86_400.0 && !UNIX_SECONDS.contains(seconds));
+            UNIX_SECONDS.contains(&(self.median * unit.secs()))
+                && strays.count() * 10 < self.numbers.len()
         };
-        [Time::SECOND, Time::MILLISECOND, Time::MICROSECOND, Time::NANOSECOND].into_iter().find(is_unix)
+        [
+            Time::SECOND,
+            Time::MILLISECOND,
+            Time::MICROSECOND,
+            Time::NANOSECOND,
+        ]
+        .into_iter()
+        .find(is_unix)
     }
 
     fn is_whole(&self) -> bool {
@@ -253,11 +320,20 @@ impl Sample {
     fn check_plausible(&self, cells: Cells, unit: Time) -> Parsed<()> {
         if self.may_be_days() && !self.is_whole() {
             let help = "set time_unit = \"spreadsheet\" or time_unit = \"s\" for this trace";
-            return Err(cells.ambiguous(self.median_row, "may be a spreadsheet's date, or seconds", help));
+            return Err(cells.ambiguous(
+                self.median_row,
+                "may be a spreadsheet's date, or seconds",
+                help,
+            ));
         }
         if (self.high - self.low).max(self.median / 10.0) * unit.secs() > LONGEST_LOG_SECONDS {
-            let help = "if these are not seconds, set time_unit = \"ms\", \"us\" or \"ns\" for this trace";
-            return Err(cells.ambiguous(self.median_row, "would make the log last over ten years", help));
+            let help =
+                "if these are not seconds, set time_unit = \"ms\", \"us\" or \"ns\" for this trace";
+            return Err(cells.ambiguous(
+                self.median_row,
+                "would make the log last over ten years",
+                help,
+            ));
         }
         Ok(())
     }
@@ -282,9 +358,19 @@ impl IsoMinute<'_> {
 #[inline(always)]
 fn split_iso(text: &str) -> Option<(IsoMinute<'_>, i64)> {
     let (up_to_minute, rest) = text.as_bytes().split_first_chunk::<16>()?;
-    let [b'0'..=b'9', _, _, b'0'..=b'9', b'-' | b'/', .., b':', _, _] = up_to_minute else { return None };
-    let [b':', tens @ b'0'..=b'5', ones @ b'0'..=b'9', ..] = rest else { return None };
+    let [b'0'..=b'9', _, _, b'0'..=b'9', b'-' | b'/', .., b':', _, _] = up_to_minute else {
+        return None;
+    };
+    let [b':', tens @ b'0'..=b'5', ones @ b'0'..=b'9', ..] = rest else {
+        return None;
+    };
     let seconds = i64::from((tens - b'0') * 10 + (ones - b'0'));
     let (nanos, zone) = date::split_fraction(&text[19..]);
-    Some((IsoMinute { up_to_minute: *up_to_minute, zone }, seconds * 1_000_000_000 + i64::from(nanos)))
+    Some((
+        IsoMinute {
+            up_to_minute: *up_to_minute,
+            zone,
+        },
+        seconds * 1_000_000_000 + i64::from(nanos),
+    ))
 }

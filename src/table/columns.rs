@@ -1,4 +1,5 @@
-//! A document as named columns. A cell is a span of the document's text, or a value that has a type.
+//! A document as named columns. A cell is a span of the document's text, or a value that has a
+//! type.
 
 use std::cell::OnceCell;
 
@@ -12,7 +13,8 @@ use crate::diagnostic::{Error, Place, Result, suggest};
 
 pub(super) const MOST_COLUMNS: usize = 2_000;
 
-/// Says whether a reader has use for a column. It finds the header, and saves storing the other columns.
+/// Says whether a reader has use for a column. It finds the header, and saves storing the other
+/// columns.
 pub(crate) type Wanted<'a> = &'a dyn Fn(&Name) -> bool;
 
 pub(crate) struct Table<'a> {
@@ -48,7 +50,13 @@ pub(super) struct Column {
 
 impl Column {
     fn new(name: Name, wanted: bool) -> Self {
-        Self { name, wanted, spans: Vec::new(), values: Vec::new(), shown: OnceCell::new() }
+        Self {
+            name,
+            wanted,
+            spans: Vec::new(),
+            values: Vec::new(),
+            shown: OnceCell::new(),
+        }
     }
 
     fn set_value(&mut self, row: usize, value: Value) {
@@ -59,7 +67,9 @@ impl Column {
     #[cold]
     fn shown_value(&self, row: usize) -> &str {
         let show = |value: &Option<Value>| value.map(|value| value.to_string()).unwrap_or_default();
-        &self.shown.get_or_init(|| self.values.iter().map(show).collect())[row]
+        &self
+            .shown
+            .get_or_init(|| self.values.iter().map(show).collect())[row]
     }
 }
 
@@ -101,7 +111,11 @@ impl<'t> Cells<'t> {
         let start = span.start as usize;
         let end = span.end as usize;
         let text = &self.table.document.text;
-        if end <= text.len() { &text[start..end] } else { &self.table.copied[start - text.len()..end - text.len()] }
+        if end <= text.len() {
+            &text[start..end]
+        } else {
+            &self.table.copied[start - text.len()..end - text.len()]
+        }
     }
 }
 
@@ -114,7 +128,11 @@ struct Span {
 
 impl<'a> Table<'a> {
     /// An empty table, for a format that is not one to fill.
-    pub fn with_columns(document: &'a Document, conventions: &'a Conventions, names: &[&str]) -> Self {
+    pub fn with_columns(
+        document: &'a Document,
+        conventions: &'a Conventions,
+        names: &[&str],
+    ) -> Self {
         let mut table = Self::new(document, conventions);
         for name in names {
             table.add_column(name, &|_| true);
@@ -138,10 +156,16 @@ impl<'a> Table<'a> {
         }
     }
 
-    pub fn set_header(&mut self, line: u32, names: &[impl AsRef<str>], wanted: Wanted) -> Result<()> {
+    pub fn set_header(
+        &mut self,
+        line: u32,
+        names: &[impl AsRef<str>],
+        wanted: Wanted,
+    ) -> Result<()> {
         self.header_line = line;
         if names.len() > MOST_COLUMNS {
-            let error = Error::new("the table has more than 2,000 columns").help("export only the columns needed");
+            let error = Error::new("the table has more than 2,000 columns")
+                .help("export only the columns needed");
             return Err(error.at(self.header_place()));
         }
         for name in names {
@@ -157,10 +181,14 @@ impl<'a> Table<'a> {
         self.columns.len() - 1
     }
 
-    /// Makes room for a row on each line. Growing by steps would touch twice the memory, which short runs feel.
+    /// Makes room for a row on each line. Growing by steps would touch twice the memory, which
+    /// short runs feel.
     pub fn reserve_rows(&mut self) {
         let text = self.document.text.as_bytes();
-        let rows = memchr::memchr_iter(b'\n', text).count().min(text.len() / self.columns.len().max(1)) + 1;
+        let rows = memchr::memchr_iter(b'\n', text)
+            .count()
+            .min(text.len() / self.columns.len().max(1))
+            + 1;
         self.lines.reserve(rows);
         for column in self.columns.iter_mut().filter(|column| column.wanted) {
             column.spans.reserve(rows);
@@ -181,7 +209,9 @@ impl<'a> Table<'a> {
         for (column, cell) in (0..self.columns.len()).zip(cells) {
             match cell {
                 Cell::Text(text) => self.set(column, text),
-                Cell::Value(value) if self.columns[column].wanted => self.columns[column].set_value(row, *value),
+                Cell::Value(value) if self.columns[column].wanted => {
+                    self.columns[column].set_value(row, *value)
+                }
                 Cell::Value(_) => {}
             }
         }
@@ -198,7 +228,11 @@ impl<'a> Table<'a> {
         let old = &self.columns[index];
         let mut column = Column::new(old.name.clone(), old.wanted);
         for (row, cell) in cells.iter().enumerate() {
-            column.spans.push(span_of(cell.text().unwrap_or(""), self.document, &mut self.copied));
+            column.spans.push(span_of(
+                cell.text().unwrap_or(""),
+                self.document,
+                &mut self.copied,
+            ));
             if let Cell::Value(value) = cell {
                 column.set_value(row, *value);
             }
@@ -215,7 +249,9 @@ impl<'a> Table<'a> {
             if column.spans.len() + 1 < rows {
                 column.spans.resize(rows - 1, Span::default());
             }
-            column.spans.push(span_of(trimmed(cell), self.document, &mut self.copied));
+            column
+                .spans
+                .push(span_of(trimmed(cell), self.document, &mut self.copied));
         }
     }
 
@@ -228,11 +264,20 @@ impl<'a> Table<'a> {
     }
 
     pub fn all_columns(&self) -> impl Iterator<Item = Cells<'_>> {
-        self.columns.iter().filter(|column| column.wanted).map(|column| Cells { table: self, column })
+        self.columns
+            .iter()
+            .filter(|column| column.wanted)
+            .map(|column| Cells {
+                table: self,
+                column,
+            })
     }
 
     pub(super) fn column_at(&self, index: usize) -> Cells<'_> {
-        Cells { table: self, column: &self.columns[index] }
+        Cells {
+            table: self,
+            column: &self.columns[index],
+        }
     }
 
     /// The column whose name is `key`, or `key` and a unit.
@@ -242,25 +287,36 @@ impl<'a> Table<'a> {
     }
 
     pub fn has(&self, keys: &[&str]) -> bool {
-        keys.iter().all(|key| self.columns.iter().any(|column| column.name.is(key)))
+        keys.iter()
+            .all(|key| self.columns.iter().any(|column| column.name.is(key)))
     }
 
     /// The column that the user named.
     pub fn named(&self, typed: &str) -> Result<Cells<'_>> {
-        let exact = self.all_columns().find(|cells| cells.name().text() == typed);
-        exact.or_else(|| self.column(Name::new(typed).key())).ok_or_else(|| {
-            let help = suggest(typed, self.columns.iter().map(|column| column.name.text()));
-            Error::new(format!("there is no column `{typed}`")).at(self.header_place()).help(help)
-        })
+        let exact = self
+            .all_columns()
+            .find(|cells| cells.name().text() == typed);
+        exact
+            .or_else(|| self.column(Name::new(typed).key()))
+            .ok_or_else(|| {
+                let help = suggest(typed, self.columns.iter().map(|column| column.name.text()));
+                Error::new(format!("there is no column `{typed}`"))
+                    .at(self.header_place())
+                    .help(help)
+            })
     }
 
     /// Two columns of one name with different content leave the meaning open.
     pub fn check_unique(&self, cells: &Cells) -> Result<()> {
         let name = cells.name().text();
         let differs = |other: Cells| (0..self.rows()).any(|row| other.text(row) != cells.text(row));
-        let mut twins = self.all_columns().filter(|other| other.name().text() == name).skip(1);
+        let mut twins = self
+            .all_columns()
+            .filter(|other| other.name().text() == name)
+            .skip(1);
         if twins.any(differs) {
-            let error = Error::new(format!("two columns are named `{name}`")).help("rename or remove one of them");
+            let error = Error::new(format!("two columns are named `{name}`"))
+                .help("rename or remove one of them");
             return Err(error.at(self.header_place()));
         }
         Ok(())
@@ -273,33 +329,56 @@ impl<'a> Table<'a> {
 
     pub fn listed_names(&self) -> String {
         const MOST_LISTED: usize = 30;
-        let names = self.columns.iter().map(|column| column.name.text()).filter(|name| !name.is_empty());
-        let shown: Vec<String> = names.take(MOST_LISTED).map(|name| format!("`{}`", shortened(name))).collect();
-        shown.join(", ") + if self.columns.len() > MOST_LISTED { ", ..." } else { "" }
+        let names = self
+            .columns
+            .iter()
+            .map(|column| column.name.text())
+            .filter(|name| !name.is_empty());
+        let shown: Vec<String> = names
+            .take(MOST_LISTED)
+            .map(|name| format!("`{}`", shortened(name)))
+            .collect();
+        shown.join(", ")
+            + if self.columns.len() > MOST_LISTED {
+                ", ..."
+            } else {
+                ""
+            }
     }
 
     pub fn header_place(&self) -> Place {
         self.document.place(self.header_line, "")
     }
 
-    /// Found only when a number such as 1,234 needs it, from the numbers that can be read only one way.
+    /// Found only when a number such as 1,234 needs it, from the numbers that can be read only one
+    /// way.
     pub(super) fn decimal_mark(&self) -> Option<DecimalMark> {
         let search = || {
-            let texts = self.all_columns().flat_map(|cells| (0..self.rows()).map(move |row| cells.text(row)));
+            let texts = self
+                .all_columns()
+                .flat_map(|cells| (0..self.rows()).map(move |row| cells.text(row)));
             number::decimal_mark(texts)
         };
-        self.conventions.decimal.or_else(|| *self.decimal.get_or_init(search))
+        self.conventions
+            .decimal
+            .or_else(|| *self.decimal.get_or_init(search))
     }
 }
 
 /// Text that is a slice of the document is not copied.
 #[inline(always)]
 fn span_of(cell: &str, document: &Document, copied: &mut String) -> Span {
-    let mut start = cell.as_ptr().addr().wrapping_sub(document.text.as_ptr().addr());
+    let mut start = cell
+        .as_ptr()
+        .addr()
+        .wrapping_sub(document.text.as_ptr().addr());
     if start >= document.text.len() {
         start = document.text.len() + copied.len();
         copied.push_str(cell);
     }
     // No document is too large for this; only text that grew in decoding could be.
-    u32::try_from(start + cell.len()).map_or(Span::default(), |end| Span { start: start as u32, end })
+    u32::try_from(start + cell.len()).map_or(Span::default(), |end| Span {
+        start: start as u32,
+        end,
+    })
 }

@@ -1,7 +1,8 @@
 //! Dates in the spellings that logs and spreadsheets use.
 //!
-//! A date is a day, then perhaps a time of day, then perhaps a zone. Each piece has a short list of layouts for
-//! jiff's `strptime`, since one list for the whole would need every combination of them.
+//! A date is a day, then perhaps a time of day, then perhaps a zone. Each piece has a short list of
+//! layouts for jiff's `strptime`, since one list for the whole would need every combination of
+//! them.
 
 use std::cell::{Cell, RefCell};
 
@@ -47,7 +48,8 @@ pub(crate) enum DateError {
     Ambiguous,
 }
 
-/// Days as `DayWords` writes them, each with the order that it takes for granted. No day fits two in one order.
+/// Days as `DayWords` writes them, each with the order that it takes for granted. No day fits two
+/// in one order.
 const DAY_LAYOUTS: [(&str, Option<DateOrder>); 10] = [
     ("%Y/%m/%d", None),
     ("%Y/%b/%d", None),
@@ -76,30 +78,49 @@ pub(crate) struct DateReader<'t> {
 }
 
 impl<'t> DateReader<'t> {
-    /// `order` counts only where day and month are both numbers and the year is last. It is the same at every call.
+    /// `order` counts only where day and month are both numbers and the year is last. It is the
+    /// same at every call.
     pub fn read(&self, text: &'t str, order: Option<DateOrder>) -> Result<WrittenDate, DateError> {
-        let text = text.trim_start_matches('[').strip_suffix(']').unwrap_or(text);
+        let text = text
+            .trim_start_matches('[')
+            .strip_suffix(']')
+            .unwrap_or(text);
         if let Some(date) = self.read_iso(text) {
             return Ok(date);
         }
         let (day, rest) = self.day(text, order)?;
         let (time, offset) = self.time_and_zone(rest).ok_or(DateError::NotADate)?;
-        Ok(WrittenDate { local: day?.to_datetime(time), offset })
+        Ok(WrittenDate {
+            local: day?.to_datetime(time),
+            offset,
+        })
     }
 
     /// The commonest layout, for which jiff has a quicker parser.
     fn read_iso(&self, text: &'t str) -> Option<WrittenDate> {
         let (seconds, rest) = text.split_at_checked("2026-03-02T08:00:00".len())?;
-        let [_, _, _, _, b'-', .., b':', _, _, b':', _, _] = seconds.as_bytes() else { return None };
+        let [_, _, _, _, b'-', .., b':', _, _, b':', _, _] = seconds.as_bytes() else {
+            return None;
+        };
         let local: DateTime = seconds.parse().ok()?;
         let (nanos, rest) = split_fraction(rest);
-        let suffix = self.suffix(rest).filter(|suffix| suffix.meridiem.is_none())?;
+        let suffix = self
+            .suffix(rest)
+            .filter(|suffix| suffix.meridiem.is_none())?;
         let time = Time::new(local.hour(), local.minute(), local.second(), nanos).ok()?;
-        Some(WrittenDate { local: local.date().to_datetime(time), offset: suffix.offset })
+        Some(WrittenDate {
+            local: local.date().to_datetime(time),
+            offset: suffix.offset,
+        })
     }
 
-    /// The day and what follows it. An ambiguous day is an error only once the rest is known to be sound.
-    fn day(&self, text: &'t str, order: Option<DateOrder>) -> Result<(Result<Date, DateError>, &'t str), DateError> {
+    /// The day and what follows it. An ambiguous day is an error only once the rest is known to be
+    /// sound.
+    fn day(
+        &self,
+        text: &'t str,
+        order: Option<DateOrder>,
+    ) -> Result<(Result<Date, DateError>, &'t str), DateError> {
         if let Some((start, rest)) = text.split_at_checked(self.day_length.get())
             && let Some(&day) = self.days.borrow().get(start)
             && !rest.starts_with(|c: char| c.is_ascii_digit() || c == ':')
@@ -107,13 +128,19 @@ impl<'t> DateReader<'t> {
             return Ok((Ok(day), rest));
         }
         let mut words = DayWords::new(text);
-        words.take().and_then(|()| words.take()).ok_or(DateError::NotADate)?;
+        words
+            .take()
+            .and_then(|()| words.take())
+            .ok_or(DateError::NotADate)?;
         if self.lacks_year(&words) {
             return Err(DateError::NoYear);
         }
         words.take().ok_or(DateError::NotADate)?;
         let day = match order {
-            Some(order) => self.fit_day(&words.taken, order).map(|(day, _)| day).ok_or(DateError::NotADate)?,
+            Some(order) => self
+                .fit_day(&words.taken, order)
+                .map(|(day, _)| day)
+                .ok_or(DateError::NotADate)?,
             None => match self.fit_day_in_either_order(&words.taken) {
                 Err(DateError::Ambiguous) => return Ok((Err(DateError::Ambiguous), words.rest)),
                 day => day?,
@@ -125,29 +152,40 @@ impl<'t> DateReader<'t> {
         Ok((Ok(day), words.rest))
     }
 
-    /// Whether the two words are all of the day, as in `Mar 2 08:15:30`, whose hour could pass for a year.
+    /// Whether the two words are all of the day, as in `Mar 2 08:15:30`, whose hour could pass for
+    /// a year.
     fn lacks_year(&self, words: &DayWords<'t>) -> bool {
         // After a slash comes a year, as in the 02/Mar/22:08:15 of web servers.
-        let rest = words.rest.trim_start_matches(|c: char| c != '/' && is_separator(c));
-        let has_time = rest.bytes().take(3).any(|byte| byte == b':') && self.time_and_zone(rest).is_some();
+        let rest = words
+            .rest
+            .trim_start_matches(|c: char| c != '/' && is_separator(c));
+        let has_time =
+            rest.bytes().take(3).any(|byte| byte == b':') && self.time_and_zone(rest).is_some();
         let is_bare = rest.is_empty() && words.taken.iter().any(u8::is_ascii_alphabetic);
         (has_time || is_bare)
-            && YEARLESS_LAYOUTS.iter().any(|layout| BrokenDownTime::parse(layout, &words.taken).is_ok())
+            && YEARLESS_LAYOUTS
+                .iter()
+                .any(|layout| BrokenDownTime::parse(layout, &words.taken).is_ok())
     }
 
-    /// The day, and the order that its layout takes for granted. The layout that fitted last is tried first.
+    /// The day, and the order that its layout takes for granted. The layout that fitted last is
+    /// tried first.
     fn fit_day(&self, words: &[u8], order: DateOrder) -> Option<(Date, Option<DateOrder>)> {
         let chosen = self.layout.get();
-        (chosen..DAY_LAYOUTS.len()).chain(0..chosen).find_map(|index| {
-            let (layout, assumed) = DAY_LAYOUTS[index];
-            if assumed.is_some_and(|assumed| assumed != order) {
-                return None;
-            }
-            // `%Y` takes the 26 of 02/03/26 too.
-            let day = Date::strptime(layout, words).ok().filter(|day| day.year() >= 1000)?;
-            self.layout.set(index);
-            Some((day, assumed))
-        })
+        (chosen..DAY_LAYOUTS.len())
+            .chain(0..chosen)
+            .find_map(|index| {
+                let (layout, assumed) = DAY_LAYOUTS[index];
+                if assumed.is_some_and(|assumed| assumed != order) {
+                    return None;
+                }
+                // `%Y` takes the 26 of 02/03/26 too.
+                let day = Date::strptime(layout, words)
+                    .ok()
+                    .filter(|day| day.year() >= 1000)?;
+                self.layout.set(index);
+                Some((day, assumed))
+            })
     }
 
     fn fit_day_in_either_order(&self, words: &[u8]) -> Result<Date, DateError> {
@@ -164,10 +202,17 @@ impl<'t> DateReader<'t> {
 
     /// Without a time it is midnight.
     fn time_and_zone(&self, text: &'t str) -> Option<(Time, Option<Offset>)> {
-        let text = text.trim_start_matches(|c: char| c.is_whitespace() || matches!(c, 'T' | 't' | ',' | ':' | '_'));
-        let length = text.bytes().take_while(|byte| byte.is_ascii_digit() || *byte == b':').count();
+        let text = text.trim_start_matches(|c: char| {
+            c.is_whitespace() || matches!(c, 'T' | 't' | ',' | ':' | '_')
+        });
+        let length = text
+            .bytes()
+            .take_while(|byte| byte.is_ascii_digit() || *byte == b':')
+            .count();
         if length == 0 {
-            let suffix = self.suffix(text).filter(|suffix| suffix.meridiem.is_none())?;
+            let suffix = self
+                .suffix(text)
+                .filter(|suffix| suffix.meridiem.is_none())?;
             return Some((Time::midnight(), suffix.offset));
         }
         let (clock, rest) = text.split_at(length);
@@ -182,7 +227,13 @@ impl<'t> DateReader<'t> {
         };
         let mut parsed = BrokenDownTime::parse(layout, clock).ok()?;
         parsed.set_meridiem(suffix.meridiem);
-        let time = Time::new(parsed.hour()?, parsed.minute()?, parsed.second().unwrap_or(0), nanos).ok()?;
+        let time = Time::new(
+            parsed.hour()?,
+            parsed.minute()?,
+            parsed.second().unwrap_or(0),
+            nanos,
+        )
+        .ok()?;
         Some((time, suffix.offset))
     }
 
@@ -202,7 +253,8 @@ impl<'t> DateReader<'t> {
 pub(super) fn find_order<'t>(texts: impl Iterator<Item = &'t str>) -> Option<DateOrder> {
     let day_first = DateReader::default();
     let month_first = DateReader::default();
-    let starts_with_one_of = |text: &str, marks: &[u8]| text.bytes().take(3).any(|byte| marks.contains(&byte));
+    let starts_with_one_of =
+        |text: &str, marks: &[u8]| text.bytes().take(3).any(|byte| marks.contains(&byte));
     let mut candidates = texts.filter(|text| starts_with_one_of(text, b"./-"));
     candidates.find_map(|text| {
         let one = day_first.read(text, Some(DateOrder::DayFirst));
@@ -232,14 +284,21 @@ struct DayWords<'t> {
 
 impl<'t> DayWords<'t> {
     fn new(text: &'t str) -> Self {
-        Self { taken: SmallVec::new(), rest: text }
+        Self {
+            taken: SmallVec::new(),
+            rest: text,
+        }
     }
 
     /// Takes the next number or name that is not a weekday's.
     fn take(&mut self) -> Option<()> {
         const WEEKDAYS: [&str; 7] = ["mon", "tue", "wed", "thu", "fri", "sat", "sun"];
         let mut word = self.next_word()?;
-        if word.len() == 3 && WEEKDAYS.iter().any(|weekday| word.eq_ignore_ascii_case(weekday)) {
+        if word.len() == 3
+            && WEEKDAYS
+                .iter()
+                .any(|weekday| word.eq_ignore_ascii_case(weekday))
+        {
             word = self.next_word()?;
         }
         if !self.taken.is_empty() {
@@ -278,7 +337,9 @@ impl Suffix {
             (_, Some(rest)) => (Some(Meridiem::PM), rest.trim_start()),
             _ => (None, text),
         };
-        let after_utc = ["z", "utc", "gmt"].iter().find_map(|name| strip_word(text, name));
+        let after_utc = ["z", "utc", "gmt"]
+            .iter()
+            .find_map(|name| strip_word(text, name));
         let offset = match after_utc.unwrap_or(text) {
             "" => after_utc.map(|_| Offset::UTC),
             signed => Some(parse_offset(signed)?),
@@ -300,15 +361,30 @@ fn parse_offset(text: &str) -> Option<Offset> {
     if let [b'+' | b'-', _] | [b'+' | b'-', _, b':', ..] = offset.as_bytes() {
         offset.insert(1, '0');
     }
-    OFFSET_LAYOUTS.iter().find_map(|layout| BrokenDownTime::parse(layout, &offset).ok()?.offset())
+    OFFSET_LAYOUTS
+        .iter()
+        .find_map(|layout| BrokenDownTime::parse(layout, &offset).ok()?.offset())
 }
 
-/// The nanoseconds in a fraction of a second that `text` may start with, and the rest. Unlike `%.f` it takes a
-/// decimal comma, and any number of digits.
+/// The nanoseconds in a fraction of a second that `text` may start with, and the rest. Unlike `%.f`
+/// it takes a decimal comma, and any number of digits.
 #[inline(always)]
 pub(super) fn split_fraction(text: &str) -> (i32, &str) {
-    const SCALES: [i32; 10] = [0, 100_000_000, 10_000_000, 1_000_000, 100_000, 10_000, 1_000, 100, 10, 1];
-    let [b'.' | b',', digits @ ..] = text.as_bytes() else { return (0, text) };
+    const SCALES: [i32; 10] = [
+        0,
+        100_000_000,
+        10_000_000,
+        1_000_000,
+        100_000,
+        10_000,
+        1_000,
+        100,
+        10,
+        1,
+    ];
+    let [b'.' | b',', digits @ ..] = text.as_bytes() else {
+        return (0, text);
+    };
     let mut value = 0;
     let mut count = 0;
     while let Some(digit @ b'0'..=b'9') = digits.get(count) {

@@ -29,7 +29,11 @@ pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
     let start = start.ok_or_else(|| only_comments(document))?;
     table.semicolons = start.separator == b';';
     let header_line = document.lines_before + start.line;
-    let mut records = Records { rest: &text[start.offset..], line: header_line, separator: start.separator };
+    let mut records = Records {
+        rest: &text[start.offset..],
+        line: header_line,
+        separator: start.separator,
+    };
     let read_so_far = |records: &Records| &text[start.offset..text.len() - records.rest.len()];
     let mut cells = Vec::new();
     let names = given_names.cloned().unwrap_or_else(|| {
@@ -47,12 +51,15 @@ pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
         match records.next(&mut cells) {
             None => return Ok(()),
             Some(Record::Unclosed { line }) => {
-                body.table.broken.push((line, "a quote opens here and is never closed".to_owned()));
+                body.table
+                    .broken
+                    .push((line, "a quote opens here and is never closed".to_owned()));
             }
             Some(Record::Whole { line }) => {
                 body.add(line, &cells);
                 // The file's later parts need the units too.
-                let follows_units = body.table.rows() == 0 && body.table.set_aside.last() == Some(&ROW_OF_UNITS);
+                let follows_units =
+                    body.table.rows() == 0 && body.table.set_aside.last() == Some(&ROW_OF_UNITS);
                 if follows_units && given_names.is_none() {
                     body.table.header_text = read_so_far(&records);
                 }
@@ -63,15 +70,29 @@ pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
 
 fn split(line: &str, separator: u8) -> Vec<Cell<'_>> {
     let mut cells = Vec::new();
-    Records { rest: line, line: 0, separator }.next(&mut cells);
+    Records {
+        rest: line,
+        line: 0,
+        separator,
+    }
+    .next(&mut cells);
     cells
 }
 
-/// For a file without a header: its start, and the separator that comes nearest to giving it `columns`.
+/// For a file without a header: its start, and the separator that comes nearest to giving it
+/// `columns`.
 fn first_row(text: &str, columns: usize) -> Option<Start> {
-    let line = text.lines().find(|line| !is_comment(line) && !line.trim().is_empty())?;
-    let separator = SEPARATORS.into_iter().min_by_key(|&separator| split(line, separator).len().abs_diff(columns))?;
-    Some(Start { offset: 0, line: 1, separator })
+    let line = text
+        .lines()
+        .find(|line| !is_comment(line) && !line.trim().is_empty())?;
+    let separator = SEPARATORS
+        .into_iter()
+        .min_by_key(|&separator| split(line, separator).len().abs_diff(columns))?;
+    Some(Start {
+        offset: 0,
+        line: 1,
+        separator,
+    })
 }
 
 fn find_header(text: &str, wanted: Wanted) -> Option<Start> {
@@ -83,12 +104,24 @@ fn find_header(text: &str, wanted: Wanted) -> Option<Start> {
         if is_comment(line) || line.trim().is_empty() {
             continue;
         }
-        for separator in SEPARATORS.into_iter().filter(|&mark| mark == b',' || line.as_bytes().contains(&mark)) {
+        for separator in SEPARATORS
+            .into_iter()
+            .filter(|&mark| mark == b',' || line.as_bytes().contains(&mark))
+        {
             let cells = split(line, separator);
             let score = search.score(&cells);
-            // Words in a title are not columns: spaces separate only if they part nothing but known names.
+            // Words in a title are not columns: spaces separate only if they part nothing but known
+            // names.
             if separator != b' ' || score.known_names >= score.filled_cells {
-                search.consider(Start { offset, line: number, separator }, score, &cells);
+                search.consider(
+                    Start {
+                        offset,
+                        line: number,
+                        separator,
+                    },
+                    score,
+                    &cells,
+                );
             }
         }
         if search.end_line() {
@@ -98,8 +131,8 @@ fn find_header(text: &str, wanted: Wanted) -> Option<Start> {
     search.best()
 }
 
-/// Splits text into records. Unlike the `csv` crate it takes a quote after a space, reports one that is never
-/// closed, and borrows its cells.
+/// Splits text into records. Unlike the `csv` crate it takes a quote after a space, reports one
+/// that is never closed, and borrows its cells.
 struct Records<'a> {
     rest: &'a str,
     line: u32,
@@ -118,7 +151,8 @@ enum Record {
 }
 
 impl<'a> Records<'a> {
-    /// A quicker `next` for the commonest record: a whole line that starts with a digit and has no quotes.
+    /// A quicker `next` for the commonest record: a whole line that starts with a digit and has no
+    /// quotes.
     #[inline]
     fn next_plain(&mut self, cells: &mut Vec<&'a str>) -> Option<u32> {
         let text = self.rest;
@@ -168,7 +202,9 @@ impl<'a> Records<'a> {
             }
             let bytes = self.rest.as_bytes();
             let end = memchr::memchr2(self.separator, b'\n', bytes).unwrap_or(bytes.len());
-            let plain = self.rest[..end].strip_suffix('\r').unwrap_or(&self.rest[..end]);
+            let plain = self.rest[..end]
+                .strip_suffix('\r')
+                .unwrap_or(&self.rest[..end]);
             cells.push(match quoted {
                 Some(quoted) if plain.trim().is_empty() => Cell::Text(quoted),
                 Some(quoted) => Cell::from_text(quoted.into_owned() + plain),
@@ -191,7 +227,11 @@ impl<'a> Records<'a> {
         let cell = &inside[..end];
         self.line += memchr::memchr_iter(b'\n', cell.as_bytes()).count() as u32;
         self.rest = &inside[end + 1..];
-        Some(if cell.contains('"') { cell.replace("\"\"", "\"").into() } else { cell.into() })
+        Some(if cell.contains('"') {
+            cell.replace("\"\"", "\"").into()
+        } else {
+            cell.into()
+        })
     }
 
     fn skip_line(&mut self) {

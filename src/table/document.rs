@@ -6,7 +6,8 @@ use std::path::{Path, PathBuf};
 use super::sheet::Row;
 use crate::diagnostic::{Error, Place, Result};
 
-/// Of a file that cannot be read in parts, after unpacking. It also keeps every offset within 32 bits.
+/// Of a file that cannot be read in parts, after unpacking. It also keeps every offset within 32
+/// bits.
 pub(super) const MOST_BYTES: usize = 2 << 30;
 pub(super) const LONGEST_LINE: usize = 16 << 20;
 
@@ -22,11 +23,21 @@ pub(crate) struct Document {
 
 impl Document {
     pub(super) fn from_text(path: &Path, text: String, lines_before: u32) -> Self {
-        Self { path: path.to_owned(), text, lines_before, sheet: None }
+        Self {
+            path: path.to_owned(),
+            text,
+            lines_before,
+            sheet: None,
+        }
     }
 
     pub(super) fn from_sheet(path: &Path, rows: Vec<Row>) -> Self {
-        Self { path: path.to_owned(), text: String::new(), lines_before: 0, sheet: Some(rows) }
+        Self {
+            path: path.to_owned(),
+            text: String::new(),
+            lines_before: 0,
+            sheet: Some(rows),
+        }
     }
 
     pub fn is_sheet(&self) -> bool {
@@ -36,11 +47,18 @@ impl Document {
     /// Its first `lines` lines that are neither blank nor comments, and all above them.
     pub fn head(&self, lines: usize) -> Self {
         if let Some(rows) = &self.sheet {
-            let uncommented = rows.iter().filter(|row| !row.first_text().is_some_and(is_comment));
+            let uncommented = rows
+                .iter()
+                .filter(|row| !row.first_text().is_some_and(is_comment));
             return Self::from_sheet(&self.path, uncommented.take(lines).cloned().collect());
         }
-        let next = self.lines().filter(|(_, line)| !line.starts_with('#')).nth(lines);
-        let end = next.map_or(self.text.len(), |(_, line)| line.as_ptr().addr() - self.text.as_ptr().addr());
+        let next = self
+            .lines()
+            .filter(|(_, line)| !line.starts_with('#'))
+            .nth(lines);
+        let end = next.map_or(self.text.len(), |(_, line)| {
+            line.as_ptr().addr() - self.text.as_ptr().addr()
+        });
         Self::from_text(&self.path, self.text[..end].to_owned(), self.lines_before)
     }
 
@@ -50,11 +68,13 @@ impl Document {
 
     /// Those that are not blank, with their numbers. A sheet has none.
     pub fn lines(&self) -> impl Iterator<Item = (u32, &str)> + Clone {
-        (self.lines_before + 1..).zip(self.text.lines()).filter(|(_, line)| !line.trim().is_empty())
+        (self.lines_before + 1..)
+            .zip(self.text.lines())
+            .filter(|(_, line)| !line.trim().is_empty())
     }
 
-    /// For formats that have no header and no quotes: the rows of a sheet, or the lines cut at each comma.
-    /// Comments are left out, and so are cells past the first `most_cells`.
+    /// For formats that have no header and no quotes: the rows of a sheet, or the lines cut at each
+    /// comma. Comments are left out, and so are cells past the first `most_cells`.
     pub fn bare_rows(&self, most_cells: usize) -> impl Iterator<Item = (u32, Vec<String>)> {
         let from_text = self.lines().map(move |(line, text)| {
             let cells = text.trim().split(',').take(most_cells);
@@ -65,7 +85,9 @@ impl Document {
             cells.truncate(most_cells);
             (row.line, cells)
         });
-        from_text.chain(from_sheet).filter(|(_, cells)| !cells.first().is_some_and(|cell| cell.starts_with('#')))
+        from_text
+            .chain(from_sheet)
+            .filter(|(_, cells)| !cells.first().is_some_and(|cell| cell.starts_with('#')))
     }
 
     pub fn check_line_lengths(&self) -> Result<()> {
@@ -81,7 +103,10 @@ impl Document {
     /// Shows a line, with `value` underlined if it is there.
     pub fn place(&self, line: u32, value: &str) -> Place {
         const LONGEST_SHOWN: usize = 2_000;
-        match self.shown_line(line).filter(|text| text.len() <= LONGEST_SHOWN) {
+        match self
+            .shown_line(line)
+            .filter(|text| text.len() <= LONGEST_SHOWN)
+        {
             Some(text) => {
                 let span = find_word(&text, value).unwrap_or(0..text.len());
                 Place::excerpt(&self.path, line as usize, &text, span)
@@ -118,14 +143,19 @@ fn find_word(text: &str, word: &str) -> Option<Range<usize>> {
     if word.is_empty() {
         return None;
     }
-    let mut spans = text.match_indices(word).map(|(start, _)| start..start + word.len());
+    let mut spans = text
+        .match_indices(word)
+        .map(|(start, _)| start..start + word.len());
     spans.find(|span| {
-        !text[..span.start].ends_with(char::is_alphanumeric) && !text[span.end..].starts_with(char::is_alphanumeric)
+        !text[..span.start].ends_with(char::is_alphanumeric)
+            && !text[span.end..].starts_with(char::is_alphanumeric)
     })
 }
 
 pub(super) fn line_too_long(path: &Path, line: usize) -> Error {
-    Error::new("the line is longer than 16 MiB").help("check that this file is a log").at(Place::line(path, line))
+    Error::new("the line is longer than 16 MiB")
+        .help("check that this file is a log")
+        .at(Place::line(path, line))
 }
 
 pub(super) fn cut_short(path: &Path, error: &std::io::Error) -> Error {
@@ -137,5 +167,8 @@ pub(super) fn cut_short(path: &Path, error: &std::io::Error) -> Error {
 pub(super) fn too_large(path: &Path, cause: &str) -> Error {
     Error::new(format!("the file {cause}"))
         .at(Place::file(path))
-        .help("unpack it, or split it into smaller files and name them with a pattern such as \"logs/*.csv\"")
+        .help(
+            "unpack it, or split it into smaller files and name them with a pattern such as \
+             \"logs/*.csv\"",
+        )
 }

@@ -1,6 +1,7 @@
 //! Bytes to text.
 
-/// The encoding that a byte-order mark or a pattern of zeros gives away, and the length of the mark.
+/// The encoding that a byte-order mark or a pattern of zeros gives away, and the length of the
+/// mark.
 fn marked_encoding(bytes: &[u8]) -> Option<(&'static encoding_rs::Encoding, usize)> {
     encoding_rs::Encoding::for_bom(bytes).or(match bytes {
         [1..=127, 0, _, 0, ..] => Some((encoding_rs::UTF_16LE, 0)),
@@ -11,7 +12,10 @@ fn marked_encoding(bytes: &[u8]) -> Option<(&'static encoding_rs::Encoding, usiz
 
 pub(super) fn decode(bytes: Vec<u8>) -> String {
     let text = match marked_encoding(&bytes) {
-        Some((encoding, mark)) => encoding.decode_without_bom_handling(&bytes[mark..]).0.into_owned(),
+        Some((encoding, mark)) => encoding
+            .decode_without_bom_handling(&bytes[mark..])
+            .0
+            .into_owned(),
         None => String::from_utf8(bytes).unwrap_or_else(|error| mend(error.as_bytes())),
     };
     let bytes = text.as_bytes();
@@ -21,12 +25,17 @@ pub(super) fn decode(bytes: Vec<u8>) -> String {
     text
 }
 
-/// Bytes that are not UTF-8 are most often Windows' Western encoding, and may be a single name in a sound file.
+/// Bytes that are not UTF-8 are most often Windows' Western encoding, and may be a single name in a
+/// sound file.
 fn mend(bytes: &[u8]) -> String {
     let mut text = String::with_capacity(bytes.len());
     for chunk in bytes.utf8_chunks() {
         text.push_str(chunk.valid());
-        text.push_str(&encoding_rs::WINDOWS_1252.decode_without_bom_handling(chunk.invalid()).0);
+        text.push_str(
+            &encoding_rs::WINDOWS_1252
+                .decode_without_bom_handling(chunk.invalid())
+                .0,
+        );
     }
     text
 }

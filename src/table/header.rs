@@ -1,4 +1,5 @@
-//! Tables as people lay them out: a header under whatever title its author gave it, and rows that hold no data.
+//! Tables as people lay them out: a header under whatever title its author gave it, and rows that
+//! hold no data.
 
 use super::columns::{MOST_COLUMNS, Table, Wanted};
 use super::document::Document;
@@ -13,7 +14,9 @@ const LONGEST_TITLE: usize = 30;
 pub(super) const ROW_OF_UNITS: &str = "row of units";
 
 pub(super) fn only_comments(document: &Document) -> Error {
-    Error::new("the file holds only comments").at(Place::file(&document.path)).help("export it again")
+    Error::new("the file holds only comments")
+        .at(Place::file(&document.path))
+        .help("export it again")
 }
 
 /// The more of each, the likelier that a row is the header.
@@ -25,7 +28,8 @@ pub(super) struct Score {
 
 impl Score {
     fn beats(self, other: Self) -> bool {
-        self.known_names > other.known_names || other.known_names == 0 && self.filled_cells > other.filled_cells
+        self.known_names > other.known_names
+            || other.known_names == 0 && self.filled_cells > other.filled_cells
     }
 }
 
@@ -39,23 +43,39 @@ pub(super) struct HeaderSearch<'w, T> {
 
 impl<'w, T> HeaderSearch<'w, T> {
     pub fn new(wanted: Wanted<'w>) -> Self {
-        Self { wanted, best: None, lines: 0, line_is_data: false }
+        Self {
+            wanted,
+            best: None,
+            lines: 0,
+            line_is_data: false,
+        }
     }
 
     pub fn score(&self, cells: &[Cell]) -> Score {
-        let names = cells.iter().take(MOST_COLUMNS).map(|cell| Name::new(&cell.shown()));
+        let names = cells
+            .iter()
+            .take(MOST_COLUMNS)
+            .map(|cell| Name::new(&cell.shown()));
         Score {
             known_names: names.filter(|name| (self.wanted)(name)).count(),
-            filled_cells: cells.iter().filter(|cell| !cell.shown().trim().is_empty()).count(),
+            filled_cells: cells
+                .iter()
+                .filter(|cell| !cell.shown().trim().is_empty())
+                .count(),
         }
     }
 
     /// A line may be considered several times, split in different ways.
     pub fn consider(&mut self, candidate: T, score: Score, cells: &[Cell]) {
-        if self.best.as_ref().is_none_or(|(_, best)| score.beats(*best)) {
+        if self
+            .best
+            .as_ref()
+            .is_none_or(|(_, best)| score.beats(*best))
+        {
             self.best = Some((candidate, score));
         }
-        let starts_with_digit = |cell: &Cell| cell.shown().starts_with(|c: char| c.is_ascii_digit());
+        let starts_with_digit =
+            |cell: &Cell| cell.shown().starts_with(|c: char| c.is_ascii_digit());
         self.line_is_data |= score.known_names == 0 && cells.first().is_some_and(starts_with_digit);
     }
 
@@ -63,7 +83,10 @@ impl<'w, T> HeaderSearch<'w, T> {
     pub fn end_line(&mut self) -> bool {
         self.lines += 1;
         let is_data = std::mem::take(&mut self.line_is_data);
-        let has_header = self.best.as_ref().is_some_and(|(_, score)| score.known_names > 1);
+        let has_header = self
+            .best
+            .as_ref()
+            .is_some_and(|(_, score)| score.known_names > 1);
         self.lines > LONGEST_TITLE || is_data && has_header
     }
 
@@ -81,10 +104,19 @@ pub(super) struct BodyRows<'t, 'a> {
 }
 
 impl<'t, 'a> BodyRows<'t, 'a> {
-    pub fn new(table: &'t mut Table<'a>, line: u32, names: &[String], wanted: Wanted) -> Result<Self> {
+    pub fn new(
+        table: &'t mut Table<'a>,
+        line: u32,
+        names: &[String],
+        wanted: Wanted,
+    ) -> Result<Self> {
         table.set_header(line, names, wanted)?;
         let names = names.iter().map(|name| trimmed(name).to_owned()).collect();
-        Ok(Self { table, names, follows_figure: false })
+        Ok(Self {
+            table,
+            names,
+            follows_figure: false,
+        })
     }
 
     /// A quicker `add` for a row that starts with a digit, and so is no title, unit or total.
@@ -99,7 +131,9 @@ impl<'t, 'a> BodyRows<'t, 'a> {
     }
 
     pub fn add(&mut self, line: u32, cells: &[Cell]) {
-        let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else { return };
+        let Some(first) = cells.iter().find(|cell| !cell.is_empty()) else {
+            return;
+        };
         let is_figure = first.is_figure();
         if !is_figure && let Some(what) = self.decoration(first, cells) {
             return self.table.set_aside.push(what);
@@ -108,8 +142,16 @@ impl<'t, 'a> BodyRows<'t, 'a> {
             self.add_units(cells);
             return self.table.set_aside.push(ROW_OF_UNITS);
         }
-        if cells.iter().skip(self.names.len()).any(|cell| !cell.is_empty()) {
-            let cause = format!("the row has {} cells, but the header has {}", cells.len(), self.names.len());
+        if cells
+            .iter()
+            .skip(self.names.len())
+            .any(|cell| !cell.is_empty())
+        {
+            let cause = format!(
+                "the row has {} cells, but the header has {}",
+                cells.len(),
+                self.names.len()
+            );
             return self.table.broken.push((line, cause));
         }
         self.follows_figure = is_figure;
@@ -122,11 +164,15 @@ impl<'t, 'a> BodyRows<'t, 'a> {
         if texts().eq(self.names.iter().map(|name| Some(name.as_str()))) {
             return Some("repeated header");
         }
-        if texts().all(|text| text.is_some_and(|text| text.trim_matches(['-', '=', '+']).is_empty())) {
+        if texts()
+            .all(|text| text.is_some_and(|text| text.trim_matches(['-', '=', '+']).is_empty()))
+        {
             return Some("row of dashes");
         }
         let label = first.text()?.trim_end_matches(':');
-        let says_total = ["total", "totals", "grand total", "sum"].iter().any(|word| label.eq_ignore_ascii_case(word));
+        let says_total = ["total", "totals", "grand total", "sum"]
+            .iter()
+            .any(|word| label.eq_ignore_ascii_case(word));
         let is_total = says_total && (self.follows_figure || cells.iter().any(Cell::is_empty));
         is_total.then_some("row of totals")
     }
@@ -142,5 +188,8 @@ impl<'t, 'a> BodyRows<'t, 'a> {
 
 fn is_row_of_units(cells: &[Cell]) -> bool {
     let has_unit = cells.iter().filter_map(Cell::text).any(is_unit);
-    has_unit && !cells.iter().any(|cell| cell.shown().contains(char::is_numeric))
+    has_unit
+        && !cells
+            .iter()
+            .any(|cell| cell.shown().contains(char::is_numeric))
 }

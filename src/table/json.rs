@@ -17,21 +17,28 @@ pub(super) type Object<'a> = IndexMap<String, &'a RawValue>;
 pub(super) fn body(text: &str) -> &str {
     let mut rest = text.trim_start();
     while rest.starts_with('#') || rest.starts_with("//") || rest.starts_with("```") {
-        rest = rest.split_once('\n').map_or("", |(_, rest)| rest.trim_start());
+        rest = rest
+            .split_once('\n')
+            .map_or("", |(_, rest)| rest.trim_start());
     }
     rest
 }
 
 pub(crate) fn is_json(text: &str) -> bool {
     let text = body(text);
-    text.starts_with('{') || text.strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with(['{', '[', ']']))
+    text.starts_with('{')
+        || text
+            .strip_prefix('[')
+            .is_some_and(|rest| rest.trim_start().starts_with(['{', '[', ']']))
 }
 
 /// Whether the text has an object on each line, so that it can be read in parts.
 pub(crate) fn is_lines(text: &str) -> bool {
     let mut lines = body(text).lines().filter(|line| !line.trim().is_empty());
     let opens_object = |line: &&str| line.starts_with('{') && line.trim_end().len() > 1;
-    let Some(first) = lines.next().filter(opens_object) else { return false };
+    let Some(first) = lines.next().filter(opens_object) else {
+        return false;
+    };
     first.trim_end().ends_with('}') || lines.next().filter(opens_object).is_some()
 }
 
@@ -49,7 +56,9 @@ impl<'a> FirstObject<'a> {
 
     /// Whether `word` stands anywhere in the key's value.
     pub fn mentions(&self, key: &str, word: &str) -> bool {
-        self.0.get(key).is_some_and(|value| value.get().contains(word))
+        self.0
+            .get(key)
+            .is_some_and(|value| value.get().contains(word))
     }
 
     pub fn key_count(&self) -> usize {
@@ -60,7 +69,10 @@ impl<'a> FirstObject<'a> {
 pub(super) fn first_object(text: &str) -> Option<Object<'_>> {
     let text = body(text);
     let text = text.strip_prefix('[').unwrap_or(text);
-    serde_json::Deserializer::from_str(text).into_iter().next()?.ok()
+    serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .next()?
+        .ok()
 }
 
 pub(super) fn check_depth(document: &Document) -> Result<()> {
@@ -76,7 +88,9 @@ pub(super) fn check_depth(document: &Document) -> Result<()> {
                 b'"' => in_string = !in_string,
                 b'{' | b'[' if !in_string && depth == DEEPEST => {
                     let error = Error::new("the JSON is nested more than 100 deep");
-                    return Err(error.help("check that this file is a log").at(document.place(line, "")));
+                    return Err(error
+                        .help("check that this file is a log")
+                        .at(document.place(line, "")));
                 }
                 b'{' | b'[' if !in_string => depth += 1,
                 b'}' | b']' if !in_string => depth = depth.saturating_sub(1),
@@ -99,7 +113,11 @@ pub(crate) struct Lines<'a> {
 
 impl<'a> Lines<'a> {
     pub fn new(document: &'a Document) -> Self {
-        Self { document, offset: 0, line: document.lines_before + 1 }
+        Self {
+            document,
+            offset: 0,
+            line: document.lines_before + 1,
+        }
     }
 
     pub fn at(&mut self, piece: &str) -> u32 {
@@ -119,32 +137,49 @@ impl<'a> Lines<'a> {
 
     fn error(&mut self, piece: &str, error: &serde_json::Error) -> Error {
         let line = self.at(piece) + (error.line() as u32).saturating_sub(1);
-        Error::new(cause(error)).at(self.document.place(line, "")).help("export it again, and do not edit it by hand")
+        Error::new(cause(error))
+            .at(self.document.place(line, ""))
+            .help("export it again, and do not edit it by hand")
     }
 }
 
 pub(super) fn cause(error: &serde_json::Error) -> String {
     let text = error.to_string();
-    let reason = text.rsplit_once(" at line ").map_or(text.as_str(), |(reason, _)| reason);
+    let reason = text
+        .rsplit_once(" at line ")
+        .map_or(text.as_str(), |(reason, _)| reason);
     format!("the JSON cannot be read: {}", shortened(reason))
 }
 
-/// The values at the top of a document. Exports are often joined end to end, so there may be several.
+/// The values at the top of a document. Exports are often joined end to end, so there may be
+/// several.
 fn values(document: &Document) -> Result<Vec<&RawValue>> {
     check_depth(document)?;
     let text = body(&document.text).trim_end().trim_end_matches("```");
-    let values = serde_json::Deserializer::from_str(text).into_iter().collect::<Result<_, _>>();
+    let values = serde_json::Deserializer::from_str(text)
+        .into_iter()
+        .collect::<Result<_, _>>();
     values.map_err(|error| Lines::new(document).error(text, &error))
 }
 
-/// The members of the lists at the top of a document, or under `key` there. Any other value is its own member.
+/// The members of the lists at the top of a document, or under `key` there. Any other value is its
+/// own member.
 pub(crate) fn members<'a>(document: &'a Document, key: &str) -> Result<Vec<&'a RawValue>> {
     let mut members = Vec::new();
     let mut lines = Lines::new(document);
     for value in values(document)? {
-        let object = value.get().starts_with('{').then(|| lines.parse::<Object>(value.get())).transpose()?;
-        match object.and_then(|object| object.get(key).copied()).unwrap_or(value) {
-            list if list.get().starts_with('[') => members.extend(lines.parse::<Vec<&RawValue>>(list.get())?),
+        let object = value
+            .get()
+            .starts_with('{')
+            .then(|| lines.parse::<Object>(value.get()))
+            .transpose()?;
+        match object
+            .and_then(|object| object.get(key).copied())
+            .unwrap_or(value)
+        {
+            list if list.get().starts_with('[') => {
+                members.extend(lines.parse::<Vec<&RawValue>>(list.get())?)
+            }
             single => members.push(single),
         }
     }

@@ -15,12 +15,20 @@ use crate::diagnostic::Result;
 
 pub(super) fn read(table: &mut Table, wanted: Wanted) -> Result<()> {
     let document = table.document;
-    let mut rows = Rows { table, wanted, columns: FxHashMap::default(), path: String::new() };
+    let mut rows = Rows {
+        table,
+        wanted,
+        columns: FxHashMap::default(),
+        path: String::new(),
+    };
     let wrapper = wrapping_key(&document.text, wanted);
     if wrapper.is_none() && json::is_lines(&document.text) {
         document.check_line_lengths()?;
         json::check_depth(document)?;
-        for (line, text) in document.lines().filter(|(_, text)| !json::body(text).is_empty()) {
+        for (line, text) in document
+            .lines()
+            .filter(|(_, text)| !json::body(text).is_empty())
+        {
             rows.add(line, text.trim_end().trim_end_matches(','));
         }
     } else {
@@ -38,9 +46,15 @@ fn wrapping_key(text: &str, wanted: Wanted) -> Option<String> {
     if object.keys().any(|key| wanted(&Name::new(key))) {
         return None;
     }
-    let holds_objects =
-        |list: &RawValue| list.get().strip_prefix('[').is_some_and(|rest| rest.trim_start().starts_with('{'));
-    object.into_iter().find(|(_, value)| holds_objects(value)).map(|(key, _)| key)
+    let holds_objects = |list: &RawValue| {
+        list.get()
+            .strip_prefix('[')
+            .is_some_and(|rest| rest.trim_start().starts_with('{'))
+    };
+    object
+        .into_iter()
+        .find(|(_, value)| holds_objects(value))
+        .map(|(key, _)| key)
 }
 
 struct Rows<'t, 'a> {
@@ -73,7 +87,10 @@ impl Rows<'_, '_> {
             {
                 self.path.push('.');
                 self.flatten(inner);
-            } else if let Some(column) = self.column().filter(|column| self.table.columns[*column].wanted) {
+            } else if let Some(column) = self
+                .column()
+                .filter(|column| self.table.columns[*column].wanted)
+            {
                 self.table.set(column, &cell_text(text));
             }
             self.path.truncate(outer);
@@ -88,12 +105,21 @@ impl Rows<'_, '_> {
         // Exports put a reply's `usage` under keys of their own.
         let is_wanted = |name: &str| (self.wanted)(&Name::new(name));
         let from_usage = self.path.rfind(".usage.").map(|at| &self.path[at + 1..]);
-        let name = from_usage.filter(|_| !is_wanted(&self.path)).unwrap_or(&self.path);
-        if self.columns.len() >= MOST_COLUMNS && (!is_wanted(name) || self.columns.len() >= 2 * MOST_COLUMNS) {
+        let name = from_usage
+            .filter(|_| !is_wanted(&self.path))
+            .unwrap_or(&self.path);
+        if self.columns.len() >= MOST_COLUMNS
+            && (!is_wanted(name) || self.columns.len() >= 2 * MOST_COLUMNS)
+        {
             return None;
         }
-        let column = self.columns.get(name).copied().unwrap_or_else(|| self.table.add_column(name, self.wanted));
-        self.columns.extend([(name.to_owned(), column), (self.path.clone(), column)]);
+        let column = self
+            .columns
+            .get(name)
+            .copied()
+            .unwrap_or_else(|| self.table.add_column(name, self.wanted));
+        self.columns
+            .extend([(name.to_owned(), column), (self.path.clone(), column)]);
         Some(column)
     }
 }
@@ -126,7 +152,9 @@ impl<'de> Deserialize<'de> for Pairs<'de> {
             }
 
             fn visit_map<A: de::MapAccess<'de>>(self, mut map: A) -> Result<Pairs<'de>, A::Error> {
-                std::iter::from_fn(|| map.next_entry().transpose()).collect::<Result<_, _>>().map(Pairs)
+                std::iter::from_fn(|| map.next_entry().transpose())
+                    .collect::<Result<_, _>>()
+                    .map(Pairs)
             }
         }
 

@@ -1,8 +1,9 @@
 //! Files to typed rows. It knows containers, but no scheduler or gateway.
 //!
-//! A `Source` unpacks a file and hands it out as `Document`s: text, or the typed cells of a workbook or a Parquet
-//! file. `Table::read` finds a document's header and columns. `Cells` reads a column as numbers, sizes or durations,
-//! and `Clock` reads one as instants. `metrics` reads the time series that monitoring systems export.
+//! A `Source` unpacks a file and hands it out as `Document`s: text, or the typed cells of a
+//! workbook or a Parquet file. `Table::read` finds a document's header and columns. `Cells` reads a
+//! column as numbers, sizes or durations, and `Clock` reads one as instants. `metrics` reads the
+//! time series that monitoring systems export.
 
 mod cells;
 mod clock;

@@ -9,7 +9,11 @@ pub(crate) struct Moment(pub i64);
 impl Moment {
     /// Zero if `earlier` is later.
     pub fn since(self, earlier: Self) -> Time {
-        Time::from_nanos(if self > earlier { self.0.abs_diff(earlier.0) } else { 0 })
+        Time::from_nanos(if self > earlier {
+            self.0.abs_diff(earlier.0)
+        } else {
+            0
+        })
     }
 
     pub fn after(self, span: Time) -> Self {
@@ -21,7 +25,11 @@ impl Moment {
     }
 
     pub fn from_timestamp(timestamp: jiff::Timestamp) -> Self {
-        Self(timestamp.as_nanosecond().clamp(i64::MIN.into(), i64::MAX.into()) as i64)
+        Self(
+            timestamp
+                .as_nanosecond()
+                .clamp(i64::MIN.into(), i64::MAX.into()) as i64,
+        )
     }
 
     pub fn from_unix_seconds(seconds: f64) -> Self {

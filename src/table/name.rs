@@ -22,7 +22,9 @@ impl Name {
         let words: Vec<String> = words(text).map(str::to_lowercase).collect();
         let key = words.concat();
         let is_unit = |word: &&String| {
-            time_unit(word).is_some() || size_unit(word).is_some() || OTHER_UNITS.contains(&word.as_str())
+            time_unit(word).is_some()
+                || size_unit(word).is_some()
+                || OTHER_UNITS.contains(&word.as_str())
         };
         let unit = words.last().filter(is_unit).filter(|_| words.len() > 1);
         let unit = unit.map_or("", String::as_str);
@@ -73,16 +75,23 @@ const OTHER_UNITS: [&str; 6] = ["pct", "percent", "milli", "utc", "w", "tokens"]
 
 /// Splits at punctuation, and where a capital starts a word as in `latencyMs` (but not in `MiB`).
 fn words(text: &str) -> impl Iterator<Item = &str> {
-    text.split(|c: char| !c.is_alphanumeric()).filter(|word| !word.is_empty()).flat_map(|word| {
-        let last_capital = word.rfind(char::is_uppercase).filter(|&at| at > 2 && word.len() - at > 1);
-        let (head, tail) = word.split_at(last_capital.unwrap_or(0));
-        [head, tail].into_iter().filter(|part| !part.is_empty())
-    })
+    text.split(|c: char| !c.is_alphanumeric())
+        .filter(|word| !word.is_empty())
+        .flat_map(|word| {
+            let last_capital = word
+                .rfind(char::is_uppercase)
+                .filter(|&at| at > 2 && word.len() - at > 1);
+            let (head, tail) = word.split_at(last_capital.unwrap_or(0));
+            [head, tail].into_iter().filter(|part| !part.is_empty())
+        })
 }
 
 pub(super) fn is_unit(text: &str) -> bool {
     let word = text.trim_matches(['(', ')', '[', ']', ' ']).to_lowercase();
-    time_unit(&word).is_some() || size_unit(&word).is_some() || word == "%" || OTHER_UNITS.contains(&word.as_str())
+    time_unit(&word).is_some()
+        || size_unit(&word).is_some()
+        || word == "%"
+        || OTHER_UNITS.contains(&word.as_str())
 }
 
 fn time_unit(word: &str) -> Option<Time> {
@@ -101,7 +110,9 @@ fn time_unit(word: &str) -> Option<Time> {
 fn size_unit(word: &str) -> Option<Bytes> {
     match word {
         "bytes" => Some(Bytes(1)),
-        "kb" | "mb" | "gb" | "tb" | "kib" | "mib" | "gib" | "tib" => format!("1{word}").parse().ok(),
+        "kb" | "mb" | "gb" | "tb" | "kib" | "mib" | "gib" | "tib" => {
+            format!("1{word}").parse().ok()
+        }
         _ => None,
     }
 }
@@ -151,7 +162,9 @@ impl TryFrom<String> for SizeUnit {
     fn try_from(word: String) -> Result<Self, String> {
         size_unit(&word.to_lowercase()).map(Self).ok_or_else(|| {
             let help = "use \"bytes\", \"MB\", \"MiB\", \"GB\" or \"GiB\"";
-            Error::new(format!("`{word}` is not a unit of memory")).help(help).to_line()
+            Error::new(format!("`{word}` is not a unit of memory"))
+                .help(help)
+                .to_line()
         })
     }
 }

@@ -34,7 +34,8 @@ pub(super) struct ParquetRows {
     most_unpacked: u64,
 }
 
-/// The library panics on some damaged files. That is bad input, so it must not be printed as a crash.
+/// The library panics on some damaged files. That is bad input, so it must not be printed as a
+/// crash.
 fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> io::Result<T> {
     thread_local!(static IS_GUARDED: std::cell::Cell<bool> = const { std::cell::Cell::new(false) });
     static HOOK: Once = Once::new();
@@ -49,7 +50,9 @@ fn guarded<T>(read: impl FnOnce() -> parquet::errors::Result<T>) -> io::Result<T
     IS_GUARDED.set(true);
     let outcome = panic::catch_unwind(AssertUnwindSafe(read));
     IS_GUARDED.set(false);
-    outcome.map_err(|_| io::Error::other("it is damaged"))?.map_err(io::Error::other)
+    outcome
+        .map_err(|_| io::Error::other("it is damaged"))?
+        .map_err(io::Error::other)
 }
 
 impl ParquetRows {
@@ -58,20 +61,32 @@ impl ParquetRows {
             Error::new(format!("the file is not readable Parquet: {error}"))
                 .help("export it again, packed with snappy, gzip, lz4 or zstd")
         };
-        let reader = guarded(|| SerializedFileReader::new(bytes::Bytes::from(bytes))).map_err(unreadable)?;
+        let reader =
+            guarded(|| SerializedFileReader::new(bytes::Bytes::from(bytes))).map_err(unreadable)?;
         let groups = reader.metadata().row_groups();
-        if groups.iter().any(|group| group.total_byte_size() as u64 > most_unpacked) {
+        if groups
+            .iter()
+            .any(|group| group.total_byte_size() as u64 > most_unpacked)
+        {
             let cause = format!("the file unpacks to more than {} MiB", most_unpacked >> 20);
             return Err(Error::new(cause).help("export only the columns needed"));
         }
         let mut chunks = groups.iter().flat_map(|group| group.columns());
-        if chunks.any(|chunk| matches!(chunk.compression(), Compression::BROTLI(_) | Compression::LZO)) {
-            return Err(unreadable(io::Error::other("it is packed with brotli or LZO")));
+        if chunks.any(|chunk| {
+            matches!(
+                chunk.compression(),
+                Compression::BROTLI(_) | Compression::LZO
+            )
+        }) {
+            return Err(unreadable(io::Error::other(
+                "it is packed with brotli or LZO",
+            )));
         }
         let schema = reader.metadata().file_metadata().schema().clone();
         let mut header = Row::new(1);
         push_names(&schema, "", &mut header);
-        let records = guarded(|| Ok(RowIter::from_file_into(Box::new(reader)))).map_err(unreadable)?;
+        let records =
+            guarded(|| Ok(RowIter::from_file_into(Box::new(reader)))).map_err(unreadable)?;
         Ok(Self {
             path: path.to_owned(),
             records,
@@ -100,7 +115,10 @@ impl ParquetRows {
         const MOST_HELD: u64 = 4 * MOST_BYTES as u64;
         let mut rows = Vec::new();
         if self.read(&mut rows, MOST_HELD)? >= MOST_HELD {
-            return Err(too_large(&self.path, "is larger than 2 GiB, and its format cannot be read in parts"));
+            return Err(too_large(
+                &self.path,
+                "is larger than 2 GiB, and its format cannot be read in parts",
+            ));
         }
         Ok(rows)
     }
@@ -114,7 +132,10 @@ impl ParquetRows {
             held += bytes + (size_of::<Row>() + size_of_val(&row.filled[..])) as u64;
             self.unpacked += bytes + 1;
             if self.unpacked > self.most_unpacked {
-                return Err(too_large(&self.path, &format!("unpacks to more than {} MiB", self.most_unpacked >> 20)));
+                return Err(too_large(
+                    &self.path,
+                    &format!("unpacks to more than {} MiB", self.most_unpacked >> 20),
+                ));
             }
             rows.push(row);
         }
@@ -126,9 +147,14 @@ impl ParquetRows {
             return Err(too_large(&self.path, "has over two billion lines"));
         }
         let row = guarded(|| {
-            let Some(record) = self.records.next().transpose()? else { return Ok(None) };
+            let Some(record) = self.records.next().transpose()? else {
+                return Ok(None);
+            };
             self.line += 1;
-            let mut row = Row { line: self.line, filled: Vec::with_capacity(self.header.filled.len()) };
+            let mut row = Row {
+                line: self.line,
+                filled: Vec::with_capacity(self.header.filled.len()),
+            };
             push_fields(&self.schema, Some(&record), &mut row);
             Ok(Some(row))
         });
@@ -153,12 +179,18 @@ fn push_names(group: &Type, prefix: &str, header: &mut Row) {
 
 /// A struct that is null has no record, and leaves all its columns empty.
 fn push_fields(group: &Type, record: Option<&Record>, row: &mut Row) {
-    let mut fields = record.into_iter().flat_map(Record::get_column_iter).map(|(_, field)| field);
+    let mut fields = record
+        .into_iter()
+        .flat_map(Record::get_column_iter)
+        .map(|(_, field)| field);
     for column in group.get_fields() {
         match fields.next() {
             Some(Field::Group(inner)) if is_struct(column) => push_fields(column, Some(inner), row),
             _ if is_struct(column) => push_fields(column, None, row),
-            field => row.push(row.filled.len(), field.map_or(Cell::EMPTY, |field| cell(field, column))),
+            field => row.push(
+                row.filled.len(),
+                field.map_or(Cell::EMPTY, |field| cell(field, column)),
+            ),
         }
     }
 }
@@ -168,22 +200,30 @@ fn cell(field: &Field, column: &Type) -> Cell<'static> {
         Some(LogicalType::Timestamp(stamp)) => Some(stamp),
         _ => None,
     };
-    let instant = |count: i64, unit: Time| Timestamp::from_nanosecond(i128::from(count) * i128::from(unit.nanos()));
+    let instant = |count: i64, unit: Time| {
+        Timestamp::from_nanosecond(i128::from(count) * i128::from(unit.nanos()))
+    };
     let date = |count: i64, unit: Time| match instant(count, unit) {
-        Ok(instant) if stamp.is_none_or(|stamp| stamp.is_adjusted_to_u_t_c) => Value::Instant(instant),
+        Ok(instant) if stamp.is_none_or(|stamp| stamp.is_adjusted_to_u_t_c) => {
+            Value::Instant(instant)
+        }
         Ok(instant) => Value::LocalTime(Offset::UTC.to_datetime(instant)),
         Err(_) => Value::Integer(count),
     };
     let value = match *field {
         Field::Null => return Cell::EMPTY,
         Field::Str(ref text) => return Cell::from_text(text.clone()),
-        Field::Bytes(ref bytes) => return Cell::from_text(String::from_utf8_lossy(bytes.data()).into_owned()),
+        Field::Bytes(ref bytes) => {
+            return Cell::from_text(String::from_utf8_lossy(bytes.data()).into_owned());
+        }
         Field::Double(number) => return Cell::from_float(number),
         Field::Float(number) => return Cell::from_float(widened(number)),
         Field::Bool(flag) => Value::Flag(flag),
         Field::TimestampMillis(count) => date(count, Time::MILLISECOND),
         Field::TimestampMicros(count) => date(count, Time::MICROSECOND),
-        Field::Long(count) if stamp.is_some_and(|stamp| stamp.unit == TimeUnit::NANOS) => date(count, Time::NANOSECOND),
+        Field::Long(count) if stamp.is_some_and(|stamp| stamp.unit == TimeUnit::NANOS) => {
+            date(count, Time::NANOSECOND)
+        }
         Field::Date(days) if let Ok(midnight) = instant(days.into(), Time::DAY) => {
             Value::Day(Offset::UTC.to_datetime(midnight).date())
         }

@@ -13,7 +13,11 @@ use crate::diagnostic::Result;
 use crate::units::Time;
 
 impl<'a> Table<'a> {
-    pub fn read(document: &'a Document, conventions: &'a Conventions, wanted: Wanted) -> Result<Self> {
+    pub fn read(
+        document: &'a Document,
+        conventions: &'a Conventions,
+        wanted: Wanted,
+    ) -> Result<Self> {
         let mut table = Self::new(document, conventions);
         match &document.sheet {
             Some(rows) => read_sheet(&mut table, rows, wanted)?,
@@ -26,9 +30,14 @@ impl<'a> Table<'a> {
 }
 
 fn read_sheet(table: &mut Table, rows: &[Row], wanted: Wanted) -> Result<()> {
-    let rows: Vec<&Row> = rows.iter().filter(|row| !row.first_text().is_some_and(is_comment)).collect();
+    let rows: Vec<&Row> = rows
+        .iter()
+        .filter(|row| !row.first_text().is_some_and(is_comment))
+        .collect();
     let header = match &table.conventions.header {
-        Some(names) => rows.first().map(|first| (first.line, names.clone(), &rows[..])),
+        Some(names) => rows
+            .first()
+            .map(|first| (first.line, names.clone(), &rows[..])),
         None => find_header(&rows, wanted).map(|index| {
             let mut names = rows[index].shown_cells();
             // People write remarks beside a table, in a column that has no name.
@@ -59,13 +68,24 @@ fn find_header(rows: &[&Row], wanted: Wanted) -> Option<usize> {
     search.best()
 }
 
-/// Puts the day from a column such as `Start date` together with the time of day in `Start time` or `Start hour`.
+/// Puts the day from a column such as `Start date` together with the time of day in `Start time` or
+/// `Start hour`.
 fn join_days_and_times(table: &mut Table) {
     for day in 0..table.columns.len() {
         let column = &table.columns[day];
-        let Some(stem) = column.name.key().strip_suffix("date").filter(|_| column.wanted) else { continue };
+        let Some(stem) = column
+            .name
+            .key()
+            .strip_suffix("date")
+            .filter(|_| column.wanted)
+        else {
+            continue;
+        };
         let mut columns = 0..table.columns.len();
-        let Some(time) = columns.find(|index| holds_times_of_day(table.column_at(*index), stem)) else { continue };
+        let Some(time) = columns.find(|index| holds_times_of_day(table.column_at(*index), stem))
+        else {
+            continue;
+        };
         let join = |row| joined(table.column_at(day), table.column_at(time), row);
         let cells: Vec<Cell> = (0..table.rows()).map(join).collect();
         table.replace_cells(day, &cells);
@@ -74,7 +94,9 @@ fn join_days_and_times(table: &mut Table) {
 }
 
 fn holds_times_of_day(cells: Cells, stem: &str) -> bool {
-    let Some(ending @ ("time" | "hour")) = cells.name().key().strip_prefix(stem) else { return false };
+    let Some(ending @ ("time" | "hour")) = cells.name().key().strip_prefix(stem) else {
+        return false;
+    };
     let is_hour = |text: &str| text.parse::<u8>().is_ok_and(|hour| hour < 24);
     match cells.typed(0) {
         Some(Value::Duration(time)) => time < Time::DAY,
@@ -90,7 +112,12 @@ fn holds_times_of_day(cells: Cells, stem: &str) -> bool {
 fn time_of_day(value: Value) -> Option<SignedDuration> {
     let time = match value {
         Value::Duration(time) => time,
-        _ => Time::HOUR * value.number().filter(|hour| hour.fract() == 0.0 && *hour >= 0.0)? as u64,
+        _ => {
+            Time::HOUR
+                * value
+                    .number()
+                    .filter(|hour| hour.fract() == 0.0 && *hour >= 0.0)? as u64
+        }
     };
     (time < Time::DAY).then(|| SignedDuration::from_nanos(time.nanos() as i64))
 }
@@ -114,5 +141,9 @@ fn joined(days: Cells, times: Cells, row: usize) -> Cell<'static> {
     let time = times.text(row);
     let minutes = if time.contains(':') { "" } else { ":00" };
     let day = days.text(row).trim_end_matches(" 00:00:00.000");
-    if day.is_empty() && time.is_empty() { Cell::EMPTY } else { Cell::from_text(format!("{day} {time}{minutes}")) }
+    if day.is_empty() && time.is_empty() {
+        Cell::EMPTY
+    } else {
+        Cell::from_text(format!("{day} {time}{minutes}"))
+    }
 }

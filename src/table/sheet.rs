@@ -47,7 +47,14 @@ impl fmt::Display for Value {
             Self::Duration(time) => {
                 let millis = time.nanos() / 1_000_000;
                 let seconds = millis / 1_000;
-                write!(f, "{}:{:02}:{:02}.{:03}", seconds / 3_600, seconds / 60 % 60, seconds % 60, millis % 1_000)
+                write!(
+                    f,
+                    "{}:{:02}:{:02}.{:03}",
+                    seconds / 3_600,
+                    seconds / 60 % 60,
+                    seconds % 60,
+                    millis % 1_000
+                )
             }
         }
     }
@@ -68,7 +75,11 @@ impl<'a> Cell<'a> {
 
     /// `NaN` and the infinities become the words that a text file has for them.
     pub fn from_float(number: f64) -> Self {
-        if number.is_finite() { Self::Value(Value::Float(number)) } else { Self::from_text(number.to_string()) }
+        if number.is_finite() {
+            Self::Value(Value::Float(number))
+        } else {
+            Self::from_text(number.to_string())
+        }
     }
 
     /// `None` for a cell that has a type.
@@ -124,13 +135,19 @@ pub(super) struct Row {
 
 impl Row {
     pub fn new(line: u32) -> Self {
-        Self { line, filled: Vec::new() }
+        Self {
+            line,
+            filled: Vec::new(),
+        }
     }
 
-    /// Adds a cell to the right of the others. Its line breaks become spaces, so that a name stays on one line.
+    /// Adds a cell to the right of the others. Its line breaks become spaces, so that a name stays
+    /// on one line.
     pub fn push(&mut self, column: usize, cell: Cell<'static>) {
         let cell = match cell {
-            Cell::Text(text) if text.contains(['\n', '\r']) => Cell::from_text(text.replace(['\n', '\r'], " ")),
+            Cell::Text(text) if text.contains(['\n', '\r']) => {
+                Cell::from_text(text.replace(['\n', '\r'], " "))
+            }
             cell => cell,
         };
         self.filled.push((column, cell));
@@ -155,6 +172,9 @@ impl Row {
     }
 
     pub fn shown_cells(&self) -> Vec<String> {
-        self.cells().iter().map(|cell| cell.shown().into_owned()).collect()
+        self.cells()
+            .iter()
+            .map(|cell| cell.shown().into_owned())
+            .collect()
     }
 }

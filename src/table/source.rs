@@ -37,7 +37,8 @@ impl Source {
     }
 
     fn from_stream(mut stream: ByteStream, sheet: Option<&str>) -> Result<Self> {
-        let unsupported = |what: &str, help: &str| Err(Error::new(format!("the file is {what}")).help(help));
+        let unsupported =
+            |what: &str, help: &str| Err(Error::new(format!("the file is {what}")).help(help));
         let path = stream.path.clone();
         let mut remark = None;
         let content = match stream.pending[..] {
@@ -51,20 +52,33 @@ impl Source {
                 let rows = ParquetRows::open(&path, stream.rest()?, stream.most_unpacked)?;
                 Content::Parquet(Box::new(rows))
             }
-            [0xd0, 0xcf, 0x11, 0xe0, ..] => return unsupported("an old or locked workbook", "save it as .xlsx or CSV"),
+            [0xd0, 0xcf, 0x11, 0xe0, ..] => {
+                return unsupported("an old or locked workbook", "save it as .xlsx or CSV");
+            }
             [b'B', b'Z', b'h', b'1'..=b'9', ..] | [0xfd, b'7', b'z', b'X', ..] => {
-                return unsupported("packed with bzip2 or xz", "unpack it, or pack it with gzip or zstd");
+                return unsupported(
+                    "packed with bzip2 or xz",
+                    "unpack it, or pack it with gzip or zstd",
+                );
             }
             _ => Content::Text(stream),
         };
-        Ok(Self { path, content, remark })
+        Ok(Self {
+            path,
+            content,
+            remark,
+        })
     }
 
     pub fn first_part(&mut self) -> Result<Document> {
         let part = self.read_part("")?;
         let is_all_text = matches!(&self.content, Content::Text(stream) if stream.is_exhausted);
         let part = part.filter(|part| !is_all_text || !part.text.trim().is_empty());
-        part.ok_or_else(|| Error::new("the file is empty").at(Place::file(&self.path)).help("export it again"))
+        part.ok_or_else(|| {
+            Error::new("the file is empty")
+                .at(Place::file(&self.path))
+                .help("export it again")
+        })
     }
 
     /// Some more rows. In a text file they come under `header`, which is empty or ends a line.
@@ -125,7 +139,8 @@ impl ByteStream {
         let file = open_input(path).map_err(failed)?;
         let metadata = file.metadata().map_err(failed)?;
         if !metadata.is_file() {
-            let help = "name a file, or several with a pattern such as \"logs/*.csv\"; save a pipe's output first";
+            let help = "name a file, or several with a pattern such as \"logs/*.csv\"; save a pipe's \
+                 output first";
             return Err(Error::new(format!("{} is not a file", path.display())).help(help));
         }
         let mut stream = Self {
@@ -133,7 +148,10 @@ impl ByteStream {
             reader: Box::new(file),
             pending: Vec::with_capacity(PART_BYTES.min(metadata.len() as usize) + 64),
             unpacked: 0,
-            most_unpacked: metadata.len().saturating_mul(MOST_EXPANSION).max(ALWAYS_UNPACKED),
+            most_unpacked: metadata
+                .len()
+                .saturating_mul(MOST_EXPANSION)
+                .max(ALWAYS_UNPACKED),
             is_exhausted: false,
             lines: 0,
         };
@@ -161,12 +179,19 @@ impl ByteStream {
     }
 
     fn fill(&mut self, bytes: usize) -> Result<()> {
-        let read = self.reader.by_ref().take(bytes as u64).read_to_end(&mut self.pending);
+        let read = self
+            .reader
+            .by_ref()
+            .take(bytes as u64)
+            .read_to_end(&mut self.pending);
         let read = read.map_err(|error| cut_short(&self.path, &error))?;
         self.is_exhausted = read < bytes;
         self.unpacked += read as u64;
         if self.unpacked > self.most_unpacked {
-            return Err(too_large(&self.path, &format!("unpacks to more than {} MiB", self.most_unpacked >> 20)));
+            return Err(too_large(
+                &self.path,
+                &format!("unpacks to more than {} MiB", self.most_unpacked >> 20),
+            ));
         }
         Ok(())
     }
@@ -175,7 +200,10 @@ impl ByteStream {
         while !self.is_exhausted {
             self.fill(PART_BYTES)?;
             if self.pending.len() > MOST_BYTES - 2 * PART_BYTES {
-                return Err(too_large(&self.path, "is larger than 2 GiB, and its format cannot be read in parts"));
+                return Err(too_large(
+                    &self.path,
+                    "is larger than 2 GiB, and its format cannot be read in parts",
+                ));
             }
         }
         Ok(std::mem::take(&mut self.pending))
@@ -198,7 +226,8 @@ impl ByteStream {
         Ok(Some(Document::from_text(&self.path, text, lines_before)))
     }
 
-    /// The pending bytes up to the end of a record, or all the rest of a file that cannot be cut there.
+    /// The pending bytes up to the end of a record, or all the rest of a file that cannot be cut
+    /// there.
     fn whole_records(&mut self) -> Result<Vec<u8>> {
         if self.is_exhausted {
             return self.rest();
@@ -229,7 +258,9 @@ fn end_of_records(bytes: &[u8]) -> Option<usize> {
     let mut quotes = count_quotes(&bytes[..last]);
     let mut end = last;
     while quotes % 2 == 1 {
-        let Some(earlier) = earlier_ends.next() else { return Some(last + 1) };
+        let Some(earlier) = earlier_ends.next() else {
+            return Some(last + 1);
+        };
         quotes -= count_quotes(&bytes[earlier..end]);
         end = earlier;
     }
@@ -244,7 +275,8 @@ pub(crate) fn files(folder: &Path, typed: &str) -> Result<Vec<PathBuf>> {
     }
     let pattern = Path::new(&glob::Pattern::escape(&folder.to_string_lossy())).join(typed);
     let matches = glob::glob(&pattern.to_string_lossy()).map_err(|error| {
-        Error::new(format!("`{typed}` is not a valid pattern: {}", error.msg)).help("write one like \"logs/*.csv\"")
+        Error::new(format!("`{typed}` is not a valid pattern: {}", error.msg))
+            .help("write one like \"logs/*.csv\"")
     })?;
     let mut found = Vec::new();
     for entry in matches {

@@ -19,7 +19,12 @@ pub(super) struct ChosenSheet {
 }
 
 /// The named sheet, or else the fullest.
-pub(super) fn read(path: &Path, bytes: Vec<u8>, sheet: Option<&str>, most_bytes: u64) -> Result<ChosenSheet> {
+pub(super) fn read(
+    path: &Path,
+    bytes: Vec<u8>,
+    sheet: Option<&str>,
+    most_bytes: u64,
+) -> Result<ChosenSheet> {
     let most_bytes = most_bytes.min(MOST_BYTES as u64 / 2);
     check_size(&bytes, most_bytes)?;
     let mut workbook = Xlsx::new(Cursor::new(bytes)).map_err(unreadable)?;
@@ -39,12 +44,17 @@ pub(super) fn read(path: &Path, bytes: Vec<u8>, sheet: Option<&str>, most_bytes:
             continue;
         }
         has_choice = fullest.is_some();
-        if fullest.as_ref().is_none_or(|(_, most)| shown_length(&rows) > shown_length(most)) {
+        if fullest
+            .as_ref()
+            .is_none_or(|(_, most)| shown_length(&rows) > shown_length(most))
+        {
             fullest = Some((name, rows));
         }
     }
     let remark = fullest.as_ref().filter(|_| has_choice).map(|(name, _)| {
-        format!("Of the workbook's sheets only the fullest, `{name}`, is read; `sheet` picks another.")
+        format!(
+            "Of the workbook's sheets only the fullest, `{name}`, is read; `sheet` picks another."
+        )
     });
     let document = fullest.map(|(_, rows)| match pasted_text(&rows) {
         Some(text) => Document::from_text(path, text, 0),
@@ -60,7 +70,8 @@ fn shown_length(rows: &[Row]) -> usize {
     cells.map(|cell| cell.shown().len() + 1).sum::<usize>() + last_line
 }
 
-/// A spreadsheet that does not know a file's separator puts each line, whole, into the first column.
+/// A spreadsheet that does not know a file's separator puts each line, whole, into the first
+/// column.
 fn pasted_text(rows: &[Row]) -> Option<String> {
     if rows.iter().any(|row| row.filled.len() != 1) {
         return None;
@@ -88,7 +99,11 @@ fn unreadable(error: impl std::fmt::Display) -> Error {
 }
 
 fn too_large(most_bytes: u64) -> Error {
-    Error::new(format!("the workbook unpacks to more than {} MiB", most_bytes >> 20)).help("save the sheet as CSV")
+    Error::new(format!(
+        "the workbook unpacks to more than {} MiB",
+        most_bytes >> 20
+    ))
+    .help("save the sheet as CSV")
 }
 
 /// The sizes that an archive declares need not be true, so its members are unpacked and counted.
@@ -98,12 +113,18 @@ fn check_size(bytes: &[u8], most_bytes: u64) -> Result<()> {
     for index in 0..archive.len() {
         let member = archive.by_index(index).map_err(unreadable)?;
         let size = io::copy(&mut member.take(left + 1), &mut io::sink()).map_err(unreadable)?;
-        left = left.checked_sub(size).ok_or_else(|| too_large(most_bytes))?;
+        left = left
+            .checked_sub(size)
+            .ok_or_else(|| too_large(most_bytes))?;
     }
     Ok(())
 }
 
-fn read_sheet(workbook: &mut Xlsx<Cursor<Vec<u8>>>, name: &str, most_bytes: u64) -> Result<Vec<Row>> {
+fn read_sheet(
+    workbook: &mut Xlsx<Cursor<Vec<u8>>>,
+    name: &str,
+    most_bytes: u64,
+) -> Result<Vec<Row>> {
     let mut reader = match workbook.worksheet_cells_reader(name) {
         Err(calamine::XlsxError::NotAWorksheet(_)) => return Ok(Vec::new()),
         reader => reader.map_err(unreadable)?,
@@ -111,7 +132,9 @@ fn read_sheet(workbook: &mut Xlsx<Cursor<Vec<u8>>>, name: &str, most_bytes: u64)
     let mut rows: Vec<Row> = Vec::new();
     let mut bytes = 0;
     while let Some(stored) = reader.next_cell().map_err(unreadable)? {
-        let Some(cell) = cell(stored.get_value()) else { continue };
+        let Some(cell) = cell(stored.get_value()) else {
+            continue;
+        };
         let (index, column) = stored.get_position();
         let line = index.saturating_add(1);
         if rows.last().is_none_or(|row| row.line < line) {
@@ -156,6 +179,14 @@ fn date_or_duration(days: &ExcelDateTime) -> Option<Value> {
     }
     let (year, month, day, hour, minute, second, milli) = days.to_ymd_hms_milli();
     let nanos = i32::from(milli) * 1_000_000;
-    let local = DateTime::new(year as i16, month as i8, day as i8, hour as i8, minute as i8, second as i8, nanos);
+    let local = DateTime::new(
+        year as i16,
+        month as i8,
+        day as i8,
+        hour as i8,
+        minute as i8,
+        second as i8,
+        nanos,
+    );
     local.ok().map(Value::LocalTime)
 }

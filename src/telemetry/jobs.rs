@@ -18,7 +18,8 @@ struct GpuUse {
 }
 
 impl GpuUse {
-    /// Adds the values from `least` up. `compute` is the measure that stands for the time that the GPU was busy.
+    /// Adds the values from `least` up. `compute` is the measure that stands for the time that the
+    /// GPU was busy.
     fn add(&mut self, reading: &Reading, compute: Measure, least: f64) {
         for &(_, value) in reading.points.iter().filter(|(_, value)| *value >= least) {
             if reading.measure == compute {
@@ -39,21 +40,33 @@ impl GpuUse {
     }
 }
 
-/// Gives jobs the `gpu_util` and `gpu_memory` that they lack, and returns the account of that. A job that the
-/// metrics name gets its own; any other gets the mean use and the highest peak, so that it is never made too small.
-pub(crate) fn describe_jobs(trace: &mut JobTrace, metrics: &TraceSpec, context: &ReadContext) -> Result<Tally> {
+/// Gives jobs the `gpu_util` and `gpu_memory` that they lack, and returns the account of that. A
+/// job that the metrics name gets its own; any other gets the mean use and the highest peak, so
+/// that it is never made too small.
+pub(crate) fn describe_jobs(
+    trace: &mut JobTrace,
+    metrics: &TraceSpec,
+    context: &ReadContext,
+) -> Result<Tally> {
     let telemetry = read(std::slice::from_ref(metrics), context)?;
     if !telemetry.shows_work() {
         return Err(Error::new(format!("{} shows no GPU in use", metrics.path)).help(EXPORT));
     }
     let JobTrace { jobs, labels, .. } = trace;
-    let ids = jobs.iter().filter_map(|job| job.id).map(|id| labels.text(id));
+    let ids = jobs
+        .iter()
+        .filter_map(|job| job.id)
+        .map(|id| labels.text(id));
     let mut by_job = ids.map(|id| (id, GpuUse::default())).collect();
     let overall = measure_use(&telemetry, &mut by_job);
     let mut matched = 0.0;
     let mut unmatched = 0.0;
     for job in jobs.iter_mut().filter(|job| job.gpus > Gpus::ZERO) {
-        let own = job.id.and_then(|id| by_job.get(labels.text(id))).copied().unwrap_or_default();
+        let own = job
+            .id
+            .and_then(|id| by_job.get(labels.text(id)))
+            .copied()
+            .unwrap_or_default();
         if own.share().is_some() || own.memory().is_some() {
             matched += 1.0;
         } else {
@@ -64,14 +77,27 @@ pub(crate) fn describe_jobs(trace: &mut JobTrace, metrics: &TraceSpec, context: 
     }
     let mut account = Tally::default();
     account.files = telemetry.tally.files;
-    account.note(format!("{} jobs have their own GPU use and peak memory from {}.", grouped(matched), metrics.path));
+    account.note(format!(
+        "{} jobs have their own GPU use and peak memory from {}.",
+        grouped(matched),
+        metrics.path
+    ));
     if unmatched > 0.0 {
-        let share = overall.share().map(|share| format!("its mean use of {}%", rounded(share.get() * 100.0, 0)));
-        let memory = overall.memory().map(|size| format!("its highest memory of {size}"));
+        let share = overall
+            .share()
+            .map(|share| format!("its mean use of {}%", rounded(share.get() * 100.0, 0)));
+        let memory = overall
+            .memory()
+            .map(|size| format!("its highest memory of {size}"));
         let given: Vec<String> = share.into_iter().chain(memory).collect();
-        let message =
-            format!("{} jobs are not named in {}, and get {}", grouped(unmatched), metrics.path, given.join(" and "));
-        let remedy = "export the same period with `pod` or `hpc_job` labels, so that each job gets its own";
+        let message = format!(
+            "{} jobs are not named in {}, and get {}",
+            grouped(unmatched),
+            metrics.path,
+            given.join(" and ")
+        );
+        let remedy =
+            "export the same period with `pod` or `hpc_job` labels, so that each job gets its own";
         account.warn(WarningKind::UnmatchedTelemetry, message, remedy);
     }
     Ok(account)

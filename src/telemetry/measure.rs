@@ -29,7 +29,10 @@ pub(crate) enum Measure {
 
 impl Measure {
     pub(super) fn is_of_host(self) -> bool {
-        matches!(self, Self::Cpu | Self::Ram | Self::IoWait | Self::Swap | Self::Network)
+        matches!(
+            self,
+            Self::Cpu | Self::Ram | Self::IoWait | Self::Swap | Self::Network
+        )
     }
 }
 
@@ -45,14 +48,26 @@ pub(super) enum Scale {
 }
 
 const KNOWN: [(Measure, Scale, &str); 22] = [
-    (Measure::Util, Scale::Percent, "dcgmfidevgpuutil gputl utilizationgpu nvidiasmiutilizationgpu sm"),
+    (
+        Measure::Util,
+        Scale::Percent,
+        "dcgmfidevgpuutil gputl utilizationgpu nvidiasmiutilizationgpu sm",
+    ),
     (
         Measure::Util,
         Scale::Either,
         "dcgmfidevgpuutilratio nvidiasmiutilizationgpuratio gpuutil gpuutilization gpuutilisation",
     ),
-    (Measure::Engine, Scale::Ratio, "dcgmfiprofgrengineactive dcgmfiprofgrengineutilratio gract"),
-    (Measure::Sm, Scale::Ratio, "dcgmfiprofsmactive dcgmfiprofsmutilratio smact"),
+    (
+        Measure::Engine,
+        Scale::Ratio,
+        "dcgmfiprofgrengineactive dcgmfiprofgrengineutilratio gract",
+    ),
+    (
+        Measure::Sm,
+        Scale::Ratio,
+        "dcgmfiprofsmactive dcgmfiprofsmutilratio smact",
+    ),
     (
         Measure::Tensor,
         Scale::Ratio,
@@ -63,18 +78,46 @@ const KNOWN: [(Measure, Scale, &str); 22] = [
         Scale::Ratio,
         "dcgmfiprofdramactive dcgmfiprofdramutilratio drama nvidiasmiutilizationmemoryratio",
     ),
-    (Measure::Bandwidth, Scale::Percent, "dcgmfidevmemcopyutil mcutl utilizationmemory nvidiasmiutilizationmemory"),
+    (
+        Measure::Bandwidth,
+        Scale::Percent,
+        "dcgmfidevmemcopyutil mcutl utilizationmemory nvidiasmiutilizationmemory",
+    ),
     (
         Measure::MemoryUsed,
         Scale::Size,
         "dcgmfidevfbused fbusd fb memoryused nvidiasmimemoryused gpumemory gpumemoryused",
     ),
-    (Measure::MemoryFree, Scale::Size, "dcgmfidevfbfree fbfre memoryfree nvidiasmimemoryfree"),
-    (Measure::MemoryReserved, Scale::Size, "dcgmfidevfbreserved memoryreserved"),
-    (Measure::MemoryTotal, Scale::Size, "dcgmfidevfbtotal fbttl memorytotal nvidiasmimemorytotal"),
-    (Measure::Power, Scale::Plain, "dcgmfidevpowerusage dcgmfidevboardpowerwatts power pwr powerdraw"),
-    (Measure::Power, Scale::Plain, "nvidiasmipowerdraw nvidiasmipowerdrawwatts"),
-    (Measure::Cpu, Scale::Percent, "cpuutilization cpuusageactive"),
+    (
+        Measure::MemoryFree,
+        Scale::Size,
+        "dcgmfidevfbfree fbfre memoryfree nvidiasmimemoryfree",
+    ),
+    (
+        Measure::MemoryReserved,
+        Scale::Size,
+        "dcgmfidevfbreserved memoryreserved",
+    ),
+    (
+        Measure::MemoryTotal,
+        Scale::Size,
+        "dcgmfidevfbtotal fbttl memorytotal nvidiasmimemorytotal",
+    ),
+    (
+        Measure::Power,
+        Scale::Plain,
+        "dcgmfidevpowerusage dcgmfidevboardpowerwatts power pwr powerdraw",
+    ),
+    (
+        Measure::Power,
+        Scale::Plain,
+        "nvidiasmipowerdraw nvidiasmipowerdrawwatts",
+    ),
+    (
+        Measure::Cpu,
+        Scale::Percent,
+        "cpuutilization cpuusageactive",
+    ),
     (Measure::Cpu, Scale::Either, "cpuutil cpuusage"),
     (Measure::Ram, Scale::Percent, "memusedpercent"),
     (Measure::Ram, Scale::Either, "ramutil ramusage"),
@@ -101,10 +144,15 @@ pub(super) fn size_unit(name: &Name) -> f64 {
 }
 
 /// What the series measures, and its points in that measure's unit.
-pub(super) fn normalised(series: &Series, tally: &mut Tally) -> Option<(Measure, Vec<(Moment, f64)>)> {
+pub(super) fn normalised(
+    series: &Series,
+    tally: &mut Tally,
+) -> Option<(Measure, Vec<(Moment, f64)>)> {
     let name = Name::new(&series.name);
     let (measure, scale) = named(&name)?;
-    let is_real = |point: &&(Moment, f64)| (0.0..BLANK_WIDE).contains(&point.1) && !BLANK_32.contains(&point.1);
+    let is_real = |point: &&(Moment, f64)| {
+        (0.0..BLANK_WIDE).contains(&point.1) && !BLANK_32.contains(&point.1)
+    };
     let mut points: Vec<_> = series.points.iter().filter(is_real).copied().collect();
     tally.skip_many("marked as blank", series.points.len() - points.len());
     let is_ratio = || {

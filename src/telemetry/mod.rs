@@ -1,6 +1,7 @@
 //! GPU and host metrics as time series, each put with its GPU or host and in one unit.
 //!
-//! Its formats are in the same list as those of traces. Each gives series, or a table that `table` turns into them.
+//! Its formats are in the same list as those of traces. Each gives series, or a table that `table`
+//! turns into them.
 
 mod host;
 mod jobs;

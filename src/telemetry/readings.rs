@@ -48,8 +48,15 @@ pub(crate) struct Reading {
 impl GpuMetrics {
     /// The best measure that it has of the time that it was busy.
     pub fn compute(&self) -> Measure {
-        let has = |measure: &Measure| self.readings.iter().any(|reading| reading.measure == *measure);
-        [Measure::Engine, Measure::Util].into_iter().find(has).unwrap_or(Measure::Sm)
+        let has = |measure: &Measure| {
+            self.readings
+                .iter()
+                .any(|reading| reading.measure == *measure)
+        };
+        [Measure::Engine, Measure::Util]
+            .into_iter()
+            .find(has)
+            .unwrap_or(Measure::Sm)
     }
 }
 
@@ -57,16 +64,28 @@ impl Telemetry {
     /// Whether any GPU was seen to compute or to hold memory.
     pub fn shows_work(&self) -> bool {
         self.gpus.iter().filter(|gpu| !gpu.has_slices).any(|gpu| {
-            let telling =
-                gpu.readings.iter().filter(|reading| [gpu.compute(), Measure::MemoryUsed].contains(&reading.measure));
-            telling.flat_map(|reading| &reading.points).any(|point| point.1 >= AT_WORK)
+            let telling = gpu
+                .readings
+                .iter()
+                .filter(|reading| [gpu.compute(), Measure::MemoryUsed].contains(&reading.measure));
+            telling
+                .flat_map(|reading| &reading.points)
+                .any(|point| point.1 >= AT_WORK)
         })
     }
 
     /// Metrics of an unnamed host can only be those of the only host.
     pub fn host_of(&self, gpu: &GpuMetrics) -> &[Reading] {
-        let is_alone = self.hosts.len() == 1 && self.gpus.iter().all(|other| other.host == gpu.host);
-        let only = self.hosts.first().filter(|_| is_alone).map(|(_, readings)| readings);
-        self.hosts.get(&gpu.host).or(only).map_or(&[], Vec::as_slice)
+        let is_alone =
+            self.hosts.len() == 1 && self.gpus.iter().all(|other| other.host == gpu.host);
+        let only = self
+            .hosts
+            .first()
+            .filter(|_| is_alone)
+            .map(|(_, readings)| readings);
+        self.hosts
+            .get(&gpu.host)
+            .or(only)
+            .map_or(&[], Vec::as_slice)
     }
 }

@@ -20,8 +20,11 @@ impl TryFrom<f64> for Burstiness {
         if (0.0..=10.0).contains(&value) {
             return Ok(Self(value));
         }
-        let help = "give a number from 0 to 10: 0 is evenly spaced, 1 is independent arrivals, and 2 is bursty";
-        Err(Error::new(format!("{value} is not a burstiness")).help(help).to_line())
+        let help = "give a number from 0 to 10: 0 is evenly spaced, 1 is independent arrivals, and 2 is \
+             bursty";
+        Err(Error::new(format!("{value} is not a burstiness"))
+            .help(help)
+            .to_line())
     }
 }
 
@@ -31,15 +34,23 @@ impl Burstiness {
     /// Draws gamma-distributed gaps with a mean of one.
     fn gaps(self) -> impl Fn(&mut Stream) -> f64 {
         let variance = self.0 * self.0;
-        let gamma = rand_distr::Gamma::new(1.0 / variance, variance).ok().filter(|_| variance > 1e-9);
+        let gamma = rand_distr::Gamma::new(1.0 / variance, variance)
+            .ok()
+            .filter(|_| variance > 1e-9);
         move |random| gamma.map_or(1.0, |gamma| random.sample(gamma))
     }
 
     /// Arrivals over whole steps of time, given how many are expected in each.
-    pub fn arrivals(self, step: Time, expected: impl Iterator<Item = f64>, random: &mut Stream) -> Vec<Time> {
+    pub fn arrivals(
+        self,
+        step: Time,
+        expected: impl Iterator<Item = f64>,
+        random: &mut Stream,
+    ) -> Vec<Time> {
         let gap = self.gaps();
         let mut times = Vec::new();
-        // Gaps are drawn in units of expected arrivals, and this is how many of those remain until the next one.
+        // Gaps are drawn in units of expected arrivals, and this is how many of those remain until
+        // the next one.
         let mut due = 0.0;
         for (index, expected) in (0..).zip(expected) {
             while due < expected {
@@ -52,9 +63,15 @@ impl Burstiness {
     }
 
     /// Just `count` places from 0 up to 1, in rising order.
-    pub(super) fn places(self, count: usize, random: &mut Stream) -> impl Iterator<Item = f64> + use<> {
+    pub(super) fn places(
+        self,
+        count: usize,
+        random: &mut Stream,
+    ) -> impl Iterator<Item = f64> + use<> {
         let gap = self.gaps();
-        let gaps: Vec<f64> = (0..=count).map(|_| gap(random).max(f64::MIN_POSITIVE)).collect();
+        let gaps: Vec<f64> = (0..=count)
+            .map(|_| gap(random).max(f64::MIN_POSITIVE))
+            .collect();
         let total: f64 = gaps.iter().sum();
         gaps.into_iter().take(count).scan(0.0, move |sum, gap| {
             *sum += gap;
@@ -62,8 +79,15 @@ impl Burstiness {
         })
     }
 
-    /// Just `count` arrivals, the first at zero, spread over steps of time in proportion to their `levels`.
-    pub fn exactly(self, count: usize, step: Time, levels: &[f64], random: &mut Stream) -> Vec<Time> {
+    /// Just `count` arrivals, the first at zero, spread over steps of time in proportion to their
+    /// `levels`.
+    pub fn exactly(
+        self,
+        count: usize,
+        step: Time,
+        levels: &[f64],
+        random: &mut Stream,
+    ) -> Vec<Time> {
         let total: f64 = levels.iter().sum();
         let mut index = 0;
         let mut before = 0.0;
@@ -74,6 +98,10 @@ impl Burstiness {
             }
             step * index as u64 + step.scaled((place * total - before) / levels[index])
         };
-        [0.0].into_iter().chain(self.places(count.saturating_sub(1), random)).map(time).collect()
+        [0.0]
+            .into_iter()
+            .chain(self.places(count.saturating_sub(1), random))
+            .map(time)
+            .collect()
     }
 }

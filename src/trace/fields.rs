@@ -90,8 +90,12 @@ fields! {
 impl Field {
     /// Whether any meaning goes by this name.
     pub fn knows(name: &Name) -> bool {
-        static ALIASES: LazyLock<FxHashSet<&str>> =
-            LazyLock::new(|| Field::ALL.iter().flat_map(|field| field.aliases()).collect());
+        static ALIASES: LazyLock<FxHashSet<&str>> = LazyLock::new(|| {
+            Field::ALL
+                .iter()
+                .flat_map(|field| field.aliases())
+                .collect()
+        });
         ALIASES.contains(name.key()) || ALIASES.contains(name.stem())
     }
 
@@ -100,7 +104,10 @@ impl Field {
     }
 
     pub fn named(name: &Name) -> Option<Self> {
-        Self::ALL.iter().copied().find(|field| Name::new(field.name()).key() == name.key())
+        Self::ALL
+            .iter()
+            .copied()
+            .find(|field| Name::new(field.name()).key() == name.key())
     }
 
     pub fn find<'t>(self, table: &'t Table<'t>) -> Option<Cells<'t>> {

@@ -12,7 +12,8 @@ use crate::table::json::FirstObject;
 use crate::table::metrics::Series;
 use crate::table::{Conventions, Document, Name, Source, Table, Wanted};
 
-/// How to tell a format, and how to read it. Each sets the fields that it needs on top of `Format::new`.
+/// How to tell a format, and how to read it. Each sets the fields that it needs on top of
+/// `Format::new`.
 pub(crate) struct Format {
     /// For results and messages.
     pub(super) name: &'static str,
@@ -36,8 +37,15 @@ pub(crate) struct Format {
 pub(super) type Reader<Rows> = fn(Input, &TraceSpec, &mut Rows, &mut Tally) -> Result<()>;
 
 /// For a format whose cells people or their tools may write in many ways.
-pub(super) const TABLE_KEYS: &[&str] =
-    &["header", "time_unit", "duration_unit", "memory_unit", "date_order", "decimal", "where"];
+pub(super) const TABLE_KEYS: &[&str] = &[
+    "header",
+    "time_unit",
+    "duration_unit",
+    "memory_unit",
+    "date_order",
+    "decimal",
+    "where",
+];
 
 impl Format {
     pub(super) const fn new(name: &'static str, holds: Holds) -> Self {
@@ -59,7 +67,11 @@ impl Format {
     /// Refuses the keys that say how to read what this format leaves in no doubt, or does not hold.
     pub(super) fn check_keys(&self, spec: &TraceSpec, path: &Path, is_json: bool) -> Result<()> {
         let suits = |key: &str| self.keys.contains(&key) && !(is_json && key == "header");
-        let name = if is_json && self.is_read_in_parts { "JSON" } else { self.name };
+        let name = if is_json && self.is_read_in_parts {
+            "JSON"
+        } else {
+            self.name
+        };
         spec.allow_only_format_keys(suits, &format!("{} ({name})", path.display()))
     }
 }
@@ -67,7 +79,8 @@ impl Format {
 pub(super) enum Holds {
     Always(Kind),
     ByContent {
-        /// `None` where the content leaves it open. A file is then taken for what the study says that it is.
+        /// `None` where the content leaves it open. A file is then taken for what the study says
+        /// that it is.
         evident: fn(&Document, &Conventions, &TraceSpec) -> Result<Option<Kind>>,
         /// For where it is left open and there is no study.
         likeliest: fn(&Input, &TraceSpec) -> Result<Kind>,
@@ -132,17 +145,22 @@ impl Input {
         loop {
             let table = Table::read(&self.document, &self.conventions, &wanted)?;
             read(&table, tally)?;
-            let Some(next) = self.source.next_part(table.header_text)? else { return Ok(()) };
+            let Some(next) = self.source.next_part(table.header_text)? else {
+                return Ok(());
+            };
             self.document = next;
             self.conventions.time_unit = self.conventions.time_unit.or(tally.time_format.unit);
-            self.conventions.date_order = self.conventions.date_order.or(tally.time_format.date_order);
+            self.conventions.date_order =
+                self.conventions.date_order.or(tally.time_format.date_order);
         }
     }
 
     /// The format's `reader` for this kind, unless it has none or the file holds another kind.
     pub fn reader_for<R>(&self, wanted: Kind, reader: Option<R>) -> Result<R> {
         let may_hold = self.kind.is_none_or(|kind| kind == wanted);
-        reader.filter(|_| may_hold).ok_or_else(|| self.wrong_kind(wanted))
+        reader
+            .filter(|_| may_hold)
+            .ok_or_else(|| self.wrong_kind(wanted))
     }
 
     pub(super) fn wrong_kind(&self, wanted: Kind) -> Error {

@@ -25,8 +25,12 @@ impl Kind {
         match self {
             Self::Requests => "name it as the `trace` of a [services.NAME] table",
             Self::Jobs => "name it as the `trace` of a [jobs.NAME] table",
-            Self::Telemetry => "`gpuplan profile` describes it, and a job trace can name it as its `telemetry`",
-            Self::Nodes => "give it to `gpuplan init` with your logs, and it becomes today's cluster",
+            Self::Telemetry => {
+                "`gpuplan profile` describes it, and a job trace can name it as its `telemetry`"
+            }
+            Self::Nodes => {
+                "give it to `gpuplan init` with your logs, and it becomes today's cluster"
+            }
             Self::Availability => "name it as the `availability` of a spot pool",
         }
     }

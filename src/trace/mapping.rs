@@ -13,7 +13,12 @@ pub(super) struct Columns<'t> {
 
 impl<'t> Columns<'t> {
     /// By the user's mapping alone if there is one, and otherwise by name.
-    pub fn find(table: &'t Table<'t>, spec: &TraceSpec, fields: &[Field], kind: &str) -> Result<Self> {
+    pub fn find(
+        table: &'t Table<'t>,
+        spec: &TraceSpec,
+        fields: &[Field],
+        kind: &str,
+    ) -> Result<Self> {
         let mut found = [None; Field::ALL.len()];
         if spec.columns.is_empty() {
             for &field in fields {
@@ -23,7 +28,9 @@ impl<'t> Columns<'t> {
         for (&field, name) in &spec.columns {
             if !fields.contains(&field) {
                 let help = suggest(field.name(), fields.iter().map(|field| field.name()));
-                return Err(Error::new(format!("{kind} have no `{}`", field.name())).help(help).under("columns"));
+                return Err(Error::new(format!("{kind} have no `{}`", field.name()))
+                    .help(help)
+                    .under("columns"));
             }
             found[field as usize] = Some(table.named(name)?);
         }
@@ -59,7 +66,10 @@ impl<'t> Columns<'t> {
 
     /// A column of times that count as `clock`'s do.
     pub fn clock_beside(&self, field: Field, clock: &Clock<'t>) -> Result<Option<Clock<'t>>> {
-        self.get(field).map(|cells| clock.beside(cells)).transpose().map_err(|bad| bad.placed(self.table.document))
+        self.get(field)
+            .map(|cells| clock.beside(cells))
+            .transpose()
+            .map_err(|bad| bad.placed(self.table.document))
     }
 
     pub fn required(&self, field: Field) -> Result<Cells<'t>> {

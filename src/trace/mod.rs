@@ -1,7 +1,8 @@
 //! Rows to compact, sorted workloads, with GPU names unresolved.
 //!
-//! `recognise` opens each file that a `TraceSpec` names and finds its format in the list in `formats`. The format
-//! adds the file's rows to a `log`, which sorts, cuts and checks them. The `Tally` accounts for every row.
+//! `recognise` opens each file that a `TraceSpec` names and finds its format in the list in
+//! `formats`. The format adds the file's rows to a `log`, which sorts, cuts and checks them. The
+//! `Tally` accounts for every row.
 
 mod availability;
 mod burstiness;
@@ -37,6 +38,6 @@ pub(crate) use spec::{ReadContext, RecordedAt, TraceSpec, time_zone};
 pub(crate) use spec_values::Edge;
 pub(crate) use tally::Tally;
 pub(crate) use workload::{
-    Availability, Job, JobTrace, Label, Labels, MOST_JOBS, MOST_REQUESTS, PrefixBlocks, Request, RequestTrace, Trace,
-    check_request_count,
+    Availability, Job, JobTrace, Label, Labels, MOST_JOBS, MOST_REQUESTS, PrefixBlocks, Request,
+    RequestTrace, Trace, check_request_count,
 };

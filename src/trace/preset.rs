@@ -43,25 +43,42 @@ impl Preset {
     }
 
     pub fn rhythm(self) -> Rhythm {
-        if self == Self::Vision { Rhythm::Consumer } else { Rhythm::Office }
+        if self == Self::Vision {
+            Rhythm::Consumer
+        } else {
+            Rhythm::Office
+        }
     }
 
     pub fn request(self, time: Time, random: &mut Stream) -> Request {
         // Real services cap lengths; here the cap is three spreads above the median.
         let mut draw = |(median, spread): (f64, f64)| {
-            log_normal(median, spread, random).round().clamp(1.0, median * (3.0 * spread).exp()) as u32
+            log_normal(median, spread, random)
+                .round()
+                .clamp(1.0, median * (3.0 * spread).exp()) as u32
         };
-        let [input_tokens, output_tokens] = self.lengths().map_or([0, 0], |lengths| lengths.map(&mut draw));
-        Request { time, input_tokens, output_tokens }
+        let [input_tokens, output_tokens] = self
+            .lengths()
+            .map_or([0, 0], |lengths| lengths.map(&mut draw));
+        Request {
+            time,
+            input_tokens,
+            output_tokens,
+        }
     }
 }
 
 /// `items` says what the presets are of.
 pub(crate) fn find_preset<T: Copy>(name: &str, all: &[(&str, T)], items: &str) -> Result<T> {
-    all.iter().find(|(known, _)| name.eq_ignore_ascii_case(known)).map(|(_, preset)| *preset).ok_or_else(|| {
-        let help = suggest(name, all.iter().map(|(known, _)| known));
-        Error::new(format!("`{name}` is not a preset for {items}")).help(help).under("preset")
-    })
+    all.iter()
+        .find(|(known, _)| name.eq_ignore_ascii_case(known))
+        .map(|(_, preset)| *preset)
+        .ok_or_else(|| {
+            let help = suggest(name, all.iter().map(|(known, _)| known));
+            Error::new(format!("`{name}` is not a preset for {items}"))
+                .help(help)
+                .under("preset")
+        })
 }
 
 /// A log-normal draw; `spread` is the standard deviation of its logarithm.

@@ -31,8 +31,15 @@ pub(crate) fn read_job_log(
     let mut rows = JobRows::default();
     each_input(spec, context, tally, |input, tally| {
         let counts_processors = input.format.keys.contains(&"processors");
-        let size_key = if counts_processors { "processors" } else { "gpus_per_node" };
-        spec.allow_only(&["memory_unit", "telemetry", "only_gpu_jobs", size_key], "this log of jobs")?;
+        let size_key = if counts_processors {
+            "processors"
+        } else {
+            "gpus_per_node"
+        };
+        spec.allow_only(
+            &["memory_unit", "telemetry", "only_gpu_jobs", size_key],
+            "this log of jobs",
+        )?;
         let read = input.reader_for(Kind::Jobs, input.format.jobs)?;
         read(input, spec, &mut rows, tally)
     })?;
@@ -44,7 +51,10 @@ pub(crate) fn read_nodes(spec: &TraceSpec, context: &ReadContext) -> Result<Vec<
     spec.allow_only_reading("a list of nodes")?;
     let mut rows = NodeRows::new();
     each_input(spec, context, &mut Tally::default(), |input, tally| {
-        let read = input.format.nodes.ok_or_else(|| input.wrong_kind(Kind::Nodes))?;
+        let read = input
+            .format
+            .nodes
+            .ok_or_else(|| input.wrong_kind(Kind::Nodes))?;
         read(input, spec, &mut rows, tally)
     })?;
     Ok(group_nodes(rows.into_values()))

@@ -19,14 +19,21 @@ pub(crate) fn each_input(
 ) -> Result<()> {
     for path in files(context.folder, &spec.path)? {
         let mut input = open(&path, spec, context)?;
-        if input.document.first_comment().is_some_and(|comment| comment.to_lowercase().starts_with("synthetic")) {
+        if input
+            .document
+            .first_comment()
+            .is_some_and(|comment| comment.to_lowercase().starts_with("synthetic"))
+        {
             tally.is_assumed = true;
             tally.note("The trace is synthetic: it was generated, not recorded.");
         }
         if let Some(remark) = input.source.remark.take() {
             tally.note(remark);
         }
-        input.conventions.date_order = input.conventions.date_order.or(tally.time_format.date_order);
+        input.conventions.date_order = input
+            .conventions
+            .date_order
+            .or(tally.time_format.date_order);
         tally.format = input.format.name;
         tally.files.push(path);
         read(input, tally)?;
@@ -53,7 +60,11 @@ fn open(path: &Path, spec: &TraceSpec, context: &ReadContext) -> Result<Input> {
         source.complete(&mut document)?;
     }
     // A mapping of columns says that the file is a table.
-    let format = if spec.columns.is_empty() { recognise(&document, &conventions) } else { &ANY_TABLE };
+    let format = if spec.columns.is_empty() {
+        recognise(&document, &conventions)
+    } else {
+        &ANY_TABLE
+    };
     if !format.is_read_in_parts {
         source.complete(&mut document)?;
     }
@@ -62,7 +73,13 @@ fn open(path: &Path, spec: &TraceSpec, context: &ReadContext) -> Result<Input> {
         Holds::ByContent { evident, .. } => evident(&document, &conventions, spec)?,
     };
     format.check_keys(spec, path, is_json)?;
-    Ok(Input { format, kind, document, conventions, source })
+    Ok(Input {
+        format,
+        kind,
+        document,
+        conventions,
+        source,
+    })
 }
 
 pub(super) fn recognise(document: &Document, conventions: &Conventions) -> &'static Format {

@@ -37,7 +37,8 @@ impl Rhythm {
             Self::Consumer => (&CONSUMER_HOURS, 0.9),
             Self::Flat => return 1.0,
         };
-        let on_the_hour = |hour: usize| hours[hour % 24] * if hour / 24 % 7 < 5 { 1.0 } else { weekend };
+        let on_the_hour =
+            |hour: usize| hours[hour % 24] * if hour / 24 % 7 < 5 { 1.0 } else { weekend };
         let mean = hours.iter().sum::<f64>() / 24.0 * (5.0 + 2.0 * weekend) / 7.0;
         let hour = time.hours() as usize;
         let part = time.hours().fract();

@@ -3,7 +3,8 @@
 use crate::diagnostic::{Error, Result};
 use crate::units::Time;
 
-/// How many requests each replayed one stands for. The service runs that many times slower than the cluster's clock.
+/// How many requests each replayed one stands for. The service runs that many times slower than the
+/// cluster's clock.
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) struct SamplingFactor(u32);
 
@@ -42,7 +43,11 @@ impl SamplingFactor {
 
     #[inline]
     pub fn to_service_time(self, time: Time) -> Time {
-        if self == Self::NONE { time } else { Time::from_nanos(time.nanos() / u64::from(self.0)) }
+        if self == Self::NONE {
+            time
+        } else {
+            Time::from_nanos(time.nanos() / u64::from(self.0))
+        }
     }
 
     #[inline]

@@ -1,4 +1,5 @@
-//! The `trace` key of a study: a path, or a table that says how to read a file or describes the work.
+//! The `trace` key of a study: a path, or a table that says how to read a file or describes the
+//! work.
 
 use std::fmt;
 use std::ops::Range;
@@ -136,7 +137,9 @@ pub(crate) enum RecordedAt {
 pub(crate) fn time_zone(name: &str) -> Result<TimeZone> {
     TimeZone::get(name).map_err(|_| {
         let help = "use a name such as \"Europe/Berlin\" or \"UTC\"";
-        Error::new(format!("`{name}` is not a time zone")).help(help).under("timezone")
+        Error::new(format!("`{name}` is not a time zone"))
+            .help(help)
+            .under("timezone")
     })
 }
 
@@ -146,13 +149,22 @@ impl TraceSpec {
     }
 
     pub fn with_path(self, path: impl Into<String>) -> Self {
-        Self { path: path.into(), ..self }
+        Self {
+            path: path.into(),
+            ..self
+        }
     }
 
     /// `timezone` is the study's, which the trace's own overrides.
     pub fn conventions(&self, timezone: &TimeZone) -> Result<Conventions> {
         let own = self.timezone.as_deref().map(time_zone);
-        let names = |list: &OneOf| list.0.iter().flat_map(|names| names.split(',')).map(str::to_owned).collect();
+        let names = |list: &OneOf| {
+            list.0
+                .iter()
+                .flat_map(|names| names.split(','))
+                .map(str::to_owned)
+                .collect()
+        };
         Ok(Conventions {
             timezone: own.transpose()?.unwrap_or_else(|| timezone.clone()),
             time_unit: self.time_unit,
@@ -176,11 +188,17 @@ impl TraceSpec {
     }
 
     /// The moments that `from` and `to` allow, in a log that starts at `first`.
-    pub fn window(&self, first: Moment, is_dated: bool, timezone: &TimeZone) -> Result<Range<Moment>> {
+    pub fn window(
+        &self,
+        first: Moment,
+        is_dated: bool,
+        timezone: &TimeZone,
+    ) -> Result<Range<Moment>> {
         let timezone = self.conventions(timezone)?.timezone;
         let edge = |edge: Option<Edge>, key: &str, open: i64| {
             edge.map_or(Ok(Moment(open)), |edge| {
-                edge.moment(first, is_dated, &timezone).map_err(|error| error.under(key))
+                edge.moment(first, is_dated, &timezone)
+                    .map_err(|error| error.under(key))
             })
         };
         Ok(edge(self.from, "from", i64::MIN)?..edge(self.to, "to", i64::MAX)?)
@@ -188,12 +206,19 @@ impl TraceSpec {
 
     /// For a first pass over rows that `where` will see later, in another form.
     pub(super) fn without_filter(&self) -> Self {
-        Self { filter: IndexMap::new(), ..self.clone() }
+        Self {
+            filter: IndexMap::new(),
+            ..self.clone()
+        }
     }
 
     /// The columns that `columns` and `where` name.
     pub(super) fn typed_names(&self) -> Vec<Name> {
-        self.columns.values().chain(self.filter.keys()).map(|name| Name::new(name)).collect()
+        self.columns
+            .values()
+            .chain(self.filter.keys())
+            .map(|name| Name::new(name))
+            .collect()
     }
 
     /// The keys that were given, of those that suit only some workloads.
@@ -203,7 +228,8 @@ impl TraceSpec {
         }
         let optional = given!(memory_unit stamped metric per processors gpus_per_node only_gpu_jobs telemetry burstiness preset users
             requests_per_user requests_per_day busy_gpus launch);
-        let of_files = given!(header sheet time_unit duration_unit date_order decimal from to recorded_at);
+        let of_files =
+            given!(header sheet time_unit duration_unit date_order decimal from to recorded_at);
         let switches = [
             ("columns", !self.columns.is_empty()),
             ("where", !self.filter.is_empty()),
@@ -211,10 +237,23 @@ impl TraceSpec {
             ("replay_unmet", self.replay_unmet),
             ("timezone", self.timezone.is_some() && self.launch.is_none()),
         ];
-        let of_files = of_files.into_iter().chain(switches).filter(|_| self.path.is_empty());
-        let needs_shape = [("length", self.length.is_some()), ("recorded_at", self.recorded_at.is_some())];
-        let needs_shape = needs_shape.into_iter().filter(|_| self.shape.is_none() && !self.path.is_empty());
-        optional.into_iter().chain(of_files).chain(needs_shape).filter(|(_, is_given)| *is_given).map(|(key, _)| key)
+        let of_files = of_files
+            .into_iter()
+            .chain(switches)
+            .filter(|_| self.path.is_empty());
+        let needs_shape = [
+            ("length", self.length.is_some()),
+            ("recorded_at", self.recorded_at.is_some()),
+        ];
+        let needs_shape = needs_shape
+            .into_iter()
+            .filter(|_| self.shape.is_none() && !self.path.is_empty());
+        optional
+            .into_iter()
+            .chain(of_files)
+            .chain(needs_shape)
+            .filter(|(_, is_given)| *is_given)
+            .map(|(key, _)| key)
     }
 
     /// For a file that is not a workload: refuses the keys that do more than say how to read it.
@@ -231,7 +270,11 @@ impl TraceSpec {
     }
 
     /// Of the keys that say how to read a file, refuses those that do not suit its format.
-    pub(super) fn allow_only_format_keys(&self, suits: impl Fn(&str) -> bool, what: &str) -> Result<()> {
+    pub(super) fn allow_only_format_keys(
+        &self,
+        suits: impl Fn(&str) -> bool,
+        what: &str,
+    ) -> Result<()> {
         let keys = [
             ("header", self.header.is_some()),
             ("time_unit", self.time_unit.is_some()),
@@ -242,20 +285,28 @@ impl TraceSpec {
             ("where", !self.filter.is_empty()),
             ("metric", self.metric.is_some()),
         ];
-        refuse_given(keys.map(|(key, is_given)| (key, is_given && !suits(key))), what)
+        refuse_given(
+            keys.map(|(key, is_given)| (key, is_given && !suits(key))),
+            what,
+        )
     }
 
     /// Counts say nothing of single requests.
     pub(super) fn check_suits_counts(&self) -> Result<()> {
         refuse_given(
-            [("duration_unit", self.duration_unit.is_some()), ("replay_unmet", self.replay_unmet)],
+            [
+                ("duration_unit", self.duration_unit.is_some()),
+                ("replay_unmet", self.replay_unmet),
+            ],
             "counts of requests",
         )
     }
 
     /// Refuses a key that would have no effect on `what`.
     pub fn allow_only(&self, allowed: &[&str], what: &str) -> Result<()> {
-        let Some(key) = self.special_keys().find(|key| !allowed.contains(key)) else { return Ok(()) };
+        let Some(key) = self.special_keys().find(|key| !allowed.contains(key)) else {
+            return Ok(());
+        };
         let error = does_not_apply(key, what);
         if matches!(key, "length" | "recorded_at") && !self.path.is_empty() {
             return Err(error.help("add `shape`, or cut the log with `from` and `to`"));
@@ -272,7 +323,9 @@ fn refuse_given<const N: usize>(keys: [(&str, bool); N], what: &str) -> Result<(
 }
 
 fn does_not_apply(key: &str, what: &str) -> Error {
-    Error::new(format!("`{key}` does not apply to {what}")).help("remove it").under(key)
+    Error::new(format!("`{key}` does not apply to {what}"))
+        .help("remove it")
+        .under(key)
 }
 
 // Written by hand because an untagged enum would lose the place of an error inside the table.

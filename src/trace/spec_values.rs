@@ -30,10 +30,13 @@ impl Edge {
     pub fn moment(self, first: Moment, is_dated: bool, timezone: &TimeZone) -> Result<Moment> {
         match self {
             Self::After(time) => Ok(first.after(time)),
-            Self::Date(_) if !is_dated => Err(Error::new("the window has a date, but the log has none")
-                .help("give the time since the first arrival, such as \"2d\"")),
+            Self::Date(_) if !is_dated => {
+                Err(Error::new("the window has a date, but the log has none")
+                    .help("give the time since the first arrival, such as \"2d\""))
+            }
             Self::Date(date) => date.nanos(timezone).map(Moment).ok_or_else(|| {
-                Error::new(format!("{} is out of range", date.local)).help("give a date from 1700 to 2200")
+                Error::new(format!("{} is out of range", date.local))
+                    .help("give a date from 1700 to 2200")
             }),
         }
     }
@@ -60,7 +63,9 @@ pub(super) struct OneOf(pub Vec<String>);
 impl OneOf {
     /// Case does not matter, nor the `.0` that a spreadsheet puts after a whole number.
     pub fn accepts(&self, cell: &str) -> bool {
-        self.0.iter().any(|wanted| wanted.eq_ignore_ascii_case(cell) || cell.strip_suffix(".0") == Some(wanted))
+        self.0.iter().any(|wanted| {
+            wanted.eq_ignore_ascii_case(cell) || cell.strip_suffix(".0") == Some(wanted)
+        })
     }
 }
 

@@ -46,7 +46,12 @@ impl Tally {
     }
 
     /// Only the first warning of each kind is kept, or a glob would repeat it for every file.
-    pub(crate) fn warn(&mut self, kind: WarningKind, message: impl Into<String>, remedy: impl Into<String>) {
+    pub(crate) fn warn(
+        &mut self,
+        kind: WarningKind,
+        message: impl Into<String>,
+        remedy: impl Into<String>,
+    ) {
         if self.warnings.iter().all(|warning| warning.kind != kind) {
             self.warnings.push(Warning::new(kind, message, remedy));
         }
@@ -55,10 +60,22 @@ impl Tally {
     pub(crate) fn set_clock(&mut self, clock: &Clock, table: &Table) -> Result<()> {
         self.time_format = clock.format();
         if clock.unit_is_assumed {
-            let message = format!("the times in `{}` have no unit, and are read as seconds", clock.cells.name().text());
-            self.warn(WarningKind::AssumedUnit, message, "set time_unit = \"s\", or \"ms\" if they are milliseconds");
+            let message = format!(
+                "the times in `{}` have no unit, and are read as seconds",
+                clock.cells.name().text()
+            );
+            self.warn(
+                WarningKind::AssumedUnit,
+                message,
+                "set time_unit = \"s\", or \"ms\" if they are milliseconds",
+            );
         }
-        if table.rows() > 0 && self.is_dated.replace(clock.is_dated).is_some_and(|before| before != clock.is_dated) {
+        if table.rows() > 0
+            && self
+                .is_dated
+                .replace(clock.is_dated)
+                .is_some_and(|before| before != clock.is_dated)
+        {
             return Err(Error::new("some of the files have dates, and some do not")
                 .at(Place::file(&table.document.path))
                 .help("name only files from one source in a pattern"));
@@ -83,14 +100,21 @@ impl Tally {
             "mend the row, or export again"
         };
         for (line, cause) in &table.broken {
-            self.bad_row(BadCell::in_line(*line, Error::new(cause).help(help)), table.document, spec)?;
+            self.bad_row(
+                BadCell::in_line(*line, Error::new(cause).help(help)),
+                table.document,
+                spec,
+            )?;
         }
         let mut filters = Vec::new();
         for (name, values) in &spec.filter {
             filters.push((filtered_column(table, name, spec)?, values));
         }
         for row in 0..table.rows() {
-            if let Some((cells, _)) = filters.iter().find(|(cells, values)| !values.accepts(cells.text(row))) {
+            if let Some((cells, _)) = filters
+                .iter()
+                .find(|(cells, values)| !values.accepts(cells.text(row)))
+            {
                 self.pass_over(cells.text(row));
             } else if let Err(bad) = read(row, self) {
                 self.bad_row(bad, table.document, spec)?;
@@ -107,29 +131,48 @@ impl Tally {
         self.skip("not matched by `where`");
     }
 
-    pub(crate) fn bad_row(&mut self, bad: BadCell, document: &Document, spec: &TraceSpec) -> Result<()> {
+    pub(crate) fn bad_row(
+        &mut self,
+        bad: BadCell,
+        document: &Document,
+        spec: &TraceSpec,
+    ) -> Result<()> {
         if bad.is_ambiguous {
             return Err(bad.placed(document));
         }
         if !spec.skip_bad_rows {
-            let help = format!("{}; skip_bad_rows = true leaves such rows out", bad.error.remedy().unwrap_or(""));
+            let help = format!(
+                "{}; skip_bad_rows = true leaves such rows out",
+                bad.error.remedy().unwrap_or("")
+            );
             return Err(bad.placed(document).help(help));
         }
         let path = document.path.display();
         let line = bad.line;
-        let message = format!("malformed rows are left out, the first at {path}:{line}: {}", bad.error.cause());
-        self.warn(WarningKind::SkippedRows, message, "mend them if they are many: the load is too low without them");
+        let message = format!(
+            "malformed rows are left out, the first at {path}:{line}: {}",
+            bad.error.cause()
+        );
+        self.warn(
+            WarningKind::SkippedRows,
+            message,
+            "mend them if they are many: the load is too low without them",
+        );
         self.skip("malformed");
         Ok(())
     }
 
     pub(crate) fn listed_skips(&self) -> String {
-        let counts = self.skipped.iter().map(|(reason, count)| format!("{} {reason}", grouped(*count as f64)));
+        let counts = self
+            .skipped
+            .iter()
+            .map(|(reason, count)| format!("{} {reason}", grouped(*count as f64)));
         counts.collect::<Vec<_>>().join(", ")
     }
 
     pub(crate) fn all_notes(&self) -> Vec<String> {
-        let skipped = (!self.skipped.is_empty()).then(|| format!("Rows left out: {}.", self.listed_skips()));
+        let skipped =
+            (!self.skipped.is_empty()).then(|| format!("Rows left out: {}.", self.listed_skips()));
         self.notes.iter().cloned().chain(skipped).collect()
     }
 
@@ -139,8 +182,13 @@ impl Tally {
             Some(typed) if self.skipped.len() == 1 && !self.passed_over.is_empty() => {
                 format!("check `where`: {}", suggest(typed, &self.passed_over))
             }
-            _ if self.skipped.is_empty() => "it has no rows; export it again, over a longer period".to_owned(),
-            _ => format!("all rows were left out ({}); export a longer period, with whole jobs", self.listed_skips()),
+            _ if self.skipped.is_empty() => {
+                "it has no rows; export it again, over a longer period".to_owned()
+            }
+            _ => format!(
+                "all rows were left out ({}); export a longer period, with whole jobs",
+                self.listed_skips()
+            ),
         };
         Error::new(format!("{} holds no {items} to replay", spec.path)).help(help)
     }
@@ -149,8 +197,13 @@ impl Tally {
 /// A key of `where` is the name of a column, or else of a field.
 fn filtered_column<'t>(table: &'t Table, name: &str, spec: &TraceSpec) -> Result<Cells<'t>> {
     table.named(name).or_else(|error| {
-        let Some(field) = Field::named(&Name::new(name)) else { return Err(error) };
-        let mapped = spec.columns.get(&field).and_then(|column| table.named(column).ok());
+        let Some(field) = Field::named(&Name::new(name)) else {
+            return Err(error);
+        };
+        let mapped = spec
+            .columns
+            .get(&field)
+            .and_then(|column| table.named(column).ok());
         mapped.or_else(|| field.find(table)).ok_or(error)
     })
 }

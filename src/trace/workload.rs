@@ -71,7 +71,9 @@ impl Recorded {
     }
 
     pub fn model(&self, request: usize) -> Option<&str> {
-        self.models.get(request).map(|label| self.labels.text(label))
+        self.models
+            .get(request)
+            .map(|label| self.labels.text(label))
     }
 
     pub fn team(&self, request: usize) -> Option<&str> {
@@ -105,7 +107,10 @@ pub(super) struct PerRequest<T> {
 
 impl<T> Default for PerRequest<T> {
     fn default() -> Self {
-        Self { first: None, each: Vec::new() }
+        Self {
+            first: None,
+            each: Vec::new(),
+        }
     }
 }
 
@@ -131,8 +136,15 @@ impl<T: Copy + PartialEq> PerRequest<T> {
     }
 
     fn picked(&self, requests: impl Iterator<Item = usize>) -> Self {
-        let each = if self.each.is_empty() { Vec::new() } else { requests.map(|at| self.get(at)).collect() };
-        Self { first: self.first, each }
+        let each = if self.each.is_empty() {
+            Vec::new()
+        } else {
+            requests.map(|at| self.get(at)).collect()
+        };
+        Self {
+            first: self.first,
+            each,
+        }
     }
 }
 
@@ -144,7 +156,13 @@ impl CompactTime {
     const TICK_NANOS: u64 = 10_000;
 
     pub fn from_time(time: Time) -> Self {
-        Self(NonZeroU32::MIN.saturating_add((time.nanos() / Self::TICK_NANOS).try_into().unwrap_or(u32::MAX)))
+        Self(
+            NonZeroU32::MIN.saturating_add(
+                (time.nanos() / Self::TICK_NANOS)
+                    .try_into()
+                    .unwrap_or(u32::MAX),
+            ),
+        )
     }
 
     fn time(self) -> Time {
@@ -167,15 +185,20 @@ impl PrefixBlocks {
         &self.hashes[start..self.ends[request]]
     }
 
-    /// A request that is picked again gets hashes of its own: a copy stands for another user, and must not find
-    /// the original's whole prompt in a cache.
+    /// A request that is picked again gets hashes of its own: a copy stands for another user, and
+    /// must not find the original's whole prompt in a cache.
     pub(super) fn picked(&self, requests: impl Iterator<Item = usize>) -> Self {
-        let mut picked = Self { tokens_per_block: self.tokens_per_block, ..Self::default() };
+        let mut picked = Self {
+            tokens_per_block: self.tokens_per_block,
+            ..Self::default()
+        };
         let mut copies = vec![0_u64; self.ends.len()];
         for request in requests {
             let salt = copies[request].wrapping_mul(0x9e37_79b9_7f4a_7c15);
             copies[request] += 1;
-            picked.hashes.extend(self.for_request(request).iter().map(|hash| hash ^ salt));
+            picked
+                .hashes
+                .extend(self.for_request(request).iter().map(|hash| hash ^ salt));
             picked.ends.push(picked.hashes.len());
         }
         picked
@@ -191,7 +214,10 @@ pub(crate) struct Labels(IndexSet<String, rustc_hash::FxBuildHasher>);
 
 impl Labels {
     pub fn intern(&mut self, text: &str) -> Label {
-        let index = self.0.get_index_of(text).unwrap_or_else(|| self.0.insert_full(text.to_owned()).0);
+        let index = self
+            .0
+            .get_index_of(text)
+            .unwrap_or_else(|| self.0.insert_full(text.to_owned()).0);
         Label(NonZeroU32::MIN.saturating_add(index as u32))
     }
 
@@ -272,7 +298,9 @@ pub(crate) trait Trace {
     fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self;
 
     fn last_arrival(&self) -> Time {
-        self.count().checked_sub(1).map_or(Time::ZERO, |last| self.time(last))
+        self.count()
+            .checked_sub(1)
+            .map_or(Time::ZERO, |last| self.time(last))
     }
 }
 
@@ -284,8 +312,11 @@ pub(crate) fn check_request_count(expected: f64) -> Result<()> {
     if expected <= MOST_REQUESTS as f64 {
         return Ok(());
     }
-    Err(Error::new(format!("that would be {} requests, and the limit is 200,000,000", grouped(expected)))
-        .help("cover a shorter time, or a fraction of the load on the same fraction of the hardware"))
+    Err(Error::new(format!(
+        "that would be {} requests, and the limit is 200,000,000",
+        grouped(expected)
+    ))
+    .help("cover a shorter time, or a fraction of the load on the same fraction of the hardware"))
 }
 
 impl Trace for RequestTrace {
@@ -310,10 +341,25 @@ impl Trace for RequestTrace {
     }
 
     fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self {
-        let requests = items.iter().map(|&(time, item)| Request { time, ..self.requests[item] }).collect();
-        let prefixes = self.prefixes.as_ref().map(|blocks| blocks.picked(items.iter().map(|&(_, item)| item)));
+        let requests = items
+            .iter()
+            .map(|&(time, item)| Request {
+                time,
+                ..self.requests[item]
+            })
+            .collect();
+        let prefixes = self
+            .prefixes
+            .as_ref()
+            .map(|blocks| blocks.picked(items.iter().map(|&(_, item)| item)));
         let recorded = self.recorded.picked(items.iter().map(|&(_, item)| item));
-        Self { requests, prefixes, start, recorded, ..*self }
+        Self {
+            requests,
+            prefixes,
+            start,
+            recorded,
+            ..*self
+        }
     }
 }
 
@@ -339,8 +385,19 @@ impl Trace for JobTrace {
     }
 
     fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self {
-        let jobs = items.iter().map(|&(submit, item)| Job { submit, ..self.jobs[item] }).collect();
-        Self { jobs, labels: self.labels.clone(), start, ..*self }
+        let jobs = items
+            .iter()
+            .map(|&(submit, item)| Job {
+                submit,
+                ..self.jobs[item]
+            })
+            .collect();
+        Self {
+            jobs,
+            labels: self.labels.clone(),
+            start,
+            ..*self
+        }
     }
 }
 

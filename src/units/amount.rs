@@ -16,19 +16,36 @@ fn checked(count: f64, what: &str) -> Result<f64, String> {
     if (0.0..=MOST).contains(&count) {
         return Ok(count);
     }
-    Err(Error::new(format!("{count} is not a number of {what}")).help("give a number from 0 to 100,000,000").to_line())
+    Err(Error::new(format!("{count} is not a number of {what}"))
+        .help("give a number from 0 to 100,000,000")
+        .to_line())
 }
 
 /// A number of GPUs, which may be a fraction.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Add, AddAssign, Sub, SubAssign, Sum,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Deserialize,
+    Add,
+    AddAssign,
+    Sub,
+    SubAssign,
+    Sum,
 )]
 #[serde(try_from = "f64")]
 pub(crate) struct Gpus(u64);
 
 impl Gpus {
     pub const ZERO: Self = Self(0);
-    /// Divisible by 1,000 and by every number up to 16, so thousandths, sevenths and slots are exact.
+    /// Divisible by 1,000 and by every number up to 16, so thousandths, sevenths and slots are
+    /// exact.
     pub const ONE: Self = Self(720_720_000);
 
     pub const fn whole(count: u32) -> Self {
@@ -83,7 +100,20 @@ impl fmt::Display for Gpus {
 
 /// CPU cores, in thousandths as Kubernetes counts them.
 #[derive(
-    Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Deserialize, Add, AddAssign, Sub, SubAssign,
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Deserialize,
+    Add,
+    AddAssign,
+    Sub,
+    SubAssign,
 )]
 #[serde(try_from = "f64")]
 pub(crate) struct Cpus(pub u64);
@@ -143,7 +173,9 @@ impl TryFrom<f64> for Share {
         if (0.0..=1.0).contains(&share) {
             return Ok(Self::new(share));
         }
-        Err(Error::new(format!("{share} is not a share")).help("give a number from 0 to 1: 95% is 0.95").to_line())
+        Err(Error::new(format!("{share} is not a share"))
+            .help("give a number from 0 to 1: 95% is 0.95")
+            .to_line())
     }
 }
 
@@ -160,14 +192,22 @@ mod tests {
     #[test]
     fn sevenths_and_decimal_fractions_add_up_to_one_gpu() {
         assert_eq!(Gpus::ratio(1, 7) * 7, Gpus::ONE);
-        assert_eq!([0.1, 0.2, 0.7].map(|count| Gpus::try_from(count).unwrap()).into_iter().sum::<Gpus>(), Gpus::ONE);
+        assert_eq!(
+            [0.1, 0.2, 0.7]
+                .map(|count| Gpus::try_from(count).unwrap())
+                .into_iter()
+                .sum::<Gpus>(),
+            Gpus::ONE
+        );
     }
 
     #[test]
     fn nonsense_amounts_are_refused() {
         for count in [-1.0, f64::NAN, f64::INFINITY, 1e9] {
             assert!(
-                Gpus::try_from(count).is_err() && Cpus::try_from(count).is_err() && Share::try_from(count).is_err()
+                Gpus::try_from(count).is_err()
+                    && Cpus::try_from(count).is_err()
+                    && Share::try_from(count).is_err()
             );
         }
     }

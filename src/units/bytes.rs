@@ -8,7 +8,21 @@ use derive_more::{Add, AddAssign, Sub, SubAssign};
 use super::quantity::{parse, rounded};
 use crate::diagnostic::{Error, Result};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash, Add, AddAssign, Sub, SubAssign)]
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    Hash,
+    Add,
+    AddAssign,
+    Sub,
+    SubAssign,
+)]
 pub(crate) struct Bytes(pub u64);
 
 const GIB: f64 = (1u64 << 30) as f64;
@@ -28,7 +42,11 @@ impl Bytes {
 
     /// Rounds down, so that parts never add up to more than the whole.
     pub fn scaled(self, factor: f64) -> Self {
-        if factor == 1.0 { self } else { Self((self.0 as f64 * factor) as u64) }
+        if factor == 1.0 {
+            self
+        } else {
+            Self((self.0 as f64 * factor) as u64)
+        }
     }
 }
 
@@ -49,15 +67,23 @@ impl FromStr for Bytes {
     type Err = Error;
 
     fn from_str(text: &str) -> Result<Self> {
-        parse(text, "a size", "\"512MiB\" or \"80GB\"", bytes_in).map(|bytes| Self(bytes.round() as u64))
+        parse(text, "a size", "\"512MiB\" or \"80GB\"", bytes_in)
+            .map(|bytes| Self(bytes.round() as u64))
     }
 }
 
 impl fmt::Display for Bytes {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let units = [(40, "TiB"), (30, "GiB"), (20, "MiB"), (10, "KiB")];
-        let (shift, name) = units.into_iter().find(|(shift, _)| self.0 >> shift > 0).unwrap_or((0, "B"));
-        write!(f, "{}{name}", rounded(self.0 as f64 / (1u64 << shift) as f64, 2))
+        let (shift, name) = units
+            .into_iter()
+            .find(|(shift, _)| self.0 >> shift > 0)
+            .unwrap_or((0, "B"));
+        write!(
+            f,
+            "{}{name}",
+            rounded(self.0 as f64 / (1u64 << shift) as f64, 2)
+        )
     }
 }
 
@@ -75,9 +101,13 @@ impl FromStr for Bandwidth {
             return Err(Error::new(format!("`{text}` looks like bits a second"))
                 .help("give bytes a second with a capital B: 400 Gb/s is \"50GB/s\""));
         }
-        let rate = parse(text, "a bandwidth", "\"3350GB/s\"", |unit| bytes_in(unit.strip_suffix("/s")?))?;
+        let rate = parse(text, "a bandwidth", "\"3350GB/s\"", |unit| {
+            bytes_in(unit.strip_suffix("/s")?)
+        })?;
         if rate < 1.0 {
-            return Err(Error::new("a bandwidth cannot be zero").help("give the rate, such as \"2GB/s\""));
+            return Err(
+                Error::new("a bandwidth cannot be zero").help("give the rate, such as \"2GB/s\"")
+            );
         }
         Ok(Self(rate))
     }
@@ -89,7 +119,10 @@ impl fmt::Display for Bandwidth {
     }
 }
 
-written_with_unit!(Bandwidth, "a bandwidth with a unit, in quotes, such as \"900GB/s\"");
+written_with_unit!(
+    Bandwidth,
+    "a bandwidth with a unit, in quotes, such as \"900GB/s\""
+);
 
 #[cfg(test)]
 mod tests {
@@ -97,9 +130,14 @@ mod tests {
 
     #[test]
     fn decimal_and_binary_units_differ() {
-        let sizes = ["2GB", "2GiB", "2G", "2Gi", "0.5 kib"].map(|text| text.parse::<Bytes>().unwrap().0);
+        let sizes =
+            ["2GB", "2GiB", "2G", "2Gi", "0.5 kib"].map(|text| text.parse::<Bytes>().unwrap().0);
         assert_eq!(sizes, [2_000_000_000, 2 << 30, 2 << 30, 2 << 30, 512]);
-        assert!(["2", "2é", "-1GB", "9999PB"].iter().all(|text| text.parse::<Bytes>().is_err()));
+        assert!(
+            ["2", "2é", "-1GB", "9999PB"]
+                .iter()
+                .all(|text| text.parse::<Bytes>().is_err())
+        );
     }
 
     #[test]

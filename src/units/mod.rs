@@ -1,6 +1,7 @@
 //! Time, bytes, money, power and amounts of hardware as distinct types, with their parsers.
 
-/// Gives a type with `FromStr` and `Display` its serde form: a string with a unit, never a bare number.
+/// Gives a type with `FromStr` and `Display` its serde form: a string with a unit, never a bare
+/// number.
 macro_rules! written_with_unit {
     ($type:ty, $expecting:literal) => {
         impl<'de> serde::Deserialize<'de> for $type {

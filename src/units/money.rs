@@ -11,7 +11,9 @@ use super::quantity::grouped;
 use crate::diagnostic::Error;
 
 /// A computed amount may be negative. What a user types is read by `Money::price`.
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, Add, AddAssign, Sub, Serialize, Deserialize)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, PartialOrd, Add, AddAssign, Sub, Serialize, Deserialize,
+)]
 pub(crate) struct Money(f64);
 
 impl Money {
@@ -33,7 +35,8 @@ impl Money {
         if (0.0..1e15).contains(&amount) {
             return Ok(Self(amount).into());
         }
-        let error = Error::new(format!("{amount} is not a price")).help("give an amount of zero or more");
+        let error =
+            Error::new(format!("{amount} is not a price")).help("give an amount of zero or more");
         Err(serde::de::Error::custom(error.to_line()))
     }
 
@@ -106,6 +109,10 @@ impl std::iter::Sum for Money {
 /// Small amounts keep their cents.
 impl fmt::Display for Money {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
-        if self.0.abs() < 1e3 && self.0 != 0.0 { write!(f, "{:.2}", self.0) } else { f.write_str(&self.whole()) }
+        if self.0.abs() < 1e3 && self.0 != 0.0 {
+            write!(f, "{:.2}", self.0)
+        } else {
+            f.write_str(&self.whole())
+        }
     }
 }

@@ -6,7 +6,9 @@ use std::str::FromStr;
 use super::quantity::{parse, rounded};
 use crate::diagnostic::{Error, Result};
 
-#[derive(Clone, Copy, Debug, Default, PartialEq, PartialOrd, derive_more::Add, derive_more::Sub)]
+#[derive(
+    Clone, Copy, Debug, Default, PartialEq, PartialOrd, derive_more::Add, derive_more::Sub,
+)]
 pub(crate) struct Watts(pub f64);
 
 impl Watts {

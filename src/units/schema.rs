@@ -1,4 +1,5 @@
-//! How units look in the study's JSON Schema, where they are written otherwise than they are stored.
+//! How units look in the study's JSON Schema, where they are written otherwise than they are
+//! stored.
 
 use super::{Bandwidth, Bytes, Cpus, FineTime, Gpus, Money, Share, Time, Watts};
 

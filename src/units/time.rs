@@ -7,7 +7,8 @@ use std::str::FromStr;
 use super::quantity::{rounded, split};
 use crate::diagnostic::{Error, Result};
 
-/// A span, or an instant counted from time zero, in whole nanoseconds. Arithmetic saturates at zero and `NEVER`.
+/// A span, or an instant counted from time zero, in whole nanoseconds. Arithmetic saturates at zero
+/// and `NEVER`.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Time(u64);
 
@@ -57,12 +58,20 @@ impl Time {
 
     /// A factor of one changes nothing, even beyond the 104 days that a float holds exactly.
     pub fn scaled(self, factor: f64) -> Self {
-        if factor == 1.0 { self } else { Self((self.0 as f64 * factor).round() as u64) }
+        if factor == 1.0 {
+            self
+        } else {
+            Self((self.0 as f64 * factor).round() as u64)
+        }
     }
 
     /// The first multiple of `step` that is not before this time; a zero step changes nothing.
     pub fn rounded_up_to(self, step: Self) -> Self {
-        if step == Self::ZERO { self } else { step * self.0.div_ceil(step.0) }
+        if step == Self::ZERO {
+            self
+        } else {
+            step * self.0.div_ceil(step.0)
+        }
     }
 }
 
@@ -95,19 +104,27 @@ impl Mul<u64> for Time {
 
 fn unit_named(name: &str) -> Option<Time> {
     // `M` could be minutes or months.
-    Some(match if name == "M" { return None } else { name.to_lowercase() }.as_str() {
-        "ns" => Time::NANOSECOND,
-        "us" | "µs" | "μs" => Time::MICROSECOND,
-        "ms" => Time::MILLISECOND,
-        "s" | "sec" | "secs" | "second" | "seconds" => Time::SECOND,
-        "m" | "min" | "mins" | "minute" | "minutes" => Time::MINUTE,
-        "h" | "hr" | "hrs" | "hour" | "hours" => Time::HOUR,
-        "d" | "day" | "days" => Time::DAY,
-        "w" | "week" | "weeks" => Time::WEEK,
-        "mo" | "month" | "months" => Time::HOUR * 730,
-        "y" | "yr" | "year" | "years" => Time::YEAR,
-        _ => return None,
-    })
+    Some(
+        match if name == "M" {
+            return None;
+        } else {
+            name.to_lowercase()
+        }
+        .as_str()
+        {
+            "ns" => Time::NANOSECOND,
+            "us" | "µs" | "μs" => Time::MICROSECOND,
+            "ms" => Time::MILLISECOND,
+            "s" | "sec" | "secs" | "second" | "seconds" => Time::SECOND,
+            "m" | "min" | "mins" | "minute" | "minutes" => Time::MINUTE,
+            "h" | "hr" | "hrs" | "hour" | "hours" => Time::HOUR,
+            "d" | "day" | "days" => Time::DAY,
+            "w" | "week" | "weeks" => Time::WEEK,
+            "mo" | "month" | "months" => Time::HOUR * 730,
+            "y" | "yr" | "year" | "years" => Time::YEAR,
+            _ => return None,
+        },
+    )
 }
 
 impl FromStr for FineTime {
@@ -123,12 +140,15 @@ impl FromStr for FineTime {
             let (number, unit, tail) = split(rest).ok_or_else(unreadable)?;
             let unit = unit_named(unit).ok_or_else(unreadable)?;
             if total.secs() + number * unit.secs() > Time::LONGEST.secs() {
-                return Err(Error::new(format!("`{text}` is too long")).help("use at most 100 years"));
+                return Err(
+                    Error::new(format!("`{text}` is too long")).help("use at most 100 years")
+                );
             }
             // Decimal digits are taken as a whole number, so that "0.1s" is exact.
             let billionths = (number.fract() * 1e9).round() as u128;
             let unit = Self::from(unit).0;
-            total += Self(unit * number as u128 + (unit * billionths + 500_000_000) / 1_000_000_000);
+            total +=
+                Self(unit * number as u128 + (unit * billionths + 500_000_000) / 1_000_000_000);
             if tail.is_empty() {
                 return Ok(total);
             }
@@ -157,9 +177,18 @@ impl fmt::Display for Time {
             (Self::MILLISECOND, "ms"),
             (Self::MICROSECOND, "us"),
         ];
-        let reads_well = |unit: Self| *self == unit || *self >= if unit > Self::SECOND { unit * 2 } else { unit };
-        let smallest = if *self == Self::ZERO { (Self::SECOND, "s") } else { (Self::NANOSECOND, "ns") };
-        let (unit, name) = units.into_iter().find(|(unit, _)| reads_well(*unit)).unwrap_or(smallest);
+        let reads_well = |unit: Self| {
+            *self == unit || *self >= if unit > Self::SECOND { unit * 2 } else { unit }
+        };
+        let smallest = if *self == Self::ZERO {
+            (Self::SECOND, "s")
+        } else {
+            (Self::NANOSECOND, "ns")
+        };
+        let (unit, name) = units
+            .into_iter()
+            .find(|(unit, _)| reads_well(*unit))
+            .unwrap_or(smallest);
         let value = self.0 as f64 / unit.0 as f64;
         let decimals = usize::from(value < 100.0) + usize::from(value < 10.0);
         write!(f, "{}{name}", rounded(value, decimals))
@@ -172,8 +201,20 @@ impl<'de> serde::Deserialize<'de> for Time {
     }
 }
 
-/// Time in 2^-20 of a nanosecond. Step costs are summed in it and never rounded, so a jump equals its steps.
-#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, PartialOrd, Ord, derive_more::Add, derive_more::AddAssign)]
+/// Time in 2^-20 of a nanosecond. Step costs are summed in it and never rounded, so a jump equals
+/// its steps.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    Default,
+    PartialEq,
+    Eq,
+    PartialOrd,
+    Ord,
+    derive_more::Add,
+    derive_more::AddAssign,
+)]
 pub(crate) struct FineTime(u128);
 
 impl FineTime {
@@ -189,7 +230,11 @@ impl FineTime {
 
     fn from_ticks_f64(ticks: f64) -> Self {
         // Conversions through 64 bits are single instructions, and cover over two hours.
-        if ticks < 9e18 { Self((ticks + 0.5).max(0.0) as i64 as u128) } else { Self(ticks as u128).min(Self::NEVER) }
+        if ticks < 9e18 {
+            Self((ticks + 0.5).max(0.0) as i64 as u128)
+        } else {
+            Self(ticks as u128).min(Self::NEVER)
+        }
     }
 
     fn ticks_f64(self) -> f64 {
@@ -242,7 +287,9 @@ impl Mul<u64> for FineTime {
     #[inline]
     fn mul(self, times: u64) -> Self {
         // Up to a few hours, one multiplication gives it.
-        let narrow = u64::try_from(self.0).ok().and_then(|ticks| ticks.checked_mul(times));
+        let narrow = u64::try_from(self.0)
+            .ok()
+            .and_then(|ticks| ticks.checked_mul(times));
         narrow.map_or_else(|| self.wide_product(times), |ticks| Self(ticks.into()))
     }
 }
@@ -251,12 +298,18 @@ impl Mul<u64> for FineTime {
 impl fmt::Display for FineTime {
     fn fmt(&self, f: &mut fmt::Formatter<'_>) -> fmt::Result {
         let units = [(1.0, "s"), (1e-3, "ms"), (1e-6, "us")];
-        let (unit, name) = units.into_iter().find(|(unit, _)| self.secs() >= *unit).unwrap_or((1e-9, "ns"));
+        let (unit, name) = units
+            .into_iter()
+            .find(|(unit, _)| self.secs() >= *unit)
+            .unwrap_or((1e-9, "ns"));
         write!(f, "{}{name}", rounded(self.secs() / unit, 6))
     }
 }
 
-written_with_unit!(FineTime, "a duration with a unit, in quotes, such as \"90s\" or \"4h\"");
+written_with_unit!(
+    FineTime,
+    "a duration with a unit, in quotes, such as \"90s\" or \"4h\""
+);
 
 #[cfg(test)]
 mod tests {
@@ -264,17 +317,34 @@ mod tests {
 
     #[test]
     fn durations_are_read_exactly() {
-        let cases =
-            [("0.1s", 100_000_000), ("1h30m", 5_400_000_000_000), ("45ns", 45), ("2 days", 172_800_000_000_000)];
+        let cases = [
+            ("0.1s", 100_000_000),
+            ("1h30m", 5_400_000_000_000),
+            ("45ns", 45),
+            ("2 days", 172_800_000_000_000),
+        ];
         for (text, nanos) in cases {
             assert_eq!(text.parse::<Time>().unwrap().nanos(), nanos, "{text}");
         }
-        assert_eq!("0.25ns".parse::<FineTime>().unwrap() * 4, Time::NANOSECOND.into());
+        assert_eq!(
+            "0.25ns".parse::<FineTime>().unwrap() * 4,
+            Time::NANOSECOND.into()
+        );
     }
 
     #[test]
     fn bare_negative_ambiguous_and_huge_durations_are_refused() {
-        for text in ["", "5", "-5s", "1h30", "3M", "NaNs", "101y", "1.2.3s", &("9".repeat(400) + "s")] {
+        for text in [
+            "",
+            "5",
+            "-5s",
+            "1h30",
+            "3M",
+            "NaNs",
+            "101y",
+            "1.2.3s",
+            &("9".repeat(400) + "s"),
+        ] {
             assert!(text.parse::<Time>().is_err(), "{text}");
         }
     }

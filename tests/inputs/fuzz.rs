@@ -1,5 +1,5 @@
-//! Damaged files give a result or a message, never a crash. `PROPTEST_CASES` makes the search longer, and
-//! `PROPTEST_RNG_SEED` sends it elsewhere.
+//! Damaged files give a result or a message, never a crash. `PROPTEST_CASES` makes the search
+//! longer, and `PROPTEST_RNG_SEED` sends it elsewhere.
 
 use proptest::prelude::*;
 use proptest::sample::Index;
@@ -37,17 +37,36 @@ const ODD_WORDS: [&str; 26] = [
 ];
 
 fn originals() -> Vec<Vec<u8>> {
-    let mut paths: Vec<_> = samples_folder().read_dir().unwrap().map(|entry| entry.unwrap().path()).collect();
+    let mut paths: Vec<_> = samples_folder()
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path())
+        .collect();
     paths.sort();
-    let packed = [containers::parquet(), containers::workbook(), containers::gzip(sample("jobs.csv").as_bytes())];
-    paths.into_iter().map(|path| std::fs::read(path).unwrap()).chain(packed).collect()
+    let packed = [
+        containers::parquet(),
+        containers::workbook(),
+        containers::gzip(sample("jobs.csv").as_bytes()),
+    ];
+    paths
+        .into_iter()
+        .map(|path| std::fs::read(path).unwrap())
+        .chain(packed)
+        .collect()
 }
 
 fn damage(bytes: &mut Vec<u8>, (kind, at, other): &(u8, Index, Index)) {
     let at = at.index(bytes.len() + 1);
     let is_edge = |byte: &u8| !byte.is_ascii_alphanumeric() && *byte != b'.';
-    let start = bytes[..at].iter().rposition(is_edge).map_or(0, |edge| edge + 1);
-    let word = start..bytes[at..].iter().position(is_edge).map_or(bytes.len(), |edge| at + edge);
+    let start = bytes[..at]
+        .iter()
+        .rposition(is_edge)
+        .map_or(0, |edge| edge + 1);
+    let word = start
+        ..bytes[at..]
+            .iter()
+            .position(is_edge)
+            .map_or(bytes.len(), |edge| at + edge);
     let (range, new) = match kind {
         0 => (at..bytes.len(), Vec::new()),
         1 => (at..bytes.len().min(at + 1), vec![other.index(256) as u8]),
@@ -63,7 +82,8 @@ fn assert_no_crash(content: &[u8], settings: &[&str]) {
     for command in ["profile", "init"] {
         let output = desk.run(&[&[command], &with_settings("log", settings)[..]].concat());
         let message = String::from_utf8_lossy(&output.stderr);
-        let is_clean = output.status.success() || output.status.code() == Some(2) && message.contains("help:");
+        let is_clean =
+            output.status.success() || output.status.code() == Some(2) && message.contains("help:");
         assert!(
             is_clean && !message.contains("panicked"),
             "{command}: {message}\n{}",
@@ -74,15 +94,28 @@ fn assert_no_crash(content: &[u8], settings: &[&str]) {
 
 #[test]
 fn files_that_once_crashed_do_not() {
-    for entry in samples_folder().with_file_name("crashes").read_dir().unwrap() {
+    for entry in samples_folder()
+        .with_file_name("crashes")
+        .read_dir()
+        .unwrap()
+    {
         assert_no_crash(&std::fs::read(entry.unwrap().path()).unwrap(), &[]);
     }
 }
 
 fn config() -> ProptestConfig {
     let usual = ProptestConfig::default();
-    let rng_seed = if usual.rng_seed == RngSeed::Random { RngSeed::Fixed(1) } else { usual.rng_seed };
-    ProptestConfig { rng_seed, failure_persistence: None, max_shrink_iters: 200, ..usual }
+    let rng_seed = if usual.rng_seed == RngSeed::Random {
+        RngSeed::Fixed(1)
+    } else {
+        usual.rng_seed
+    };
+    ProptestConfig {
+        rng_seed,
+        failure_persistence: None,
+        max_shrink_iters: 200,
+        ..usual
+    }
 }
 
 proptest! {

@@ -5,7 +5,10 @@ use super::*;
 #[track_caller]
 fn draft(desk: &Desk, args: &[&str]) -> toml::Table {
     desk.succeed(&[&["init", "--force"], args].concat());
-    std::fs::read_to_string(desk.path("study.toml")).unwrap().parse().unwrap()
+    std::fs::read_to_string(desk.path("study.toml"))
+        .unwrap()
+        .parse()
+        .unwrap()
 }
 
 #[test]
@@ -15,7 +18,10 @@ fn draft_of_each_sample_log_runs() {
     for name in logs.split_whitespace() {
         let desk = Desk::with_samples(&[name]);
         draft(&desk, &[name]);
-        assert!(desk.json("run", &["study.toml"])["recommended"].is_string(), "{name}");
+        assert!(
+            desk.json("run", &["study.toml"])["recommended"].is_string(),
+            "{name}"
+        );
     }
 }
 
@@ -25,33 +31,62 @@ fn two_commands_lead_from_raw_exports_to_an_answer() {
     let desk = Desk::with_samples(&files);
     let study = draft(&desk, &files);
     assert_eq!(study["demand"]["headroom"].as_float(), Some(0.25));
-    assert_eq!(study["services"]["qwen2-5-32b-instruct"]["model"].as_str(), Some("qwen2.5-32b"));
-    assert_eq!(study["jobs"]["sacct"]["trace"]["telemetry"].as_str(), Some("nvidia-smi.csv"));
-    assert_eq!(study["designs"]["today"]["pools"]["4x-a100-80gb-sxm"]["count"].as_integer(), Some(4));
+    assert_eq!(
+        study["services"]["qwen2-5-32b-instruct"]["model"].as_str(),
+        Some("qwen2.5-32b")
+    );
+    assert_eq!(
+        study["jobs"]["sacct"]["trace"]["telemetry"].as_str(),
+        Some("nvidia-smi.csv")
+    );
+    assert_eq!(
+        study["designs"]["today"]["pools"]["4x-a100-80gb-sxm"]["count"].as_integer(),
+        Some(4)
+    );
     assert!(desk.json("size", &["study.toml"])["recommended"].is_string());
 }
 
 #[test]
 fn described_work_needs_no_log_and_is_marked_as_assumed() {
     let desk = Desk::new();
-    for work in [["--preset", "rag", "--users", "50"], ["--preset", "training", "--busy-gpus", "8"]] {
+    for work in [
+        ["--preset", "rag", "--users", "50"],
+        ["--preset", "training", "--busy-gpus", "8"],
+    ] {
         draft(&desk, &[&work[..], &["--launch", "2027-03-01"]].concat());
-        assert!(desk.succeed(&["run", "study.toml", "--json"]).contains("\"is_assumed\": true"));
+        assert!(
+            desk.succeed(&["run", "study.toml", "--json"])
+                .contains("\"is_assumed\": true")
+        );
     }
-    desk.refuse(&["init", "--preset", "chat", "--busy-gpus", "8", "--force"], &["users"]);
+    desk.refuse(
+        &["init", "--preset", "chat", "--busy-gpus", "8", "--force"],
+        &["users"],
+    );
 }
 
 #[test]
 fn thin_start_is_cut_off_or_becomes_the_warm_up_if_it_holds_much_work() {
     let log = |early: &str| {
-        table(&format!("submit,duration,gpus\n{MONDAY},{early}"), 500, |job| {
-            format!("{},1h,1", MONDAY + 20 * 86_400 + job * 1_800)
-        })
+        table(
+            &format!("submit,duration,gpus\n{MONDAY},{early}"),
+            500,
+            |job| format!("{},1h,1", MONDAY + 20 * 86_400 + job * 1_800),
+        )
     };
     let light = draft(&Desk::with("a.csv", log("1h,1")), &["a.csv"]);
-    assert_eq!(light["jobs"]["a"]["trace"]["from"].as_str(), Some("2026-04-05 00:00:00"));
+    assert_eq!(
+        light["jobs"]["a"]["trace"]["from"].as_str(),
+        Some("2026-04-05 00:00:00")
+    );
     let heavy = draft(&Desk::with("a.csv", log("25d,8")), &["a.csv"]);
-    assert_eq!((heavy["jobs"]["a"]["trace"].as_str(), heavy["warmup"].as_str()), (Some("a.csv"), Some("20d")));
+    assert_eq!(
+        (
+            heavy["jobs"]["a"]["trace"].as_str(),
+            heavy["warmup"].as_str()
+        ),
+        (Some("a.csv"), Some("20d"))
+    );
 }
 
 #[test]
@@ -60,18 +95,27 @@ fn guesses_are_marked_and_options_replace_them() {
     let guessed = |options: &[&str]| {
         draft(&desk, &[&["jobs.csv", "rates.csv"], options].concat());
         let text = std::fs::read_to_string(desk.path("study.toml")).unwrap();
-        let keys = text.lines().filter(|line| line.contains("# GUESS")).filter_map(|line| line.split(' ').next());
+        let keys = text
+            .lines()
+            .filter(|line| line.contains("# GUESS"))
+            .filter_map(|line| line.split(' ').next());
         keys.collect::<Vec<_>>().join(" ")
     };
     assert_eq!(guessed(&[]), "model sla recorded_on sla");
-    assert_eq!(guessed(&["--model", "qwen2.5-7b", "--gpu", "h100-sxm"]), "sla sla");
+    assert_eq!(
+        guessed(&["--model", "qwen2.5-7b", "--gpu", "h100-sxm"]),
+        "sla sla"
+    );
 }
 
 #[test]
 fn existing_study_is_kept_unless_forced() {
     let desk = Desk::with_samples(&["jobs.csv"]).and("study.toml", "mine");
     desk.refuse(&["init", "jobs.csv"], &["--force"]);
-    assert_eq!(std::fs::read_to_string(desk.path("study.toml")).unwrap(), "mine");
+    assert_eq!(
+        std::fs::read_to_string(desk.path("study.toml")).unwrap(),
+        "mine"
+    );
 }
 
 #[test]
@@ -85,11 +129,19 @@ fn study_in_another_folder_finds_its_logs() {
 #[test]
 fn model_names_stay_text_in_the_study() {
     let row = |time, model: &str| {
-        serde_json::json!({ "time": time, "input_tokens": 5, "output_tokens": 5, "model": model }).to_string() + "\n"
+        serde_json::json!({ "time": time, "input_tokens": 5, "output_tokens": 5, "model": model })
+            .to_string()
+            + "\n"
     };
     let desk = Desk::with("log", row(0, "a\"\nseed = 7\n#") + &row(1, "b\\'''"));
     assert!(!draft(&desk, &["log"]).contains_key("seed"));
-    assert_eq!(desk.json("run", &["study.toml"])["designs"][0]["services"].as_object().unwrap().len(), 2);
+    assert_eq!(
+        desk.json("run", &["study.toml"])["designs"][0]["services"]
+            .as_object()
+            .unwrap()
+            .len(),
+        2
+    );
 }
 
 #[test]
@@ -97,7 +149,13 @@ fn days_of_one_log_are_not_replayed_side_by_side() {
     let desk = Desk::with("day-16.csv", sample("requests.csv"))
         .and("day-17.csv", sample("requests.csv").replace("-16 ", "-17 "));
     desk.refuse(&["init", "day-16.csv", "day-17.csv"], &["'day-*.csv'"]);
-    assert_eq!(draft(&desk, &["day-*.csv"])["services"].as_table().unwrap().len(), 2);
+    assert_eq!(
+        draft(&desk, &["day-*.csv"])["services"]
+            .as_table()
+            .unwrap()
+            .len(),
+        2
+    );
 }
 
 #[test]
@@ -107,5 +165,8 @@ fn horizon_is_shortened_for_a_busy_service_but_reaches_past_a_thin_start() {
     // 10 requests a second make 20 million in a little over three weeks.
     let desk = Desk::with("jobs.csv", jobs).and("chat.csv", "time,requests\n0,18000\n1800,18000\n");
     let study = draft(&desk, &["jobs.csv", "chat.csv"]);
-    assert_eq!((study["warmup"].as_str(), study["horizon"].as_str()), (Some("20d"), Some("41d")));
+    assert_eq!(
+        (study["warmup"].as_str(), study["horizon"].as_str()),
+        (Some("20d"), Some("41d"))
+    );
 }

@@ -10,14 +10,20 @@ fn assert_is_the_sacct_sample(trace: &Value) {
     assert_eq!(trace["count"], 4);
     assert_near(&trace["gpu_hours"], SACCT_GPU_HOURS);
     // Five tasks of 2-10:2, task 20, and the cancelled job.
-    assert_eq!((&trace["hidden"]["unmet"], &trace["hidden"]["cancelled"]), (&7.into(), &1.into()));
+    assert_eq!(
+        (&trace["hidden"]["unmet"], &trace["hidden"]["cancelled"]),
+        (&7.into(), &1.into())
+    );
 }
 
 #[test]
 fn sacct_counts_attempts_and_leaves_out_steps_and_jobs_that_never_started() {
     let trace = read(sample("sacct.txt"), &[]);
     assert_is_the_sacct_sample(&trace);
-    assert_eq!(trace["skipped"], serde_json::json!({ "job steps": 1, "never started": 2 }));
+    assert_eq!(
+        trace["skipped"],
+        serde_json::json!({ "job steps": 1, "never started": 2 })
+    );
     assert_near(&trace["distributions"]["wait_s"]["max"], 1800.0);
     assert_near(&trace["distributions"]["eligible_wait_s"]["max"], 1200.0);
     assert!(warns(&trace, "unmet_demand"));
@@ -35,8 +41,16 @@ fn sacct_is_read_with_any_delimiter_and_without_a_header() {
         rows.to_owned(),
         text.replace("TRES", " Tres").replace("JobID", "Job Id"),
     ];
-    forms.iter().for_each(|form| assert_is_the_sacct_sample(&read(form, &[])));
-    assert_is_the_sacct_sample(&read(rows, &[&format!("header={}", text.lines().next().unwrap().replace('|', ","))]));
+    forms
+        .iter()
+        .for_each(|form| assert_is_the_sacct_sample(&read(form, &[])));
+    assert_is_the_sacct_sample(&read(
+        rows,
+        &[&format!(
+            "header={}",
+            text.lines().next().unwrap().replace('|', ",")
+        )],
+    ));
 }
 
 #[test]
@@ -48,10 +62,24 @@ fn job_names_may_hold_the_separator_and_line_breaks() {
 }
 
 fn fixed_width(width: usize) -> String {
-    let line = |cells: Vec<String>| cells.iter().map(|cell| format!("{cell:>width$} ")).collect::<String>() + "\n";
-    let cut = |cell: &str| if cell.len() > width { format!("{}+", &cell[..width - 1]) } else { cell.to_owned() };
-    let mut lines: Vec<String> =
-        sample("sacct.txt").lines().map(|text| line(text.split('|').map(cut).collect())).collect();
+    let line = |cells: Vec<String>| {
+        cells
+            .iter()
+            .map(|cell| format!("{cell:>width$} "))
+            .collect::<String>()
+            + "\n"
+    };
+    let cut = |cell: &str| {
+        if cell.len() > width {
+            format!("{}+", &cell[..width - 1])
+        } else {
+            cell.to_owned()
+        }
+    };
+    let mut lines: Vec<String> = sample("sacct.txt")
+        .lines()
+        .map(|text| line(text.split('|').map(cut).collect()))
+        .collect();
     lines.insert(1, line(vec!["-".repeat(width); 13]));
     lines.concat()
 }
@@ -65,8 +93,13 @@ fn fixed_width_sacct_is_read_unless_its_resources_are_cut_short() {
 #[test]
 fn overlapping_exports_count_each_attempt_once_in_its_latest_state() {
     let later = sample("sacct.txt").replace("|Unknown|30:00|", "|2026-03-16T13:00:00|01:00:00|");
-    let trace = Desk::with("1.txt", sample("sacct.txt")).and("2.txt", later).trace(&["*.txt"]);
-    assert_eq!((&trace["count"], &trace["hidden"]["unmet"]), (&4.into(), &7.into()));
+    let trace = Desk::with("1.txt", sample("sacct.txt"))
+        .and("2.txt", later)
+        .trace(&["*.txt"]);
+    assert_eq!(
+        (&trace["count"], &trace["hidden"]["unmet"]),
+        (&4.into(), &7.into())
+    );
     assert_near(&trace["gpu_hours"], SACCT_GPU_HOURS + 2.0);
 }
 
@@ -82,7 +115,10 @@ fn old_sacct_counts_gpus_in_gres_and_sites_without_either_are_told_what_to_expor
 #[test]
 fn waits_are_real_time_across_daylight_saving() {
     let log = "JobID|Submit|Start|Elapsed|AllocTRES\n1|2026-03-29T01:30:00|2026-03-29T03:30:00|01:00:00|gres/gpu=1\n";
-    assert_near(&read(log, &["timezone=Europe/Berlin"])["distributions"]["wait_s"]["max"], 3600.0);
+    assert_near(
+        &read(log, &["timezone=Europe/Berlin"])["distributions"]["wait_s"]["max"],
+        3600.0,
+    );
 }
 
 #[test]
@@ -108,7 +144,10 @@ fn published_and_kubernetes_logs_give_their_gpu_hours() {
     ];
     for (name, count, gpu_hours, unmet) in cases {
         let trace = read(sample(name), &[]);
-        assert_eq!((name, &trace["count"], &trace["hidden"]["unmet"]), (name, &count.into(), &unmet.into()));
+        assert_eq!(
+            (name, &trace["count"], &trace["hidden"]["unmet"]),
+            (name, &count.into(), &unmet.into())
+        );
         assert_near(&trace["gpu_hours"], gpu_hours);
     }
 }
@@ -118,13 +157,20 @@ fn swf_processors_are_gpus_unless_said_otherwise() {
     let trace = read(sample("jobs.swf"), &[]);
     assert!(warns(&trace, "assumed_unit"));
     assert_eq!(trace["start"], "1995-05-09T06:13:20Z");
-    assert_eq!(read(sample("jobs.swf"), &["processors=cpus"])["gpu_hours"], 0.0);
+    assert_eq!(
+        read(sample("jobs.swf"), &["processors=cpus"])["gpu_hours"],
+        0.0
+    );
 }
 
 #[test]
 fn log_of_a_full_cluster_is_called_a_lower_bound() {
     // One GPU, a job of an hour every hour, and each waits an hour.
-    let log = |wait: usize| table("submit,duration,gpus,wait", 41, |job| format!("{},3600,1,{wait}", job * 3_600));
+    let log = |wait: usize| {
+        table("submit,duration,gpus,wait", 41, |job| {
+            format!("{},3600,1,{wait}", job * 3_600)
+        })
+    };
     let full = read(log(3_600), &[]);
     assert_near(&full["hidden"]["at_capacity"], 39.0 / 40.0);
     assert!(warns(&full, "saturated_log"));
@@ -137,7 +183,17 @@ fn node_lists_count_each_node_once_and_real_gpus() {
     let group = |count, gpu, gpus, cpus, gib| serde_json::json!({ "count": count, "gpu": gpu, "gpus": gpus, "counts_slices": false, "cpus": cpus, "memory_gib": gib });
     assert_eq!(nodes("sinfo.txt"), group(4, "a100", 4, 64, 500));
     let padded = Desk::with("a", sample("sinfo.txt").replace('\n', "  \n"));
-    assert_eq!(padded.json("profile", &["a"])["nodes"][0], nodes("sinfo.txt"));
-    assert_eq!(nodes("nodes.json"), group(2, "NVIDIA-H100-80GB-HBM3", 8, 96, 1024));
-    refuse("PARTITION AVAIL TIMELIMIT NODES STATE NODELIST\ngpu* up infinite 2 idle g[1-2]\n", &[], &["sinfo --Node"]);
+    assert_eq!(
+        padded.json("profile", &["a"])["nodes"][0],
+        nodes("sinfo.txt")
+    );
+    assert_eq!(
+        nodes("nodes.json"),
+        group(2, "NVIDIA-H100-80GB-HBM3", 8, 96, 1024)
+    );
+    refuse(
+        "PARTITION AVAIL TIMELIMIT NODES STATE NODELIST\ngpu* up infinite 2 idle g[1-2]\n",
+        &[],
+        &["sinfo --Node"],
+    );
 }

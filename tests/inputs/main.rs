@@ -34,7 +34,9 @@ impl Desk {
     }
 
     fn with_samples(names: &[&str]) -> Self {
-        names.iter().fold(Self::new(), |desk, name| desk.and(name, sample(name)))
+        names
+            .iter()
+            .fold(Self::new(), |desk, name| desk.and(name, sample(name)))
     }
 
     fn path(&self, name: &str) -> PathBuf {
@@ -42,13 +44,21 @@ impl Desk {
     }
 
     fn run(&self, args: &[&str]) -> Output {
-        Command::new(env!("CARGO_BIN_EXE_gpuplan")).args(args).current_dir(self.0.path()).output().unwrap()
+        Command::new(env!("CARGO_BIN_EXE_gpuplan"))
+            .args(args)
+            .current_dir(self.0.path())
+            .output()
+            .unwrap()
     }
 
     #[track_caller]
     fn succeed(&self, args: &[&str]) -> String {
         let output = self.run(args);
-        assert!(output.status.success(), "{args:?}: {}", String::from_utf8_lossy(&output.stderr));
+        assert!(
+            output.status.success(),
+            "{args:?}: {}",
+            String::from_utf8_lossy(&output.stderr)
+        );
         String::from_utf8(output.stdout).unwrap()
     }
 
@@ -82,7 +92,10 @@ fn sample(name: &str) -> String {
 }
 
 fn with_settings<'a>(file: &'a str, settings: &[&'a str]) -> Vec<&'a str> {
-    [file].into_iter().chain(settings.iter().flat_map(|setting| ["--set", setting])).collect()
+    [file]
+        .into_iter()
+        .chain(settings.iter().flat_map(|setting| ["--set", setting]))
+        .collect()
 }
 
 /// The profile of a log with this content, read with these `--set` keys.
@@ -93,13 +106,19 @@ fn read(content: impl AsRef<[u8]>, settings: &[&str]) -> Value {
 
 #[track_caller]
 fn refuse(content: impl AsRef<[u8]>, settings: &[&str], words: &[&str]) {
-    Desk::with("log", content).refuse(&[&["profile"], &with_settings("log", settings)[..]].concat(), words);
+    Desk::with("log", content).refuse(
+        &[&["profile"], &with_settings("log", settings)[..]].concat(),
+        words,
+    );
 }
 
 #[track_caller]
 fn assert_within(value: &Value, expected: f64, share: f64) {
     let number = value.as_f64().unwrap_or(f64::NAN);
-    assert!((number - expected).abs() <= expected.abs() * share, "{value} is not {expected}");
+    assert!(
+        (number - expected).abs() <= expected.abs() * share,
+        "{value} is not {expected}"
+    );
 }
 
 #[track_caller]
@@ -108,17 +127,29 @@ fn assert_near(value: &Value, expected: f64) {
 }
 
 fn warns(profile: &Value, kind: &str) -> bool {
-    profile["warnings"].as_array().unwrap().iter().any(|warning| warning["kind"] == kind)
+    profile["warnings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|warning| warning["kind"] == kind)
 }
 
 #[track_caller]
 fn named<'a>(list: &'a Value, name: &str) -> &'a Value {
-    list.as_array().unwrap().iter().find(|item| item["name"] == name).unwrap_or_else(|| panic!("no {name} in {list}"))
+    list.as_array()
+        .unwrap()
+        .iter()
+        .find(|item| item["name"] == name)
+        .unwrap_or_else(|| panic!("no {name} in {list}"))
 }
 
 /// A header, and a line for each number below `rows`.
 fn table(header: &str, rows: usize, row: impl Fn(usize) -> String) -> String {
-    [header.to_owned()].into_iter().chain((0..rows).map(row)).map(|line| line + "\n").collect()
+    [header.to_owned()]
+        .into_iter()
+        .chain((0..rows).map(row))
+        .map(|line| line + "\n")
+        .collect()
 }
 
 /// Monday 16 March 2026, 00:00 UTC.

@@ -1,14 +1,28 @@
-//! Checks on public traces, which are not part of this repository. `GPUPLAN_DATA` names their folder.
+//! Checks on public traces, which are not part of this repository. `GPUPLAN_DATA` names their
+//! folder.
 
 use super::*;
 
 fn data_folder() -> PathBuf {
-    std::env::var_os("GPUPLAN_DATA").expect("GPUPLAN_DATA must name the folder of public data").into()
+    std::env::var_os("GPUPLAN_DATA")
+        .expect("GPUPLAN_DATA must name the folder of public data")
+        .into()
 }
 
 fn files_under(folder: &Path) -> Vec<PathBuf> {
-    let entries = folder.read_dir().unwrap().map(|entry| entry.unwrap().path());
-    entries.flat_map(|path| if path.is_dir() { files_under(&path) } else { vec![path] }).collect()
+    let entries = folder
+        .read_dir()
+        .unwrap()
+        .map(|entry| entry.unwrap().path());
+    entries
+        .flat_map(|path| {
+            if path.is_dir() {
+                files_under(&path)
+            } else {
+                vec![path]
+            }
+        })
+        .collect()
 }
 
 #[test]
@@ -16,8 +30,17 @@ fn files_under(folder: &Path) -> Vec<PathBuf> {
 fn each_public_file_gives_a_profile_or_says_what_to_do() {
     let data = data_folder();
     // These hold no whole job, or no reading of use.
-    let unusable = ["gcm-output", "query_range_", "h800-", "blank-sentinel", "default-counters"];
-    for path in ["requests", "jobs", "telemetry"].iter().flat_map(|folder| files_under(&data.join(folder))) {
+    let unusable = [
+        "gcm-output",
+        "query_range_",
+        "h800-",
+        "blank-sentinel",
+        "default-counters",
+    ];
+    for path in ["requests", "jobs", "telemetry"]
+        .iter()
+        .flat_map(|folder| files_under(&data.join(folder)))
+    {
         let args = ["profile", path.to_str().unwrap()];
         if unusable.iter().any(|name| args[1].contains(name)) {
             Desk::new().refuse(&args, &["help:"]);
@@ -39,6 +62,9 @@ fn public_traces_have_the_totals_of_their_columns() {
         ("jobs/hpc2n.swf", "count", 3_145.0),
     ];
     for (file, figure, total) in totals {
-        assert_near(&Desk::new().trace(&[data.join(file).to_str().unwrap()])[figure], total);
+        assert_near(
+            &Desk::new().trace(&[data.join(file).to_str().unwrap()])[figure],
+            total,
+        );
     }
 }

@@ -12,5 +12,8 @@ mod workbook;
 /// For the tests that are ignored unless asked for, so that a missing program is named.
 #[track_caller]
 fn require(program: &str) {
-    assert!(which::which(program).is_ok(), "this test needs `{program}` on the PATH");
+    assert!(
+        which::which(program).is_ok(),
+        "this test needs `{program}` on the PATH"
+    );
 }

@@ -4,7 +4,13 @@ use crate::samples::*;
 
 /// The words of a page, a block to a line, without its drawings and the listings at its end.
 fn words(page: &str) -> String {
-    let body = page.split("<body>").nth(1).unwrap().split("<h4>").next().unwrap();
+    let body = page
+        .split("<body>")
+        .nth(1)
+        .unwrap()
+        .split("<h4>")
+        .next()
+        .unwrap();
     let (mut text, mut drawings) = (String::new(), 0);
     for (tag, after) in body.split('<').filter_map(|piece| piece.split_once('>')) {
         match tag.split(' ').next().unwrap() {
@@ -16,7 +22,11 @@ fn words(page: &str) -> String {
             "p" | "tr" | "li" | "dt" | "aside" | "nav" | "figcaption" => text += "\n",
             _ => {}
         }
-        text += if drawings == 0 { after.trim_matches('\n') } else { "" };
+        text += if drawings == 0 {
+            after.trim_matches('\n')
+        } else {
+            ""
+        };
     }
     text.lines()
         .map(|line| line.trim().to_owned() + "\n")
@@ -40,7 +50,10 @@ fn memo_has_the_decision_and_links_to_charts_that_exist() {
     for link in memo.split("](").skip(1) {
         assert!(saved(&lab, link.split(')').next().unwrap()).starts_with("<svg xmlns="));
     }
-    insta::assert_snapshot!("cost_against_service", saved(&lab, "decision-2.svg").replace("><", ">\n<"));
+    insta::assert_snapshot!(
+        "cost_against_service",
+        saved(&lab, "decision-2.svg").replace("><", ">\n<")
+    );
 }
 
 #[test]
@@ -58,7 +71,10 @@ fn short_log_makes_the_answer_indicative() {
     lab.command(&shared(), "run study.toml").success();
     let page = words(&saved(&lab, "report.html"));
     let decision = page.split("# Bill of materials").next().unwrap();
-    assert!(decision.contains("Indicative only") && decision.contains("Collect at least a day"), "{decision}");
+    assert!(
+        decision.contains("Indicative only") && decision.contains("Collect at least a day"),
+        "{decision}"
+    );
 }
 
 #[test]
@@ -74,19 +90,26 @@ fn profile_and_knee_have_pages() {
 fn names_stay_text() {
     let lab = lab();
     lab.command(&oddly_named(), "run study.toml").success();
-    assert!(
-        saved(&lab, "report.html")
-            .contains("<h1>&lt;r&gt;&lt;script&gt;x&lt;/script&gt;[a](b)|*\u{fffd}\u{fffd}: &amp;amp;")
-    );
+    assert!(saved(&lab, "report.html").contains(
+        "<h1>&lt;r&gt;&lt;script&gt;x&lt;/script&gt;[a](b)|*\u{fffd}\u{fffd}: &amp;amp;"
+    ));
     for file in ["report.html", "decision-3.svg"] {
-        assert!(!saved(&lab, file).contains("<script") && !saved(&lab, file).contains('\u{1b}'), "{file}");
+        assert!(
+            !saved(&lab, file).contains("<script") && !saved(&lab, file).contains('\u{1b}'),
+            "{file}"
+        );
     }
     let memo = saved(&lab, "decision.md");
     let outside_code: String = memo.split('`').step_by(2).collect();
-    assert!(!outside_code.contains("<script>") && !outside_code.contains("[a](b)"), "{memo}");
+    assert!(
+        !outside_code.contains("<script>") && !outside_code.contains("[a](b)"),
+        "{memo}"
+    );
     let layout = saved(&lab, "mig-parted.yaml");
     assert!(
-        layout.lines().all(|line| line.trim_start().starts_with('#') || !line.contains(['<', '&', '*'])),
+        layout
+            .lines()
+            .all(|line| line.trim_start().starts_with('#') || !line.contains(['<', '&', '*'])),
         "{layout}"
     );
 }
@@ -95,10 +118,16 @@ fn names_stay_text() {
 fn ten_thousand_designs_make_a_small_page() {
     let lab = crate::lab::Lab::jobs("submit,duration,gpus 0,3600,1 0,3600,1 0,3600,1");
     let count = "count = { from = 1, to = 100 }";
-    let pools = format!("a = {{ node = 'one', {count} }}\nb = {{ node = 'one', supply = 'on-demand', {count} }}");
+    let pools = format!(
+        "a = {{ node = 'one', {count} }}\nb = {{ node = 'one', supply = 'on-demand', {count} }}"
+    );
     lab.command(&study(&pools), "run study.toml").success();
     let page = saved(&lab, "report.html");
-    assert!(page.contains("Of 10,000 designs, 9,999 pass.") && page.len() < 300_000, "{} bytes", page.len());
+    assert!(
+        page.contains("Of 10,000 designs, 9,999 pass.") && page.len() < 300_000,
+        "{} bytes",
+        page.len()
+    );
 }
 
 #[test]
@@ -108,6 +137,10 @@ fn sizes_of_other_node_types_are_not_charted_as_one_line() {
         lab.command(&study(pools), "run study.toml").success();
         saved(&lab, "report.html").contains("Service against size")
     };
-    assert!(has_chart("main = { node = 'box', count = { from = 1, to = 2 } }"));
-    assert!(!has_chart("main = { node = { try = ['box', 'one'] }, count = 16 }"));
+    assert!(has_chart(
+        "main = { node = 'box', count = { from = 1, to = 2 } }"
+    ));
+    assert!(!has_chart(
+        "main = { node = { try = ['box', 'one'] }, count = 16 }"
+    ));
 }

@@ -6,7 +6,10 @@ use crate::support::{Desk, Record, assert_says, records};
 
 #[track_caller]
 fn assert_cells(row: &Record, cells: &str) {
-    for (column, value) in cells.split_whitespace().filter_map(|cell| cell.split_once('=')) {
+    for (column, value) in cells
+        .split_whitespace()
+        .filter_map(|cell| cell.split_once('='))
+    {
         assert_eq!(row[column], value, "{column}");
     }
 }
@@ -28,16 +31,33 @@ fn vllm_runs_are_read_and_one_with_failures_is_left_out_aloud() {
     let desk = Desk::with(&[("runs.json", &runs.map(|run| run.to_string()).join("\n"))]);
     let (table, notes) = desk.run("predict runs.json", 0);
     let [closed, open] = records(&table).try_into().unwrap();
-    assert_cells(&closed, "gpus=2 input_max=500 output_min=80 concurrency=8 rate= ttft_p99_ms=90 tpot_mean_ms=7.5");
-    assert_cells(&open, "concurrency= rate=5 arrivals=poisson latency_mean_ms=640");
-    assert_says(&notes, &["30 failed", "llama-3.1-8b in fp8", "h200-sxm", "--save-detailed"]);
+    assert_cells(
+        &closed,
+        "gpus=2 input_max=500 output_min=80 concurrency=8 rate= ttft_p99_ms=90 tpot_mean_ms=7.5",
+    );
+    assert_cells(
+        &open,
+        "concurrency= rate=5 arrivals=poisson latency_mean_ms=640",
+    );
+    assert_says(
+        &notes,
+        &[
+            "30 failed",
+            "llama-3.1-8b in fp8",
+            "h200-sxm",
+            "--save-detailed",
+        ],
+    );
 }
 
 #[test]
 fn bursty_vllm_run_is_refused_with_its_line() {
     let mut bursty = vllm_run(json!(5.0), json!(null), 100);
     bursty["burstiness"] = json!(0.3);
-    let desk = Desk::with(&[("runs.json", &format!("{}\n{bursty}", vllm_run(json!(5.0), json!(null), 100)))]);
+    let desk = Desk::with(&[(
+        "runs.json",
+        &format!("{}\n{bursty}", vllm_run(json!(5.0), json!(null), 100)),
+    )]);
     desk.refuses("predict runs.json", &["runs.json:2", "--burstiness"]);
 }
 
@@ -51,26 +71,40 @@ fn guidellm_time_per_token_is_its_inter_token_latency() {
             "time_to_first_token_ms": summary(60.0, 1.0), "inter_token_latency_ms": summary(9.0, 1.0),
             "time_per_output_token_ms": summary(10.3, 1.0), "request_latency": summary(0.5, 0.1) } })
     };
-    let strategies = [json!({ "type_": "throughput" }), json!({ "type_": "constant", "rate": 3.0 })];
-    let desk = Desk::with(&[("sweep.json", &json!({ "benchmarks": strategies.map(benchmark) }).to_string())]);
+    let strategies = [
+        json!({ "type_": "throughput" }),
+        json!({ "type_": "constant", "rate": 3.0 }),
+    ];
+    let desk = Desk::with(&[(
+        "sweep.json",
+        &json!({ "benchmarks": strategies.map(benchmark) }).to_string(),
+    )]);
     desk.refuses("predict sweep.json", &["--gpu"]);
     let [row] = desk.predict("sweep.json --gpu l40s").try_into().unwrap();
     // A uniform spread of 200 has a deviation of 57.7.
-    assert_cells(&row, "input_min=200 input_max=400 rate=3 arrivals=even requests=52");
-    assert_cells(&row, "ttft_p50_ms=60 ttft_p99_ms=120 tpot_mean_ms=9 latency_mean_ms=500");
+    assert_cells(
+        &row,
+        "input_min=200 input_max=400 rate=3 arrivals=even requests=52",
+    );
+    assert_cells(
+        &row,
+        "ttft_p50_ms=60 ttft_p99_ms=120 tpot_mean_ms=9 latency_mean_ms=500",
+    );
 }
 
 fn timing(files: &[(&str, &str)], options: &str) -> String {
     let desk = Desk::with(files);
     let names: Vec<&str> = files.iter().map(|(name, _)| *name).collect();
-    desk.run(&format!("calibrate {} -o fit.toml {options}", names.join(" ")), 0);
+    desk.run(
+        &format!("calibrate {} -o fit.toml {options}", names.join(" ")),
+        0,
+    );
     desk.read("fit.toml")
 }
 
 #[test]
 fn perf_analyzer_counts_items_and_microseconds() {
-    let table =
-        "Concurrency,Inferences/Second,Client Send,p50 latency,Avg latency\n1,400,9,10000,10000\n2,500,9,16000,16000\n";
+    let table = "Concurrency,Inferences/Second,Client Send,p50 latency,Avg latency\n1,400,9,10000,10000\n2,500,9,16000,16000\n";
     let text = timing(&[("perf.csv", table)], "--model ocr --gpu l4 --batch 4");
     assert_says(&text, &[r#"batch = { 4 = "10ms", 8 = "16ms" }"#]);
 }
@@ -79,11 +113,19 @@ fn perf_analyzer_counts_items_and_microseconds() {
 fn model_analyzer_gives_a_timing_for_each_config_and_the_fastest_is_the_default() {
     let table = "Model,Batch,Concurrency,Model Config Path,Throughput (infer/sec),p99 Latency (ms)
 ocr,1,1,fast,200,6\nocr,1,1,slow,100,12\n";
-    let desk =
-        Desk::with(&[("ma.csv", table), ("ask.csv", "model,gpu,engine,concurrency\nocr,l4,,1\nocr,l4,slow,1\n")]);
+    let desk = Desk::with(&[
+        ("ma.csv", table),
+        (
+            "ask.csv",
+            "model,gpu,engine,concurrency\nocr,l4,,1\nocr,l4,slow,1\n",
+        ),
+    ]);
     desk.run("calibrate ma.csv --gpu l4 -o fit.toml", 0);
     let rows = desk.predict("ask.csv --timing fit.toml");
-    assert_eq!([0, 1].map(|row| rows[row]["predicted_latency_mean_ms"].as_str()), ["5", "10"]);
+    assert_eq!(
+        [0, 1].map(|row| rows[row]["predicted_latency_mean_ms"].as_str()),
+        ["5", "10"]
+    );
 }
 
 #[test]
@@ -92,14 +134,30 @@ fn locust_and_k6_describe_a_cpu_server() {
 POST,/a,100,0,30,30,5\nPOST,/b,100,0,50,50,5\n,Aggregated,200,0,40,40,10\n";
     let k6 = json!({ "metrics": { "http_reqs": { "count": 800, "rate": 80 }, "http_req_duration": { "avg": 50 },
         "http_req_failed": { "passes": 0, "fails": 800 } } });
-    let text = timing(&[("a_stats.csv", locust), ("k6.json", &k6.to_string())], "--model ocr --node aws-c7g.4xlarge");
-    // Locust's users paused, so each request was alone. Under k6, 80 a second for 50 ms is 4 in flight.
-    assert_says(&text, &["node = \"aws-c7g.4xlarge\"", r#"batch = { 1 = "40ms", 4 = "50ms" }"#]);
+    let text = timing(
+        &[("a_stats.csv", locust), ("k6.json", &k6.to_string())],
+        "--model ocr --node aws-c7g.4xlarge",
+    );
+    // Locust's users paused, so each request was alone. Under k6, 80 a second for 50 ms is 4 in
+    // flight.
+    assert_says(
+        &text,
+        &[
+            "node = \"aws-c7g.4xlarge\"",
+            r#"batch = { 1 = "40ms", 4 = "50ms" }"#,
+        ],
+    );
 }
 
 #[test]
 fn other_files_are_refused_with_what_would_do() {
-    for text in ["", "{}", "{\"completed\": ", "time,input_tokens\n0,5\n", "model,gpu,concurrency\n"] {
+    for text in [
+        "",
+        "{}",
+        "{\"completed\": ",
+        "time,input_tokens\n0,5\n",
+        "model,gpu,concurrency\n",
+    ] {
         Desk::with(&[("runs.txt", text)]).refuses("predict runs.txt", &["runs.txt", "help: "]);
     }
 }

@@ -12,13 +12,19 @@ fn figure(option: &Value, pointer: &str) -> f64 {
 #[test]
 fn knee_of_an_md1_queue_is_where_theory_puts_it() {
     let desk = Desk::with(&[("t.toml", ONE_AT_A_TIME)]);
-    let results = desk.json("knee --model ocr --timing t.toml --node box --latency 20ms --share 0.9 --supply spot");
+    let results = desk.json(
+        "knee --model ocr --timing t.toml --node box --latency 20ms --share 0.9 --supply spot",
+    );
     let option = &results["options"][0];
     // Erlang: P(wait <= one service) = (1 - u) e^u, which is 0.9 at u = 0.3916.
     let rate = figure(option, "/knee/rate");
     assert_near(rate, 39.16, 0.04);
     assert_near(figure(option, "/capacity"), 100.0, 1e-9);
-    assert_near(figure(option, "/knee/cost_per_thousand_requests"), 1.8 / 3.6 / rate, 1e-9);
+    assert_near(
+        figure(option, "/knee/cost_per_thousand_requests"),
+        1.8 / 3.6 / rate,
+        1e-9,
+    );
     assert!(!desk.has("results"));
 }
 
@@ -26,19 +32,52 @@ fn knee_of_an_md1_queue_is_where_theory_puts_it() {
 fn options_come_cheapest_first_and_curves_are_saved() {
     let desk = Desk::with(&[]);
     let question = "--model llama-3.1-8b --input 200 --output 20 --ttft 1s --tpot 40ms";
-    let text = desk.run(&format!("knee {question} --node aws-g4dn.xlarge,aws-g6.xlarge,aws-p5.4xlarge --all"), 0).0;
-    assert_says(&text, &["cannot run", "misses SLA", "benchmark before you choose"]);
+    let text = desk
+        .run(
+            &format!("knee {question} --node aws-g4dn.xlarge,aws-g6.xlarge,aws-p5.4xlarge --all"),
+            0,
+        )
+        .0;
+    assert_says(
+        &text,
+        &["cannot run", "misses SLA", "benchmark before you choose"],
+    );
 
     let results: Value = serde_json::from_str(&desk.read("results/knee.json")).unwrap();
     let options = results["options"].as_array().unwrap();
-    let costs: Vec<f64> = options.iter().map_while(|it| it["knee"]["cost_per_thousand_requests"].as_f64()).collect();
+    let costs: Vec<f64> = options
+        .iter()
+        .map_while(|it| it["knee"]["cost_per_thousand_requests"].as_f64())
+        .collect();
     assert!(costs.len() > 2 && costs.is_sorted() && results["cheapest"] == options[0]["name"]);
-    assert_near(figure(&options[0], "/knee/cost_per_million_tokens"), costs[0] * 1000.0 / 220.0, 1e-9);
-    let named = |name: &str| options.iter().find(|option| option["name"] == name).unwrap();
+    assert_near(
+        figure(&options[0], "/knee/cost_per_million_tokens"),
+        costs[0] * 1000.0 / 220.0,
+        1e-9,
+    );
+    let named = |name: &str| {
+        options
+            .iter()
+            .find(|option| option["name"] == name)
+            .unwrap()
+    };
     // 15 GB of weights fill a T4, and take an L4 50 ms to read.
-    assert!(named("t4")["fits"] == false && named("l4")["fits"] == true && named("l4")["knee"].is_null());
-    assert_eq!(named("h100-sxm 3g.40gb")["price"]["per_replica_hour"], 6.88 / 2.0);
-    assert!(records(&desk.read("results/knee-curves.csv")).iter().filter(|it| it["option"] == "l4").count() >= 10);
+    assert!(
+        named("t4")["fits"] == false
+            && named("l4")["fits"] == true
+            && named("l4")["knee"].is_null()
+    );
+    assert_eq!(
+        named("h100-sxm 3g.40gb")["price"]["per_replica_hour"],
+        6.88 / 2.0
+    );
+    assert!(
+        records(&desk.read("results/knee-curves.csv"))
+            .iter()
+            .filter(|it| it["option"] == "l4")
+            .count()
+            >= 10
+    );
 }
 
 #[test]
@@ -49,11 +88,17 @@ fn trace_gives_the_lengths_and_threads_change_nothing() {
     let [one, eight] = [1, 8].map(|threads| desk.json(&format!("{ask} {threads}")));
     assert_eq!(one, eight);
     assert_eq!(
-        (figure(&one, "/lengths/mean_input_tokens"), figure(&one, "/lengths/mean_output_tokens")),
+        (
+            figure(&one, "/lengths/mean_input_tokens"),
+            figure(&one, "/lengths/mean_output_tokens")
+        ),
         (200.0, 20.0)
     );
     // Prompts alone take 20 ms each.
-    assert!(figure(&one, "/options/0/knee/rate") < 50.0 && one["options"][0]["knee"]["limited_by"] == "ttft");
+    assert!(
+        figure(&one, "/options/0/knee/rate") < 50.0
+            && one["options"][0]["knee"]["limited_by"] == "ttft"
+    );
 }
 
 #[test]
@@ -65,7 +110,10 @@ fn questions_that_do_not_suit_the_model_are_refused() {
         ("--model resnet5 --latency 1s", "resnet50"),
         ("--model resnet50 --latency 1", "not a duration"),
         ("--model resnet50 --latency 1s --share 99", "share"),
-        ("--model resnet50 --latency 1s --gpu t4 --node aws-g6.xlarge", "no node"),
+        (
+            "--model resnet50 --latency 1s --gpu t4 --node aws-g6.xlarge",
+            "no node",
+        ),
     ];
     for (question, cause) in cases {
         Desk::with(&[]).refuses(&format!("knee {question}"), &[cause]);

@@ -1,4 +1,5 @@
-//! The figures in docs/accuracy.md, from the public data in `GPUPLAN_DATA`. Run them with `--ignored`.
+//! The figures in docs/accuracy.md, from the public data in `GPUPLAN_DATA`. Run them with
+//! `--ignored`.
 
 use rand::SeedableRng;
 use rand::rngs::Xoshiro256PlusPlus;
@@ -10,7 +11,8 @@ use crate::support::{Desk, Record, number, records};
 const MEASURES: [&str; 4] = ["tpot_mean", "latency_mean", "ttft_p50", "ttft_p99"];
 
 fn measured(name: &str) -> String {
-    let folder = std::env::var_os("GPUPLAN_DATA").expect("GPUPLAN_DATA must name the folder of public data");
+    let folder =
+        std::env::var_os("GPUPLAN_DATA").expect("GPUPLAN_DATA must name the folder of public data");
     let path = std::path::Path::new(&folder).join("measured").join(name);
     std::fs::read_to_string(&path).unwrap_or_else(|error| panic!("{}: {error}", path.display()))
 }
@@ -19,19 +21,31 @@ fn measured(name: &str) -> String {
 #[track_caller]
 fn check(title: &str, found: &[f64], stated: &[f64]) {
     println!("{title}: {found:.1?}");
-    let agrees = |(found, stated): (&f64, &f64)| (found - stated).abs() <= (stated.abs() / 10.0).max(1.0);
-    assert!(found.iter().zip(stated).all(agrees), "{title}: the manual says {stated:?}");
+    let agrees =
+        |(found, stated): (&f64, &f64)| (found - stated).abs() <= (stated.abs() / 10.0).max(1.0);
+    assert!(
+        found.iter().zip(stated).all(agrees),
+        "{title}: the manual says {stated:?}"
+    );
 }
 
 fn median_and_p90(errors: impl Iterator<Item = f64>) -> [f64; 2] {
     let mut errors: Vec<f64> = errors.map(f64::abs).collect();
     errors.sort_by(f64::total_cmp);
     let count = errors.len();
-    [f64::midpoint(errors[(count - 1) / 2], errors[count / 2]), errors[count * 9 / 10]]
+    [
+        f64::midpoint(errors[(count - 1) / 2], errors[count / 2]),
+        errors[count * 9 / 10],
+    ]
 }
 
 fn errors(rows: &[Record]) -> Vec<f64> {
-    let for_measure = |measure| median_and_p90(rows.iter().map(|row| number(row, &format!("error_{measure}_percent"))));
+    let for_measure = |measure| {
+        median_and_p90(
+            rows.iter()
+                .map(|row| number(row, &format!("error_{measure}_percent"))),
+        )
+    };
     MEASURES.into_iter().flat_map(for_measure).collect()
 }
 
@@ -45,10 +59,15 @@ impl Runs {
     fn read(name: &str, gpu: &str) -> Self {
         let text = measured(name);
         let (header, rows) = text.split_once('\n').unwrap();
-        let rows = rows.lines().filter(|row| row.split(',').nth(1).unwrap().starts_with(gpu));
+        let rows = rows
+            .lines()
+            .filter(|row| row.split(',').nth(1).unwrap().starts_with(gpu));
         let rows: Vec<String> = rows.map(str::to_owned).collect();
         assert!(!rows.is_empty(), "{name} has no runs on `{gpu}`");
-        Self { header: header.to_owned(), rows }
+        Self {
+            header: header.to_owned(),
+            rows,
+        }
     }
 
     fn closed(gpu: &str) -> Self {
@@ -58,20 +77,26 @@ impl Runs {
     fn predicted(&self, fitted_on: Option<&Self>) -> Vec<Record> {
         let text = |runs: &Self| format!("{}\n{}\n", runs.header, runs.rows.join("\n"));
         let desk = Desk::with(&[("test.csv", &text(self))]);
-        let Some(fit) = fitted_on else { return desk.predict("test.csv") };
+        let Some(fit) = fitted_on else {
+            return desk.predict("test.csv");
+        };
         desk.write("fit.csv", &text(fit));
         desk.run("calibrate fit.csv -o fit.toml", 0);
         desk.predict("test.csv --timing fit.toml")
     }
 
-    /// Fits each configuration on some of its rows, drawn at random, and predicts the rest. Draws are pooled.
+    /// Fits each configuration on some of its rows, drawn at random, and predicts the rest. Draws
+    /// are pooled.
     fn held_out(&self, draws: u64, fitted: fn(usize) -> usize) -> Vec<Record> {
         let configuration = |row: &String| row.split(',').take(3).collect::<String>();
         let draw = |seed| {
             let mut rows = self.rows.clone();
             rows.shuffle(&mut Xoshiro256PlusPlus::seed_from_u64(seed));
             rows.sort_by_key(configuration);
-            let [mut fit, mut test] = [(); 2].map(|()| Self { rows: Vec::new(), ..self.clone() });
+            let [mut fit, mut test] = [(); 2].map(|()| Self {
+                rows: Vec::new(),
+                ..self.clone()
+            });
             for group in rows.chunk_by(|a, b| configuration(a) == configuration(b)) {
                 let (first, rest) = group.split_at(fitted(group.len()));
                 fit.rows.extend_from_slice(first);
@@ -85,7 +110,11 @@ impl Runs {
 
 fn sets() -> [(&'static str, Runs); 3] {
     let open = Runs::read("open-loop-8b.csv", "");
-    [("70B, Hopper", Runs::closed("h")), ("70B, MI300X", Runs::closed("mi")), ("8B", open)]
+    [
+        ("70B, Hopper", Runs::closed("h")),
+        ("70B, MI300X", Runs::closed("mi")),
+        ("8B", open),
+    ]
 }
 
 #[test]
@@ -97,7 +126,11 @@ fn datasheet_against_vllm() {
         [4.1, 11.1, 4.2, 12.6, 8.8, 20.4, 6.0, 43.9],
     ];
     for ((title, runs), stated) in sets().into_iter().zip(stated) {
-        check(&format!("datasheet, {title}"), &errors(&runs.predicted(None)), &stated);
+        check(
+            &format!("datasheet, {title}"),
+            &errors(&runs.predicted(None)),
+            &stated,
+        );
     }
 }
 
@@ -107,7 +140,9 @@ fn stated_errors_are_those_on_the_gpu_that_was_not_tuned_on() {
     let hopper = Runs::closed("h");
     let mi300x = Runs::closed("mi");
     for rows in [mi300x.predicted(None), mi300x.predicted(Some(&hopper))] {
-        let stated = rows[0]["predicted_from"].split(' ').filter_map(|word| word.strip_suffix('%')?.parse().ok());
+        let stated = rows[0]["predicted_from"]
+            .split(' ')
+            .filter_map(|word| word.strip_suffix('%')?.parse().ok());
         let stated: [f64; 2] = stated.collect::<Vec<_>>().try_into().unwrap();
         check(&rows[0]["predicted_from"], &errors(&rows)[..2], &stated);
     }
@@ -122,7 +157,11 @@ fn calibrated_on_half_the_runs() {
         [2.3, 7.6, 2.7, 8.8, 6.2, 16.4, 6.8, 36.3],
     ];
     for ((title, runs), stated) in sets().into_iter().zip(stated) {
-        check(&format!("half, {title}"), &errors(&runs.held_out(3, |rows| rows.div_ceil(2))), &stated);
+        check(
+            &format!("half, {title}"),
+            &errors(&runs.held_out(3, |rows| rows.div_ceil(2))),
+            &stated,
+        );
     }
 }
 
@@ -135,7 +174,11 @@ fn calibrated_on_four_runs() {
         [4.0, 18.7, 4.6, 19.5, 9.1, 23.4, 10.9, 50.2],
     ];
     for ((title, runs), stated) in sets().into_iter().zip(stated) {
-        check(&format!("four, {title}"), &errors(&runs.held_out(8, |_| 4)), &stated);
+        check(
+            &format!("four, {title}"),
+            &errors(&runs.held_out(8, |_| 4)),
+            &stated,
+        );
     }
 }
 
@@ -151,7 +194,11 @@ fn carried_over_to_another_gpu() {
     for (from, to, stated) in cases {
         let fit = Runs::closed(from);
         let test = Runs::closed(to);
-        check(&format!("from {from} to {to}"), &errors(&test.predicted(Some(&fit))), &stated);
+        check(
+            &format!("from {from} to {to}"),
+            &errors(&test.predicted(Some(&fit))),
+            &stated,
+        );
     }
 }
 
@@ -169,15 +216,28 @@ fn datasheet_against_argonne_a100_batches() {
         ("mistralai/Mixtral-8x7B-v0.1", "mixtral-8x7b"),
         ("Qwen/Qwen2-7B", "qwen2.5-7b"),
     ];
-    let runs = records(&table).into_iter().filter(|run| run["Hardware"].contains("A100")).filter_map(|run| {
-        let (_, model) = models.iter().find(|(theirs, _)| *theirs == run["Model"])?;
-        let [engine, gpus, tokens, batch] =
-            ["Framework", "Num of Hardware", "Input Output Length", "Batch Size"].map(|column| &run[column]);
-        let throughput = number(&run, "Batch Size") / number(&run, "Latency");
-        Some(format!("{model},{engine},{gpus},{tokens},{tokens},{batch},{batch},{throughput}\n"))
-    });
+    let runs = records(&table)
+        .into_iter()
+        .filter(|run| run["Hardware"].contains("A100"))
+        .filter_map(|run| {
+            let (_, model) = models.iter().find(|(theirs, _)| *theirs == run["Model"])?;
+            let [engine, gpus, tokens, batch] = [
+                "Framework",
+                "Num of Hardware",
+                "Input Output Length",
+                "Batch Size",
+            ]
+            .map(|column| &run[column]);
+            let throughput = number(&run, "Batch Size") / number(&run, "Latency");
+            Some(format!(
+                "{model},{engine},{gpus},{tokens},{tokens},{batch},{batch},{throughput}\n"
+            ))
+        });
     let header = "model,engine,gpus,input_max,output_max,concurrency,requests,throughput";
-    let desk = Desk::with(&[("runs.csv", &format!("{header}\n{}", runs.collect::<String>()))]);
+    let desk = Desk::with(&[(
+        "runs.csv",
+        &format!("{header}\n{}", runs.collect::<String>()),
+    )]);
     let rows = desk.predict("runs.csv --gpu a100-40gb-sxm");
     let kind = |row: &Record| match (row["model"].as_str(), row["gpus"].as_str()) {
         ("mixtral-8x7b", _) => "Mixtral",
@@ -193,9 +253,17 @@ fn datasheet_against_argonne_a100_batches() {
         ("TensorRT-LLM", "Mixtral", [58.9, 97.9]),
     ];
     for (engine, case, stated) in cases {
-        let rows = rows.iter().filter(|row| row["engine"] == engine && kind(row) == case);
-        let errors = rows.map(|row| (number(row, "throughput") / number(row, "predicted_throughput") - 1.0) * 100.0);
-        check(&format!("Argonne, {engine}, {case}"), &median_and_p90(errors), &stated);
+        let rows = rows
+            .iter()
+            .filter(|row| row["engine"] == engine && kind(row) == case);
+        let errors = rows.map(|row| {
+            (number(row, "throughput") / number(row, "predicted_throughput") - 1.0) * 100.0
+        });
+        check(
+            &format!("Argonne, {engine}, {case}"),
+            &median_and_p90(errors),
+            &stated,
+        );
     }
 }
 
@@ -211,31 +279,51 @@ fn run_against_overloaded_servers_request_by_request() {
         let log = measured(&format!("per-request/{gpu}-8b.jsonl"));
         let requests = log.lines().map(|line| {
             let request: Value = serde_json::from_str(line).unwrap();
-            ["queued_ts", "first_token_ts", "last_token_ts", "input_toks", "output_toks"]
-                .map(|key| request[key].as_f64().unwrap())
+            [
+                "queued_ts",
+                "first_token_ts",
+                "last_token_ts",
+                "input_toks",
+                "output_toks",
+            ]
+            .map(|key| request[key].as_f64().unwrap())
         });
         let requests: Vec<[f64; 5]> = requests.collect();
-        let trace: String =
-            requests.iter().map(|[time, .., input, output]| format!("{time},{input},{output}\n")).collect();
+        let trace: String = requests
+            .iter()
+            .map(|[time, .., input, output]| format!("{time},{input},{output}\n"))
+            .collect();
         let study = format!(
             "version = 1\n{own_gpu}\n[nodes.box]\ngpu = '{gpu}'\ngpus = 1\nprice = 1
             [services.chat]\ntrace = 'log.csv'\nmodel = 'llama-3.1-8b'
             [designs.real.pools.main]\nnode = 'box'\ncount = 1
             [designs.real.deploy.chat]\npool = 'main'\nreplicas = 1\nmax_sequences = {sequences}\nmax_batch_tokens = 2048"
         );
-        let desk =
-            Desk::with(&[("study.toml", &study), ("log.csv", &format!("time,input_tokens,output_tokens\n{trace}"))]);
+        let desk = Desk::with(&[
+            ("study.toml", &study),
+            (
+                "log.csv",
+                &format!("time,input_tokens,output_tokens\n{trace}"),
+            ),
+        ]);
         let results = desk.json("run study.toml");
         let errors = |measure: &str, seconds: fn(&[f64; 5]) -> f64| {
-            let mut real: Vec<f64> = requests.iter().map(|request| seconds(request) * 1e3).collect();
+            let mut real: Vec<f64> = requests
+                .iter()
+                .map(|request| seconds(request) * 1e3)
+                .collect();
             real.sort_by(f64::total_cmp);
-            let real =
-                [("mean", real.iter().sum::<f64>() / real.len() as f64), ("p99", real[real.len() * 99 / 100 - 1])];
+            let real = [
+                ("mean", real.iter().sum::<f64>() / real.len() as f64),
+                ("p99", real[real.len() * 99 / 100 - 1]),
+            ];
             let simulated = &results["designs"][0]["services"]["chat"][measure];
             real.map(|(figure, real)| (simulated[figure].as_f64().unwrap() / real - 1.0) * 100.0)
         };
         let found = [
-            errors("tpot_ms", |[_, first, last, _, output]| (last - first) / (output - 1.0)),
+            errors("tpot_ms", |[_, first, last, _, output]| {
+                (last - first) / (output - 1.0)
+            }),
             errors("latency_ms", |[queued, _, last, ..]| last - queued),
             errors("ttft_ms", |[queued, first, ..]| first - queued),
         ];

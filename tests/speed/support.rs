@@ -4,7 +4,8 @@ use assert_cmd::cargo::cargo_bin_cmd;
 use tempfile::TempDir;
 
 /// A step takes 10 ms and 0.1 ms for each prompt token, however many sequences are in it.
-pub const PLAIN_LLM: &str = "[[timing]]\nmodel = 'toy'\ngpu = 't4'\nstep = '10ms'\nper_prefill_token = '100us'
+pub const PLAIN_LLM: &str =
+    "[[timing]]\nmodel = 'toy'\ngpu = 't4'\nstep = '10ms'\nper_prefill_token = '100us'
 kv_tokens = 100000\n";
 
 pub type Record = HashMap<String, String>;
@@ -38,9 +39,13 @@ impl Desk {
     /// Standard output and standard error.
     #[track_caller]
     pub fn run(&self, arguments: &str, code: i32) -> (String, String) {
-        let output =
-            cargo_bin_cmd!("gpuplan").current_dir(&self.0).args(arguments.split_whitespace()).output().unwrap();
-        let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
+        let output = cargo_bin_cmd!("gpuplan")
+            .current_dir(&self.0)
+            .args(arguments.split_whitespace())
+            .output()
+            .unwrap();
+        let [out, errors] =
+            [output.stdout, output.stderr].map(|bytes| String::from_utf8(bytes).unwrap());
         assert_eq!(output.status.code(), Some(code), "{arguments}\n{errors}");
         (out, errors)
     }
@@ -62,7 +67,10 @@ impl Desk {
 }
 
 pub fn records(text: &str) -> Vec<Record> {
-    csv::Reader::from_reader(text.as_bytes()).deserialize().map(Result::unwrap).collect()
+    csv::Reader::from_reader(text.as_bytes())
+        .deserialize()
+        .map(Result::unwrap)
+        .collect()
 }
 
 #[track_caller]
@@ -79,5 +87,8 @@ pub fn assert_says(text: &str, phrases: &[&str]) {
 
 #[track_caller]
 pub fn assert_near(value: f64, expected: f64, share: f64) {
-    assert!((value / expected - 1.0).abs() <= share, "{value} is not within {share} of {expected}");
+    assert!(
+        (value / expected - 1.0).abs() <= share,
+        "{value} is not within {share} of {expected}"
+    );
 }

@@ -6,24 +6,54 @@ use crate::lab::*;
 fn each_mistake_is_pointed_at() {
     let lab = Lab::jobs("submit,duration,gpus,team 0,10,1,lab");
     // The stream's keys are on line 5, the pool on line 7 and the scheduler's keys on line 9.
-    let pool = |keys: &str| (jobs_on(&format!("main = {{ node = 'box', count = 1, {keys} }}"), "", ""), 7);
-    let count = |value: &str| (jobs_on(&format!("main = {{ node = 'box', count = {value} }}"), "", ""), 7);
+    let pool = |keys: &str| {
+        (
+            jobs_on(
+                &format!("main = {{ node = 'box', count = 1, {keys} }}"),
+                "",
+                "",
+            ),
+            7,
+        )
+    };
+    let count = |value: &str| {
+        (
+            jobs_on(
+                &format!("main = {{ node = 'box', count = {value} }}"),
+                "",
+                "",
+            ),
+            7,
+        )
+    };
     let stream = |keys: &str| (jobs_on(ONE_BOX, keys, ""), 5);
     let scheduler = |keys: &str| (jobs_on(ONE_BOX, "", keys), 9);
     let mistakes = [
         (pool("suply = 'buy'"), "did you mean `supply`?"),
-        (pool("supply = { try = ['buy', 'spott'] }"), "did you mean `spot`?"),
+        (
+            pool("supply = { try = ['buy', 'spott'] }"),
+            "did you mean `spot`?",
+        ),
         (pool("notice = '1m'"), "only with `supply = \"spot\"`"),
         (pool("elastic = true"), "only to on-demand and spot pools"),
-        (pool("sharing = 'mig', layout = ['4g.40gb', '4g.40gb']"), "does not fit"),
+        (
+            pool("sharing = 'mig', layout = ['4g.40gb', '4g.40gb']"),
+            "does not fit",
+        ),
         (pool("supply = 'lease'"), "`quote.lease`"),
-        (pool("supply = 'spot', availability = 'gone.csv'"), "gone.csv"),
+        (
+            pool("supply = 'spot', availability = 'gone.csv'"),
+            "gone.csv",
+        ),
         (pool("owner = 'lob'"), "`lab`"),
         (count("-1"), "a whole number of zero or more"),
         (count("{ from = 3, to = 1 }"), "swap"),
         (count("{ from = 1, to = 900000000 }"), "narrow it"),
         (count("{ try = [] }"), "at least one"),
-        (count("{ from = 1, to = 3, stp = 2 }"), "did you mean `step`?"),
+        (
+            count("{ from = 1, to = 3, stp = 2 }"),
+            "did you mean `step`?",
+        ),
         (stream("sla = [{ wait = 4, share = 0.9 }]"), "with a unit"),
         (stream("sla = [{ wait = '4h', share = 95 }]"), "95"),
         (stream("sla = [{ share = 0.9 }]"), "no limit"),
@@ -38,7 +68,9 @@ fn each_mistake_is_pointed_at() {
     for ((study, line), words) in mistakes {
         let error = lab.error(&study);
         assert!(
-            error.contains(&format!("study.toml:{line}:")) && error.contains(words) && error.contains("help:"),
+            error.contains(&format!("study.toml:{line}:"))
+                && error.contains(words)
+                && error.contains("help:"),
             "{error}"
         );
     }
@@ -55,40 +87,59 @@ fn no_price_can_be_negative() {
         "finance.storage",
         "limits.budget",
     ] {
-        assert!(lab.error(&format!("{key} = -1\n{}", jobs_on(ONE_BOX, "", ""))).contains("-1 is not a price"), "{key}");
+        assert!(
+            lab.error(&format!("{key} = -1\n{}", jobs_on(ONE_BOX, "", "")))
+                .contains("-1 is not a price"),
+            "{key}"
+        );
     }
 }
 
 #[test]
 fn mistake_in_an_included_file_is_shown_in_that_file() {
-    let lab =
-        Lab::jobs("submit,duration,gpus 0,10,1").with("hardware.toml", "[nodes.box]\ngpu = 'h100-sxm'\ngpus = 99");
-    assert!(lab.error(&jobs_on(ONE_BOX, "", "")).contains("hardware.toml:3:8"));
+    let lab = Lab::jobs("submit,duration,gpus 0,10,1")
+        .with("hardware.toml", "[nodes.box]\ngpu = 'h100-sxm'\ngpus = 99");
+    assert!(
+        lab.error(&jobs_on(ONE_BOX, "", ""))
+            .contains("hardware.toml:3:8")
+    );
 }
 
 #[test]
 fn study_from_a_later_version_is_not_guessed_at() {
-    let error = gpuplan::Study::from_toml("version = 2\nnew_key = 1", ".").err().unwrap().to_string();
+    let error = gpuplan::Study::from_toml("version = 2\nnew_key = 1", ".")
+        .err()
+        .unwrap()
+        .to_string();
     assert!(error.contains("newer gpuplan"), "{error}");
 }
 
 #[test]
 fn absurd_sweep_is_refused_before_any_work() {
     let wide = "{ node = 'box', count = { from = 1, to = 9999 } }";
-    let error = Lab::jobs("submit,duration,gpus 0,10,1").error(&jobs_on(&format!("a = {wide}\nb = {wide}"), "", ""));
-    assert!(error.contains("99,980,001 designs") && error.contains("gpuplan size"), "{error}");
+    let error = Lab::jobs("submit,duration,gpus 0,10,1").error(&jobs_on(
+        &format!("a = {wide}\nb = {wide}"),
+        "",
+        "",
+    ));
+    assert!(
+        error.contains("99,980,001 designs") && error.contains("gpuplan size"),
+        "{error}"
+    );
 }
 
 #[test]
 fn design_too_large_for_memory_is_refused() {
-    let pools: String = (0..6).map(|pool| format!("p{pool} = {{ node = 'box', count = 200000 }}\n")).collect();
+    let pools: String = (0..6)
+        .map(|pool| format!("p{pool} = {{ node = 'box', count = 200000 }}\n"))
+        .collect();
     let error = Lab::jobs("submit,duration,gpus 0,10,1").error(&jobs_on(&pools, "", ""));
     assert!(error.contains("1,200,000 nodes"), "{error}");
 }
 
 #[test]
 fn warm_up_that_leaves_nothing_to_score_is_refused() {
-    let error =
-        Lab::jobs("submit,duration,gpus 0,10,1").error(&format!("warmup = '10m'\n{}", jobs_on(ONE_BOX, "", "")));
+    let error = Lab::jobs("submit,duration,gpus 0,10,1")
+        .error(&format!("warmup = '10m'\n{}", jobs_on(ONE_BOX, "", "")));
     assert!(error.contains("all work arrives in the warm-up"), "{error}");
 }

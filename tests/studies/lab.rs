@@ -4,7 +4,8 @@ use std::path::{Path, PathBuf};
 
 use serde_json::Value;
 
-/// `box` has eight GPUs and `one` a single one. `classifier` takes 10 ms for a request, and cannot batch.
+/// `box` has eight GPUs and `one` a single one. `classifier` takes 10 ms for a request, and cannot
+/// batch.
 pub const HARDWARE: &str = r#"
 [nodes.box]
 gpu = "a100-80gb-sxm"
@@ -37,7 +38,10 @@ impl Lab {
     }
 
     pub fn with_rows(self, name: &str, rows: &str) -> Self {
-        self.with(name, &(rows.split_whitespace().collect::<Vec<_>>().join("\n") + "\n"))
+        self.with(
+            name,
+            &(rows.split_whitespace().collect::<Vec<_>>().join("\n") + "\n"),
+        )
     }
 
     pub fn with(self, name: &str, text: &str) -> Self {
@@ -46,7 +50,10 @@ impl Lab {
     }
 
     pub fn with_sample(self, name: &str) -> Self {
-        self.write(name, std::fs::read(in_repository("tests/inputs/samples").join(name)).unwrap());
+        self.write(
+            name,
+            std::fs::read(in_repository("tests/inputs/samples").join(name)).unwrap(),
+        );
         self
     }
 
@@ -81,7 +88,10 @@ impl Lab {
     }
 
     pub fn error(&self, study: &str) -> String {
-        self.study(study).and_then(|study| study.run()).expect_err("the study is refused").to_string()
+        self.study(study)
+            .and_then(|study| study.run())
+            .expect_err("the study is refused")
+            .to_string()
     }
 
     /// The command, in this folder, with the study saved as `study.toml`.
@@ -104,14 +114,27 @@ impl Lab {
     pub fn column(&self, study: &str, name: &str) -> Vec<String> {
         self.command(study, "run study.toml --csv jobs").success();
         let mut reader = csv::Reader::from_path(self.path().join("results/jobs.csv")).unwrap();
-        let column = reader.headers().unwrap().iter().position(|heading| heading == name).unwrap();
-        reader.records().map(|record| record.unwrap()[column].to_owned()).collect()
+        let column = reader
+            .headers()
+            .unwrap()
+            .iter()
+            .position(|heading| heading == name)
+            .unwrap();
+        reader
+            .records()
+            .map(|record| record.unwrap()[column].to_owned())
+            .collect()
     }
 
     /// In seconds, separated by spaces; `-` for a job that did not complete.
     pub fn times(&self, study: &str, name: &str) -> String {
-        let times =
-            self.column(study, name).into_iter().map(|time| if time.is_empty() { "-".to_owned() } else { time });
+        let times = self.column(study, name).into_iter().map(|time| {
+            if time.is_empty() {
+                "-".to_owned()
+            } else {
+                time
+            }
+        });
         times.collect::<Vec<_>>().join(" ")
     }
 }
@@ -133,13 +156,18 @@ fn json(results: Result<gpuplan::Results, gpuplan::Error>) -> Value {
 #[track_caller]
 pub fn at(value: &Value, path: &str) -> f64 {
     let found = value.pointer(&format!("/{}", path.replace('.', "/")));
-    found.and_then(Value::as_f64).unwrap_or_else(|| panic!("no number at {path}: {found:?}"))
+    found
+        .and_then(Value::as_f64)
+        .unwrap_or_else(|| panic!("no number at {path}: {found:?}"))
 }
 
 #[track_caller]
 pub fn assert_within(value: &Value, path: &str, expected: f64, tolerance: f64) {
     let found = at(value, path);
-    assert!((found - expected).abs() <= tolerance * expected.abs() + 1e-9, "{path} is {found}, not {expected}");
+    assert!(
+        (found - expected).abs() <= tolerance * expected.abs() + 1e-9,
+        "{path} is {found}, not {expected}"
+    );
 }
 
 #[track_caller]
@@ -149,11 +177,18 @@ pub fn assert_at(value: &Value, path: &str, expected: f64) {
 
 pub fn best(results: &Value) -> &Value {
     let designs = results["designs"].as_array().unwrap();
-    designs.iter().find(|design| design["name"] == results["recommended"]).unwrap_or(&Value::Null)
+    designs
+        .iter()
+        .find(|design| design["name"] == results["recommended"])
+        .unwrap_or(&Value::Null)
 }
 
 pub fn warns(results: &Value, kind: &str) -> bool {
-    results["warnings"].as_array().unwrap().iter().any(|warning| warning["kind"] == kind)
+    results["warnings"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .any(|warning| warning["kind"] == kind)
 }
 
 pub fn seeded(seed: u64) -> rand::rngs::Xoshiro256PlusPlus {
@@ -166,7 +201,10 @@ pub fn in_repository(path: &str) -> PathBuf {
 
 /// The files of the repository that match a pattern; at least one.
 pub fn files(pattern: &str) -> Vec<PathBuf> {
-    let pattern = format!("{}/{pattern}", glob::Pattern::escape(env!("CARGO_MANIFEST_DIR")));
+    let pattern = format!(
+        "{}/{pattern}",
+        glob::Pattern::escape(env!("CARGO_MANIFEST_DIR"))
+    );
     let found: Vec<PathBuf> = glob::glob(&pattern).unwrap().map(Result::unwrap).collect();
     assert!(!found.is_empty(), "nothing matches {pattern}");
     found
@@ -183,12 +221,21 @@ pub struct Said {
 impl Said {
     pub fn by(command: &mut std::process::Command) -> Self {
         let output = command.output().unwrap();
-        let [out, errors] = [output.stdout, output.stderr].map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
-        Self { code: output.status.code(), out, errors }
+        let [out, errors] = [output.stdout, output.stderr]
+            .map(|bytes| String::from_utf8_lossy(&bytes).into_owned());
+        Self {
+            code: output.status.code(),
+            out,
+            errors,
+        }
     }
 
     /// As bad input, with a remedy and all these words.
     pub fn refuses(&self, words: &[&str]) -> bool {
-        self.code == Some(2) && ["help"].iter().chain(words).all(|word| self.errors.contains(word))
+        self.code == Some(2)
+            && ["help"]
+                .iter()
+                .chain(words)
+                .all(|word| self.errors.contains(word))
     }
 }

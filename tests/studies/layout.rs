@@ -14,13 +14,23 @@ impl Sources {
     fn read() -> Self {
         let mut sources = BTreeMap::new();
         for path in files("src/**/*.rs") {
-            let name = path.strip_prefix(in_repository("src")).unwrap().with_extension("");
+            let name = path
+                .strip_prefix(in_repository("src"))
+                .unwrap()
+                .with_extension("");
             let parts = name.iter().map(|part| part.to_str().unwrap().to_owned());
-            let module: Module = parts.filter(|part| part != "mod" && part != "lib").collect();
+            let module: Module = parts
+                .filter(|part| part != "mod" && part != "lib")
+                .collect();
             let text = std::fs::read_to_string(&path).unwrap();
             let lines = text.lines().take_while(|line| *line != "mod tests {");
-            let code: Vec<&str> = lines.filter(|line| !line.trim_start().starts_with("//")).collect();
-            if !module.iter().any(|part| part.ends_with("tests") || part == "main") {
+            let code: Vec<&str> = lines
+                .filter(|line| !line.trim_start().starts_with("//"))
+                .collect();
+            if !module
+                .iter()
+                .any(|part| part.ends_with("tests") || part == "main")
+            {
                 sources.insert(module, code.join("\n"));
             }
         }
@@ -46,32 +56,44 @@ impl Sources {
 
     /// Where a module has a name from, if it imports it.
     fn origin(&self, module: &[String], name: &str) -> Option<Module> {
-        imports(&self.0[module]).into_iter().find_map(|path| match path.last()?.as_str() {
-            "*" => self.definition(module, &path[..path.len() - 1]).filter(|source| defines(&self.0[source], name)),
-            last if last == name => self.definition(module, &path),
-            _ => None,
-        })
+        imports(&self.0[module])
+            .into_iter()
+            .find_map(|path| match path.last()?.as_str() {
+                "*" => self
+                    .definition(module, &path[..path.len() - 1])
+                    .filter(|source| defines(&self.0[source], name)),
+                last if last == name => self.definition(module, &path),
+                _ => None,
+            })
     }
 
     fn uses(&self, module: &Module) -> BTreeSet<Module> {
         let code = &self.0[module];
         let words = code.split(|letter: char| !letter.is_alphanumeric() && !"_:".contains(letter));
-        let in_place = words.filter(|word| word.contains("::") && !word.ends_with("::")).map(segments);
+        let in_place = words
+            .filter(|word| word.contains("::") && !word.ends_with("::"))
+            .map(segments);
         let paths = imports(code).into_iter().chain(in_place);
-        paths.filter_map(|path| self.definition(module, &path)).collect()
+        paths
+            .filter_map(|path| self.definition(module, &path))
+            .collect()
     }
 }
 
 fn defines(code: &str, name: &str) -> bool {
-    let words: Vec<&str> = code.split(|letter: char| !letter.is_alphanumeric() && letter != '_').collect();
-    words
-        .windows(2)
-        .any(|pair| ["struct", "enum", "fn", "const", "type", "trait"].contains(&pair[0]) && pair[1] == name)
+    let words: Vec<&str> = code
+        .split(|letter: char| !letter.is_alphanumeric() && letter != '_')
+        .collect();
+    words.windows(2).any(|pair| {
+        ["struct", "enum", "fn", "const", "type", "trait"].contains(&pair[0]) && pair[1] == name
+    })
 }
 
 fn segments(path: &str) -> Vec<String> {
     let path = path.split(" as ").next().unwrap_or(path);
-    path.split("::").map(|name| name.trim().to_owned()).collect()
+    path.split("::")
+        .map(|name| name.trim().to_owned())
+        .collect()
 }
 
 /// Every path in a `use`, with its braces written out.
@@ -82,7 +104,10 @@ fn imports(code: &str) -> Vec<Vec<String>> {
         if !before.is_empty() && !before.starts_with("pub") {
             continue;
         }
-        let statement = code[start + "use ".len()..].split_inclusive(';').next().unwrap();
+        let statement = code[start + "use ".len()..]
+            .split_inclusive(';')
+            .next()
+            .unwrap();
         let mut prefixes = Vec::new();
         for piece in statement.split_inclusive(['{', '}', ',', ';']) {
             let (text, mark) = piece.split_at(piece.len() - 1);
@@ -101,24 +126,39 @@ fn imports(code: &str) -> Vec<Vec<String>> {
 
 fn documented_order() -> Vec<String> {
     let page = std::fs::read_to_string(in_repository("docs/architecture.md")).unwrap();
-    let table = page.lines().skip_while(|line| !line.starts_with("| `src/` |")).skip(2);
+    let table = page
+        .lines()
+        .skip_while(|line| !line.starts_with("| `src/` |"))
+        .skip(2);
     let first_cells = table.map_while(|row| row.split('|').nth(1));
-    first_cells.flat_map(|cell| cell.split('`').skip(1).step_by(2)).map(str::to_owned).collect()
+    first_cells
+        .flat_map(|cell| cell.split('`').skip(1).step_by(2))
+        .map(str::to_owned)
+        .collect()
 }
 
 #[test]
 fn module_uses_only_those_listed_before_it() {
     let (sources, order) = (Sources::read(), documented_order());
     let place = |name: &String| {
-        order.iter().position(|listed| listed == name).unwrap_or_else(|| panic!("{name} is not listed"))
+        order
+            .iter()
+            .position(|listed| listed == name)
+            .unwrap_or_else(|| panic!("{name} is not listed"))
     };
     for module in sources.0.keys().filter(|module| !module.is_empty()) {
         for used in sources.uses(module).iter().filter(|used| !used.is_empty()) {
-            assert!(place(&used[0]) <= place(&module[0]), "{module:?} uses {used:?}");
+            assert!(
+                place(&used[0]) <= place(&module[0]),
+                "{module:?} uses {used:?}"
+            );
         }
     }
     for name in &order {
-        assert!(sources.0.contains_key(std::slice::from_ref(name)), "{name} is listed, but does not exist");
+        assert!(
+            sources.0.contains_key(std::slice::from_ref(name)),
+            "{name} is listed, but does not exist"
+        );
     }
 }
 
@@ -128,27 +168,44 @@ fn files_have_no_cycles_but_between_a_module_and_its_children() {
     let mut uses: BTreeMap<&Module, BTreeSet<Module>> = BTreeMap::new();
     for module in sources.0.keys() {
         let is_kin = |other: &Module| other.starts_with(module) || module.starts_with(other);
-        uses.insert(module, sources.uses(module).into_iter().filter(|used| !is_kin(used)).collect());
+        uses.insert(
+            module,
+            sources
+                .uses(module)
+                .into_iter()
+                .filter(|used| !is_kin(used))
+                .collect(),
+        );
     }
-    assert!(uses[&segments("search::sweep")].contains(&segments("evaluate::planner")), "re-exports are followed");
+    assert!(
+        uses[&segments("search::sweep")].contains(&segments("evaluate::planner")),
+        "re-exports are followed"
+    );
     // A file in a cycle both uses and is used by another that is in one.
     loop {
         let left = uses.clone();
         uses.retain(|module, used| {
-            used.iter().any(|other| left.contains_key(other)) && left.values().any(|other| other.contains(*module))
+            used.iter().any(|other| left.contains_key(other))
+                && left.values().any(|other| other.contains(*module))
         });
         if uses.len() == left.len() {
             break;
         }
     }
-    assert!(uses.is_empty(), "these files use each other: {:?}", uses.keys());
+    assert!(
+        uses.is_empty(),
+        "these files use each other: {:?}",
+        uses.keys()
+    );
 }
 
 #[test]
 fn every_simulation_goes_through_the_evaluator() {
     let sources = Sources::read();
     let callers = sources.0.iter().filter(|(module, code)| {
-        let is_imported = imports(code).iter().any(|path| path.last().is_some_and(|name| name == "simulate"));
+        let is_imported = imports(code)
+            .iter()
+            .any(|path| path.last().is_some_and(|name| name == "simulate"));
         !module.starts_with(&segments("sim")) && (is_imported || code.contains("sim::simulate"))
     });
     let callers: Vec<String> = callers.map(|(module, _)| module.join("::")).collect();

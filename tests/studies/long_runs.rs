@@ -1,6 +1,7 @@
 //! Sweeps that are cut off, split into shards, or sent to a cluster.
 //!
-//! The Slurm tests submit real jobs, so they refuse any cluster but the one that `.ci/with-slurm` starts.
+//! The Slurm tests submit real jobs, so they refuse any cluster but the one that `.ci/with-slurm`
+//! starts.
 
 use std::process::{Command, Stdio};
 
@@ -8,9 +9,18 @@ use crate::lab::*;
 
 /// Forty designs, with randomness, a baseline that misses its log, and some that cannot be built.
 fn sweep() -> (Lab, String) {
-    let rows: String =
-        (0..1500).map(|job| format!(" {},{},{},9000", job * 60, 100 + job * 37 % 900, 1 << (job % 4))).collect();
-    let lab = Lab::jobs(&format!("submit,duration,gpus,wait{rows}")).with_rows("requests.csv", "time 0 1 89940");
+    let rows: String = (0..1500)
+        .map(|job| {
+            format!(
+                " {},{},{},9000",
+                job * 60,
+                100 + job * 37 % 900,
+                1 << (job % 4)
+            )
+        })
+        .collect();
+    let lab = Lab::jobs(&format!("submit,duration,gpus,wait{rows}"))
+        .with_rows("requests.csv", "time 0 1 89940");
     let study = "
         services.api = { trace = 'requests.csv', model = 'classifier' }
         jobs.work = { trace = 'jobs.csv', sla = [{ wait = '10m', share = 0.9 }] }
@@ -54,7 +64,9 @@ fn killed_run_resumes_and_gives_the_same_bytes() {
     let (lab, study) = sweep();
     lab.command(&study, "run study.toml --out whole").success();
     break_off(&lab);
-    assert!(said(&lab.command(&study, "run study.toml --out broken").success()).contains("resuming"));
+    assert!(
+        said(&lab.command(&study, "run study.toml --out broken").success()).contains("resuming")
+    );
     assert!(saved(&lab, "whole") == saved(&lab, "broken"));
     assert!(!lab.path().join("broken/unfinished-0-of-1.jsonl").exists());
 }
@@ -65,7 +77,10 @@ fn changed_trace_is_noticed_on_resuming() {
     lab.command(&study, "run study.toml --dry-run").success();
     break_off(&lab);
     let lab = lab.with_rows("requests.csv", "time 0 2 89940");
-    assert!(said(&lab.command(&study, "run study.toml --out broken").success()).contains("starts afresh"));
+    assert!(
+        said(&lab.command(&study, "run study.toml --out broken").success())
+            .contains("starts afresh")
+    );
 }
 
 #[test]
@@ -73,17 +88,31 @@ fn shards_merge_into_the_bytes_of_one_run_and_strays_are_named() {
     let (lab, study) = sweep();
     lab.command(&study, "run study.toml --out whole").success();
     for index in 0..3 {
-        lab.command(&study, &format!("run study.toml --shard {index}/3 --out {index}")).success();
+        lab.command(
+            &study,
+            &format!("run study.toml --shard {index}/3 --out {index}"),
+        )
+        .success();
     }
     lab.command(&study, "merge 2 0 1 --out merged").success();
     assert!(saved(&lab, "whole") == saved(&lab, "merged"));
 
-    lab.command(&format!("seed = 2\n{study}"), "run study.toml --shard 1/3 --out other").success();
-    for (folders, words) in
-        [("0 2", "missing: shard 1/3"), ("0 1 2 1", "shard 1/3 is repeated"), ("other 0 2", "shard 1/3 is foreign")]
-    {
+    lab.command(
+        &format!("seed = 2\n{study}"),
+        "run study.toml --shard 1/3 --out other",
+    )
+    .success();
+    for (folders, words) in [
+        ("0 2", "missing: shard 1/3"),
+        ("0 1 2 1", "shard 1/3 is repeated"),
+        ("other 0 2", "shard 1/3 is foreign"),
+    ] {
         assert!(
-            said(&lab.command(&study, &format!("merge {folders} --out merged")).code(2)).contains(words),
+            said(
+                &lab.command(&study, &format!("merge {folders} --out merged"))
+                    .code(2)
+            )
+            .contains(words),
             "{words}"
         );
     }
@@ -92,10 +121,17 @@ fn shards_merge_into_the_bytes_of_one_run_and_strays_are_named() {
 #[test]
 fn dry_run_counts_designs_and_seeds_and_saves_nothing() {
     let (lab, study) = sweep();
-    let estimate =
-        serde_json::from_slice(&lab.command(&study, "run study.toml --dry-run --json").success().get_output().stdout)
-            .unwrap();
-    assert_eq!([at(&estimate, "designs"), at(&estimate, "simulations")], [40.0, 1.0 + 39.0 * 5.0]);
+    let estimate = serde_json::from_slice(
+        &lab.command(&study, "run study.toml --dry-run --json")
+            .success()
+            .get_output()
+            .stdout,
+    )
+    .unwrap();
+    assert_eq!(
+        [at(&estimate, "designs"), at(&estimate, "simulations")],
+        [40.0, 1.0 + 39.0 * 5.0]
+    );
     assert!(!lab.path().join("results").exists());
 }
 
@@ -103,13 +139,26 @@ fn dry_run_counts_designs_and_seeds_and_saves_nothing() {
 fn commands_of_the_kubernetes_jobs_give_the_same_bytes() {
     let (lab, study) = sweep();
     lab.command(&study, "run study.toml --out whole").success();
-    lab.command(&study, "run study.toml --on kubernetes --shards 2 --out pods").success();
+    lab.command(
+        &study,
+        "run study.toml --on kubernetes --shards 2 --out pods",
+    )
+    .success();
     for (file, index) in [("run.json", "0"), ("run.json", "1"), ("merge.json", "")] {
         let path = lab.path().join("pods/kubernetes").join(file);
-        let job: serde_json::Value = serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
-        let arguments: Vec<String> =
-            serde_json::from_value(job["spec"]["template"]["spec"]["containers"][0]["args"].clone()).unwrap();
-        lab.command(&study, &arguments.join(" ").replace("$(JOB_COMPLETION_INDEX)", index)).success();
+        let job: serde_json::Value =
+            serde_json::from_slice(&std::fs::read(&path).unwrap()).unwrap();
+        let arguments: Vec<String> = serde_json::from_value(
+            job["spec"]["template"]["spec"]["containers"][0]["args"].clone(),
+        )
+        .unwrap();
+        lab.command(
+            &study,
+            &arguments
+                .join(" ")
+                .replace("$(JOB_COMPLETION_INDEX)", index),
+        )
+        .success();
     }
     assert!(saved(&lab, "whole") == saved(&lab, "pods"));
 }
@@ -117,18 +166,30 @@ fn commands_of_the_kubernetes_jobs_give_the_same_bytes() {
 #[test]
 #[ignore = "needs kubernetes-validate"]
 fn kubernetes_jobs_are_valid() {
-    let validator = which::which("kubernetes-validate").expect("this test needs `kubernetes-validate` on the PATH");
+    let validator = which::which("kubernetes-validate")
+        .expect("this test needs `kubernetes-validate` on the PATH");
     let (lab, study) = sweep();
-    lab.command(&study, "run study.toml --on kubernetes --shards 2 --out pods").success();
+    lab.command(
+        &study,
+        "run study.toml --on kubernetes --shards 2 --out pods",
+    )
+    .success();
     for file in ["run.json", "merge.json"] {
         let path = lab.path().join("pods/kubernetes").join(file);
-        assert_cmd::Command::new(&validator).arg("--strict").arg(path).assert().success();
+        assert_cmd::Command::new(&validator)
+            .arg("--strict")
+            .arg(path)
+            .assert()
+            .success();
     }
 }
 
 #[track_caller]
 fn require_test_cluster() {
-    assert!(std::env::var_os("GPUPLAN_SLURM").is_some(), "run this test through .ci/with-slurm");
+    assert!(
+        std::env::var_os("GPUPLAN_SLURM").is_some(),
+        "run this test through .ci/with-slurm"
+    );
 }
 
 #[test]
@@ -141,17 +202,28 @@ fn slurm_keeps_to_the_array_limit_and_repeats_only_failed_shards() {
     let command = "run study.toml --on slurm --shards 9 --sbatch=--time=5 --out it's$HOME";
     let blocked = lab.path().join("it's$HOME/unfinished-2-of-4.jsonl");
     std::fs::create_dir_all(&blocked).unwrap();
-    assert!(said(&lab.command(&study, command).code(2)).contains("these shards of 4 did not finish: 2"));
+    assert!(
+        said(&lab.command(&study, command).code(2)).contains("these shards of 4 did not finish: 2")
+    );
     std::fs::remove_dir(&blocked).unwrap();
     assert!(said(&lab.command(&study, command).success()).contains("submitted 1 of 4 shards"));
     assert!(saved(&lab, "whole") == saved(&lab, "it's$HOME"));
     let logs = std::fs::read_dir(lab.path().join("it's$HOME/slurm"))
         .unwrap()
         .map(|entry| std::fs::read_to_string(entry.unwrap().path()).unwrap());
-    assert!(logs.filter(|log| log.contains("* Recommended")).count() == 1, "the merge job ran");
     assert!(
-        said(&lab.command(&study, "run study.toml --on slurm --sbatch=--partition=none --out x").code(2))
-            .contains("partition")
+        logs.filter(|log| log.contains("* Recommended")).count() == 1,
+        "the merge job ran"
+    );
+    assert!(
+        said(
+            &lab.command(
+                &study,
+                "run study.toml --on slurm --sbatch=--partition=none --out x"
+            )
+            .code(2)
+        )
+        .contains("partition")
     );
 }
 
@@ -160,7 +232,9 @@ fn slurm_keeps_to_the_array_limit_and_repeats_only_failed_shards() {
 fn slurm_runs_a_search() {
     require_test_cluster();
     let (lab, study) = sweep();
-    lab.command(&study, "size study.toml --quick --out here").success();
-    lab.command(&study, "size study.toml --quick --on slurm --out there").success();
+    lab.command(&study, "size study.toml --quick --out here")
+        .success();
+    lab.command(&study, "size study.toml --quick --on slurm --out there")
+        .success();
     assert!(saved(&lab, "here") == saved(&lab, "there"));
 }

@@ -14,7 +14,9 @@ designs.a.deploy.ask = { pool = 'small', replicas = 1 }
 const RUNS: &str = "model,gpu,concurrency,latency_mean_ms resnet50,t4,1,5 resnet50,t4,8,20";
 
 fn lab() -> Lab {
-    let lab = Lab::jobs(JOBS).with_rows("requests.csv", "time 0 1 5").with_rows("runs.csv", RUNS);
+    let lab = Lab::jobs(JOBS)
+        .with_rows("requests.csv", "time 0 1 5")
+        .with_rows("runs.csv", RUNS);
     lab.with("study.toml", STUDY)
 }
 
@@ -31,7 +33,13 @@ fn succeed(lab: &Lab, command: &str) {
 #[test]
 fn input_is_never_replaced_by_any_spelling_of_its_path() {
     let lab = lab();
-    let inputs = ["jobs.csv", "requests.csv", "runs.csv", "study.toml", "hardware.toml"];
+    let inputs = [
+        "jobs.csv",
+        "requests.csv",
+        "runs.csv",
+        "study.toml",
+        "hardware.toml",
+    ];
     let before = inputs.map(|name| read(&lab, name));
     let mut commands = vec![
         "run study.toml --csv jobs,requests --out .",
@@ -46,7 +54,10 @@ fn input_is_never_replaced_by_any_spelling_of_its_path() {
         std::os::unix::fs::symlink(".", lab.path().join("here")).unwrap();
         std::fs::create_dir(lab.path().join("linked")).unwrap();
         std::os::unix::fs::symlink("../study.toml", lab.path().join("linked/designs.csv")).unwrap();
-        commands.extend(["run study.toml --csv jobs --out here", "run study.toml --out linked"]);
+        commands.extend([
+            "run study.toml --csv jobs --out here",
+            "run study.toml --out linked",
+        ]);
     }
     for command in commands {
         assert!(lab.say(command).refuses(&[]), "{command}");
@@ -69,12 +80,18 @@ fn every_saved_file_is_replaced_if_it_is_ours_and_kept_if_it_is_not() {
         succeed(&lab, command);
         succeed(&lab, command);
         let saved = glob::glob(&format!("{}/results/**/*", lab.path().display())).unwrap();
-        let saved: Vec<_> = saved.map(Result::unwrap).filter(|path| path.is_file()).collect();
+        let saved: Vec<_> = saved
+            .map(Result::unwrap)
+            .filter(|path| path.is_file())
+            .collect();
         assert!(!saved.is_empty());
         for path in saved {
             let name = path.file_name().unwrap().to_str().unwrap();
             lab.write(&path, "mine");
-            assert!(lab.say(command).refuses(&[name, "--force"]), "{command}: {name}");
+            assert!(
+                lab.say(command).refuses(&[name, "--force"]),
+                "{command}: {name}"
+            );
             assert_eq!(std::fs::read(&path).unwrap(), b"mine");
             succeed(&lab, &format!("{command} --force"));
             assert_ne!(std::fs::read(&path).unwrap(), b"mine");
@@ -97,10 +114,16 @@ fn rerun_removes_the_rows_of_an_earlier_run_and_nobody_elses() {
     succeed(&lab, "run study.toml --csv jobs,requests,timeline");
     succeed(&lab, "report results");
     let exists = |name: &str| lab.path().join("results").join(name).exists();
-    assert_eq!(["jobs.csv", "requests.csv", "timeline.csv"].map(exists), [true; 3]);
+    assert_eq!(
+        ["jobs.csv", "requests.csv", "timeline.csv"].map(exists),
+        [true; 3]
+    );
     lab.write("results/requests.csv", "mine");
     succeed(&lab, "run study.toml --csv timeline");
-    assert_eq!(["jobs.csv", "requests.csv", "timeline.csv"].map(exists), [false, true, true]);
+    assert_eq!(
+        ["jobs.csv", "requests.csv", "timeline.csv"].map(exists),
+        [false, true, true]
+    );
     succeed(&lab, "run study.toml --out . --force");
     assert!(read(&lab, "jobs.csv").starts_with(b"submit"));
 }
@@ -109,7 +132,10 @@ fn rerun_removes_the_rows_of_an_earlier_run_and_nobody_elses() {
 #[cfg(target_os = "linux")]
 fn results_are_saved_even_if_they_cannot_be_printed() {
     let lab = lab();
-    let full = std::fs::File::options().write(true).open("/dev/full").unwrap();
+    let full = std::fs::File::options()
+        .write(true)
+        .open("/dev/full")
+        .unwrap();
     assert!(Said::by(lab.gpuplan("run study.toml").stdout(full)).refuses(&["standard output"]));
     assert!(lab.path().join("results/results.json").is_file());
 }

@@ -1,6 +1,7 @@
 //! Valid studies that mix every feature at random, under the invariants that must always hold.
 //!
-//! Debug builds also assert, inside the allocator, that nothing is allocated twice. `GPUPLAN_SEEDS` runs more.
+//! Debug builds also assert, inside the allocator, that nothing is allocated twice. `GPUPLAN_SEEDS`
+//! runs more.
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
@@ -37,14 +38,21 @@ impl Dice {
                 "12,,,",
             ]);
             let (submit, duration) = (self.below(40) * 600, self.below(3) * self.below(4000));
-            let (cpus, limit, priority) = (self.pick(&["", "4", "40"]), self.pick(&["", "600", "9000"]), self.below(3));
+            let (cpus, limit, priority) = (
+                self.pick(&["", "4", "40"]),
+                self.pick(&["", "600", "9000"]),
+                self.below(3),
+            );
             let labels = [
                 self.pick(&["a", "b"]),
                 self.pick(&["ann", "bo"]),
                 self.pick(&["x", "y", ""]),
                 self.pick(&["", "0.4"]),
             ];
-            jobs += &format!(" {submit},{duration},{size},{cpus},{limit},{priority},{}", labels.join(","));
+            jobs += &format!(
+                " {submit},{duration},{size},{cpus},{limit},{priority},{}",
+                labels.join(",")
+            );
         }
         let mut request = |_| {
             format!(
@@ -56,9 +64,19 @@ impl Dice {
             )
         };
         let requests: String = (0..300).map(&mut request).collect();
-        let spot: String =
-            (0..8).map(|step| format!(" {},{}", step * 3000, if step == 7 { 3 } else { self.below(4) })).collect();
-        let lab = Lab::jobs(&jobs).with_rows("requests.csv", &format!("time,input_tokens,output_tokens{requests}"));
+        let spot: String = (0..8)
+            .map(|step| {
+                format!(
+                    " {},{}",
+                    step * 3000,
+                    if step == 7 { 3 } else { self.below(4) }
+                )
+            })
+            .collect();
+        let lab = Lab::jobs(&jobs).with_rows(
+            "requests.csv",
+            &format!("time,input_tokens,output_tokens{requests}"),
+        );
         lab.with_rows("spot.csv", &format!("time,nodes{spot}"))
     }
 
@@ -113,12 +131,31 @@ impl Dice {
                 "order = 'fair-share'",
                 "size_boost = '1h'",
             ]),
-            self.pick(&["blocked = 'wait'", "blocked = 'skip'", "blocked = 'reject'", "", ""]),
-            self.pick(&["", "placement = 'first-fit'", "placement = 'spread'", "placement = 'least-fragmentation'"]),
+            self.pick(&[
+                "blocked = 'wait'",
+                "blocked = 'skip'",
+                "blocked = 'reject'",
+                "",
+                "",
+            ]),
+            self.pick(&[
+                "",
+                "placement = 'first-fit'",
+                "placement = 'spread'",
+                "placement = 'least-fragmentation'",
+            ]),
             self.pick(&["", "", "cycle = '45s'"]),
             self.pick(&["", "preempt = true"]),
-            self.pick(&["", "teams = { a = { quota = 4, borrow = 8 }, b = { quota = 8 } }"]),
-            self.pick(&["", "", "per_user = { jobs = 4, gpus = 10 }", "holds = { share = 0.3, mean = '10m' }"]),
+            self.pick(&[
+                "",
+                "teams = { a = { quota = 4, borrow = 8 }, b = { quota = 8 } }",
+            ]),
+            self.pick(&[
+                "",
+                "",
+                "per_user = { jobs = 4, gpus = 10 }",
+                "holds = { share = 0.3, mean = '10m' }",
+            ]),
             self.pick(&["", "", "downtime = { every = '2h', lasts = '15m' }"]),
         ];
         keys.join("\n")
@@ -127,11 +164,20 @@ impl Dice {
     fn study(&mut self) -> String {
         let top = [
             self.pick(&["", "warmup = '1h'"]),
-            self.pick(&["", "", "demand = { growth = 0.3, holds_for = '1y' }", "limits.spare_nodes = 1"]),
+            self.pick(&[
+                "",
+                "",
+                "demand = { growth = 0.3, holds_for = '1y' }",
+                "limits.spare_nodes = 1",
+            ]),
         ]
         .join("\n");
-        let service =
-            self.pick(&["", "timeout = '20s',", "max_queue = 2, routing = 'round-robin',", "routing = 'weighted',"]);
+        let service = self.pick(&[
+            "",
+            "timeout = '20s',",
+            "max_queue = 2, routing = 'round-robin',",
+            "routing = 'weighted',",
+        ]);
         let stream = self.pick(&[
             "",
             "preemptible = true, checkpoint = { every = '10m', takes = '9s', restart = '1m' },",
@@ -156,23 +202,45 @@ impl Dice {
 fn check(design: &Value) {
     let sum = |of: &Value, keys: &[&str]| keys.iter().map(|key| at(of, key)).sum::<f64>();
     for service in design["services"].as_object().unwrap().values() {
-        assert_eq!(at(service, "requests"), sum(service, &["completed", "rejected", "unfinished"]));
+        assert_eq!(
+            at(service, "requests"),
+            sum(service, &["completed", "rejected", "unfinished"])
+        );
     }
     let (jobs, used) = (&design["jobs"]["work"], &design["utilization"]);
-    assert_eq!(at(jobs, "jobs"), sum(jobs, &["completed", "rejected", "unplaceable", "unfinished"]));
+    assert_eq!(
+        at(jobs, "jobs"),
+        sum(
+            jobs,
+            &["completed", "rejected", "unplaceable", "unfinished"]
+        )
+    );
     if sum(jobs, &["rejected", "unfinished"]) == 0.0 && at(jobs, "completed") > 0.0 {
-        let blamed: f64 =
-            jobs["wait_hours_by_cause"].as_object().unwrap().values().map(|hours| hours.as_f64().unwrap()).sum();
+        let blamed: f64 = jobs["wait_hours_by_cause"]
+            .as_object()
+            .unwrap()
+            .values()
+            .map(|hours| hours.as_f64().unwrap())
+            .sum();
         assert_at(jobs, "wait_s.mean", blamed * 3600.0 / at(jobs, "completed"));
     }
     assert!(
-        sum(used, &["allocated", "stranded", "fragmented"]) <= 1.0 + 1e-9 && at(used, "peak_allocated") <= 1.0 + 1e-9,
+        sum(used, &["allocated", "stranded", "fragmented"]) <= 1.0 + 1e-9
+            && at(used, "peak_allocated") <= 1.0 + 1e-9,
         "{used}"
     );
     assert!(at(used, "allocated") <= 1.0 && at(design, "cost.total") >= 0.0);
-    let shown: f64 =
-        design["showback"]["by_workload"].as_object().unwrap().values().map(|cost| cost.as_f64().unwrap()).sum();
-    assert_at(design, "showback.per_year", shown + at(design, "showback.idle"));
+    let shown: f64 = design["showback"]["by_workload"]
+        .as_object()
+        .unwrap()
+        .values()
+        .map(|cost| cost.as_f64().unwrap())
+        .sum();
+    assert_at(
+        design,
+        "showback.per_year",
+        shown + at(design, "showback.idle"),
+    );
 }
 
 fn seeds(usual: u64) -> u64 {
@@ -180,7 +248,11 @@ fn seeds(usual: u64) -> u64 {
 }
 
 fn on_threads(threads: usize, work: impl FnOnce() -> String + Send) -> String {
-    rayon::ThreadPoolBuilder::new().num_threads(threads).build().unwrap().install(work)
+    rayon::ThreadPoolBuilder::new()
+        .num_threads(threads)
+        .build()
+        .unwrap()
+        .install(work)
 }
 
 #[test]
@@ -196,18 +268,27 @@ fn nothing_is_lost_and_every_wait_is_explained() {
             simulated += 1;
         }
     }
-    assert!(simulated > seeds(150) / 2, "only {simulated} could be built");
+    assert!(
+        simulated > seeds(150) / 2,
+        "only {simulated} could be built"
+    );
 }
 
 #[test]
 fn one_thread_and_eight_give_the_same_bytes() {
     for seed in 0..seeds(150) / 25 {
         let mut dice = Dice(seeded(seed));
-        let (lab, text) = (dice.lab(), dice.study().replace("count = 3 }", "count = { from = 1, to = 6 } }"));
+        let (lab, text) = (
+            dice.lab(),
+            dice.study()
+                .replace("count = 3 }", "count = { from = 1, to = 6 } }"),
+        );
         let both = || {
             let study = lab.study(&text).unwrap();
             study.run().unwrap().to_json()
-                + &study.size().map_or_else(|error| error.to_string(), |results| results.to_json())
+                + &study
+                    .size()
+                    .map_or_else(|error| error.to_string(), |results| results.to_json())
         };
         assert!(on_threads(1, both) == on_threads(8, both), "seed {seed}");
     }

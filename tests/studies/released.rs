@@ -1,4 +1,5 @@
-//! What a release read and saved opens, whole, in every later one. The files in `released/` are never edited.
+//! What a release read and saved opens, whole, in every later one. The files in `released/` are
+//! never edited.
 
 use serde_json::Value;
 
@@ -7,7 +8,10 @@ use crate::lab::*;
 fn version_1() -> Lab {
     let (lab, folder) = (Lab::new(), in_repository("tests/studies/released/v1"));
     for path in files("tests/studies/released/v1/**/*.*") {
-        lab.write(path.strip_prefix(&folder).unwrap(), std::fs::read(&path).unwrap());
+        lab.write(
+            path.strip_prefix(&folder).unwrap(),
+            std::fs::read(&path).unwrap(),
+        );
     }
     lab
 }
@@ -25,12 +29,16 @@ fn printed(lab: &Lab, command: &str) -> Value {
 fn assert_covers(new: &Value, old: &Value, path: &str, same: fn(&Value, &Value) -> bool) {
     match (new, old) {
         (Value::Object(new), Value::Object(old)) => old.iter().for_each(|(key, old)| {
-            let new = new.get(key).unwrap_or_else(|| panic!("{path}.{key} is gone"));
+            let new = new
+                .get(key)
+                .unwrap_or_else(|| panic!("{path}.{key} is gone"));
             assert_covers(new, old, &format!("{path}.{key}"), same);
         }),
         (Value::Array(new), Value::Array(old)) => {
             assert!(old.is_empty() || !new.is_empty(), "{path} is empty");
-            new.iter().zip(old).for_each(|(new, old)| assert_covers(new, old, path, same));
+            new.iter()
+                .zip(old)
+                .for_each(|(new, old)| assert_covers(new, old, path, same));
         }
         _ => assert!(same(new, old), "{path} was {old}, and is {new}"),
     }
@@ -44,11 +52,22 @@ fn same_kind(new: &Value, old: &Value) -> bool {
 #[test]
 fn version_1_study_and_timing_give_the_same_answer_and_fields() {
     let lab = version_1();
-    let (new, old) = (printed(&lab, "size study.toml --json"), saved(&lab, "results/results.json"));
+    let (new, old) = (
+        printed(&lab, "size study.toml --json"),
+        saved(&lab, "results/results.json"),
+    );
     assert_eq!(new["recommended"], old["recommended"]);
     assert_covers(&new, &old, "results", same_kind);
-    let profile = printed(&lab, "profile jobs.csv --json --against results/profile.json");
-    assert_covers(&profile["traces"], &saved(&lab, "results/profile.json")["traces"], "profile", same_kind);
+    let profile = printed(
+        &lab,
+        "profile jobs.csv --json --against results/profile.json",
+    );
+    assert_covers(
+        &profile["traces"],
+        &saved(&lab, "results/profile.json")["traces"],
+        "profile",
+        same_kind,
+    );
 }
 
 #[test]
@@ -59,7 +78,13 @@ fn version_1_results_are_reported() {
     let page = |name: &str| std::fs::read_to_string(lab.path().join("again").join(name)).unwrap();
     let results = saved(&lab, "results/results.json");
     assert!(page("report.html").contains(results["recommended"].as_str().unwrap()));
-    assert!(page("knee.html").contains(saved(&lab, "results/knee.json")["cheapest"].as_str().unwrap()));
+    assert!(
+        page("knee.html").contains(
+            saved(&lab, "results/knee.json")["cheapest"]
+                .as_str()
+                .unwrap()
+        )
+    );
     assert!(page("profile.html").contains("jobs.csv"));
 }
 
@@ -67,5 +92,10 @@ fn version_1_results_are_reported() {
 fn version_1_shard_is_merged_without_losing_a_value() {
     let lab = version_1();
     let old = saved(&lab, "shard/shard-0-of-1.json");
-    assert_covers(&printed(&lab, "merge shard --json"), &old["results"], "results", Value::eq);
+    assert_covers(
+        &printed(&lab, "merge shard --json"),
+        &old["results"],
+        "results",
+        Value::eq,
+    );
 }

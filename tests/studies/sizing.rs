@@ -12,7 +12,9 @@ const OPEN_BOXES: &str = "main = { node = 'box' }";
 
 /// For a day, whole-node jobs that keep `nodes` nodes busy.
 fn steady(nodes: f64) -> Lab {
-    let rows: String = (0..1440).map(|minute| format!(" {},{},8", minute * 60, nodes * 60.0)).collect();
+    let rows: String = (0..1440)
+        .map(|minute| format!(" {},{},8", minute * 60, nodes * 60.0))
+        .collect();
     Lab::jobs(&format!("submit,duration,gpus{rows}"))
 }
 
@@ -29,7 +31,9 @@ fn search_finds_the_optimum_of_a_full_sweep() {
             )
         };
         let jobs: String = (0..250).map(&mut job).collect();
-        let requests: String = (0..1500).map(|_| format!(" {:.4}", random.random_range(0.0..6.0))).collect();
+        let requests: String = (0..1500)
+            .map(|_| format!(" {:.4}", random.random_range(0.0..6.0)))
+            .collect();
         let lab = Lab::jobs(&format!("submit,duration,gpus{jobs}"))
             .with_rows("requests.csv", &format!("time{requests} 74700"));
         let second = [
@@ -51,11 +55,17 @@ fn search_finds_the_optimum_of_a_full_sweep() {
         );
         let lab = lab.with("study.toml", &Lab::text(&study));
         let sized: Value = serde_json::from_slice(
-            &lab.command(&study, "size study.toml --json --quick").success().get_output().stdout,
+            &lab.command(&study, "size study.toml --json --quick")
+                .success()
+                .get_output()
+                .stdout,
         )
         .unwrap();
         let swept = lab.run(&study);
-        println!("seed {seed}: the sweep chose {}, and the search {}", swept["recommended"], sized["recommended"]);
+        println!(
+            "seed {seed}: the sweep chose {}, and the search {}",
+            swept["recommended"], sized["recommended"]
+        );
         assert_at(best(&sized), "cost.total", at(best(&swept), "cost.total"));
         assert!(at(&sized, "search.simulated") < at(&sized, "search.space") / 2.0);
     }
@@ -65,13 +75,19 @@ fn search_finds_the_optimum_of_a_full_sweep() {
 fn quotes_alone_are_enough_for_an_answer() {
     let results = steady(2.5).size(&format!("[jobs.work]\ntrace = 'jobs.csv'\n{NO_WAIT}"));
     assert_eq!(results["recommended"], "box main.count=3");
-    assert_eq!(results["case"]["neighbours"][0]["tightest"]["binds"], "no free GPU");
+    assert_eq!(
+        results["case"]["neighbours"][0]["tightest"]["binds"],
+        "no free GPU"
+    );
     assert_within(&results, "case.life.breaks_at_load", 3.0 / 2.5, 0.04);
 }
 
 #[test]
 fn spare_node_adds_one() {
-    let results = steady(2.5).size(&format!("limits.spare_nodes = 1\n{}", jobs_on(OPEN_BOXES, NO_WAIT, "")));
+    let results = steady(2.5).size(&format!(
+        "limits.spare_nodes = 1\n{}",
+        jobs_on(OPEN_BOXES, NO_WAIT, "")
+    ));
     assert_at(best(&results), "gpus", 32.0);
 }
 
@@ -87,26 +103,45 @@ fn each_limit_can_rule_out_the_cheapest_design() {
         )
     };
     let lab = steady(2.5);
-    assert_eq!(lab.size(&study(""))["recommended"], "a main.node=cheap main.count=3");
-    for limit in ["budget = 170000", "power = '10kW'", "rack_units = 20", "nodes.cheap = 2"] {
-        assert_eq!(lab.size(&study(limit))["recommended"], "a main.node=dense main.count=3", "{limit}");
+    assert_eq!(
+        lab.size(&study(""))["recommended"],
+        "a main.node=cheap main.count=3"
+    );
+    for limit in [
+        "budget = 170000",
+        "power = '10kW'",
+        "rack_units = 20",
+        "nodes.cheap = 2",
+    ] {
+        assert_eq!(
+            lab.size(&study(limit))["recommended"],
+            "a main.node=dense main.count=3",
+            "{limit}"
+        );
     }
 }
 
 #[test]
 fn budget_that_is_too_small_is_answered_with_the_demand_that_it_can_carry() {
-    let (lab, study) =
-        (steady(2.5), format!("limits.total_budget = 250000\n{}{FREE}", jobs_on(OPEN_BOXES, NO_WAIT, "")));
+    let (lab, study) = (
+        steady(2.5),
+        format!(
+            "limits.total_budget = 250000\n{}{FREE}",
+            jobs_on(OPEN_BOXES, NO_WAIT, "")
+        ),
+    );
     let said = lab.command(&study, "size study.toml --json").code(1);
     assert!(
-        String::from_utf8_lossy(&said.get_output().stderr).contains("total cost 300,000 is over the limit of 250,000")
+        String::from_utf8_lossy(&said.get_output().stderr)
+            .contains("total cost 300,000 is over the limit of 250,000")
     );
     let results: Value = serde_json::from_slice(&said.get_output().stdout).unwrap();
     assert_within(&results, "search.most_demand.edge.factor", 2.0 / 2.5, 0.06);
 }
 
 fn growing() -> Value {
-    let finance = "years = 3\ndiscount_rate = 0.1\nhardware_price_trend = -0.2\nlead_time = '2190h'";
+    let finance =
+        "years = 3\ndiscount_rate = 0.1\nhardware_price_trend = -0.2\nlead_time = '2190h'";
     steady(0.8).size(&format!(
         "demand = {{ growth = 1, low = 0, high = 2 }}\n{}{FREE}{finance}",
         jobs_on(OPEN_BOXES, NO_WAIT, "")
@@ -118,14 +153,27 @@ fn schedule_buys_each_years_nodes_at_that_years_price() {
     // The work needs 1.6, 3.2 and 6.4 nodes at the ends of the three years.
     let results = growing();
     let schedule = &results["case"]["schedule"];
-    for (index, (nodes, price, months)) in
-        [(2.0, 200_000.0, -3.0), (2.0, 160_000.0, 9.0), (3.0, 192_000.0, 21.0)].into_iter().enumerate()
+    for (index, (nodes, price, months)) in [
+        (2.0, 200_000.0, -3.0),
+        (2.0, 160_000.0, 9.0),
+        (3.0, 192_000.0, 21.0),
+    ]
+    .into_iter()
+    .enumerate()
     {
         assert_at(schedule, &format!("purchases.{index}.nodes"), nodes);
         assert_at(schedule, &format!("purchases.{index}.price"), price);
-        assert_at(schedule, &format!("purchases.{index}.order_in_months"), months);
+        assert_at(
+            schedule,
+            &format!("purchases.{index}.order_in_months"),
+            months,
+        );
     }
-    assert_at(schedule, "staged", 200_000.0 + 160_000.0 / 1.1 + 192_000.0 / 1.21);
+    assert_at(
+        schedule,
+        "staged",
+        200_000.0 + 160_000.0 / 1.1 + 192_000.0 / 1.21,
+    );
     assert_at(schedule, "all_now", 700_000.0);
     assert_eq!(schedule["has_gap_before_delivery"], true);
     let rents = results["case"]["renting"]
@@ -133,7 +181,9 @@ fn schedule_buys_each_years_nodes_at_that_years_price() {
         .unwrap()
         .iter()
         .filter(|it| it["meets_sla"] == true && it["supply"] != "reserved-3y");
-    let first_year = rents.map(|it| at(it, "cash_flow.1")).fold(f64::INFINITY, f64::min);
+    let first_year = rents
+        .map(|it| at(it, "cash_flow.1"))
+        .fold(f64::INFINITY, f64::min);
     assert_at(schedule, "wait_a_year", (first_year + 560_000.0) / 1.1);
 }
 
@@ -143,31 +193,71 @@ fn wrong_forecast_has_a_price_or_a_date() {
     assert_at(case, "forecasts.0.finalists.0.overspend", 600_000.0);
     // Seven nodes last until 0.8 x 2^t or 0.8 x 3^t passes 7: 37.6 and 23.7 months.
     assert_within(case, "life.runs_out_in_month", 38.0, 0.03);
-    assert_within(case, "forecasts.2.finalists.0.runs_out_in_month", 24.0, 0.05);
+    assert_within(
+        case,
+        "forecasts.2.finalists.0.runs_out_in_month",
+        24.0,
+        0.05,
+    );
     assert_within(case, "forecasts.2.right_size.gpus", 22.0 * 8.0, 0.05);
 }
 
 #[test]
 fn renting_and_today_are_compared_by_their_cash_flows() {
     let today = "[designs.today]\nbaseline = true\npools.main = { node = 'box', count = 3, supply = 'on-demand' }";
-    let results = steady(2.5).size(&format!("{}{today}\n{FREE}", jobs_on(OPEN_BOXES, NO_WAIT, "")));
+    let results = steady(2.5).size(&format!(
+        "{}{today}\n{FREE}",
+        jobs_on(OPEN_BOXES, NO_WAIT, "")
+    ));
     let case = &results["case"];
-    assert_at(case, "against_today.saving", 120.0 * 8760.0 * 5.0 - 300_000.0);
-    assert_at(case, "against_today.payback_months", 300_000.0 / (120.0 * 730.0));
-    assert_within(case, "against_today.rate_of_return", 120.0 * 8760.0 / 300_000.0, 0.001);
+    assert_at(
+        case,
+        "against_today.saving",
+        120.0 * 8760.0 * 5.0 - 300_000.0,
+    );
+    assert_at(
+        case,
+        "against_today.payback_months",
+        300_000.0 / (120.0 * 730.0),
+    );
+    assert_within(
+        case,
+        "against_today.rate_of_return",
+        120.0 * 8760.0 / 300_000.0,
+        0.001,
+    );
 
-    let offer = |supply: &str| case["renting"].as_array().unwrap().iter().find(|it| it["supply"] == supply).unwrap();
+    let offer = |supply: &str| {
+        case["renting"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["supply"] == supply)
+            .unwrap()
+    };
     assert_at(offer("reserved-3y"), "total", 3.0 * 16.0 * 8760.0 * 5.0);
-    assert_at(offer("on-demand"), "break_even_utilization", 100_000.0 / (40.0 * 8760.0 * 5.0));
+    assert_at(
+        offer("on-demand"),
+        "break_even_utilization",
+        100_000.0 / (40.0 * 8760.0 * 5.0),
+    );
     assert_at(case, "dedicated.nodes", 3.0);
 }
 
 #[test]
 fn sensitivity_gives_the_price_at_which_the_runner_up_wins() {
     let study = jobs_on("main = { node = { try = ['box', 'dear'] } }", NO_WAIT, "");
-    let results = steady(2.5).size(&format!("nodes.dear = {{ like = 'box', price = 125000 }}\n{study}{FREE}"));
-    let input =
-        |name: &str| results["case"]["sensitivity"].as_array().unwrap().iter().find(|it| it["input"] == name).unwrap();
+    let results = steady(2.5).size(&format!(
+        "nodes.dear = {{ like = 'box', price = 125000 }}\n{study}{FREE}"
+    ));
+    let input = |name: &str| {
+        results["case"]["sensitivity"]
+            .as_array()
+            .unwrap()
+            .iter()
+            .find(|it| it["input"] == name)
+            .unwrap()
+    };
     assert_at(input("price of box"), "up.at", 0.25);
     assert_within(input("time that the work takes"), "up.at", 0.22, 0.12);
     assert_within(input("time that the work takes"), "down.at", -0.19, 0.12);
@@ -175,19 +265,44 @@ fn sensitivity_gives_the_price_at_which_the_runner_up_wins() {
 
 #[test]
 fn each_week_gets_its_own_answer() {
-    let rows: String =
-        (0..336).map(|hour| format!(" {},{},8", hour * 3600, if hour < 168 { 5400 } else { 12_600 })).collect();
-    let results = Lab::jobs(&format!("submit,duration,gpus{rows}"))
-        .size(&format!("horizon = '14d'\n{}", jobs_on(OPEN_BOXES, NO_WAIT, "")));
-    assert_eq!([0, 1].map(|week| at(&results, &format!("case.weeks.{week}.needs.gpus"))), [16.0, 32.0]);
+    let rows: String = (0..336)
+        .map(|hour| {
+            format!(
+                " {},{},8",
+                hour * 3600,
+                if hour < 168 { 5400 } else { 12_600 }
+            )
+        })
+        .collect();
+    let results = Lab::jobs(&format!("submit,duration,gpus{rows}")).size(&format!(
+        "horizon = '14d'\n{}",
+        jobs_on(OPEN_BOXES, NO_WAIT, "")
+    ));
+    assert_eq!(
+        [0, 1].map(|week| at(&results, &format!("case.weeks.{week}.needs.gpus"))),
+        [16.0, 32.0]
+    );
 }
 
 #[test]
 fn unknown_recorded_gpu_is_a_warning_for_run_and_refused_by_size() {
-    let (lab, study) =
-        (steady(0.5), jobs_on("main = { node = { try = ['box', 'server-8x-h100'] }, count = 1 }", NO_WAIT, ""));
+    let (lab, study) = (
+        steady(0.5),
+        jobs_on(
+            "main = { node = { try = ['box', 'server-8x-h100'] }, count = 1 }",
+            NO_WAIT,
+            "",
+        ),
+    );
     assert!(warns(&lab.run(&study), "unknown_job_speed"));
-    assert!(lab.study(&study).unwrap().size().unwrap_err().to_string().contains("recorded_on"));
+    assert!(
+        lab.study(&study)
+            .unwrap()
+            .size()
+            .unwrap_err()
+            .to_string()
+            .contains("recorded_on")
+    );
 }
 
 #[test]
@@ -203,15 +318,21 @@ fn without_growth_everything_is_bought_at_once() {
     // One replica would do, and would free a node; but the study asks for eight.
     let lab = steady(0.5).with_rows("requests.csv", "time 0 86340");
     let service = "services.api = { trace = 'requests.csv', model = 'classifier' }\ndesigns.a.deploy.api.replicas = 8";
-    let results =
-        lab.size(&format!("{service}\ndesigns.a.pools.{OPEN_BOXES}\n[jobs.work]\ntrace = 'jobs.csv'\n{NO_WAIT}"));
+    let results = lab.size(&format!(
+        "{service}\ndesigns.a.pools.{OPEN_BOXES}\n[jobs.work]\ntrace = 'jobs.csv'\n{NO_WAIT}"
+    ));
     assert_at(&results, "case.schedule.purchases.0.nodes", 2.0);
-    assert_at(&results, "case.schedule.staged", at(best(&results), "cost.total"));
+    assert_at(
+        &results,
+        "case.schedule.staged",
+        at(best(&results), "cost.total"),
+    );
 }
 
 #[test]
 fn giving_a_precision_leaves_the_gpus_of_a_replica_open() {
-    // The weights of a 70B model in FP8 fit on one H100, but take over 20 ms to read for each token.
+    // The weights of a 70B model in FP8 fit on one H100, but take over 20 ms to read for each
+    // token.
     let study = "[services.chat]
         trace = { preset = 'chat', requests_per_day = 86400, shape = 'flat', length = '10m' }
         model = 'llama-3.3-70b'
@@ -221,7 +342,12 @@ fn giving_a_precision_leaves_the_gpus_of_a_replica_open() {
         deploy.chat.precision = 'fp8'";
     let design = Lab::new().design(study);
     assert_eq!(design["meets_sla"], true);
-    assert!(design["services"]["chat"]["deployments"][0]["device"].as_str().unwrap().contains("x h100"));
+    assert!(
+        design["services"]["chat"]["deployments"][0]["device"]
+            .as_str()
+            .unwrap()
+            .contains("x h100")
+    );
 }
 
 #[test]
@@ -230,17 +356,30 @@ fn renting_tries_a_finalists_gpu_where_that_is_cheaper_to_rent() {
     let stream = format!("speed = {{ h100-sxm = 1, a100-80gb-sxm = 1 }}\n{NO_WAIT}");
     let study = jobs_on("main = { node = { try = ['box', 'other'] } }", &stream, "");
     let results = steady(2.5).size(&format!("{nodes}\n{study}{FREE}"));
-    let totals = results["case"]["renting"].as_array().unwrap().iter().map(|it| at(it, "total"));
+    let totals = results["case"]["renting"]
+        .as_array()
+        .unwrap()
+        .iter()
+        .map(|it| at(it, "total"));
     assert_eq!(results["recommended"], "a main.node=box main.count=3");
-    assert_eq!(totals.fold(f64::INFINITY, f64::min), 3.0 * 2.0 * 8760.0 * 5.0);
+    assert_eq!(
+        totals.fold(f64::INFINITY, f64::min),
+        3.0 * 2.0 * 8760.0 * 5.0
+    );
 }
 
 #[test]
 fn older_gpus_are_not_counted_off_against_new_ones_and_steps_are_pointed_out() {
     let pools = "old = { node = 'old', count = 1, supply = 'existing' }
                  new = { node = 'box', count = { from = 0, to = 8, step = 4 } }";
-    let study = jobs_on(pools, &format!("recorded_on = 'v100-32gb-sxm'\n{NO_WAIT}"), "");
-    let results = steady(2.5).size(&format!("nodes.old = {{ gpu = 'v100-32gb-sxm', gpus = 8 }}\n{study}"));
+    let study = jobs_on(
+        pools,
+        &format!("recorded_on = 'v100-32gb-sxm'\n{NO_WAIT}"),
+        "",
+    );
+    let results = steady(2.5).size(&format!(
+        "nodes.old = {{ gpu = 'v100-32gb-sxm', gpus = 8 }}\n{study}"
+    ));
     assert_eq!(results["case"]["dedicated"], Value::Null);
     assert!(warns(&results, "search_at_its_edge") && warns(&results, "missing_cost"));
 }
@@ -249,14 +388,27 @@ fn older_gpus_are_not_counted_off_against_new_ones_and_steps_are_pointed_out() {
 fn rent_by_the_hour_follows_growth_within_each_year() {
     let lab = Lab::jobs(&format!(
         "submit,duration,gpus{}",
-        (0..480).map(|job| format!(" {},1800,8", job * 180)).collect::<String>()
+        (0..480)
+            .map(|job| format!(" {},1800,8", job * 180))
+            .collect::<String>()
     ));
     let on_demand = |growth: u32, scale: f64| {
-        let study = format!("demand.growth = {growth}\n{}{FREE}years = 1", jobs_on(OPEN_BOXES, NO_WAIT, ""));
-        let study = study.replace("'jobs.csv'", &format!("{{ path = 'jobs.csv', scale = {scale} }}"));
+        let study = format!(
+            "demand.growth = {growth}\n{}{FREE}years = 1",
+            jobs_on(OPEN_BOXES, NO_WAIT, "")
+        );
+        let study = study.replace(
+            "'jobs.csv'",
+            &format!("{{ path = 'jobs.csv', scale = {scale} }}"),
+        );
         let results = lab.size(&study);
         at(
-            results["case"]["renting"].as_array().unwrap().iter().find(|it| it["supply"] == "on-demand").unwrap(),
+            results["case"]["renting"]
+                .as_array()
+                .unwrap()
+                .iter()
+                .find(|it| it["supply"] == "on-demand")
+                .unwrap(),
             "total",
         )
     };
@@ -270,7 +422,12 @@ fn hosted_api_is_paid_for_the_growth_within_a_year() {
         finance.years = 1
         designs.a = { pools.main = { node = 'box', count = 1 }, deploy.chat.replicas = 1 }
         services.chat = { trace = 'log.csv', model = 'llama-3.1-8b', api_price = { input = 1000, output = 0 } }";
-    let results = Lab::new().with_rows("log.csv", "time,input_tokens,output_tokens 0,500,9 3000,500,9").size(study);
+    let results = Lab::new()
+        .with_rows(
+            "log.csv",
+            "time,input_tokens,output_tokens 0,500,9 3000,500,9",
+        )
+        .size(study);
     // One unit of money an hour, times the mean of 2^t.
     assert_at(&results, "case.apis.0.total", 8760.0 / 2_f64.ln());
 }

@@ -16,21 +16,37 @@ fn poisson(rate: f64, count: usize, mut row: impl FnMut(f64, f64) -> String) -> 
 
 #[test]
 fn one_replica_with_a_fixed_time_waits_as_m_d_1() {
-    let lab = Lab::new()
-        .with_rows("requests.csv", &format!("time {}", poisson(70.0, 200_000, |time, _| format!("{time:.7}"))));
+    let lab = Lab::new().with_rows(
+        "requests.csv",
+        &format!(
+            "time {}",
+            poisson(70.0, 200_000, |time, _| format!("{time:.7}"))
+        ),
+    );
     let design = lab.design(
         "services.api = { trace = 'requests.csv', model = 'classifier' }
          designs.a = { pools.main = { node = 'one', count = 1 }, deploy.api.replicas = 1 }",
     );
     // The wait is rho x S / (2 (1 - rho)) = 0.7 x 10 / 0.6 ms.
-    assert_within(&design, "services.api.latency_ms.mean", 10.0 + 7.0 / 0.6, 0.03);
+    assert_within(
+        &design,
+        "services.api.latency_ms.mean",
+        10.0 + 7.0 / 0.6,
+        0.03,
+    );
 }
 
 #[test]
 fn exponential_jobs_wait_as_erlang_c_says_and_obey_littles_law() {
-    let rows = poisson(0.06, 150_000, |time, length| format!("{time:.4},{:.4},1", length * 100.0));
+    let rows = poisson(0.06, 150_000, |time, length| {
+        format!("{time:.4},{:.4},1", length * 100.0)
+    });
     let lab = Lab::jobs(&format!("submit,duration,gpus {rows}"));
-    let results = lab.run(&jobs_on(ONE_BOX, "sla = [{ wait = '0s', share = 0.5 }]", ""));
+    let results = lab.run(&jobs_on(
+        ONE_BOX,
+        "sla = [{ wait = '0s', share = 0.5 }]",
+        "",
+    ));
     let design = &results["designs"][0];
 
     let (offered, servers) = (6.0_f64, 8);
@@ -38,10 +54,22 @@ fn exponential_jobs_wait_as_erlang_c_says_and_obey_littles_law() {
     let queued = term(servers) * 8.0 / (8.0 - offered);
     let must_wait = queued / ((0..servers).map(term).sum::<f64>() + queued);
     assert_within(design, "jobs.work.sla.0.attained", 1.0 - must_wait, 0.02);
-    assert_within(design, "jobs.work.wait_s.mean", must_wait * 100.0 / (8.0 - offered), 0.06);
+    assert_within(
+        design,
+        "jobs.work.wait_s.mean",
+        must_wait * 100.0 / (8.0 - offered),
+        0.06,
+    );
 
     let rate = 150_000.0 / at(&results, "horizon_s");
-    let waiting: Vec<f64> = serde_json::from_value(results["featured"]["waiting_gpus"].clone()).unwrap();
-    let in_system = waiting.iter().sum::<f64>() / waiting.len() as f64 + 8.0 * at(design, "utilization.allocated");
-    assert_within(design, "jobs.work.completion_s.mean", in_system / rate, 0.001);
+    let waiting: Vec<f64> =
+        serde_json::from_value(results["featured"]["waiting_gpus"].clone()).unwrap();
+    let in_system = waiting.iter().sum::<f64>() / waiting.len() as f64
+        + 8.0 * at(design, "utilization.allocated");
+    assert_within(
+        design,
+        "jobs.work.completion_s.mean",
+        in_system / rate,
+        0.001,
+    );
 }

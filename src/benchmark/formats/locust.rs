@@ -7,10 +7,20 @@ use crate::diagnostic::{Error, Result};
 use crate::table::{Name, Table};
 use crate::units::Time;
 
-pub(super) const FORMAT: Format = Format::Table { knows, recognises, read };
+pub(super) const FORMAT: Format = Format::Table {
+    knows,
+    recognises,
+    read,
+};
 
 fn knows(name: &Name) -> bool {
-    ["requestcount", "failurecount", "averageresponsetime", "totalaverageresponsetime"].contains(&name.key())
+    [
+        "requestcount",
+        "failurecount",
+        "averageresponsetime",
+        "totalaverageresponsetime",
+    ]
+    .contains(&name.key())
 }
 
 fn recognises(table: &Table) -> bool {
@@ -18,12 +28,22 @@ fn recognises(table: &Table) -> bool {
 }
 
 fn read(table: &Table, findings: &mut Findings) -> Result<()> {
-    if !table.has(&["name", "requestcount", "failurecount", "averageresponsetime", "requestss"]) {
+    if !table.has(&[
+        "name",
+        "requestcount",
+        "failurecount",
+        "averageresponsetime",
+        "requestss",
+    ]) {
         return Err(Error::new("this is not Locust's summary of a run")
             .help("give the file that ends in _stats.csv, from one run for each number of users")
             .at(table.header_place()));
     }
-    let is_total = |row| Line { table, row }.text("name").is_some_and(|name| name.eq_ignore_ascii_case("aggregated"));
+    let is_total = |row| {
+        Line { table, row }
+            .text("name")
+            .is_some_and(|name| name.eq_ignore_ascii_case("aggregated"))
+    };
     let has_total = (0..table.rows()).any(is_total);
     if table.rows() > 1 + usize::from(has_total) {
         if !has_total {
@@ -31,7 +51,9 @@ fn read(table: &Table, findings: &mut Findings) -> Result<()> {
                 .help("export the run again")
                 .at(table.header_place()));
         }
-        findings.notes.push("it has several kinds of request, and their total is used".to_owned());
+        findings
+            .notes
+            .push("it has several kinds of request, and their total is used".to_owned());
     }
     each_row(table, findings, |row, findings| {
         if has_total && !is_total(row) {
@@ -40,7 +62,9 @@ fn read(table: &Table, findings: &mut Findings) -> Result<()> {
         let line = Line { table, row };
         let sent = f64::from(line.count("request_count")?.unwrap_or(0));
         let failed = f64::from(line.count("failure_count")?.unwrap_or(0));
-        let figures = line.number("requestss")?.zip(line.millis("average_response_time", Some(Time::MILLISECOND))?);
+        let figures = line
+            .number("requestss")?
+            .zip(line.millis("average_response_time", Some(Time::MILLISECOND))?);
         Ok(figures
             .filter(|_| findings.accepts("the run", sent - failed, failed))
             .map(|(rate, latency)| steady_run(rate, latency)))

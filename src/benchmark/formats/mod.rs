@@ -1,4 +1,5 @@
-//! The tools whose results can be read. To add one, write a file with a `FORMAT`, and put that in `FORMATS`.
+//! The tools whose results can be read. To add one, write a file with a `FORMAT`, and put that in
+//! `FORMATS`.
 
 mod guidellm;
 mod k6;
@@ -11,5 +12,11 @@ mod vllm;
 use super::format::Format;
 
 /// The first that recognises a file reads it.
-pub(super) const FORMATS: &[Format] =
-    &[guidellm::FORMAT, vllm::FORMAT, k6::FORMAT, triton::FORMAT, locust::FORMAT, native::FORMAT];
+pub(super) const FORMATS: &[Format] = &[
+    guidellm::FORMAT,
+    vllm::FORMAT,
+    k6::FORMAT,
+    triton::FORMAT,
+    locust::FORMAT,
+    native::FORMAT,
+];

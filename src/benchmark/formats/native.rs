@@ -9,8 +9,11 @@ use crate::demand::{Arrivals, Load};
 use crate::diagnostic::Result;
 use crate::table::{Name, Parsed, Table};
 
-pub(super) const FORMAT: Format =
-    Format::Table { knows, recognises: |table| table.has(&["concurrency"]) || table.has(&["rate"]), read };
+pub(super) const FORMAT: Format = Format::Table {
+    knows,
+    recognises: |table| table.has(&["concurrency"]) || table.has(&["rate"]),
+    read,
+};
 
 const SETTINGS: [&str; 20] = [
     "model",
@@ -37,7 +40,10 @@ const SETTINGS: [&str; 20] = [
 
 /// Our name for a column.
 fn column_named(name: &Name) -> Option<&'static str> {
-    SETTINGS.into_iter().chain(Measure::ALL.map(Measure::column)).find(|column| name.is(&key(column)))
+    SETTINGS
+        .into_iter()
+        .chain(Measure::ALL.map(Measure::column))
+        .find(|column| name.is(&key(column)))
 }
 
 /// The table may be an earlier output of `predict`.
@@ -51,19 +57,32 @@ fn knows(name: &Name) -> bool {
 }
 
 fn read(table: &Table, findings: &mut Findings) -> Result<()> {
-    let (known, unknown): (Vec<_>, Vec<_>) = table.all_columns().partition(|cells| knows(cells.name()));
+    let (known, unknown): (Vec<_>, Vec<_>) =
+        table.all_columns().partition(|cells| knows(cells.name()));
     for cells in &known {
         table.check_unique(cells)?;
     }
-    let unused: Vec<&str> = unknown.iter().map(|cells| cells.name().text()).filter(|name| is_given(name)).collect();
+    let unused: Vec<&str> = unknown
+        .iter()
+        .map(|cells| cells.name().text())
+        .filter(|name| is_given(name))
+        .collect();
     if !unused.is_empty() {
-        findings.notes.push(format!("these columns are not used: {}", unused.join(", ")));
+        findings
+            .notes
+            .push(format!("these columns are not used: {}", unused.join(", ")));
     }
-    each_row(table, findings, |row, _| read_row(&Line { table, row }).map(Some))
+    each_row(table, findings, |row, _| {
+        read_row(&Line { table, row }).map(Some)
+    })
 }
 
 fn read_row(line: &Line) -> Parsed<PartialRun> {
-    let precision = |column| line.word(column, "bf16, fp16, fp8, int8 or int4", |text| text.parse().ok());
+    let precision = |column| {
+        line.word(column, "bf16, fp16, fp8, int8 or int4", |text| {
+            text.parse().ok()
+        })
+    };
     let arrivals = line.word("arrivals", "even or poisson", |text| match text {
         "even" | "constant" => Some(Arrivals::Even),
         "poisson" => Some(Arrivals::Poisson),
@@ -72,13 +91,22 @@ fn read_row(line: &Line) -> Parsed<PartialRun> {
     let mut measured = Measures::default();
     for measure in Measure::ALL {
         let column = measure.column();
-        measured[measure] =
-            if measure == Measure::Throughput { line.number(column)? } else { line.millis(column, None)? };
+        measured[measure] = if measure == Measure::Throughput {
+            line.number(column)?
+        } else {
+            line.millis(column, None)?
+        };
     }
-    let named = line.table.all_columns().filter(|cells| is_given(cells.name().text()));
+    let named = line
+        .table
+        .all_columns()
+        .filter(|cells| is_given(cells.name().text()));
     let cells = named.map(|cells| {
         let setting = column_named(cells.name()).filter(|column| SETTINGS.contains(column));
-        (setting.unwrap_or(cells.name().text()).to_owned(), cells.text(line.row).to_owned())
+        (
+            setting.unwrap_or(cells.name().text()).to_owned(),
+            cells.text(line.row).to_owned(),
+        )
     });
     Ok(PartialRun {
         subject: Subject {
@@ -93,7 +121,10 @@ fn read_row(line: &Line) -> Parsed<PartialRun> {
         },
         input: line.lengths("input_min", "input_max")?,
         output: line.lengths("output_min", "output_max")?,
-        load: Load { clients: line.count("concurrency")?, rate: line.number("rate")? },
+        load: Load {
+            clients: line.count("concurrency")?,
+            rate: line.number("rate")?,
+        },
         arrivals,
         requests: line.count("requests")?,
         batch: line.count("batch")?,

@@ -22,13 +22,17 @@ fn recognises(run: &Value) -> bool {
 fn read(run: &Value, place: &Place, findings: &mut Findings) -> Result<()> {
     let completed = required(run, "completed")?;
     let sent = number(&run["num_prompts"]).unwrap_or(completed);
-    let name = run["date"].as_str().map_or_else(|| "a run".to_owned(), |date| format!("the run of {date}"));
+    let name = run["date"]
+        .as_str()
+        .map_or_else(|| "a run".to_owned(), |date| format!("the run of {date}"));
     if !findings.accepts(&name, completed, (sent - completed).max(0.0)) {
         return Ok(());
     }
     // An infinite rate is written as "inf".
     let rate = Some(required(run, "request_rate")?).filter(|rate| *rate != f64::INFINITY);
-    let clients = measured(run, "max_concurrency")?.or(rate.is_none().then_some(sent)).map(|clients| clients as u32);
+    let clients = measured(run, "max_concurrency")?
+        .or(rate.is_none().then_some(sent))
+        .map(|clients| clients as u32);
     let mut partial = PartialRun {
         subject: subject(run)?,
         load: Load { clients, rate },
@@ -42,14 +46,20 @@ fn read(run: &Value, place: &Place, findings: &mut Findings) -> Result<()> {
     partial.measured[Measure::LatencyMean] = measured(run, "mean_e2el_ms")?;
     // Embedding and reranking runs make no tokens.
     if let Some(output_tokens) = measured(run, "total_output_tokens")? {
-        partial.input = Some(lengths(required(run, "total_input_tokens")? / completed, &run["input_lens"]));
+        partial.input = Some(lengths(
+            required(run, "total_input_tokens")? / completed,
+            &run["input_lens"],
+        ));
         partial.output = Some(lengths(output_tokens / completed, &run["output_lens"]));
         partial.measured[Measure::TtftP50] = measured(run, "median_ttft_ms")?;
         partial.measured[Measure::TtftP99] = measured(run, "p99_ttft_ms")?;
         partial.measured[Measure::TpotMean] = measured(run, "mean_tpot_ms")?;
         if !run["output_lens"].is_array() {
-            let note = "it was saved without `--save-detailed`, so all its requests are taken to be of the mean length";
-            findings.notes.push(format!("{note} unless `--input` and `--output` give ranges"));
+            let note = "it was saved without `--save-detailed`, so all its requests are taken to be of \
+                 the mean length";
+            findings.notes.push(format!(
+                "{note} unless `--input` and `--output` give ranges"
+            ));
         }
     }
     partial.measured[Measure::Throughput] = measured(run, "request_throughput")?;
@@ -76,15 +86,30 @@ fn subject(run: &Value) -> Result<Subject> {
 fn arrivals(run: &Value) -> Result<Arrivals> {
     let burstiness = number(&run["burstiness"]).unwrap_or(1.0);
     if !run["ramp_up_strategy"].is_null() || (burstiness != 1.0 && burstiness < EVEN_BURSTINESS) {
-        return Err(Error::new("the run's arrivals are neither even nor Poisson at one rate")
-            .help("run it again without `--burstiness` and `--ramp-up-strategy`"));
+        return Err(
+            Error::new("the run's arrivals are neither even nor Poisson at one rate")
+                .help("run it again without `--burstiness` and `--ramp-up-strategy`"),
+        );
     }
-    Ok(if burstiness == 1.0 { Arrivals::Poisson } else { Arrivals::Even })
+    Ok(if burstiness == 1.0 {
+        Arrivals::Poisson
+    } else {
+        Arrivals::Even
+    })
 }
 
 fn lengths(average: f64, each: &Value) -> Lengths {
-    let each = each.as_array().into_iter().flatten().filter_map(Value::as_f64).filter(|tokens| *tokens > 0.0);
+    let each = each
+        .as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(Value::as_f64)
+        .filter(|tokens| *tokens > 0.0);
     let squares: Vec<f64> = each.map(|tokens| (tokens - average).powi(2)).collect();
-    let variance = if squares.is_empty() { 0.0 } else { squares.iter().sum::<f64>() / squares.len() as f64 };
+    let variance = if squares.is_empty() {
+        0.0
+    } else {
+        squares.iter().sum::<f64>() / squares.len() as f64
+    };
     Lengths::around(average, variance.sqrt())
 }

@@ -1,4 +1,5 @@
-//! Manifests for an Indexed Job and its merge. They are JSON, so that no name needs care in quoting.
+//! Manifests for an Indexed Job and its merge. They are JSON, so that no name needs care in
+//! quoting.
 
 use std::io::Write;
 use std::path::{Component, Path, PathBuf};
@@ -32,7 +33,8 @@ ENTRYPOINT [\"gpuplan\"]
 
 /// A pod sees the current folder and nothing else.
 fn in_volume(path: &Path) -> Result<String> {
-    let here = std::env::current_dir().map_err(|error| Error::io("find", Path::new("."), &error))?;
+    let here =
+        std::env::current_dir().map_err(|error| Error::io("find", Path::new("."), &error))?;
     let mut plain = PathBuf::new();
     for part in here.join(path).components() {
         if part == Component::ParentDir {
@@ -42,25 +44,43 @@ fn in_volume(path: &Path) -> Result<String> {
         }
     }
     let inside = plain.strip_prefix(&here).map_err(|_| {
-        let help = "run this in a folder that holds the study, its traces and --out; that folder goes on the volume";
+        let help = "run this in a folder that holds the study, its traces and --out; that folder goes on \
+             the volume";
         Error::new(format!("{} is outside the current folder", path.display())).help(help)
     })?;
     // Kubernetes would take `$(NAME)` for a variable.
     Ok(format!("./{}", text(inside)?.replace('$', "$$")))
 }
 
-pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, out: &mut dyn Write) -> Result<()> {
+pub(super) fn write(
+    remote: &Remote,
+    task: &Task,
+    sweep: &Sweep,
+    shards: usize,
+    out: &mut dyn Write,
+) -> Result<()> {
     let study = sweep.planner.study;
     let includes = study.includes.iter().map(|file| file.path.clone());
-    study.data_files().into_iter().chain(includes).try_for_each(|path| in_volume(&path).map(drop))?;
+    study
+        .data_files()
+        .into_iter()
+        .chain(includes)
+        .try_for_each(|path| in_volume(&path).map(drop))?;
     let study = in_volume(&task.study)?;
     let results = in_volume(&task.folder)?;
     let parts = format!("{results}/shards-of-{shards}");
     // Twice the estimate, and room for the program itself.
     let mebibytes = (estimate(sweep, Shard::WHOLE)?.memory_bytes >> 19) + 256;
     let job = |name: &str, arguments: &[&str], cpus: u16| {
-        let arguments = [arguments, task.overwrite.force.then_some("--force").as_slice()].concat();
-        let image = remote.image.clone().unwrap_or(format!("gpuplan:{}", env!("CARGO_PKG_VERSION")));
+        let arguments = [
+            arguments,
+            task.overwrite.force.then_some("--force").as_slice(),
+        ]
+        .concat();
+        let image = remote
+            .image
+            .clone()
+            .unwrap_or(format!("gpuplan:{}", env!("CARGO_PKG_VERSION")));
         json!({
             "apiVersion": "batch/v1",
             "kind": "Job",
@@ -83,12 +103,24 @@ pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, 
     let shard = format!("$(JOB_COMPLETION_INDEX)/{shards}");
     let mut run = job(
         "gpuplan-run",
-        &["run", &study, "--shard", &shard, "--out", &parts, "--threads", &task.threads.to_string()],
+        &[
+            "run",
+            &study,
+            "--shard",
+            &shard,
+            "--out",
+            &parts,
+            "--threads",
+            &task.threads.to_string(),
+        ],
         task.threads,
     );
     run["spec"]["completionMode"] = "Indexed".into();
     run["spec"]["completions"] = shards.into();
-    run["spec"]["parallelism"] = remote.at_once.map_or(shards, |most| shards.min(most as usize)).into();
+    run["spec"]["parallelism"] = remote
+        .at_once
+        .map_or(shards, |most| shards.min(most as usize))
+        .into();
     run["spec"]["backoffLimit"] = (3 * shards).into();
     let merge = job("gpuplan-merge", &["merge", &parts, "--out", &results], 1);
 
@@ -102,6 +134,9 @@ pub(super) fn write(remote: &Remote, task: &Task, sweep: &Sweep, shards: usize, 
         kubectl apply -f run.json\n  kubectl wait --for=condition=complete --timeout=24h job/gpuplan-run\n  kubectl apply -f merge.json\n";
     print(
         out,
-        &format!("Wrote run.json, merge.json and a Dockerfile in {}.\n{steps}", printable(&folder.to_string_lossy())),
+        &format!(
+            "Wrote run.json, merge.json and a Dockerfile in {}.\n{steps}",
+            printable(&folder.to_string_lossy())
+        ),
     )
 }

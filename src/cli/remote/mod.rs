@@ -28,7 +28,12 @@ pub(super) struct Remote {
     #[arg(long, value_name = "N", requires = "on", value_parser = clap::value_parser!(u32).range(1..))]
     at_once: Option<u32>,
     /// Slurm: an option for every sbatch, as in --sbatch=--time=2:00:00; may be repeated
-    #[arg(long, value_name = "OPTION", requires = "on", allow_hyphen_values = true)]
+    #[arg(
+        long,
+        value_name = "OPTION",
+        requires = "on",
+        allow_hyphen_values = true
+    )]
     sbatch: Vec<String>,
     /// Kubernetes: the image that holds gpuplan [default: gpuplan:VERSION]
     #[arg(long, requires = "on")]
@@ -53,11 +58,17 @@ pub(super) struct Task {
 }
 
 impl Task {
-    pub fn new(study: &Path, destination: &Destination, threads: Option<NonZeroU16>) -> Result<Self> {
-        let folder = destination
-            .folder()
-            .ok_or_else(|| Error::new("--on needs a folder that the cluster can reach").help("add --out DIR"))?;
-        let whole = |path: &Path| std::path::absolute(path).map_err(|error| Error::io("find", path, &error));
+    pub fn new(
+        study: &Path,
+        destination: &Destination,
+        threads: Option<NonZeroU16>,
+    ) -> Result<Self> {
+        let folder = destination.folder().ok_or_else(|| {
+            Error::new("--on needs a folder that the cluster can reach").help("add --out DIR")
+        })?;
+        let whole = |path: &Path| {
+            std::path::absolute(path).map_err(|error| Error::io("find", path, &error))
+        };
         Ok(Self {
             study: whole(study)?,
             folder: whole(folder)?,
@@ -68,7 +79,9 @@ impl Task {
 }
 
 fn text(path: &Path) -> Result<&str> {
-    path.to_str().ok_or_else(|| Error::new(format!("{} is not valid text", path.display())).help("rename the folder"))
+    path.to_str().ok_or_else(|| {
+        Error::new(format!("{} is not valid text", path.display())).help("rename the folder")
+    })
 }
 
 impl Remote {
@@ -82,8 +95,17 @@ impl Remote {
     }
 
     fn slurm<'a>(&'a self, task: &'a Task) -> Result<slurm::Slurm<'a>> {
-        refuse(&[("--image", self.image.is_some()), ("--claim", self.claim.is_some())], "Slurm")?;
-        Ok(slurm::Slurm { task, options: &self.sbatch })
+        refuse(
+            &[
+                ("--image", self.image.is_some()),
+                ("--claim", self.claim.is_some()),
+            ],
+            "Slurm",
+        )?;
+        Ok(slurm::Slurm {
+            task,
+            options: &self.sbatch,
+        })
     }
 
     /// None where the run is left for the user to start.

@@ -1,6 +1,7 @@
 //! Finished designs, saved as they come, so that a run that is cut off can go on from where it was.
 //!
-//! The first line says which study and traces it belongs to, and each further line holds one design.
+//! The first line says which study and traces it belongs to, and each further line holds one
+//! design.
 
 use std::collections::BTreeMap;
 use std::fs::{File, TryLockError};
@@ -30,7 +31,10 @@ struct State {
 }
 
 pub(in crate::cli) fn path(folder: &Path, shard: Shard) -> PathBuf {
-    folder.join(format!("unfinished-{}-of-{}.jsonl", shard.index, shard.count))
+    folder.join(format!(
+        "unfinished-{}-of-{}.jsonl",
+        shard.index, shard.count
+    ))
 }
 
 fn line(value: &impl serde::Serialize) -> String {
@@ -42,22 +46,43 @@ impl Journal {
     pub fn open(destination: &Destination, shard: Shard, sweep: &Sweep) -> Result<Self> {
         let folder = destination.folder();
         let Some(path) = folder.map(|folder| path(folder, shard)) else {
-            return Ok(Self { path: None, state: Mutex::default() });
+            return Ok(Self {
+                path: None,
+                state: Mutex::default(),
+            });
         };
         let failed = |error: io::Error| Error::io("write", &path, &error);
-        folder.map_or(Ok(()), std::fs::create_dir_all).map_err(failed)?;
+        folder
+            .map_or(Ok(()), std::fs::create_dir_all)
+            .map_err(failed)?;
         destination.overwrite.check(&path, Signature::ByName)?;
-        let file = File::options().read(true).append(true).create(true).open(&path).map_err(failed)?;
+        let file = File::options()
+            .read(true)
+            .append(true)
+            .create(true)
+            .open(&path)
+            .map_err(failed)?;
         // Some shared file systems have no locks, and a run must still work there.
         if let Err(TryLockError::WouldBlock) = file.try_lock() {
-            return Err(Error::new(format!("another run is writing {}", path.display()))
-                .help("wait for it, or choose another --out"));
+            return Err(
+                Error::new(format!("another run is writing {}", path.display()))
+                    .help("wait for it, or choose another --out"),
+            );
         }
         let results = resume(&file, sweep).map_err(failed)?;
         if !results.is_empty() {
-            note(&format!("resuming an earlier run; designs that are done: {}", grouped(results.len() as f64)));
+            note(&format!(
+                "resuming an earlier run; designs that are done: {}",
+                grouped(results.len() as f64)
+            ));
         }
-        Ok(Self { path: Some(path), state: Mutex::new(State { results, file: Some(file) }) })
+        Ok(Self {
+            path: Some(path),
+            state: Mutex::new(State {
+                results,
+                file: Some(file),
+            }),
+        })
     }
 
     fn state(&self) -> MutexGuard<'_, State> {
@@ -72,16 +97,21 @@ impl Journal {
         let text = self.path.as_ref().map(|_| line(&(index, &result)));
         let mut state = self.state();
         state.results.insert(index, result);
-        let (Some(mut file), Some((path, text))) = (state.file.take(), self.path.as_ref().zip(text)) else {
+        let (Some(mut file), Some((path, text))) =
+            (state.file.take(), self.path.as_ref().zip(text))
+        else {
             return Ok(());
         };
-        file.write_all(text.as_bytes()).map_err(|error| Error::io("write", path, &error))?;
+        file.write_all(text.as_bytes())
+            .map_err(|error| Error::io("write", path, &error))?;
         state.file = Some(file);
         Ok(())
     }
 
     pub fn take_results(&self) -> Vec<DesignResult> {
-        std::mem::take(&mut self.state().results).into_values().collect()
+        std::mem::take(&mut self.state().results)
+            .into_values()
+            .collect()
     }
 
     /// One that cannot be removed does no harm: it only saves the next run its work.
@@ -100,7 +130,10 @@ fn resume(mut file: &File, sweep: &Sweep) -> io::Result<BTreeMap<usize, DesignRe
     reader.read_until(b'\n', &mut text)?;
     if text != heading.as_bytes() {
         if text.ends_with(b"\n") {
-            note("the study, a trace or gpuplan has changed since the unfinished run, so this one starts afresh");
+            note(
+                "the study, a trace or gpuplan has changed since the unfinished run, so this \
+                 one starts afresh",
+            );
         }
         file.set_len(0)?;
         return file.write_all(heading.as_bytes()).map(|()| results);
@@ -110,9 +143,14 @@ fn resume(mut file: &File, sweep: &Sweep) -> io::Result<BTreeMap<usize, DesignRe
         kept += text.len() as u64;
         text.clear();
         reader.read_until(b'\n', &mut text)?;
-        let entry = serde_json::from_slice::<(usize, DesignResult)>(&text).ok().filter(|_| text.ends_with(b"\n"));
+        let entry = serde_json::from_slice::<(usize, DesignResult)>(&text)
+            .ok()
+            .filter(|_| text.ends_with(b"\n"));
         match entry.filter(|(index, result)| {
-            sweep.designs.get(*index).is_some_and(|design| design.settled.name == result.name)
+            sweep
+                .designs
+                .get(*index)
+                .is_some_and(|design| design.settled.name == result.name)
         }) {
             Some((index, result)) => results.insert(index, result),
             None => return file.set_len(kept).map(|()| results),

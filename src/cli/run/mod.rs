@@ -41,8 +41,15 @@ pub(super) struct Args {
 
 pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write) -> Result<()> {
     let destination = &args.publish.destination;
-    let showing = [("--json", destination.json), ("--pdf", destination.pdf.pdf), ("--csv", args.publish.wants_rows())];
-    refuse(&showing.map(|(name, is_given)| (name, is_given && args.remote.only_writes())), "Kubernetes")?;
+    let showing = [
+        ("--json", destination.json),
+        ("--pdf", destination.pdf.pdf),
+        ("--csv", args.publish.wants_rows()),
+    ];
+    refuse(
+        &showing.map(|(name, is_given)| (name, is_given && args.remote.only_writes())),
+        "Kubernetes",
+    )?;
     match args.shard {
         _ if args.dry_run => {}
         Some(shard) => destination.check_file(&part_name(shard))?,
@@ -57,14 +64,23 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
         return dry_run(&sweep, shard, destination.json, out);
     }
     if args.remote.is_asked() {
-        let results = args.remote.run(&Task::new(&args.study, destination, threads)?, &sweep, out)?;
-        return results.map_or(Ok(()), |results| args.publish.results(Some(&study), &results, out));
+        let results =
+            args.remote
+                .run(&Task::new(&args.study, destination, threads)?, &sweep, out)?;
+        return results.map_or(Ok(()), |results| {
+            args.publish.results(Some(&study), &results, out)
+        });
     }
     let journal = Journal::open(destination, shard, &sweep)?;
     let bar = progress(shard.designs(sweep.designs.len()).len(), "designs");
-    let left: Vec<usize> = shard.designs(sweep.designs.len()).filter(|index| !journal.has(*index)).collect();
+    let left: Vec<usize> = shard
+        .designs(sweep.designs.len())
+        .filter(|index| !journal.has(*index))
+        .collect();
     bar.set_position(bar.length().unwrap_or(0) - left.len() as u64);
-    sweep.evaluate(left, |index, result| journal.add(index, result).inspect(|()| bar.inc(1)))?;
+    sweep.evaluate(left, |index, result| {
+        journal.add(index, result).inspect(|()| bar.inc(1))
+    })?;
     drop(bar);
     let part = match sweep.conclude(shard, journal.take_results()) {
         Ok(part) => part,
@@ -84,12 +100,18 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
 
 fn publish_part(part: &ShardResults, destination: &Destination, out: &mut dyn Write) -> Result<()> {
     let json = report::json::render(part);
-    let path = destination.folder().map(|folder| part_path(folder, part.shard));
-    path.iter().try_for_each(|path| Target::in_results(path, destination.overwrite).save(&json))?;
+    let path = destination
+        .folder()
+        .map(|folder| part_path(folder, part.shard));
+    path.iter()
+        .try_for_each(|path| Target::in_results(path, destination.overwrite).save(&json))?;
     let saved = path.filter(|_| !destination.json).map(|path| {
         let designs = grouped(part.results.designs.len() as f64);
         let path = printable(&path.to_string_lossy()).into_owned();
-        format!("Saved shard {} in {path}; designs: {designs}. Join the shards with `gpuplan merge`.\n", part.shard)
+        format!(
+            "Saved shard {} in {path}; designs: {designs}. Join the shards with `gpuplan merge`.\n",
+            part.shard
+        )
     });
     print(out, &saved.unwrap_or(json))
 }
@@ -97,7 +119,8 @@ fn publish_part(part: &ShardResults, destination: &Destination, out: &mut dyn Wr
 fn dry_run(sweep: &Sweep, shard: Shard, as_json: bool, out: &mut dyn Write) -> Result<()> {
     let estimate = estimate(sweep, shard)?;
     let text = format!(
-        "Designs:      {}\nSimulations:  at most {}\nTime:         about {} with --threads {}, judged from {} of the designs\nMemory:       about {}\n",
+        "Designs:      {}\nSimulations:  at most {}\nTime:         about {} with --threads {}, \
+         judged from {} of the designs\nMemory:       about {}\n",
         grouped(estimate.designs as f64),
         grouped(estimate.simulations as f64),
         Time::from_secs_f64(estimate.seconds),
@@ -105,5 +128,12 @@ fn dry_run(sweep: &Sweep, shard: Shard, as_json: bool, out: &mut dyn Write) -> R
         estimate.sampled_designs,
         Bytes(estimate.memory_bytes),
     );
-    print(out, &if as_json { report::json::render(&estimate) } else { text })
+    print(
+        out,
+        &if as_json {
+            report::json::render(&estimate)
+        } else {
+            text
+        },
+    )
 }

@@ -17,7 +17,10 @@ fn pool(count: u32, gpus: u32, sharing: Sharing) -> Pool {
     let node = NodeType::holding(catalog.gpu("a100-80gb-sxm").unwrap(), gpus).unwrap();
     Pool {
         name: "main".to_owned(),
-        node: Arc::new(NodeType { cpus: Some(Cpus(CPUS_ON_A_NODE)), ..node }),
+        node: Arc::new(NodeType {
+            cpus: Some(Cpus(CPUS_ON_A_NODE)),
+            ..node
+        }),
         count,
         supply: Supply::Buy,
         discount: None,
@@ -35,18 +38,37 @@ fn pool(count: u32, gpus: u32, sharing: Sharing) -> Pool {
 
 fn profile(name: &str) -> ProfileId {
     let catalog = Catalog::builtin();
-    catalog.gpu("a100-80gb-sxm").unwrap().require_mig().unwrap().profile(name).unwrap()
+    catalog
+        .gpu("a100-80gb-sxm")
+        .unwrap()
+        .require_mig()
+        .unwrap()
+        .profile(name)
+        .unwrap()
 }
 
 /// With no layouts, slices are cut on demand.
 fn mig(layouts: &[&[(&str, u8)]]) -> Sharing {
-    let layout = |slices: &&[(&str, u8)]| slices.iter().map(|&(name, start)| (profile(name), start)).collect();
+    let layout = |slices: &&[(&str, u8)]| {
+        slices
+            .iter()
+            .map(|&(name, start)| (profile(name), start))
+            .collect()
+    };
     let layouts = layouts.iter().map(layout).collect();
-    Sharing::Mig(MigPlan { layouts, change: LayoutChange::Never, reconfigure: Time::MINUTE, drain: None })
+    Sharing::Mig(MigPlan {
+        layouts,
+        change: LayoutChange::Never,
+        reconfigure: Time::MINUTE,
+        drain: None,
+    })
 }
 
 fn on_one_node(portion: Portion) -> Need {
-    Need { shape: Shape::OneNode(vec![(0, portion)]), host: Host::default() }
+    Need {
+        shape: Shape::OneNode(vec![(0, portion)]),
+        host: Host::default(),
+    }
 }
 
 fn whole(gpus: u32) -> Need {
@@ -58,15 +80,32 @@ fn slice(name: &str) -> Need {
 }
 
 fn quarters(count: u32, gib: f64) -> Need {
-    on_one_node(Portion::Shared { share: Gpus::ratio(count, 4), memory: Bytes::from_gib(gib), load: Gpus::ZERO })
+    on_one_node(Portion::Shared {
+        share: Gpus::ratio(count, 4),
+        memory: Bytes::from_gib(gib),
+        load: Gpus::ZERO,
+    })
 }
 
 fn gang(gpus: u32, nodes: Option<u32>) -> Need {
-    Need { shape: Shape::Gang { pools: vec![0], gpus, nodes }, host: Host::default() }
+    Need {
+        shape: Shape::Gang {
+            pools: vec![0],
+            gpus,
+            nodes,
+        },
+        host: Host::default(),
+    }
 }
 
 fn with_cpus(need: Need, cpus: u64) -> Need {
-    Need { host: Host { cpus: Cpus(cpus), memory: Bytes::ZERO }, ..need }
+    Need {
+        host: Host {
+            cpus: Cpus(cpus),
+            memory: Bytes::ZERO,
+        },
+        ..need
+    }
 }
 
 fn find(cluster: &Cluster, need: &Need, rule: PlacementRule) -> Option<Placement> {
@@ -83,12 +122,19 @@ fn place(cluster: &mut Cluster, need: &Need) -> Placement {
 /// Takes so many GPUs on each node.
 fn occupy(cluster: &mut Cluster, gpus: &[u32]) {
     for (node, count) in gpus.iter().enumerate() {
-        cluster.claim(&[Claim { node, hold: Hold::Whole((1 << count) - 1), host: Host::default() }]);
+        cluster.claim(&[Claim {
+            node,
+            hold: Hold::Whole((1 << count) - 1),
+            host: Host::default(),
+        }]);
     }
 }
 
 fn gpus_by_node(placement: &[Claim]) -> Vec<(NodeId, usize)> {
-    placement.iter().map(|claim| (claim.node, claim.gpus().count())).collect()
+    placement
+        .iter()
+        .map(|claim| (claim.node, claim.gpus().count()))
+        .collect()
 }
 
 #[test]
@@ -109,10 +155,19 @@ fn least_fragmentation_keeps_room_for_the_common_job() {
     let mut cluster = Cluster::new(&pools);
     occupy(&mut cluster, &[4, 3]);
     let jobs_of_four = std::iter::once((Gpus::whole(4), Cpus(0)));
-    let mut placer = Placer::new(PlacementRule::LeastFragmentation, || Fragmentation::new(jobs_of_four, 2, 1));
-    // One GPU of the 4 that are free would leave 3 that such jobs cannot use. One of the 5 wastes none.
-    assert_eq!(cluster.find(&whole(1), &mut placer, &|_| true).unwrap()[0].node, 1);
-    assert_eq!(find(&cluster, &whole(1), PlacementRule::BestFit).unwrap()[0].node, 0);
+    let mut placer = Placer::new(PlacementRule::LeastFragmentation, || {
+        Fragmentation::new(jobs_of_four, 2, 1)
+    });
+    // One GPU of the 4 that are free would leave 3 that such jobs cannot use. One of the 5 wastes
+    // none.
+    assert_eq!(
+        cluster.find(&whole(1), &mut placer, &|_| true).unwrap()[0].node,
+        1
+    );
+    assert_eq!(
+        find(&cluster, &whole(1), PlacementRule::BestFit).unwrap()[0].node,
+        0
+    );
 }
 
 #[test]
@@ -141,7 +196,10 @@ fn closed_node_keeps_its_work_and_takes_no_more() {
     let running = place(&mut cluster, &whole(3));
     cluster.set_open(0, false);
     assert!(!cluster.fits(&whole(1)));
-    assert_eq!((cluster.totals(0).allocated, cluster.totals(0).free), (Gpus::whole(3), Gpus::ZERO));
+    assert_eq!(
+        (cluster.totals(0).allocated, cluster.totals(0).free),
+        (Gpus::whole(3), Gpus::ZERO)
+    );
     cluster.release(&running);
     cluster.set_open(0, true);
     assert!(cluster.is_idle(0) && cluster.fits(&whole(8)));
@@ -153,7 +211,10 @@ fn gang_takes_whole_nodes_and_the_best_fit_for_the_rest() {
     let mut cluster = Cluster::new(&pools);
     occupy(&mut cluster, &[0, 4, 0, 0]);
     // 19 = 8 + 8 + 3, and the 3 go where 4 are free.
-    assert_eq!(gpus_by_node(&place(&mut cluster, &gang(19, None))), [(0, 8), (1, 3), (2, 8)]);
+    assert_eq!(
+        gpus_by_node(&place(&mut cluster, &gang(19, None))),
+        [(0, 8), (1, 3), (2, 8)]
+    );
     // 9 are left, as 8 and 1.
     assert!(cluster.fits(&gang(9, None)) && !cluster.fits(&gang(10, None)));
 }
@@ -173,9 +234,23 @@ fn gang_with_a_node_count_is_split_evenly_or_not_at_all() {
 fn gang_over_two_pools_is_booked_to_each() {
     let pools = [pool(1, 8, Sharing::None), pool(2, 4, Sharing::None)];
     let mut cluster = Cluster::new(&pools);
-    let shape = Shape::Gang { pools: vec![0, 1], gpus: 14, nodes: None };
-    let placement = place(&mut cluster, &Need { shape, host: Host::default() });
-    let shares: Vec<_> = cluster.by_pool(&placement).iter().map(|share| (share.pool, share.gpus)).collect();
+    let shape = Shape::Gang {
+        pools: vec![0, 1],
+        gpus: 14,
+        nodes: None,
+    };
+    let placement = place(
+        &mut cluster,
+        &Need {
+            shape,
+            host: Host::default(),
+        },
+    );
+    let shares: Vec<_> = cluster
+        .by_pool(&placement)
+        .iter()
+        .map(|share| (share.pool, share.gpus))
+        .collect();
     // 14 = 8 + (4 + 2).
     assert_eq!(shares, [(0, Gpus::whole(8)), (1, Gpus::whole(6))]);
 }
@@ -198,7 +273,10 @@ fn fractions_are_packed_and_time_slices_are_spread() {
         let mut cluster = Cluster::new(&pools);
         place(&mut cluster, &quarters(1, 1.0));
         let second = place(&mut cluster, &quarters(1, 1.0));
-        assert!(second[0].touches(GpuId { node: 0, index: gpu_of_second }));
+        assert!(second[0].touches(GpuId {
+            node: 0,
+            index: gpu_of_second
+        }));
     }
 }
 
@@ -232,10 +310,19 @@ fn fixed_layout_offers_only_its_own_slices_and_none_while_locked() {
 
 #[test]
 fn smallest_share_that_is_free_wins() {
-    let pools = [pool(1, 1, Sharing::None), pool(1, 1, mig(&[&[("3g.40gb", 4)]]))];
+    let pools = [
+        pool(1, 1, Sharing::None),
+        pool(1, 1, mig(&[&[("3g.40gb", 4)]])),
+    ];
     let mut cluster = Cluster::new(&pools);
-    let ways = vec![(0, Portion::Whole(1)), (1, Portion::Slice(profile("3g.40gb")))];
-    let need = Need { shape: Shape::OneNode(ways), host: Host::default() };
+    let ways = vec![
+        (0, Portion::Whole(1)),
+        (1, Portion::Slice(profile("3g.40gb"))),
+    ];
+    let need = Need {
+        shape: Shape::OneNode(ways),
+        host: Host::default(),
+    };
     assert_eq!(place(&mut cluster, &need)[0].node, 1);
     assert_eq!(place(&mut cluster, &need)[0].node, 0);
     assert!(!cluster.fits(&need));

@@ -54,14 +54,27 @@ impl Scan {
     fn assert_agrees_with(&self, cluster: &Cluster, random: &mut Stream) {
         let gpus = random.random_range(0..=GPUS);
         let cpus = random.random_range(0..=CPUS_ON_A_NODE);
-        for rule in [PlacementRule::FirstFit, PlacementRule::BestFit, PlacementRule::Spread] {
+        for rule in [
+            PlacementRule::FirstFit,
+            PlacementRule::BestFit,
+            PlacementRule::Spread,
+        ] {
             let found = find(cluster, &with_cpus(whole(gpus), cpus), rule);
-            assert_eq!(found.map(|placement| placement[0].node), self.choose(gpus, cpus, rule));
+            assert_eq!(
+                found.map(|placement| placement[0].node),
+                self.choose(gpus, cpus, rule)
+            );
         }
         let index = &cluster.indexes[0];
         assert_eq!(index.count_with(gpus), self.holding(gpus, 0).count() as u64);
-        let host = Host { cpus: Cpus(cpus), memory: Bytes::ZERO };
-        assert_eq!(index.count_holding(host), self.holding(0, cpus).count() as u64);
+        let host = Host {
+            cpus: Cpus(cpus),
+            memory: Bytes::ZERO,
+        };
+        assert_eq!(
+            index.count_holding(host),
+            self.holding(0, cpus).count() as u64
+        );
 
         let free = self.holding(0, 0).map(|id| self.0[id].gpus).sum();
         let allocated = self.0.iter().map(|node| GPUS - node.gpus).sum();
@@ -85,7 +98,14 @@ fn index_agrees_with_a_scan_of_the_nodes() {
     let mut random = random::stream(1, "test", 0);
     let pools = [pool(NODES as u32, GPUS, Sharing::None)];
     let mut cluster = Cluster::new(&pools);
-    let mut scan = Scan(vec![PlainNode { is_open: true, gpus: GPUS, cpus: CPUS_ON_A_NODE }; NODES]);
+    let mut scan = Scan(vec![
+        PlainNode {
+            is_open: true,
+            gpus: GPUS,
+            cpus: CPUS_ON_A_NODE
+        };
+        NODES
+    ]);
     let mut running: Vec<Placement> = Vec::new();
     let mut refusals = 0;
     for _ in 0..5000 {
@@ -126,10 +146,19 @@ fn releasing_every_slice_in_any_order_gives_back_whole_gpus() {
     let needs = ["1g.10gb", "2g.20gb", "3g.40gb", "4g.40gb"].map(slice);
     for _ in 0..100 {
         let mut running = Vec::new();
-        while let Some(placement) = find(&cluster, needs.choose(&mut random).unwrap(), PlacementRule::BestFit) {
+        while let Some(placement) = find(
+            &cluster,
+            needs.choose(&mut random).unwrap(),
+            PlacementRule::BestFit,
+        ) {
             cluster.claim(&placement);
             assert!(!cluster.has_room(&placement));
-            let Totals { allocated, free, stranded, .. } = cluster.totals(0);
+            let Totals {
+                allocated,
+                free,
+                stranded,
+                ..
+            } = cluster.totals(0);
             assert_eq!(allocated + free + stranded, Gpus::whole(4));
             running.push(placement);
         }

@@ -18,12 +18,19 @@ pub(crate) fn spot(nodes: u32, length: Time, seed: u64) -> Availability {
         let median_minutes = if available == nodes { 150.0 } else { 30.0 };
         now += Time::MINUTE * (5 + log_normal(median_minutes, 1.1, &mut random) as u64);
         available = if available == nodes {
-            if random.random_bool(TOTAL_LOSSES) { 0 } else { random.random_range(0..nodes.max(1)) }
+            if random.random_bool(TOTAL_LOSSES) {
+                0
+            } else {
+                random.random_range(0..nodes.max(1))
+            }
         } else if random.random_bool(0.7) {
             nodes
         } else {
             random.random_range(available + 1..=nodes)
         };
     }
-    Availability { changes, period: None }
+    Availability {
+        changes,
+        period: None,
+    }
 }

@@ -27,19 +27,38 @@ pub(super) struct Simulated<'a> {
 
 /// A design that has run nothing.
 pub(super) fn idle(design: &Design, cost: Cost, finance: &Finance) -> DesignResult {
-    let pools = design.pools.iter().map(|pool| pool_result(pool, &PoolUsage::default(), 0.0, finance));
+    let pools = design
+        .pools
+        .iter()
+        .map(|pool| pool_result(pool, &PoolUsage::default(), 0.0, finance));
     with_pools(design, cost, pools.collect())
 }
 
-pub(super) fn simulated(design: &Design, cost: Cost, simulated: Simulated, finance: &Finance) -> DesignResult {
-    let Simulated { workloads, outcomes, first_year, checks } = simulated;
+pub(super) fn simulated(
+    design: &Design,
+    cost: Cost,
+    simulated: Simulated,
+    finance: &Finance,
+) -> DesignResult {
+    let Simulated {
+        workloads,
+        outcomes,
+        first_year,
+        checks,
+    } = simulated;
     let usage = &outcomes[0].usage;
     let pools = design.pools.iter().zip(&usage.pools).zip(&first_year.pools);
     let pools = pools.map(|((pool, used), year)| pool_result(pool, used, year.billed, finance));
     let utilization = utilization(design, outcomes);
     let useful_gpu_hours = (utilization.busy - utilization.lost) * utilization.gpu_hours;
     let showback = ledger::showback(design, workloads, usage, first_year, finance);
-    let run = Run { workloads, design, outcomes, verdicts: &checks[0].objectives, showback: &showback };
+    let run = Run {
+        workloads,
+        design,
+        outcomes,
+        verdicts: &checks[0].objectives,
+        showback: &showback,
+    };
     DesignResult {
         meets_sla: checks.iter().all(|check| check.met),
         services: run.services(),
@@ -86,9 +105,16 @@ fn utilization(design: &Design, outcomes: &[Outcome]) -> Utilization {
             .sum()
     };
     let share = |outcome: &Outcome, secs: fn(&PoolUsage) -> f64| {
-        ratio(outcome.usage.pools.iter().map(secs).sum(), provisioned(outcome)).clamp(0.0, 1.0)
+        ratio(
+            outcome.usage.pools.iter().map(secs).sum(),
+            provisioned(outcome),
+        )
+        .clamp(0.0, 1.0)
     };
-    let allocated: Vec<f64> = outcomes.iter().map(|outcome| share(outcome, |pool| pool.allocated_gpu_secs)).collect();
+    let allocated: Vec<f64> = outcomes
+        .iter()
+        .map(|outcome| share(outcome, |pool| pool.allocated_gpu_secs))
+        .collect();
     let first = &outcomes[0];
     Utilization {
         allocated: allocated[0],
@@ -102,7 +128,12 @@ fn utilization(design: &Design, outcomes: &[Outcome]) -> Utilization {
     }
 }
 
-fn pool_result(pool: &Pool, used: &PoolUsage, billed_node_hours_per_year: f64, finance: &Finance) -> PoolResult {
+fn pool_result(
+    pool: &Pool,
+    used: &PoolUsage,
+    billed_node_hours_per_year: f64,
+    finance: &Finance,
+) -> PoolResult {
     let node = &pool.node;
     let (sharing, slots) = match pool.sharing {
         Sharing::None => (SharingKind::None, None),
@@ -118,10 +149,16 @@ fn pool_result(pool: &Pool, used: &PoolUsage, billed_node_hours_per_year: f64, f
             width: mig.get(id).memory_slices,
             of: mig.memory_slices,
         };
-        plan.layouts.iter().map(move |layout| layout.iter().map(slice).collect())
+        plan.layouts
+            .iter()
+            .map(move |layout| layout.iter().map(slice).collect())
     });
     let (allocated, busy, on_a_node) = match (node.gpus, node.cpus) {
-        (0, cpus) => (used.allocated_cpu_secs, used.allocated_cpu_secs, cpus.map_or(0.0, |cpus| cpus.count())),
+        (0, cpus) => (
+            used.allocated_cpu_secs,
+            used.allocated_cpu_secs,
+            cpus.map_or(0.0, |cpus| cpus.count()),
+        ),
         (gpus, _) => (used.allocated_gpu_secs, used.busy_gpu_secs, gpus.into()),
     };
     let dated = node.priced_on.map(|day| day.to_string());

@@ -27,16 +27,32 @@ impl Run<'_> {
     }
 
     fn sla(&self, workload: &str) -> Vec<Verdict> {
-        self.verdicts.iter().filter(|verdict| verdict.workload == workload).cloned().collect()
+        self.verdicts
+            .iter()
+            .filter(|verdict| verdict.workload == workload)
+            .cloned()
+            .collect()
     }
 
-    fn interval_over_seeds(&self, unit: Time, times: impl Fn(&Outcome) -> &Distribution) -> Option<[f64; 2]> {
-        let means: Vec<f64> = self.outcomes.iter().map(|outcome| times(outcome).mean_secs() / unit.secs()).collect();
+    fn interval_over_seeds(
+        &self,
+        unit: Time,
+        times: impl Fn(&Outcome) -> &Distribution,
+    ) -> Option<[f64; 2]> {
+        let means: Vec<f64> = self
+            .outcomes
+            .iter()
+            .map(|outcome| times(outcome).mean_secs() / unit.secs())
+            .collect();
         interval(&means).map(|ends| ends.map(|end| end.max(0.0)))
     }
 
     /// Only the baseline is a replay of what the log recorded.
-    fn recorded(&self, unit: Time, times: impl Iterator<Item = (Time, Option<Time>)>) -> Option<Times> {
+    fn recorded(
+        &self,
+        unit: Time,
+        times: impl Iterator<Item = (Time, Option<Time>)>,
+    ) -> Option<Times> {
         let mut all = (self.design.role == Role::Baseline).then(Distribution::default)?;
         for (arrival, time) in times {
             if let Some(time) = time.filter(|_| arrival >= self.workloads.warmup) {
@@ -48,12 +64,16 @@ impl Run<'_> {
 
     pub fn services(&self) -> IndexMap<String, ServiceResult> {
         let services = self.workloads.services.iter().enumerate();
-        services.map(|(id, service)| (service.name.clone(), self.service(id))).collect()
+        services
+            .map(|(id, service)| (service.name.clone(), self.service(id)))
+            .collect()
     }
 
     pub fn streams(&self) -> IndexMap<String, JobsResult> {
         let streams = self.workloads.streams.iter().enumerate();
-        streams.map(|(id, stream)| (stream.name.clone(), self.jobs(id))).collect()
+        streams
+            .map(|(id, stream)| (stream.name.clone(), self.jobs(id)))
+            .collect()
     }
 
     fn service(&self, id: usize) -> ServiceResult {
@@ -62,8 +82,12 @@ impl Run<'_> {
         let score = &outcome.services[id];
         let unit = Time::MILLISECOND;
         let per_year = self.showback.with_idle(&spec.name);
-        let own =
-            self.design.deployments.iter().zip(&outcome.deployments).filter(|(deployment, _)| deployment.service == id);
+        let own = self
+            .design
+            .deployments
+            .iter()
+            .zip(&outcome.deployments)
+            .filter(|(deployment, _)| deployment.service == id);
         let deployments = own.map(|(deployment, score)| DeploymentResult {
             name: deployment.name.clone(),
             pool: self.design.pools[deployment.pool].name.clone(),
@@ -81,7 +105,9 @@ impl Run<'_> {
         let requests = || spec.trace.requests.iter().enumerate();
         let log = &spec.trace.recorded;
         let stands_for = spec.trace.sampling.factor();
-        let per = |units: u64, unit: f64| self.unit_cost(per_year, units as f64 * f64::from(stands_for) / unit);
+        let per = |units: u64, unit: f64| {
+            self.unit_cost(per_year, units as f64 * f64::from(stands_for) / unit)
+        };
         ServiceResult {
             stands_for,
             requests: score.requests,
@@ -99,10 +125,16 @@ impl Run<'_> {
             ttft_ms: Times::from_distribution(&score.ttft, unit),
             tpot_ms: Times::from_distribution(&score.tpot, unit),
             latency_ms: Times::from_distribution(&score.latency, unit),
-            recorded_ttft_ms: self.recorded(unit, requests().map(|(index, request)| (request.time, log.ttft(index)))),
-            recorded_latency_ms: self
-                .recorded(unit, requests().map(|(index, request)| (request.time, log.latency(index)))),
-            latency_ms_interval: self.interval_over_seeds(unit, |outcome| &outcome.services[id].latency),
+            recorded_ttft_ms: self.recorded(
+                unit,
+                requests().map(|(index, request)| (request.time, log.ttft(index))),
+            ),
+            recorded_latency_ms: self.recorded(
+                unit,
+                requests().map(|(index, request)| (request.time, log.latency(index))),
+            ),
+            latency_ms_interval: self
+                .interval_over_seeds(unit, |outcome| &outcome.services[id].latency),
             sla: self.sla(&spec.name),
             deployments: deployments.collect(),
             cost_per_thousand_requests: per(score.completed(), 1e3),
@@ -114,7 +146,10 @@ impl Run<'_> {
         let spec = &self.workloads.streams[id];
         let score = &self.outcomes[0].streams[id];
         let unit = Time::SECOND;
-        let causes = WaitCause::ALL.into_iter().zip(score.waited_secs).filter(|(_, secs)| *secs > 0.0);
+        let causes = WaitCause::ALL
+            .into_iter()
+            .zip(score.waited_secs)
+            .filter(|(_, secs)| *secs > 0.0);
         let gpus = self
             .design
             .pools
@@ -122,9 +157,18 @@ impl Run<'_> {
             .filter(|pool| pool.count > 0)
             .filter_map(|pool| Some((pool, pool.node.gpu.as_ref()?)));
         let gpus = gpus.filter(|(pool, gpu)| spec.allows_pool(&pool.name) && spec.allows_gpu(gpu));
-        let pools = self.design.pools.iter().zip(&self.outcomes[0].usage.pools).filter(|(pool, _)| pool.node.gpus > 0);
-        let held = pools
-            .map(|(pool, used)| (pool.name.clone(), used.by_workload[self.workloads.services.len() + id] / 3600.0));
+        let pools = self
+            .design
+            .pools
+            .iter()
+            .zip(&self.outcomes[0].usage.pools)
+            .filter(|(pool, _)| pool.node.gpus > 0);
+        let held = pools.map(|(pool, used)| {
+            (
+                pool.name.clone(),
+                used.by_workload[self.workloads.services.len() + id] / 3600.0,
+            )
+        });
         JobsResult {
             jobs: score.jobs,
             completed: score.completed(),
@@ -135,16 +179,32 @@ impl Run<'_> {
             lost_gpu_hours: score.lost_gpu_secs / 3600.0,
             wait_s: Times::from_distribution(&score.wait, unit),
             completion_s: Times::from_distribution(&score.completion, unit),
-            recorded_wait_s: self.recorded(unit, spec.trace.jobs.iter().map(|job| (job.submit, job.recorded_wait))),
+            recorded_wait_s: self.recorded(
+                unit,
+                spec.trace
+                    .jobs
+                    .iter()
+                    .map(|job| (job.submit, job.recorded_wait)),
+            ),
             wait_s_interval: self.interval_over_seeds(unit, |outcome| &outcome.streams[id].wait),
-            completion_s_interval: self.interval_over_seeds(unit, |outcome| &outcome.streams[id].completion),
+            completion_s_interval: self
+                .interval_over_seeds(unit, |outcome| &outcome.streams[id].completion),
             sla: self.sla(&spec.name),
             wait_hours_by_cause: causes.map(|(cause, secs)| (cause, secs / 3600.0)).collect(),
             gpu_hours_by_pool: held.filter(|(_, hours)| *hours > 0.0).collect(),
-            by_size: score.by_size.iter().map(|(most, jobs)| group(size_band(*most), jobs)).collect(),
+            by_size: score
+                .by_size
+                .iter()
+                .map(|(most, jobs)| group(size_band(*most), jobs))
+                .collect(),
             by_team: teams(spec, score),
-            speed: gpus.map(|(pool, gpu)| (gpu.name.clone(), spec.speed_on(&pool.node, gpu))).collect(),
-            cost_per_job: self.unit_cost(self.showback.with_idle(&spec.name), score.completed() as f64),
+            speed: gpus
+                .map(|(pool, gpu)| (gpu.name.clone(), spec.speed_on(&pool.node, gpu)))
+                .collect(),
+            cost_per_job: self.unit_cost(
+                self.showback.with_idle(&spec.name),
+                score.completed() as f64,
+            ),
         }
     }
 }
@@ -160,12 +220,25 @@ fn size_band(most: u32) -> String {
 
 fn group(name: String, jobs: &Breakdown) -> Group {
     let wait_s = Times::from_distribution(&jobs.wait, Time::SECOND);
-    Group { name, jobs: jobs.jobs, completed: jobs.wait.count(), gpu_hours: jobs.gpu_secs / 3600.0, wait_s }
+    Group {
+        name,
+        jobs: jobs.jobs,
+        completed: jobs.wait.count(),
+        gpu_hours: jobs.gpu_secs / 3600.0,
+        wait_s,
+    }
 }
 
 fn teams(stream: &JobStream, score: &JobScore) -> Vec<Group> {
-    let mut teams: Vec<_> =
-        score.by_team.iter().map(|(team, jobs)| (stream.text(*team).unwrap_or(&stream.team), jobs)).collect();
+    let mut teams: Vec<_> = score
+        .by_team
+        .iter()
+        .map(|(team, jobs)| (stream.text(*team).unwrap_or(&stream.team), jobs))
+        .collect();
     teams.sort_by(|(a, of_a), (b, of_b)| of_b.gpu_secs.total_cmp(&of_a.gpu_secs).then(a.cmp(b)));
-    teams.into_iter().take(MOST_TEAMS).map(|(name, jobs)| group(name.to_owned(), jobs)).collect()
+    teams
+        .into_iter()
+        .take(MOST_TEAMS)
+        .map(|(name, jobs)| group(name.to_owned(), jobs))
+        .collect()
 }

@@ -49,7 +49,9 @@ impl Compared {
         ];
         let noise = self.noise.secs() / self.unit.secs();
         let is_far = |real: f64, ours: f64| (ours - real).abs() > (TOLERANCE * real).max(noise);
-        let (statistic, real, ours) = statistics.into_iter().find(|(_, real, ours)| is_far(*real, *ours))?;
+        let (statistic, real, ours) = statistics
+            .into_iter()
+            .find(|(_, real, ours)| is_far(*real, *ours))?;
         let message = format!(
             "replaying today gives `{workload}` a {statistic} {} of {}, but the log recorded {}",
             self.measure,

@@ -15,31 +15,52 @@ pub(crate) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
     let nodes: IndexMap<_, _> = paid_for.map(|pool| (&pool.node.name, &pool.node)).collect();
     let mut warnings = Vec::new();
     for (name, node) in nodes {
-        if let Some(day) = node.priced_on.filter(|day| day.duration_until(today).as_hours() > HALF_A_YEAR_IN_HOURS) {
+        if let Some(day) = node
+            .priced_on
+            .filter(|day| day.duration_until(today).as_hours() > HALF_A_YEAR_IN_HOURS)
+        {
             let message = format!("the price of `{name}` dates from {day}, over six months ago");
             let remedy = "get a current quote, and put it under [nodes.NAME]";
             warnings.push(Warning::new(WarningKind::StalePrice, message, remedy));
         }
         if let Some(day) = node.quote.expires.filter(|day| *day < today) {
             let message = format!("the quote for `{name}` expired on {day}");
-            warnings.push(Warning::new(WarningKind::ExpiredQuote, message, "have it renewed"));
+            warnings.push(Warning::new(
+                WarningKind::ExpiredQuote,
+                message,
+                "have it renewed",
+            ));
         }
     }
-    if let Some(pool) = pools().find(|pool| is_kept_for_nothing(pool)).filter(|_| study.finance.maintenance > 0.0) {
-        let message = format!("`{}` has no price, so keeping it costs no maintenance", pool.node.name);
+    if let Some(pool) = pools()
+        .find(|pool| is_kept_for_nothing(pool))
+        .filter(|_| study.finance.maintenance > 0.0)
+    {
+        let message = format!(
+            "`{}` has no price, so keeping it costs no maintenance",
+            pool.node.name
+        );
         let remedy = "give it quote = { maintenance = ... }, for a node and a year";
         warnings.push(Warning::new(WarningKind::MissingCost, message, remedy));
     }
     let understated = study.demand.during(0.0).largest() - 1.0;
     if understated >= 0.02 && pools().any(|pool| pool.elastic.is_some()) {
         let share = rounded(understated * 100.0, 0);
-        let message =
-            format!("each year is costed at its opening load; growth within it adds up to {share}% to elastic rent");
-        warnings.push(Warning::new(WarningKind::MissingCost, message, "add that before comparing it with a purchase"));
+        let message = format!(
+            "each year is costed at its opening load; growth within it adds up to {share}% to \
+             elastic rent"
+        );
+        warnings.push(Warning::new(
+            WarningKind::MissingCost,
+            message,
+            "add that before comparing it with a purchase",
+        ));
     }
     warnings
 }
 
 fn is_kept_for_nothing(pool: &Pool) -> bool {
-    pool.supply == Supply::Existing && pool.node.price.is_none() && pool.node.quote.maintenance.is_none()
+    pool.supply == Supply::Existing
+        && pool.node.price.is_none()
+        && pool.node.quote.maintenance.is_none()
 }

@@ -19,9 +19,12 @@ pub(crate) fn of_length(study: &Study) -> Vec<Warning> {
         if count > MANY_REQUESTS {
             let requests = grouped(count);
             let time = Time::from_secs((count / 1e6) as u64);
-            let message =
-                format!("one simulation of `{}` replays {requests} requests, which takes about {time}", service.name);
-            let remedy = "search with a short `sample` of each hour, and confirm the answer without";
+            let message = format!(
+                "one simulation of `{}` replays {requests} requests, which takes about {time}",
+                service.name
+            );
+            let remedy =
+                "search with a short `sample` of each hour, and confirm the answer without";
             warnings.push(Warning::new(WarningKind::LongRun, message, remedy));
         }
     }
@@ -38,17 +41,33 @@ pub(crate) fn of_objectives(study: &Study) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for service in &workloads.services {
         let requests = &service.trace.requests;
-        let scored = requests.len() - requests.partition_point(|request| request.time < workloads.warmup);
+        let scored =
+            requests.len() - requests.partition_point(|request| request.time < workloads.warmup);
         for objective in &service.sla {
-            warnings.extend(few_samples(&service.name, &objective.describe(), objective.target(), scored));
+            warnings.extend(few_samples(
+                &service.name,
+                &objective.describe(),
+                objective.target(),
+                scored,
+            ));
         }
     }
     for stream in &workloads.streams {
         for objective in &stream.sla {
-            let scored = stream.trace.jobs.iter().filter(|job| job.submit >= workloads.warmup);
-            let covered =
-                scored.filter(|job| objective.covers(job.gpus, stream.team_of(job), stream.text(job.partition)));
-            warnings.extend(few_samples(&stream.name, &objective.describe(), objective.target(), covered.count()));
+            let scored = stream
+                .trace
+                .jobs
+                .iter()
+                .filter(|job| job.submit >= workloads.warmup);
+            let covered = scored.filter(|job| {
+                objective.covers(job.gpus, stream.team_of(job), stream.text(job.partition))
+            });
+            warnings.extend(few_samples(
+                &stream.name,
+                &objective.describe(),
+                objective.target(),
+                covered.count(),
+            ));
         }
     }
     warnings
@@ -65,30 +84,48 @@ fn few_samples(workload: &str, objective: &str, target: Target, items: usize) ->
     }
     let items = grouped(items as f64);
     let percent = rounded(share * 100.0, 3);
-    let message = format!("`{workload}` has only {items} items to judge {objective} at {percent}% by");
-    Some(Warning::new(WarningKind::FewSamples, message, format!("use a log with {} or more", grouped(wanted))))
+    let message =
+        format!("`{workload}` has only {items} items to judge {objective} at {percent}% by");
+    Some(Warning::new(
+        WarningKind::FewSamples,
+        message,
+        format!("use a log with {} or more", grouped(wanted)),
+    ))
 }
 
 /// Fails where designs differ in GPU or slice and nothing says what some jobs ran on.
 pub(crate) fn check_job_speeds(study: &Study, designs: &[&Design]) -> Result<()> {
-    let streams = study.workloads.streams.iter().filter(|stream| stream.speed.recorded_on.is_none());
+    let streams = study
+        .workloads
+        .streams
+        .iter()
+        .filter(|stream| stream.speed.recorded_on.is_none());
     for stream in streams.filter(|_| designs.len() > 1) {
-        let is_unknown =
-            |job: &&Job| job.gpus > Gpus::ZERO && job.gpu_type.is_none() && stream.gpu_that_ran(job).is_none();
+        let is_unknown = |job: &&Job| {
+            job.gpus > Gpus::ZERO && job.gpu_type.is_none() && stream.gpu_that_ran(job).is_none()
+        };
         let mut unknown = stream.trace.jobs.iter().filter(is_unknown).peekable();
         if unknown.peek().is_none() {
             continue;
         }
         let takes_slices = unknown.any(|job| job.slice.is_none() && job.gpu_memory.is_some());
         let kinds = kinds_of_gpu(stream, designs, takes_slices);
-        let has_own_speed = |kind: &GpuKind| stream.speed.speed.iter().any(|(gpu, _)| gpu == kind.gpu);
+        let has_own_speed =
+            |kind: &GpuKind| stream.speed.speed.iter().any(|(gpu, _)| gpu == kind.gpu);
         if kinds.len() > 1 && !kinds.iter().all(has_own_speed) {
             let kinds: Vec<String> = kinds.iter().map(GpuKind::name).collect();
             let kinds = kinds.join(" and ");
-            let cause =
-                format!("nothing says what the jobs of `{}` ran on, so {kinds} cannot be compared", stream.name);
+            let cause = format!(
+                "nothing says what the jobs of `{}` ran on, so {kinds} cannot be compared",
+                stream.name
+            );
             let help = "set `recorded_on` to the GPU in the log, or give your own `speed` for each";
-            return Err(study.file.locate(Error::new(cause).help(help).under(&stream.name).under("jobs")));
+            return Err(study.file.locate(
+                Error::new(cause)
+                    .help(help)
+                    .under(&stream.name)
+                    .under("jobs"),
+            ));
         }
     }
     Ok(())
@@ -102,35 +139,66 @@ struct GpuKind<'a> {
 
 impl GpuKind<'_> {
     fn name(&self) -> String {
-        format!("{}{}", self.gpu, if self.is_sliced { " slices" } else { "" })
+        format!(
+            "{}{}",
+            self.gpu,
+            if self.is_sliced { " slices" } else { "" }
+        )
     }
 }
 
 /// Those that the stream's jobs may run on, in any of the designs.
-fn kinds_of_gpu<'a>(stream: &JobStream, designs: &[&'a Design], takes_slices: bool) -> IndexSet<GpuKind<'a>> {
+fn kinds_of_gpu<'a>(
+    stream: &JobStream,
+    designs: &[&'a Design],
+    takes_slices: bool,
+) -> IndexSet<GpuKind<'a>> {
     let pools = designs.iter().flat_map(|design| &design.pools);
-    let usable = pools.filter(|pool| pool.stands_in_for.is_none() && stream.allows_pool(&pool.name));
+    let usable =
+        pools.filter(|pool| pool.stands_in_for.is_none() && stream.allows_pool(&pool.name));
     let kinds = usable.filter_map(|pool| {
-        let gpu = pool.node.gpu.as_ref().filter(|gpu| stream.allows_gpu(gpu))?;
-        Some(GpuKind { gpu: &gpu.name, is_sliced: takes_slices && pool.mig().is_some() })
+        let gpu = pool
+            .node
+            .gpu
+            .as_ref()
+            .filter(|gpu| stream.allows_gpu(gpu))?;
+        Some(GpuKind {
+            gpu: &gpu.name,
+            is_sliced: takes_slices && pool.mig().is_some(),
+        })
     });
     kinds.collect()
 }
 
 /// What makes an answer indicative at best.
 pub(crate) fn thin_evidence(study: &Study) -> Vec<Warning> {
-    let (assumed, recorded): (Vec<_>, Vec<_>) = study.evidence.iter().partition(|evidence| evidence.is_assumed);
+    let (assumed, recorded): (Vec<_>, Vec<_>) = study
+        .evidence
+        .iter()
+        .partition(|evidence| evidence.is_assumed);
     let mut warnings = Vec::new();
     if !assumed.is_empty() {
-        let names: Vec<String> = assumed.iter().map(|evidence| format!("`{}`", evidence.workload)).collect();
-        let message = format!("the demand of {} is assumed or synthetic, not recorded", names.join(", "));
-        warnings.push(Warning::new(WarningKind::AssumedDemand, message, "log a week of real use"));
+        let names: Vec<String> = assumed
+            .iter()
+            .map(|evidence| format!("`{}`", evidence.workload))
+            .collect();
+        let message = format!(
+            "the demand of {} is assumed or synthetic, not recorded",
+            names.join(", ")
+        );
+        warnings.push(Warning::new(
+            WarningKind::AssumedDemand,
+            message,
+            "log a week of real use",
+        ));
     }
     for evidence in recorded {
         let name = &evidence.workload;
         if evidence.is_saturated {
-            let message =
-                format!("the log of `{name}` comes from a system that turned work away, so true demand is higher");
+            let message = format!(
+                "the log of `{name}` comes from a system that turned work away, so true demand \
+                 is higher"
+            );
             let remedy = "count the work that was refused or never submitted";
             warnings.push(Warning::new(WarningKind::UnmetDemand, message, remedy));
         }

@@ -3,24 +3,37 @@
 use super::{Section, Topic};
 use crate::report::listing::or_dash;
 use crate::report::words::whole_percent;
-use crate::results::{Case, DesignResult, FinalistOutcome, Footprint, Life, Results, Sensitivity, Threshold, Varied};
+use crate::results::{
+    Case, DesignResult, FinalistOutcome, Footprint, Life, Results, Sensitivity, Threshold, Varied,
+};
 use crate::units::{grouped, rounded};
 
 pub(in crate::report) fn life(results: &Results, life: &Life) -> Vec<String> {
     let mut sentences = Vec::new();
     if let Some((edge, load)) = life.spare.zip(life.breaks_at_load) {
-        let times = if load == 1.0 { String::new() } else { format!("{} times ", rounded(load, 2)) };
+        let times = if load == 1.0 {
+            String::new()
+        } else {
+            format!("{} times ", rounded(load, 2))
+        };
         let load = format!("{times}the recorded load");
         sentences.push(match edge.factor {
-            1.0 => format!("It keeps the SLAs at {load}, with nothing to spare: 2% more and one is missed."),
+            1.0 => format!(
+                "It keeps the SLAs at {load}, with nothing to spare: 2% more and one is missed."
+            ),
             _ if edge.is_lower_bound => format!("It keeps the SLAs to at least {load}."),
             _ => format!("It keeps the SLAs up to {load}."),
         });
     }
     if let Some(month) = life.runs_out_in_month {
-        sentences.push(format!("On the expected demand it runs out in month {month}."));
+        sentences.push(format!(
+            "On the expected demand it runs out in month {month}."
+        ));
     } else if results.demand.grows() {
-        sentences.push(format!("On the expected demand it lasts beyond month {}.", life.months_checked));
+        sentences.push(format!(
+            "On the expected demand it lasts beyond month {}.",
+            life.months_checked
+        ));
     }
     sentences
 }
@@ -33,7 +46,11 @@ pub(super) fn forecasts(results: &Results, case: &Case) -> Section {
     let mut rows = Vec::new();
     for forecast in &case.forecasts {
         let needed = or_dash(forecast.right_size.as_ref().map(gpus));
-        let mut head = [forecast.name.clone(), whole_percent(forecast.growth), needed];
+        let mut head = [
+            forecast.name.clone(),
+            whole_percent(forecast.growth),
+            needed,
+        ];
         for finalist in &forecast.finalists {
             // Only a forecast's first row names it.
             let mut row = std::mem::take(&mut head).to_vec();
@@ -41,7 +58,13 @@ pub(super) fn forecasts(results: &Results, case: &Case) -> Section {
             rows.push(row);
         }
     }
-    let headings = ["Forecast", ">Growth", ">GPUs needed", "If you choose", "Then"];
+    let headings = [
+        "Forecast",
+        ">Growth",
+        ">GPUs needed",
+        "If you choose",
+        "Then",
+    ];
     Section::new(Topic::Life, life(results, &case.life)).with_table(&headings, rows)
 }
 
@@ -66,20 +89,35 @@ pub(super) fn weeks(case: &Case, best: &DesignResult) -> Section {
         gpus(most),
         grouped(best.gpus as f64)
     );
-    let each: Vec<String> = case.weeks.iter().map(|week| week.needs.as_ref().map_or("more".to_owned(), gpus)).collect();
-    Section::new(Topic::Weeks, [range, format!("In order: {}.", each.join(" / "))])
+    let each: Vec<String> = case
+        .weeks
+        .iter()
+        .map(|week| week.needs.as_ref().map_or("more".to_owned(), gpus))
+        .collect();
+    Section::new(
+        Topic::Weeks,
+        [range, format!("In order: {}.", each.join(" / "))],
+    )
 }
 
 pub(super) fn sensitivity(case: &Case) -> Section {
     let rows = case.sensitivity.iter().map(|input| {
         let note = input.note.clone().unwrap_or_default();
-        vec![input.input.clone(), threshold(input, input.down.as_ref()), threshold(input, input.up.as_ref()), note]
+        vec![
+            input.input.clone(),
+            threshold(input, input.down.as_ref()),
+            threshold(input, input.up.as_ref()),
+            note,
+        ]
     });
-    Section::new(Topic::Sensitivity, []).with_table(&["Input", "If it falls", "If it rises", "Note"], rows)
+    Section::new(Topic::Sensitivity, [])
+        .with_table(&["Input", "If it falls", "If it rises", "Note"], rows)
 }
 
 fn threshold(input: &Sensitivity, threshold: Option<&Threshold>) -> String {
-    let Some(Threshold { at, then }) = threshold else { return "no change found".to_owned() };
+    let Some(Threshold { at, then }) = threshold else {
+        return "no change found".to_owned();
+    };
     if input.varies(&Varied::Growth) {
         format!("past {} a year, {then}", whole_percent(*at))
     } else if at.abs() < 0.015 {

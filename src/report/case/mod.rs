@@ -45,12 +45,23 @@ pub(super) struct Section {
 
 impl Section {
     fn new(topic: Topic, sentences: impl IntoIterator<Item = String>) -> Self {
-        Self { topic, sentences: sentences.into_iter().collect(), grid: None }
+        Self {
+            topic,
+            sentences: sentences.into_iter().collect(),
+            grid: None,
+        }
     }
 
-    fn with_table(self, headings: &[&'static str], rows: impl IntoIterator<Item = Vec<String>>) -> Self {
+    fn with_table(
+        self,
+        headings: &[&'static str],
+        rows: impl IntoIterator<Item = Vec<String>>,
+    ) -> Self {
         let grid = Grid::new(headings, rows);
-        Self { grid: (!grid.rows.is_empty()).then_some(grid), ..self }
+        Self {
+            grid: (!grid.rows.is_empty()).then_some(grid),
+            ..self
+        }
     }
 
     fn is_empty(&self) -> bool {
@@ -60,7 +71,12 @@ impl Section {
 
 pub(super) fn sections(results: &Results) -> Vec<Section> {
     let mut sections = Vec::new();
-    sections.extend(results.search.as_ref().map(|search| search::summary(results, search)));
+    sections.extend(
+        results
+            .search
+            .as_ref()
+            .map(|search| search::summary(results, search)),
+    );
     if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
         sections.push(search::neighbours(case, best));
         sections.push(future::forecasts(results, case));

@@ -8,23 +8,36 @@ use crate::units::{Money, grouped, rounded};
 
 pub(super) fn summary(results: &Results, search: &Search) -> Section {
     let mut sentences = vec![
-        format!("{} of {} designs were simulated.", grouped(search.simulated as f64), grouped(search.space)),
+        format!(
+            "{} of {} designs were simulated.",
+            grouped(search.simulated as f64),
+            grouped(search.space)
+        ),
         claim(results, search).to_owned(),
     ];
     sentences.extend(search.most_demand.as_ref().map(most_demand));
     let families = search.families.iter().filter(|_| search.families.len() > 1);
     let rows = families.filter_map(|family| family_row(results, family));
-    Section::new(Topic::Search, sentences).with_table(&["Best of", ">GPUs", ">Total", "Outcome"], rows)
+    Section::new(Topic::Search, sentences)
+        .with_table(&["Best of", ">GPUs", ">Total", "Outcome"], rows)
 }
 
 fn claim(results: &Results, search: &Search) -> &'static str {
-    match (results.recommended.is_some(), search.is_proven, search.is_complete) {
-        (true, true, _) => "Nothing cheaper passes: every design that could have been cheaper was simulated.",
+    match (
+        results.recommended.is_some(),
+        search.is_proven,
+        search.is_complete,
+    ) {
+        (true, true, _) => {
+            "Nothing cheaper passes: every design that could have been cheaper was simulated."
+        }
         (true, false, true) => {
-            "This is the cheapest found. The search assumes that more nodes do no harm, and checks that near the answer."
+            "This is the cheapest found. The search assumes that more nodes do no harm, and \
+             checks that near the answer."
         }
         (true, false, false) => {
-            "This is the cheapest found. There were too many settings to try every combination of them."
+            "This is the cheapest found. There were too many settings to try every combination \
+             of them."
         }
         (false, true, _) => "Every design that could be built within the limits was simulated.",
         (false, false, _) => "None was found that passes.",
@@ -33,8 +46,13 @@ fn claim(results: &Results, search: &Search) -> &'static str {
 
 fn most_demand(most: &MostDemand) -> String {
     format!(
-        "Within the limits, {} {} times the study's demand can be carried: {}, for {} upfront and {} in total.",
-        if most.edge.is_lower_bound { "at least" } else { "about" },
+        "Within the limits, {} {} times the study's demand can be carried: {}, for {} upfront \
+         and {} in total.",
+        if most.edge.is_lower_bound {
+            "at least"
+        } else {
+            "about"
+        },
         rounded(most.edge.factor, 2),
         most.design,
         most.upfront.whole(),
@@ -46,7 +64,10 @@ fn family_row(results: &Results, family: &FamilyBest) -> Option<Vec<String>> {
     let design = results.design(&family.design)?;
     let against_best = |best: &DesignResult| match best.name == design.name {
         true => "recommended".to_owned(),
-        false => format!("costs {} more", (design.cost.total - best.cost.total).whole()),
+        false => format!(
+            "costs {} more",
+            (design.cost.total - best.cost.total).whole()
+        ),
     };
     Some(vec![
         family.family.clone(),
@@ -57,21 +78,38 @@ fn family_row(results: &Results, family: &FamilyBest) -> Option<Vec<String>> {
 }
 
 pub(super) fn neighbours(case: &Case, best: &DesignResult) -> Section {
-    let rows = case.neighbours.iter().map(|neighbour| neighbour_row(neighbour, best));
-    Section::new(Topic::Neighbours, []).with_table(&["Pool", ">Nodes", ">Change in cost", "SLAs"], rows)
+    let rows = case
+        .neighbours
+        .iter()
+        .map(|neighbour| neighbour_row(neighbour, best));
+    Section::new(Topic::Neighbours, [])
+        .with_table(&["Pool", ">Nodes", ">Change in cost", "SLAs"], rows)
 }
 
 fn neighbour_row(neighbour: &Neighbour, best: &DesignResult) -> Vec<String> {
     let tightest = neighbour.tightest.as_ref().map(|verdict| {
-        let state = verdict.binds.as_ref().map_or("met".to_owned(), |binds| format!("MISSED, {binds}"));
-        format!("{state}: {} {} for {}", verdict.workload, verdict.objective, words::score(verdict))
+        let state = verdict
+            .binds
+            .as_ref()
+            .map_or("met".to_owned(), |binds| format!("MISSED, {binds}"));
+        format!(
+            "{state}: {} {} for {}",
+            verdict.workload,
+            verdict.objective,
+            words::score(verdict)
+        )
     });
     let change = neighbour.total - best.cost.total;
     let sign = if change > Money::ZERO { "+" } else { "" };
     vec![
         neighbour.pool.clone(),
         grouped(neighbour.count.into()),
-        or_dash(neighbour.obstacle.is_none().then(|| format!("{sign}{}", change.whole()))),
+        or_dash(
+            neighbour
+                .obstacle
+                .is_none()
+                .then(|| format!("{sign}{}", change.whole())),
+        ),
         or_dash(neighbour.obstacle.clone().or(tightest)),
     ]
 }

@@ -26,19 +26,38 @@ pub(in crate::report) struct Span {
 
 impl Span {
     pub fn new(from: f64, to: f64, colour: &'static str) -> Self {
-        let within = |share: f64| if share.is_nan() { 0.0 } else { share.clamp(0.0, 1.0) };
-        Self { from: within(from), to: within(to).max(within(from)), colour, text: String::new() }
+        let within = |share: f64| {
+            if share.is_nan() {
+                0.0
+            } else {
+                share.clamp(0.0, 1.0)
+            }
+        };
+        Self {
+            from: within(from),
+            to: within(to).max(within(from)),
+            colour,
+            text: String::new(),
+        }
     }
 }
 
 impl Bar {
     pub fn new(label: impl Into<String>, value: String, share: f64, colour: &'static str) -> Self {
-        Self { label: label.into(), value, spans: vec![Span::new(0.0, share, colour)] }
+        Self {
+            label: label.into(),
+            value,
+            spans: vec![Span::new(0.0, share, colour)],
+        }
     }
 }
 
 /// The legend has colours and their meanings.
-pub(in crate::report) fn bars(title: impl Into<String>, bars: &[Bar], legend: &[(&str, &str)]) -> Chart {
+pub(in crate::report) fn bars(
+    title: impl Into<String>,
+    bars: &[Bar],
+    legend: &[(&str, &str)],
+) -> Chart {
     let drawing = html! {
         @for (bar, top) in bars.iter().zip((0..).step_by(PITCH as usize)) {
             text y=(top + 14) { (short(&bar.label, MOST_LETTERS.saturating_sub(bar.value.chars().count()).max(16))) }
@@ -54,7 +73,18 @@ pub(in crate::report) fn bars(title: impl Into<String>, bars: &[Bar], legend: &[
             }
         }
     };
-    let legend = legend.iter().map(|(colour, name)| (patch(colour), (*name).to_owned())).collect();
+    let legend = legend
+        .iter()
+        .map(|(colour, name)| (patch(colour), (*name).to_owned()))
+        .collect();
     let height = PITCH * bars.len() as u32;
-    Chart { title: title.into(), note: String::new(), legend, left: 0, right: 0, height, drawing }
+    Chart {
+        title: title.into(),
+        note: String::new(),
+        legend,
+        left: 0,
+        right: 0,
+        height,
+        drawing,
+    }
 }

@@ -1,4 +1,5 @@
-//! Charts as SVG. Places across are shares of the width, so that a chart fits a phone while its text keeps its size.
+//! Charts as SVG. Places across are shares of the width, so that a chart fits a phone while its
+//! text keeps its size.
 
 mod axis;
 mod bars;
@@ -21,7 +22,8 @@ pub(super) const SKY: &str = "#b5d8f2";
 pub(super) const GREY: &str = "#8f98a3";
 pub(super) const PALE: &str = "#e9ecf0";
 const SOFT: &str = "#55606e";
-/// Each differs from the next in lightness, so that they stay apart in greyscale and for every kind of colour vision.
+/// Each differs from the next in lightness, so that they stay apart in greyscale and for every kind
+/// of colour vision.
 pub(super) const COLOURS: [&str; 6] = [BLUE, GOLD, RED, SKY, "#2e2e2e", GREY];
 
 /// The width of a chart in a file of its own, in pixels.
@@ -43,7 +45,10 @@ pub(super) struct Chart {
 
 impl Chart {
     pub fn noted(self, note: impl Into<String>) -> Self {
-        Self { note: note.into(), ..self }
+        Self {
+            note: note.into(),
+            ..self
+        }
     }
 
     pub fn figure(&self) -> Markup {
@@ -98,12 +103,19 @@ fn patch(colour: &str) -> Markup {
     html! { rect x="4" y="0.5" width="16" height="11" fill=(colour) stroke=(SOFT) stroke-width="0.5" {} }
 }
 
-/// SVG does not wrap text, so a long name loses its middle. XML has no place for the last two characters of a plane.
+/// SVG does not wrap text, so a long name loses its middle. XML has no place for the last two
+/// characters of a plane.
 pub(super) fn short(text: &str, most: usize) -> String {
-    let letters: Vec<char> =
-        printable(text).chars().filter(|letter| !matches!(letter, '\u{fffe}' | '\u{ffff}')).collect();
+    let letters: Vec<char> = printable(text)
+        .chars()
+        .filter(|letter| !matches!(letter, '\u{fffe}' | '\u{ffff}'))
+        .collect();
     if letters.len() <= most {
         return letters.into_iter().collect();
     }
-    letters[..most / 2].iter().chain(&['…']).chain(&letters[letters.len() - (most - 1) / 2..]).collect()
+    letters[..most / 2]
+        .iter()
+        .chain(&['…'])
+        .chain(&letters[letters.len() - (most - 1) / 2..])
+        .collect()
 }

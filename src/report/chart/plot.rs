@@ -37,14 +37,34 @@ pub(in crate::report) struct Series {
 }
 
 impl Series {
-    pub fn new(name: impl Into<String>, mark: Mark, colour: &'static str, points: Vec<[f64; 2]>) -> Self {
-        Self { name: name.into(), mark, colour, points }
+    pub fn new(
+        name: impl Into<String>,
+        mark: Mark,
+        colour: &'static str,
+        points: Vec<[f64; 2]>,
+    ) -> Self {
+        Self {
+            name: name.into(),
+            mark,
+            colour,
+            points,
+        }
     }
 
     /// One of several lines, which differ in both colour and dash.
-    pub fn nth(index: usize, name: impl Into<String>, mark: fn(usize) -> Mark, points: Vec<[f64; 2]>) -> Self {
+    pub fn nth(
+        index: usize,
+        name: impl Into<String>,
+        mark: fn(usize) -> Mark,
+        points: Vec<[f64; 2]>,
+    ) -> Self {
         // The palest colour is for areas.
-        Self::new(name, mark(index), COLOURS[[0, 1, 2, 4, 5][index % 5]], points)
+        Self::new(
+            name,
+            mark(index),
+            COLOURS[[0, 1, 2, 4, 5][index % 5]],
+            points,
+        )
     }
 
     fn stroke(&self, dash: usize, points: &str) -> Markup {
@@ -58,9 +78,15 @@ impl Series {
         let at = |shape: Markup| html! { svg x=(x) y=(y) overflow="visible" { (shape) } };
         match self.mark {
             Mark::Line(_) | Mark::Area => html! {},
-            Mark::Dot | Mark::Joined(_) => html! { circle cx=(x) cy=(y) r="3.2" fill=(self.colour) {} },
-            Mark::Cross => at(html! { path d="M-3-3l6 6m0-6l-6 6" stroke=(self.colour) stroke-width="1.5" {} }),
-            Mark::Diamond => at(html! { path d="M0-7l7 7-7 7-7-7z" fill=(self.colour) stroke=(INK) {} }),
+            Mark::Dot | Mark::Joined(_) => {
+                html! { circle cx=(x) cy=(y) r="3.2" fill=(self.colour) {} }
+            }
+            Mark::Cross => {
+                at(html! { path d="M-3-3l6 6m0-6l-6 6" stroke=(self.colour) stroke-width="1.5" {} })
+            }
+            Mark::Diamond => {
+                at(html! { path d="M0-7l7 7-7 7-7-7z" fill=(self.colour) stroke=(INK) {} })
+            }
         }
     }
 
@@ -83,13 +109,31 @@ pub(in crate::report) struct Plot {
 
 impl Plot {
     /// Each axis is made from the values that it must hold.
-    pub fn new(series: Vec<Series>, x: impl FnOnce(Vec<f64>) -> Axis, y: impl FnOnce(Vec<f64>) -> Axis) -> Self {
-        let values = |side: usize| series.iter().flat_map(|one| &one.points).map(|point| point[side]).collect();
-        Self { x: x(values(0)), y: y(values(1)), series, level: None }
+    pub fn new(
+        series: Vec<Series>,
+        x: impl FnOnce(Vec<f64>) -> Axis,
+        y: impl FnOnce(Vec<f64>) -> Axis,
+    ) -> Self {
+        let values = |side: usize| {
+            series
+                .iter()
+                .flat_map(|one| &one.points)
+                .map(|point| point[side])
+                .collect()
+        };
+        Self {
+            x: x(values(0)),
+            y: y(values(1)),
+            series,
+            level: None,
+        }
     }
 
     pub fn ruled_at(self, level: f64) -> Self {
-        Self { level: Some(level), ..self }
+        Self {
+            level: Some(level),
+            ..self
+        }
     }
 
     fn down(&self, value: f64) -> f64 {
@@ -117,8 +161,16 @@ impl Plot {
     }
 
     fn path(&self, series: &Series) -> Markup {
-        let place = |[x, y]: &[f64; 2]| format!("{:.1},{:.1}", self.x.place(*x) * WIDTH, self.down(*y));
-        let points = || series.points.iter().map(place).collect::<Vec<_>>().join(" ");
+        let place =
+            |[x, y]: &[f64; 2]| format!("{:.1},{:.1}", self.x.place(*x) * WIDTH, self.down(*y));
+        let points = || {
+            series
+                .points
+                .iter()
+                .map(place)
+                .collect::<Vec<_>>()
+                .join(" ")
+        };
         match (series.mark, series.points.first(), series.points.last()) {
             (Mark::Line(dash) | Mark::Joined(dash), ..) => series.stroke(dash, &points()),
             (Mark::Area, Some(first), Some(last)) => html! {
@@ -131,8 +183,12 @@ impl Plot {
 
     fn dots(&self, series: &Series) -> Markup {
         let mut taken = IndexSet::new();
-        let places = series.points.iter().map(|[x, y]| (self.x.place(*x), self.down(*y)));
-        let apart = places.filter(|(x, y)| taken.insert([x * WIDTH, *y].map(|at| (at / DOT_PITCH) as u32)));
+        let places = series
+            .points
+            .iter()
+            .map(|[x, y]| (self.x.place(*x), self.down(*y)));
+        let apart =
+            places.filter(|(x, y)| taken.insert([x * WIDTH, *y].map(|at| (at / DOT_PITCH) as u32)));
         html! { @for (x, y) in apart { (series.dot(&across(x), &pixels(y))) } }
     }
 
@@ -149,8 +205,21 @@ impl Plot {
             }
             @for series in &self.series { (self.dots(series)) }
         };
-        let named = self.series.iter().filter(|series| !series.name.is_empty() && !series.points.is_empty());
-        let legend = named.map(|series| (series.swatch(), series.name.clone())).collect();
-        Chart { title: title.into(), note: String::new(), legend, left, right: 18, height, drawing }
+        let named = self
+            .series
+            .iter()
+            .filter(|series| !series.name.is_empty() && !series.points.is_empty());
+        let legend = named
+            .map(|series| (series.swatch(), series.name.clone()))
+            .collect();
+        Chart {
+            title: title.into(),
+            note: String::new(),
+            legend,
+            left,
+            right: 18,
+            height,
+            drawing,
+        }
     }
 }

@@ -25,61 +25,111 @@ pub(super) fn chapter(results: &Results, sections: &mut Sections) -> Chapter {
     let rows = shown.iter().map(|design| {
         let costed = |amount: Money| or_dash(design.obstacle.is_none().then(|| amount.whole()));
         vec![
-            format!("{}{}", results.label(&design.name), if design.baseline { " (today)" } else { "" }),
+            format!(
+                "{}{}",
+                results.label(&design.name),
+                if design.baseline { " (today)" } else { "" }
+            ),
             grouped(design.gpus as f64),
             costed(design.cost.upfront),
             costed(design.cost.total),
             outcome(results, design),
         ]
     });
-    let passing = results.designs.iter().filter(|design| design.passes()).count();
+    let passing = results
+        .designs
+        .iter()
+        .filter(|design| design.passes())
+        .count();
     let mut summary = format!(
         "Of {}, {} {}.",
         count(all as f64, "design"),
-        if passing == 0 { "none".to_owned() } else { grouped(passing as f64) },
+        if passing == 0 {
+            "none".to_owned()
+        } else {
+            grouped(passing as f64)
+        },
         if passing > 1 { "pass" } else { "passes" }
     );
     if shown.len() < all {
-        summary += &format!(" The table has {} close contenders, cheapest first; the workbook has all.", shown.len());
+        summary += &format!(
+            " The table has {} close contenders, cheapest first; the workbook has all.",
+            shown.len()
+        );
     }
-    if shown.iter().any(|design| results.label(&design.name) != design.name) {
-        summary +=
-            &format!(" In a name, … stands for settings that are as in the {} design.", chosen(results).to_lowercase());
+    if shown
+        .iter()
+        .any(|design| results.label(&design.name) != design.name)
+    {
+        summary += &format!(
+            " In a name, … stands for settings that are as in the {} design.",
+            chosen(results).to_lowercase()
+        );
     }
-    let key_row = shown.iter().position(|design| Some(&design.name) == results.recommended.as_ref());
+    let key_row = shown
+        .iter()
+        .position(|design| Some(&design.name) == results.recommended.as_ref());
     let compared = [
         Block::Text(summary),
         Block::charts([frontier(results), cliff(results)].into_iter().flatten()),
-        Block::Table(Grid { key_row, ..Grid::new(&["Design", ">GPUs", ">Upfront", ">Total", "Outcome"], rows) }),
+        Block::Table(Grid {
+            key_row,
+            ..Grid::new(&["Design", ">GPUs", ">Upfront", ">Total", "Outcome"], rows)
+        }),
     ];
     let compared = compared.into_iter().filter(|_| all > 1);
     Chapter::new(
         "The alternatives",
-        compared.chain(sections.take(Topic::Search)).chain(sections.take(Topic::Neighbours)),
+        compared
+            .chain(sections.take(Topic::Search))
+            .chain(sections.take(Topic::Neighbours)),
     )
 }
 
 fn outcome(results: &Results, design: &DesignResult) -> String {
-    let more = results.best().map(|best| match design.cost.total - best.cost.total {
-        _ if best.name == design.name => "recommended".to_owned(),
-        more if more.rounds_to_zero() => "passes, at the same cost".to_owned(),
-        more => format!("passes, but costs {} more", more.whole()),
-    });
+    let more = results
+        .best()
+        .map(|best| match design.cost.total - best.cost.total {
+            _ if best.name == design.name => "recommended".to_owned(),
+            more if more.rounds_to_zero() => "passes, at the same cost".to_owned(),
+            more => format!("passes, but costs {} more", more.whole()),
+        });
     words::capitalised(&words::plain_why_not(design).or(more).unwrap_or_default())
 }
 
 fn chosen(results: &Results) -> &'static str {
-    if results.recommended.is_some() { "Recommended" } else { "Nearest" }
+    if results.recommended.is_some() {
+        "Recommended"
+    } else {
+        "Nearest"
+    }
 }
 
 pub(super) fn frontier(results: &Results) -> Option<Chart> {
-    let point = |design: &DesignResult| Some([design.cost.total.amount(), design.margin()? * 100.0]);
-    let those =
-        |is: fn(&DesignResult) -> bool| results.designs.iter().filter(|design| is(design)).filter_map(point).collect();
+    let point =
+        |design: &DesignResult| Some([design.cost.total.amount(), design.margin()? * 100.0]);
+    let those = |is: fn(&DesignResult) -> bool| {
+        results
+            .designs
+            .iter()
+            .filter(|design| is(design))
+            .filter_map(point)
+            .collect()
+    };
     results.designs.iter().filter_map(point).nth(1)?;
     let series = vec![
-        Series::new("Misses a service level", Mark::Cross, RED, those(|design| !design.meets_sla)),
-        Series::new("Over a limit", Mark::Dot, GREY, those(|design| design.meets_sla && !design.passes())),
+        Series::new(
+            "Misses a service level",
+            Mark::Cross,
+            RED,
+            those(|design| !design.meets_sla),
+        ),
+        Series::new(
+            "Over a limit",
+            Mark::Dot,
+            GREY,
+            those(|design| design.meets_sla && !design.passes()),
+        ),
         Series::new("Passes", Mark::Dot, BLUE, those(DesignResult::passes)),
         Series::new(
             "Best for the money",
@@ -91,21 +141,33 @@ pub(super) fn frontier(results: &Results) -> Option<Chart> {
             chosen(results),
             Mark::Diamond,
             GOLD,
-            results.featured_design().and_then(point).into_iter().collect(),
+            results
+                .featured_design()
+                .and_then(point)
+                .into_iter()
+                .collect(),
         ),
     ];
     let title = format!("Total cost, {}", results.finance.currency);
     let cost = |costs: Vec<f64>| {
-        let (least, most) =
-            costs.iter().fold((f64::MAX, 0.0_f64), |(least, most), cost| (least.min(*cost), most.max(*cost)));
-        if least > 0.0 && most > least * 30.0 { Axis::powers(title, costs) } else { Axis::linear(title, costs) }
+        let (least, most) = costs
+            .iter()
+            .fold((f64::MAX, 0.0_f64), |(least, most), cost| {
+                (least.min(*cost), most.max(*cost))
+            });
+        if least > 0.0 && most > least * 30.0 {
+            Axis::powers(title, costs)
+        } else {
+            Axis::linear(title, costs)
+        }
     };
-    let chart = Plot::new(series, cost, Axis::margin).ruled_at(0.0).titled("Cost against service");
-    Some(
-        chart.noted(
-            "Each mark is a design, placed by its tightest service level. The scale is stretched near the target.",
-        ),
-    )
+    let chart = Plot::new(series, cost, Axis::margin)
+        .ruled_at(0.0)
+        .titled("Cost against service");
+    Some(chart.noted(
+        "Each mark is a design, placed by its tightest service level. The scale is \
+             stretched near the target.",
+    ))
 }
 
 /// The best design at each size, among those of the featured one's kind.
@@ -114,43 +176,94 @@ pub(super) fn cliff(results: &Results) -> Option<Chart> {
     type Size = fn(&DesignResult) -> u64;
     let sizes: [(&str, Size); 3] = [
         ("GPUs", |design| design.gpus),
-        ("Nodes", |design| design.pools.iter().map(|pool| u64::from(pool.count)).sum()),
+        ("Nodes", |design| {
+            design.pools.iter().map(|pool| u64::from(pool.count)).sum()
+        }),
         ("Copies of the services", |design| {
-            design.deployments().map(|deployment| u64::from(deployment.replicas)).sum()
+            design
+                .deployments()
+                .map(|deployment| u64::from(deployment.replicas))
+                .sum()
         }),
     ];
     let mut kin = results.ranked();
     // A count of GPUs means nothing across types.
     kin.retain(|design| {
-        design.family == featured.family && design.node_types() == featured.node_types() && design.margin().is_some()
+        design.family == featured.family
+            && design.node_types() == featured.node_types()
+            && design.margin().is_some()
     });
-    let (unit, size) = sizes.into_iter().find(|(_, size)| kin.iter().any(|design| size(design) != size(featured)))?;
+    let (unit, size) = sizes
+        .into_iter()
+        .find(|(_, size)| kin.iter().any(|design| size(design) != size(featured)))?;
     let mut by_size = BTreeMap::from([(size(featured), featured)]);
     for design in kin {
         by_size.entry(size(design)).or_insert(design);
     }
     // Far larger designs would squeeze the cliff against the axis.
-    while by_size.len() > MOST_DOTS && by_size.keys().next_back().is_some_and(|most| most / 2 > size(featured)) {
+    while by_size.len() > MOST_DOTS
+        && by_size
+            .keys()
+            .next_back()
+            .is_some_and(|most| most / 2 > size(featured))
+    {
         by_size.pop_last();
     }
     let tightest = featured.margin()?;
-    let verdicts: Vec<_> = by_size.iter().map(|(size, design)| (*size as f64, worst_verdicts(design))).collect();
+    let verdicts: Vec<_> = by_size
+        .iter()
+        .map(|(size, design)| (*size as f64, worst_verdicts(design)))
+        .collect();
     let line = |index: usize| -> Vec<[f64; 2]> {
-        verdicts.iter().filter_map(|(size, all)| Some([*size, all.get(index)?.margin() * 100.0])).collect()
+        verdicts
+            .iter()
+            .filter_map(|(size, all)| Some([*size, all.get(index)?.margin() * 100.0]))
+            .collect()
     };
-    let mut lines: Vec<_> =
-        worst_verdicts(featured).into_iter().enumerate().map(|(index, verdict)| (verdict, line(index))).collect();
+    let mut lines: Vec<_> = worst_verdicts(featured)
+        .into_iter()
+        .enumerate()
+        .map(|(index, verdict)| (verdict, line(index)))
+        .collect();
     let lowest = |points: &[[f64; 2]]| points.iter().map(|point| point[1]).fold(f64::MAX, f64::min);
     lines.sort_by(|a, b| lowest(&a.1).total_cmp(&lowest(&b.1)));
-    let mark = if by_size.len() > MOST_DOTS { Mark::Line } else { Mark::Joined };
-    let series = lines.into_iter().take(MOST_LINES).enumerate().map(|(index, (verdict, points))| {
-        Series::nth(index, format!("{}: {}", verdict.workload, words::in_full(&verdict.clauses)), mark, points)
-    });
-    let own = Series::new(chosen(results), Mark::Diamond, GOLD, vec![[size(featured) as f64, tightest * 100.0]]);
-    let plot = Plot::new(series.chain([own]).collect(), |sizes| Axis::whole(unit, sizes), Axis::margin);
+    let mark = if by_size.len() > MOST_DOTS {
+        Mark::Line
+    } else {
+        Mark::Joined
+    };
+    let series =
+        lines
+            .into_iter()
+            .take(MOST_LINES)
+            .enumerate()
+            .map(|(index, (verdict, points))| {
+                Series::nth(
+                    index,
+                    format!("{}: {}", verdict.workload, words::in_full(&verdict.clauses)),
+                    mark,
+                    points,
+                )
+            });
+    let own = Series::new(
+        chosen(results),
+        Mark::Diamond,
+        GOLD,
+        vec![[size(featured) as f64, tightest * 100.0]],
+    );
+    let plot = Plot::new(
+        series.chain([own]).collect(),
+        |sizes| Axis::whole(unit, sizes),
+        Axis::margin,
+    );
     let note = format!(
-        "The best design of the kind “{}”, on the same node types, that was simulated at each size.",
+        "The best design of the kind “{}”, on the same node types, that was simulated at each \
+         size.",
         featured.family
     );
-    Some(plot.ruled_at(0.0).titled("Service against size").noted(note))
+    Some(
+        plot.ruled_at(0.0)
+            .titled("Service against size")
+            .noted(note),
+    )
 }

@@ -8,7 +8,8 @@ use crate::results::{DesignResult, PoolResult, Results};
 use crate::study::Supply;
 use crate::units::grouped;
 
-/// The first screen has room for so many objectives and cautions. The rest come later in the report.
+/// The first screen has room for so many objectives and cautions. The rest come later in the
+/// report.
 const MOST_ROWS: usize = 6;
 const MOST_CAUTIONS: usize = 3;
 
@@ -16,11 +17,16 @@ pub(super) fn chapter(results: &Results) -> Chapter {
     let mut cautions: Vec<String> = results.thin_evidence.iter().map(words::advice).collect();
     if cautions.len() > MOST_CAUTIONS {
         let more = cautions.split_off(MOST_CAUTIONS - 1).len();
-        cautions.push(format!("The full report lists {more} more such reasons among its warnings."));
+        cautions.push(format!(
+            "The full report lists {more} more such reasons among its warnings."
+        ));
     }
     let mut blocks = vec![
         Block::Answer(answer(results)),
-        Block::Caution("Indicative only: the evidence is too thin to order on", cautions),
+        Block::Caution(
+            "Indicative only: the evidence is too thin to order on",
+            cautions,
+        ),
     ];
     blocks.extend(results.best().map(|best| figures(results, best)));
     blocks.push(Block::Facts(facts(results)));
@@ -32,10 +38,9 @@ pub(super) fn chapter(results: &Results) -> Chapter {
 fn hardware(design: &DesignResult) -> String {
     let mut orders: Vec<PoolResult> = Vec::new();
     for pool in design.pools.iter().filter(|pool| pool.count > 0) {
-        match orders
-            .iter_mut()
-            .find(|order| (&order.node, order.supply, order.elastic) == (&pool.node, pool.supply, pool.elastic))
-        {
+        match orders.iter_mut().find(|order| {
+            (&order.node, order.supply, order.elastic) == (&pool.node, pool.supply, pool.elastic)
+        }) {
             Some(order) => order.count = order.count.saturating_add(pool.count),
             None => orders.push(pool.clone()),
         }
@@ -51,33 +56,66 @@ pub(in crate::report) fn answer(results: &Results) -> String {
         }
         .to_owned();
     };
-    let is_there = best.pools.iter().all(|pool| pool.count == 0 || pool.supply == Supply::Existing);
-    sentence(&format!("{}{}", if is_there { "buy nothing: " } else { "" }, hardware(best)))
+    let is_there = best
+        .pools
+        .iter()
+        .all(|pool| pool.count == 0 || pool.supply == Supply::Existing);
+    sentence(&format!(
+        "{}{}",
+        if is_there { "buy nothing: " } else { "" },
+        hardware(best)
+    ))
 }
 
 fn figures(results: &Results, best: &DesignResult) -> Block {
     let (finance, cost) = (&results.finance, &best.cost);
-    let discounted = if finance.discount_rate > 0.0 { ", present value" } else { "" };
+    let discounted = if finance.discount_rate > 0.0 {
+        ", present value"
+    } else {
+        ""
+    };
     let gpus = (best.gpus > 0).then(|| {
-        Figure::new(if best.rents_by_use() { "GPUs, with all rented" } else { "GPUs" }, grouped(best.gpus as f64))
+        Figure::new(
+            if best.rents_by_use() {
+                "GPUs, with all rented"
+            } else {
+                "GPUs"
+            },
+            grouped(best.gpus as f64),
+        )
     });
     let figures = [
         Figure::new("To pay upfront", priced(finance, cost.upfront)),
         Figure::new("To run in the first year", priced(finance, cost.per_year)),
-        Figure::new(format!("Total over {}{discounted}", count(finance.years, "year")), priced(finance, cost.total)),
+        Figure::new(
+            format!("Total over {}{discounted}", count(finance.years, "year")),
+            priced(finance, cost.total),
+        ),
     ];
     Block::Figures(figures.into_iter().chain(gpus).collect())
 }
 
 pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)> {
-    let Some(best) = results.best() else { return failure(results) };
-    let staged = results.case.as_ref().and_then(|case| case.schedule.as_ref());
-    let staged = staged
-        .filter(|schedule| schedule.staged < schedule.all_now && schedule.purchases.iter().any(|order| order.year > 1));
+    let Some(best) = results.best() else {
+        return failure(results);
+    };
+    let staged = results
+        .case
+        .as_ref()
+        .and_then(|case| case.schedule.as_ref());
+    let staged = staged.filter(|schedule| {
+        schedule.staged < schedule.all_now && schedule.purchases.iter().any(|order| order.year > 1)
+    });
     let staged = staged.filter(|_| results.demand.grows()).map(|schedule| {
-        let first = schedule.purchases.iter().filter(|order| order.year == 1).map(|order| order.price).sum();
+        let first = schedule
+            .purchases
+            .iter()
+            .filter(|order| order.year == 1)
+            .map(|order| order.price)
+            .sum();
         format!(
-            "Not all of it is needed at once. Ordering {} of it now and the rest as demand grows saves {}.",
+            "Not all of it is needed at once. Ordering {} of it now and the rest as demand \
+             grows saves {}.",
             priced(&results.finance, first),
             priced(&results.finance, schedule.all_now - schedule.staged)
         )
@@ -90,31 +128,54 @@ pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)>
         ("Against the cloud", money::against_cloud(results, best)),
         ("Main risk", risks::all(results, best).into_iter().next()),
     ];
-    facts.into_iter().filter_map(|(question, answer)| Some((question, answer?))).collect()
+    facts
+        .into_iter()
+        .filter_map(|(question, answer)| Some((question, answer?)))
+        .collect()
 }
 
 fn why(results: &Results, best: &DesignResult) -> String {
     let among = match &results.search {
-        Some(search) if search.is_proven => format!("the {} that the study allows", count(search.space, "design")),
-        _ => format!("the {} simulated", count(results.designs.len() as f64, "design")),
+        Some(search) if search.is_proven => format!(
+            "the {} that the study allows",
+            count(search.space, "design")
+        ),
+        _ => format!(
+            "the {} simulated",
+            count(results.designs.len() as f64, "design")
+        ),
     };
     let name = &best.name;
     let is_alone = results.designs.len() == 1 && results.search.is_none();
     match (best.tightest().is_some(), is_alone) {
         (true, true) => {
-            format!("`{name}` keeps every service level (SLA). No other design was tried, so a cheaper one may too.")
+            format!(
+                "`{name}` keeps every service level (SLA). No other design was tried, so a \
+                 cheaper one may too."
+            )
         }
-        (true, false) => format!("Of {among}, `{name}` is the cheapest that keeps every service level (SLA)."),
-        (false, true) => format!("`{name}` is the only design. The study sets no service level to test it by."),
+        (true, false) => {
+            format!("Of {among}, `{name}` is the cheapest that keeps every service level (SLA).")
+        }
+        (false, true) => {
+            format!("`{name}` is the only design. The study sets no service level to test it by.")
+        }
         (false, false) => {
-            format!("Of {among}, `{name}` is the cheapest. The study sets no service level to test it by.")
+            format!(
+                "Of {among}, `{name}` is the cheapest. The study sets no service level to test \
+                 it by."
+            )
         }
     }
 }
 
 fn life(results: &Results) -> String {
-    let searched =
-        results.case.iter().flat_map(|searched| case::life(results, &searched.life)).collect::<Vec<_>>().join(" ");
+    let searched = results
+        .case
+        .iter()
+        .flat_map(|searched| case::life(results, &searched.life))
+        .collect::<Vec<_>>()
+        .join(" ");
     match (searched.is_empty(), results.demand.grows()) {
         (false, true) => searched,
         (false, false) => searched + " The study assumes no growth.",
@@ -123,12 +184,17 @@ fn life(results: &Results) -> String {
             results.demand.required,
             words::long_duration(results.demand.holds_for_years * crate::units::Time::YEAR.secs())
         ),
-        (true, false) => format!("It holds at {}. The study assumes no growth.", results.demand.required),
+        (true, false) => format!(
+            "It holds at {}. The study assumes no growth.",
+            results.demand.required
+        ),
     }
 }
 
 fn failure(results: &Results) -> Vec<(&'static str, String)> {
-    let Some(nearest) = results.featured_design() else { return Vec::new() };
+    let Some(nearest) = results.featured_design() else {
+        return Vec::new();
+    };
     let (finance, cost) = (&results.finance, &nearest.cost);
     let about = format!(
         "`{}` would {}. It costs {} upfront and {} over {}. The rest of this report describes it.",
@@ -138,17 +204,32 @@ fn failure(results: &Results) -> Vec<(&'static str, String)> {
         priced(finance, cost.total),
         count(finance.years, "year")
     );
-    let enough = results.ranked().into_iter().find(|design| design.meets_sla).and_then(|design| {
-        Some(format!("`{}` keeps every service level, but its {}.", design.name, design.over_limits.first()?))
-    });
-    let remedy = crate::report::failure::explain(results).and_then(|error| error.remedy().map(sentence));
+    let enough = results
+        .ranked()
+        .into_iter()
+        .find(|design| design.meets_sla)
+        .and_then(|design| {
+            Some(format!(
+                "`{}` keeps every service level, but its {}.",
+                design.name,
+                design.over_limits.first()?
+            ))
+        });
+    let remedy =
+        crate::report::failure::explain(results).and_then(|error| error.remedy().map(sentence));
     let facts = [
         ("The nearest", Some(about)),
-        ("Why it fails", words::plain_why_not(nearest).as_deref().map(sentence)),
+        (
+            "Why it fails",
+            words::plain_why_not(nearest).as_deref().map(sentence),
+        ),
         ("Beyond the limits", enough.filter(|_| !nearest.meets_sla)),
         ("What to do", remedy),
     ];
-    facts.into_iter().filter_map(|(question, answer)| Some((question, answer?))).collect()
+    facts
+        .into_iter()
+        .filter_map(|(question, answer)| Some((question, answer?)))
+        .collect()
 }
 
 fn objectives(design: &DesignResult) -> [Block; 2] {
@@ -170,11 +251,21 @@ fn objectives(design: &DesignResult) -> [Block; 2] {
     });
     let notes = [
         (all > 0).then(|| "Target and achieved are shares of the requests or jobs.".to_owned()),
-        (all > 0 && design.checks.len() > 1).then(|| "Each is shown under the hardest condition tested.".to_owned()),
+        (all > 0 && design.checks.len() > 1)
+            .then(|| "Each is shown under the hardest condition tested.".to_owned()),
         (all > MOST_ROWS).then(|| format!("These are the {MOST_ROWS} tightest of {all}.")),
     ];
     [
-        Block::table(&["Workload", "Service level", ">Target", ">Achieved", "Outcome"], rows),
+        Block::table(
+            &[
+                "Workload",
+                "Service level",
+                ">Target",
+                ">Achieved",
+                "Outcome",
+            ],
+            rows,
+        ),
         Block::Note(notes.into_iter().flatten().collect::<Vec<_>>().join(" ")),
     ]
 }

@@ -14,16 +14,35 @@ const MOST_WEEKS: usize = 8;
 const MOST_AREAS: usize = 4;
 
 pub(super) fn chapter(results: &Results, featured: &Featured, sections: &mut Sections) -> Chapter {
-    let is_service = |name: &str| results.featured_design().is_some_and(|design| design.services.contains_key(name));
-    let weeks = featured.week.iter().take(MOST_WEEKS).filter_map(|(name, hours)| {
-        let unit = if is_service(name) { "requests an hour" } else { "GPU-hours submitted an hour" };
-        week(format!("{name}: {unit}"), hours, featured.is_dated)
-    });
+    let is_service = |name: &str| {
+        results
+            .featured_design()
+            .is_some_and(|design| design.services.contains_key(name))
+    };
+    let weeks = featured
+        .week
+        .iter()
+        .take(MOST_WEEKS)
+        .filter_map(|(name, hours)| {
+            let unit = if is_service(name) {
+                "requests an hour"
+            } else {
+                "GPU-hours submitted an hour"
+            };
+            week(format!("{name}: {unit}"), hours, featured.is_dated)
+        });
     let hidden = featured.week.len().saturating_sub(MOST_WEEKS);
-    let hidden = (hidden > 0).then(|| Block::Note(format!("The other {hidden} workloads are in results.json.")));
+    let hidden = (hidden > 0)
+        .then(|| Block::Note(format!("The other {hidden} workloads are in results.json.")));
     let blocks = [
-        timeline(results, featured).into_iter().map(|chart| Block::charts([chart])).collect(),
-        headed("Load by day and hour", [Block::charts(weeks)].into_iter().chain(hidden)),
+        timeline(results, featured)
+            .into_iter()
+            .map(|chart| Block::charts([chart]))
+            .collect(),
+        headed(
+            "Load by day and hour",
+            [Block::charts(weeks)].into_iter().chain(hidden),
+        ),
         sections.take(Topic::Life),
         sections.take(Topic::Weeks),
     ];
@@ -37,7 +56,12 @@ fn layers(featured: &Featured) -> Vec<(String, Vec<f64>)> {
         layers.sort_by(|a, b| b.1.iter().sum::<f64>().total_cmp(&a.1.iter().sum()));
         let rest = layers.split_off(MOST_AREAS);
         let name = format!("{} other workloads", rest.len());
-        layers.extend(rest.into_iter().map(|(_, gpus)| gpus).reduce(|a, b| added(&a, &b)).map(|gpus| (name, gpus)));
+        layers.extend(
+            rest.into_iter()
+                .map(|(_, gpus)| gpus)
+                .reduce(|a, b| added(&a, &b))
+                .map(|gpus| (name, gpus)),
+        );
     }
     layers
 }
@@ -53,13 +77,23 @@ fn timeline(results: &Results, featured: &Featured) -> Vec<Chart> {
     let steps = featured.provisioned_gpus.len();
     let span_s = steps as f64 * featured.step_s;
     let together = steps.div_ceil(MOST_POINTS);
-    let (unit, name) = if span_s > (Time::DAY * 3).secs() { (Time::DAY, "Days") } else { (Time::HOUR, "Hours") };
+    let (unit, name) = if span_s > (Time::DAY * 3).secs() {
+        (Time::DAY, "Days")
+    } else {
+        (Time::HOUR, "Hours")
+    };
     let points = |values: &[f64]| -> Vec<[f64; 2]> {
         let time = |step: usize| step as f64 * featured.step_s / unit.secs();
-        let flats = values.chunks(together).enumerate().flat_map(|(index, chunk)| {
-            let mean = chunk.iter().sum::<f64>() / chunk.len() as f64;
-            [[time(index * together), mean], [time(index * together + chunk.len()), mean]]
-        });
+        let flats = values
+            .chunks(together)
+            .enumerate()
+            .flat_map(|(index, chunk)| {
+                let mean = chunk.iter().sum::<f64>() / chunk.len() as f64;
+                [
+                    [time(index * together), mean],
+                    [time(index * together + chunk.len()), mean],
+                ]
+            });
         flats.collect()
     };
     let plot = |series| {
@@ -67,24 +101,47 @@ fn timeline(results: &Results, featured: &Featured) -> Vec<Chart> {
         Plot::new(series, time, |gpus| Axis::from_zero("GPUs", gpus))
     };
     let (mut held, mut series) = (vec![0.0; steps], Vec::new());
-    for ((name, gpus), colour) in layers(featured).into_iter().zip([0, 1, 2, 3, 5].map(|colour| COLOURS[colour])) {
+    for ((name, gpus), colour) in layers(featured)
+        .into_iter()
+        .zip([0, 1, 2, 3, 5].map(|colour| COLOURS[colour]))
+    {
         held = added(&held, &gpus);
         series.insert(0, Series::new(name, Mark::Area, colour, points(&held)));
     }
-    series.push(Series::new("Capacity", Mark::Line(1), INK, points(&featured.provisioned_gpus)));
-    let warmup = (results.warmup_s > 0.0)
-        .then(|| format!(" Scoring starts after a warm-up of {}.", long_duration(results.warmup_s)));
+    series.push(Series::new(
+        "Capacity",
+        Mark::Line(1),
+        INK,
+        points(&featured.provisioned_gpus),
+    ));
+    let warmup = (results.warmup_s > 0.0).then(|| {
+        format!(
+            " Scoring starts after a warm-up of {}.",
+            long_duration(results.warmup_s)
+        )
+    });
     let note = format!(
         "At the recorded load, as means over {}. The legend runs from the top layer down.{}",
         long_duration(featured.step_s * together as f64),
         warmup.unwrap_or_default()
     );
-    let waiting = featured.waiting_gpus.iter().any(|gpus| *gpus >= 0.5).then(|| {
-        plot(vec![Series::new("", Mark::Area, RED, points(&featured.waiting_gpus))])
+    let waiting = featured
+        .waiting_gpus
+        .iter()
+        .any(|gpus| *gpus >= 0.5)
+        .then(|| {
+            plot(vec![Series::new(
+                "",
+                Mark::Area,
+                RED,
+                points(&featured.waiting_gpus),
+            )])
             .titled("GPUs that queued jobs were waiting for")
-    });
-    [plot(series).titled("GPUs held by each workload, against capacity").noted(note)]
-        .into_iter()
-        .chain(waiting)
-        .collect()
+        });
+    [plot(series)
+        .titled("GPUs held by each workload, against capacity")
+        .noted(note)]
+    .into_iter()
+    .chain(waiting)
+    .collect()
 }

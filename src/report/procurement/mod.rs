@@ -25,9 +25,22 @@ impl Sections {
         self.take_with(topic, [])
     }
 
-    fn take_with(&mut self, topic: Topic, charts: impl IntoIterator<Item = super::chart::Chart>) -> Vec<Block> {
-        let found = self.0.iter().position(|section| section.topic == topic).map(|at| self.0.remove(at));
-        headed(topic.title(), [Block::charts(charts)].into_iter().chain(found.into_iter().flat_map(Section::blocks)))
+    fn take_with(
+        &mut self,
+        topic: Topic,
+        charts: impl IntoIterator<Item = super::chart::Chart>,
+    ) -> Vec<Block> {
+        let found = self
+            .0
+            .iter()
+            .position(|section| section.topic == topic)
+            .map(|at| self.0.remove(at));
+        headed(
+            topic.title(),
+            [Block::charts(charts)]
+                .into_iter()
+                .chain(found.into_iter().flat_map(Section::blocks)),
+        )
     }
 }
 
@@ -57,7 +70,12 @@ pub(crate) fn report(results: &Results) -> Document {
         ]);
     }
     // So that a section that no chapter asks for is not lost.
-    chapters.extend(sections.0.into_iter().map(|section| Chapter::new(section.topic.title(), section.blocks())));
+    chapters.extend(
+        sections
+            .0
+            .into_iter()
+            .map(|section| Chapter::new(section.topic.title(), section.blocks())),
+    );
     chapters.extend(basis::chapters(results));
     titled(results, chapters)
 }
@@ -73,7 +91,10 @@ pub(super) fn memo(results: &Results) -> Document {
     let chapters = [
         Some(decision::chapter(results)),
         design.map(|design| Chapter::new(materials::title(results), materials::bill(design))),
-        Some(Chapter::new("The case in charts", [Block::charts(charts.into_iter().flatten())])),
+        Some(Chapter::new(
+            "The case in charts",
+            [Block::charts(charts.into_iter().flatten())],
+        )),
     ];
     titled(results, chapters.into_iter().flatten())
 }

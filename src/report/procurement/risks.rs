@@ -14,64 +14,140 @@ use crate::study::Supply;
 pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
     use WarningKind::*;
     let warned = |kinds: &[WarningKind]| {
-        let found = kinds.iter().filter_map(|kind| results.warnings.iter().find(|warning| warning.kind == *kind));
-        found.map(|warning| words::sentence(&words::without_shorthand(&warning.message))).collect::<Vec<_>>()
+        let found = kinds.iter().filter_map(|kind| {
+            results
+                .warnings
+                .iter()
+                .find(|warning| warning.kind == *kind)
+        });
+        found
+            .map(|warning| words::sentence(&words::without_shorthand(&warning.message)))
+            .collect::<Vec<_>>()
     };
     let months = results.finance.years.saturating_mul(12);
     let runs_out = results.runs_out_while_costed().map(|month| {
-        format!("Demand outgrows it in month {month} of the {months} that are costed. What is needed after that is not in the total.")
+        format!(
+            "Demand outgrows it in month {month} of the {months} that are costed. What is needed \
+             after that is not in the total."
+        )
     });
     let grows = results.demand.grows();
-    let unchecked = results.case.is_none() && grows && results.demand.holds_for_years < results.finance.years.into();
+    let unchecked = results.case.is_none()
+        && grows
+        && results.demand.holds_for_years < results.finance.years.into();
     let unchecked = unchecked.then(|| {
-        "It was tested for fewer years of growth than are costed. What is needed after that is not in the total."
+        "It was tested for fewer years of growth than are costed. What is needed after that is \
+         not in the total."
             .to_owned()
     });
     let deployments = design.deployments();
-    let guessed: Vec<_> = deployments.filter(|deployment| deployment.speed.source >= Source::CarriedOver).collect();
+    let guessed: Vec<_> = deployments
+        .filter(|deployment| deployment.speed.source >= Source::CarriedOver)
+        .collect();
     let guessed = (!guessed.is_empty()).then(|| {
-        let names = words::listed(guessed.iter().map(|deployment| format!("`{}`", deployment.name)));
+        let names = words::listed(
+            guessed
+                .iter()
+                .map(|deployment| format!("`{}`", deployment.name)),
+        );
         let inputs = results.case.iter().flat_map(|case| &case.sensitivity);
-        let slack = inputs.filter(|input| input.varies(&Varied::Speed)).find_map(|input| input.up.as_ref());
+        let slack = inputs
+            .filter(|input| input.varies(&Varied::Speed))
+            .find_map(|input| input.up.as_ref());
         let slack = slack.map(|threshold| {
-            format!(" If the work takes {} longer, a service level is missed.", whole_percent(threshold.at.max(0.01)))
+            format!(
+                " If the work takes {} longer, a service level is missed.",
+                whole_percent(threshold.at.max(0.01))
+            )
         });
         format!(
             "The speed of {names} is estimated, not measured.{} Benchmark it before ordering.",
             slack.unwrap_or_default()
         )
     });
-    let estimated = design.jobs.iter().flat_map(|(name, jobs)| jobs.speed.iter().map(move |speed| (name, speed)));
-    let estimated = estimated.filter(|(_, (_, speed))| speed.is_estimated).map(|(name, (gpu, speed))| {
-        format!("On {gpu}, `{name}` is taken to run {}. Time a typical job before ordering.", speed.source)
-    });
-    let spot = design.pools.iter().any(|pool| pool.supply == Supply::Spot && pool.count > 0).then(|| {
-        "It relies on spot nodes, which the provider can take back, and whose supply and price may change.".to_owned()
-    });
+    let estimated = design
+        .jobs
+        .iter()
+        .flat_map(|(name, jobs)| jobs.speed.iter().map(move |speed| (name, speed)));
+    let estimated =
+        estimated
+            .filter(|(_, (_, speed))| speed.is_estimated)
+            .map(|(name, (gpu, speed))| {
+                format!(
+                    "On {gpu}, `{name}` is taken to run {}. Time a typical job before ordering.",
+                    speed.source
+                )
+            });
+    let spot = design
+        .pools
+        .iter()
+        .any(|pool| pool.supply == Supply::Spot && pool.count > 0)
+        .then(|| {
+            "It relies on spot nodes, which the provider can take back, and whose supply and price \
+         may change."
+                .to_owned()
+        });
     let demand = match grows {
-        true => "The size rests on the forecast of growth. If demand grows faster, it runs out sooner.",
+        true => {
+            "The size rests on the forecast of growth. If demand grows faster, it runs out sooner."
+        }
         false => "The study assumes that demand does not grow. If it does, this may be too small.",
     };
-    let seen = warned(&[NoObjective, GrowingBacklog, Unplaceable, Unfinished, UnknownJobSpeed, NearSaturation]);
-    let assumed =
-        [runs_out, unchecked, guessed].into_iter().flatten().chain(estimated).chain(spot).chain([demand.to_owned()]);
+    let seen = warned(&[
+        NoObjective,
+        GrowingBacklog,
+        Unplaceable,
+        Unfinished,
+        UnknownJobSpeed,
+        NearSaturation,
+    ]);
+    let assumed = [runs_out, unchecked, guessed]
+        .into_iter()
+        .flatten()
+        .chain(estimated)
+        .chain(spot)
+        .chain([demand.to_owned()]);
     seen.into_iter()
         .chain(assumed)
-        .chain(warned(&[MissingCost, Unvalidated, Sampled, Extrapolation, ExpiredQuote, StalePrice]))
+        .chain(warned(&[
+            MissingCost,
+            Unvalidated,
+            Sampled,
+            Extrapolation,
+            ExpiredQuote,
+            StalePrice,
+        ]))
         .collect()
 }
 
-pub(super) fn chapter(results: &Results, design: &DesignResult, sections: &mut Sections) -> Chapter {
-    let listed = results.recommended.is_some().then(|| Block::List(all(results, design)));
-    let chart = results.case.as_ref().and_then(|case| ranges(&case.sensitivity));
-    Chapter::new("Risks", listed.into_iter().chain(sections.take_with(Topic::Sensitivity, chart)))
+pub(super) fn chapter(
+    results: &Results,
+    design: &DesignResult,
+    sections: &mut Sections,
+) -> Chapter {
+    let listed = results
+        .recommended
+        .is_some()
+        .then(|| Block::List(all(results, design)));
+    let chart = results
+        .case
+        .as_ref()
+        .and_then(|case| ranges(&case.sensitivity));
+    Chapter::new(
+        "Risks",
+        listed
+            .into_iter()
+            .chain(sections.take_with(Topic::Sensitivity, chart)),
+    )
 }
 
 /// Growth is left to the table, since it moves in points and not by a share of itself.
 fn ranges(inputs: &[Sensitivity]) -> Option<Chart> {
     let bar = |input: &Sensitivity| {
         let said = |threshold: &Option<Threshold>, sign: &str| {
-            threshold.as_ref().map(|threshold| format!("{sign}{}", whole_percent(threshold.at.abs())))
+            threshold
+                .as_ref()
+                .map(|threshold| format!("{sign}{}", whole_percent(threshold.at.abs())))
         };
         let value = match (said(&input.down, "−"), said(&input.up, "+")) {
             (Some(down), Some(up)) => format!("{down} to {up}"),
@@ -81,11 +157,32 @@ fn ranges(inputs: &[Sensitivity]) -> Option<Chart> {
         };
         let [from, to] = [(&input.down, -1.0), (&input.up, 1.0)]
             .map(|(threshold, end)| threshold.as_ref().map_or(end, |threshold| threshold.at));
-        let spans = vec![Span::new(0.5 + from / 2.0, 0.5 + to / 2.0, "#6fa0d2"), Span::new(0.498, 0.502, INK)];
-        Bar { spans, ..Bar::new(words::capitalised(&input.input), value, 0.0, BLUE) }
+        let spans = vec![
+            Span::new(0.5 + from / 2.0, 0.5 + to / 2.0, "#6fa0d2"),
+            Span::new(0.498, 0.502, INK),
+        ];
+        Bar {
+            spans,
+            ..Bar::new(words::capitalised(&input.input), value, 0.0, BLUE)
+        }
     };
-    let all: Vec<Bar> = inputs.iter().filter(|input| !input.varies(&Varied::Growth)).map(bar).collect();
-    let legend = [("#6fa0d2", "No change found"), (PALE, "The answer changes"), (INK, "As assumed")];
+    let all: Vec<Bar> = inputs
+        .iter()
+        .filter(|input| !input.varies(&Varied::Growth))
+        .map(bar)
+        .collect();
+    let legend = [
+        ("#6fa0d2", "No change found"),
+        (PALE, "The answer changes"),
+        (INK, "As assumed"),
+    ];
     let note = "Each bar runs from zero to twice the assumed value. One input moves at a time.";
-    (!all.is_empty()).then(|| bars("How far each input can move before the answer changes", &all, &legend).noted(note))
+    (!all.is_empty()).then(|| {
+        bars(
+            "How far each input can move before the answer changes",
+            &all,
+            &legend,
+        )
+        .noted(note)
+    })
 }

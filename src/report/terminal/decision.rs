@@ -10,13 +10,21 @@ pub(super) fn summary(results: &Results, design: &DesignResult) -> String {
     let mut all = match words::why_not(design) {
         None if results.thin_evidence.is_empty() => vec![format!("* Recommended: {}", design.name)],
         None => vec![format!("* Recommended, on thin evidence: {}", design.name)],
-        Some(why) => vec![format!("No design passes. The nearest is {}:", design.name), format!("  {why}")],
+        Some(why) => vec![
+            format!("No design passes. The nearest is {}:", design.name),
+            format!("  {why}"),
+        ],
     };
     for pool in design.pools.iter().filter(|pool| pool.count > 0) {
         all.push(format!("  {}: {}", pool.name, words::pool(pool)));
     }
     all.extend(design.deployments().map(deployment));
-    for shared in results.featured.iter().flat_map(|featured| &featured.shared_gpus).take(MOST_ROWS) {
+    for shared in results
+        .featured
+        .iter()
+        .flat_map(|featured| &featured.shared_gpus)
+        .take(MOST_ROWS)
+    {
         all.push(format!(
             "  {} of {}: {}",
             words::count(shared.gpus, "GPU"),
@@ -25,23 +33,52 @@ pub(super) fn summary(results: &Results, design: &DesignResult) -> String {
         ));
     }
     for (name, jobs) in &design.jobs {
-        let changed = jobs.speed.iter().filter(|(_, speed)| speed.is_estimated || speed.speedup != 1.0);
+        let changed = jobs
+            .speed
+            .iter()
+            .filter(|(_, speed)| speed.is_estimated || speed.speedup != 1.0);
         all.extend(changed.map(|(gpu, speed)| format!("  {name}: on {gpu}, {}", speed.source)));
     }
-    for (name, jobs) in design.jobs.iter().filter(|(_, jobs)| jobs.gpu_hours_by_pool.len() > 1) {
-        let pools = jobs.gpu_hours_by_pool.iter().map(|(pool, hours)| format!("{} in {pool}", grouped(*hours)));
-        all.push(format!("  {name}: GPU-hours held, {}", words::listed(pools)));
+    for (name, jobs) in design
+        .jobs
+        .iter()
+        .filter(|(_, jobs)| jobs.gpu_hours_by_pool.len() > 1)
+    {
+        let pools = jobs
+            .gpu_hours_by_pool
+            .iter()
+            .map(|(pool, hours)| format!("{} in {pool}", grouped(*hours)));
+        all.push(format!(
+            "  {name}: GPU-hours held, {}",
+            words::listed(pools)
+        ));
     }
-    all.extend(results.thin_evidence.iter().map(|reason| format!("  Indicative only: {}.", reason.message)));
+    all.extend(
+        results
+            .thin_evidence
+            .iter()
+            .map(|reason| format!("  Indicative only: {}.", reason.message)),
+    );
     lines(all)
 }
 
 fn deployment(deployment: &DeploymentResult) -> String {
-    let DeploymentResult { name, device, speed, mean_replicas, peak_replicas, .. } = deployment;
+    let DeploymentResult {
+        name,
+        device,
+        speed,
+        mean_replicas,
+        peak_replicas,
+        ..
+    } = deployment;
     let replicas = match deployment.has_scaled() {
         true => format!("{mean_replicas:.1} replicas on average, {peak_replicas} at most,"),
         false => words::count(deployment.replicas, "replica"),
     };
-    let worked_out = if deployment.worked_out { " (worked out)" } else { "" };
+    let worked_out = if deployment.worked_out {
+        " (worked out)"
+    } else {
+        ""
+    };
     format!("  {name}: {replicas} on {device}{worked_out}; speed: {speed}")
 }

@@ -8,19 +8,36 @@ use crate::report::{shortlist, words};
 use crate::results::{DesignResult, Results};
 use crate::units::grouped;
 
-const HEADINGS: [&str; 10] =
-    ["  Design", ">GPUs", ">kW", "SLA", "Tightest objective", ">Allocated", ">Busy", ">Upfront", ">Per year", ">Total"];
+const HEADINGS: [&str; 10] = [
+    "  Design",
+    ">GPUs",
+    ">kW",
+    "SLA",
+    "Tightest objective",
+    ">Allocated",
+    ">Busy",
+    ">Upfront",
+    ">Per year",
+    ">Total",
+];
 
 pub(super) fn shortlisted(results: &Results) -> String {
     let shown = shortlist::choose(results, MOST_ROWS);
-    table(&HEADINGS, shown.iter().map(|design| row(results, design))) + &lines(notes(results, &shown))
+    table(&HEADINGS, shown.iter().map(|design| row(results, design)))
+        + &lines(notes(results, &shown))
 }
 
 fn row(results: &Results, design: &DesignResult) -> Vec<String> {
-    let mark = if results.recommended.as_ref() == Some(&design.name) { "*" } else { " " };
+    let mark = if results.recommended.as_ref() == Some(&design.name) {
+        "*"
+    } else {
+        " "
+    };
     let today = if design.baseline { " (today)" } else { "" };
     let at_most = if design.rents_by_use() { "≤ " } else { "" };
-    let tightest = design.tightest().map(|(_, verdict)| format!("{} {}", verdict.workload, words::score(verdict)));
+    let tightest = design
+        .tightest()
+        .map(|(_, verdict)| format!("{} {}", verdict.workload, words::score(verdict)));
     let simulated = |text: String| or_dash(design.obstacle.is_none().then_some(text));
     vec![
         format!("{mark} {}{today}", results.label(&design.name)),
@@ -40,7 +57,10 @@ fn notes(results: &Results, shown: &[&DesignResult]) -> Vec<String> {
     let mut notes = Vec::new();
     let hidden = results.designs.len() - shown.len();
     if hidden > 0 {
-        notes.push(format!("  and {} more in designs.csv", grouped(hidden as f64)));
+        notes.push(format!(
+            "  and {} more in designs.csv",
+            grouped(hidden as f64)
+        ));
     }
     let mut explained = IndexSet::new();
     for design in shown {
@@ -50,12 +70,26 @@ fn notes(results: &Results, shown: &[&DesignResult]) -> Vec<String> {
             notes.push(format!("  {} cannot be built: {why}.", design.name));
         }
     }
-    if shown.iter().any(|design| results.label(&design.name) != design.name) {
-        let featured = if results.recommended.is_some() { "recommended" } else { "nearest" };
-        notes.push(format!("  … stands for settings that are as in the {featured} design"));
+    if shown
+        .iter()
+        .any(|design| results.label(&design.name) != design.name)
+    {
+        let featured = if results.recommended.is_some() {
+            "recommended"
+        } else {
+            "nearest"
+        };
+        notes.push(format!(
+            "  … stands for settings that are as in the {featured} design"
+        ));
     }
-    if shown.iter().flat_map(|design| design.services.values()).any(|service| service.output_tokens > 0) {
-        let note = "  A language model counts as busy with even one request, so Busy does not show its room to spare";
+    if shown
+        .iter()
+        .flat_map(|design| design.services.values())
+        .any(|service| service.output_tokens > 0)
+    {
+        let note = "  A language model counts as busy with even one request, so Busy does not show its \
+             room to spare";
         notes.push(note.to_owned());
     }
     notes

@@ -43,15 +43,34 @@ fn heading(results: &Results) -> String {
 
 fn section(section: &Section) -> String {
     let mut text = lines([section.topic.title().to_owned()]);
-    text += &lines(section.sentences.iter().map(|sentence| format!("  {sentence}")));
+    text += &lines(
+        section
+            .sentences
+            .iter()
+            .map(|sentence| format!("  {sentence}")),
+    );
     if let Some(grid) = &section.grid {
         let headings = indented(grid.headings.iter().copied());
         let headings: Vec<&str> = headings.iter().map(String::as_str).collect();
-        text += &table(&headings, grid.rows.iter().map(|row| indented(row.iter().map(String::as_str))));
+        text += &table(
+            &headings,
+            grid.rows
+                .iter()
+                .map(|row| indented(row.iter().map(String::as_str))),
+        );
     }
     text
 }
 
 fn indented<'a>(cells: impl Iterator<Item = &'a str>) -> Vec<String> {
-    cells.enumerate().map(|(column, cell)| if column == 0 { format!("  {cell}") } else { cell.to_owned() }).collect()
+    cells
+        .enumerate()
+        .map(|(column, cell)| {
+            if column == 0 {
+                format!("  {cell}")
+            } else {
+                cell.to_owned()
+            }
+        })
+        .collect()
 }

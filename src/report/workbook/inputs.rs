@@ -77,13 +77,18 @@ impl Sheet {
 
     /// The count is not offered for change, since the use was simulated on it.
     fn pool(&mut self, pool: &PoolResult) -> Term {
-        self.headings(&format!("Pool {}: {}, {}", pool.name, pool.node, words::terms(pool)), &[""]);
+        self.headings(
+            &format!("Pool {}: {}, {}", pool.name, pool.node, words::terms(pool)),
+            &[""],
+        );
         self.line("Nodes").number(pool.count, Style::Whole)
     }
 
     fn by_year(&mut self, label: &str, values: impl Iterator<Item = f64>) -> Vec<Term> {
         self.line(label);
-        values.map(|value| self.number(value, Style::Whole)).collect()
+        values
+            .map(|value| self.number(value, Style::Whole))
+            .collect()
     }
 }
 
@@ -94,7 +99,10 @@ impl Rates {
             discount: sheet.share("Discount rate, a year", finance.discount_rate),
             electricity: sheet.amount("Electricity, a kWh", finance.electricity),
             pue: sheet.figure("Power with cooling (PUE)", finance.pue),
-            colocation: sheet.amount("Colocation, a kW of peak power and month", finance.colocation),
+            colocation: sheet.amount(
+                "Colocation, a kW of peak power and month",
+                finance.colocation,
+            ),
             licences: sheet.amount("Licences, a GPU and year", finance.licences),
             maintenance: sheet.share("Maintenance, of the price a year", finance.maintenance),
             network: sheet.share("Network, of the price", finance.network),
@@ -123,12 +131,18 @@ impl<'a> Owned<'a> {
             warranty: sheet.figure("Years of warranty", terms.warranty_years),
             maintenance: match terms.maintenance {
                 Some(quoted) => sheet.amount("Maintenance, a node and year", quoted),
-                None => sheet.line("Maintenance, a node and year").number(&price * &rates.maintenance, Style::Whole),
+                None => sheet
+                    .line("Maintenance, a node and year")
+                    .number(&price * &rates.maintenance, Style::Whole),
             },
-            lease: terms.lease.map(|lease| sheet.amount("Lease, a node and month", lease)),
-            retires: terms
-                .retires_after_years
-                .map(|years| sheet.line("Years until it retires").number(years, Style::Decimal)),
+            lease: terms
+                .lease
+                .map(|lease| sheet.amount("Lease, a node and month", lease)),
+            retires: terms.retires_after_years.map(|years| {
+                sheet
+                    .line("Years until it retires")
+                    .number(years, Style::Decimal)
+            }),
             switches: terms.switch.map(|switch| {
                 let count = (&nodes / sheet.figure("Nodes on a switch", switch.nodes)).ceil();
                 Switches {
@@ -145,30 +159,56 @@ impl<'a> Owned<'a> {
 
     /// Of all its nodes and switches, where a node draws `kw`.
     pub fn power(&self, kw: &Term) -> Term {
-        self.switches.iter().fold(kw * &self.nodes, |nodes, switches| nodes + &switches.kw * &switches.count)
+        self.switches
+            .iter()
+            .fold(kw * &self.nodes, |nodes, switches| {
+                nodes + &switches.kw * &switches.count
+            })
     }
 }
 
 impl<'a> Rented<'a> {
     fn on(sheet: &mut Sheet, pool: &'a PoolResult, billed: impl Iterator<Item = f64>) -> Self {
         let nodes = sheet.pool(pool);
-        let hourly = sheet.amount("Price of a node-hour, after discounts", pool.hourly.unwrap_or_default());
+        let hourly = sheet.amount(
+            "Price of a node-hour, after discounts",
+            pool.hourly.unwrap_or_default(),
+        );
         let billed = match pool.supply {
-            Supply::Reserved1y | Supply::Reserved3y => billed.map(|_| &nodes * HOURS_A_YEAR).collect(),
+            Supply::Reserved1y | Supply::Reserved3y => {
+                billed.map(|_| &nodes * HOURS_A_YEAR).collect()
+            }
             _ => sheet.by_year("Billed node-hours in each year, as simulated", billed),
         };
-        Self { pool, nodes, hourly, billed }
+        Self {
+            pool,
+            nodes,
+            hourly,
+            billed,
+        }
     }
 }
 
 impl<'a> Inputs<'a> {
     pub fn new(results: &Results, design: &'a DesignResult, terms: &'a Terms) -> Self {
         let finance = &results.finance;
-        let mut sheet = Sheet::new("Inputs", &[58, 14], &format!("Inputs, in {}", finance.currency));
-        sheet.line("Change a yellow cell, and the bill of materials, the cash flow and the summary's figures follow.");
+        let mut sheet = Sheet::new(
+            "Inputs",
+            &[58, 14],
+            &format!("Inputs, in {}", finance.currency),
+        );
+        sheet.line(
+            "Change a yellow cell, and the bill of materials, the cash flow and the summary's \
+             figures follow.",
+        );
         sheet.line("Nothing is simulated again, so another design may by then be cheaper.");
         let rates = Rates::on(&mut sheet, finance);
-        let has = |on_site: bool| design.pools.iter().any(|pool| pool.count > 0 && pool.supply.is_on_site() == on_site);
+        let has = |on_site: bool| {
+            design
+                .pools
+                .iter()
+                .any(|pool| pool.count > 0 && pool.supply.is_on_site() == on_site)
+        };
         let yearly = [
             (true, "Staff", finance.staff),
             (true, "Storage on site", finance.storage),
@@ -176,18 +216,42 @@ impl<'a> Inputs<'a> {
             (false, "Cloud egress", finance.cloud_egress),
         ];
         let yearly = yearly.into_iter().filter(|(on_site, ..)| has(*on_site));
-        let yearly = yearly.map(|(_, name, amount)| (name, sheet.amount(&format!("{name}, a year"), amount))).collect();
-        let room_work = has(true).then(|| sheet.amount("Work on the room, once", design.cost.capital.room_work));
+        let yearly = yearly
+            .map(|(_, name, amount)| (name, sheet.amount(&format!("{name}, a year"), amount)))
+            .collect();
+        let room_work = has(true)
+            .then(|| sheet.amount("Work on the room, once", design.cost.capital.room_work));
         let (mut owned, mut rented) = (Vec::new(), Vec::new());
-        for (id, (pool, terms)) in
-            design.pools.iter().zip(&terms.pools).enumerate().filter(|(_, (pool, _))| pool.count > 0)
+        for (id, (pool, terms)) in design
+            .pools
+            .iter()
+            .zip(&terms.pools)
+            .enumerate()
+            .filter(|(_, (pool, _))| pool.count > 0)
         {
-            let used = design.cost.years.iter().map(|year| year.node_hours.get(id).copied().unwrap_or_default());
+            let used = design
+                .cost
+                .years
+                .iter()
+                .map(|year| year.node_hours.get(id).copied().unwrap_or_default());
             match pool.supply.is_on_site() {
-                true => owned.push(Owned::on(&mut sheet, &rates, pool, terms, used.map(|hours| hours.busy))),
+                true => owned.push(Owned::on(
+                    &mut sheet,
+                    &rates,
+                    pool,
+                    terms,
+                    used.map(|hours| hours.busy),
+                )),
                 false => rented.push(Rented::on(&mut sheet, pool, used.map(|hours| hours.billed))),
             }
         }
-        Self { sheet, rates, owned, rented, yearly, room_work }
+        Self {
+            sheet,
+            rates,
+            owned,
+            rented,
+            yearly,
+            room_work,
+        }
     }
 }

@@ -23,23 +23,33 @@ const MOST_COLUMNS: usize = 16_384;
 
 pub(super) fn render(results: &Results, designs: &designs_csv::Grid) -> Result<Vec<u8>> {
     write(results, designs).map_err(|error| {
-        Error::new(format!("cannot make the workbook: {error}")).help("--json prints the results without it")
+        Error::new(format!("cannot make the workbook: {error}"))
+            .help("--json prints the results without it")
     })
 }
 
 fn write(results: &Results, grid: &designs_csv::Grid) -> Result<Vec<u8>, XlsxError> {
     let mut summary = Sheet::new("Summary", &[40, 100], &results.name);
-    summary.line("").row("The decision", Style::Bold).text(&procurement::answer(results), Style::Wrapped);
+    summary
+        .line("")
+        .row("The decision", Style::Bold)
+        .text(&procurement::answer(results), Style::Wrapped);
     for caution in &results.thin_evidence {
-        summary.row("Indicative only", Style::Bold).text(&words::advice(caution), Style::Wrapped);
+        summary
+            .row("Indicative only", Style::Bold)
+            .text(&words::advice(caution), Style::Wrapped);
     }
     for (question, answer) in procurement::facts(results) {
-        summary.line(question).text(&answer.replace('`', ""), Style::Wrapped);
+        summary
+            .line(question)
+            .text(&answer.replace('`', ""), Style::Wrapped);
     }
     let costs = costs(results, &mut summary);
     let mut book = Workbook::new();
     // The time of saving would make two runs differ.
-    book.set_properties(&DocProperties::new().set_creation_datetime(&ExcelDateTime::from_ymd(2000, 1, 1)?));
+    book.set_properties(
+        &DocProperties::new().set_creation_datetime(&ExcelDateTime::from_ymd(2000, 1, 1)?),
+    );
     for sheet in [summary].iter().chain(&costs) {
         book.push_worksheet(sheet.written()?);
     }
@@ -49,7 +59,9 @@ fn write(results: &Results, grid: &designs_csv::Grid) -> Result<Vec<u8>, XlsxErr
 }
 
 fn costs(results: &Results, summary: &mut Sheet) -> Vec<Sheet> {
-    let Some((design, featured)) = results.featured_design().zip(results.featured.as_ref()) else { return Vec::new() };
+    let Some((design, featured)) = results.featured_design().zip(results.featured.as_ref()) else {
+        return Vec::new();
+    };
     let inputs = Inputs::new(results, design, &featured.terms);
     let materials = Materials::new(design, &inputs);
     let flow = CashFlow::new(results, design, &featured.terms, &inputs, &materials);
@@ -57,12 +69,24 @@ fn costs(results: &Results, summary: &mut Sheet) -> Vec<Sheet> {
         "{}, in {}. These follow the sheet Inputs; the sentences above do not.",
         design.name, results.finance.currency
     );
-    summary.headings("Costs", &[]).text(&heading, Style::Heading);
-    summary.line("Upfront").number(&materials.upfront, Style::Key);
-    summary.line("Running cost in the first year").number(&flow.first_year, Style::Key);
-    let total = summary.line("Total cost, present value").number(&flow.total, Style::Key);
-    let reported = summary.line("Total cost in the report").number(design.cost.total, Style::Key);
-    summary.line("Difference").number((total - reported).cents(), Style::Key);
+    summary
+        .headings("Costs", &[])
+        .text(&heading, Style::Heading);
+    summary
+        .line("Upfront")
+        .number(&materials.upfront, Style::Key);
+    summary
+        .line("Running cost in the first year")
+        .number(&flow.first_year, Style::Key);
+    let total = summary
+        .line("Total cost, present value")
+        .number(&flow.total, Style::Key);
+    let reported = summary
+        .line("Total cost in the report")
+        .number(design.cost.total, Style::Key);
+    summary
+        .line("Difference")
+        .number((total - reported).cents(), Style::Key);
     vec![inputs.sheet, materials.sheet, flow.sheet]
 }
 
@@ -73,7 +97,14 @@ fn designs((headings, rows): &designs_csv::Grid) -> Result<Worksheet, XlsxError>
     let columns = headings.len().min(MOST_COLUMNS);
     for (heading, column) in headings.iter().take(columns).zip(0..) {
         sheet.write_string_with_format(0, column, inert(heading), &heading_format)?;
-        sheet.set_column_width(column, if column == 0 { 40 } else { heading.len().clamp(10, 32) as u16 + 3 })?;
+        sheet.set_column_width(
+            column,
+            if column == 0 {
+                40
+            } else {
+                heading.len().clamp(10, 32) as u16 + 3
+            },
+        )?;
         if ["upfront", "per_year", "total", "energy_kwh_per_year"].contains(&heading.as_str()) {
             sheet.set_column_format(column, &whole)?;
         }
@@ -82,7 +113,9 @@ fn designs((headings, rows): &designs_csv::Grid) -> Result<Worksheet, XlsxError>
         for (cell, column) in cells.iter().take(columns).zip(0..) {
             match cell {
                 Cell::Text(text) => sheet.write_string(row, column, inert(text))?,
-                Cell::Number(number) => sheet.write_number(row, column, (number * 1e6).round() / 1e6)?,
+                Cell::Number(number) => {
+                    sheet.write_number(row, column, (number * 1e6).round() / 1e6)?
+                }
                 Cell::Empty => continue,
             };
         }
@@ -97,10 +130,17 @@ fn designs((headings, rows): &designs_csv::Grid) -> Result<Worksheet, XlsxError>
 }
 
 fn assumptions(results: &Results) -> Sheet {
-    let mut sheet = Sheet::new("Assumptions", &[36, 40, 80], "Assumptions, as the study was run");
+    let mut sheet = Sheet::new(
+        "Assumptions",
+        &[36, 40, 80],
+        "Assumptions, as the study was run",
+    );
     sheet.headings("Assumption", &["Value", "Source"]);
     for [name, value, source] in procurement::assumptions(results) {
-        sheet.row(&name, Style::Wrapped).text(&value, Style::Wrapped).text(&source, Style::Wrapped);
+        sheet
+            .row(&name, Style::Wrapped)
+            .text(&value, Style::Wrapped)
+            .text(&source, Style::Wrapped);
     }
     if !results.warnings.is_empty() {
         sheet.headings("Warnings", &["", ""]);

@@ -33,9 +33,20 @@ pub(super) enum Style {
 impl Style {
     fn format(self) -> Format {
         let plain = Format::new().set_align(FormatAlign::Top);
-        let heading = || plain.clone().set_bold().set_background_color("#E9ECF0").set_text_wrap();
-        let input =
-            |digits| plain.clone().set_font_color("#0000C0").set_background_color("#FFF6D6").set_num_format(digits);
+        let heading = || {
+            plain
+                .clone()
+                .set_bold()
+                .set_background_color("#E9ECF0")
+                .set_text_wrap()
+        };
+        let input = |digits| {
+            plain
+                .clone()
+                .set_font_color("#0000C0")
+                .set_background_color("#FFF6D6")
+                .set_num_format(digits)
+        };
         match self {
             Self::Plain => plain,
             Self::Title => plain.set_bold().set_font_size(14),
@@ -44,7 +55,10 @@ impl Style {
             Self::Wrapped => plain.set_text_wrap().set_align(FormatAlign::Left),
             Self::Bold => plain.set_bold(),
             Self::Whole => plain.set_num_format("#,##0").set_align(FormatAlign::Right),
-            Self::Total => plain.set_bold().set_num_format("#,##0").set_border_top(FormatBorder::Thin),
+            Self::Total => plain
+                .set_bold()
+                .set_num_format("#,##0")
+                .set_border_top(FormatBorder::Thin),
             Self::Key => plain.set_num_format("#,##0").set_align(FormatAlign::Left),
             Self::Decimal => plain.set_num_format("#,##0.0#"),
             Self::Factor => plain.set_num_format("0.0000"),
@@ -69,7 +83,11 @@ pub(super) struct Sheet {
 
 impl Sheet {
     pub fn new(name: &'static str, widths: &'static [u16], title: &str) -> Self {
-        let mut sheet = Self { name, widths, rows: Vec::new() };
+        let mut sheet = Self {
+            name,
+            widths,
+            rows: Vec::new(),
+        };
         sheet.row(title, Style::Title);
         sheet
     }
@@ -89,7 +107,11 @@ impl Sheet {
         for heading in others {
             self.text(
                 heading.trim_start_matches('>'),
-                if heading.starts_with('>') { Style::Column } else { Style::Heading },
+                if heading.starts_with('>') {
+                    Style::Column
+                } else {
+                    Style::Heading
+                },
             );
         }
         self
@@ -114,7 +136,14 @@ impl Sheet {
         let term = term.into();
         let value = term.value;
         let (row, column) = self.push(Content::Number(term), style);
-        Term::cell(format!("'{}'!{}", self.name, utility::row_col_to_cell(row as u32, column as u16)), value)
+        Term::cell(
+            format!(
+                "'{}'!{}",
+                self.name,
+                utility::row_col_to_cell(row as u32, column as u16)
+            ),
+            value,
+        )
     }
 
     fn width(&self, column: usize) -> u16 {
@@ -143,10 +172,13 @@ impl Sheet {
             for ((content, style), column) in cells.iter().zip(0..) {
                 let format = style.format();
                 match content {
-                    Content::Text(text) => sheet.write_string_with_format(row, column, inert(text), &format),
+                    Content::Text(text) => {
+                        sheet.write_string_with_format(row, column, inert(text), &format)
+                    }
                     Content::Number(term) => match term.formula() {
                         Some(text) => {
-                            let formula = Formula::new(text.replace(&own, "")).set_result(term.value.to_string());
+                            let formula = Formula::new(text.replace(&own, ""))
+                                .set_result(term.value.to_string());
                             sheet.write_formula_with_format(row, column, formula, &format)
                         }
                         None => sheet.write_number_with_format(row, column, term.value, &format),
@@ -157,7 +189,9 @@ impl Sheet {
         for column in 0..self.rows.iter().map(Vec::len).max().unwrap_or(0) {
             sheet.set_column_width(column as u16, self.width(column))?;
         }
-        sheet.set_screen_gridlines(false).set_print_fit_to_pages(1, 0);
+        sheet
+            .set_screen_gridlines(false)
+            .set_print_fit_to_pages(1, 0);
         Ok(sheet)
     }
 }

@@ -1,4 +1,5 @@
-//! A formula and its value, built together. A viewer that does not calculate shows the value that is saved beside it.
+//! A formula and its value, built together. A viewer that does not calculate shows the value that
+//! is saved beside it.
 
 use std::ops::{Add, Div, Mul, Sub};
 
@@ -19,7 +20,11 @@ pub(super) struct Term {
 
 impl From<f64> for Term {
     fn from(value: f64) -> Self {
-        Self { text: value.to_string(), value, binding: Binding::Constant }
+        Self {
+            text: value.to_string(),
+            value,
+            binding: Binding::Constant,
+        }
     }
 }
 
@@ -43,7 +48,11 @@ impl From<&Term> for Term {
 
 impl Term {
     pub fn cell(address: String, value: f64) -> Self {
-        Self { text: address, value, binding: Binding::Atom }
+        Self {
+            text: address,
+            value,
+            binding: Binding::Atom,
+        }
     }
 
     /// Nothing for a plain number.
@@ -52,18 +61,25 @@ impl Term {
     }
 
     fn call(name: &str, arguments: &[&Self], value: f64) -> Self {
-        let arguments: Vec<&str> = arguments.iter().map(|argument| argument.text.as_str()).collect();
+        let arguments: Vec<&str> = arguments
+            .iter()
+            .map(|argument| argument.text.as_str())
+            .collect();
         Self::cell(format!("{name}({})", arguments.join(",")), value)
     }
 
-    /// The cells lie side by side or one under another, with nothing else that is a number between them.
+    /// The cells lie side by side or one under another, with nothing else that is a number between
+    /// them.
     pub fn sum(cells: &[Self]) -> Self {
         match cells {
             [] => 0.0.into(),
             [only] => only.clone(),
             [first, .., last] => {
                 let end = last.text.rsplit('!').next().unwrap_or_default();
-                Self::cell(format!("SUM({}:{end})", first.text), cells.iter().map(|cell| cell.value).sum())
+                Self::cell(
+                    format!("SUM({}:{end})", first.text),
+                    cells.iter().map(|cell| cell.value).sum(),
+                )
             }
         }
     }
@@ -81,25 +97,51 @@ impl Term {
     }
 
     pub fn cents(&self) -> Self {
-        Self::call("ROUND", &[self, &2.0.into()], (self.value * 100.0).round() / 100.0 + 0.0)
+        Self::call(
+            "ROUND",
+            &[self, &2.0.into()],
+            (self.value * 100.0).round() / 100.0 + 0.0,
+        )
     }
 
     /// Held between 0 and 1.
     pub fn share(&self) -> Self {
-        Self::call("MEDIAN", &[&0.0.into(), self, &1.0.into()], self.value.clamp(0.0, 1.0))
+        Self::call(
+            "MEDIAN",
+            &[&0.0.into(), self, &1.0.into()],
+            self.value.clamp(0.0, 1.0),
+        )
     }
 
     /// What one unit at the end of each of `years` is worth today, at this rate.
     pub fn annuity(&self, years: &Self) -> Self {
         let rate = self.value;
-        let value = if rate == 0.0 { years.value } else { (1.0 - (1.0 + rate).powf(-years.value)) / rate };
+        let value = if rate == 0.0 {
+            years.value
+        } else {
+            (1.0 - (1.0 + rate).powf(-years.value)) / rate
+        };
         Self::call("PV", &[self, years, &(-1.0).into()], value)
     }
 
     fn joined(self, sign: char, binding: Binding, other: Self, value: f64) -> Self {
-        let enclosed = |term: Self, is_loose: bool| if is_loose { format!("({})", term.text) } else { term.text };
+        let enclosed = |term: Self, is_loose: bool| {
+            if is_loose {
+                format!("({})", term.text)
+            } else {
+                term.text
+            }
+        };
         let loose = [self.binding < binding, other.binding <= binding];
-        Self { text: format!("{}{sign}{}", enclosed(self, loose[0]), enclosed(other, loose[1])), value, binding }
+        Self {
+            text: format!(
+                "{}{sign}{}",
+                enclosed(self, loose[0]),
+                enclosed(other, loose[1])
+            ),
+            value,
+            binding,
+        }
     }
 }
 
@@ -134,8 +176,12 @@ mod tests {
 
     #[test]
     fn brackets_keep_the_order_of_the_arithmetic() {
-        let [a, b] = [("A1", 8.0), ("B1", 2.0)].map(|(address, value)| Term::cell(address.to_owned(), value));
+        let [a, b] = [("A1", 8.0), ("B1", 2.0)]
+            .map(|(address, value)| Term::cell(address.to_owned(), value));
         let term = (&a - (&b + 1.0)) / (&b * &b) + &a * &b;
-        assert_eq!((term.formula(), term.value), (Some("(A1-(B1+1))/(B1*B1)+A1*B1"), 17.25));
+        assert_eq!(
+            (term.formula(), term.value),
+            (Some("(A1-(B1+1))/(B1*B1)+A1*B1"), 17.25)
+        );
     }
 }

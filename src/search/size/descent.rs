@@ -1,4 +1,5 @@
-//! Going through the settings of a family that are not amounts: node types, layouts, tensor parallelism and the like.
+//! Going through the settings of a family that are not amounts: node types, layouts, tensor
+//! parallelism and the like.
 
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
@@ -11,15 +12,22 @@ use crate::study::{Choice, with_index};
 
 /// Up to this many combinations are all tried. Beyond it, one setting is varied at a time.
 const MOST_ENUMERATED: usize = 512;
-/// Combinations are explored so many at once, whatever the number of threads, so that the result is the same.
+/// Combinations are explored so many at once, whatever the number of threads, so that the result is
+/// the same.
 const WAVE: usize = 4;
 
-/// `fixed` has an index for each axis that may not vary. Says whether every combination was explored to the end.
+/// `fixed` has an index for each axis that may not vary. Says whether every combination was
+/// explored to the end.
 pub(super) fn search(explorer: &mut Explorer, fixed: &[Option<usize>]) -> Result<bool> {
     let start: Choice = fixed.iter().map(|index| index.unwrap_or(0)).collect();
     let amounts = Amounts::find(explorer, &start)?;
-    let free: Vec<usize> = (0..fixed.len()).filter(|axis| fixed[*axis].is_none() && !amounts.has_axis(*axis)).collect();
-    let combinations = free.iter().map(|axis| explorer.axis(*axis).len()).fold(1, usize::saturating_mul);
+    let free: Vec<usize> = (0..fixed.len())
+        .filter(|axis| fixed[*axis].is_none() && !amounts.has_axis(*axis))
+        .collect();
+    let combinations = free
+        .iter()
+        .map(|axis| explorer.axis(*axis).len())
+        .fold(1, usize::saturating_mul);
     let is_enumerated = combinations <= MOST_ENUMERATED;
     let last = match is_enumerated {
         true => enumerate(explorer, start, &free)?,
@@ -35,42 +43,67 @@ pub(super) fn search(explorer: &mut Explorer, fixed: &[Option<usize>]) -> Result
 
 /// The same settings with each value of one axis.
 fn along(explorer: &Explorer, settings: &Choice, axis: usize) -> Vec<Choice> {
-    (0..explorer.axis(axis).len()).map(|index| with_index(settings, axis, index)).collect()
+    (0..explorer.axis(axis).len())
+        .map(|index| with_index(settings, axis, index))
+        .collect()
 }
 
 /// Gives the most promising settings.
 fn enumerate(explorer: &mut Explorer, start: Choice, free: &[usize]) -> Result<Choice> {
     let mut all = vec![start];
     for axis in free {
-        all = all.iter().flat_map(|settings| along(explorer, settings, *axis)).collect();
+        all = all
+            .iter()
+            .flat_map(|settings| along(explorer, settings, *axis))
+            .collect();
     }
     explore_all(explorer, all)
 }
 
 /// Moves to the best value of one setting after another, until it comes back to where it has been.
-fn descend(explorer: &mut Explorer, start: Choice, free: &[usize], amounts: &Amounts) -> Result<Choice> {
+fn descend(
+    explorer: &mut Explorer,
+    start: Choice,
+    free: &[usize],
+    amounts: &Amounts,
+) -> Result<Choice> {
     let mut current = start;
     let mut visited = FxHashSet::default();
     while visited.insert(current.clone()) && !explorer.is_finished() {
         for axis in free {
             let most_promising = explore_all(explorer, along(explorer, &current, *axis))?;
-            let best = explorer.best().map_or(&most_promising, |(choice, _)| choice);
-            current = (0..best.len()).map(|axis| if amounts.has_axis(axis) { 0 } else { best[axis] }).collect();
+            let best = explorer
+                .best()
+                .map_or(&most_promising, |(choice, _)| choice);
+            current = (0..best.len())
+                .map(|axis| {
+                    if amounts.has_axis(axis) {
+                        0
+                    } else {
+                        best[axis]
+                    }
+                })
+                .collect();
         }
     }
     Ok(current)
 }
 
-/// Gives the settings that looked the most promising before any cluster was simulated. `all` is not empty.
+/// Gives the settings that looked the most promising before any cluster was simulated. `all` is not
+/// empty.
 fn explore_all(explorer: &mut Explorer, all: Vec<Choice>) -> Result<Choice> {
-    let with_prospect = |settings: Choice| Ok((Line::new(explorer, &settings)?.prospect(explorer), settings));
+    let with_prospect =
+        |settings: Choice| Ok((Line::new(explorer, &settings)?.prospect(explorer), settings));
     let lines: Vec<_> = all.into_par_iter().map(with_prospect).collect();
     let mut lines: Vec<_> = lines.into_iter().collect::<Result<_>>()?;
     lines.sort_by(|(a, _), (b, _)| a.rank(b));
     // The first goes alone, so that the others have a cost to beat.
     let (first, rest) = lines.split_at(1);
     for wave in [first].into_iter().chain(rest.chunks(WAVE)) {
-        let hopeful = wave.par_iter().with_max_len(1).filter(|(prospect, _)| prospect.hopeless_services == 0);
+        let hopeful = wave
+            .par_iter()
+            .with_max_len(1)
+            .filter(|(prospect, _)| prospect.hopeless_services == 0);
         let explored = hopeful.map(|(_, settings)| {
             let mut own = explorer.clone();
             counts::explore(&mut own, settings)?;

@@ -43,7 +43,12 @@ pub(super) struct Explorer<'a> {
 
 impl<'a> Explorer<'a> {
     pub fn new(planner: &'a Planner<'a>, family: &'a Family, options: SearchOptions<'a>) -> Self {
-        Self { planner, family, options, seen: IndexMap::new() }
+        Self {
+            planner,
+            family,
+            options,
+            seen: IndexMap::new(),
+        }
     }
 
     pub fn axis(&self, axis: usize) -> &'a Axis {
@@ -51,16 +56,26 @@ impl<'a> Explorer<'a> {
     }
 
     fn passes(&self, evaluated: &Evaluated) -> bool {
-        if self.options.goal.heeds_limits() { evaluated.result.passes() } else { evaluated.result.meets_sla }
+        if self.options.goal.heeds_limits() {
+            evaluated.result.passes()
+        } else {
+            evaluated.result.meets_sla
+        }
     }
 
     pub fn best(&self) -> Option<(&Choice, &Arc<Evaluated>)> {
-        let passing = self.seen.iter().filter(|(_, evaluated)| self.passes(evaluated));
-        passing.min_by(|(a_choice, a), (b_choice, b)| a.result.by_cost(&b.result).then(a_choice.cmp(b_choice)))
+        let passing = self
+            .seen
+            .iter()
+            .filter(|(_, evaluated)| self.passes(evaluated));
+        passing.min_by(|(a_choice, a), (b_choice, b)| {
+            a.result.by_cost(&b.result).then(a_choice.cmp(b_choice))
+        })
     }
 
     pub fn cost_to_beat(&self) -> Money {
-        self.best().map_or(Money::INFINITE, |(_, best)| best.result.cost.total)
+        self.best()
+            .map_or(Money::INFINITE, |(_, best)| best.result.cost.total)
     }
 
     pub fn is_finished(&self) -> bool {

@@ -1,4 +1,5 @@
-//! A line: one combination of a family's settings, with its amounts of nodes and replicas still open.
+//! A line: one combination of a family's settings, with its amounts of nodes and replicas still
+//! open.
 //!
 //! Replicas are sized first, with each service alone, since that takes no simulation of a cluster.
 
@@ -58,7 +59,8 @@ impl Amounts {
 
 fn with_most_nodes(explorer: &Explorer, settings: &Choice) -> Choice {
     let axes = explorer.family.axes.iter().zip(settings);
-    axes.map(|(axis, index)| if axis.is_count() { axis.last() } else { *index }).collect()
+    axes.map(|(axis, index)| if axis.is_count() { axis.last() } else { *index })
+        .collect()
 }
 
 pub(super) struct Line {
@@ -82,7 +84,9 @@ impl Prospect {
     /// The better is the lesser.
     pub fn rank(&self, other: &Self) -> Ordering {
         let by_price = self.replicas_price.total_cmp(&other.replicas_price);
-        self.hopeless_services.cmp(&other.hopeless_services).then(by_price)
+        self.hopeless_services
+            .cmp(&other.hopeless_services)
+            .then(by_price)
     }
 }
 
@@ -105,24 +109,37 @@ impl Line {
             };
             hopeless_services += usize::from(!is_possible);
         }
-        Ok(Self { design: explorer.design(&top)?, amounts, top, hopeless_services })
+        Ok(Self {
+            design: explorer.design(&top)?,
+            amounts,
+            top,
+            hopeless_services,
+        })
     }
 
     pub fn prospect(&self, explorer: &Explorer) -> Prospect {
         let design = &self.design.settled;
         let finance = &explorer.planner.study.finance;
-        let price = |deployment: &Deployment| replicas_price(deployment, &design.pools[deployment.pool], finance);
+        let price = |deployment: &Deployment| {
+            replicas_price(deployment, &design.pools[deployment.pool], finance)
+        };
         Prospect {
             hopeless_services: self.hopeless_services,
             replicas_price: design.deployments.iter().map(price).sum(),
         }
     }
 
-    /// Lists the design that had the best chance, to show what it misses. Replicas are cut until they fit.
+    /// Lists the design that had the best chance, to show what it misses. Replicas are cut until
+    /// they fit.
     pub fn list_best_chance(self, explorer: &mut Explorer) -> Result<()> {
         let mut trial = self.top.clone();
         while explorer.evaluate(&trial)?.is_none() {
-            let most_replicas = self.amounts.replicas.values().copied().max_by_key(|axis| trial[*axis]);
+            let most_replicas = self
+                .amounts
+                .replicas
+                .values()
+                .copied()
+                .max_by_key(|axis| trial[*axis]);
             let Some(axis) = most_replicas.filter(|axis| trial[*axis] > 0) else {
                 let planner = explorer.planner;
                 let unbuildable = planner.evaluate(planner.complete(self.design)?)?;
@@ -136,7 +153,12 @@ impl Line {
 }
 
 /// The lowest index on a service's axis at which it keeps its SLA alone.
-fn fewest_replicas(explorer: &Explorer, choice: &Choice, service: usize, axis: usize) -> Result<Option<usize>> {
+fn fewest_replicas(
+    explorer: &Explorer,
+    choice: &Choice,
+    service: usize,
+    axis: usize,
+) -> Result<Option<usize>> {
     // Counted from 1, so that 0 can stand for too few.
     let is_enough = |place: u64| {
         let design = explorer.design(&with_index(choice, axis, place as usize - 1))?;
@@ -149,7 +171,8 @@ fn fewest_replicas(explorer: &Explorer, choice: &Choice, service: usize, axis: u
     Ok(Some(bisect(0, last, is_enough)? as usize - 1))
 }
 
-/// For a service whose replicas the search does not choose. Only a steady one can be ruled out alone.
+/// For a service whose replicas the search does not choose. Only a steady one can be ruled out
+/// alone.
 fn could_keep_sla(explorer: &Explorer, choice: &Choice, service: usize) -> Result<bool> {
     let design = explorer.design(choice)?;
     let is_deployed = design.settled.deployments_of(service).next().is_some();
@@ -163,8 +186,15 @@ fn could_keep_sla(explorer: &Explorer, choice: &Choice, service: usize) -> Resul
 fn keeps_sla_alone(explorer: &Explorer, design: &OpenDesign, service: usize) -> Result<bool> {
     let own: Vec<&Deployment> = design.settled.deployments_of(service).collect();
     if own.is_empty() {
-        return Ok(design.open.iter().any(|open| open.options[0].service == service));
+        return Ok(design
+            .open
+            .iter()
+            .any(|open| open.options[0].service == service));
     }
     let planner = explorer.planner;
-    Ok(keeps_sla(&*planner.evaluator.alone(&design.settled, &own, &planner.required)?))
+    Ok(keeps_sla(&*planner.evaluator.alone(
+        &design.settled,
+        &own,
+        &planner.required,
+    )?))
 }

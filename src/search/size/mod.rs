@@ -1,7 +1,8 @@
 //! `size`: the cheapest design that keeps every SLA, found without simulating them all.
 //!
-//! A family is split into `branch`es by quote. In each, `descent` goes through the settings, a `line` sizes the replicas
-//! for one combination of them, and `counts` finds the nodes. Then `neighbours` and `proof` look for what was missed.
+//! A family is split into `branch`es by quote. In each, `descent` goes through the settings, a
+//! `line` sizes the replicas for one combination of them, and `counts` finds the nodes. Then
+//! `neighbours` and `proof` look for what was missed.
 
 mod branch;
 mod counts;
@@ -33,7 +34,10 @@ pub(crate) struct Options {
 
 impl Default for Options {
     fn default() -> Self {
-        Self { most_designs: 2000, most_demand: false }
+        Self {
+            most_designs: 2000,
+            most_demand: false,
+        }
     }
 }
 
@@ -60,30 +64,51 @@ pub(crate) struct Finalist {
 
 const MOST_RIVALS: usize = 4;
 
-pub(crate) fn size<'s>(study: &'s Study, options: Options, tick: &(dyn Fn() + Sync)) -> Result<Answer<'s>> {
+pub(crate) fn size<'s>(
+    study: &'s Study,
+    options: Options,
+    tick: &(dyn Fn() + Sync),
+) -> Result<Answer<'s>> {
     let samples = checked_samples(study)?;
     if options.most_demand {
         most_demand::check_limits(study)?;
     }
     let planner = Planner::new(study);
     let branches = Branch::all(study);
-    let search = SearchOptions { goal: Goal::CheapestWithinLimits, most_designs: options.most_designs, tick };
-    let Searched { mut found, is_complete } = branch::search(&planner, &branches, search)?;
+    let search = SearchOptions {
+        goal: Goal::CheapestWithinLimits,
+        most_designs: options.most_designs,
+        tick,
+    };
+    let Searched {
+        mut found,
+        is_complete,
+    } = branch::search(&planner, &branches, search)?;
     let is_proven = proof::prove(&planner, &mut found, tick)?;
     let has_winner = found.values().any(|evaluated| evaluated.result.passes());
     if !has_winner && study.limits.are_set() {
-        let beyond_limits = SearchOptions { goal: Goal::CheapestAtAnyCost, ..search };
+        let beyond_limits = SearchOptions {
+            goal: Goal::CheapestAtAnyCost,
+            ..search
+        };
         found.extend(branch::search(&planner, &branches, beyond_limits)?.found);
     }
     found.sort_keys();
-    if found.values().all(|evaluated| evaluated.result.obstacle.is_some()) {
-        let last = found.values().last().map(|last| OpenDesign { settled: last.design.clone(), open: Vec::new() });
+    if found
+        .values()
+        .all(|evaluated| evaluated.result.obstacle.is_some())
+    {
+        let last = found.values().last().map(|last| OpenDesign {
+            settled: last.design.clone(),
+            open: Vec::new(),
+        });
         return Err(planner.why_unbuildable(last.unwrap_or_else(|| samples[0].clone())));
     }
 
     let mut results = results_of(&planner, &found)?;
     let bests = best_of_each(&branches, &found);
-    let is_held_back_by_limits = !has_winner && found.values().any(|evaluated| evaluated.result.meets_sla);
+    let is_held_back_by_limits =
+        !has_winner && found.values().any(|evaluated| evaluated.result.meets_sla);
     let most_demand = match options.most_demand || is_held_back_by_limits {
         true => most_demand::find(study, &branches, search)?,
         false => None,
@@ -99,20 +124,37 @@ pub(crate) fn size<'s>(study: &'s Study, options: Options, tick: &(dyn Fn() + Sy
         is_complete,
         is_proven,
         families: bests.iter().map(family_best).collect(),
-        frontier: results::frontier(&results.designs).into_iter().map(|design| design.name.clone()).collect(),
+        frontier: results::frontier(&results.designs)
+            .into_iter()
+            .map(|design| design.name.clone())
+            .collect(),
         most_demand,
     });
     let Some(winner @ (id, _)) = best_of(&found).filter(|_| has_winner) else {
-        return Ok(Answer { results, planner, finalists: None });
+        return Ok(Answer {
+            results,
+            planner,
+            finalists: None,
+        });
     };
     let mut amounts = study.families[id.family].axes.iter().zip(&id.choice);
-    results.warnings.extend(amounts.find_map(|(axis, index)| left_out_counts(axis, *index)));
+    results
+        .warnings
+        .extend(amounts.find_map(|(axis, index)| left_out_counts(axis, *index)));
     let finalists = finalists(study, winner, &bests, &found)?;
-    Ok(Answer { results, planner, finalists: Some(finalists) })
+    Ok(Answer {
+        results,
+        planner,
+        finalists: Some(finalists),
+    })
 }
 
 /// The cheapest design of a family in which only amounts vary.
-pub(crate) fn cheapest(planner: &Planner, family: &Family, options: SearchOptions) -> Result<Option<Arc<Evaluated>>> {
+pub(crate) fn cheapest(
+    planner: &Planner,
+    family: &Family,
+    options: SearchOptions,
+) -> Result<Option<Arc<Evaluated>>> {
     let mut explorer = Explorer::new(planner, family, options);
     counts::explore(&mut explorer, &family.choice(0))?;
     Ok(explorer.best().map(|(_, best)| best.clone()))
@@ -133,34 +175,69 @@ fn checked_samples(study: &Study) -> Result<Vec<OpenDesign>> {
 
 fn results_of(planner: &Planner, found: &Found) -> Result<Results> {
     let study = planner.study;
-    let designs = found.values().map(|evaluated| evaluated.result.clone()).collect();
+    let designs = found
+        .values()
+        .map(|evaluated| evaluated.result.clone())
+        .collect();
     let design_of = |index: usize| {
         let DesignId { family, choice } = &found.keys()[index];
-        Ok((found[index].design.clone(), study.families[*family].as_typed(choice)))
+        Ok((
+            found[index].design.clone(),
+            study.families[*family].as_typed(choice),
+        ))
     };
-    let mut results = conclude(planner, Command::Size, designs, reproduce(study)?, design_of)?;
+    let mut results = conclude(
+        planner,
+        Command::Size,
+        designs,
+        reproduce(study)?,
+        design_of,
+    )?;
     add_baseline_warnings(&mut results);
     Ok(results)
 }
 
 /// The best first.
-fn best_of_each<'a>(branches: &'a [Branch], found: &'a Found) -> Vec<(&'a Branch, FoundDesign<'a>)> {
-    let mut bests: Vec<_> = branches.iter().filter_map(|branch| Some((branch, branch.best(found)?))).collect();
+fn best_of_each<'a>(
+    branches: &'a [Branch],
+    found: &'a Found,
+) -> Vec<(&'a Branch, FoundDesign<'a>)> {
+    let mut bests: Vec<_> = branches
+        .iter()
+        .filter_map(|branch| Some((branch, branch.best(found)?)))
+        .collect();
     bests.sort_by(|(_, (_, a)), (_, (_, b))| a.result.rank(&b.result));
     bests
 }
 
-fn finalists(study: &Study, winner: FoundDesign, bests: &[(&Branch, FoundDesign)], found: &Found) -> Result<Finalists> {
+fn finalists(
+    study: &Study,
+    winner: FoundDesign,
+    bests: &[(&Branch, FoundDesign)],
+    found: &Found,
+) -> Result<Finalists> {
     let finalist = |(id, evaluated): FoundDesign| {
         let spec = study.spec(&study.families[id.family], &id.choice)?;
-        Ok(Finalist { spec, evaluated: evaluated.clone() })
+        Ok(Finalist {
+            spec,
+            evaluated: evaluated.clone(),
+        })
     };
     let (winner_id, _) = winner;
-    let others = bests.iter().map(|(_, best)| *best).filter(|(id, best)| *id != winner_id && best.result.passes());
+    let others = bests
+        .iter()
+        .map(|(_, best)| *best)
+        .filter(|(id, best)| *id != winner_id && best.result.passes());
     Ok(Finalists {
         winner: finalist(winner)?,
-        rivals: others.take(MOST_RIVALS).map(finalist).collect::<Result<_>>()?,
-        baseline: found.values().find(|evaluated| evaluated.design.role == Role::Baseline).cloned(),
+        rivals: others
+            .take(MOST_RIVALS)
+            .map(finalist)
+            .collect::<Result<_>>()?,
+        baseline: found
+            .values()
+            .find(|evaluated| evaluated.design.role == Role::Baseline)
+            .cloned(),
     })
 }
 
@@ -170,7 +247,10 @@ fn space(family: &Family) -> f64 {
 }
 
 fn axes_in_words(family: &Family) -> impl Iterator<Item = String> {
-    family.axes.iter().map(|axis| format!("{}: {axis}", family.name))
+    family
+        .axes
+        .iter()
+        .map(|axis| format!("{}: {axis}", family.name))
 }
 
 /// Counts just below the answer's that the study's range leaves out.

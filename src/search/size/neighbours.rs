@@ -1,5 +1,5 @@
-//! More hardware is not always better: a scheduler can do worse with more room. So the search ends by looking around
-//! its best design, and around the cheaper ones that missed by little.
+//! More hardware is not always better: a scheduler can do worse with more room. So the search ends
+//! by looking around its best design, and around the cheaper ones that missed by little.
 
 use super::explorer::{Explorer, Goal};
 use crate::diagnostic::Result;
@@ -23,9 +23,15 @@ pub(super) fn check(explorer: &mut Explorer, settings: &[usize]) -> Result<()> {
     if explorer.options.goal == Goal::AnyWithinLimits {
         return Ok(());
     }
-    let amounts: Vec<usize> = (0..explorer.family.axes.len()).filter(|axis| explorer.axis(*axis).is_amount()).collect();
+    let amounts: Vec<usize> = (0..explorer.family.axes.len())
+        .filter(|axis| explorer.axis(*axis).is_amount())
+        .collect();
     let near = steps(&amounts, &[-1, 1]);
-    let far = [steps(&amounts, &[-1, -2, -3, 1]), trades(explorer, &amounts)].concat();
+    let far = [
+        steps(&amounts, &[-1, -2, -3, 1]),
+        trades(explorer, &amounts),
+    ]
+    .concat();
     let mut centre = None;
     let mut followed = Vec::new();
     while let Some(best) = explorer.best().map(|(choice, _)| choice.clone()) {
@@ -46,13 +52,18 @@ pub(super) fn check(explorer: &mut Explorer, settings: &[usize]) -> Result<()> {
 }
 
 fn steps(axes: &[usize], steps: &[isize]) -> Vec<Move> {
-    axes.iter().flat_map(|axis| steps.iter().map(|step| vec![(*axis, *step)])).collect()
+    axes.iter()
+        .flat_map(|axis| steps.iter().map(|step| vec![(*axis, *step)]))
+        .collect()
 }
 
 /// A node fewer in one pool, for one or two more of something else.
 fn trades(explorer: &Explorer, amounts: &[usize]) -> Vec<Move> {
     let mut trades = Vec::new();
-    for &fewer in amounts.iter().filter(|axis| explorer.axis(**axis).is_count()) {
+    for &fewer in amounts
+        .iter()
+        .filter(|axis| explorer.axis(**axis).is_count())
+    {
         for &more in amounts.iter().filter(|axis| **axis != fewer) {
             trades.extend([1, 2].map(|step| vec![(fewer, -1), (more, step)]));
         }
@@ -60,7 +71,12 @@ fn trades(explorer: &Explorer, amounts: &[usize]) -> Vec<Move> {
     trades
 }
 
-fn try_other_settings(explorer: &mut Explorer, best: &Choice, settings: &[usize], near: &[Move]) -> Result<()> {
+fn try_other_settings(
+    explorer: &mut Explorer,
+    best: &Choice,
+    settings: &[usize],
+    near: &[Move],
+) -> Result<()> {
     for &axis in settings {
         let values = explorer.axis(axis).len();
         if values > MOST_VALUES {
@@ -84,14 +100,18 @@ fn narrowest_miss(explorer: &Explorer, followed: &[Choice]) -> Option<Choice> {
         let is_candidate = evaluated.result.cost.total < to_beat && !followed.contains(choice);
         (is_candidate && (-NARROW_MISS..0.0).contains(&margin)).then_some((margin, choice))
     });
-    misses.max_by(|(a, _), (b, _)| a.total_cmp(b)).map(|(_, choice)| choice.clone())
+    misses
+        .max_by(|(a, _), (b, _)| a.total_cmp(b))
+        .map(|(_, choice)| choice.clone())
 }
 
 fn try_moves(explorer: &mut Explorer, from: &Choice, moves: &[Move]) -> Result<()> {
     for steps in moves {
         let mut choice = from.clone();
         for &(axis, step) in steps {
-            choice[axis] = choice[axis].saturating_add_signed(step).min(explorer.axis(axis).last());
+            choice[axis] = choice[axis]
+                .saturating_add_signed(step)
+                .min(explorer.axis(axis).last());
         }
         try_if_cheaper(explorer, &choice)?;
     }
@@ -99,7 +119,10 @@ fn try_moves(explorer: &mut Explorer, from: &Choice, moves: &[Move]) -> Result<(
 }
 
 fn try_if_cheaper(explorer: &mut Explorer, choice: &Choice) -> Result<()> {
-    let least = least_cost(&explorer.design(choice)?.settled, &explorer.planner.study.finance);
+    let least = least_cost(
+        &explorer.design(choice)?.settled,
+        &explorer.planner.study.finance,
+    );
     if least.total < explorer.cost_to_beat() {
         explorer.evaluate(choice)?;
     }

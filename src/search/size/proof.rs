@@ -18,8 +18,14 @@ const MOST_SIMULATED: usize = 64;
 const MOST_COUNTED: u64 = 5000;
 
 /// Says whether every design that could be cheaper than the best has now been simulated.
-pub(super) fn prove(planner: &Planner, found: &mut Found, tick: &(dyn Fn() + Sync)) -> Result<bool> {
-    let Some(left) = could_be_cheaper(planner, found)? else { return Ok(false) };
+pub(super) fn prove(
+    planner: &Planner,
+    found: &mut Found,
+    tick: &(dyn Fn() + Sync),
+) -> Result<bool> {
+    let Some(left) = could_be_cheaper(planner, found)? else {
+        return Ok(false);
+    };
     let evaluated = left.into_par_iter().map(|(id, design)| {
         let evaluated = planner.evaluate(design)?;
         tick();
@@ -39,14 +45,21 @@ fn could_be_cheaper(planner: &Planner, found: &Found) -> Result<Option<Vec<(Desi
         return Ok(None);
     }
     let passing = found.values().filter(|evaluated| evaluated.result.passes());
-    let to_beat = passing.map(|evaluated| evaluated.result.cost.total).fold(Money::INFINITE, Money::min);
+    let to_beat = passing
+        .map(|evaluated| evaluated.result.cost.total)
+        .fold(Money::INFINITE, Money::min);
     let mut left = Vec::new();
     for (index, family) in study.families.iter().enumerate() {
-        let ids = family.choices().map(|choice| DesignId { family: index, choice });
+        let ids = family.choices().map(|choice| DesignId {
+            family: index,
+            choice,
+        });
         for id in ids.filter(|id| !found.contains_key(id)) {
             let design = study.design(family, &id.choice)?;
             let least = least_cost(&design.settled, &study.finance);
-            if least.total >= to_beat || !breaches(&design.settled, &least, &study.limits).is_empty() {
+            if least.total >= to_beat
+                || !breaches(&design.settled, &least, &study.limits).is_empty()
+            {
                 continue;
             }
             let design = planner.complete(design)?;

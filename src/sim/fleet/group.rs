@@ -38,7 +38,8 @@ pub(super) struct Group {
     missing_since: Time,
     members: Vec<Member>,
     scaler: Option<Scaler>,
-    /// With no replica ready there is nothing to measure, so the autoscaler rests until there is one.
+    /// With no replica ready there is nothing to measure, so the autoscaler rests until there is
+    /// one.
     scaler_rests: bool,
     pub score: DeploymentScore,
 }
@@ -89,7 +90,8 @@ impl Member {
 /// At time zero, a pool that follows demand already has the layouts that its replicas need.
 fn recut_at_once(site: &mut Site, need: &Need) -> Option<Placement> {
     let may_change = |plan: &MigPlan, _| matches!(plan.change, LayoutChange::WithDemand);
-    place_with_other_layout(&mut site.cluster, &site.design.pools, need, may_change).map(|(placement, _)| placement)
+    place_with_other_layout(&mut site.cluster, &site.design.pools, need, may_change)
+        .map(|(placement, _)| placement)
 }
 
 impl Group {
@@ -102,7 +104,11 @@ impl Group {
                 let (wanted, next) = timetable.at(Time::ZERO);
                 (wanted, next, None)
             }
-            Some(Autoscale::Feedback(rule)) => (spec.replicas, rule.sync, Some(Scaler::new(*rule, spec.replicas))),
+            Some(Autoscale::Feedback(rule)) => (
+                spec.replicas,
+                rule.sync,
+                Some(Scaler::new(*rule, spec.replicas)),
+            ),
         };
         site.calendar.add(next, Event::Autoscale { deployment: id });
         Self {
@@ -130,7 +136,11 @@ impl Group {
     }
 
     pub fn lose_where(&mut self, site: &mut Site, is_lost: impl Fn(&Claim) -> bool) {
-        while let Some(index) = self.members.iter().position(|member| is_lost(&member.placement[0])) {
+        while let Some(index) = self
+            .members
+            .iter()
+            .position(|member| is_lost(&member.placement[0]))
+        {
             self.score.lost_replicas += u64::from(site.now >= site.workloads.warmup);
             self.remove(site, index);
         }
@@ -156,20 +166,38 @@ impl Group {
     /// Once the arrivals are over, rented replicas finish what they have and go.
     fn target(&self, site: &mut Site) -> usize {
         let is_over = site.now > site.workloads.horizon && self.is_elastic(site);
-        if is_over && site.serving.parked(self.spec(site).service, site.now) == 0 { 0 } else { self.wanted as usize }
+        if is_over && site.serving.parked(self.spec(site).service, site.now) == 0 {
+            0
+        } else {
+            self.wanted as usize
+        }
     }
 
     pub fn shrink(&mut self, site: &mut Site) {
         let target = self.target(site);
         let mut staying = 0;
         let mut serving = 0;
-        let mut leaving: Vec<bool> = self.members.iter().map(|member| member.must_leave(site)).collect();
-        for (member, leaves) in self.members.iter().zip(&mut leaving).filter(|(member, _)| member.is_staying(site)) {
+        let mut leaving: Vec<bool> = self
+            .members
+            .iter()
+            .map(|member| member.must_leave(site))
+            .collect();
+        for (member, leaves) in self
+            .members
+            .iter()
+            .zip(&mut leaving)
+            .filter(|(member, _)| member.is_staying(site))
+        {
             *leaves |= staying >= target;
             staying += usize::from(!*leaves);
             serving += usize::from(!*leaves && member.ready_at <= site.now);
         }
-        for (member, leaves) in self.members.iter().zip(&mut leaving).filter(|(member, _)| !member.is_staying(site)) {
+        for (member, leaves) in self
+            .members
+            .iter()
+            .zip(&mut leaving)
+            .filter(|(member, _)| !member.is_staying(site))
+        {
             *leaves |= member.is_draining() || serving >= target;
             serving += usize::from(!*leaves);
         }
@@ -185,13 +213,18 @@ impl Group {
     }
 
     pub fn grow(&mut self, site: &mut Site, evict: Evict) {
-        let staying = self.members.iter().filter(|member| member.is_staying(site)).count();
+        let staying = self
+            .members
+            .iter()
+            .filter(|member| member.is_staying(site))
+            .count();
         let mut missing = self.target(site).saturating_sub(staying);
         while missing > 0
             && let Some(placement) = self.find(site, evict)
         {
             let spec = self.spec(site);
-            let ready_at = site.claim(&placement) + site.cluster.time_to_cut(&placement) + spec.cold_start;
+            let ready_at =
+                site.claim(&placement) + site.cluster.time_to_cut(&placement) + spec.cold_start;
             self.score.cold_starts += u64::from(site.now >= site.workloads.warmup);
             self.add(site, placement, ready_at);
             missing -= 1;
@@ -202,8 +235,11 @@ impl Group {
     fn find(&self, site: &mut Site, otherwise: Evict) -> Option<Placement> {
         let mut placer = placer_for_replicas(site.design);
         self.needs.iter().find_map(|need| {
-            let held = site.cluster.find(need, &mut placer, &|node| site.nodes.is_held(node));
-            held.or_else(|| site.cluster.find(need, &mut placer, &|_| true)).or_else(|| otherwise(site, need))
+            let held = site
+                .cluster
+                .find(need, &mut placer, &|node| site.nodes.is_held(node));
+            held.or_else(|| site.cluster.find(need, &mut placer, &|_| true))
+                .or_else(|| otherwise(site, need))
         })
     }
 
@@ -237,7 +273,11 @@ impl Group {
                 member.last_reading = site.serving.read(replica, site.now);
             }
         }
-        let serving = self.members.iter().filter(|member| member.is_serving()).count() as u32;
+        let serving = self
+            .members
+            .iter()
+            .filter(|member| member.is_serving())
+            .count() as u32;
         self.score.peak_replicas = self.score.peak_replicas.max(serving);
         if self.scaler_rests
             && serving > 0
@@ -245,7 +285,12 @@ impl Group {
         {
             self.scaler_rests = false;
             let next = (site.now + Time::NANOSECOND).rounded_up_to(scaler.spec.sync);
-            site.calendar.add(next, Event::Autoscale { deployment: self.id });
+            site.calendar.add(
+                next,
+                Event::Autoscale {
+                    deployment: self.id,
+                },
+            );
         }
     }
 
@@ -254,8 +299,12 @@ impl Group {
         let is_elastic = self.is_elastic(site);
         let wakes = self.members.iter().map(|member| match member.state {
             ReplicaState::Starting => member.ready_at,
-            ReplicaState::Draining(replica) => site.serving.read(replica, site.now).next_change.max(soon),
-            ReplicaState::Serving(_) if is_elastic => soon.max(site.workloads.horizon + Time::NANOSECOND),
+            ReplicaState::Draining(replica) => {
+                site.serving.read(replica, site.now).next_change.max(soon)
+            }
+            ReplicaState::Serving(_) if is_elastic => {
+                soon.max(site.workloads.horizon + Time::NANOSECOND)
+            }
             ReplicaState::Serving(_) => Time::NEVER,
         });
         wakes.min().unwrap_or(Time::NEVER)
@@ -272,22 +321,39 @@ impl Group {
     }
 
     fn charge(&mut self, site: &mut Site, member: &Member) {
-        let holder = Holder { workload: self.spec(site).service, team: None };
-        site.meter.charge(holder, &site.cluster.by_pool(&member.placement), member.claimed_at, site.now);
+        let holder = Holder {
+            workload: self.spec(site).service,
+            team: None,
+        };
+        site.meter.charge(
+            holder,
+            &site.cluster.by_pool(&member.placement),
+            member.claimed_at,
+            site.now,
+        );
         self.score.ready_secs += site.meter.scored_secs(member.ready_at, site.now);
     }
 
     /// Gives the replicas wanted, and when to ask again.
     pub fn ask_scaler(&mut self, site: &mut Site) -> (u32, Time) {
         let service = self.spec(site).service;
-        let Some(scaler) = &mut self.scaler else { return (self.wanted, Time::NEVER) };
+        let Some(scaler) = &mut self.scaler else {
+            return (self.wanted, Time::NEVER);
+        };
         let now = site.now;
         let rule = scaler.spec;
         let sampling = site.workloads.services[service].trace.sampling;
         let parked = site.serving.parked(service, now);
-        let mut seen = Observation { current: self.wanted, ready: 0, total: 0.0, has_work: parked > 0 };
+        let mut seen = Observation {
+            current: self.wanted,
+            ready: 0,
+            total: 0.0,
+            has_work: parked > 0,
+        };
         for member in &mut self.members {
-            let ReplicaState::Serving(replica) = member.state else { continue };
+            let ReplicaState::Serving(replica) = member.state else {
+                continue;
+            };
             let reading = site.serving.read(replica, now);
             let last = std::mem::replace(&mut member.last_reading, reading);
             seen.ready += 1;
@@ -295,10 +361,14 @@ impl Group {
             seen.total += match rule.metric {
                 Metric::Concurrency => reading.unfinished as f64,
                 Metric::Queue => reading.waiting as f64,
-                Metric::Rate => (reading.received - last.received) as f64 / sampling.to_service_time(rule.sync).secs(),
+                Metric::Rate => {
+                    (reading.received - last.received) as f64
+                        / sampling.to_service_time(rule.sync).secs()
+                }
                 Metric::Utilization if reading.own_time == last.own_time => 0.0,
                 Metric::Utilization => {
-                    (reading.worked - last.worked).secs() / (reading.own_time - last.own_time).secs()
+                    (reading.worked - last.worked).secs()
+                        / (reading.own_time - last.own_time).secs()
                 }
             };
         }

@@ -25,7 +25,12 @@ pub(super) struct Fleet {
 impl Fleet {
     pub fn new(site: &mut Site) -> Self {
         let groups = (0..site.design.deployments.len()).map(|id| Group::new(site, id));
-        Self { groups: groups.collect(), is_awake: true, seen_epoch: None, next_wake: Time::NEVER }
+        Self {
+            groups: groups.collect(),
+            is_awake: true,
+            seen_epoch: None,
+            next_wake: Time::NEVER,
+        }
     }
 
     pub fn wake(&mut self) {
@@ -35,7 +40,9 @@ impl Fleet {
     /// Brings the replicas that there are towards those that are wanted.
     pub fn reconcile(&mut self, site: &mut Site, evict: Evict) {
         let is_short = self.groups.iter().any(|group| group.missing > 0);
-        if self.groups.is_empty() || !(self.is_awake || is_short || self.seen_epoch != Some(site.epoch)) {
+        if self.groups.is_empty()
+            || !(self.is_awake || is_short || self.seen_epoch != Some(site.epoch))
+        {
             return;
         }
         if self.seen_epoch.is_none() {
@@ -51,7 +58,12 @@ impl Fleet {
             group.open_ready(site);
         }
         site.serving.unpark(site.now);
-        let wake = self.groups.iter_mut().map(|group| group.next_wake(site)).min().unwrap_or(Time::NEVER);
+        let wake = self
+            .groups
+            .iter_mut()
+            .map(|group| group.next_wake(site))
+            .min()
+            .unwrap_or(Time::NEVER);
         if wake != self.next_wake {
             site.calendar.add(wake, Event::Replicas);
         }
@@ -65,7 +77,11 @@ impl Fleet {
         for only_fewest in [true, false] {
             for id in largest_first(site.design) {
                 let group = &mut self.groups[id];
-                let count = if only_fewest { site.design.deployments[id].fewest_replicas() } else { group.wanted };
+                let count = if only_fewest {
+                    site.design.deployments[id].fewest_replicas()
+                } else {
+                    group.wanted
+                };
                 group.place_at_once(site, count);
             }
         }
@@ -100,6 +116,9 @@ impl Fleet {
     }
 
     pub fn finish(self, site: &mut Site) -> Vec<DeploymentScore> {
-        self.groups.into_iter().map(|group| group.finish(site)).collect()
+        self.groups
+            .into_iter()
+            .map(|group| group.finish(site))
+            .collect()
     }
 }

@@ -1,5 +1,6 @@
-//! Jobs that the scheduler cannot tell apart, except by their length, form a class with one queue. If the first of
-//! a class does not fit, none does, so a pass costs the same however long the queue is.
+//! Jobs that the scheduler cannot tell apart, except by their length, form a class with one queue.
+//! If the first of a class does not fit, none does, so a pass costs the same however long the queue
+//! is.
 
 use indexmap::IndexSet;
 use rand::RngExt;
@@ -53,7 +54,9 @@ impl Class {
     }
 
     pub fn routes_after(&self, waited: Time) -> impl Iterator<Item = &Route> {
-        self.routes.iter().filter(move |route| route.after <= waited)
+        self.routes
+            .iter()
+            .filter(move |route| route.after <= waited)
     }
 }
 
@@ -77,7 +80,8 @@ impl Key {
     }
 }
 
-/// The fields of a job that make a difference in a design. Leaving out the others keeps the classes few.
+/// The fields of a job that make a difference in a design. Leaving out the others keeps the classes
+/// few.
 #[derive(Clone, Copy)]
 struct RelevantFields {
     cpus: bool,
@@ -118,7 +122,8 @@ impl RelevantFields {
     }
 }
 
-/// Gives every job in the order of joining the queue, the classes, and the number of users that limits apply to.
+/// Gives every job in the order of joining the queue, the classes, and the number of users that
+/// limits apply to.
 pub(super) fn sort_into_classes<'a>(
     workloads: &'a Workloads,
     design: &Design,
@@ -127,7 +132,13 @@ pub(super) fn sort_into_classes<'a>(
 ) -> (Vec<Entry<'a>>, Vec<Class>, usize) {
     let relevant = RelevantFields::for_design(design);
     let rules = &design.scheduler;
-    let mut entries = Vec::with_capacity(workloads.streams.iter().map(|stream| stream.trace.jobs.len()).sum());
+    let mut entries = Vec::with_capacity(
+        workloads
+            .streams
+            .iter()
+            .map(|stream| stream.trace.jobs.len())
+            .sum(),
+    );
     let mut ids = FxHashMap::<Key, u32>::default();
     let mut classes = Vec::new();
     let mut users = IndexSet::<&str, FxBuildHasher>::default();
@@ -135,9 +146,12 @@ pub(super) fn sort_into_classes<'a>(
         let mut teams = FxHashMap::default();
         let mut random = random::stream(seed, "holds", index as u64);
         for job in &stream.trace.jobs {
-            let team = *teams
-                .entry(job.team)
-                .or_insert_with(|| workloads.teams.get_index_of(stream.team_of(job)).unwrap_or(0));
+            let team = *teams.entry(job.team).or_insert_with(|| {
+                workloads
+                    .teams
+                    .get_index_of(stream.team_of(job))
+                    .unwrap_or(0)
+            });
             let seen = relevant.mask(job);
             let class = *ids.entry(Key::new(index, &seen)).or_insert_with(|| {
                 let share_of_cluster = (job.gpus.count() / design.gpus().max(1) as f64).min(1.0);
@@ -158,7 +172,14 @@ pub(super) fn sort_into_classes<'a>(
                 classes.len() as u32 - 1
             });
             let eligible = job.submit + hold(rules, job, &mut random);
-            entries.push(Entry { job, eligible, queued_at: eligible, class, position: 0, team: team as u32 });
+            entries.push(Entry {
+                job,
+                eligible,
+                queued_at: eligible,
+                class,
+                position: 0,
+                team: team as u32,
+            });
         }
     }
     entries.sort_by_key(|entry| entry.eligible);
@@ -170,29 +191,57 @@ pub(super) fn sort_into_classes<'a>(
 }
 
 fn hold(rules: &Scheduler, job: &Job, random: &mut random::Stream) -> Time {
-    let recorded = job.eligible_after.filter(|_| rules.recorded_holds).unwrap_or_default();
-    let Some(holds) = rules.holds else { return recorded };
+    let recorded = job
+        .eligible_after
+        .filter(|_| rules.recorded_holds)
+        .unwrap_or_default();
+    let Some(holds) = rules.holds else {
+        return recorded;
+    };
     // Both are always drawn, so that a larger share holds the same jobs and more.
     let chance: f64 = random.random();
     let length: f64 = random.random();
-    if chance < holds.share.get() { recorded + holds.mean.scaled(-(1.0 - length).ln()) } else { recorded }
+    if chance < holds.share.get() {
+        recorded + holds.mean.scaled(-(1.0 - length).ln())
+    } else {
+        recorded
+    }
 }
 
-fn possible_routes(stream: &JobStream, job: &Job, design: &Design, room: &mut Cluster) -> Vec<Route> {
+fn possible_routes(
+    stream: &JobStream,
+    job: &Job,
+    design: &Design,
+    room: &mut Cluster,
+) -> Vec<Route> {
     let rules = &design.scheduler;
-    let ceiling = rules.teams.get(stream.team_of(job)).and_then(|team| team.ceiling());
+    let ceiling = rules
+        .teams
+        .get(stream.team_of(job))
+        .and_then(|team| team.ceiling());
     let user_limit = rules.per_user.gpus.filter(|_| job.user.is_some());
-    if [ceiling, user_limit].into_iter().flatten().any(|most| job.gpus > most) {
+    if [ceiling, user_limit]
+        .into_iter()
+        .flatten()
+        .any(|most| job.gpus > most)
+    {
         return Vec::new();
     }
     let mut routes = routes(stream, job, design);
     let mut could_fit = |route: &Route| {
-        room.fits(&route.need) || place_with_other_layout(room, &design.pools, &route.need, |_, _| true).is_some()
+        room.fits(&route.need)
+            || place_with_other_layout(room, &design.pools, &route.need, |_, _| true).is_some()
     };
 
     // Waiting before a burst makes sense only for a job that has somewhere else to go.
-    let soonest = routes.iter().filter(|route| could_fit(route)).map(|route| route.after).min();
-    let Some(soonest) = soonest else { return Vec::new() };
+    let soonest = routes
+        .iter()
+        .filter(|route| could_fit(route))
+        .map(|route| route.after)
+        .min();
+    let Some(soonest) = soonest else {
+        return Vec::new();
+    };
     for route in &mut routes {
         route.after = route.after - soonest;
     }
@@ -205,7 +254,9 @@ fn build_queues(entries: &mut [Entry], classes: &mut [Class], order: Order) {
     }
     for class in classes {
         if order == Order::Sjf {
-            class.members.sort_by_key(|id| entries[*id as usize].job.duration);
+            class
+                .members
+                .sort_by_key(|id| entries[*id as usize].job.duration);
         }
         for (id, position) in class.members.iter().zip(0..) {
             entries[*id as usize].position = position;

@@ -1,7 +1,8 @@
 //! When a blocked job can start, for EASY backfill.
 //!
-//! A copy of the cluster is kept as it will be at a cutoff time, when every job expected to end by then has gone.
-//! Moving the cutoff a little from pass to pass is much cheaper than replaying all running jobs each time.
+//! A copy of the cluster is kept as it will be at a cutoff time, when every job expected to end by
+//! then has gone. Moving the cutoff a little from pass to pass is much cheaper than replaying all
+//! running jobs each time.
 
 use std::ops::Bound::{Excluded, Unbounded};
 
@@ -47,11 +48,16 @@ impl Forecast<'_> {
     }
 
     fn find(&self, class: &Class, waited: Time) -> Option<Placement> {
-        class.routes_after(waited).find_map(|route| self.cluster.find(&route.need, &mut Placer::best_fit(), &|_| true))
+        class.routes_after(waited).find_map(|route| {
+            self.cluster
+                .find(&route.need, &mut Placer::best_fit(), &|_| true)
+        })
     }
 
     fn fits(&self, class: &Class, waited: Time) -> bool {
-        class.routes_after(waited).any(|route| self.cluster.fits(&route.need))
+        class
+            .routes_after(waited)
+            .any(|route| self.cluster.fits(&route.need))
     }
 }
 
@@ -60,19 +66,33 @@ impl<'a> Jobs<'a> {
     pub(super) fn forecast_start(&mut self, site: &Site<'a>, id: JobId) -> Option<Time> {
         let class_id = self.entries[id as usize].class as usize;
         let waited = self.waited(id, site.now);
-        let Self { classes, forecasts, expected_ends, running, .. } = self;
+        let Self {
+            classes,
+            forecasts,
+            expected_ends,
+            running,
+            ..
+        } = self;
         let class = &classes[class_id];
-        let ending_at =
-            |time: Time| expected_ends.range((time, 0)..=(time, JobId::MAX)).map(|(_, id)| &running[id].placement);
+        let ending_at = |time: Time| {
+            expected_ends
+                .range((time, 0)..=(time, JobId::MAX))
+                .map(|(_, id)| &running[id].placement)
+        };
         let forecast = forecasts[class.lane].get_or_insert_with(|| {
-            let mut forecast = Forecast { cluster: site.cluster.clone(), cutoff: Time::ZERO, settled_for: None };
+            let mut forecast = Forecast {
+                cluster: site.cluster.clone(),
+                cutoff: Time::ZERO,
+                settled_for: None,
+            };
             forecast.release_all(ending_at(Time::ZERO));
             forecast
         });
         let this = Some((class_id, class.routes_after(waited).count()));
         while !forecast.fits(class, waited) {
             forecast.settled_for = this;
-            let mut later = expected_ends.range((Excluded((forecast.cutoff, JobId::MAX)), Unbounded));
+            let mut later =
+                expected_ends.range((Excluded((forecast.cutoff, JobId::MAX)), Unbounded));
             let (next_end, _) = later.next()?;
             forecast.cutoff = *next_end;
             forecast.release_all(ending_at(forecast.cutoff));
@@ -98,23 +118,42 @@ impl<'a> Jobs<'a> {
             return true;
         };
         let totals = forecast.cluster.totals(0);
-        let least = |class: &Class| class.ways().map(|(_, portion)| portion.share(pool)).min().unwrap_or_default();
+        let least = |class: &Class| {
+            class
+                .ways()
+                .map(|(_, portion)| portion.share(pool))
+                .min()
+                .unwrap_or_default()
+        };
         let cpus = |class: &Class| class.routes[0].need.host.cpus.0;
-        let all_cpus = pool.node.cpus.map_or(u64::MAX, |cpus| cpus.0 * u64::from(pool.count));
+        let all_cpus = pool
+            .node
+            .cpus
+            .map_or(u64::MAX, |cpus| cpus.0 * u64::from(pool.count));
         // Shares of the host are rounded down on each node, so a little is allowed for.
-        let free_cpus = (all_cpus - totals.allocated_cpus.0).saturating_add(2 * u64::from(pool.count));
+        let free_cpus =
+            (all_cpus - totals.allocated_cpus.0).saturating_add(2 * u64::from(pool.count));
         let has_cpus = cpus(head) + cpus(class) <= free_cpus;
         least(head) + least(class) <= totals.free + totals.stranded && has_cpus
     }
 
     /// Where the head would go, if it no longer fits at its time with `placement` taken.
-    pub(super) fn displaced_by(&mut self, now: Time, head: JobId, placement: &[Claim]) -> Option<Placement> {
+    pub(super) fn displaced_by(
+        &mut self,
+        now: Time,
+        head: JobId,
+        placement: &[Claim],
+    ) -> Option<Placement> {
         let class = &self.classes[self.entries[head as usize].class as usize];
         let waited = self.waited(head, now);
         let forecast = self.forecasts[class.lane].as_mut()?;
         forecast.cluster.claim(placement);
         let still_fits = forecast.fits(class, waited);
         forecast.cluster.release(placement);
-        if still_fits { None } else { forecast.find(class, waited) }
+        if still_fits {
+            None
+        } else {
+            forecast.find(class, waited)
+        }
     }
 }

@@ -43,7 +43,8 @@ pub(super) struct Jobs<'a> {
     /// The classes that have a job waiting.
     active: Vec<ClassId>,
     running: FxHashMap<JobId, Run>,
-    /// The running jobs by the time at which the scheduler expects them to end. Kept only for backfill.
+    /// The running jobs by the time at which the scheduler expects them to end. Kept only for
+    /// backfill.
     expected_ends: BTreeSet<(Time, JobId)>,
     /// Only for jobs that have been interrupted.
     progress: FxHashMap<JobId, Progress>,
@@ -61,11 +62,24 @@ pub(super) struct Jobs<'a> {
 
 impl<'a> Jobs<'a> {
     /// `room` is the cluster beside the replicas that never go.
-    pub fn new(workloads: &'a Workloads, design: &'a Design, room: Cluster, seed: u64, keeps_records: bool) -> Self {
+    pub fn new(
+        workloads: &'a Workloads,
+        design: &'a Design,
+        room: Cluster,
+        seed: u64,
+        keeps_records: bool,
+    ) -> Self {
         let (entries, classes, users) = classes::sort_into_classes(workloads, design, room, seed);
-        let lanes = classes.iter().map(|class| class.lane + 1).max().unwrap_or(0);
-        let mut scores: Vec<_> =
-            workloads.streams.iter().map(|stream| JobScore::new(stream, workloads, keeps_records)).collect();
+        let lanes = classes
+            .iter()
+            .map(|class| class.lane + 1)
+            .max()
+            .unwrap_or(0);
+        let mut scores: Vec<_> = workloads
+            .streams
+            .iter()
+            .map(|stream| JobScore::new(stream, workloads, keeps_records))
+            .collect();
         for entry in &entries {
             let stream = classes[entry.class as usize].stream;
             scores[stream].arrive(&workloads.streams[stream], entry.job);
@@ -118,7 +132,9 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn next_arrival(&self) -> Time {
-        self.entries.get(self.arrived).map_or(Time::NEVER, |entry| entry.eligible)
+        self.entries
+            .get(self.arrived)
+            .map_or(Time::NEVER, |entry| entry.eligible)
     }
 
     pub fn is_done(&self) -> bool {
@@ -127,7 +143,10 @@ impl<'a> Jobs<'a> {
 
     pub fn backlog(&self, stream: usize) -> usize {
         let classes = self.active.iter().map(|class| &self.classes[*class]);
-        classes.filter(|class| class.stream == stream).map(|class| class.waiting).sum()
+        classes
+            .filter(|class| class.stream == stream)
+            .map(|class| class.waiting)
+            .sum()
     }
 
     pub fn wake(&mut self) {
@@ -149,7 +168,9 @@ impl<'a> Jobs<'a> {
 
     fn enqueue(&mut self, site: &mut Site, id: JobId) {
         let shortest = if self.rules.blocked == Blocked::Backfill || self.rules.downtime.is_some() {
-            self.shortest_estimate(site, id).nanos().min(MinTree::ABSENT - 1)
+            self.shortest_estimate(site, id)
+                .nanos()
+                .min(MinTree::ABSENT - 1)
         } else {
             0
         };
@@ -163,8 +184,13 @@ impl<'a> Jobs<'a> {
         if class.waiting == 1 {
             self.active.push(entry.class as usize);
         }
-        for route in class.routes.iter().filter(|route| entry.eligible + route.after > site.now) {
-            site.calendar.add(entry.eligible + route.after, Event::Schedule);
+        for route in class
+            .routes
+            .iter()
+            .filter(|route| entry.eligible + route.after > site.now)
+        {
+            site.calendar
+                .add(entry.eligible + route.after, Event::Schedule);
         }
         self.is_awake = true;
     }
@@ -179,7 +205,8 @@ impl<'a> Jobs<'a> {
         if class.waiting == 0 {
             self.active.retain(|class| *class != entry.class as usize);
         }
-        site.meter.note_waiting(entry.job.gpus, entry.queued_at, site.now);
+        site.meter
+            .note_waiting(entry.job.gpus, entry.queued_at, site.now);
     }
 
     /// Whether its wait is still running, and will be scored.
@@ -190,18 +217,36 @@ impl<'a> Jobs<'a> {
     fn close(&mut self, id: JobId, fate: Fate) {
         let stream = self.stream_of(id);
         let job = self.job(id);
-        let interruptions = self.progress.remove(&id).map_or(0, |progress| progress.interruptions);
-        self.score_of(id).close(stream, JobRecord { job: *job, fate, interruptions });
+        let interruptions = self
+            .progress
+            .remove(&id)
+            .map_or(0, |progress| progress.interruptions);
+        self.score_of(id).close(
+            stream,
+            JobRecord {
+                job: *job,
+                fate,
+                interruptions,
+            },
+        );
     }
 
     /// What waits, in the order of the queue, with how many jobs want it.
     pub fn unmet_needs(&self, now: Time) -> impl Iterator<Item = (&Need, usize)> {
-        let within_limits = self.active.iter().filter(|class| self.teams.allows(&self.classes[**class]));
-        let mut heads: Vec<_> = within_limits.filter_map(|class| self.first_in(*class, now)).collect();
+        let within_limits = self
+            .active
+            .iter()
+            .filter(|class| self.teams.allows(&self.classes[**class]));
+        let mut heads: Vec<_> = within_limits
+            .filter_map(|class| self.first_in(*class, now))
+            .collect();
         heads.sort_unstable();
         heads.into_iter().flat_map(move |head| {
             let class = &self.classes[head.class];
-            class.routes_after(self.waited(head.job, now)).take(1).map(|route| (&route.need, class.waiting))
+            class
+                .routes_after(self.waited(head.job, now))
+                .take(1)
+                .map(|route| (&route.need, class.waiting))
         })
     }
 
@@ -213,7 +258,11 @@ impl<'a> Jobs<'a> {
             self.stop(site, id);
             self.close(id, Fate::Unfinished);
         }
-        while let Some(head) = self.active.last().and_then(|class| self.first_in(*class, site.now)) {
+        while let Some(head) = self
+            .active
+            .last()
+            .and_then(|class| self.first_in(*class, site.now))
+        {
             self.dequeue(site, head.job);
             self.close(head.job, Fate::Unfinished);
         }

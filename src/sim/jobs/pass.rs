@@ -63,7 +63,11 @@ impl<'a> Jobs<'a> {
             return;
         }
         let cycle = self.rules.cycle;
-        let mut due = if cycle == Time::ZERO { site.now } else { site.now.rounded_up_to(cycle) };
+        let mut due = if cycle == Time::ZERO {
+            site.now
+        } else {
+            site.now.rounded_up_to(cycle)
+        };
         let downtime = self.rules.downtime.map(|downtime| downtime.next(site.now));
         if let Some((_, end)) = downtime.filter(|(start, _)| *start <= due) {
             due = end;
@@ -74,7 +78,9 @@ impl<'a> Jobs<'a> {
                 self.run_pass(site, false);
             }
             self.is_awake = false;
-            due = downtime.filter(|_| !self.active.is_empty()).map_or(Time::NEVER, |(_, end)| end);
+            due = downtime
+                .filter(|_| !self.active.is_empty())
+                .map_or(Time::NEVER, |(_, end)| end);
         }
         if self.next_wake != due {
             self.next_wake = due;
@@ -92,7 +98,9 @@ impl<'a> Jobs<'a> {
 
     fn run_pass(&mut self, site: &mut Site<'a>, may_preempt: bool) {
         if site.design.pools.iter().any(|pool| pool.owner.is_some()) {
-            self.walk_queue(site, |jobs, site, next| jobs.try_own_pools(site, next, may_preempt));
+            self.walk_queue(site, |jobs, site, next| {
+                jobs.try_own_pools(site, next, may_preempt)
+            });
         }
         self.pass.lanes.clear();
         self.pass.lanes.resize(self.forecasts.len(), Lane::Open);
@@ -106,7 +114,11 @@ impl<'a> Jobs<'a> {
         });
     }
 
-    fn walk_queue(&mut self, site: &mut Site<'a>, mut visit: impl FnMut(&mut Self, &mut Site<'a>, QueuedJob) -> Next) {
+    fn walk_queue(
+        &mut self,
+        site: &mut Site<'a>,
+        mut visit: impl FnMut(&mut Self, &mut Site<'a>, QueuedJob) -> Next,
+    ) {
         let mut heads = std::mem::take(&mut self.pass.heads);
         for &class in &self.active {
             if let Some(head) = self.first_in(class, site.now) {
@@ -116,16 +128,26 @@ impl<'a> Jobs<'a> {
         while let Some(Reverse(next)) = heads.pop() {
             let class = &self.classes[next.class];
             if !next.borrows && self.teams.would_borrow(class) {
-                heads.push(Reverse(QueuedJob { borrows: true, ..next }));
+                heads.push(Reverse(QueuedJob {
+                    borrows: true,
+                    ..next
+                }));
                 continue;
             }
-            let after = if self.teams.allows(class) { visit(self, site, next) } else { self.pass_over(site, next.job) };
+            let after = if self.teams.allows(class) {
+                visit(self, site, next)
+            } else {
+                self.pass_over(site, next.job)
+            };
             let longest = match after {
                 Next::None => continue,
                 Next::Any => Time::NEVER,
                 Next::NoLongerThan(longest) => longest,
             };
-            if let Some(position) = self.classes[next.class].queue.next_at_most(next.position, longest.nanos()) {
+            if let Some(position) = self.classes[next.class]
+                .queue
+                .next_at_most(next.position, longest.nanos())
+            {
                 heads.push(Reverse(self.queued_job(next.class, position, site.now)));
             }
         }
@@ -149,7 +171,14 @@ impl<'a> Jobs<'a> {
         };
         let eligible = self.entries[job as usize].eligible.nanos() as i64;
         let arrival = eligible.saturating_sub_unsigned(class.head_start.nanos());
-        QueuedJob { borrows: self.teams.would_borrow(class), rank, arrival, job, class: id, position }
+        QueuedJob {
+            borrows: self.teams.would_borrow(class),
+            rank,
+            arrival,
+            job,
+            class: id,
+            position,
+        }
     }
 
     /// For a job that cannot start and holds nobody up.
@@ -163,12 +192,17 @@ impl<'a> Jobs<'a> {
     }
 
     fn try_own_pools(&mut self, site: &mut Site<'a>, next: QueuedJob, may_preempt: bool) -> Next {
-        let mut owned = self.classes[next.class].routes.iter().filter(|route| route.tier == Tier::Owned);
+        let mut owned = self.classes[next.class]
+            .routes
+            .iter()
+            .filter(|route| route.tier == Tier::Owned);
         let mut found = owned.find_map(|route| site.find_held(&route.need));
         if found.is_none() && may_preempt {
             found = self.preempt(site, next.job, Tier::Owned);
         }
-        let Some(placement) = found else { return Next::None };
+        let Some(placement) = found else {
+            return Next::None;
+        };
         let offer = self.offer(site, next.job, placement);
         if offer.estimate > self.time_to_downtime(site.now) {
             return Next::NoLongerThan(self.time_to_downtime(site.now));
@@ -185,10 +219,17 @@ impl<'a> Jobs<'a> {
         may_preempt: bool,
         allowed: &dyn Fn(NodeId) -> bool,
     ) -> Option<Placement> {
-        let Site { cluster, placer, nodes, .. } = site;
+        let Site {
+            cluster,
+            placer,
+            nodes,
+            ..
+        } = site;
         let mut routes = self.class_of(id).routes.iter();
         let is_held = |node| nodes.is_held(node) && allowed(node);
-        if let Some(placement) = routes.find_map(|route| cluster.find(&route.need, placer, &is_held)) {
+        if let Some(placement) =
+            routes.find_map(|route| cluster.find(&route.need, placer, &is_held))
+        {
             return Some(placement);
         }
         if may_preempt && let Some(placement) = self.preempt(site, id, Tier::Fixed) {
@@ -201,19 +242,31 @@ impl<'a> Jobs<'a> {
 
     /// The longest that a job which starts now may be expected to take.
     pub(super) fn time_to_downtime(&self, now: Time) -> Time {
-        let Some(downtime) = self.rules.downtime else { return Time::NEVER };
+        let Some(downtime) = self.rules.downtime else {
+            return Time::NEVER;
+        };
         let (start, _) = downtime.next(now);
         let left = start - now;
-        // A job that is longer than the time between downtimes would never start, so it may just after one.
-        if left + self.rules.cycle < downtime.uptime() { left } else { Time::NEVER }
+        // A job that is longer than the time between downtimes would never start, so it may just
+        // after one.
+        if left + self.rules.cycle < downtime.uptime() {
+            left
+        } else {
+            Time::NEVER
+        }
     }
 
     fn try_start(&mut self, site: &mut Site<'a>, next: QueuedJob, may_preempt: bool) -> Next {
         let id = next.job;
         let lane = self.classes[next.class].lane;
         let longest = self.time_to_downtime(site.now);
-        let could_end_in_time = self.classes[next.class].queue.get(next.position) <= longest.nanos();
-        let found = if could_end_in_time { self.find(site, id, may_preempt, &|_| true) } else { None };
+        let could_end_in_time =
+            self.classes[next.class].queue.get(next.position) <= longest.nanos();
+        let found = if could_end_in_time {
+            self.find(site, id, may_preempt, &|_| true)
+        } else {
+            None
+        };
         let offer = found.map(|placement| self.offer(site, id, placement));
         let is_too_long = !could_end_in_time || offer.is_some();
         if let Some(offer) = offer.filter(|offer| offer.estimate <= longest) {
@@ -224,31 +277,53 @@ impl<'a> Jobs<'a> {
             Blocked::Wait => self.pass.lanes[lane] = Lane::Stopped,
             Blocked::Reject => return self.pass_over(site, id),
             Blocked::Skip => {}
-            // Nothing can be promised to a job whose nodes are away, so the next in line gets the reservation.
+            // Nothing can be promised to a job whose nodes are away, so the next in line gets the
+            // reservation.
             Blocked::Backfill => {
                 if let Some(soonest) = self.forecast_start(site, id) {
-                    let shortest = Time::from_nanos(self.classes[next.class].queue.get(next.position));
+                    let shortest =
+                        Time::from_nanos(self.classes[next.class].queue.get(next.position));
                     let clashes = longest != Time::NEVER && soonest + shortest > site.now + longest;
-                    let until = if is_too_long || clashes { soonest.max(site.now + longest) } else { soonest };
+                    let until = if is_too_long || clashes {
+                        soonest.max(site.now + longest)
+                    } else {
+                        soonest
+                    };
                     self.pass.lanes[lane] = Lane::Reserved { head: id, until };
                 }
             }
         }
-        if is_too_long { Next::NoLongerThan(longest) } else { Next::None }
+        if is_too_long {
+            Next::NoLongerThan(longest)
+        } else {
+            Next::None
+        }
     }
 
-    fn try_backfill(&mut self, site: &mut Site<'a>, next: QueuedJob, head: JobId, until: Time) -> Next {
+    fn try_backfill(
+        &mut self,
+        site: &mut Site<'a>,
+        next: QueuedJob,
+        head: JobId,
+        until: Time,
+    ) -> Next {
         let id = next.job;
         let class = &self.classes[next.class];
         let longest = self.time_to_downtime(site.now);
-        if !class.routes.iter().any(|route| site.cluster.fits(&route.need)) {
+        if !class
+            .routes
+            .iter()
+            .any(|route| site.cluster.fits(&route.need))
+        {
             return Next::None;
         }
         let is_too_long = class.queue.get(next.position) > (until - site.now).nanos();
         if is_too_long && !self.may_be_spare(site, head, next.class) {
             return Next::NoLongerThan(longest.min(until - site.now));
         }
-        let Some(placement) = self.find(site, id, false, &|_| true) else { return Next::None };
+        let Some(placement) = self.find(site, id, false, &|_| true) else {
+            return Next::None;
+        };
         let offer = self.offer(site, id, placement);
         if offer.estimate > longest {
             return Next::NoLongerThan(longest);
@@ -256,17 +331,32 @@ impl<'a> Jobs<'a> {
         let harmless = if site.now + offer.estimate <= until {
             Some(offer)
         } else {
-            self.on_spare_nodes(site, id, head, offer).filter(|offer| offer.estimate <= longest)
+            self.on_spare_nodes(site, id, head, offer)
+                .filter(|offer| offer.estimate <= longest)
         };
-        let Some(offer) = harmless else { return Next::NoLongerThan(longest.min(until - site.now)) };
+        let Some(offer) = harmless else {
+            return Next::NoLongerThan(longest.min(until - site.now));
+        };
         self.start(site, id, offer);
         Next::Any
     }
 
     /// The offer or another, if it uses only what the reservation leaves spare.
-    fn on_spare_nodes(&mut self, site: &mut Site<'a>, id: JobId, head: JobId, offer: Offer) -> Option<Offer> {
-        let Some(reserved) = self.displaced_by(site.now, head, &offer.placement) else { return Some(offer) };
-        let is_spare = |node| reserved.binary_search_by_key(&node, |claim| claim.node).is_err();
+    fn on_spare_nodes(
+        &mut self,
+        site: &mut Site<'a>,
+        id: JobId,
+        head: JobId,
+        offer: Offer,
+    ) -> Option<Offer> {
+        let Some(reserved) = self.displaced_by(site.now, head, &offer.placement) else {
+            return Some(offer);
+        };
+        let is_spare = |node| {
+            reserved
+                .binary_search_by_key(&node, |claim| claim.node)
+                .is_err()
+        };
         let elsewhere = self.find(site, id, false, &is_spare)?;
         Some(self.offer(site, id, elsewhere))
     }

@@ -10,7 +10,12 @@ use crate::units::{Gpus, Time};
 
 impl Jobs<'_> {
     pub fn evict_for_replica(&mut self, site: &mut Site, need: &Need) -> Option<Placement> {
-        if !self.workloads.streams.iter().any(|stream| stream.preemptible) {
+        if !self
+            .workloads
+            .streams
+            .iter()
+            .any(|stream| stream.preemptible)
+        {
             return None;
         }
         let candidates = self.candidates(site, need, |victim| self.stream_of(victim).preemptible);
@@ -35,11 +40,17 @@ impl Jobs<'_> {
                 if other.team == class.team {
                     return is_lower;
                 }
-                let owner = &site.cluster.pool_of(self.running[&victim].placement[0].node).owner;
-                if tier == Tier::Owned || owner.as_ref() == self.workloads.teams.get_index(other.team) {
+                let owner = &site
+                    .cluster
+                    .pool_of(self.running[&victim].placement[0].node)
+                    .owner;
+                if tier == Tier::Owned
+                    || owner.as_ref() == self.workloads.teams.get_index(other.team)
+                {
                     return tier == Tier::Owned;
                 }
-                let is_borrowed = reclaims && self.teams.borrowed(other.team) > taken_back[other.team];
+                let is_borrowed =
+                    reclaims && self.teams.borrowed(other.team) > taken_back[other.team];
                 taken_back[other.team] += other.gpus;
                 is_borrowed || (is_lower && !borrows)
             });
@@ -51,19 +62,39 @@ impl Jobs<'_> {
     }
 
     /// Lowest priority first, then the newest, which has the least to lose.
-    fn candidates(&self, site: &Site, need: &Need, mut may_evict: impl FnMut(JobId) -> bool) -> Vec<JobId> {
+    fn candidates(
+        &self,
+        site: &Site,
+        need: &Need,
+        mut may_evict: impl FnMut(JobId) -> bool,
+    ) -> Vec<JobId> {
         let in_the_way = self.running.iter().filter(|(_, run)| {
-            run.placement.iter().any(|claim| need.ways().any(|(pool, _)| pool == site.cluster.pool_id(claim.node)))
+            run.placement.iter().any(|claim| {
+                need.ways()
+                    .any(|(pool, _)| pool == site.cluster.pool_id(claim.node))
+            })
         });
         let priority = |id: JobId| self.job(id).priority.unwrap_or(self.stream_of(id).priority);
-        let mut order: Vec<_> = in_the_way.map(|(id, run)| (priority(*id), Reverse((run.claimed_at, *id)))).collect();
+        let mut order: Vec<_> = in_the_way
+            .map(|(id, run)| (priority(*id), Reverse((run.claimed_at, *id))))
+            .collect();
         order.sort_unstable();
 
-        order.into_iter().map(|(_, Reverse((_, id)))| id).filter(|id| may_evict(*id)).collect()
+        order
+            .into_iter()
+            .map(|(_, Reverse((_, id)))| id)
+            .filter(|id| may_evict(*id))
+            .collect()
     }
 
-    /// Frees candidates in order until the need fits, then spares those that turn out not to be in its way.
-    fn make_room(&mut self, site: &mut Site, need: &Need, candidates: &[JobId]) -> Option<Placement> {
+    /// Frees candidates in order until the need fits, then spares those that turn out not to be in
+    /// its way.
+    fn make_room(
+        &mut self,
+        site: &mut Site,
+        need: &Need,
+        candidates: &[JobId],
+    ) -> Option<Placement> {
         let cluster = &mut site.cluster;
         let mut freed = 0;
         let mut found = None;
@@ -78,7 +109,11 @@ impl Jobs<'_> {
         let mut victims = Vec::new();
         for id in candidates[..freed].iter().rev() {
             let placement = &self.running[id].placement;
-            if cluster.has_room(placement) { cluster.claim(placement) } else { victims.push(*id) }
+            if cluster.has_room(placement) {
+                cluster.claim(placement)
+            } else {
+                victims.push(*id)
+            }
         }
         if let Some(placement) = &found {
             cluster.release(placement);

@@ -24,7 +24,9 @@ pub(super) struct Attempt {
 
 impl Attempt {
     fn restart(self) -> Time {
-        self.checkpoint.filter(|_| self.is_resumed).map_or(Time::ZERO, |checkpoint| checkpoint.restart)
+        self.checkpoint
+            .filter(|_| self.is_resumed)
+            .map_or(Time::ZERO, |checkpoint| checkpoint.restart)
     }
 
     fn checkpoints(self, every: Time) -> u64 {
@@ -32,8 +34,9 @@ impl Attempt {
     }
 
     pub fn length(self) -> Time {
-        let saving =
-            self.checkpoint.map_or(Time::ZERO, |checkpoint| checkpoint.takes * self.checkpoints(checkpoint.every));
+        let saving = self.checkpoint.map_or(Time::ZERO, |checkpoint| {
+            checkpoint.takes * self.checkpoints(checkpoint.every)
+        });
         self.restart() + self.work + saving
     }
 
@@ -67,8 +70,16 @@ mod tests {
     }
 
     fn three_hours(is_resumed: bool) -> Attempt {
-        let checkpoint = Checkpoint { every: minutes(60), takes: minutes(2), restart: minutes(5) };
-        Attempt { work: minutes(180), checkpoint: Some(checkpoint), is_resumed }
+        let checkpoint = Checkpoint {
+            every: minutes(60),
+            takes: minutes(2),
+            restart: minutes(5),
+        };
+        Attempt {
+            work: minutes(180),
+            checkpoint: Some(checkpoint),
+            is_resumed,
+        }
     }
 
     #[test]
@@ -79,15 +90,33 @@ mod tests {
 
     #[test]
     fn a_checkpoint_counts_only_once_it_is_written() {
-        assert_eq!(three_hours(false).cut_short(minutes(61), Time::ZERO), (Time::ZERO, minutes(60)));
-        assert_eq!(three_hours(false).cut_short(minutes(62), Time::ZERO), (minutes(60), Time::ZERO));
-        assert_eq!(three_hours(true).cut_short(minutes(97), Time::ZERO), (minutes(60), minutes(30)));
-        assert_eq!(three_hours(true).cut_short(minutes(4), Time::ZERO), (Time::ZERO, Time::ZERO));
+        assert_eq!(
+            three_hours(false).cut_short(minutes(61), Time::ZERO),
+            (Time::ZERO, minutes(60))
+        );
+        assert_eq!(
+            three_hours(false).cut_short(minutes(62), Time::ZERO),
+            (minutes(60), Time::ZERO)
+        );
+        assert_eq!(
+            three_hours(true).cut_short(minutes(97), Time::ZERO),
+            (minutes(60), minutes(30))
+        );
+        assert_eq!(
+            three_hours(true).cut_short(minutes(4), Time::ZERO),
+            (Time::ZERO, Time::ZERO)
+        );
     }
 
     #[test]
     fn notice_saves_the_work_only_if_a_checkpoint_fits_in_it() {
-        assert_eq!(three_hours(false).cut_short(minutes(92), minutes(2)), (minutes(88), Time::ZERO));
-        assert_eq!(three_hours(false).cut_short(minutes(92), minutes(1)), (minutes(60), minutes(30)));
+        assert_eq!(
+            three_hours(false).cut_short(minutes(92), minutes(2)),
+            (minutes(88), Time::ZERO)
+        );
+        assert_eq!(
+            three_hours(false).cut_short(minutes(92), minutes(1)),
+            (minutes(60), minutes(30))
+        );
     }
 }

@@ -58,8 +58,13 @@ fn part_of(portion: Portion, pool: &Pool) -> DevicePart {
 }
 
 fn time_sliced_gpu(site: &Site, placement: &[Claim]) -> Option<GpuId> {
-    let part = part_of(placement[0].hold.portion(), site.cluster.pool_of(placement[0].node));
-    matches!(part, DevicePart::TimeSliced(_)).then(|| placement[0].gpus().next()).flatten()
+    let part = part_of(
+        placement[0].hold.portion(),
+        site.cluster.pool_of(placement[0].node),
+    );
+    matches!(part, DevicePart::TimeSliced(_))
+        .then(|| placement[0].gpus().next())
+        .flatten()
 }
 
 impl<'a> Jobs<'a> {
@@ -73,10 +78,24 @@ impl<'a> Jobs<'a> {
             }
             _ => false,
         };
-        let placed = JobPlacement { node: &pool.node, part: part_of(portion, pool), nodes, slice_as_recorded };
+        let placed = JobPlacement {
+            node: &pool.node,
+            part: part_of(portion, pool),
+            nodes,
+            slice_as_recorded,
+        };
         let pace = stream.speed.pace(job, stream.gpu_that_ran(job), &placed);
-        let work = progress.map_or(job.duration, |progress| progress.remaining).scaled(pace.stretch);
-        (pace, Attempt { work, checkpoint: stream.checkpoint, is_resumed: progress.is_some() })
+        let work = progress
+            .map_or(job.duration, |progress| progress.remaining)
+            .scaled(pace.stretch);
+        (
+            pace,
+            Attempt {
+                work,
+                checkpoint: stream.checkpoint,
+                is_resumed: progress.is_some(),
+            },
+        )
     }
 
     fn estimate(&self, id: JobId, attempt: Attempt) -> Time {
@@ -87,7 +106,10 @@ impl<'a> Jobs<'a> {
     pub(super) fn shortest_estimate(&self, site: &Site, id: JobId) -> Time {
         let estimates = self.class_of(id).ways().map(|(pool, portion)| {
             let pool = &site.design.pools[pool];
-            let fewest_nodes = portion.share(pool).rounded_up().div_ceil(pool.node.gpus.max(1));
+            let fewest_nodes = portion
+                .share(pool)
+                .rounded_up()
+                .div_ceil(pool.node.gpus.max(1));
             let (_, attempt) = self.attempt_on(id, pool, portion, fewest_nodes.max(1));
             self.estimate(id, attempt)
         });
@@ -103,16 +125,35 @@ impl<'a> Jobs<'a> {
         // A job over several kinds of node goes at the pace of the slowest.
         let pools = shares.iter().map(|share| &site.design.pools[share.pool]);
         let attempts = pools.map(|pool| self.attempt_on(id, pool, portion, placement.len() as u32));
-        let (pace, attempt) = attempts.max_by_key(|(_, attempt)| attempt.work).expect("a placement is never empty");
+        let (pace, attempt) = attempts
+            .max_by_key(|(_, attempt)| attempt.work)
+            .expect("a placement is never empty");
         let delay = site.time_to_ready(&placement) + site.cluster.time_to_cut(&placement);
-        Offer { placement, shares, pace, attempt, delay, estimate: delay + self.estimate(id, attempt) }
+        Offer {
+            placement,
+            shares,
+            pace,
+            attempt,
+            delay,
+            estimate: delay + self.estimate(id, attempt),
+        }
     }
 
     pub(super) fn start(&mut self, site: &mut Site, id: JobId, offer: Offer) {
-        let Offer { placement, shares, pace, attempt, delay, estimate } = offer;
+        let Offer {
+            placement,
+            shares,
+            pace,
+            attempt,
+            delay,
+            estimate,
+        } = offer;
         self.dequeue(site, id);
         site.claim(&placement);
-        self.teams.take(&self.classes[self.entries[id as usize].class as usize], site.now);
+        self.teams.take(
+            &self.classes[self.entries[id as usize].class as usize],
+            site.now,
+        );
         let begins_at = site.now + delay;
         let expected_end = site.now + estimate;
         if self.rules.blocked == Blocked::Backfill {
@@ -122,7 +163,11 @@ impl<'a> Jobs<'a> {
             }
         }
         let is_time_sliced = time_sliced_gpu(site, &placement).is_some();
-        let ends_at = if is_time_sliced { Time::NEVER } else { begins_at + attempt.length() };
+        let ends_at = if is_time_sliced {
+            Time::NEVER
+        } else {
+            begins_at + attempt.length()
+        };
         site.calendar.add(ends_at, Event::JobEnd { job: id });
         if is_time_sliced {
             site.calendar.add(begins_at, Event::JobBegin { job: id });
@@ -143,11 +188,15 @@ impl<'a> Jobs<'a> {
 
     /// Only jobs on time-sliced GPUs need to be told that they begin.
     pub fn begin_if_due(&mut self, site: &mut Site, id: JobId) {
-        let Some(run) = self.running.get(&id) else { return };
+        let Some(run) = self.running.get(&id) else {
+            return;
+        };
         if run.begins_at != site.now || run.own_begin.is_some() {
             return;
         }
-        let Some(gpu) = time_sliced_gpu(site, &run.placement) else { return };
+        let Some(gpu) = time_sliced_gpu(site, &run.placement) else {
+            return;
+        };
         let load = self.load(id, run);
         self.sliced.entry(gpu).or_default().push(id);
         self.change_load(site, gpu, |before| before + load);
@@ -155,15 +204,28 @@ impl<'a> Jobs<'a> {
 
     /// How much of a time-sliced GPU the job would keep busy if it were alone.
     fn load(&self, id: JobId, run: &Run) -> Gpus {
-        let asked = if self.job(id).gpus == Gpus::ZERO { 1.0 } else { self.job(id).gpus.count().min(1.0) };
+        let asked = if self.job(id).gpus == Gpus::ZERO {
+            1.0
+        } else {
+            self.job(id).gpus.count().min(1.0)
+        };
         Gpus::try_from(asked * run.pace.busy.get()).unwrap_or_default()
     }
 
     /// Looks again at when the GPU's jobs end, and gives the time on its own clock.
-    fn change_load(&mut self, site: &mut Site, gpu: GpuId, change: impl FnOnce(Gpus) -> Gpus) -> Time {
-        let (load, own_time) = site.serving.load_gpu(gpu, site.cluster.pool_id(gpu.node), site.now, change);
+    fn change_load(
+        &mut self,
+        site: &mut Site,
+        gpu: GpuId,
+        change: impl FnOnce(Gpus) -> Gpus,
+    ) -> Time {
+        let (load, own_time) =
+            site.serving
+                .load_gpu(gpu, site.cluster.pool_id(gpu.node), site.now, change);
         for id in self.sliced.get(&gpu).into_iter().flatten() {
-            let Some(run) = self.running.get_mut(id) else { continue };
+            let Some(run) = self.running.get_mut(id) else {
+                continue;
+            };
             let own_end = *run.own_begin.get_or_insert(own_time) + run.attempt.length();
             // Replicas may slow it further, which the next look will find.
             let ends_at = site.now + (own_end - own_time).scaled(slowdown(load));
@@ -176,7 +238,9 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn end_if_due(&mut self, site: &mut Site, id: JobId) {
-        let Some(run) = self.running.get(&id).filter(|run| run.ends_at == site.now) else { return };
+        let Some(run) = self.running.get(&id).filter(|run| run.ends_at == site.now) else {
+            return;
+        };
         if let Some(own_begin) = run.own_begin
             && let Some(gpu) = time_sliced_gpu(site, &run.placement)
         {
@@ -185,12 +249,22 @@ impl<'a> Jobs<'a> {
                 return;
             }
         }
-        let Some((run, _)) = self.stop(site, id) else { return };
+        let Some((run, _)) = self.stop(site, id) else {
+            return;
+        };
         let earlier = self.progress.get(&id);
         let start = earlier.map_or(run.begins_at, |progress| progress.first_start);
         let worked = earlier.map_or(Time::ZERO, |progress| progress.worked);
         let pool = site.cluster.pool_id(run.placement[0].node);
-        self.close(id, Fate::Completed { start, end: site.now, worked: worked + run.attempt.work, pool });
+        self.close(
+            id,
+            Fate::Completed {
+                start,
+                end: site.now,
+                worked: worked + run.attempt.work,
+                pool,
+            },
+        );
     }
 
     /// Takes a job off its hardware and books the time. Also gives how far into its attempt it was.
@@ -200,20 +274,30 @@ impl<'a> Jobs<'a> {
         let entry = &self.entries[id as usize];
         let class = &self.classes[entry.class as usize];
         let asked = entry.job.gpus;
-        let holder = Holder { workload: self.workloads.services.len() + class.stream, team: Some(entry.team as usize) };
+        let holder = Holder {
+            workload: self.workloads.services.len() + class.stream,
+            team: Some(entry.team as usize),
+        };
         self.teams.give_back(class, now);
         site.meter.charge(holder, &run.shares, run.claimed_at, now);
         let elapsed = match run.own_begin.zip(time_sliced_gpu(site, &run.placement)) {
             Some((own_begin, gpu)) => {
                 let load = self.load(id, &run);
-                self.sliced.entry(gpu).or_default().retain(|other| *other != id);
+                self.sliced
+                    .entry(gpu)
+                    .or_default()
+                    .retain(|other| *other != id);
                 self.change_load(site, gpu, |before| before - load) - own_begin
             }
             None => {
                 let busy_secs = run.pace.busy.get() * site.meter.scored_secs(run.begins_at, now);
                 for &PoolShare { pool, gpus, .. } in &run.shares {
                     // A fraction that was rounded up leaves the rest idle.
-                    let used = if asked.is_fraction() && asked < Gpus::ONE { gpus.min(asked) } else { gpus };
+                    let used = if asked.is_fraction() && asked < Gpus::ONE {
+                        gpus.min(asked)
+                    } else {
+                        gpus
+                    };
                     site.meter.pool(pool).busy_gpu_secs += used.count() * busy_secs;
                 }
                 now - run.begins_at
@@ -226,14 +310,26 @@ impl<'a> Jobs<'a> {
             }
         }
         if self.awaits_first_start(id) {
-            self.record_wait(id, WaitCause::Startup, run.begins_at.min(now) - run.claimed_at);
+            self.record_wait(
+                id,
+                WaitCause::Startup,
+                run.begins_at.min(now) - run.claimed_at,
+            );
         }
         self.is_awake = true;
         Some((run, elapsed))
     }
 
-    pub fn interrupt_where(&mut self, site: &mut Site, notice: Time, is_lost: impl Fn(&Claim) -> bool) {
-        let lost = self.running.iter().filter(|(_, run)| run.placement.iter().any(&is_lost));
+    pub fn interrupt_where(
+        &mut self,
+        site: &mut Site,
+        notice: Time,
+        is_lost: impl Fn(&Claim) -> bool,
+    ) {
+        let lost = self
+            .running
+            .iter()
+            .filter(|(_, run)| run.placement.iter().any(&is_lost));
         let mut lost: Vec<JobId> = lost.map(|(id, _)| *id).collect();
         lost.sort_unstable();
         for id in lost {
@@ -243,7 +339,9 @@ impl<'a> Jobs<'a> {
 
     /// The job rejoins the queue, in its old place, before the next pass.
     pub(super) fn interrupt(&mut self, site: &mut Site, id: JobId, notice: Time) {
-        let Some((run, elapsed)) = self.stop(site, id) else { return };
+        let Some((run, elapsed)) = self.stop(site, id) else {
+            return;
+        };
         self.pass.evicted.push(id);
         if site.now < run.begins_at {
             return;

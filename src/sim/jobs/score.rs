@@ -62,20 +62,34 @@ pub(crate) struct Breakdown {
     pub wait: Distribution,
 }
 
-/// A shorter job counts as this long in its slowdown, so that a ten-second wait does not look like a disaster.
+/// A shorter job counts as this long in its slowdown, so that a ten-second wait does not look like
+/// a disaster.
 const SHORTEST_FOR_SLOWDOWN: Time = Time::from_secs(10);
 
 fn weight(objective: &JobObjective, stream: &JobStream, job: &Job) -> Option<u128> {
-    objective.covers(job.gpus, stream.team_of(job), stream.text(job.partition)).then(|| match objective.weight {
-        Weight::Jobs => 1,
-        Weight::GpuHours => (job.gpus.count() * 1e6).round() as u128 * u128::from(job.duration.nanos()),
-    })
+    objective
+        .covers(job.gpus, stream.team_of(job), stream.text(job.partition))
+        .then(|| match objective.weight {
+            Weight::Jobs => 1,
+            Weight::GpuHours => {
+                (job.gpus.count() * 1e6).round() as u128 * u128::from(job.duration.nanos())
+            }
+        })
 }
 
 impl JobScore {
     pub(super) fn new(stream: &JobStream, workloads: &Workloads, keeps_records: bool) -> Self {
-        let sla = stream.sla.iter().map(|objective| Tally::new(objective.target(), workloads)).collect();
-        Self { sla, records: keeps_records.then(Vec::new), warmup: workloads.warmup, ..Self::default() }
+        let sla = stream
+            .sla
+            .iter()
+            .map(|objective| Tally::new(objective.target(), workloads))
+            .collect();
+        Self {
+            sla,
+            records: keeps_records.then(Vec::new),
+            warmup: workloads.warmup,
+            ..Self::default()
+        }
     }
 
     pub fn completed(&self) -> u64 {
@@ -97,7 +111,11 @@ impl JobScore {
         if let Some(records) = &mut self.records {
             records.push(record);
         }
-        let JobRecord { job, fate, interruptions } = record;
+        let JobRecord {
+            job,
+            fate,
+            interruptions,
+        } = record;
         if job.submit < self.warmup {
             return;
         }
@@ -110,7 +128,9 @@ impl JobScore {
                 self.unplaceable += 1;
                 self.first_unplaceable.get_or_insert(job);
             }
-            Fate::Completed { start, end, worked, .. } => {
+            Fate::Completed {
+                start, end, worked, ..
+            } => {
                 wait = Some(start - job.submit);
                 self.complete(stream, &job, start - job.submit, end - job.submit, worked);
             }
@@ -118,9 +138,15 @@ impl JobScore {
         let band = if job.gpus == Gpus::ZERO {
             0
         } else {
-            job.gpus.rounded_up().checked_next_power_of_two().unwrap_or(u32::MAX)
+            job.gpus
+                .rounded_up()
+                .checked_next_power_of_two()
+                .unwrap_or(u32::MAX)
         };
-        for group in [self.by_size.entry(band).or_default(), self.by_team.entry(job.team).or_default()] {
+        for group in [
+            self.by_size.entry(band).or_default(),
+            self.by_team.entry(job.team).or_default(),
+        ] {
             group.jobs += 1;
             group.gpu_secs += job.gpus.count() * job.duration.secs();
             if let Some(wait) = wait {
@@ -129,13 +155,22 @@ impl JobScore {
         }
     }
 
-    fn complete(&mut self, stream: &JobStream, job: &Job, wait: Time, completion: Time, worked: Time) {
+    fn complete(
+        &mut self,
+        stream: &JobStream,
+        job: &Job,
+        wait: Time,
+        completion: Time,
+        worked: Time,
+    ) {
         self.wait.record(wait);
         self.completion.record(completion);
         for (tally, objective) in self.sla.iter_mut().zip(&stream.sla) {
             let is_kept = objective.wait.is_none_or(|most| wait <= most)
                 && objective.deadline.is_none_or(|most| completion <= most)
-                && objective.slowdown.is_none_or(|most| completion <= worked.max(SHORTEST_FOR_SLOWDOWN).scaled(most));
+                && objective.slowdown.is_none_or(|most| {
+                    completion <= worked.max(SHORTEST_FOR_SLOWDOWN).scaled(most)
+                });
             if is_kept && let Some(weight) = weight(objective, stream, job) {
                 tally.keep(job.submit, weight);
             }

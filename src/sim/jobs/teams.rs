@@ -30,9 +30,17 @@ struct User {
 
 impl Teams {
     pub fn new(workloads: &Workloads, scheduler: &Scheduler, users: usize) -> Self {
-        let rules = workloads.teams.iter().map(|team| scheduler.teams.get(team).copied().unwrap_or_default());
+        let rules = workloads
+            .teams
+            .iter()
+            .map(|team| scheduler.teams.get(team).copied().unwrap_or_default());
         Self {
-            teams: rules.map(|rules| Team { rules, ..Team::default() }).collect(),
+            teams: rules
+                .map(|rules| Team {
+                    rules,
+                    ..Team::default()
+                })
+                .collect(),
             users: vec![User::default(); users],
             per_user: scheduler.per_user,
             half_life: (scheduler.order == Order::FairShare).then(|| scheduler.half_life()),
@@ -42,11 +50,19 @@ impl Teams {
     /// Whether one more job of the class stays within its team's and its user's limits.
     pub fn allows(&self, class: &Class) -> bool {
         let team = &self.teams[class.team];
-        team.rules.ceiling().is_none_or(|most| team.holds + class.gpus <= most)
-            && class.user.map(|user| self.users[user]).is_none_or(|User { jobs, gpus }| {
-                self.per_user.jobs.is_none_or(|most| jobs < most)
-                    && self.per_user.gpus.is_none_or(|most| gpus + class.gpus <= most)
-            })
+        team.rules
+            .ceiling()
+            .is_none_or(|most| team.holds + class.gpus <= most)
+            && class
+                .user
+                .map(|user| self.users[user])
+                .is_none_or(|User { jobs, gpus }| {
+                    self.per_user.jobs.is_none_or(|most| jobs < most)
+                        && self
+                            .per_user
+                            .gpus
+                            .is_none_or(|most| gpus + class.gpus <= most)
+                })
     }
 
     pub fn has_quota(&self, team: usize) -> bool {
@@ -55,16 +71,22 @@ impl Teams {
 
     pub fn would_borrow(&self, class: &Class) -> bool {
         let team = &self.teams[class.team];
-        team.rules.quota.is_some_and(|quota| class.gpus > Gpus::ZERO && team.holds + class.gpus > quota)
+        team.rules
+            .quota
+            .is_some_and(|quota| class.gpus > Gpus::ZERO && team.holds + class.gpus > quota)
     }
 
     pub fn borrowed(&self, team: usize) -> Gpus {
-        self.teams[team].rules.quota.map_or(Gpus::ZERO, |quota| self.teams[team].holds.saturating_sub(quota))
+        self.teams[team].rules.quota.map_or(Gpus::ZERO, |quota| {
+            self.teams[team].holds.saturating_sub(quota)
+        })
     }
 
     fn recent_use(&self, team: usize, now: Time) -> f64 {
         let team = &self.teams[team];
-        let kept = self.half_life.map_or(1.0, |half_life| (-(now - team.read_at).secs() / half_life.secs()).exp2());
+        let kept = self.half_life.map_or(1.0, |half_life| {
+            (-(now - team.read_at).secs() / half_life.secs()).exp2()
+        });
         team.recent_use * kept + team.holds.count() * (1.0 - kept)
     }
 

@@ -53,7 +53,8 @@ impl Jobs<'_> {
         }
     }
 
-    /// Books an interval in which nothing changes. Gives the pools whose free GPUs are too scattered for a job.
+    /// Books an interval in which nothing changes. Gives the pools whose free GPUs are too
+    /// scattered for a job.
     pub fn attribute_waits(&mut self, site: &Site, interval: Time) -> &[bool] {
         self.fragmented.fill(false);
         for &id in &self.active {
@@ -77,14 +78,23 @@ impl Jobs<'_> {
         if !self.teams.allows(class) {
             return WaitCause::Quota;
         }
-        let roomy = || class.routes.iter().filter(|route| cluster.has_enough_in_total(&route.need));
+        let roomy = || {
+            class
+                .routes
+                .iter()
+                .filter(|route| cluster.has_enough_in_total(&route.need))
+        };
         if roomy().next().is_none() {
             return WaitCause::NoFreeGpu;
         }
         let fitting = roomy().filter(|route| cluster.fits(&route.need));
         let Some(soonest) = fitting.map(|route| route.after).min() else {
             let lacks_host = roomy().any(|route| cluster.fits_but_for_the_host(&route.need));
-            return if lacks_host { WaitCause::CpuOrMemory } else { WaitCause::Fragmentation };
+            return if lacks_host {
+                WaitCause::CpuOrMemory
+            } else {
+                WaitCause::Fragmentation
+            };
         };
         let first = class.queue.first_at_most(u64::MAX).unwrap_or(0);
         if class.queue.get(first) > self.time_to_downtime(site.now).nanos() {

@@ -45,12 +45,17 @@ impl BatchEngine {
     }
 
     pub fn worked(&self, now: FineTime) -> FineTime {
-        if self.running.is_empty() { self.worked } else { self.worked + (now - self.start) }
+        if self.running.is_empty() {
+            self.worked
+        } else {
+            self.worked + (now - self.start)
+        }
     }
 
     pub fn next_change(&self) -> FineTime {
         if self.running.is_empty() {
-            self.next_start().map_or(FineTime::NEVER, |start| start + Time::NANOSECOND.into())
+            self.next_start()
+                .map_or(FineTime::NEVER, |start| start + Time::NANOSECOND.into())
         } else {
             self.end
         }
@@ -61,12 +66,18 @@ impl BatchEngine {
     }
 
     pub fn withdraw(&mut self, ticket: u64) -> Option<Work> {
-        let position = self.waiting.binary_search_by_key(&ticket, |(_, work)| work.ticket).ok()?;
+        let position = self
+            .waiting
+            .binary_search_by_key(&ticket, |(_, work)| work.ticket)
+            .ok()?;
         self.waiting.remove(position).map(|(_, work)| work)
     }
 
     pub fn into_unfinished(self) -> Vec<Work> {
-        self.running.into_iter().chain(self.waiting.into_iter().map(|(_, work)| work)).collect()
+        self.running
+            .into_iter()
+            .chain(self.waiting.into_iter().map(|(_, work)| work))
+            .collect()
     }
 
     #[inline]
@@ -79,12 +90,19 @@ impl BatchEngine {
                 self.worked += self.end - self.start;
                 let end = clock.real(self.end);
                 for work in self.running.drain(..) {
-                    finished(Finished { work, first_token: end, end });
+                    finished(Finished {
+                        work,
+                        first_token: end,
+                        end,
+                    });
                 }
             }
-            let Some(start) = self.next_start().filter(|start| *start < until) else { return };
+            let Some(start) = self.next_start().filter(|start| *start < until) else {
+                return;
+            };
             let size = self.waiting.len().min(self.limit);
-            self.running.extend(self.waiting.drain(..size).map(|(_, work)| work));
+            self.running
+                .extend(self.waiting.drain(..size).map(|(_, work)| work));
             self.start = start;
             self.end = start + self.cost.time(size as u32).into();
         }
@@ -92,7 +110,10 @@ impl BatchEngine {
 
     fn next_start(&self) -> Option<FineTime> {
         let window_ends = self.waiting.front()?.0 + self.window;
-        let full = self.waiting.get(self.limit - 1).map_or(window_ends, |(came, _)| *came);
+        let full = self
+            .waiting
+            .get(self.limit - 1)
+            .map_or(window_ends, |(came, _)| *came);
         Some(window_ends.min(full).max(self.end))
     }
 }
@@ -102,11 +123,15 @@ mod tests {
     use super::*;
 
     fn ends(window: u64, arrivals: &[u64]) -> Vec<f64> {
-        let cost = BatchCost::from_points(&[(1, Time::MILLISECOND * 10), (3, Time::MILLISECOND * 14)]);
+        let cost =
+            BatchCost::from_points(&[(1, Time::MILLISECOND * 10), (3, Time::MILLISECOND * 14)]);
         let mut engine = BatchEngine::new(cost, 3, Time::MILLISECOND * window);
         let mut ends = Vec::new();
         let mut record = |done: Finished| ends.push(done.end.ceil().millis());
-        for now in arrivals.iter().map(|millis| FineTime::from(Time::MILLISECOND * *millis)) {
+        for now in arrivals
+            .iter()
+            .map(|millis| FineTime::from(Time::MILLISECOND * *millis))
+        {
             engine.advance(now, &Clock::REAL, &mut record);
             engine.enqueue(now, Work::default());
         }
@@ -116,7 +141,10 @@ mod tests {
 
     #[test]
     fn free_engine_takes_all_that_waits_up_to_its_limit() {
-        assert_eq!(ends(0, &[0, 0, 1, 2, 3, 4]), [12.0, 12.0, 26.0, 26.0, 26.0, 36.0]);
+        assert_eq!(
+            ends(0, &[0, 0, 1, 2, 3, 4]),
+            [12.0, 12.0, 26.0, 26.0, 26.0, 36.0]
+        );
     }
 
     #[test]

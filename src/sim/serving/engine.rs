@@ -27,9 +27,11 @@ impl ReplicaEngine {
     pub fn new(cost: &ReplicaCost, limits: EngineLimits, batch_window: Time) -> Self {
         match cost {
             ReplicaCost::Llm(cost) => Self::Llm(Box::new(LlmEngine::new(cost.clone(), limits))),
-            ReplicaCost::Batch(cost) => {
-                Self::Batch(Box::new(BatchEngine::new(cost.clone(), limits.max_sequences, batch_window)))
-            }
+            ReplicaCost::Batch(cost) => Self::Batch(Box::new(BatchEngine::new(
+                cost.clone(),
+                limits.max_sequences,
+                batch_window,
+            ))),
         }
     }
 
@@ -38,7 +40,11 @@ impl ReplicaEngine {
     }
 
     pub fn evictions(&self) -> u64 {
-        if let Self::Llm(engine) = self { engine.evictions() } else { 0 }
+        if let Self::Llm(engine) = self {
+            engine.evictions()
+        } else {
+            0
+        }
     }
 
     pub fn unfinished(&self) -> usize {

@@ -1,7 +1,8 @@
-//! An LLM engine with continuous batching, which jumps over decode steps with exactly the result of stepping.
+//! An LLM engine with continuous batching, which jumps over decode steps with exactly the result of
+//! stepping.
 //!
-//! It is lazy: nothing happens until `advance`. A step that could begin at the very time advanced to is not yet
-//! formed, so that every request of that instant can join it.
+//! It is lazy: nothing happens until `advance`. A step that could begin at the very time advanced
+//! to is not yet formed, so that every request of that instant can join it.
 
 use std::collections::{BinaryHeap, VecDeque};
 
@@ -46,7 +47,13 @@ struct Sequence {
 
 impl Sequence {
     fn new(work: Work) -> Self {
-        Self { work, generated: 0, prefilled: 0, first_token: FineTime::ZERO, delay: FineTime::ZERO }
+        Self {
+            work,
+            generated: 0,
+            prefilled: 0,
+            first_token: FineTime::ZERO,
+            delay: FineTime::ZERO,
+        }
     }
 
     /// What must be in the cache before its next token.
@@ -55,8 +62,8 @@ impl Sequence {
     }
 }
 
-/// The step that ends a decoding sequence, and its slot. As one number they compare without a branch, and inverted
-/// the soonest is the greatest.
+/// The step that ends a decoding sequence, and its slot. As one number they compare without a
+/// branch, and inverted the soonest is the greatest.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
 struct Decoding(u128);
 
@@ -95,7 +102,8 @@ impl Run {
         let growth = self.growth.secs();
         let span_secs = span.secs();
         let linear = self.first.secs() - growth / 2.0;
-        let guess = 2.0 * span_secs / (linear + (linear * linear + 2.0 * growth * span_secs).sqrt());
+        let guess =
+            2.0 * span_secs / (linear + (linear * linear + 2.0 * growth * span_secs).sqrt());
         // Floats only find the neighbourhood; whole numbers decide.
         let mut steps = (guess as u64).saturating_add(1).min(self.steps);
         while self.time_of(steps) < span {
@@ -147,7 +155,11 @@ impl LlmEngine {
 
     /// Time spent in steps, up to `now`, which it has been advanced to.
     pub fn worked(&self, now: FineTime) -> FineTime {
-        if self.run.is_some() { self.worked + (now - self.clock) } else { self.worked }
+        if self.run.is_some() {
+            self.worked + (now - self.clock)
+        } else {
+            self.worked
+        }
     }
 
     /// No token is first or last before this time.
@@ -169,9 +181,13 @@ impl LlmEngine {
         self.waiting.push_back(work);
     }
 
-    /// Takes a request back, unless its work has begun. The engine must have been advanced to `now`.
+    /// Takes a request back, unless its work has begun. The engine must have been advanced to
+    /// `now`.
     pub fn withdraw(&mut self, now: FineTime, ticket: u64) -> Option<Work> {
-        let position = self.waiting.binary_search_by_key(&ticket, |work| work.ticket).ok()?;
+        let position = self
+            .waiting
+            .binary_search_by_key(&ticket, |work| work.ticket)
+            .ok()?;
         if position == 0 {
             // It may have been what kept the next one out.
             self.cut_run(now);
@@ -182,7 +198,10 @@ impl LlmEngine {
     /// Everything unfinished, as when the replica is lost.
     pub fn into_unfinished(self) -> Vec<Work> {
         let decoding = self.decoding.iter().map(|entry| &self.slots[entry.slot()]);
-        let begun = decoding.chain(&self.prefilling).chain(&self.resuming).map(|sequence| sequence.work);
+        let begun = decoding
+            .chain(&self.prefilling)
+            .chain(&self.resuming)
+            .map(|sequence| sequence.work);
         begun.chain(self.waiting.iter().copied()).collect()
     }
 
@@ -220,7 +239,11 @@ impl LlmEngine {
 
     /// The cache that the running sequences need in order to get their next token.
     fn cache_needed(&self) -> u64 {
-        let prefilling: u64 = self.prefilling.iter().map(|sequence| u64::from(sequence.length()) + 1).sum();
+        let prefilling: u64 = self
+            .prefilling
+            .iter()
+            .map(|sequence| u64::from(sequence.length()) + 1)
+            .sum();
         self.context + self.decoding.len() as u64 + prefilling
     }
 
@@ -229,10 +252,20 @@ impl LlmEngine {
             self.evict_newest();
         }
         let decoding = self.decoding.len() as u64;
-        let mut load = StepLoad { decoding, context: self.context, ..StepLoad::default() };
+        let mut load = StepLoad {
+            decoding,
+            context: self.context,
+            ..StepLoad::default()
+        };
         self.add_prompts(&mut load);
         let first = self.cost.step(&load);
-        let mut run = Run { load, first, growth: FineTime::ZERO, steps: 1, end: self.clock + first };
+        let mut run = Run {
+            load,
+            first,
+            growth: FineTime::ZERO,
+            steps: 1,
+            end: self.clock + first,
+        };
         if load.prefill_tokens == 0
             && let Some(soonest) = self.decoding.peek()
         {
@@ -249,10 +282,15 @@ impl LlmEngine {
 
     /// Spends what decoding leaves of the token budget on prompts, in order.
     fn add_prompts(&mut self, load: &mut StepLoad) {
-        let mut budget = self.limits.max_batch_tokens.saturating_sub(load.decoding as u32);
+        let mut budget = self
+            .limits
+            .max_batch_tokens
+            .saturating_sub(load.decoding as u32);
         let mut room = self.cost.kv_tokens - self.cache_needed();
         let mut next = 0;
-        while budget > 0 && (next < self.prefilling.len() || self.has_queue() && self.admit(&mut room)) {
+        while budget > 0
+            && (next < self.prefilling.len() || self.has_queue() && self.admit(&mut room))
+        {
             let sequence = &mut self.prefilling[next];
             let chunk = budget.min(sequence.length() - sequence.prefilled);
             load.prompts += 1;
@@ -266,8 +304,13 @@ impl LlmEngine {
 
     /// Starts the next prompt if all of it, and a token more, fits in `room`.
     fn admit(&mut self, room: &mut u64) -> bool {
-        let next = self.resuming.front().copied().or_else(|| self.waiting.front().copied().map(Sequence::new));
-        let Some(mut sequence) = next.filter(|next| self.is_below_max_sequences() && u64::from(next.length()) < *room)
+        let next = self
+            .resuming
+            .front()
+            .copied()
+            .or_else(|| self.waiting.front().copied().map(Sequence::new));
+        let Some(mut sequence) =
+            next.filter(|next| self.is_below_max_sequences() && u64::from(next.length()) < *room)
         else {
             return false;
         };
@@ -275,7 +318,8 @@ impl LlmEngine {
             self.waiting.pop_front();
         }
         *room -= u64::from(sequence.length()) + 1;
-        // Even a prompt that is all cached needs one token computed, to yield the first of the output.
+        // Even a prompt that is all cached needs one token computed, to yield the first of the
+        // output.
         sequence.prefilled = sequence.work.cached.min(sequence.work.input - 1);
         self.prefilling.push(sequence);
         true
@@ -288,7 +332,9 @@ impl LlmEngine {
             return;
         }
         let ticket = |entry: &&Decoding| self.slots[entry.slot()].work.ticket;
-        let Some(&newest) = self.decoding.iter().max_by_key(ticket) else { return };
+        let Some(&newest) = self.decoding.iter().max_by_key(ticket) else {
+            return;
+        };
         self.decoding.retain(|other| *other != newest);
         self.vacant.push(newest.slot());
         let mut sequence = self.slots[newest.slot()];
@@ -305,7 +351,11 @@ impl LlmEngine {
         self.context += run.steps * run.load.decoding;
         let now = clock.real(run.end);
         let mut finish = |sequence: &Sequence| {
-            finished(Finished { work: sequence.work, first_token: sequence.first_token, end: now + sequence.delay });
+            finished(Finished {
+                work: sequence.work,
+                first_token: sequence.first_token,
+                end: now + sequence.delay,
+            });
         };
         while let Some(&soonest) = self.decoding.peek()
             && soonest.last_step() == self.steps_done
@@ -317,15 +367,25 @@ impl LlmEngine {
             self.context -= u64::from(sequence.work.input) + u64::from(sequence.work.output);
             finish(sequence);
         }
-        let ended = self.prefilling.iter().take_while(|sequence| sequence.prefilled == sequence.length()).count();
+        let ended = self
+            .prefilling
+            .iter()
+            .take_while(|sequence| sequence.prefilled == sequence.length())
+            .count();
         for index in 0..ended {
             let mut sequence = self.prefilling[index];
             if sequence.generated == 0 {
-                sequence.delay = self.cost.first_token_delay(sequence.work.input.into(), &run.load);
+                sequence.delay = self
+                    .cost
+                    .first_token_delay(sequence.work.input.into(), &run.load);
                 sequence.first_token = now + sequence.delay;
             }
             sequence.generated += 1;
-            if sequence.generated == sequence.work.output { finish(&sequence) } else { self.begin_decoding(sequence) }
+            if sequence.generated == sequence.work.output {
+                finish(&sequence)
+            } else {
+                self.begin_decoding(sequence)
+            }
         }
         self.prefilling.drain(..ended);
     }

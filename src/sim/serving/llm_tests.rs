@@ -36,7 +36,13 @@ impl Plain {
 /// One step at a time, with no state but two lists.
 fn by_stepping(case: &Case) -> Times {
     let fits = |work: &&Work| u64::from(work.input + work.output) <= case.cost.kv_tokens;
-    let fresh = |work: &Work| Plain { work: *work, generated: 0, prefilled: 0, decoding: false, first_token: None };
+    let fresh = |work: &Work| Plain {
+        work: *work,
+        generated: 0,
+        prefilled: 0,
+        decoding: false,
+        first_token: None,
+    };
     let mut coming: VecDeque<Plain> = case.requests.iter().filter(fits).map(fresh).collect();
     // Each with whether its work has begun.
     let mut waiting = VecDeque::<(Plain, bool)>::new();
@@ -44,19 +50,36 @@ fn by_stepping(case: &Case) -> Times {
     let mut now = FineTime::ZERO;
     let mut times = Times::new();
     loop {
-        while let Some(next) = coming.pop_front_if(|next| FineTime::from(next.work.arrival) <= now) {
+        while let Some(next) = coming.pop_front_if(|next| FineTime::from(next.work.arrival) <= now)
+        {
             waiting.push_back((next, false));
         }
-        let patient = |work: &Work| case.timeout.is_none_or(|most| now < (work.arrival + most).into());
+        let patient = |work: &Work| {
+            case.timeout
+                .is_none_or(|most| now < (work.arrival + most).into())
+        };
         waiting.retain(|(next, begun)| *begun || patient(&next.work));
         if waiting.is_empty() && running.is_empty() {
-            let Some(next) = coming.front() else { return times };
+            let Some(next) = coming.front() else {
+                return times;
+            };
             now = next.work.arrival.into();
             continue;
         }
-        let needed = |running: &[Plain]| running.iter().map(|sequence| sequence.length() + 1).sum::<u64>();
+        let needed = |running: &[Plain]| {
+            running
+                .iter()
+                .map(|sequence| sequence.length() + 1)
+                .sum::<u64>()
+        };
         while needed(&running) > case.cost.kv_tokens {
-            waiting.push_front((Plain { decoding: false, ..running.pop().unwrap() }, true));
+            waiting.push_front((
+                Plain {
+                    decoding: false,
+                    ..running.pop().unwrap()
+                },
+                true,
+            ));
         }
         let mut load = StepLoad::default();
         for sequence in running.iter().filter(|sequence| sequence.decoding) {
@@ -64,14 +87,20 @@ fn by_stepping(case: &Case) -> Times {
             load.context += sequence.length();
         }
         for index in 0.. {
-            let budget = u64::from(case.limits.max_batch_tokens) - load.decoding - load.prefill_tokens;
+            let budget =
+                u64::from(case.limits.max_batch_tokens) - load.decoding - load.prefill_tokens;
             if index == running.len() {
                 let may_admit = budget > 0 && index < case.limits.max_sequences as usize;
                 let room = case.cost.kv_tokens - needed(&running);
-                let Some((next, _)) = waiting.pop_front_if(|(next, _)| may_admit && next.length() < room) else {
+                let Some((next, _)) =
+                    waiting.pop_front_if(|(next, _)| may_admit && next.length() < room)
+                else {
                     break;
                 };
-                running.push(Plain { prefilled: next.work.cached.min(next.work.input - 1), ..next });
+                running.push(Plain {
+                    prefilled: next.work.cached.min(next.work.input - 1),
+                    ..next
+                });
             }
             let sequence = &mut running[index];
             if !sequence.decoding {
@@ -87,7 +116,9 @@ fn by_stepping(case: &Case) -> Times {
             sequence.decoding |= u64::from(sequence.prefilled) == sequence.length();
             if sequence.decoding {
                 sequence.generated += 1;
-                let delay = case.cost.first_token_delay(sequence.work.input.into(), &load);
+                let delay = case
+                    .cost
+                    .first_token_delay(sequence.work.input.into(), &load);
                 let (first_token, delay) = *sequence.first_token.get_or_insert((now, delay));
                 if sequence.generated == sequence.work.output {
                     times.insert(sequence.work.ticket, (first_token + delay, now + delay));
@@ -102,10 +133,19 @@ fn by_jumping(case: &Case) -> (Times, u64) {
     let mut engine = LlmEngine::new(case.cost.clone(), case.limits);
     let mut times = Times::new();
     let arrivals = case.requests.iter().map(|work| (work.arrival, true, work));
-    let deadlines = case.requests.iter().filter_map(|work| Some((work.arrival + case.timeout?, false, work)));
+    let deadlines = case
+        .requests
+        .iter()
+        .filter_map(|work| Some((work.arrival + case.timeout?, false, work)));
     let mut events: Vec<_> = arrivals.chain(deadlines).collect();
     events.sort_by_key(|(time, arrives, _)| (*time, *arrives));
-    let mut record = |done: Finished| assert!(times.insert(done.work.ticket, (done.first_token, done.end)).is_none());
+    let mut record = |done: Finished| {
+        assert!(
+            times
+                .insert(done.work.ticket, (done.first_token, done.end))
+                .is_none()
+        )
+    };
     for (time, arrives, work) in events {
         engine.advance(time.into(), &Clock::REAL, &mut record);
         if !arrives {
@@ -126,39 +166,71 @@ fn micros(count: u64) -> FineTime {
 /// Requests are (gap in milliseconds, input, output, cached).
 fn case(cost: StepCost, limits: (u32, u32), requests: &[(u64, u32, u32, u32)]) -> Case {
     let mut arrival = Time::ZERO;
-    let requests = (0..).zip(requests).map(|(ticket, &(gap, input, output, cached))| {
-        arrival += Time::MILLISECOND * gap;
-        Work { ticket, request: 0, arrival, input, output, cached }
-    });
-    let limits = EngineLimits { max_sequences: limits.0, max_batch_tokens: limits.1 };
-    Case { cost, limits, timeout: None, requests: requests.collect() }
+    let requests = (0..)
+        .zip(requests)
+        .map(|(ticket, &(gap, input, output, cached))| {
+            arrival += Time::MILLISECOND * gap;
+            Work {
+                ticket,
+                request: 0,
+                arrival,
+                input,
+                output,
+                cached,
+            }
+        });
+    let limits = EngineLimits {
+        max_sequences: limits.0,
+        max_batch_tokens: limits.1,
+    };
+    Case {
+        cost,
+        limits,
+        timeout: None,
+        requests: requests.collect(),
+    }
 }
 
 fn millis(times: &Times) -> Vec<(f64, f64)> {
-    times.values().map(|(first, end)| (first.ceil().millis(), end.ceil().millis())).collect()
+    times
+        .values()
+        .map(|(first, end)| (first.ceil().millis(), end.ceil().millis()))
+        .collect()
 }
 
 #[test]
 fn lone_request_takes_the_sum_of_its_steps() {
     let cost = StepCost::linear(micros(10_000), micros(100), micros(1_000), micros(10), 1000);
     // Two chunks of 10 + 5 ms; then contexts of 101 and 102 cost 12.01 and 12.02 ms.
-    assert_eq!(millis(&by_jumping(&case(cost, (8, 50), &[(0, 100, 3, 0)])).0), [(30.0, 54.03)]);
+    assert_eq!(
+        millis(&by_jumping(&case(cost, (8, 50), &[(0, 100, 3, 0)])).0),
+        [(30.0, 54.03)]
+    );
 }
 
 #[test]
 fn request_that_arrives_during_a_step_waits_for_the_next() {
     let cost = StepCost::linear(micros(10_000), micros(0), micros(0), micros(0), 1000);
-    let times = by_jumping(&case(cost, (8, 50), &[(0, 1, 10, 0), (25, 1, 1, 0), (25, 1, 1, 0)])).0;
+    let times = by_jumping(&case(
+        cost,
+        (8, 50),
+        &[(0, 1, 10, 0), (25, 1, 1, 0), (25, 1, 1, 0)],
+    ))
+    .0;
     assert_eq!(millis(&times), [(10.0, 100.0), (40.0, 40.0), (60.0, 60.0)]);
 }
 
 #[test]
 fn evicted_sequence_is_recomputed() {
     let cost = StepCost::linear(micros(10_000), micros(1_000), micros(0), micros(0), 12);
-    // Both prompts take 18 ms, and a step later the cache is full. The first ends alone, two steps on.
-    // The second then recomputes 6 tokens in 16 ms, which yields its third, and needs one step more.
+    // Both prompts take 18 ms, and a step later the cache is full. The first ends alone, two steps
+    // on. The second then recomputes 6 tokens in 16 ms, which yields its third, and needs one step
+    // more.
     let (times, evictions) = by_jumping(&case(cost, (8, 50), &[(0, 4, 4, 0), (0, 4, 4, 0)]));
-    assert_eq!((millis(&times), evictions), (vec![(18.0, 48.0), (18.0, 74.0)], 1));
+    assert_eq!(
+        (millis(&times), evictions),
+        (vec![(18.0, 48.0), (18.0, 74.0)], 1)
+    );
 }
 
 fn with_every_term(linear: &StepCost) -> StepCost {

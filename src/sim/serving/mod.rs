@@ -66,15 +66,22 @@ impl<'a> Serving<'a> {
         let mut services = Vec::new();
         for (service, spec) in workloads.services.iter().enumerate() {
             let deployments = design.deployments.iter().enumerate();
-            let (ids, own): (Vec<_>, Vec<_>) =
-                deployments.filter(|(_, deployment)| deployment.service == service).unzip();
+            let (ids, own): (Vec<_>, Vec<_>) = deployments
+                .filter(|(_, deployment)| deployment.service == service)
+                .unzip();
             for (id, weight) in ids.into_iter().zip(router::weights(&own)) {
                 weights[id] = weight;
             }
             let score = ServiceScore::new(service, workloads, design, keeps_records);
             services.push(ServiceState::new(spec, score));
         }
-        Self { design, services, sliced: IndexMap::new(), retired_work: vec![FineTime::ZERO; weights.len()], weights }
+        Self {
+            design,
+            services,
+            sliced: IndexMap::new(),
+            retired_work: vec![FineTime::ZERO; weights.len()],
+            weights,
+        }
     }
 
     /// Handles every arrival and timeout that comes before `limit`.
@@ -85,10 +92,17 @@ impl<'a> Serving<'a> {
             }
             return;
         }
-        // Services that share a GPU affect each other, so their requests must be taken in order of time.
+        // Services that share a GPU affect each other, so their requests must be taken in order of
+        // time.
         loop {
-            let next = self.services.iter().map(|service| service.next_arrival().min(service.next_deadline()));
-            let Some((time, service)) = next.zip(0..).min().filter(|(time, _)| *time < limit) else { return };
+            let next = self
+                .services
+                .iter()
+                .map(|service| service.next_arrival().min(service.next_deadline()));
+            let Some((time, service)) = next.zip(0..).min().filter(|(time, _)| *time < limit)
+            else {
+                return;
+            };
             self.serve(service, time + Time::NANOSECOND);
         }
     }
@@ -117,22 +131,27 @@ impl<'a> Serving<'a> {
         }
         match self.services[service].choose(&work) {
             None => self.services[service].parked.push_back((since, work)),
-            Some(index) => self.with_replica(ReplicaId { service, index }, now, |state, own_time| {
-                state.hand_over(index, work, since, own_time);
-            }),
+            Some(index) => {
+                self.with_replica(ReplicaId { service, index }, now, |state, own_time| {
+                    state.hand_over(index, work, since, own_time);
+                })
+            }
         }
     }
 
     fn time_out(&mut self, id: ReplicaId, ticket: u64, now: Time) {
         self.with_replica(id, now, |state, own_time| {
             let replica = state.replicas[id.index].as_mut();
-            if let Some(work) = replica.and_then(|replica| replica.engine.withdraw(own_time, ticket)) {
+            if let Some(work) =
+                replica.and_then(|replica| replica.engine.withdraw(own_time, ticket))
+            {
                 state.score.timed_out += state.score.counts(work.arrival);
             }
         });
     }
 
-    /// Brings a replica up to `now`, lets `action` at it with the time on its own clock, and notes what changed.
+    /// Brings a replica up to `now`, lets `action` at it with the time on its own clock, and notes
+    /// what changed.
     #[inline]
     fn with_replica<T>(
         &mut self,
@@ -140,7 +159,9 @@ impl<'a> Serving<'a> {
         now: Time,
         action: impl FnOnce(&mut ServiceState, FineTime) -> T,
     ) -> T {
-        let sliced = self.services[id.service].replicas[id.index].as_ref().and_then(|replica| replica.sliced_gpu);
+        let sliced = self.services[id.service].replicas[id.index]
+            .as_ref()
+            .and_then(|replica| replica.sliced_gpu);
         let own_time = if let Some(gpu) = sliced {
             self.sliced[gpu].advance(now, &mut self.services);
             self.sliced[gpu].own_time
@@ -170,22 +191,42 @@ impl<'a> Serving<'a> {
         }
     }
 
-    pub fn add_replica(&mut self, deployment: usize, time_sliced: Option<(GpuId, PoolId)>, now: Time) -> ReplicaId {
+    pub fn add_replica(
+        &mut self,
+        deployment: usize,
+        time_sliced: Option<(GpuId, PoolId)>,
+        now: Time,
+    ) -> ReplicaId {
         let spec = &self.design.deployments[deployment];
         let sliced_gpu = time_sliced.map(|(gpu, pool)| self.sliced_gpu(gpu, pool, now));
         let state = &mut self.services[spec.service];
         let prefixes = match (&spec.speed.cost, state.blocks()) {
-            (ReplicaCost::Llm(cost), Some(blocks)) => {
-                Some(PrefixMemory::new((cost.kv_tokens / u64::from(blocks.tokens_per_block.max(1))) as usize))
-            }
+            (ReplicaCost::Llm(cost), Some(blocks)) => Some(PrefixMemory::new(
+                (cost.kv_tokens / u64::from(blocks.tokens_per_block.max(1))) as usize,
+            )),
             _ => None,
         };
         let engine = ReplicaEngine::new(&spec.speed.cost, spec.limits, spec.batch_window);
-        let index = state.replicas.iter().position(Option::is_none).unwrap_or(state.replicas.len());
-        state.replicas.resize_with(state.replicas.len().max(index + 1), || None);
-        state.replicas[index] = Some(Replica { engine, deployment, sliced_gpu, prefixes, received: 0 });
+        let index = state
+            .replicas
+            .iter()
+            .position(Option::is_none)
+            .unwrap_or(state.replicas.len());
+        state
+            .replicas
+            .resize_with(state.replicas.len().max(index + 1), || None);
+        state.replicas[index] = Some(Replica {
+            engine,
+            deployment,
+            sliced_gpu,
+            prefixes,
+            received: 0,
+        });
         state.router.open(index, self.weights[deployment]);
-        let id = ReplicaId { service: spec.service, index };
+        let id = ReplicaId {
+            service: spec.service,
+            index,
+        };
         if let Some(gpu) = sliced_gpu {
             self.sliced[gpu].replicas.push(id);
         }
@@ -198,8 +239,9 @@ impl<'a> Serving<'a> {
 
     /// Its unfinished requests are parked, to be tried again from the start.
     pub fn remove_replica(&mut self, id: ReplicaId, now: Time) {
-        let (replica, own_time) =
-            self.with_replica(id, now, |state, own_time| (state.replicas[id.index].take(), own_time));
+        let (replica, own_time) = self.with_replica(id, now, |state, own_time| {
+            (state.replicas[id.index].take(), own_time)
+        });
         let Some(replica) = replica else { return };
         let state = &mut self.services[id.service];
         state.router.close(id.index);
@@ -211,26 +253,40 @@ impl<'a> Serving<'a> {
         }
         let mut lost = replica.engine.into_unfinished();
         lost.sort_by_key(|work| work.request);
-        state.score.retries += lost.iter().map(|work| state.score.counts(work.arrival)).sum::<u64>();
-        state.parked.extend(lost.into_iter().map(|work| (now, Work { cached: 0, ..work })));
+        state.score.retries += lost
+            .iter()
+            .map(|work| state.score.counts(work.arrival))
+            .sum::<u64>();
+        state.parked.extend(
+            lost.into_iter()
+                .map(|work| (now, Work { cached: 0, ..work })),
+        );
     }
 
     pub fn read(&mut self, id: ReplicaId, now: Time) -> Reading {
         self.with_replica(id, now, |state, own_time| {
-            state.replicas[id.index].as_ref().map_or_else(Reading::default, |replica| Reading {
-                unfinished: replica.engine.unfinished(),
-                waiting: replica.engine.waiting(),
-                received: replica.received,
-                worked: replica.engine.worked(own_time),
-                own_time,
-                next_change: replica.change_after(now, own_time, state.sampling),
-            })
+            state.replicas[id.index]
+                .as_ref()
+                .map_or_else(Reading::default, |replica| Reading {
+                    unfinished: replica.engine.unfinished(),
+                    waiting: replica.engine.waiting(),
+                    received: replica.received,
+                    worked: replica.engine.worked(own_time),
+                    own_time,
+                    next_change: replica.change_after(now, own_time, state.sampling),
+                })
         })
     }
 
     fn read_all(&mut self, service: usize, now: Time) -> Vec<Reading> {
-        let indexes: Vec<ReplicaIndex> = self.services[service].live().map(|(index, _)| index).collect();
-        indexes.into_iter().map(|index| self.read(ReplicaId { service, index }, now)).collect()
+        let indexes: Vec<ReplicaIndex> = self.services[service]
+            .live()
+            .map(|(index, _)| index)
+            .collect();
+        indexes
+            .into_iter()
+            .map(|index| self.read(ReplicaId { service, index }, now))
+            .collect()
     }
 
     pub fn next_arrival(&self, service: usize) -> Time {
@@ -244,26 +300,43 @@ impl<'a> Serving<'a> {
 
     /// The requests of a service whose work has not begun.
     pub fn backlog(&mut self, service: usize, now: Time) -> usize {
-        self.parked(service, now) + self.read_all(service, now).iter().map(|reading| reading.waiting).sum::<usize>()
+        self.parked(service, now)
+            + self
+                .read_all(service, now)
+                .iter()
+                .map(|reading| reading.waiting)
+                .sum::<usize>()
     }
 
     pub fn is_done(&mut self, now: Time) -> bool {
         (0..self.services.len()).all(|service| {
             self.services[service].next_arrival() == Time::NEVER
                 && self.parked(service, now) == 0
-                && self.read_all(service, now).iter().all(|reading| reading.unfinished == 0)
+                && self
+                    .read_all(service, now)
+                    .iter()
+                    .all(|reading| reading.unfinished == 0)
         })
     }
 
     fn sliced_gpu(&mut self, gpu: GpuId, pool: PoolId, now: Time) -> usize {
         let entry = self.sliced.entry(gpu);
         let index = entry.index();
-        entry.or_insert_with(|| SlicedGpu::new(pool)).advance(now, &mut self.services);
+        entry
+            .or_insert_with(|| SlicedGpu::new(pool))
+            .advance(now, &mut self.services);
         index
     }
 
-    /// Changes what jobs ask of a time-sliced GPU. Gives that load, and the time on the GPU's own clock.
-    pub fn load_gpu(&mut self, gpu: GpuId, pool: PoolId, now: Time, change: impl FnOnce(Gpus) -> Gpus) -> (Gpus, Time) {
+    /// Changes what jobs ask of a time-sliced GPU. Gives that load, and the time on the GPU's own
+    /// clock.
+    pub fn load_gpu(
+        &mut self,
+        gpu: GpuId,
+        pool: PoolId,
+        now: Time,
+        change: impl FnOnce(Gpus) -> Gpus,
+    ) -> (Gpus, Time) {
         let index = self.sliced_gpu(gpu, pool, now);
         let gpu = &mut self.sliced[index];
         gpu.job_load = change(gpu.job_load);
@@ -271,7 +344,8 @@ impl<'a> Serving<'a> {
         (gpu.job_load, gpu.own_time.ceil())
     }
 
-    /// For each deployment, the time that its replicas have worked since time zero, as if alone on their GPUs.
+    /// For each deployment, the time that its replicas have worked since time zero, as if alone on
+    /// their GPUs.
     pub fn worked(&mut self, now: Time) -> Vec<FineTime> {
         let mut worked = self.retired_work.clone();
         for service in 0..self.services.len() {
@@ -280,17 +354,25 @@ impl<'a> Serving<'a> {
                 worked[replica.deployment] += reading.worked;
             }
         }
-        let sampling = |deployment: &Deployment| self.services[deployment.service].sampling.factor().into();
-        self.design.deployments.iter().zip(worked).map(|(deployment, worked)| worked * sampling(deployment)).collect()
+        let sampling =
+            |deployment: &Deployment| self.services[deployment.service].sampling.factor().into();
+        self.design
+            .deployments
+            .iter()
+            .zip(worked)
+            .map(|(deployment, worked)| worked * sampling(deployment))
+            .collect()
     }
 
-    /// For each pool, the GPU-seconds that replicas and time-sliced GPUs have been busy since time zero.
+    /// For each pool, the GPU-seconds that replicas and time-sliced GPUs have been busy since time
+    /// zero.
     pub fn busy_gpu_secs(&mut self, now: Time) -> Vec<f64> {
         let mut busy = vec![0.0; self.design.pools.len()];
         for (deployment, worked) in self.design.deployments.iter().zip(self.worked(now)) {
             let pool = &self.design.pools[deployment.pool];
             if !matches!(deployment.device.part, DevicePart::TimeSliced(_)) {
-                busy[deployment.pool] += worked.secs() * Portion::for_replica(deployment, pool).share(pool).count();
+                busy[deployment.pool] +=
+                    worked.secs() * Portion::for_replica(deployment, pool).share(pool).count();
             }
         }
         for gpu in self.sliced.values_mut() {
@@ -308,7 +390,10 @@ impl<'a> Serving<'a> {
             self.backlog(service, end);
         }
         let scores = self.services.into_iter().map(|state| {
-            let evictions = state.live().map(|(_, replica)| replica.engine.evictions()).sum::<u64>();
+            let evictions = state
+                .live()
+                .map(|(_, replica)| replica.engine.evictions())
+                .sum::<u64>();
             let mut score = state.score;
             score.evictions += evictions;
             score

@@ -10,12 +10,18 @@ pub(super) struct PrefixMemory {
 
 impl PrefixMemory {
     pub fn new(capacity: usize) -> Self {
-        Self { blocks: LruCache::unbounded_with_hasher(FxBuildHasher), capacity }
+        Self {
+            blocks: LruCache::unbounded_with_hasher(FxBuildHasher),
+            capacity,
+        }
     }
 
     /// How many leading blocks it has.
     pub fn known(&self, hashes: &[u64]) -> usize {
-        hashes.iter().take_while(|hash| self.blocks.contains(*hash)).count()
+        hashes
+            .iter()
+            .take_while(|hash| self.blocks.contains(*hash))
+            .count()
     }
 
     /// The last block counts as the oldest, since it is useless without those before it.
@@ -38,6 +44,13 @@ mod tests {
         let mut memory = PrefixMemory::new(4);
         memory.remember(&[1, 2, 3]);
         memory.remember(&[7, 8]);
-        assert_eq!([memory.known(&[1, 2, 3]), memory.known(&[7, 8, 9]), memory.known(&[5, 1])], [2, 2, 0]);
+        assert_eq!(
+            [
+                memory.known(&[1, 2, 3]),
+                memory.known(&[7, 8, 9]),
+                memory.known(&[5, 1])
+            ],
+            [2, 2, 0]
+        );
     }
 }

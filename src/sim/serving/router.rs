@@ -12,19 +12,27 @@ pub(super) struct Router {
     open: Vec<ReplicaIndex>,
     /// Round-robin's place in `open`.
     turn: usize,
-    /// Unfinished requests or, for weighted routing, all requests so far, times the replica's weight.
+    /// Unfinished requests or, for weighted routing, all requests so far, times the replica's
+    /// weight.
     load: MinTree,
     weights: Vec<u64>,
 }
 
 /// The weight of a service's fastest replica.
 const FASTEST: f64 = 60_000.0;
-/// For a cached prefix, a replica may carry this many requests more than the least loaded, or half as many again.
+/// For a cached prefix, a replica may carry this many requests more than the least loaded, or half
+/// as many again.
 const SLACK: u64 = 4;
 
 impl Router {
     pub fn new(rule: Routing) -> Self {
-        Self { rule, open: Vec::new(), turn: 0, load: MinTree::default(), weights: Vec::new() }
+        Self {
+            rule,
+            open: Vec::new(),
+            turn: 0,
+            load: MinTree::default(),
+            weights: Vec::new(),
+        }
     }
 
     /// Whether every replica must be up to date before `choose`.
@@ -43,9 +51,14 @@ impl Router {
     pub fn open(&mut self, index: ReplicaIndex, weight: u64) {
         self.weights.resize(self.weights.len().max(index + 1), 0);
         self.weights[index] = weight;
-        let level = if self.rule == Routing::Weighted && self.has_replicas() { self.load.least() } else { 0 };
+        let level = if self.rule == Routing::Weighted && self.has_replicas() {
+            self.load.least()
+        } else {
+            0
+        };
         self.load.set(index, level);
-        self.open.insert(self.open.partition_point(|other| *other < index), index);
+        self.open
+            .insert(self.open.partition_point(|other| *other < index), index);
     }
 
     pub fn close(&mut self, index: ReplicaIndex) {
@@ -56,7 +69,8 @@ impl Router {
     #[inline]
     pub fn report(&mut self, index: ReplicaIndex, unfinished: usize) {
         if self.load.get(index) != MinTree::ABSENT {
-            self.load.set(index, unfinished as u64 * self.weights[index]);
+            self.load
+                .set(index, unfinished as u64 * self.weights[index]);
         }
     }
 
@@ -66,28 +80,55 @@ impl Router {
         match self.rule {
             Routing::LeastLoaded => self.load.position_of_least(),
             Routing::RoundRobin => {
-                let place = if self.turn < self.open.len() { self.turn } else { 0 };
+                let place = if self.turn < self.open.len() {
+                    self.turn
+                } else {
+                    0
+                };
                 self.turn = place + 1;
                 self.open.get(place).copied()
             }
             Routing::Weighted => {
                 let index = self.load.position_of_least()?;
-                self.load.set(index, self.load.get(index) + self.weights[index]);
+                self.load
+                    .set(index, self.load.get(index) + self.weights[index]);
                 Some(index)
             }
             Routing::CacheAware => {
                 let least = self.load.least();
                 let most = least.saturating_add((least / 2).max(SLACK * FASTEST as u64));
-                let near = self.open.iter().copied().filter(|index| self.load.get(*index) <= most);
-                near.min_by_key(|index| (std::cmp::Reverse(known_blocks(*index)), self.load.get(*index)))
+                let near = self
+                    .open
+                    .iter()
+                    .copied()
+                    .filter(|index| self.load.get(*index) <= most);
+                near.min_by_key(|index| {
+                    (
+                        std::cmp::Reverse(known_blocks(*index)),
+                        self.load.get(*index),
+                    )
+                })
             }
         }
     }
 }
 
-/// For each deployment, how long a typical request occupies a busy replica, relative to the fastest.
+/// For each deployment, how long a typical request occupies a busy replica, relative to the
+/// fastest.
 pub(super) fn weights(deployments: &[&Deployment]) -> Vec<u64> {
-    let fastest = deployments.iter().map(|deployment| deployment.request_secs).fold(f64::INFINITY, f64::min);
-    let weight = |secs: f64| if secs > fastest { (secs / fastest).min(1e4) } else { 1.0 };
-    deployments.iter().map(|deployment| (weight(deployment.request_secs) * FASTEST).round() as u64).collect()
+    let fastest = deployments
+        .iter()
+        .map(|deployment| deployment.request_secs)
+        .fold(f64::INFINITY, f64::min);
+    let weight = |secs: f64| {
+        if secs > fastest {
+            (secs / fastest).min(1e4)
+        } else {
+            1.0
+        }
+    };
+    deployments
+        .iter()
+        .map(|deployment| (weight(deployment.request_secs) * FASTEST).round() as u64)
+        .collect()
 }

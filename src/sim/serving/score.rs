@@ -43,17 +43,32 @@ pub(crate) struct RequestRecord {
 }
 
 impl ServiceScore {
-    pub(super) fn new(service: usize, workloads: &Workloads, design: &Design, keeps_records: bool) -> Self {
+    pub(super) fn new(
+        service: usize,
+        workloads: &Workloads,
+        design: &Design,
+        keeps_records: bool,
+    ) -> Self {
         let objectives = &workloads.services[service].sla;
         let sampling = workloads.services[service].trace.sampling;
-        let mut deployments = design.deployments.iter().filter(|deployment| deployment.service == service);
+        let mut deployments = design
+            .deployments
+            .iter()
+            .filter(|deployment| deployment.service == service);
         Self {
-            sla: objectives.iter().map(|objective| Tally::new(objective.target(), workloads)).collect(),
-            limits: objectives.iter().map(|objective| objective.limits()).collect(),
+            sla: objectives
+                .iter()
+                .map(|objective| Tally::new(objective.target(), workloads))
+                .collect(),
+            limits: objectives
+                .iter()
+                .map(|objective| objective.limits())
+                .collect(),
             records: keeps_records.then(Vec::new),
             warmup: sampling.to_service_time(workloads.warmup),
             sampling,
-            generates_tokens: deployments.any(|deployment| matches!(deployment.speed.cost, ReplicaCost::Llm(_))),
+            generates_tokens: deployments
+                .any(|deployment| matches!(deployment.speed.cost, ReplicaCost::Llm(_))),
             ..Self::default()
         }
     }
@@ -82,17 +97,32 @@ impl ServiceScore {
     }
 
     #[inline]
-    pub(super) fn finish(&mut self, Finished { work, first_token, end }: Finished) {
+    pub(super) fn finish(
+        &mut self,
+        Finished {
+            work,
+            first_token,
+            end,
+        }: Finished,
+    ) {
         let ttft = first_token.ceil() - work.arrival;
         let latency = end.ceil() - work.arrival;
         if let Some(records) = &mut self.records {
-            records.push(RequestRecord { request: work.request as usize, ttft, latency });
+            records.push(RequestRecord {
+                request: work.request as usize,
+                ttft,
+                latency,
+            });
         }
         if work.arrival < self.warmup {
             return;
         }
         let decode = end - first_token;
-        let gaps = if self.generates_tokens { u64::from(work.output - 1) } else { 0 };
+        let gaps = if self.generates_tokens {
+            u64::from(work.output - 1)
+        } else {
+            0
+        };
         self.ttft.record(ttft);
         self.latency.record(latency);
         if let Some(nanos) = (decode.ceil().nanos() + gaps / 2).checked_div(gaps) {
@@ -104,7 +134,10 @@ impl ServiceScore {
             self.cached_tokens += u64::from(work.cached);
         }
         for (tally, limits) in self.sla.iter_mut().zip(&self.limits) {
-            if ttft <= limits.ttft && latency <= limits.latency && decode <= FineTime::from(limits.tpot) * gaps {
+            if ttft <= limits.ttft
+                && latency <= limits.latency
+                && decode <= FineTime::from(limits.tpot) * gaps
+            {
                 tally.keep(self.sampling.to_cluster_time(work.arrival), 1);
             }
         }

@@ -56,11 +56,17 @@ impl<'a> ServiceState<'a> {
     }
 
     pub fn next_arrival(&self) -> Time {
-        self.spec.trace.requests.get(self.next_request).map_or(Time::NEVER, |request| request.time)
+        self.spec
+            .trace
+            .requests
+            .get(self.next_request)
+            .map_or(Time::NEVER, |request| request.time)
     }
 
     pub fn next_deadline(&self) -> Time {
-        self.deadlines.peek().map_or(Time::NEVER, |Reverse((time, ..))| *time)
+        self.deadlines
+            .peek()
+            .map_or(Time::NEVER, |Reverse((time, ..))| *time)
     }
 
     #[inline]
@@ -69,18 +75,31 @@ impl<'a> ServiceState<'a> {
         let input = request.input_tokens.max(1);
         let output = request.output_tokens.max(1);
         let arrival = self.sampling.to_service_time(request.time);
-        let work = Work { request: self.next_request as u32, arrival, input, output, ..Work::default() };
+        let work = Work {
+            request: self.next_request as u32,
+            arrival,
+            input,
+            output,
+            ..Work::default()
+        };
         self.next_request += 1;
         self.score.arrive(arrival);
         work
     }
 
     pub fn blocks(&self) -> Option<&'a PrefixBlocks> {
-        self.spec.trace.prefixes.as_ref().filter(|_| self.spec.prefix_cache == Some(PrefixCache::Blocks))
+        self.spec
+            .trace
+            .prefixes
+            .as_ref()
+            .filter(|_| self.spec.prefix_cache == Some(PrefixCache::Blocks))
     }
 
     pub fn live(&self) -> impl Iterator<Item = (ReplicaIndex, &Replica)> {
-        self.replicas.iter().enumerate().filter_map(|(index, replica)| Some((index, replica.as_ref()?)))
+        self.replicas
+            .iter()
+            .enumerate()
+            .filter_map(|(index, replica)| Some((index, replica.as_ref()?)))
     }
 
     #[inline]
@@ -88,8 +107,12 @@ impl<'a> ServiceState<'a> {
         let blocks = self.blocks();
         let replicas = &self.replicas;
         let chosen = self.router.choose(|index| {
-            let memory = replicas[index].as_ref().and_then(|replica| replica.prefixes.as_ref());
-            memory.zip(blocks).map_or(0, |(memory, blocks)| memory.known(blocks.for_request(work.request as usize)))
+            let memory = replicas[index]
+                .as_ref()
+                .and_then(|replica| replica.prefixes.as_ref());
+            memory.zip(blocks).map_or(0, |(memory, blocks)| {
+                memory.known(blocks.for_request(work.request as usize))
+            })
         })?;
         // A router knows the prompt's length, and which of unequal replicas are too small for it.
         let prompt = Work { output: 1, ..*work };
@@ -100,40 +123,61 @@ impl<'a> ServiceState<'a> {
         if received_if_able(chosen).is_some() {
             return Some(chosen);
         }
-        let able = self.router.open_replicas().filter_map(|index| Some((received_if_able(index)?, index)));
+        let able = self
+            .router
+            .open_replicas()
+            .filter_map(|index| Some((received_if_able(index)?, index)));
         Some(able.min().map_or(chosen, |(_, index)| index))
     }
 
     #[inline]
     pub fn advance(&mut self, index: ReplicaIndex, own_time: FineTime, clock: &Clock) {
         if let Some(replica) = &mut self.replicas[index] {
-            replica.engine.advance(own_time, clock, &mut |finished| self.score.finish(finished));
+            replica
+                .engine
+                .advance(own_time, clock, &mut |finished| self.score.finish(finished));
         }
     }
 
-    /// Tells the router of a replica's load. Its next change is estimated at full speed, so never too late.
+    /// Tells the router of a replica's load. Its next change is estimated at full speed, so never
+    /// too late.
     #[inline]
     pub fn refresh(&mut self, index: ReplicaIndex, now: Time, own_time: FineTime) {
         if self.router.watches_load()
             && let Some(replica) = &self.replicas[index]
         {
             self.router.report(index, replica.engine.unfinished());
-            self.changes.set(index, replica.change_after(now, own_time, self.sampling).nanos());
+            self.changes.set(
+                index,
+                replica.change_after(now, own_time, self.sampling).nanos(),
+            );
         }
     }
 
     /// Gives a request to a replica that is up to date, or refuses it. It has waited `since` then.
     #[inline]
-    pub fn hand_over(&mut self, index: ReplicaIndex, mut work: Work, since: Time, own_time: FineTime) {
+    pub fn hand_over(
+        &mut self,
+        index: ReplicaIndex,
+        mut work: Work,
+        since: Time,
+        own_time: FineTime,
+    ) {
         let blocks = self.blocks();
         let scored = self.score.counts(work.arrival);
-        let Some(replica) = &mut self.replicas[index] else { return };
+        let Some(replica) = &mut self.replicas[index] else {
+            return;
+        };
         replica.received += 1;
         if !replica.engine.can_hold(&work) {
             self.score.too_large += scored;
             return;
         }
-        if self.spec.max_queue.is_some_and(|most| replica.engine.waiting() >= most as usize) {
+        if self
+            .spec
+            .max_queue
+            .is_some_and(|most| replica.engine.waiting() >= most as usize)
+        {
             self.score.queue_full += scored;
             return;
         }
@@ -141,7 +185,9 @@ impl<'a> ServiceState<'a> {
             work.cached = (f64::from(work.input) * rate.get()).round() as u32;
         } else if let Some((memory, blocks)) = replica.prefixes.as_mut().zip(blocks) {
             let hashes = blocks.for_request(work.request as usize);
-            work.cached = (memory.known(hashes) as u32).saturating_mul(blocks.tokens_per_block).min(work.input);
+            work.cached = (memory.known(hashes) as u32)
+                .saturating_mul(blocks.tokens_per_block)
+                .min(work.input);
             memory.remember(hashes);
         }
         work.ticket = self.next_ticket;
@@ -155,8 +201,17 @@ impl<'a> ServiceState<'a> {
     }
 
     pub fn time_out_parked(&mut self, now: Time) {
-        let Some(timeout) = self.spec.timeout.map(|timeout| self.sampling.to_cluster_time(timeout)) else { return };
-        while let Some((_, work)) = self.parked.pop_front_if(|(since, _)| *since + timeout < now) {
+        let Some(timeout) = self
+            .spec
+            .timeout
+            .map(|timeout| self.sampling.to_cluster_time(timeout))
+        else {
+            return;
+        };
+        while let Some((_, work)) = self
+            .parked
+            .pop_front_if(|(since, _)| *since + timeout < now)
+        {
             self.score.timed_out += self.score.counts(work.arrival);
         }
     }

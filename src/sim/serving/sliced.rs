@@ -1,4 +1,5 @@
-//! A time-sliced GPU. Everything on it runs on one clock, which slows while its tenants ask for more than all of it.
+//! A time-sliced GPU. Everything on it runs on one clock, which slows while its tenants ask for
+//! more than all of it.
 
 use super::ReplicaId;
 use super::service::ServiceState;
@@ -22,7 +23,11 @@ pub(super) struct SlicedGpu {
 }
 
 pub(in crate::sim) fn slowdown(load: Gpus) -> f64 {
-    if load <= Gpus::ONE { 1.0 } else { load.count() * (1.0 + TIME_SLICE_OVERHEAD) }
+    if load <= Gpus::ONE {
+        1.0
+    } else {
+        load.count() * (1.0 + TIME_SLICE_OVERHEAD)
+    }
 }
 
 impl SlicedGpu {
@@ -43,14 +48,25 @@ impl SlicedGpu {
     pub fn advance(&mut self, now: Time, services: &mut [ServiceState]) {
         loop {
             let target = self.clock.own(now.into()).max(self.own_time);
-            let engines = self.replicas.iter().filter_map(|id| services[id.service].replicas[id.index].as_ref());
-            let next = engines.map(|replica| replica.engine.next_change()).min().unwrap_or(FineTime::NEVER);
+            let engines = self
+                .replicas
+                .iter()
+                .filter_map(|id| services[id.service].replicas[id.index].as_ref());
+            let next = engines
+                .map(|replica| replica.engine.next_change())
+                .min()
+                .unwrap_or(FineTime::NEVER);
             let own_time = next.min(target);
             for id in &self.replicas {
                 services[id.service].advance(id.index, own_time, &self.clock);
             }
-            let real_time = if next < target { self.clock.real(next).max(self.real_time) } else { now.into() };
-            self.busy_secs += (real_time - self.real_time).secs() * self.load.min(Gpus::ONE).count();
+            let real_time = if next < target {
+                self.clock.real(next).max(self.real_time)
+            } else {
+                now.into()
+            };
+            self.busy_secs +=
+                (real_time - self.real_time).secs() * self.load.min(Gpus::ONE).count();
             self.real_time = real_time;
             self.own_time = own_time;
             self.update_speed(services);
@@ -65,8 +81,13 @@ impl SlicedGpu {
 
     /// Sets the clock's speed from the load, after anything that may have changed it.
     pub fn update_speed(&mut self, services: &[ServiceState]) {
-        let replicas = self.replicas.iter().filter_map(|id| services[id.service].replicas[id.index].as_ref());
-        let busy = replicas.filter(|replica| replica.engine.unfinished() > 0).count();
+        let replicas = self
+            .replicas
+            .iter()
+            .filter_map(|id| services[id.service].replicas[id.index].as_ref());
+        let busy = replicas
+            .filter(|replica| replica.engine.unfinished() > 0)
+            .count();
         let load = self.job_load + Gpus::whole(busy as u32);
         if load != self.load {
             self.load = load;

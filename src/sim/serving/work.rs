@@ -24,7 +24,8 @@ pub(crate) struct Finished {
     pub end: FineTime,
 }
 
-/// A replica's own time against real time. They differ only on a time-sliced GPU, where neighbours slow it.
+/// A replica's own time against real time. They differ only on a time-sliced GPU, where neighbours
+/// slow it.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Clock {
     real: FineTime,
@@ -35,7 +36,11 @@ pub(crate) struct Clock {
 
 impl Clock {
     const FULL_SPEED: u32 = 1_000_000;
-    pub const REAL: Self = Self { real: FineTime::ZERO, own: FineTime::ZERO, slowdown: Self::FULL_SPEED };
+    pub const REAL: Self = Self {
+        real: FineTime::ZERO,
+        own: FineTime::ZERO,
+        slowdown: Self::FULL_SPEED,
+    };
 
     #[inline]
     pub fn real(&self, own: FineTime) -> FineTime {
@@ -48,11 +53,20 @@ impl Clock {
 
     #[inline]
     fn convert(span: FineTime, numerator: u32, denominator: u32) -> FineTime {
-        if numerator == denominator { span } else { span.times_ratio(numerator, denominator) }
+        if numerator == denominator {
+            span
+        } else {
+            span.times_ratio(numerator, denominator)
+        }
     }
 
-    /// A clock that reads `own` at `real`, and from then runs `slowdown` times slower than real time.
+    /// A clock that reads `own` at `real`, and from then runs `slowdown` times slower than real
+    /// time.
     pub(super) fn slowed(real: FineTime, own: FineTime, slowdown: f64) -> Self {
-        Self { real, own, slowdown: (slowdown.max(1.0) * f64::from(Self::FULL_SPEED)).round() as u32 }
+        Self {
+            real,
+            own,
+            slowdown: (slowdown.max(1.0) * f64::from(Self::FULL_SPEED)).round() as u32,
+        }
     }
 }

@@ -28,7 +28,8 @@ impl Layouts {
     }
 }
 
-/// Places a need by giving idle GPUs another of their pool's layouts, and says which GPUs it changed.
+/// Places a need by giving idle GPUs another of their pool's layouts, and says which GPUs it
+/// changed.
 pub(in crate::sim) fn place_with_other_layout(
     cluster: &mut Cluster,
     pools: &[Pool],
@@ -37,8 +38,13 @@ pub(in crate::sim) fn place_with_other_layout(
 ) -> Option<(Placement, Vec<(GpuId, u32)>)> {
     let mut ids: Vec<PoolId> = need.ways().map(|(pool, _)| pool).collect();
     ids.dedup();
-    for (pool, plan) in ids.into_iter().filter_map(|pool| Some((pool, pools[pool].mig()?.1))) {
-        let idle = cluster.gpus_of(pool).filter(|gpu| may_change(plan, *gpu) && cluster.used(*gpu) == Gpus::ZERO);
+    for (pool, plan) in ids
+        .into_iter()
+        .filter_map(|pool| Some((pool, pools[pool].mig()?.1)))
+    {
+        let idle = cluster
+            .gpus_of(pool)
+            .filter(|gpu| may_change(plan, *gpu) && cluster.used(*gpu) == Gpus::ZERO);
         let idle: Vec<(GpuId, u32)> = idle.map(|gpu| (gpu, cluster.layout(gpu))).collect();
         for layout in 0..plan.layouts.len() as u32 {
             for &(gpu, _) in &idle {
@@ -68,7 +74,11 @@ impl<'a> Site<'a> {
 
     pub(in crate::sim) fn start_layouts(&mut self) {
         for pool in 0..self.design.pools.len() {
-            if let Some(MigPlan { change: LayoutChange::Schedule(timetable), .. }) = self.mig_plan(pool) {
+            if let Some(MigPlan {
+                change: LayoutChange::Schedule(timetable),
+                ..
+            }) = self.mig_plan(pool)
+            {
                 let (layout, next) = timetable.at(Time::ZERO);
                 for gpu in self.cluster.gpus_of(pool) {
                     self.cluster.set_layout(gpu, layout);
@@ -79,7 +89,12 @@ impl<'a> Site<'a> {
     }
 
     pub(in crate::sim) fn follow_layout_schedule(&mut self, pool: PoolId) {
-        let Some(MigPlan { change: LayoutChange::Schedule(timetable), drain, .. }) = self.mig_plan(pool) else {
+        let Some(MigPlan {
+            change: LayoutChange::Schedule(timetable),
+            drain,
+            ..
+        }) = self.mig_plan(pool)
+        else {
             return;
         };
         let (layout, next) = timetable.at(self.now);
@@ -90,14 +105,25 @@ impl<'a> Site<'a> {
                 Some(Recut { done_at: None, .. }) if is_as_wanted => self.unlock(gpu, layout),
                 Some(recut) => recut.layout = layout,
                 None if is_as_wanted => {}
-                None => self.lock(gpu, layout, drain.map_or(Time::NEVER, |drain| self.now + drain)),
+                None => self.lock(
+                    gpu,
+                    layout,
+                    drain.map_or(Time::NEVER, |drain| self.now + drain),
+                ),
             }
         }
     }
 
     fn lock(&mut self, gpu: GpuId, layout: u32, drain_ends: Time) {
         self.cluster.lock(gpu);
-        self.layouts.pending.insert(gpu, Recut { layout, drain_ends, done_at: None });
+        self.layouts.pending.insert(
+            gpu,
+            Recut {
+                layout,
+                drain_ends,
+                done_at: None,
+            },
+        );
         self.calendar.add(drain_ends, Event::DrainOver(gpu));
         self.epoch += 1;
     }
@@ -109,7 +135,10 @@ impl<'a> Site<'a> {
     }
 
     pub(in crate::sim) fn is_drain_over(&self, gpu: GpuId) -> bool {
-        self.layouts.pending.get(&gpu).is_some_and(|recut| recut.drain_ends == self.now)
+        self.layouts
+            .pending
+            .get(&gpu)
+            .is_some_and(|recut| recut.drain_ends == self.now)
     }
 
     pub(in crate::sim) fn recut_drained_gpus(&mut self) {
@@ -136,12 +165,16 @@ impl<'a> Site<'a> {
     }
 
     /// Recuts idle GPUs for what waits: each need with how many want it, the most urgent first.
-    pub(in crate::sim) fn recut_for_demand<'n>(&mut self, demand: impl Iterator<Item = (&'n Need, usize)>) {
+    pub(in crate::sim) fn recut_for_demand<'n>(
+        &mut self,
+        demand: impl Iterator<Item = (&'n Need, usize)>,
+    ) {
         let mut demand = demand.peekable();
         if demand.peek().is_none() {
             return;
         }
-        // On a copy, what waits takes what is free or already coming, so that nothing is recut twice for it.
+        // On a copy, what waits takes what is free or already coming, so that nothing is recut
+        // twice for it.
         let mut trial = self.cluster.clone();
         for (&gpu, recut) in &self.layouts.pending {
             if trial.used(gpu) == Gpus::ZERO {
@@ -153,10 +186,12 @@ impl<'a> Site<'a> {
                 let may_change = |plan: &MigPlan, gpu| {
                     matches!(plan.change, LayoutChange::WithDemand) && !self.layouts.is_locked(gpu)
                 };
-                let as_it_is = trial.find(need, &mut Placer::best_fit(), &|_| true).map(|found| (found, Vec::new()));
-                let Some((placement, changed)) =
-                    as_it_is.or_else(|| place_with_other_layout(&mut trial, &self.design.pools, need, may_change))
-                else {
+                let as_it_is = trial
+                    .find(need, &mut Placer::best_fit(), &|_| true)
+                    .map(|found| (found, Vec::new()));
+                let Some((placement, changed)) = as_it_is.or_else(|| {
+                    place_with_other_layout(&mut trial, &self.design.pools, need, may_change)
+                }) else {
                     break;
                 };
                 trial.claim(&placement);

@@ -41,8 +41,14 @@ impl<'a> Site<'a> {
         serving: Serving<'a>,
     ) -> Self {
         let cluster = Cluster::new(&design.pools);
-        let jobs = workloads.streams.iter().flat_map(|stream| &stream.trace.jobs).map(|job| (job.gpus, job.cpus));
-        let placer = Placer::new(design.scheduler.placement, || Fragmentation::new(jobs, cluster.node_count(), seed));
+        let jobs = workloads
+            .streams
+            .iter()
+            .flat_map(|stream| &stream.trace.jobs)
+            .map(|job| (job.gpus, job.cpus));
+        let placer = Placer::new(design.scheduler.placement, || {
+            Fragmentation::new(jobs, cluster.node_count(), seed)
+        });
         let nodes = Nodes::new(&cluster, design);
         let mut site = Self {
             workloads,
@@ -65,7 +71,8 @@ impl<'a> Site<'a> {
 
     /// Looks only at nodes that are already paid for.
     pub fn find_held(&mut self, need: &Need) -> Option<Placement> {
-        self.cluster.find(need, &mut self.placer, &|node| self.nodes.is_held(node))
+        self.cluster
+            .find(need, &mut self.placer, &|node| self.nodes.is_held(node))
     }
 
     /// How long until all of a placement's nodes would have started.
@@ -74,7 +81,11 @@ impl<'a> Site<'a> {
             Some(ready_at) => ready_at - self.now,
             None => self.cluster.pool_of(claim.node).startup,
         };
-        if self.has_elastic_pool { placement.iter().map(startup).max().unwrap_or_default() } else { Time::ZERO }
+        if self.has_elastic_pool {
+            placement.iter().map(startup).max().unwrap_or_default()
+        } else {
+            Time::ZERO
+        }
     }
 
     /// Rents the nodes that it must, and gives the time at which all are ready.

@@ -37,7 +37,11 @@ pub(super) struct Process {
 
 enum Source {
     History(History),
-    Random { up: Length, down: Length, random: Box<Stream> },
+    Random {
+        up: Length,
+        down: Length,
+        random: Box<Stream>,
+    },
 }
 
 struct History {
@@ -53,7 +57,11 @@ impl History {
     fn upcoming(&self, count: usize) -> Option<(Time, usize)> {
         let changes = &self.record.changes;
         let round = self.next_change.checked_div(changes.len())?;
-        let shift = if round == 0 { Time::ZERO } else { self.record.period? * round as u64 };
+        let shift = if round == 0 {
+            Time::ZERO
+        } else {
+            self.record.period? * round as u64
+        };
         let (time, available) = changes[self.next_change % changes.len()];
         Some((time + shift, count.saturating_sub(available as usize)))
     }
@@ -67,7 +75,10 @@ enum Length {
 
 impl Length {
     fn exponential(mean: Time) -> Self {
-        Self::Weibull { scale_secs: mean.secs(), shape: 1.0 }
+        Self::Weibull {
+            scale_secs: mean.secs(),
+            shape: 1.0,
+        }
     }
 
     /// The Weibull law with the spell's median and mean, both `stretch` times longer.
@@ -85,7 +96,10 @@ impl Length {
                 high = middle;
             }
         }
-        Self::Weibull { scale_secs: stretch * spell.mean.secs() / libm::tgamma(1.0 + low.recip()), shape: low }
+        Self::Weibull {
+            scale_secs: stretch * spell.mean.secs() / libm::tgamma(1.0 + low.recip()),
+            shape: low,
+        }
     }
 
     /// At least a second, so that time always moves on.
@@ -100,21 +114,35 @@ impl Length {
     }
 }
 
-/// Random streams go by a node's place in its pool and the pool's place among its kind, never by names or sizes,
-/// so that every design meets the same luck.
+/// Random streams go by a node's place in its pool and the pool's place among its kind, never by
+/// names or sizes, so that every design meets the same luck.
 pub(super) fn all(design: &Design, cluster: &Cluster, seed: u64) -> Vec<Process> {
     let mut processes = Vec::new();
     let random = |purpose: &str, rank: usize, place: usize, up: Length, down: Length| {
-        let random = Box::new(random::stream(seed, purpose, (rank as u64) << 32 | place as u64));
+        let random = Box::new(random::stream(
+            seed,
+            purpose,
+            (rank as u64) << 32 | place as u64,
+        ));
         Source::Random { up, down, random }
     };
-    let spot_pools = design.pools.iter().enumerate().filter_map(|(id, pool)| Some((id, pool.spot.as_ref()?)));
+    let spot_pools = design
+        .pools
+        .iter()
+        .enumerate()
+        .filter_map(|(id, pool)| Some((id, pool.spot.as_ref()?)));
     for (rank, (pool, spot)) in spot_pools.enumerate() {
         let nodes = cluster.nodes_of(pool);
-        let mut add = |nodes, source| processes.push(Process::new(Cause::Spot, nodes, spot.notice, source));
+        let mut add =
+            |nodes, source| processes.push(Process::new(Cause::Spot, nodes, spot.notice, source));
         match &spot.source {
             SpotSource::History(record) => {
-                let history = History { record: record.clone(), next_change: 0, warned: Vec::new(), taken: Vec::new() };
+                let history = History {
+                    record: record.clone(),
+                    next_change: 0,
+                    warned: Vec::new(),
+                    taken: Vec::new(),
+                };
                 add(nodes, Source::History(history));
             }
             SpotSource::Model(model) => {
@@ -133,13 +161,22 @@ pub(super) fn all(design: &Design, cluster: &Cluster, seed: u64) -> Vec<Process>
             }
         }
     }
-    let failing = design.pools.iter().enumerate().filter_map(|(id, pool)| Some((id, pool.failures?)));
+    let failing = design
+        .pools
+        .iter()
+        .enumerate()
+        .filter_map(|(id, pool)| Some((id, pool.failures?)));
     for (rank, (pool, failures)) in failing.enumerate() {
         for (place, node) in cluster.nodes_of(pool).enumerate() {
             let up = Length::exponential(failures.every);
             let down = Length::Fixed(failures.repair);
             let source = random("failures", rank, place, up, down);
-            processes.push(Process::new(Cause::Failure, node..node + 1, Time::ZERO, source));
+            processes.push(Process::new(
+                Cause::Failure,
+                node..node + 1,
+                Time::ZERO,
+                source,
+            ));
         }
     }
     processes
@@ -147,8 +184,15 @@ pub(super) fn all(design: &Design, cluster: &Cluster, seed: u64) -> Vec<Process>
 
 impl Process {
     fn new(cause: Cause, nodes: Range<NodeId>, notice: Time, source: Source) -> Self {
-        let mut process =
-            Self { cause, next_time: Time::ZERO, next_step: Step::Warn, nodes, notice, loss_time: Time::ZERO, source };
+        let mut process = Self {
+            cause,
+            next_time: Time::ZERO,
+            next_step: Step::Warn,
+            nodes,
+            notice,
+            loss_time: Time::ZERO,
+            source,
+        };
         process.plan_next_change();
         process
     }
@@ -195,13 +239,21 @@ impl Process {
 }
 
 impl History {
-    fn step(&mut self, step: Step, nodes: Range<NodeId>, is_held: impl Fn(NodeId) -> bool) -> Vec<NodeId> {
+    fn step(
+        &mut self,
+        step: Step,
+        nodes: Range<NodeId>,
+        is_held: impl Fn(NodeId) -> bool,
+    ) -> Vec<NodeId> {
         let missing = self.upcoming(nodes.len()).map_or(0, |(_, missing)| missing);
         self.next_change += usize::from(step != Step::Warn);
         match step {
             // The history says how many can be had, so nodes that nobody rents go first.
             Step::Warn => {
-                self.warned = nodes.rev().filter(|node| self.taken.binary_search(node).is_err()).collect();
+                self.warned = nodes
+                    .rev()
+                    .filter(|node| self.taken.binary_search(node).is_err())
+                    .collect();
                 self.warned.sort_by_key(|node| is_held(*node));
                 self.warned.truncate(missing - self.taken.len());
                 self.warned.clone()
@@ -222,9 +274,17 @@ mod tests {
 
     #[test]
     fn random_spells_have_the_stated_median_and_mean() {
-        let length = Length::for_spell(Spell { median: Time::MINUTE * 42, mean: Time::HOUR * 3 }, 1.0);
+        let length = Length::for_spell(
+            Spell {
+                median: Time::MINUTE * 42,
+                mean: Time::HOUR * 3,
+            },
+            1.0,
+        );
         let mut random = random::stream(1, "test", 0);
-        let mut hours: Vec<f64> = (0..200_000).map(|_| length.draw(&mut random).hours()).collect();
+        let mut hours: Vec<f64> = (0..200_000)
+            .map(|_| length.draw(&mut random).hours())
+            .collect();
         hours.sort_by(f64::total_cmp);
         assert!((hours[100_000] / 0.7 - 1.0).abs() < 0.02);
         assert!((hours.iter().sum::<f64>() / 200_000.0 / 3.0 - 1.0).abs() < 0.02);

@@ -59,7 +59,9 @@ impl Nodes {
     }
 
     pub fn ready_at(&self, node: NodeId) -> Option<Time> {
-        self.states[node].held_since.map(|_| self.states[node].ready_at)
+        self.states[node]
+            .held_since
+            .map(|_| self.states[node].ready_at)
     }
 }
 
@@ -73,25 +75,37 @@ impl Site<'_> {
         }
         self.nodes.processes = process::all(self.design, &self.cluster, seed);
         for (process, state) in self.nodes.processes.iter().enumerate() {
-            self.calendar.add(state.next_time, Event::Supply { process });
+            self.calendar
+                .add(state.next_time, Event::Supply { process });
         }
     }
 
     /// Runs one step of a process. The caller must clear the nodes that are lost.
     pub(in crate::sim) fn step_supply(&mut self, process: usize) -> Vec<Loss> {
-        let Nodes { processes, states, .. } = &mut self.nodes;
+        let Nodes {
+            processes, states, ..
+        } = &mut self.nodes;
         let (step, nodes) = processes[process].step(|node| states[node].held_since.is_some());
         let cause = processes[process].cause;
-        self.calendar.add(processes[process].next_time, Event::Supply { process });
-        nodes.into_iter().filter_map(|node| self.apply(step, cause, node)).collect()
+        self.calendar
+            .add(processes[process].next_time, Event::Supply { process });
+        nodes
+            .into_iter()
+            .filter_map(|node| self.apply(step, cause, node))
+            .collect()
     }
 
     fn apply(&mut self, step: Step, cause: Cause, node: NodeId) -> Option<Loss> {
         let now = self.now;
         let pool = self.cluster.pool_of(node);
         let state = &mut self.nodes.states[node];
-        // A node is warned only after the loss before, which may be late; its jobs still get the whole notice.
-        let notice = pool.spot.as_ref().filter(|_| cause == Cause::Spot).map_or(Time::ZERO, |spot| spot.notice);
+        // A node is warned only after the loss before, which may be late; its jobs still get the
+        // whole notice.
+        let notice = pool
+            .spot
+            .as_ref()
+            .filter(|_| cause == Cause::Spot)
+            .map_or(Time::ZERO, |spot| spot.notice);
         match (step, cause) {
             (Step::Warn, Cause::Failure) => {}
             (Step::Take, Cause::Failure) => state.faults += 1,
@@ -108,7 +122,8 @@ impl Site<'_> {
             self.stop_paying_for(node);
         } else if is_back && pool.elastic.is_none() {
             self.hold(node, now + pool.startup);
-            self.calendar.add(now + pool.startup, Event::NodeReady(node));
+            self.calendar
+                .add(now + pool.startup, Event::NodeReady(node));
         }
         self.update_open(node);
         if let Some(stand_in) = self.design.stand_in_of(self.cluster.pool_id(node)) {
@@ -130,7 +145,9 @@ impl Site<'_> {
         let open = !state.is_wanted_back()
             && state.faults == 0
             && (pool.elastic.is_some() || state.ready_at <= self.now)
-            && pool.stands_in_for.is_none_or(|spot| self.nodes.states[self.twin(node, spot)].is_wanted_back());
+            && pool
+                .stands_in_for
+                .is_none_or(|spot| self.nodes.states[self.twin(node, spot)].is_wanted_back());
         if open != self.cluster.is_open(node) {
             self.cluster.set_open(node, open);
         }
@@ -171,12 +188,17 @@ impl Site<'_> {
         }
     }
 
-    /// Comes after scheduling, so that a node passes from one job to the next without starting again.
+    /// Comes after scheduling, so that a node passes from one job to the next without starting
+    /// again.
     pub(in crate::sim) fn shut_down_idle_nodes(&mut self) {
         while let Some(node) = self.nodes.newly_idle.pop() {
-            let Some(elastic) = self.cluster.pool_of(node).elastic else { continue };
-            // Only work is paid for past the horizon: in real life the next arrivals would fill the idle time.
-            let due = (self.nodes.states[node].idle_since + elastic.idle_shutdown).min(self.workloads.horizon);
+            let Some(elastic) = self.cluster.pool_of(node).elastic else {
+                continue;
+            };
+            // Only work is paid for past the horizon: in real life the next arrivals would fill the
+            // idle time.
+            let due = (self.nodes.states[node].idle_since + elastic.idle_shutdown)
+                .min(self.workloads.horizon);
             if !self.cluster.is_idle(node) {
                 continue;
             }

@@ -1,4 +1,5 @@
-//! From a design spec to a design: names are looked up, defaults filled in, and keys checked against each other.
+//! From a design spec to a design: names are looked up, defaults filled in, and keys checked
+//! against each other.
 
 mod deployments;
 mod pools;
@@ -34,12 +35,22 @@ pub(super) fn design(spec: &DesignSpec, context: &Context) -> Result<OpenDesign>
         ..Design::default()
     };
     pools::add_to(&mut settled, spec, context)?;
-    let mut design = OpenDesign { settled, open: Vec::new() };
+    let mut design = OpenDesign {
+        settled,
+        open: Vec::new(),
+    };
     deployments::add_to(&mut design, spec, context)?;
     if let Some(plan) = spec.savings_plan {
         within("discount", plan.discount.get(), 0.0..=0.95).under(&["savings_plan"])?;
-        let covers_some = design.settled.pools.iter().any(|pool| pool.supply == Supply::OnDemand);
-        unused(&[("savings_plan", !covers_some)], "to a design with an on-demand pool")?;
+        let covers_some = design
+            .settled
+            .pools
+            .iter()
+            .any(|pool| pool.supply == Supply::OnDemand);
+        unused(
+            &[("savings_plan", !covers_some)],
+            "to a design with an on-demand pool",
+        )?;
     }
     Ok(design)
 }

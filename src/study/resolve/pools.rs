@@ -10,8 +10,8 @@ use crate::study::check::{Under, at_least, unused};
 use crate::study::pool_entry::PoolEntry;
 use crate::study::timetable::{Timetable, Window};
 use crate::study::{
-    Assumption, Design, DesignSpec, Elastic, Layout, LayoutChange, MigPlan, Pool, Sharing, SharingKind, Spell, Spot,
-    SpotModel, SpotSource, Supply,
+    Assumption, Design, DesignSpec, Elastic, Layout, LayoutChange, MigPlan, Pool, Sharing,
+    SharingKind, Spell, Spot, SpotModel, SpotSource, Supply,
 };
 use crate::units::{Share, Time, grouped};
 
@@ -21,15 +21,29 @@ const MOST_NODES_IN_ALL: u64 = 1_000_000;
 pub(super) fn add_to(design: &mut Design, spec: &DesignSpec, context: &Context) -> Result<()> {
     let entries = &spec.pools;
     if entries.is_empty() {
-        return Err(Error::new("the design has no pool").help("add one with `node` and `count`").under("pools"));
+        return Err(Error::new("the design has no pool")
+            .help("add one with `node` and `count`")
+            .under("pools"));
     }
     for (name, entry) in entries {
-        let replicas = spec.deploy.values().map(|deployment| deployment.replicas_in(name, entries.len())).sum();
-        let mut resolver = Resolver { name, entry, context, assumptions: &mut design.assumptions };
+        let replicas = spec
+            .deploy
+            .values()
+            .map(|deployment| deployment.replicas_in(name, entries.len()))
+            .sum();
+        let mut resolver = Resolver {
+            name,
+            entry,
+            context,
+            assumptions: &mut design.assumptions,
+        };
         let pool = resolver.pool(replicas).under(&["pools", name])?;
-        let stand_in = entry.fallback.map(|_| resolver.stand_in(&pool, design.pools.len()));
+        let stand_in = entry
+            .fallback
+            .map(|_| resolver.stand_in(&pool, design.pools.len()));
         for pool in [pool].into_iter().chain(stand_in) {
-            if let Err(error) = check_price(&pool).under(&["designs", &spec.family, "pools", name]) {
+            if let Err(error) = check_price(&pool).under(&["designs", &spec.family, "pools", name])
+            {
                 design.mark_unbuildable(error);
             }
             design.pools.push(pool);
@@ -37,8 +51,15 @@ pub(super) fn add_to(design: &mut Design, spec: &DesignSpec, context: &Context) 
     }
     let nodes: u64 = entries.values().map(|entry| u64::from(entry.count)).sum();
     if nodes > MOST_NODES_IN_ALL {
-        let help = format!("give its pools at most {} in all", grouped(MOST_NODES_IN_ALL as f64));
-        return Err(Error::new(format!("the design has {} nodes", grouped(nodes as f64))).help(help).under("pools"));
+        let help = format!(
+            "give its pools at most {} in all",
+            grouped(MOST_NODES_IN_ALL as f64)
+        );
+        return Err(
+            Error::new(format!("the design has {} nodes", grouped(nodes as f64)))
+                .help(help)
+                .under("pools"),
+        );
     }
     check_only_pools(entries, context)
 }
@@ -47,9 +68,17 @@ pub(super) fn add_to(design: &mut Design, spec: &DesignSpec, context: &Context) 
 fn check_only_pools(entries: &IndexMap<String, PoolEntry>, context: &Context) -> Result<()> {
     let is_known = |pool: &String| entries.contains_key(pool) || context.pool_names.contains(pool);
     for stream in &context.workloads.streams {
-        if let Some(unknown) = stream.only_pools.iter().flatten().find(|pool| !is_known(pool)) {
-            let error = Error::new(format!("no design has a pool `{unknown}`")).help(suggest(unknown, entries.keys()));
-            return Err(context.file.locate(error.under("only_pools").under(&stream.name).under("jobs")));
+        if let Some(unknown) = stream
+            .only_pools
+            .iter()
+            .flatten()
+            .find(|pool| !is_known(pool))
+        {
+            let error = Error::new(format!("no design has a pool `{unknown}`"))
+                .help(suggest(unknown, entries.keys()));
+            return Err(context
+                .file
+                .locate(error.under("only_pools").under(&stream.name).under("jobs")));
         }
     }
     Ok(())
@@ -64,9 +93,16 @@ fn check_price(pool: &Pool) -> Result<()> {
         supply if supply.is_on_site() || pool.hourly().is_some() => return Ok(()),
         _ => format!("`hourly.{supply}`"),
     };
-    let help =
-        format!("give {key} in [nodes.NAME] (`like = \"{}\"` copies the rest), or choose another `supply`", node.name);
-    Err(Error::new(format!("node `{}` has no price for `supply = \"{supply}\"`", node.name)).help(help).under("node"))
+    let help = format!(
+        "give {key} in [nodes.NAME] (`like = \"{}\"` copies the rest), or choose another `supply`",
+        node.name
+    );
+    Err(Error::new(format!(
+        "node `{}` has no price for `supply = \"{supply}\"`",
+        node.name
+    ))
+    .help(help)
+    .under("node"))
 }
 
 struct Resolver<'a> {
@@ -78,16 +114,31 @@ struct Resolver<'a> {
 
 impl Resolver<'_> {
     /// Notes the default as an assumption, where it is used.
-    fn given_or<T: ToString>(&mut self, given: Option<T>, key: &str, default: T, source: &str) -> T {
+    fn given_or<T: ToString>(
+        &mut self,
+        given: Option<T>,
+        key: &str,
+        default: T,
+        source: &str,
+    ) -> T {
         given.unwrap_or_else(|| {
-            self.assumptions.push(Assumption::new(format!("pools.{}.{key}", self.name), default.to_string(), source));
+            self.assumptions.push(Assumption::new(
+                format!("pools.{}.{key}", self.name),
+                default.to_string(),
+                source,
+            ));
             default
         })
     }
 
     fn pool(&mut self, replicas: u64) -> Result<Pool> {
         let (entry, context) = (self.entry, self.context);
-        let node = context.library.catalog.node(&entry.node).under(&["node"])?.clone();
+        let node = context
+            .library
+            .catalog
+            .node(&entry.node)
+            .under(&["node"])?
+            .clone();
         entry.refuse_idle_keys(!context.workloads.streams.is_empty())?;
         if let Some(failures) = entry.failures {
             at_least("every", failures.every, Time::MINUTE).under(&["failures"])?;
@@ -96,7 +147,10 @@ impl Resolver<'_> {
             context.workloads.check_team(team).under(&["owner"])?;
         }
         for partition in &entry.partitions {
-            context.workloads.check_partition(partition).under(&["partitions"])?;
+            context
+                .workloads
+                .check_partition(partition)
+                .under(&["partitions"])?;
         }
         if node.power_is_assumed && entry.supply.is_on_site() {
             let power = format!("{} idle, {} at peak", node.idle_power, node.peak_power);
@@ -107,7 +161,14 @@ impl Resolver<'_> {
             ));
         }
         let starts = entry.elastic || entry.supply == Supply::Spot;
-        let since_start = |day: Date| context.finance.first_day().duration_until(day).as_secs_f64() / Time::YEAR.secs();
+        let since_start = |day: Date| {
+            context
+                .finance
+                .first_day()
+                .duration_until(day)
+                .as_secs_f64()
+                / Time::YEAR.secs()
+        };
         Ok(Pool {
             name: self.name.to_owned(),
             count: within("count", entry.count, 0..=Pool::MOST_NODES)?,
@@ -117,11 +178,18 @@ impl Resolver<'_> {
             sharing: self.sharing(&node, replicas)?,
             elastic: entry.elastic.then(|| self.elastic()),
             startup: if starts {
-                self.given_or(entry.startup, "startup", Time::MINUTE * 5, "a guess; time your own")
+                self.given_or(
+                    entry.startup,
+                    "startup",
+                    Time::MINUTE * 5,
+                    "a guess; time your own",
+                )
             } else {
                 Time::ZERO
             },
-            spot: (entry.supply == Supply::Spot).then(|| self.spot()).transpose()?,
+            spot: (entry.supply == Supply::Spot)
+                .then(|| self.spot())
+                .transpose()?,
             failures: entry.failures,
             partitions: entry.partitions.clone(),
             owner: entry.owner.clone(),
@@ -158,34 +226,70 @@ impl Resolver<'_> {
         const TRACES: &str = "SkyPilot's traces of V100 spot instances on AWS, 2022 and 2023";
         let entry = self.entry;
         let workloads = self.context.workloads;
-        let notice = self.given_or(entry.notice, "notice", Time::MINUTE * 2, "AWS EC2 User Guide, 2026");
+        let notice = self.given_or(
+            entry.notice,
+            "notice",
+            Time::MINUTE * 2,
+            "AWS EC2 User Guide, 2026",
+        );
         if let Some(path) = &entry.availability {
-            let history = self.context.spot_histories.get(&self.context.file.folder().join(path), workloads);
-            return Ok(Spot { source: SpotSource::History(history.under(&["availability"])?), notice });
+            let history = self
+                .context
+                .spot_histories
+                .get(&self.context.file.folder().join(path), workloads);
+            return Ok(Spot {
+                source: SpotSource::History(history.under(&["availability"])?),
+                notice,
+            });
         }
-        let minutes = |median: u64, mean: u64| Spell { median: Time::MINUTE * median, mean: Time::MINUTE * mean };
+        let minutes = |median: u64, mean: u64| Spell {
+            median: Time::MINUTE * median,
+            mean: Time::MINUTE * mean,
+        };
         let lifetime = self.given_or(entry.lifetime, "lifetime", minutes(42, 180), TRACES);
         let outage = self.given_or(entry.outage, "outage", minutes(30, 111), TRACES);
         for (key, spell) in [("lifetime", lifetime), ("outage", outage)] {
             at_least("median", spell.median, Time::MINUTE)
-                .and(within("mean", spell.mean, spell.median..=spell.median * 100))
+                .and(within(
+                    "mean",
+                    spell.mean,
+                    spell.median..=spell.median * 100,
+                ))
                 .under(&[key])?;
         }
-        let together = Share::new(self.given_or(entry.together.map(Share::get), "together", 0.3, TRACES));
-        Ok(Spot { source: SpotSource::Model(SpotModel { lifetime, outage, together }), notice })
+        let together =
+            Share::new(self.given_or(entry.together.map(Share::get), "together", 0.3, TRACES));
+        Ok(Spot {
+            source: SpotSource::Model(SpotModel {
+                lifetime,
+                outage,
+                together,
+            }),
+            notice,
+        })
     }
 
     fn sharing(&mut self, node: &NodeType, replicas: u64) -> Result<Sharing> {
         let entry = self.entry;
         let Some(gpu) = node.gpu.as_deref() else {
-            return unused(&[("sharing", entry.sharing != SharingKind::None)], "to nodes with GPUs")
-                .map(|()| Sharing::None);
+            return unused(
+                &[("sharing", entry.sharing != SharingKind::None)],
+                "to nodes with GPUs",
+            )
+            .map(|()| Sharing::None);
         };
         let mut slots = || {
-            let needed = replicas.div_ceil((u64::from(entry.count) * u64::from(node.gpus)).max(1)).clamp(4, 48) as u32;
+            let needed = replicas
+                .div_ceil((u64::from(entry.count) * u64::from(node.gpus)).max(1))
+                .clamp(4, 48) as u32;
             within(
                 "slots",
-                self.given_or(entry.slots, "slots", needed, "four, or as many as the replicas need"),
+                self.given_or(
+                    entry.slots,
+                    "slots",
+                    needed,
+                    "four, or as many as the replicas need",
+                ),
                 1..=48,
             )
         };
@@ -201,26 +305,47 @@ impl Resolver<'_> {
     fn mig_plan(&mut self, gpu: &Gpu) -> Result<MigPlan> {
         let entry = self.entry;
         gpu.require_mig().under(&["sharing"])?;
-        let or_whole = |names: &Vec<String>| if names.is_empty() { Ok(Layout::new()) } else { gpu.layout(names) };
+        let or_whole = |names: &Vec<String>| {
+            if names.is_empty() {
+                Ok(Layout::new())
+            } else {
+                gpu.layout(names)
+            }
+        };
         let (mut layouts, mut change) = (Vec::new(), LayoutChange::Never);
         if let Some(schedule) = &entry.schedule {
             layouts.push(or_whole(&entry.layout.clone().unwrap_or_default()).under(&["layout"])?);
             let mut windows = Vec::new();
             for (index, window) in schedule.iter().enumerate() {
-                let layout = or_whole(&window.layout).under(&["schedule", &index.to_string(), "layout"])?;
-                let value = layouts.iter().position(|known| *known == layout).unwrap_or(layouts.len());
+                let layout =
+                    or_whole(&window.layout).under(&["schedule", &index.to_string(), "layout"])?;
+                let value = layouts
+                    .iter()
+                    .position(|known| *known == layout)
+                    .unwrap_or(layouts.len());
                 if value == layouts.len() {
                     layouts.push(layout);
                 }
-                windows.push(Window { days: window.days, from: window.from, to: window.to, value: value as u32 });
+                windows.push(Window {
+                    days: window.days,
+                    from: window.from,
+                    to: window.to,
+                    value: value as u32,
+                });
             }
-            change = LayoutChange::Schedule(Timetable::new(&self.context.workloads.time_zero, windows, 0));
+            change = LayoutChange::Schedule(Timetable::new(
+                &self.context.workloads.time_zero,
+                windows,
+                0,
+            ));
         } else if let Some(names) = &entry.layout {
             layouts.push(gpu.layout(names).under(&["layout"])?);
         } else if let Some(all) = &entry.layouts {
             within("layouts", all.len(), 2..=64)?;
-            let each =
-                all.iter().enumerate().map(|(index, names)| or_whole(names).under(&["layouts", &index.to_string()]));
+            let each = all
+                .iter()
+                .enumerate()
+                .map(|(index, names)| or_whole(names).under(&["layouts", &index.to_string()]));
             layouts = each.collect::<Result<_>>()?;
             change = LayoutChange::WithDemand;
         }
@@ -233,6 +358,11 @@ impl Resolver<'_> {
                 "MISO (Li et al., SoCC 2022), on an A100",
             ),
         };
-        Ok(MigPlan { layouts, change, reconfigure, drain: entry.drain })
+        Ok(MigPlan {
+            layouts,
+            change,
+            reconfigure,
+            drain: entry.drain,
+        })
     }
 }

@@ -9,8 +9,10 @@ use crate::table::document::Document;
 use crate::table::json::{self, Lines, Timestamp};
 use crate::table::moment::Moment;
 
-pub(super) const FORMAT: Format =
-    Format::Json { recognises: |object| object.has("Datapoints") || object.has("MetricDataResults"), read };
+pub(super) const FORMAT: Format = Format::Json {
+    recognises: |object| object.has("Datapoints") || object.has("MetricDataResults"),
+    read,
+};
 
 #[derive(Default, Deserialize)]
 #[serde(rename_all = "PascalCase", default)]
@@ -33,7 +35,10 @@ struct Datapoint {
 fn read(document: &Document) -> Result<Vec<Series>> {
     let mut lines = Lines::new(document);
     let replies = json::members(document, "MetricDataResults")?;
-    replies.into_iter().map(|text| Ok(lines.parse::<Reply>(text.get())?.series())).collect()
+    replies
+        .into_iter()
+        .map(|text| Ok(lines.parse::<Reply>(text.get())?.series()))
+        .collect()
 }
 
 impl Reply {
@@ -42,7 +47,9 @@ impl Reply {
         let (dimensions, name) = self.label.rsplit_once(' ').unwrap_or(("", &self.label));
         let words = || dimensions.split_whitespace();
         let instance = words().find(|word| word.starts_with("i-")).unwrap_or("");
-        let index = words().find(|word| word.parse::<u8>().is_ok()).unwrap_or("");
+        let index = words()
+            .find(|word| word.parse::<u8>().is_ok())
+            .unwrap_or("");
         // Traffic is counted in bytes for each period.
         let is_traffic = name.starts_with("Network");
         let (statistic, mut points) = self.best_statistic(is_traffic);
@@ -52,23 +59,44 @@ impl Reply {
                 *bytes /= step.secs();
             }
         }
-        let labels = [("instance", instance), ("gpu", index), ("statistic", statistic)];
-        let labels = labels.map(|(key, value)| (key.to_owned(), value.to_owned())).into();
-        Series { name: name.to_owned(), labels, points, is_timed: true }
+        let labels = [
+            ("instance", instance),
+            ("gpu", index),
+            ("statistic", statistic),
+        ];
+        let labels = labels
+            .map(|(key, value)| (key.to_owned(), value.to_owned()))
+            .into();
+        Series {
+            name: name.to_owned(),
+            labels,
+            points,
+            is_timed: true,
+        }
     }
 
     /// Its name and its points. `get-metric-data` gives one, and does not name it.
     fn best_statistic(&self, prefers_sum: bool) -> (&'static str, Vec<(Moment, f64)>) {
         let points = |value: fn(&Datapoint) -> Option<f64>| -> Vec<_> {
-            self.datapoints.iter().filter_map(|point| Some((point.timestamp.0, value(point)?))).collect()
+            self.datapoints
+                .iter()
+                .filter_map(|point| Some((point.timestamp.0, value(point)?)))
+                .collect()
         };
         let average = ("Average", points(|point| point.average));
         let maximum = ("Maximum", points(|point| point.maximum));
         let sum = ("Sum", points(|point| point.sum));
-        let statistics = if prefers_sum { [sum, average, maximum] } else { [average, maximum, sum] };
-        statistics.into_iter().find(|(_, points)| !points.is_empty()).unwrap_or_else(|| {
-            let moments = self.timestamps.iter().map(|stamp| stamp.0);
-            ("", moments.zip(self.values.iter().copied()).collect())
-        })
+        let statistics = if prefers_sum {
+            [sum, average, maximum]
+        } else {
+            [average, maximum, sum]
+        };
+        statistics
+            .into_iter()
+            .find(|(_, points)| !points.is_empty())
+            .unwrap_or_else(|| {
+                let moments = self.timestamps.iter().map(|stamp| stamp.0);
+                ("", moments.zip(self.values.iter().copied()).collect())
+            })
     }
 }

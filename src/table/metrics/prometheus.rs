@@ -15,7 +15,8 @@ use crate::table::text::shortened;
 pub(super) const FORMAT: Format = Format::Json { recognises, read };
 
 fn recognises(object: &FirstObject) -> bool {
-    let is_error = object.has("errorType") && object.mentions("status", "error") && object.key_count() < 5;
+    let is_error =
+        object.has("errorType") && object.mentions("status", "error") && object.key_count() < 5;
     is_error || object.mentions("data", "\"resultType\"")
 }
 
@@ -49,7 +50,9 @@ impl TryFrom<serde_json::Value> for Value {
 
     fn try_from(value: serde_json::Value) -> Result<Self, String> {
         let number = value.as_f64().or_else(|| value.as_str()?.parse().ok());
-        number.map(Self).ok_or_else(|| format!("{} is not a number", shortened(&value.to_string())))
+        number
+            .map(Self)
+            .ok_or_else(|| format!("{} is not a number", shortened(&value.to_string())))
     }
 }
 
@@ -59,15 +62,32 @@ fn read(document: &Document) -> Result<Vec<Series>> {
     for text in json::members(document, "")? {
         let reply: Reply = lines.parse(text.get())?;
         if let Some(error) = reply.error {
-            let help = "mend the query and export again; a range of over 11,000 steps must be fetched in pieces";
+            let help = "mend the query and export again; a range of over 11,000 steps must be fetched in \
+                 pieces";
             let place = document.place(lines.at(text.get()), "");
-            return Err(Error::new(format!("Prometheus answered with an error: {error}")).at(place).help(help));
+            return Err(
+                Error::new(format!("Prometheus answered with an error: {error}"))
+                    .at(place)
+                    .help(help),
+            );
         }
-        for Member { metric: mut labels, values, value } in reply.data.result {
-            let points =
-                values.into_iter().chain(value).map(|(time, value)| (Moment::from_unix_seconds(time), value.0));
+        for Member {
+            metric: mut labels,
+            values,
+            value,
+        } in reply.data.result
+        {
+            let points = values
+                .into_iter()
+                .chain(value)
+                .map(|(time, value)| (Moment::from_unix_seconds(time), value.0));
             let name = labels.remove("__name__").unwrap_or_default();
-            found.push(Series { name, labels, points: points.collect(), is_timed: true });
+            found.push(Series {
+                name,
+                labels,
+                points: points.collect(),
+                is_timed: true,
+            });
         }
     }
     Ok(found)

@@ -1,4 +1,5 @@
-//! The task table of Alibaba's PAI trace of 2020. It has no header, and counts CPUs and GPUs in percent.
+//! The task table of Alibaba's PAI trace of 2020. It has no header, and counts CPUs and GPUs in
+//! percent.
 
 use super::jobs;
 use super::pods::{self, Pod};
@@ -9,8 +10,12 @@ use crate::trace::kind::Kind;
 use crate::trace::spec::TraceSpec;
 use crate::trace::tally::Tally;
 
-pub(super) const FORMAT: Format =
-    Format { recognises, keys: TABLE_KEYS, jobs: Some(read), ..Format::new("Alibaba PAI", Holds::Always(Kind::Jobs)) };
+pub(super) const FORMAT: Format = Format {
+    recognises,
+    keys: TABLE_KEYS,
+    jobs: Some(read),
+    ..Format::new("Alibaba PAI", Holds::Always(Kind::Jobs))
+};
 
 const COLUMNS: [&str; 10] = [
     "job_name",
@@ -26,8 +31,12 @@ const COLUMNS: [&str; 10] = [
 ];
 
 fn recognises(document: &Document, _: &Conventions) -> bool {
-    let Some((_, cells)) = document.bare_rows(COLUMNS.len() + 1).next() else { return false };
-    let [_, _, instances, status, _, _, _, _, _, _] = &cells[..] else { return false };
+    let Some((_, cells)) = document.bare_rows(COLUMNS.len() + 1).next() else {
+        return false;
+    };
+    let [_, _, instances, status, _, _, _, _, _, _] = &cells[..] else {
+        return false;
+    };
     let is_status = ["Terminated", "Failed", "Running", "Waiting"].contains(&status.as_str());
     cells == COLUMNS || is_status && instances.parse::<f64>().is_ok()
 }
@@ -38,11 +47,31 @@ fn read(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -
     jobs::read(&table, spec, &mut rows.log, tally)
 }
 
-fn tasks(document: &Document, conventions: &Conventions, spec: &TraceSpec, tally: &mut Tally) -> Result<Vec<Pod>> {
-    let conventions = Conventions { header: Some(COLUMNS.map(str::to_owned).into()), ..conventions.clone() };
+fn tasks(
+    document: &Document,
+    conventions: &Conventions,
+    spec: &TraceSpec,
+    tally: &mut Tally,
+) -> Result<Vec<Pod>> {
+    let conventions = Conventions {
+        header: Some(COLUMNS.map(str::to_owned).into()),
+        ..conventions.clone()
+    };
     let table = Table::read(document, &conventions, &|_| true)?;
     let columns: Vec<_> = table.all_columns().collect();
-    let [job, _, instances, status, start, end, cpus, memory, gpus, gpu_type] = columns[..] else {
+    let [
+        job,
+        _,
+        instances,
+        status,
+        start,
+        end,
+        cpus,
+        memory,
+        gpus,
+        gpu_type,
+    ] = columns[..]
+    else {
         unreachable!("the table was given these columns")
     };
     let mut pods = Vec::new();
@@ -53,7 +82,11 @@ fn tasks(document: &Document, conventions: &Conventions, spec: &TraceSpec, tally
         };
         let ended = end.number(row)?.map(Moment::from_unix_seconds);
         let instances = instances.number(row)?.unwrap_or(1.0);
-        let total = |cells: Cells, scale: f64| cells.number(row).map(|each| each.unwrap_or(0.0) * instances * scale);
+        let total = |cells: Cells, scale: f64| {
+            cells
+                .number(row)
+                .map(|each| each.unwrap_or(0.0) * instances * scale)
+        };
         pods.push(Pod {
             line: table.line(row),
             name: job.text(row).to_owned(),
@@ -65,12 +98,18 @@ fn tasks(document: &Document, conventions: &Conventions, spec: &TraceSpec, tally
             cpus: total(cpus, 0.01)?,
             memory: total(memory, 1e9)?,
             gpus: total(gpus, 0.01)?,
-            gpu_model: gpu_type.value(row).filter(|model| *model != "MISC").map(str::to_owned),
+            gpu_model: gpu_type
+                .value(row)
+                .filter(|model| *model != "MISC")
+                .map(str::to_owned),
             is_undated: true,
             ..Pod::default()
         });
         Ok(())
     })?;
-    tally.note("The task table has no submit times, so jobs arrive when they started, which hides their peaks.");
+    tally.note(
+        "The task table has no submit times, so jobs arrive when they started, which hides their \
+         peaks.",
+    );
     Ok(pods)
 }

@@ -4,7 +4,9 @@ use super::{jobs, nodes, rates, requests};
 use crate::diagnostic::{Error, Result};
 use crate::table::{Conventions, Document, Name, Table, json};
 use crate::trace::fields::Field;
-use crate::trace::format::{Format, Holds, Input, JobRows, NodeRows, Readings, RequestRows, TABLE_KEYS};
+use crate::trace::format::{
+    Format, Holds, Input, JobRows, NodeRows, Readings, RequestRows, TABLE_KEYS,
+};
 use crate::trace::kind::Kind;
 use crate::trace::spec::TraceSpec;
 use crate::trace::tally::Tally;
@@ -16,10 +18,21 @@ pub(in crate::trace) const FORMAT: Format = Format {
     jobs: Some(read_jobs),
     nodes: Some(read_nodes),
     readings: Some(Readings::Table),
-    ..Format::new("table", Holds::ByContent { evident: evident_kind, likeliest: likeliest_kind })
+    ..Format::new(
+        "table",
+        Holds::ByContent {
+            evident: evident_kind,
+            likeliest: likeliest_kind,
+        },
+    )
 };
 
-fn read_requests(input: Input, spec: &TraceSpec, rows: &mut RequestRows, tally: &mut Tally) -> Result<()> {
+fn read_requests(
+    input: Input,
+    spec: &TraceSpec,
+    rows: &mut RequestRows,
+    tally: &mut Tally,
+) -> Result<()> {
     input.each_table(spec, &Field::knows, tally, |table, tally| {
         if rates::is_table_of_rates(table, spec) {
             rates::read(table, spec, &mut rows.buckets, tally)
@@ -31,14 +44,27 @@ fn read_requests(input: Input, spec: &TraceSpec, rows: &mut RequestRows, tally: 
 
 fn read_jobs(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -> Result<()> {
     let wanted = |name: &Name| Field::knows(name) || name.is("qos");
-    input.each_table(spec, &wanted, tally, |table, tally| jobs::read(table, spec, &mut rows.log, tally))
+    input.each_table(spec, &wanted, tally, |table, tally| {
+        jobs::read(table, spec, &mut rows.log, tally)
+    })
 }
 
-fn read_nodes(input: Input, spec: &TraceSpec, rows: &mut NodeRows, tally: &mut Tally) -> Result<()> {
-    input.each_table(spec, &nodes::knows, tally, |table, tally| nodes::read(table, spec, rows, tally))
+fn read_nodes(
+    input: Input,
+    spec: &TraceSpec,
+    rows: &mut NodeRows,
+    tally: &mut Tally,
+) -> Result<()> {
+    input.each_table(spec, &nodes::knows, tally, |table, tally| {
+        nodes::read(table, spec, rows, tally)
+    })
 }
 
-fn evident_kind(document: &Document, conventions: &Conventions, spec: &TraceSpec) -> Result<Option<Kind>> {
+fn evident_kind(
+    document: &Document,
+    conventions: &Conventions,
+    spec: &TraceSpec,
+) -> Result<Option<Kind>> {
     let maps = |fields: &[Field]| fields.iter().any(|field| spec.columns.contains_key(field));
     if maps(&[Field::Submit, Field::Gpus, Field::Duration]) {
         Ok(Some(Kind::Jobs))
@@ -53,7 +79,10 @@ fn kind_by_names(table: &Table) -> Option<Kind> {
     let has = |field: Field| field.find(table).is_some();
     let has_length = has(Field::Duration) || has(Field::End);
     let has_size = has(Field::Gpus) || has(Field::Nodes) || has(Field::Cpus);
-    let has_readings = has(Field::GpuUtil) || table.all_columns().any(|cells| is_gpu_reading(cells.name()));
+    let has_readings = has(Field::GpuUtil)
+        || table
+            .all_columns()
+            .any(|cells| is_gpu_reading(cells.name()));
     let is_timed = has(Field::Time) || has(Field::Submit);
     let is_sinfo = table.has(&["nodelist"]) || table.has(&["gres"]);
     if has(Field::InputTokens) || has(Field::OutputTokens) {
@@ -81,11 +110,17 @@ fn likeliest_kind(input: &Input, _: &TraceSpec) -> Result<Kind> {
              columns = {{ time = \"...\" }}, or give a file without a header one with header = \"...\"; found {}",
             table.listed_names()
         );
-        Err(Error::new("the file is not a log that gpuplan knows").at(table.header_place()).help(help))
+        Err(Error::new("the file is not a log that gpuplan knows")
+            .at(table.header_place())
+            .help(help))
     })?
 }
 
-fn with_first_rows<T>(document: &Document, conventions: &Conventions, look: impl Fn(&Table) -> T) -> Result<T> {
+fn with_first_rows<T>(
+    document: &Document,
+    conventions: &Conventions,
+    look: impl Fn(&Table) -> T,
+) -> Result<T> {
     let is_whole_json = json::is_json(&document.text) && !json::is_lines(&document.text);
     let head = (!is_whole_json).then(|| document.head(100));
     let wanted = |name: &Name| Field::knows(name) || nodes::knows(name) || is_gpu_reading(name);
@@ -94,5 +129,8 @@ fn with_first_rows<T>(document: &Document, conventions: &Conventions, look: impl
 }
 
 fn is_gpu_reading(name: &Name) -> bool {
-    ["utilizationgpu", "memoryused", "powerdraw"].iter().any(|key| name.is(key)) || name.key().starts_with("dcgmfi")
+    ["utilizationgpu", "memoryused", "powerdraw"]
+        .iter()
+        .any(|key| name.is(key))
+        || name.key().starts_with("dcgmfi")
 }

@@ -1,5 +1,5 @@
-//! Tables with a row for each job: the native form, Philly, Helios, Alibaba's pods, and any with common column
-//! names or a mapping.
+//! Tables with a row for each job: the native form, Philly, Helios, Alibaba's pods, and any with
+//! common column names or a mapping.
 
 use crate::diagnostic::{Result, WarningKind};
 use crate::table::{Cells, Clock, Moment, Parsed, Table};
@@ -20,17 +20,27 @@ const FIELDS: [Field; 27] = [
 ];
 pub(super) const MOST_NODES: u32 = 1_000_000;
 
-pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, tally: &mut Tally) -> Result<()> {
+pub(super) fn read(
+    table: &Table,
+    spec: &TraceSpec,
+    log: &mut JobLog,
+    tally: &mut Tally,
+) -> Result<()> {
     let mut columns = Columns::find(table, spec, &FIELDS, "jobs")?;
     let is_by_name = spec.columns.is_empty();
     // Alibaba's pods give a count of GPUs, and the part of each that is used.
-    let gpu_part = table.column("gpumilli").filter(|_| is_by_name && table.has(&["numgpu"]));
+    let gpu_part = table
+        .column("gpumilli")
+        .filter(|_| is_by_name && table.has(&["numgpu"]));
     if gpu_part.is_some() {
         columns.set(Field::Gpus, table.column("numgpu"));
         columns.set(Field::Class, table.column("qos"));
     }
     let is_history = is_by_name && columns.get(Field::State).is_some();
-    if let Some(cells) = columns.get(Field::GpuType).filter(|cells| is_history && cells.name().is("gputype")) {
+    if let Some(cells) = columns
+        .get(Field::GpuType)
+        .filter(|cells| is_history && cells.name().is("gputype"))
+    {
         columns.set(Field::RecordedOn, Some(cells));
         columns.set(Field::GpuType, None);
     }
@@ -43,14 +53,29 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, tally: &mu
         job.gpus = size.gpus(row)?;
         let state = columns.text(Field::State, row).unwrap_or("").to_lowercase();
         job.timed_out |= state.contains("timeout");
-        let is_cancelled = ["cancel", "kill"].iter().any(|word| state.starts_with(word));
+        let is_cancelled = ["cancel", "kill"]
+            .iter()
+            .any(|word| state.starts_with(word));
         let at = times.submit.required(row)?;
         let status = times.fill(&mut job, at, row, &state)?;
-        let identity = columns.text(Field::Id, row).filter(|_| is_history).map(identity);
-        let row = JobRow { at, job, identity, is_open: status == JobStatus::Running };
+        let identity = columns
+            .text(Field::Id, row)
+            .filter(|_| is_history)
+            .map(identity);
+        let row = JobRow {
+            at,
+            job,
+            identity,
+            is_open: status == JobStatus::Running,
+        };
         match status {
             JobStatus::Ended | JobStatus::Running => log.rows.push(row),
-            JobStatus::NeverStarted => log.unstarted.push(Unstarted { row, tasks: 1, is_cancelled, has_size: true }),
+            JobStatus::NeverStarted => log.unstarted.push(Unstarted {
+                row,
+                tasks: 1,
+                is_cancelled,
+                has_size: true,
+            }),
             JobStatus::Unknown => tally.skip("with an unknown run time"),
         }
         Ok(())
@@ -72,14 +97,26 @@ enum Size<'t> {
 }
 
 impl<'t> Size<'t> {
-    fn from_columns(columns: &Columns<'t>, spec: &TraceSpec, gpu_part: Option<Cells<'t>>) -> Result<Self> {
+    fn from_columns(
+        columns: &Columns<'t>,
+        spec: &TraceSpec,
+        gpu_part: Option<Cells<'t>>,
+    ) -> Result<Self> {
         if let Some(gpus_each) = spec.gpus_per_node {
-            return Ok(Self::Nodes { nodes: columns.required(Field::Nodes)?, gpus_each });
+            return Ok(Self::Nodes {
+                nodes: columns.required(Field::Nodes)?,
+                gpus_each,
+            });
         }
-        let count = columns.required(Field::Gpus).map_err(|error| match columns.get(Field::Nodes) {
-            Some(_) => error.help("name it with `columns`, or set gpus_per_node for this trace"),
-            None => error,
-        })?;
+        let count =
+            columns
+                .required(Field::Gpus)
+                .map_err(|error| match columns.get(Field::Nodes) {
+                    Some(_) => {
+                        error.help("name it with `columns`, or set gpus_per_node for this trace")
+                    }
+                    None => error,
+                })?;
         Ok(gpu_part.map_or(Self::Gpus(count), |part| Self::SharedGpus { count, part }))
     }
 
@@ -89,7 +126,11 @@ impl<'t> Size<'t> {
             Self::SharedGpus { count, part } => {
                 let count: Gpus = count.required(row, Cells::amount)?;
                 let part: Gpus = part.required(row, Cells::amount)?;
-                Ok(if count == Gpus::ONE && part > Gpus::ZERO { part } else { count })
+                Ok(if count == Gpus::ONE && part > Gpus::ZERO {
+                    part
+                } else {
+                    count
+                })
             }
             Self::Nodes { nodes, gpus_each } => {
                 Ok(*gpus_each * nodes.required(row, |cells, row| cells.count(row, MOST_NODES))?)
@@ -122,14 +163,20 @@ impl<'t> Times<'t> {
         is_seconds: bool,
         tally: &mut Tally,
     ) -> Result<Self> {
-        let only_start = columns.get(Field::Start).filter(|_| columns.get(Field::Submit).is_none());
+        let only_start = columns
+            .get(Field::Start)
+            .filter(|_| columns.get(Field::Submit).is_none());
         let cells = only_start.map_or_else(|| columns.required(Field::Submit), Ok)?;
         if only_start.is_some() {
-            tally.note("The log has no submit times, so jobs arrive when they started, which hides their peaks.");
+            tally.note(
+                "The log has no submit times, so jobs arrive when they started, which hides their \
+                 peaks.",
+            );
         }
-        // A published conversion of Helios counts microseconds, and its other times name their unit.
-        let is_micros =
-            spec.columns.is_empty() && table.has(&["submittime", "numchips", "durations", "walltimelimits"]);
+        // A published conversion of Helios counts microseconds, and its other times name their
+        // unit.
+        let is_micros = spec.columns.is_empty()
+            && table.has(&["submittime", "numchips", "durations", "walltimelimits"]);
         let is_seconds = is_seconds || cells.name().key() == "submit" || !spec.columns.is_empty();
         let submit = if is_micros {
             Clock::in_unit(cells, Time::MICROSECOND)
@@ -141,26 +188,45 @@ impl<'t> Times<'t> {
         let beside = |field| columns.clock_beside(field, &submit);
         let start = beside(Field::Start)?.filter(|_| only_start.is_none());
         let end = beside(Field::End)?;
-        let duration =
-            if end.is_some() { columns.get(Field::Duration) } else { Some(columns.required(Field::Duration)?) };
-        if duration.is_none() && columns.get(Field::Start).or(columns.get(Field::Wait)).is_none() {
+        let duration = if end.is_some() {
+            columns.get(Field::Duration)
+        } else {
+            Some(columns.required(Field::Duration)?)
+        };
+        if duration.is_none()
+            && columns
+                .get(Field::Start)
+                .or(columns.get(Field::Wait))
+                .is_none()
+        {
             tally.note("The log has no start times, so each job's duration includes its wait.");
         }
         if let Some(cells) = duration.filter(|cells| may_be_hours_or_days(*cells, table)) {
-            let message =
-                format!("`{}` is read as seconds, which makes nearly every job very short", cells.name().text());
+            let message = format!(
+                "`{}` is read as seconds, which makes nearly every job very short",
+                cells.name().text()
+            );
             let remedy = "set duration_unit for this trace: \"s\", \"h\", or \"d\" for a spreadsheet's times";
             tally.warn(WarningKind::AssumedUnit, message, remedy);
         }
-        Ok(Self { eligible: beside(Field::Eligible)?, submit, start, end, duration })
+        Ok(Self {
+            eligible: beside(Field::Eligible)?,
+            submit,
+            start,
+            end,
+            duration,
+        })
     }
 
     /// Sets the job's duration and waits. `state` is in lower case.
     fn fill(&self, job: &mut Job, at: Moment, row: usize, state: &str) -> Parsed<JobStatus> {
-        let moment = |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
+        let moment =
+            |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
         let start = moment(&self.start)?;
         let end = moment(&self.end)?;
-        let duration = self.duration.map_or(Ok(None), |cells| cells.duration(row))?;
+        let duration = self
+            .duration
+            .map_or(Ok(None), |cells| cells.duration(row))?;
         let is_waiting = ["pending", "queued", "waiting"].contains(&state);
         let gave_up = state.starts_with("cancel") && duration.is_none() && end.is_none();
         let shows_no_run = start.is_none() && duration.is_none_or(|time| time == Time::ZERO);
@@ -168,16 +234,25 @@ impl<'t> Times<'t> {
             return Ok(JobStatus::NeverStarted);
         }
         job.recorded_wait = job.recorded_wait.or(start.map(|start| start.since(at)));
-        job.eligible_after =
-            moment(&self.eligible)?.zip(job.recorded_wait).map(|(eligible, wait)| eligible.since(at).min(wait));
+        job.eligible_after = moment(&self.eligible)?
+            .zip(job.recorded_wait)
+            .map(|(eligible, wait)| eligible.since(at).min(wait));
         let start = at.after(job.recorded_wait.unwrap_or_default());
         job.duration = match (duration, end, &self.end, self.duration) {
             (Some(duration), ..) => duration,
-            (None, Some(end), Some(clock), _) if end < start || end.since(start) > Time::LONGEST => {
-                return Err(clock.cells.bad(row, "is not a time after the job's start", "mend the row"));
+            (None, Some(end), Some(clock), _)
+                if end < start || end.since(start) > Time::LONGEST =>
+            {
+                return Err(clock.cells.bad(
+                    row,
+                    "is not a time after the job's start",
+                    "mend the row",
+                ));
             }
             (None, Some(end), ..) => end.since(start),
-            (None, None, Some(_), _) if state.is_empty() || state == "running" => return Ok(JobStatus::Running),
+            (None, None, Some(_), _) if state.is_empty() || state == "running" => {
+                return Ok(JobStatus::Running);
+            }
             (None, None, _, Some(cells)) if state.is_empty() => return Err(cells.missing(row)),
             _ => return Ok(JobStatus::Unknown),
         };
@@ -186,7 +261,8 @@ impl<'t> Times<'t> {
 }
 
 fn may_be_hours_or_days(durations: Cells, table: &Table) -> bool {
-    let has_unit = table.conventions.duration_unit.is_some() || durations.name().time_unit().is_some();
+    let has_unit =
+        table.conventions.duration_unit.is_some() || durations.name().time_unit().is_some();
     let numbers = || (0..table.rows().min(1_000)).filter_map(|row| durations.number(row).ok()?);
     !has_unit
         && numbers().any(|number| number.fract() > 0.0)
@@ -197,9 +273,15 @@ fn may_be_hours_or_days(durations: Cells, table: &Table) -> bool {
 fn details(columns: &Columns, row: usize, spec: &TraceSpec, labels: &mut Labels) -> Parsed<Job> {
     let mut label = |field| columns.text(field, row).map(|text| labels.intern(text));
     Ok(Job {
-        cpus: columns.optional(Field::Cpus, row, Cells::amount)?.unwrap_or_default(),
-        memory: columns.optional(Field::Memory, row, Cells::size)?.unwrap_or_default(),
-        gpu_memory: columns.optional(Field::GpuMemory, row, Cells::size)?.filter(|size| size.0 > 0),
+        cpus: columns
+            .optional(Field::Cpus, row, Cells::amount)?
+            .unwrap_or_default(),
+        memory: columns
+            .optional(Field::Memory, row, Cells::size)?
+            .unwrap_or_default(),
+        gpu_memory: columns
+            .optional(Field::GpuMemory, row, Cells::size)?
+            .filter(|size| size.0 > 0),
         gpu_type: label(Field::GpuType),
         recorded_on: label(Field::RecordedOn),
         gpu_util: columns.optional(Field::GpuUtil, row, Cells::share)?,
@@ -207,7 +289,9 @@ fn details(columns: &Columns, row: usize, spec: &TraceSpec, labels: &mut Labels)
         nodes: columns
             .optional(Field::Nodes, row, |cells, row| cells.count(row, MOST_NODES))?
             .filter(|nodes| *nodes > 0),
-        limit: columns.optional(Field::Limit, row, |cells, row| limit(cells, row, Cells::duration))?,
+        limit: columns.optional(Field::Limit, row, |cells, row| {
+            limit(cells, row, Cells::duration)
+        })?,
         priority: columns.optional(Field::Priority, row, priority)?,
         team: label(Field::Team),
         user: label(Field::User),
@@ -216,8 +300,12 @@ fn details(columns: &Columns, row: usize, spec: &TraceSpec, labels: &mut Labels)
         model: label(Field::Model),
         name: label(Field::JobName),
         id: spec.telemetry.as_ref().and_then(|_| label(Field::Id)),
-        interactive: columns.optional(Field::Interactive, row, Cells::flag)?.unwrap_or(false),
-        timed_out: columns.optional(Field::TimedOut, row, Cells::flag)?.unwrap_or(false),
+        interactive: columns
+            .optional(Field::Interactive, row, Cells::flag)?
+            .unwrap_or(false),
+        timed_out: columns
+            .optional(Field::TimedOut, row, Cells::flag)?
+            .unwrap_or(false),
         recorded_wait: columns.optional(Field::Wait, row, Cells::duration)?,
         ..Job::default()
     })
@@ -231,8 +319,15 @@ pub(super) fn limit<'t>(
     let text = cells.text(row);
     let is_none = ["unlimited", "partition", "invalid", "infinite"]
         .iter()
-        .any(|word| text.get(..word.len()).is_some_and(|start| start.eq_ignore_ascii_case(word)));
-    Ok(if is_none { None } else { read(cells, row)?.filter(|limit| *limit > Time::ZERO) })
+        .any(|word| {
+            text.get(..word.len())
+                .is_some_and(|start| start.eq_ignore_ascii_case(word))
+        });
+    Ok(if is_none {
+        None
+    } else {
+        read(cells, row)?.filter(|limit| *limit > Time::ZERO)
+    })
 }
 
 pub(super) fn priority(cells: &Cells, row: usize) -> Parsed<Option<i32>> {
@@ -241,7 +336,9 @@ pub(super) fn priority(cells: &Cells, row: usize) -> Parsed<Option<i32>> {
         "normal" | "medium" => Ok(Some(0)),
         "high" => Ok(Some(1)),
         _ => match cells.number(row)? {
-            Some(number) if number.fract() != 0.0 => Err(cells.bad(row, "is not a priority", "write a whole number")),
+            Some(number) if number.fract() != 0.0 => {
+                Err(cells.bad(row, "is not a priority", "write a whole number"))
+            }
             number => Ok(number.map(|number| number as i32)),
         },
     }

@@ -16,30 +16,49 @@ pub(super) fn knows(name: &str) -> bool {
 }
 
 pub(super) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
-    if !all.iter().any(|series| series.name == REQUESTS || series.name == LIMITS) {
-        return Err(
-            Error::new("the metrics do not say what any pod asked for").help(format!("add {REQUESTS} to the query"))
-        );
+    if !all
+        .iter()
+        .any(|series| series.name == REQUESTS || series.name == LIMITS)
+    {
+        return Err(Error::new("the metrics do not say what any pod asked for")
+            .help(format!("add {REQUESTS} to the query")));
     }
     tally.format = "kube-state-metrics";
     let mut by_pod: IndexMap<_, Vec<&Series>> = IndexMap::new();
     for series in all.iter().filter(|series| knows(&series.name)) {
-        let label = |name| series.label(&[&format!("exported_{name}"), name]).unwrap_or("");
-        by_pod.entry((label("namespace"), label("pod"), label("uid"))).or_default().push(series);
+        let label = |name| {
+            series
+                .label(&[&format!("exported_{name}"), name])
+                .unwrap_or("")
+        };
+        by_pod
+            .entry((label("namespace"), label("pod"), label("uid")))
+            .or_default()
+            .push(series);
     }
-    let last_of_all =
-        all.iter().filter_map(|series| series.points.last()).map(|point| point.0).max().unwrap_or_default();
-    let tells_starts =
-        all.iter().any(|series| ["kube_pod_start_time", "kube_pod_status_phase"].contains(&&*series.name));
+    let last_of_all = all
+        .iter()
+        .filter_map(|series| series.points.last())
+        .map(|point| point.0)
+        .max()
+        .unwrap_or_default();
+    let tells_starts = all
+        .iter()
+        .any(|series| ["kube_pod_start_time", "kube_pod_status_phase"].contains(&&*series.name));
     if !tells_starts {
         tally.note(
-            "Pods count from when they were first seen; add kube_pod_start_time to the query to keep their waits.",
+            "Pods count from when they were first seen; add kube_pod_start_time to the query \
+             to keep their waits.",
         );
     }
     let mut pods = Vec::new();
     for ((namespace, name, _), series) in by_pod {
         match PodSeries(series).pod(last_of_all, tells_starts) {
-            Some(pod) => pods.push(Pod { namespace: namespace.to_owned(), name: name.to_owned(), ..pod }),
+            Some(pod) => pods.push(Pod {
+                namespace: namespace.to_owned(),
+                name: name.to_owned(),
+                ..pod
+            }),
             None => tally.skip("pod without resources or times"),
         }
     }
@@ -51,7 +70,10 @@ struct PodSeries<'a>(Vec<&'a Series>);
 
 impl PodSeries<'_> {
     fn named(&self, name: &'static str) -> impl Iterator<Item = &Series> + Clone {
-        self.0.iter().copied().filter(move |series| series.name == name)
+        self.0
+            .iter()
+            .copied()
+            .filter(move |series| series.name == name)
     }
 
     /// Requests come last, so that they replace limits.
@@ -66,8 +88,13 @@ impl PodSeries<'_> {
     }
 
     fn seen_running(&self) -> impl Iterator<Item = Moment> {
-        let running = self.named("kube_pod_status_phase").filter(|series| series.label(&["phase"]) == Some("Running"));
-        running.flat_map(|series| &series.points).filter(|(_, value)| *value > 0.0).map(|(at, _)| *at)
+        let running = self
+            .named("kube_pod_status_phase")
+            .filter(|series| series.label(&["phase"]) == Some("Running"));
+        running
+            .flat_map(|series| &series.points)
+            .filter(|(_, value)| *value > 0.0)
+            .map(|(at, _)| *at)
     }
 
     fn pod(&self, last_of_all: Moment, tells_starts: bool) -> Option<Pod> {
@@ -75,11 +102,16 @@ impl PodSeries<'_> {
         self.set_resources(&mut pod)?;
         self.set_times(&mut pod, last_of_all, tells_starts)?;
         for labels in self.named("kube_pod_labels") {
-            let label = |name: &&str| labels.label(&[&format!("label_{}", name.replace(['.', '/', '-'], "_"))]);
+            let label = |name: &&str| {
+                labels.label(&[&format!("label_{}", name.replace(['.', '/', '-'], "_"))])
+            };
             pod.gang = GANG_LABELS.iter().find_map(label).map(str::to_owned);
         }
         for owner in self.named("kube_pod_owner") {
-            pod.set_owner(owner.label(&["owner_kind"]).unwrap_or(""), owner.label(&["owner_name"]).unwrap_or(""));
+            pod.set_owner(
+                owner.label(&["owner_kind"]).unwrap_or(""),
+                owner.label(&["owner_name"]).unwrap_or(""),
+            );
         }
         Some(pod)
     }
@@ -90,7 +122,10 @@ impl PodSeries<'_> {
             let container = series.label(&["exported_container", "container"]);
             let &(_, amount) = series.points.last()?;
             amounts.insert((container, series.label(&["resource"])?), amount);
-            pod.node = pod.node.take().or(series.label(&["node"]).map(str::to_owned));
+            pod.node = pod
+                .node
+                .take()
+                .or(series.label(&["node"]).map(str::to_owned));
         }
         for ((_, resource), amount) in amounts {
             pod.request(resource, amount);
@@ -99,18 +134,34 @@ impl PodSeries<'_> {
     }
 
     fn set_times(&self, pod: &mut Pod, last_of_all: Moment, tells_starts: bool) -> Option<()> {
-        let seen = || self.resources().flat_map(|series| &series.points).map(|(at, _)| *at);
+        let seen = || {
+            self.resources()
+                .flat_map(|series| &series.points)
+                .map(|(at, _)| *at)
+        };
         let first = seen().min()?;
         let last = seen().max()?;
         let is_timed = self.0.iter().all(|series| series.is_timed);
         let stated_start = self.stated_time("kube_pod_start_time");
-        pod.created = self.stated_time("kube_pod_created").or(stated_start).or(is_timed.then_some(first))?;
-        pod.started = stated_start.or(self.seen_running().min()).or((!tells_starts).then_some(first));
-        // A pod that was deleted has no completion time: it ran for about half a step after it was last seen.
+        pod.created = self
+            .stated_time("kube_pod_created")
+            .or(stated_start)
+            .or(is_timed.then_some(first))?;
+        pod.started = stated_start
+            .or(self.seen_running().min())
+            .or((!tells_starts).then_some(first));
+        // A pod that was deleted has no completion time: it ran for about half a step after it was
+        // last seen.
         let half_step = usual_step(seen()).unwrap_or_default().scaled(0.5);
         let last_running = self.seen_running().max().unwrap_or(last);
-        let vanished = if last_running < last_of_all { last_running.after(half_step) } else { last_of_all };
-        let ended = self.stated_time("kube_pod_completion_time").or(is_timed.then_some(vanished));
+        let vanished = if last_running < last_of_all {
+            last_running.after(half_step)
+        } else {
+            last_of_all
+        };
+        let ended = self
+            .stated_time("kube_pod_completion_time")
+            .or(is_timed.then_some(vanished));
         pod.ended = ended.filter(|_| pod.started.is_some());
         let state = match (pod.started, pod.ended) {
             (None, _) if last < last_of_all => "Cancelled",

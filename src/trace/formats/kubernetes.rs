@@ -32,12 +32,21 @@ pub(super) const PODS: Format = Format {
 
 fn lists_pods(object: &FirstObject) -> bool {
     let is_list = object.has("items") && object.has("apiVersion");
-    is_list || object.mentions("items", "\"containers\"") || object.mentions("spec", "\"containers\"")
+    is_list
+        || object.mentions("items", "\"containers\"")
+        || object.mentions("spec", "\"containers\"")
 }
 
 fn read_pods(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -> Result<()> {
-    tally.note("A list of pods lacks those that were deleted; kube-state-metrics keeps their history.");
-    let table = pods::table(pods(&input.document)?, &input.document, &input.conventions, tally);
+    tally.note(
+        "A list of pods lacks those that were deleted; kube-state-metrics keeps their history.",
+    );
+    let table = pods::table(
+        pods(&input.document)?,
+        &input.document,
+        &input.conventions,
+        tally,
+    );
     jobs::read(&table, spec, &mut rows.log, tally)
 }
 
@@ -127,7 +136,9 @@ impl TryFrom<serde_json::Value> for Quantity {
 
     fn try_from(value: serde_json::Value) -> Result<Self, String> {
         let amount = value.as_f64().or_else(|| parse_quantity(value.as_str()?));
-        amount.map(Self).ok_or_else(|| format!("{} is not a quantity", shortened(&value.to_string())))
+        amount
+            .map(Self)
+            .ok_or_else(|| format!("{} is not a quantity", shortened(&value.to_string())))
     }
 }
 
@@ -135,8 +146,11 @@ impl TryFrom<serde_json::Value> for Quantity {
 fn parse_quantity(text: &str) -> Option<f64> {
     let number = text.trim_end_matches(char::is_alphabetic);
     let unit = &text[number.len()..];
-    let power =
-        |letter: &str| ["", "K", "M", "G", "T", "P", "E"].iter().position(|known| letter.eq_ignore_ascii_case(known));
+    let power = |letter: &str| {
+        ["", "K", "M", "G", "T", "P", "E"]
+            .iter()
+            .position(|known| letter.eq_ignore_ascii_case(known))
+    };
     let factor = match unit.strip_suffix('i') {
         Some(letter) => 1024_f64.powi(power(letter)? as i32),
         None if unit == "m" => 1e-3,
@@ -166,30 +180,60 @@ fn objects(document: &Document) -> Result<Vec<(u32, Object)>> {
 
 fn pods(document: &Document) -> Result<Vec<Pod>> {
     let mut pods = Vec::new();
-    for (line, Object { metadata, spec, status }) in objects(document)? {
-        let created = metadata.creation_timestamp.filter(|_| !spec.containers.is_empty()).ok_or_else(|| {
-            Error::new("the item is not a pod that was created")
-                .at(document.place(line, ""))
-                .help("export with `kubectl get pods --all-namespaces -o json`")
-        })?;
-        let ends =
-            status.container_statuses.iter().filter_map(|container| container.state.terminated.as_ref()?.finished_at);
+    for (
+        line,
+        Object {
+            metadata,
+            spec,
+            status,
+        },
+    ) in objects(document)?
+    {
+        let created = metadata
+            .creation_timestamp
+            .filter(|_| !spec.containers.is_empty())
+            .ok_or_else(|| {
+                Error::new("the item is not a pod that was created")
+                    .at(document.place(line, ""))
+                    .help("export with `kubectl get pods --all-namespaces -o json`")
+            })?;
+        let ends = status
+            .container_statuses
+            .iter()
+            .filter_map(|container| container.state.terminated.as_ref()?.finished_at);
         let mut pod = Pod {
             line,
-            gang: first_of(&GANG_LABELS, &metadata.labels).or_else(|| first_of(&GANG_LABELS, &metadata.annotations)),
+            gang: first_of(&GANG_LABELS, &metadata.labels)
+                .or_else(|| first_of(&GANG_LABELS, &metadata.annotations)),
             created: created.0,
-            started: status.start_time.map(|time| time.0).filter(|_| status.phase != "Pending"),
-            ended: ends.map(|time| time.0).max().filter(|_| status.phase != "Running"),
+            started: status
+                .start_time
+                .map(|time| time.0)
+                .filter(|_| status.phase != "Pending"),
+            ended: ends
+                .map(|time| time.0)
+                .max()
+                .filter(|_| status.phase != "Running"),
             gpu_model: first_of(&GPU_MODEL_LABELS, &spec.node_selector),
             node: spec.node_name,
             priority: spec.priority,
-            class: metadata.labels.contains_key("notebook-name").then_some("notebook"),
+            class: metadata
+                .labels
+                .contains_key("notebook-name")
+                .then_some("notebook"),
             namespace: metadata.namespace,
             name: metadata.name,
             state: status.phase,
             ..Pod::default()
         };
-        for Container { resources: Resources { requests, mut limits } } in spec.containers {
+        for Container {
+            resources:
+                Resources {
+                    requests,
+                    mut limits,
+                },
+        } in spec.containers
+        {
             // A limit is also the request, where none is given.
             limits.extend(requests);
             for (resource, amount) in &limits {
@@ -205,12 +249,26 @@ fn pods(document: &Document) -> Result<Vec<Pod>> {
 }
 
 fn nodes(document: &Document) -> Result<Vec<(String, NodeGroup)>> {
-    let node = |(_, Object { metadata, status, .. })| {
+    let node = |(
+        _,
+        Object {
+            metadata, status, ..
+        },
+    )| {
         let amount = |name: &str| status.allocatable.get(name).map(|amount| amount.0);
         // The label counts real GPUs, where the resource counts time slices or MIG slices.
-        let is_single_mig = metadata.labels.get("nvidia.com/gpu.product").is_some_and(|name| name.contains("-MIG-"));
-        let counted = metadata.labels.get("nvidia.com/gpu.count").and_then(|count| count.parse().ok());
-        let gpus = counted.or(amount("nvidia.com/gpu")).or(amount("amd.com/gpu")).unwrap_or(0.0);
+        let is_single_mig = metadata
+            .labels
+            .get("nvidia.com/gpu.product")
+            .is_some_and(|name| name.contains("-MIG-"));
+        let counted = metadata
+            .labels
+            .get("nvidia.com/gpu.count")
+            .and_then(|count| count.parse().ok());
+        let gpus = counted
+            .or(amount("nvidia.com/gpu"))
+            .or(amount("amd.com/gpu"))
+            .unwrap_or(0.0);
         let node = NodeGroup {
             count: 1,
             gpu: first_of(&GPU_MODEL_LABELS, &metadata.labels),

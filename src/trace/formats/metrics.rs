@@ -14,16 +14,29 @@ pub(super) const FORMAT: Format = Format {
     recognises_json: metrics::recognises_json,
     recognises: |document, _| metrics::recognises_text(document),
     keys: &["where", "metric"],
-    requests: Some(|input, spec, rows, tally| read_series(&input.document, spec, &mut rows.series, tally)),
+    requests: Some(|input, spec, rows, tally| {
+        read_series(&input.document, spec, &mut rows.series, tally)
+    }),
     jobs: Some(read_jobs),
     readings: Some(Readings::Series),
     // One export may hold several kinds.
-    ..Format::new("metrics", Holds::ByContent { evident: |_, _, _| Ok(None), likeliest: likeliest_kind })
+    ..Format::new(
+        "metrics",
+        Holds::ByContent {
+            evident: |_, _, _| Ok(None),
+            likeliest: likeliest_kind,
+        },
+    )
 };
 
 fn read_jobs(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -> Result<()> {
     rows.series_file = Some((input.document.emptied(), input.conventions));
-    read_series(&input.document, &spec.without_filter(), &mut rows.series, tally)
+    read_series(
+        &input.document,
+        &spec.without_filter(),
+        &mut rows.series,
+        tally,
+    )
 }
 
 fn likeliest_kind(input: &Input, spec: &TraceSpec) -> Result<Kind> {
@@ -51,7 +64,9 @@ pub(crate) fn read_series(
     let mut found = metrics::read(document, &mut |bad| tally.bad_row(bad, document, spec))?;
     if found.iter().all(|series| series.points.is_empty()) {
         let help = "check the query's metric names and its time range";
-        return Err(Error::new("the export holds no values").at(Place::file(&document.path)).help(help));
+        return Err(Error::new("the export holds no values")
+            .at(Place::file(&document.path))
+            .help(help));
     }
     for series in &mut found {
         let points = series.points.len();
@@ -67,8 +82,13 @@ pub(crate) fn read_series(
     }
     found.retain(|series| !series.points.is_empty());
     if found.is_empty() {
-        let cause = format!("no value in the export can be used ({})", tally.listed_skips());
-        return Err(Error::new(cause).at(Place::file(&document.path)).help("check the query, and any `where`"));
+        let cause = format!(
+            "no value in the export can be used ({})",
+            tally.listed_skips()
+        );
+        return Err(Error::new(cause)
+            .at(Place::file(&document.path))
+            .help("check the query, and any `where`"));
     }
     all.extend(found);
     Ok(())
@@ -76,7 +96,11 @@ pub(crate) fn read_series(
 
 fn is_kept(series: &Series, spec: &TraceSpec) -> bool {
     spec.filter.iter().all(|(key, wanted)| {
-        let value = if key == "model" { series.label(&MODEL_LABELS) } else { series.label(&[key]) };
+        let value = if key == "model" {
+            series.label(&MODEL_LABELS)
+        } else {
+            series.label(&[key])
+        };
         value.is_some_and(|value| wanted.accepts(value))
     })
 }

@@ -1,6 +1,8 @@
-//! The formats that a `trace` can name. To add one, write a file with a `FORMAT`, and put that in `FORMATS`.
+//! The formats that a `trace` can name. To add one, write a file with a `FORMAT`, and put that in
+//! `FORMATS`.
 //!
-//! Most turn their file into a table with the native column names, and hand it to `jobs` or `requests`.
+//! Most turn their file into a table with the native column names, and hand it to `jobs` or
+//! `requests`.
 
 mod alibaba;
 mod any_table;
@@ -50,8 +52,17 @@ pub(super) const FORMATS: &[Format] = &[
 ];
 
 /// Adds the requests that can be known only once every file is read.
-pub(super) fn finish_requests(rows: RequestRows, spec: &TraceSpec, seed: u64, tally: &mut Tally) -> Result<RequestLog> {
-    let RequestRows { mut log, mut buckets, series } = rows;
+pub(super) fn finish_requests(
+    rows: RequestRows,
+    spec: &TraceSpec,
+    seed: u64,
+    tally: &mut Tally,
+) -> Result<RequestLog> {
+    let RequestRows {
+        mut log,
+        mut buckets,
+        series,
+    } = rows;
     rates::set_lengths(&mut buckets, spec)?;
     if !series.is_empty() {
         buckets.extend(counters::read(&joined(series), spec, tally)?);
@@ -62,9 +73,14 @@ pub(super) fn finish_requests(rows: RequestRows, spec: &TraceSpec, seed: u64, ta
 
 /// Adds the jobs that can be known only once every file is read.
 pub(super) fn finish_jobs(rows: JobRows, spec: &TraceSpec, tally: &mut Tally) -> Result<JobLog> {
-    let JobRows { mut log, series, series_file } = rows;
+    let JobRows {
+        mut log,
+        series,
+        series_file,
+    } = rows;
     if let Some((document, conventions)) = &series_file {
-        let pods = kube_state::pods(&joined(series), tally).map_err(|error| error.at(Place::file(&document.path)))?;
+        let pods = kube_state::pods(&joined(series), tally)
+            .map_err(|error| error.at(Place::file(&document.path)))?;
         let table = pods::table(pods, document, conventions, tally);
         jobs::read(&table, spec, &mut log, tally)?;
     }

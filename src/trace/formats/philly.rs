@@ -47,7 +47,9 @@ fn read(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -
 }
 
 fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Table<'a>> {
-    let columns = ["id", "state", "team", "user", "submit", "start", "end", "gpus"];
+    let columns = [
+        "id", "state", "team", "user", "submit", "start", "end", "gpus",
+    ];
     let mut table = Table::with_columns(document, conventions, &columns);
     let mut lines = Lines::new(document);
     for text in json::members(document, "")? {
@@ -55,7 +57,9 @@ fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Tab
         let entry = lines.parse::<Entry>(text.get())?;
         let known = |time: &Option<String>| time.clone().filter(|time| time != "None");
         if entry.attempts.is_empty() {
-            table.set_aside.push("without an attempt, and so of unknown size");
+            table
+                .set_aside
+                .push("without an attempt, and so of unknown size");
         }
         // A retry is submitted when the attempt before it ends.
         let mut submit = entry.submitted_time;
@@ -64,11 +68,27 @@ fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Tab
                 table.set_aside.push("with an unknown run time");
                 continue;
             };
-            let gpus = attempt.detail.iter().map(|server| server.gpus.len()).sum::<usize>();
-            let [id, state, team, user] =
-                [&entry.jobid, &entry.status, &entry.vc, &entry.user].map(|text| cell(text.as_ref()));
+            let gpus = attempt
+                .detail
+                .iter()
+                .map(|server| server.gpus.len())
+                .sum::<usize>();
+            let [id, state, team, user] = [&entry.jobid, &entry.status, &entry.vc, &entry.user]
+                .map(|text| cell(text.as_ref()));
             let end = known(&attempt.end_time);
-            table.add_row(line, [id, state, team, user, submit.clone(), start, cell(end.as_ref()), gpus.to_string()]);
+            table.add_row(
+                line,
+                [
+                    id,
+                    state,
+                    team,
+                    user,
+                    submit.clone(),
+                    start,
+                    cell(end.as_ref()),
+                    gpus.to_string(),
+                ],
+            );
             submit = end.unwrap_or(submit);
         }
     }

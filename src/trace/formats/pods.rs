@@ -43,12 +43,18 @@ pub(super) const GANG_LABELS: [&str; 7] = [
 impl Pod {
     /// `resource` may be spelt as in a pod, or with underscores as kube-state-metrics does.
     pub(super) fn request(&mut self, resource: &str, amount: f64) {
-        match resource.replace(['.', '/', '-'], "_").trim_end_matches("_shared") {
+        match resource
+            .replace(['.', '/', '-'], "_")
+            .trim_end_matches("_shared")
+        {
             "cpu" => self.cpus += amount,
             "memory" => self.memory += amount,
             "nvidia_com_gpu" | "amd_com_gpu" => self.gpus += amount,
             other => {
-                if let Some(profile) = other.strip_prefix("nvidia_com_mig_").filter(|_| amount > 0.0) {
+                if let Some(profile) = other
+                    .strip_prefix("nvidia_com_mig_")
+                    .filter(|_| amount > 0.0)
+                {
                     self.gpus += amount;
                     self.slice = Some(profile.split('_').take(2).collect::<Vec<_>>().join("."));
                 }
@@ -58,7 +64,9 @@ impl Pod {
 
     pub(super) fn set_owner(&mut self, kind: &str, name: &str) {
         match kind {
-            "ReplicaSet" | "StatefulSet" if self.gpus > 0.0 => self.class = self.class.or(Some("serving")),
+            "ReplicaSet" | "StatefulSet" if self.gpus > 0.0 => {
+                self.class = self.class.or(Some("serving"))
+            }
             _ if kind.ends_with("Job") => self.gang = self.gang.take().or(Some(name.to_owned())),
             _ => {}
         }
@@ -82,9 +90,13 @@ pub(super) fn table<'a>(
     for pod in pods.iter().rev() {
         // Lists that were saved at several times show a pod more than once; the last knows most.
         if pod.is_undated || seen.insert((&pod.namespace, &pod.name, pod.created)) {
-            jobs.entry((&pod.namespace, pod.gang.as_ref().unwrap_or(&pod.name), pod.started.is_some()))
-                .or_default()
-                .push(pod);
+            jobs.entry((
+                &pod.namespace,
+                pod.gang.as_ref().unwrap_or(&pod.name),
+                pod.started.is_some(),
+            ))
+            .or_default()
+            .push(pod);
         } else {
             tally.skip("repeated");
         }
@@ -123,19 +135,43 @@ fn row(name: &str, gang: &[&Pod]) -> [String; 17] {
     let total = |amount: fn(&Pod) -> f64| gang.iter().map(|pod| amount(pod)).sum::<f64>();
     let gpus = total(|pod| pod.gpus);
     // Weighting by GPUs keeps the gang's GPU-hours.
-    let weight = |pod: &Pod| if gpus > 0.0 { pod.gpus / gpus } else { 1.0 / gang.len() as f64 };
+    let weight = |pod: &Pod| {
+        if gpus > 0.0 {
+            pod.gpus / gpus
+        } else {
+            1.0 / gang.len() as f64
+        }
+    };
     let timed = gang.iter().filter(|pod| weight(pod) > 0.0);
-    let duration: Option<f64> = timed.map(|pod| Some(pod.ended?.since(pod.started?).secs() * weight(pod))).sum();
-    let nodes: IndexSet<_> = gang.iter().filter(|pod| pod.gpus > 0.0).filter_map(|pod| pod.node.as_ref()).collect();
+    let duration: Option<f64> = timed
+        .map(|pod| Some(pod.ended?.since(pod.started?).secs() * weight(pod)))
+        .sum();
+    let nodes: IndexSet<_> = gang
+        .iter()
+        .filter(|pod| pod.gpus > 0.0)
+        .filter_map(|pod| pod.node.as_ref())
+        .collect();
     let time = |moment: Moment| {
-        if first.is_undated { (moment.0 as f64 / 1e9).to_string() } else { moment.timestamp().to_string() }
+        if first.is_undated {
+            (moment.0 as f64 / 1e9).to_string()
+        } else {
+            moment.timestamp().to_string()
+        }
     };
     let is_running = duration.is_none() && gang.iter().any(|pod| pod.state == "Running");
     [
-        if first.namespace.is_empty() { name.to_owned() } else { format!("{}/{name}", first.namespace) },
+        if first.namespace.is_empty() {
+            name.to_owned()
+        } else {
+            format!("{}/{name}", first.namespace)
+        },
         name.to_owned(),
         first.namespace.clone(),
-        if is_running { "Running".to_owned() } else { first.state.clone() },
+        if is_running {
+            "Running".to_owned()
+        } else {
+            first.state.clone()
+        },
         cell(gang.iter().map(|pod| pod.created).min().map(time)),
         cell(gang[0].started.map(time)),
         String::new(),

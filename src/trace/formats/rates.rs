@@ -30,11 +30,18 @@ pub(super) fn is_table_of_rates(table: &Table, spec: &TraceSpec) -> bool {
     }
 }
 
-pub(super) fn read(table: &Table, spec: &TraceSpec, buckets: &mut Vec<Bucket>, tally: &mut Tally) -> Result<()> {
+pub(super) fn read(
+    table: &Table,
+    spec: &TraceSpec,
+    buckets: &mut Vec<Bucket>,
+    tally: &mut Tally,
+) -> Result<()> {
     let columns = Columns::find(table, spec, &FIELDS, "request counts")?;
     let time = columns.required(Field::Time)?;
     let counts = columns.required(Field::Requests)?;
-    let named_unit = [("minute", Time::MINUTE), ("hour", Time::HOUR)].into_iter().find(|(key, _)| time.name().is(key));
+    let named_unit = [("minute", Time::MINUTE), ("hour", Time::HOUR)]
+        .into_iter()
+        .find(|(key, _)| time.name().is(key));
     let clock = Clock::new(time, Some(named_unit.map_or(Time::SECOND, |unit| unit.1)))
         .map_err(|bad| bad.placed(table.document))?;
     tally.set_clock(&clock, table)?;
@@ -42,19 +49,43 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, buckets: &mut Vec<Bucket>, t
     let per = spec.per.or_else(|| rate_unit(counts.name()));
     if per.is_none() && counts.name().key().ends_with("rate") {
         let help = "set per = \"1s\" or per = \"1m\" for this trace";
-        return Err(Error::new(format!("`{}` has no unit", counts.name().text())).at(table.header_place()).help(help));
+        return Err(
+            Error::new(format!("`{}` has no unit", counts.name().text()))
+                .at(table.header_place())
+                .help(help),
+        );
     }
     let has = |mean, total| columns.get(mean).or(columns.get(total)).is_some();
-    if has(Field::MeanInputTokens, Field::InputTokens) != has(Field::MeanOutputTokens, Field::OutputTokens) {
+    if has(Field::MeanInputTokens, Field::InputTokens)
+        != has(Field::MeanOutputTokens, Field::OutputTokens)
+    {
         tally.note(ONE_SIDED);
-    } else if columns.get(Field::InputTokens).is_some() && columns.get(Field::MeanInputTokens).is_none() {
-        tally.note("Each row's tokens are taken as the total of its requests; name a mean `mean_input_tokens`.");
+    } else if columns.get(Field::InputTokens).is_some()
+        && columns.get(Field::MeanInputTokens).is_none()
+    {
+        tally.note(
+            "Each row's tokens are taken as the total of its requests; name a mean \
+             `mean_input_tokens`.",
+        );
     }
     tally.each_row(table, spec, |row, _| {
         let count = counts.required(row, fractional_count)?;
-        let input = mean_tokens(&columns, Field::MeanInputTokens, Field::InputTokens, count, row)?;
-        let output = mean_tokens(&columns, Field::MeanOutputTokens, Field::OutputTokens, count, row)?;
-        let [model, team] = [Field::Model, Field::Team].map(|field| columns.text(field, row).map(Rc::from));
+        let input = mean_tokens(
+            &columns,
+            Field::MeanInputTokens,
+            Field::InputTokens,
+            count,
+            row,
+        )?;
+        let output = mean_tokens(
+            &columns,
+            Field::MeanOutputTokens,
+            Field::OutputTokens,
+            count,
+            row,
+        )?;
+        let [model, team] =
+            [Field::Model, Field::Team].map(|field| columns.text(field, row).map(Rc::from));
         buckets.push(Bucket {
             start: clock.required(row)?,
             length: Time::ZERO,
@@ -69,23 +100,39 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, buckets: &mut Vec<Bucket>, t
 }
 
 /// From the column of means, or else from the total of the row's `requests`.
-fn mean_tokens(columns: &Columns, mean: Field, total: Field, requests: f64, row: usize) -> Parsed<Option<Tokens>> {
-    let from_total =
-        columns.optional(total, row, fractional_count)?.map(|total| total / requests.max(f64::MIN_POSITIVE));
-    let tokens = columns.optional(mean, row, fractional_count)?.or(from_total);
+fn mean_tokens(
+    columns: &Columns,
+    mean: Field,
+    total: Field,
+    requests: f64,
+    row: usize,
+) -> Parsed<Option<Tokens>> {
+    let from_total = columns
+        .optional(total, row, fractional_count)?
+        .map(|total| total / requests.max(f64::MIN_POSITIVE));
+    let tokens = columns
+        .optional(mean, row, fractional_count)?
+        .or(from_total);
     match columns.get(mean).or(columns.get(total)) {
-        Some(cells) if requests > 0.0 => Ok(Some(Tokens::Mean(tokens.ok_or_else(|| cells.missing(row))?))),
+        Some(cells) if requests > 0.0 => Ok(Some(Tokens::Mean(
+            tokens.ok_or_else(|| cells.missing(row))?,
+        ))),
         _ => Ok(None),
     }
 }
 
 /// A count, which may have a fraction as it may be a mean or a rate.
 fn fractional_count(cells: &Cells, row: usize) -> Parsed<Option<f64>> {
-    let number = cells
-        .number(row)
-        .or_else(|bad| cells.count(row, u32::MAX).map(|count| count.map(f64::from)).map_err(|_| bad))?;
+    let number = cells.number(row).or_else(|bad| {
+        cells
+            .count(row, u32::MAX)
+            .map(|count| count.map(f64::from))
+            .map_err(|_| bad)
+    })?;
     match number {
-        Some(number) if number < 0.0 => Err(cells.bad(row, "is below zero", "write a count of zero or more")),
+        Some(number) if number < 0.0 => {
+            Err(cells.bad(row, "is below zero", "write a count of zero or more"))
+        }
         number => Ok(number),
     }
 }
@@ -103,14 +150,21 @@ fn rate_unit(name: &Name) -> Option<Time> {
 /// A row lasts for the usual step between rows: a missing row is a time without requests.
 pub(super) fn set_lengths(buckets: &mut [Bucket], spec: &TraceSpec) -> Result<()> {
     buckets.sort_by_key(|bucket| bucket.start);
-    let Some(first) = buckets.first() else { return Ok(()) };
-    let step = usual_step(buckets.iter().map(|bucket| bucket.start)).or(first.per).ok_or_else(|| {
-        Error::new(format!("{} counts requests at only one time", spec.path))
-            .help("set per = \"1h\", or whatever time it covers")
-    })?;
+    let Some(first) = buckets.first() else {
+        return Ok(());
+    };
+    let step = usual_step(buckets.iter().map(|bucket| bucket.start))
+        .or(first.per)
+        .ok_or_else(|| {
+            Error::new(format!("{} counts requests at only one time", spec.path))
+                .help("set per = \"1h\", or whatever time it covers")
+        })?;
     for bucket in buckets {
         bucket.length = step;
-        bucket.count *= bucket.per.take().map_or(1.0, |per| step.secs() / per.secs());
+        bucket.count *= bucket
+            .per
+            .take()
+            .map_or(1.0, |per| step.secs() / per.secs());
     }
     Ok(())
 }
@@ -122,10 +176,17 @@ pub(super) fn generate(
     log: &mut RequestLog,
     tally: &mut Tally,
 ) -> Result<()> {
-    let Some(first) = buckets.first() else { return Ok(()) };
-    let has_tokens = buckets.iter().all(|bucket| bucket.tokens.is_some() || bucket.count == 0.0);
-    let keys: &[&str] =
-        if has_tokens { &["per", "burstiness", "metric"] } else { &["per", "burstiness", "metric", "preset"] };
+    let Some(first) = buckets.first() else {
+        return Ok(());
+    };
+    let has_tokens = buckets
+        .iter()
+        .all(|bucket| bucket.tokens.is_some() || bucket.count == 0.0);
+    let keys: &[&str] = if has_tokens {
+        &["per", "burstiness", "metric"]
+    } else {
+        &["per", "burstiness", "metric", "preset"]
+    };
     spec.allow_only(keys, "these counts of requests")?;
     spec.check_suits_counts()?;
     check_request_count(buckets.iter().map(|bucket| bucket.count).sum::<f64>() + log.len() as f64)?;
@@ -137,17 +198,32 @@ pub(super) fn generate(
     for bucket in buckets {
         owed += bucket.count;
         for place in burstiness.places(owed as usize, &mut arrivals) {
-            let tokens = bucket.tokens.as_ref().map(|both| both.each_ref().map(|tokens| tokens.draw(&mut lengths)));
-            let details =
-                Details { model: bucket.model.as_deref(), team: bucket.team.as_deref(), ..Details::default() };
-            log.add(bucket.start.after(bucket.length.scaled(place)), tokens, details);
+            let tokens = bucket
+                .tokens
+                .as_ref()
+                .map(|both| both.each_ref().map(|tokens| tokens.draw(&mut lengths)));
+            let details = Details {
+                model: bucket.model.as_deref(),
+                team: bucket.team.as_deref(),
+                ..Details::default()
+            };
+            log.add(
+                bucket.start.after(bucket.length.scaled(place)),
+                tokens,
+                details,
+            );
         }
         owed = owed.fract();
     }
 
-    let drawn = if has_tokens { ", and lengths to match the log's means or histograms" } else { "" };
+    let drawn = if has_tokens {
+        ", and lengths to match the log's means or histograms"
+    } else {
+        ""
+    };
     tally.note(format!(
-        "The log has only counts for each {}. Arrivals are drawn with an assumed burstiness of {burstiness}{drawn}.",
+        "The log has only counts for each {}. Arrivals are drawn with an assumed burstiness of \
+         {burstiness}{drawn}.",
         first.length
     ));
     Ok(())

@@ -16,14 +16,29 @@ const FIELDS: [Field; 11] = [
     Field::HashIds, Field::Latency, Field::Ttft, Field::Status,
 ];
 
-pub(super) const ONE_SIDED: &str = "The log counts only one of input and output tokens, so neither is used.";
+pub(super) const ONE_SIDED: &str =
+    "The log counts only one of input and output tokens, so neither is used.";
 
-pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestLog, tally: &mut Tally) -> Result<()> {
+pub(super) fn read(
+    table: &Table,
+    spec: &TraceSpec,
+    log: &mut RequestLog,
+    tally: &mut Tally,
+) -> Result<()> {
     let mut columns = Columns::find(table, spec, &FIELDS, "requests")?;
     let has = |field| columns.get(field).is_some();
-    let has_tokens = has(Field::InputTokens) && (has(Field::OutputTokens) || has(Field::TotalTokens));
-    spec.allow_only(if has_tokens { &["stamped"] } else { &["stamped", "preset"] }, "this log of requests")?;
-    if !has_tokens && (has(Field::InputTokens) || has(Field::OutputTokens)) && spec.preset.is_none() {
+    let has_tokens =
+        has(Field::InputTokens) && (has(Field::OutputTokens) || has(Field::TotalTokens));
+    spec.allow_only(
+        if has_tokens {
+            &["stamped"]
+        } else {
+            &["stamped", "preset"]
+        },
+        "this log of requests",
+    )?;
+    if !has_tokens && (has(Field::InputTokens) || has(Field::OutputTokens)) && spec.preset.is_none()
+    {
         tally.note(ONE_SIDED);
     }
 
@@ -31,13 +46,19 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestLog, tally:
     let times = RequestTimes::from_columns(table, &mut columns, spec, is_burst_gpt, tally)?;
     log.reserve(table.rows());
     tally.each_row(table, spec, |row, tally| {
-        let outcome = columns.text(Field::Status, row).map_or(Outcome::Served, outcome);
+        let outcome = columns
+            .text(Field::Status, row)
+            .map_or(Outcome::Served, outcome);
         match outcome {
             Outcome::Failed => tally.skip("failed"),
             Outcome::Refused => log.refused.push(times.clock.required(row)?),
             Outcome::Served => {
                 let (at, latency) = times.arrival(row)?;
-                let tokens = if has_tokens { Some(tokens(&columns, row)?) } else { None };
+                let tokens = if has_tokens {
+                    Some(tokens(&columns, row)?)
+                } else {
+                    None
+                };
                 if is_burst_gpt && matches!(tokens, Some([_, 0])) {
                     log.refused.push(at);
                     return Ok(());
@@ -58,7 +79,11 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut RequestLog, tally:
 
 #[inline]
 fn tokens(columns: &Columns, row: usize) -> Parsed<[u32; 2]> {
-    let count = |field| columns.optional(field, row, |cells, row| cells.count(row, Request::MOST_TOKENS));
+    let count = |field| {
+        columns.optional(field, row, |cells, row| {
+            cells.count(row, Request::MOST_TOKENS)
+        })
+    };
     let missing = |field| match columns.get(field).or(columns.get(Field::TotalTokens)) {
         Some(cells) => Err(cells.missing(row)),
         None => Ok(0),
@@ -85,14 +110,26 @@ enum Outcome {
 }
 
 fn outcome(status: &str) -> Outcome {
-    match status.split(['.', ' ']).next().and_then(|code| code.parse::<u16>().ok()) {
+    match status
+        .split(['.', ' '])
+        .next()
+        .and_then(|code| code.parse::<u16>().ok())
+    {
         Some(408 | 429 | 503 | 504 | 529) => Outcome::Refused,
         Some(400..600) => Outcome::Failed,
         Some(_) => Outcome::Served,
         None => {
             let status = status.to_lowercase().replace(['_', '-', ' '], "");
             let says = |words: &[&str]| words.iter().any(|word| status.contains(word));
-            if says(&["ratelimit", "throttl", "overload", "reject", "refused", "timeout", "unavailable"]) {
+            if says(&[
+                "ratelimit",
+                "throttl",
+                "overload",
+                "reject",
+                "refused",
+                "timeout",
+                "unavailable",
+            ]) {
                 Outcome::Refused
             } else if says(&["error", "fail", "invalid", "denied"]) && !says(&["noerror"]) {
                 Outcome::Failed
@@ -119,28 +156,61 @@ impl<'t> RequestTimes<'t> {
         is_burst_gpt: bool,
         tally: &mut Tally,
     ) -> Result<Self> {
-        let only_end = columns.get(Field::End).filter(|_| columns.get(Field::Time).is_none());
+        let only_end = columns
+            .get(Field::End)
+            .filter(|_| columns.get(Field::Time).is_none());
         let time = only_end.map_or_else(|| columns.required(Field::Time), Ok)?;
-        let is_mooncake = table.has(&["timestamp", "inputlength", "outputlength"]) && spec.columns.is_empty();
+        let is_mooncake =
+            table.has(&["timestamp", "inputlength", "outputlength"]) && spec.columns.is_empty();
         let is_seconds = time.name().key() == "time" || !spec.columns.is_empty() || is_burst_gpt;
-        let usual_unit = if is_mooncake { Some(Time::MILLISECOND) } else { is_seconds.then_some(Time::SECOND) };
+        let usual_unit = if is_mooncake {
+            Some(Time::MILLISECOND)
+        } else {
+            is_seconds.then_some(Time::SECOND)
+        };
         let clock = Clock::new(time, usual_unit).map_err(|bad| bad.placed(table.document))?;
         tally.set_clock(&clock, table)?;
-        let is_completion = spec.stamped.map_or(only_end.is_some(), |stamped| stamped == Stamped::Completion);
+        let is_completion = spec
+            .stamped
+            .map_or(only_end.is_some(), |stamped| stamped == Stamped::Completion);
         let had_latency = columns.get(Field::Latency).is_some();
         drop_unitless_latencies(table, columns, is_completion, tally)?;
-        let end = columns.clock_beside(Field::End, &clock)?.filter(|_| only_end.is_none());
-        let times = Self { clock, end, latency: columns.get(Field::Latency), is_completion };
+        let end = columns
+            .clock_beside(Field::End, &clock)?
+            .filter(|_| only_end.is_none());
+        let times = Self {
+            clock,
+            end,
+            latency: columns.get(Field::Latency),
+            is_completion,
+        };
         if is_completion && times.latency.is_none() {
-            let help = "name it with columns = { latency = \"...\" }, or set stamped = \"arrival\" to take the times as they are";
-            let error = Error::new("the times are completions, but no column holds `latency`").help(help);
+            let help = "name it with columns = { latency = \"...\" }, or set stamped = \"arrival\" to \
+                 take the times as they are";
+            let error =
+                Error::new("the times are completions, but no column holds `latency`").help(help);
             return Err(error.at(table.header_place()));
         }
-        let says_nothing =
-            ["timestamp", "ts", "time", "datetime", "eventtime", "timegenerated"].iter().any(|key| time.name().is(key));
-        if spec.stamped.is_none() && says_nothing && had_latency && times.end.is_none() && times.is_in_order(table) {
-            let message =
-                format!("`{}` is taken as each request's arrival, but gateways often log its end", time.name().text());
+        let says_nothing = [
+            "timestamp",
+            "ts",
+            "time",
+            "datetime",
+            "eventtime",
+            "timegenerated",
+        ]
+        .iter()
+        .any(|key| time.name().is(key));
+        if spec.stamped.is_none()
+            && says_nothing
+            && had_latency
+            && times.end.is_none()
+            && times.is_in_order(table)
+        {
+            let message = format!(
+                "`{}` is taken as each request's arrival, but gateways often log its end",
+                time.name().text()
+            );
             tally.warn(
                 WarningKind::AssumedStamp,
                 message,
@@ -152,7 +222,9 @@ impl<'t> RequestTimes<'t> {
 
     /// A log is written as requests end, so times that are out of order must be their arrivals.
     fn is_in_order(&self, table: &Table) -> bool {
-        (0..table.rows().min(1_000)).filter_map(|row| self.clock.moment(row).ok()?).is_sorted()
+        (0..table.rows().min(1_000))
+            .filter_map(|row| self.clock.moment(row).ok()?)
+            .is_sorted()
     }
 
     #[inline]
@@ -171,29 +243,49 @@ impl<'t> RequestTimes<'t> {
     }
 }
 
-/// A latency that may be in either unit is not used. Where arrivals are worked out from it, that is an error.
-fn drop_unitless_latencies(table: &Table, columns: &mut Columns, is_completion: bool, tally: &mut Tally) -> Result<()> {
+/// A latency that may be in either unit is not used. Where arrivals are worked out from it, that is
+/// an error.
+fn drop_unitless_latencies(
+    table: &Table,
+    columns: &mut Columns,
+    is_completion: bool,
+    tally: &mut Tally,
+) -> Result<()> {
     for field in [Field::Latency, Field::Ttft] {
-        let Some(cells) = columns.get(field) else { continue };
-        let Some(row) = row_in_doubt(cells, table) else { continue };
+        let Some(cells) = columns.get(field) else {
+            continue;
+        };
+        let Some(row) = row_in_doubt(cells, table) else {
+            continue;
+        };
         let help = "set duration_unit = \"ms\" or \"s\" for this trace";
         if is_completion && field == Field::Latency {
-            return Err(cells.ambiguous(row, "may be seconds or milliseconds", help).placed(table.document));
+            return Err(cells
+                .ambiguous(row, "may be seconds or milliseconds", help)
+                .placed(table.document));
         }
-        tally.note(format!("`{}` has no unit and is not used; {help}.", cells.name().text()));
+        tally.note(format!(
+            "`{}` has no unit and is not used; {help}.",
+            cells.name().text()
+        ));
         columns.set(field, None);
     }
     Ok(())
 }
 
-/// A row that shows that bare numbers may be milliseconds: most would be over a minute if they were seconds.
+/// A row that shows that bare numbers may be milliseconds: most would be over a minute if they were
+/// seconds.
 fn row_in_doubt(cells: Cells, table: &Table) -> Option<usize> {
     if table.conventions.duration_unit.is_some() || cells.name().time_unit().is_some() {
         return None;
     }
-    let numbers = || (0..table.rows().min(200)).filter_map(|row| Some((row, cells.number(row).ok()??)));
+    let numbers =
+        || (0..table.rows().min(200)).filter_map(|row| Some((row, cells.number(row).ok()??)));
     let large = || numbers().filter(|(_, number)| *number > 60.0);
-    large().next().map(|(row, _)| row).filter(|_| large().count() * 2 >= numbers().count())
+    large()
+        .next()
+        .map(|(row, _)| row)
+        .filter(|_| large().count() * 2 >= numbers().count())
 }
 
 fn block_hashes(cells: &Cells, row: usize) -> Parsed<Option<Vec<u64>>> {
@@ -202,8 +294,14 @@ fn block_hashes(cells: &Cells, row: usize) -> Parsed<Option<Vec<u64>>> {
         .unwrap_or("")
         .split(['[', ']', ',', ';', ' ', '\n', '\r', '\t'])
         .filter(|word| !word.is_empty());
-    let hashes: Option<_> = words.map(|word| word.parse::<i128>().ok().map(|hash| hash as u64)).collect();
-    hashes
-        .map(Some)
-        .ok_or_else(|| cells.bad(row, "is not a list of hashes", "write whole numbers with spaces between them"))
+    let hashes: Option<_> = words
+        .map(|word| word.parse::<i128>().ok().map(|hash| hash as u64))
+        .collect();
+    hashes.map(Some).ok_or_else(|| {
+        cells.bad(
+            row,
+            "is not a list of hashes",
+            "write whole numbers with spaces between them",
+        )
+    })
 }

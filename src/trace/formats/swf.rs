@@ -30,7 +30,8 @@ fn numbers(line: &str) -> Option<[&str; 18]> {
     let mut numbers = [""; 18];
     for number in &mut numbers {
         let word = words.next()?;
-        let is_known = word != "-1" && (word.bytes().all(|byte| byte.is_ascii_digit()) || parsed(word)? >= 0.0);
+        let is_known = word != "-1"
+            && (word.bytes().all(|byte| byte.is_ascii_digit()) || parsed(word)? >= 0.0);
         *number = if is_known { word } else { "" };
     }
     words.next().is_none().then_some(numbers)
@@ -43,7 +44,10 @@ fn parsed(word: &str) -> Option<f64> {
 }
 
 fn recognises(document: &Document, conventions: &Conventions) -> bool {
-    let mut first_rows = document.lines().filter(|(_, line)| !is_comment(line)).take(5);
+    let mut first_rows = document
+        .lines()
+        .filter(|(_, line)| !is_comment(line))
+        .take(5);
     conventions.header.is_none() && first_rows.any(|(_, line)| numbers(line).is_some())
 }
 
@@ -61,22 +65,60 @@ fn table<'a>(
     document.check_line_lengths()?;
     if spec.processors.is_none() {
         let remedy = "set processors = \"gpus\" or \"cpus\" for this trace";
-        tally.warn(WarningKind::AssumedUnit, "an SWF log counts processors, and they are taken as GPUs", remedy);
+        tally.warn(
+            WarningKind::AssumedUnit,
+            "an SWF log counts processors, and they are taken as GPUs",
+            remedy,
+        );
     }
-    let comments = document.lines().map(|(_, line)| line).take_while(|line| is_comment(line));
+    let comments = document
+        .lines()
+        .map(|(_, line)| line)
+        .take_while(|line| is_comment(line));
     let zero = comments
-        .filter_map(|line| line.split_once("UnixStartTime:")?.1.trim().parse::<f64>().ok())
+        .filter_map(|line| {
+            line.split_once("UnixStartTime:")?
+                .1
+                .trim()
+                .parse::<f64>()
+                .ok()
+        })
         .find(|zero| *zero > 0.0);
     let mut table = Table::with_columns(document, conventions, &COLUMNS);
     table.reserve_rows();
     for (line, text) in document.lines().filter(|(_, line)| !is_comment(line)) {
-        let Some([id, submit, wait, run, held, _, _, asked, limit, memory, status, user, group, _, _, partition, ..]) =
-            numbers(text)
+        let Some(
+            [
+                id,
+                submit,
+                wait,
+                run,
+                held,
+                _,
+                _,
+                asked,
+                limit,
+                memory,
+                status,
+                user,
+                group,
+                _,
+                _,
+                partition,
+                ..,
+            ],
+        ) = numbers(text)
         else {
-            table.broken.push((line, "the row is not 18 numbers".to_owned()));
+            table
+                .broken
+                .push((line, "the row is not 18 numbers".to_owned()));
             continue;
         };
-        let processors = if parsed(held).is_some_and(|held| held > 0.0) { held } else { asked };
+        let processors = if parsed(held).is_some_and(|held| held > 0.0) {
+            held
+        } else {
+            asked
+        };
         let Some(count) = parsed(processors) else {
             tally.skip("with an unknown size");
             continue;
@@ -89,12 +131,28 @@ fn table<'a>(
             Some(5) => "cancelled",
             _ => "ended",
         };
-        let date =
-            zero.and_then(|zero| Some(Moment::from_unix_seconds(zero + parsed(submit)?).timestamp().to_string()));
+        let date = zero.and_then(|zero| {
+            Some(
+                Moment::from_unix_seconds(zero + parsed(submit)?)
+                    .timestamp()
+                    .to_string(),
+            )
+        });
         let submit = date.as_deref().unwrap_or(submit);
-        let (gpus, cpus) = if spec.processors == Some(Processors::Cpus) { ("0", processors) } else { (processors, "") };
-        let memory = parsed(memory).map(|each| ((each * count) as u64).to_string()).unwrap_or_default();
-        table.add_row(line, [id, submit, wait, run, gpus, cpus, &memory, limit, state, user, group, partition]);
+        let (gpus, cpus) = if spec.processors == Some(Processors::Cpus) {
+            ("0", processors)
+        } else {
+            (processors, "")
+        };
+        let memory = parsed(memory)
+            .map(|each| ((each * count) as u64).to_string())
+            .unwrap_or_default();
+        table.add_row(
+            line,
+            [
+                id, submit, wait, run, gpus, cpus, &memory, limit, state, user, group, partition,
+            ],
+        );
     }
     Ok(table)
 }

@@ -10,7 +10,8 @@ use crate::trace::preset::log_normal;
 use crate::trace::workload::Request;
 use crate::units::Time;
 
-/// Of the logarithm of a length, where only its mean is known; the `chat` preset has about the same.
+/// Of the logarithm of a length, where only its mean is known; the `chat` preset has about the
+/// same.
 const SPREAD: f64 = 0.8;
 
 pub(in crate::trace) struct Bucket {
@@ -47,8 +48,13 @@ impl Tokens {
             Self::Mean(mean) => log_normal(mean / (SPREAD * SPREAD / 2.0).exp(), SPREAD, random),
             Self::Histogram(bins) => {
                 let share: f64 = random.random();
-                let bin = bins.iter().find(|bin| share < bin.cumulative_share).or(bins.last());
-                bin.map_or(1.0, |bin| bin.low + (bin.high - bin.low) * random.random::<f64>())
+                let bin = bins
+                    .iter()
+                    .find(|bin| share < bin.cumulative_share)
+                    .or(bins.last());
+                bin.map_or(1.0, |bin| {
+                    bin.low + (bin.high - bin.low) * random.random::<f64>()
+                })
             }
         };
         (tokens.round() as u32).clamp(1, Request::MOST_TOKENS)

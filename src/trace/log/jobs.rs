@@ -16,7 +16,10 @@ use crate::trace::workload::{Job, JobTrace, Labels, MOST_JOBS};
 use crate::units::{Gpus, Time};
 
 /// A long weekend is not a gap.
-const KIND: LogKind = LogKind { items: "jobs", quiet: Time::from_secs(4 * 86_400) };
+const KIND: LogKind = LogKind {
+    items: "jobs",
+    quiet: Time::from_secs(4 * 86_400),
+};
 
 #[derive(Default)]
 pub(in crate::trace) struct JobLog {
@@ -50,7 +53,10 @@ pub(in crate::trace) fn identity(name: impl Hash) -> u64 {
 
 impl JobRow {
     fn since(self, zero: Moment) -> Job {
-        Job { submit: self.at.since(zero), ..self.job }
+        Job {
+            submit: self.at.since(zero),
+            ..self.job
+        }
     }
 
     fn start(&self) -> Moment {
@@ -74,59 +80,98 @@ impl JobLog {
         if !spec.replay_unmet || self.rows.is_empty() {
             tally.skip_many("never started", self.unstarted.len());
         }
-        let window = window::cut(&self.rows, |row| row.at, &KIND, spec, context.timezone, tally)?;
+        let window = window::cut(
+            &self.rows,
+            |row| row.at,
+            &KIND,
+            spec,
+            context.timezone,
+            tally,
+        )?;
         let mut rows = self.rows;
         rows.truncate(window.rows.end);
         rows.drain(..window.rows.start);
         if spec.only_gpu_jobs == Some(true) {
             keep_gpu_jobs(&mut rows, tally)?;
         }
-        let is_wanted =
-            |job: &Unstarted| spec.only_gpu_jobs != Some(true) || !job.has_size || job.row.job.gpus > Gpus::ZERO;
+        let is_wanted = |job: &Unstarted| {
+            spec.only_gpu_jobs != Some(true) || !job.has_size || job.row.job.gpus > Gpus::ZERO
+        };
         let mut zero = rows[0].at;
         let mut jobs: Vec<Job> = rows.into_iter().map(|row| row.since(zero)).collect();
         let all_unstarted = self.unstarted.len();
         self.unstarted.retain(|job| {
-            is_wanted(job) && window.moments.contains(&job.row.at) && window.zero.since(job.row.at) < Time::YEAR
+            is_wanted(job)
+                && window.moments.contains(&job.row.at)
+                && window.zero.since(job.row.at) < Time::YEAR
         });
         give_sizes(&mut self.unstarted, &jobs, context.seed);
         let hidden = summed(&self.unstarted, spec.replay_unmet).with_jobs(&jobs, tally);
         if spec.replay_unmet {
             if hidden.unmet > MOST_JOBS as u64 {
                 let help = "remove it, or leave the pending arrays out with `where`";
-                return Err(Error::new("over 20,000,000 jobs never started").help(help).under("replay_unmet"));
+                return Err(Error::new("over 20,000,000 jobs never started")
+                    .help(help)
+                    .under("replay_unmet"));
             }
             tally.skip_many("never started", all_unstarted - self.unstarted.len());
             zero = add_unstarted(&mut jobs, &self.unstarted, zero);
         }
         if jobs.iter().all(|job| job.gpus == Gpus::ZERO) {
-            let remedy = "if they had GPUs that the log does not count, set gpus_per_node for this trace";
-            tally.warn(WarningKind::NoGpus, "none of the jobs asks for a GPU", remedy);
+            let remedy =
+                "if they had GPUs that the log does not count, set gpus_per_node for this trace";
+            tally.warn(
+                WarningKind::NoGpus,
+                "none of the jobs asks for a GPU",
+                remedy,
+            );
         }
         let start = window.start.map(|_| zero.timestamp());
-        Ok((JobTrace { jobs, labels: self.labels, start, ..JobTrace::default() }, hidden))
+        Ok((
+            JobTrace {
+                jobs,
+                labels: self.labels,
+                start,
+                ..JobTrace::default()
+            },
+            hidden,
+        ))
     }
 
     fn close_open_jobs(&mut self, tally: &mut Tally) {
-        let ends = self.rows.iter().map(|row| row.start().after(row.job.duration));
-        let Some(last) = ends.chain(self.unstarted.iter().map(|job| job.row.at)).max() else { return };
+        let ends = self
+            .rows
+            .iter()
+            .map(|row| row.start().after(row.job.duration));
+        let Some(last) = ends
+            .chain(self.unstarted.iter().map(|job| job.row.at))
+            .max()
+        else {
+            return;
+        };
         for row in self.rows.iter_mut().filter(|row| row.is_open) {
             row.job.duration = last.since(row.start()).min(Time::LONGEST);
-            tally.note("Jobs that were still running count until the last time that the log mentions.");
+            tally.note(
+                "Jobs that were still running count until the last time that the log mentions.",
+            );
         }
     }
 
-    /// Of a job that overlapping exports show twice, the later state is kept: it has run for longer.
+    /// Of a job that overlapping exports show twice, the later state is kept: it has run for
+    /// longer.
     fn drop_repeats(&mut self, tally: &mut Tally) {
         let before = self.rows.len() + self.unstarted.len();
         let mut places = FxHashMap::default();
         let mut kept = 0;
         for index in 0..self.rows.len() {
             let row = &self.rows[index];
-            let place = row.identity.map_or(kept, |id| *places.entry((id, row.at, row.start())).or_insert(kept));
+            let place = row.identity.map_or(kept, |id| {
+                *places.entry((id, row.at, row.start())).or_insert(kept)
+            });
             let earlier = &self.rows[place];
             let is_new = place == kept;
-            let is_later_state = earlier.is_open || !row.is_open && row.job.duration > earlier.job.duration;
+            let is_later_state =
+                earlier.is_open || !row.is_open && row.job.duration > earlier.job.duration;
             if place != index && (is_new || is_later_state) {
                 self.rows[place] = *row;
             }
@@ -135,7 +180,11 @@ impl JobLog {
         self.rows.truncate(kept);
         let mut seen: FxHashSet<_> = places.into_keys().map(|(id, at, _)| (id, at)).collect();
         self.unstarted.reverse();
-        self.unstarted.retain(|job| job.row.identity.is_none_or(|id| seen.insert((id, job.row.at))));
+        self.unstarted.retain(|job| {
+            job.row
+                .identity
+                .is_none_or(|id| seen.insert((id, job.row.at)))
+        });
         self.unstarted.reverse();
         tally.skip_many("repeated", before - self.rows.len() - self.unstarted.len());
     }
@@ -146,25 +195,34 @@ fn keep_gpu_jobs(rows: &mut Vec<JobRow>, tally: &mut Tally) -> Result<()> {
     rows.retain(|row| row.job.gpus > Gpus::ZERO);
     tally.skip_many("without GPUs", before - rows.len());
     if rows.is_empty() {
-        return Err(Error::new("none of the jobs asks for a GPU").help("remove it").under("only_gpu_jobs"));
+        return Err(Error::new("none of the jobs asks for a GPU")
+            .help("remove it")
+            .under("only_gpu_jobs"));
     }
     Ok(())
 }
 
 /// Gives the new time zero, which is earlier than `zero` if one of them came first.
 fn add_unstarted(jobs: &mut Vec<Job>, unstarted: &[Unstarted], zero: Moment) -> Moment {
-    let earliest = unstarted.iter().map(|job| job.row.at).fold(zero, Moment::min);
+    let earliest = unstarted
+        .iter()
+        .map(|job| job.row.at)
+        .fold(zero, Moment::min);
     for job in jobs.iter_mut() {
         job.submit += zero.since(earliest);
     }
     for job in unstarted {
-        jobs.extend(std::iter::repeat_n(job.row.since(earliest), job.tasks as usize));
+        jobs.extend(std::iter::repeat_n(
+            job.row.since(earliest),
+            job.tasks as usize,
+        ));
     }
     jobs.sort_by_key(|job| job.submit);
     earliest
 }
 
-/// Each job that never ran takes its duration, and its size if need be, from one of its size that did.
+/// Each job that never ran takes its duration, and its size if need be, from one of its size that
+/// did.
 fn give_sizes(unstarted: &mut [Unstarted], ran: &[Job], seed: u64) {
     if unstarted.is_empty() {
         return;
@@ -174,9 +232,19 @@ fn give_sizes(unstarted: &mut [Unstarted], ran: &[Job], seed: u64) {
         by_size.entry(job.gpus).or_default().push(job);
     }
     let mut random = stream(seed, "unstarted jobs", 0);
-    for Unstarted { row: JobRow { job, .. }, has_size, .. } in unstarted {
-        let alike = by_size.get(&job.gpus).filter(|_| *has_size).and_then(|jobs| jobs.choose(&mut random).copied());
-        let Some(other) = alike.or_else(|| ran.choose(&mut random)) else { return };
+    for Unstarted {
+        row: JobRow { job, .. },
+        has_size,
+        ..
+    } in unstarted
+    {
+        let alike = by_size
+            .get(&job.gpus)
+            .filter(|_| *has_size)
+            .and_then(|jobs| jobs.choose(&mut random).copied());
+        let Some(other) = alike.or_else(|| ran.choose(&mut random)) else {
+            return;
+        };
         job.duration = other.duration.min(job.limit.unwrap_or(Time::NEVER));
         job.recorded_on = other.recorded_on;
         if !*has_size {
@@ -196,7 +264,11 @@ fn summed(unstarted: &[Unstarted], is_replayed: bool) -> HiddenDemand {
     let gpu_hours = |job: &Unstarted| f64::from(job.tasks) * job.row.job.gpu_hours();
     HiddenDemand {
         unmet: unstarted.iter().map(|job| u64::from(job.tasks)).sum(),
-        cancelled: unstarted.iter().filter(|job| job.is_cancelled).map(|job| u64::from(job.tasks)).sum(),
+        cancelled: unstarted
+            .iter()
+            .filter(|job| job.is_cancelled)
+            .map(|job| u64::from(job.tasks))
+            .sum(),
         unmet_gpu_hours: (!unstarted.is_empty()).then(|| unstarted.iter().map(gpu_hours).sum()),
         is_replayed,
         ..HiddenDemand::default()

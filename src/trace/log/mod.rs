@@ -1,4 +1,5 @@
-//! Rows as the formats give them, in file order and on the log's own clock, and their way to a sorted trace.
+//! Rows as the formats give them, in file order and on the log's own clock, and their way to a
+//! sorted trace.
 
 mod bucket;
 mod hidden;

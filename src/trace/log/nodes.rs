@@ -22,8 +22,17 @@ pub(in crate::trace) fn group_nodes(nodes: impl Iterator<Item = NodeGroup>) -> V
     let mut groups: IndexMap<_, NodeGroup> = IndexMap::new();
     for node in nodes {
         let rough_memory = node.memory_gib.map(|gib| gib.div_ceil(32));
-        let key = (node.gpu.clone(), node.gpus, node.counts_slices, node.cpus, rough_memory);
-        let group = groups.entry(key).or_insert(NodeGroup { count: 0, ..node.clone() });
+        let key = (
+            node.gpu.clone(),
+            node.gpus,
+            node.counts_slices,
+            node.cpus,
+            rough_memory,
+        );
+        let group = groups.entry(key).or_insert(NodeGroup {
+            count: 0,
+            ..node.clone()
+        });
         group.count = group.count.saturating_add(node.count);
         group.memory_gib = group.memory_gib.min(node.memory_gib);
     }

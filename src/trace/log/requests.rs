@@ -10,10 +10,15 @@ use crate::table::Moment;
 use crate::trace::preset::Preset;
 use crate::trace::spec::{ReadContext, TraceSpec};
 use crate::trace::tally::Tally;
-use crate::trace::workload::{CompactTime, PrefixBlocks, Request, RequestTrace, Trace, check_request_count};
+use crate::trace::workload::{
+    CompactTime, PrefixBlocks, Request, RequestTrace, Trace, check_request_count,
+};
 use crate::units::{Time, grouped};
 
-const KIND: LogKind = LogKind { items: "requests", quiet: Time::from_secs(20 * 3_600) };
+const KIND: LogKind = LogKind {
+    items: "requests",
+    quiet: Time::from_secs(20 * 3_600),
+};
 /// As in the Mooncake traces, which brought in `hash_ids`.
 const TOKENS_PER_BLOCK: u32 = 512;
 
@@ -57,15 +62,36 @@ impl RequestLog {
         let [input_tokens, output_tokens] = tokens.unwrap_or_default();
         self.without_tokens += usize::from(tokens.is_none());
         let index = self.len();
-        let RequestTrace { requests, recorded, prefixes, .. } = &mut self.trace;
-        requests.push(Request { time: packed(at), input_tokens, output_tokens });
-        recorded.latencies.push(index, details.latency.map(CompactTime::from_time));
-        recorded.ttfts.push(index, details.ttft.map(CompactTime::from_time));
-        recorded.models.push(index, details.model.map(|model| recorded.labels.intern(model)));
-        recorded.teams.push(index, details.team.map(|team| recorded.labels.intern(team)));
+        let RequestTrace {
+            requests,
+            recorded,
+            prefixes,
+            ..
+        } = &mut self.trace;
+        requests.push(Request {
+            time: packed(at),
+            input_tokens,
+            output_tokens,
+        });
+        recorded
+            .latencies
+            .push(index, details.latency.map(CompactTime::from_time));
+        recorded
+            .ttfts
+            .push(index, details.ttft.map(CompactTime::from_time));
+        recorded.models.push(
+            index,
+            details.model.map(|model| recorded.labels.intern(model)),
+        );
+        recorded
+            .teams
+            .push(index, details.team.map(|team| recorded.labels.intern(team)));
         if details.hashes.is_some() || prefixes.is_some() {
-            let none_yet =
-                || PrefixBlocks { tokens_per_block: TOKENS_PER_BLOCK, hashes: Vec::new(), ends: vec![0; index] };
+            let none_yet = || PrefixBlocks {
+                tokens_per_block: TOKENS_PER_BLOCK,
+                hashes: Vec::new(),
+                ends: vec![0; index],
+            };
             let blocks = prefixes.get_or_insert_with(none_yet);
             blocks.hashes.extend(details.hashes.into_iter().flatten());
             blocks.ends.push(blocks.hashes.len());
@@ -78,29 +104,57 @@ impl RequestLog {
         context: &ReadContext,
         tally: &mut Tally,
     ) -> Result<(RequestTrace, HiddenDemand)> {
-        let Self { mut trace, without_tokens, mut refused } = self;
+        let Self {
+            mut trace,
+            without_tokens,
+            mut refused,
+        } = self;
         let lacks_tokens = without_tokens > 0;
         if lacks_tokens && without_tokens < trace.count() {
-            let cause =
-                format!("{} of the requests in {} have no token counts", grouped(without_tokens as f64), spec.path);
-            return Err(Error::new(cause)
-                .help("give each source or model a trace of its own, with a narrower pattern or `where`"));
+            let cause = format!(
+                "{} of the requests in {} have no token counts",
+                grouped(without_tokens as f64),
+                spec.path
+            );
+            return Err(Error::new(cause).help(
+                "give each source or model a trace of its own, with a narrower pattern or `where`",
+            ));
         }
         check_request_count(trace.count() as f64)?;
         sort(&mut trace);
         if trace.requests.is_empty() {
             tally.skip_many("refused", refused.len());
         }
-        let window = window::cut(&trace.requests, moment_of, &KIND, spec, context.timezone, tally)?;
+        let window = window::cut(
+            &trace.requests,
+            moment_of,
+            &KIND,
+            spec,
+            context.timezone,
+            tally,
+        )?;
         keep(&mut trace, window.rows.clone());
         let all_refused = refused.len();
         refused.retain(|at| window.moments.contains(at) && window.zero.since(*at) < Time::YEAR);
-        let hidden = HiddenDemand::for_requests(refused.len(), trace.count(), spec.replay_unmet, tally);
-        tally.skip_many("refused", all_refused - if spec.replay_unmet { refused.len() } else { 0 });
+        let hidden =
+            HiddenDemand::for_requests(refused.len(), trace.count(), spec.replay_unmet, tally);
+        tally.skip_many(
+            "refused",
+            all_refused - if spec.replay_unmet { refused.len() } else { 0 },
+        );
         let mut random = stream(context.seed, "refused requests", 0);
         if spec.replay_unmet && !refused.is_empty() {
-            let mut items: Vec<_> = trace.requests.iter().map(|request| request.time).zip(0..).collect();
-            items.extend(refused.iter().map(|at| (packed(*at), random.random_range(0..trace.count()))));
+            let mut items: Vec<_> = trace
+                .requests
+                .iter()
+                .map(|request| request.time)
+                .zip(0..)
+                .collect();
+            items.extend(
+                refused
+                    .iter()
+                    .map(|at| (packed(*at), random.random_range(0..trace.count()))),
+            );
             items.sort_by_key(|item| item.0);
             trace = trace.picked(&items, None);
         }
@@ -116,7 +170,9 @@ impl RequestLog {
                 *request = preset.request(request.time, &mut random);
             }
             trace.has_tokens = preset.lengths().is_some();
-            tally.note(format!("The log has no token counts; they are assumed, from the `{name}` preset."));
+            tally.note(format!(
+                "The log has no token counts; they are assumed, from the `{name}` preset."
+            ));
         }
         warn_of_mixed_models(&trace, tally);
         Ok((trace, hidden))
@@ -134,7 +190,12 @@ fn sort(trace: &mut RequestTrace) {
     if has_only_requests(trace) {
         return trace.requests.sort_by_key(|request| request.time);
     }
-    let mut items: Vec<_> = trace.requests.iter().map(|request| request.time).zip(0..).collect();
+    let mut items: Vec<_> = trace
+        .requests
+        .iter()
+        .map(|request| request.time)
+        .zip(0..)
+        .collect();
     items.sort_unstable();
     *trace = trace.picked(&items, None);
 }
@@ -144,18 +205,25 @@ fn keep(trace: &mut RequestTrace, rows: std::ops::Range<usize>) {
         trace.requests.truncate(rows.end);
         trace.requests.drain(..rows.start);
     } else if rows.len() < trace.count() {
-        *trace = trace.picked(&rows.map(|row| (trace.time(row), row)).collect::<Vec<_>>(), None);
+        *trace = trace.picked(
+            &rows.map(|row| (trace.time(row), row)).collect::<Vec<_>>(),
+            None,
+        );
     }
     trace.requests.shrink_to_fit();
 }
 
 fn warn_of_mixed_models(trace: &RequestTrace, tally: &mut Tally) {
-    let mut models = (0..trace.recorded.models.varied()).filter_map(|request| trace.recorded.model(request));
+    let mut models =
+        (0..trace.recorded.models.varied()).filter_map(|request| trace.recorded.model(request));
     let Some(first) = models.next() else { return };
     if let Some(other) = models.find(|model| *model != first) {
-        let message =
-            format!("the log mixes models, such as `{first}` and `{other}`, and one service replays them all");
-        let remedy = format!("give each model a service of its own, with where = {{ model = \"{first}\" }}");
+        let message = format!(
+            "the log mixes models, such as `{first}` and `{other}`, and one service replays \
+             them all"
+        );
+        let remedy =
+            format!("give each model a service of its own, with where = {{ model = \"{first}\" }}");
         tally.warn(WarningKind::MixedModels, message, remedy);
     }
 }

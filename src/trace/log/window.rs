@@ -38,9 +38,16 @@ pub(super) fn cut<T>(
     let is_dated = tally.is_dated == Some(true);
     let before = |moment: Moment| rows.partition_point(|row| at(row) < moment);
     let unset = before(UNSET_CLOCK);
-    let strays = if is_dated && unset <= rows.len() / 2 { unset } else { 0 };
+    let strays = if is_dated && unset <= rows.len() / 2 {
+        unset
+    } else {
+        0
+    };
     if strays > 0 {
-        let message = format!("{strays} of the {} are dated 1970 or before, and are left out", kind.items);
+        let message = format!(
+            "{strays} of the {} are dated 1970 or before, and are left out",
+            kind.items
+        );
         tally.warn(
             WarningKind::StrayTime,
             message,
@@ -56,14 +63,25 @@ pub(super) fn cut<T>(
     let kept = before(moments.start).max(strays)..before(moments.end);
     let shown = |moment: Moment| {
         if is_dated {
-            timezone.to_datetime(moment.timestamp()).strftime("%Y-%m-%d %H:%M").to_string()
+            timezone
+                .to_datetime(moment.timestamp())
+                .strftime("%Y-%m-%d %H:%M")
+                .to_string()
         } else {
             moment.since(first).to_string()
         }
     };
     if kept.is_empty() {
-        let help = format!("the log runs from {} to {}; move `from` and `to`", shown(first), shown(last));
-        return Err(Error::new(format!("the window holds none of the {} in {}", kind.items, spec.path)).help(help));
+        let help = format!(
+            "the log runs from {} to {}; move `from` and `to`",
+            shown(first),
+            shown(last)
+        );
+        return Err(Error::new(format!(
+            "the window holds none of the {} in {}",
+            kind.items, spec.path
+        ))
+        .help(help));
     }
     tally.skip_many("outside `from` and `to`", rows.len() - strays - kept.len());
     let rows = &rows[kept.clone()];
@@ -71,11 +89,21 @@ pub(super) fn cut<T>(
     let last = at(&rows[rows.len() - 1]);
     let span = last.since(zero);
     if span > Time::LONGEST {
-        return Err(Error::new(format!("the times in {} span more than 100 years", spec.path))
-            .help("set time_unit if they are not seconds, or leave stray rows out with `from` and `to`"));
+        return Err(Error::new(format!(
+            "the times in {} span more than 100 years",
+            spec.path
+        ))
+        .help(
+            "set time_unit if they are not seconds, or leave stray rows out with `from` and `to`",
+        ));
     }
     warn_of_longest_gap(rows, at, shown, span, kind, tally);
-    Ok(Window { rows: kept, moments, zero, start: is_dated.then(|| zero.timestamp()) })
+    Ok(Window {
+        rows: kept,
+        moments,
+        zero,
+        start: is_dated.then(|| zero.timestamp()),
+    })
 }
 
 /// `span` is the time from the first row to the last.
@@ -88,7 +116,9 @@ fn warn_of_longest_gap<T>(
     tally: &mut Tally,
 ) {
     let gaps = rows.windows(2).map(|pair| at(&pair[1]).since(at(&pair[0])));
-    let Some((gap, next_row)) = gaps.zip(1..).max() else { return };
+    let Some((gap, next_row)) = gaps.zip(1..).max() else {
+        return;
+    };
     let from = shown(at(&rows[next_row - 1]));
     let to = shown(at(&rows[next_row]));
     let rest = span - gap;
@@ -98,9 +128,15 @@ fn warn_of_longest_gap<T>(
     let is_long = gap > kind.quiet.min(span.scaled(0.25)).max(Time::MINUTE * 10);
     let is_unusual = rows.len() > 50 && gap > rest.scaled(50.0 / rows.len() as f64);
     if is_far && few <= (rows.len() / 100).max(1) && rows.len() > 2 {
-        let message =
-            format!("{few} of the {} lie {gap} from the rest: nothing arrives from {from} to {to}", kind.items);
-        tally.warn(WarningKind::StrayTime, message, "leave them out with `from` or `to`");
+        let message = format!(
+            "{few} of the {} lie {gap} from the rest: nothing arrives from {from} to {to}",
+            kind.items
+        );
+        tally.warn(
+            WarningKind::StrayTime,
+            message,
+            "leave them out with `from` or `to`",
+        );
     } else if is_long && is_unusual {
         let message = format!("no {} arrive for {gap}, from {from} to {to}", kind.items);
         let remedy = if few < rows.len() / 100 {

@@ -31,16 +31,23 @@ fn is_state(cell: &str) -> bool {
 pub(super) fn recognises(document: &Document) -> bool {
     document.lines().next().is_some_and(|(_, line)| {
         let has = |is: fn(&str) -> bool| line.split('|').any(is);
-        line.contains('|') && has(|cell| date(cell).is_some()) && (has(is_state) || line.contains("cpu="))
+        line.contains('|')
+            && has(|cell| date(cell).is_some())
+            && (has(is_state) || line.contains("cpu="))
     })
 }
 
 pub(super) fn names(document: &Document, tally: &mut Tally) -> Result<Vec<&'static str>> {
     let sample = Sample::from_document(document);
     let mut found = sample.identify().ok_or_else(|| {
-        Error::new("the sacct export has no header, and its columns cannot be told from their content")
-            .at(document.place(1, ""))
-            .help("export without --noheader, or name the columns with header = \"JobID,Submit,...\" for this trace")
+        Error::new(
+            "the sacct export has no header, and its columns cannot be told from their content",
+        )
+        .at(document.place(1, ""))
+        .help(
+            "export without --noheader, or name the columns with header = \"JobID,Submit,...\" \
+                 for this trace",
+        )
     })?;
     found.sort_unstable();
     let mut names = vec![""; sample.width];
@@ -49,7 +56,10 @@ pub(super) fn names(document: &Document, tally: &mut Tally) -> Result<Vec<&'stat
     for &(column, name) in &found {
         names[column] = name;
     }
-    let listed: Vec<String> = found.iter().map(|(column, name)| format!("{} {name}", column + 1)).collect();
+    let listed: Vec<String> = found
+        .iter()
+        .map(|(column, name)| format!("{} {name}", column + 1))
+        .collect();
     tally.note(format!(
         "The export has no header. By their content its columns are: {}. `header` names them all.",
         listed.join(", ")
@@ -68,10 +78,15 @@ struct Sample<'a> {
 impl<'a> Sample<'a> {
     fn from_document(document: &'a Document) -> Self {
         let lines = document.lines().take(2_000);
-        let mut rows: Vec<Row> = lines.map(|(_, line)| line.split('|').take(200).collect()).collect();
+        let mut rows: Vec<Row> = lines
+            .map(|(_, line)| line.split('|').take(200).collect())
+            .collect();
         let mut widths: Vec<usize> = rows.iter().map(Vec::len).collect();
         widths.sort_unstable();
-        let width = widths.get(widths.len().saturating_sub(1) / 2).copied().unwrap_or(0);
+        let width = widths
+            .get(widths.len().saturating_sub(1) / 2)
+            .copied()
+            .unwrap_or(0);
         rows.retain(|row| row.len() == width && !row[0].contains('.'));
         Self { rows, width }
     }
@@ -79,7 +94,9 @@ impl<'a> Sample<'a> {
     /// Those in which over a quarter of the cells pass the test.
     fn columns(&self, test: impl Fn(&str) -> bool) -> Vec<usize> {
         let passing = |column: usize| self.rows.iter().filter(|row| test(row[column])).count();
-        (0..self.width).filter(|column| passing(*column) * 4 > self.rows.len()).collect()
+        (0..self.width)
+            .filter(|column| passing(*column) * 4 > self.rows.len())
+            .collect()
     }
 
     /// The columns that can be told, with their names. `None` if one that is needed cannot.
@@ -96,7 +113,8 @@ impl<'a> Sample<'a> {
         };
         let (elapsed, limit) = self.elapsed_and_limit(&ended, start, end);
         let mut lists = self.resource_lists(&ended);
-        let is_id = |cell: &str| cell.starts_with(|c: char| c.is_ascii_digit()) && date(cell).is_none();
+        let is_id =
+            |cell: &str| cell.starts_with(|c: char| c.is_ascii_digit()) && date(cell).is_none();
         let columns = [
             (Some(submit), "Submit"),
             (eligible, "Eligible"),
@@ -109,28 +127,50 @@ impl<'a> Sample<'a> {
             (Some(lists.pop()?), "AllocTRES"),
             (lists.pop(), "ReqTRES"),
         ];
-        Some(columns.into_iter().filter_map(|(column, name)| Some((column?, name))).collect())
+        Some(
+            columns
+                .into_iter()
+                .filter_map(|(column, name)| Some((column?, name)))
+                .collect(),
+        )
     }
 
     /// The elapsed time is mostly the end less the start, and a limit is in whole minutes.
-    fn elapsed_and_limit(&self, ended: &[&Row], start: usize, end: usize) -> (Option<usize>, Option<usize>) {
+    fn elapsed_and_limit(
+        &self,
+        ended: &[&Row],
+        start: usize,
+        end: usize,
+    ) -> (Option<usize>, Option<usize>) {
         let run_time = |row: &Row| Time::from_secs(seconds(row[end]).abs_diff(seconds(row[start])));
-        let matches = |column: &usize| ended.iter().filter(|row| length(row[*column]) == Some(run_time(row))).count();
+        let matches = |column: &usize| {
+            ended
+                .iter()
+                .filter(|row| length(row[*column]) == Some(run_time(row)))
+                .count()
+        };
         let lengths = self.columns(|cell| length(cell).is_some());
         let best = lengths.iter().copied().rev().max_by_key(matches);
         let elapsed = best.filter(|column| matches(column) * 2 >= ended.len());
         let is_in_minutes = |cell: &str| length(cell).is_none() || cell.ends_with(":00");
-        let mut others = lengths.into_iter().filter(|column| Some(*column) != elapsed);
+        let mut others = lengths
+            .into_iter()
+            .filter(|column| Some(*column) != elapsed);
         let limit = others.find(|column| self.rows.iter().all(|row| is_in_minutes(row[*column])));
         (elapsed, limit)
     }
 
-    /// The allocation comes last: it is empty until the job starts, and then says at least as much as the request.
+    /// The allocation comes last: it is empty until the job starts, and then says at least as much
+    /// as the request.
     fn resource_lists(&self, ended: &[&Row]) -> Vec<usize> {
         let mut lists = self.columns(|cell| cell.contains("cpu=") && cell.contains("node="));
         lists.sort_by_key(|&column| {
             let said: usize = ended.iter().map(|row| row[column].len()).sum();
-            let empty = self.rows.iter().filter(|row| row[column].is_empty()).count();
+            let empty = self
+                .rows
+                .iter()
+                .filter(|row| row[column].is_empty())
+                .count();
             (said, empty)
         });
         lists

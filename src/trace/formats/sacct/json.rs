@@ -33,7 +33,11 @@ struct Entry {
 }
 
 fn number(value: &Value) -> Option<f64> {
-    value.as_f64().or_else(|| value["number"].as_f64().filter(|_| value["set"] != false && value["infinite"] != true))
+    value.as_f64().or_else(|| {
+        value["number"]
+            .as_f64()
+            .filter(|_| value["set"] != false && value["infinite"] != true)
+    })
 }
 
 fn word(value: &Value) -> String {
@@ -45,9 +49,18 @@ fn resources(list: &Value) -> String {
         let kind = word(&entry["type"]);
         let name = word(&entry["name"]);
         let count = number(&entry["count"])?;
-        Some(if name.is_empty() { format!("{kind}={count}") } else { format!("{kind}/{name}={count}") })
+        Some(if name.is_empty() {
+            format!("{kind}={count}")
+        } else {
+            format!("{kind}/{name}={count}")
+        })
     };
-    list.as_array().into_iter().flatten().filter_map(entry).collect::<Vec<_>>().join(",")
+    list.as_array()
+        .into_iter()
+        .flatten()
+        .filter_map(entry)
+        .collect::<Vec<_>>()
+        .join(",")
 }
 
 pub(super) fn recognises(object: &FirstObject) -> bool {
@@ -66,14 +79,28 @@ pub(super) fn table<'a>(document: &'a Document, conventions: &'a Conventions) ->
             .map(|key| cell(date(key).map(|time| Moment::from_unix_seconds(time).timestamp())));
         let id = cell(number(&job.job_id));
         let pending_tasks = word(&job.array["task"]);
-        let id =
-            if pending_tasks.is_empty() || date("start").is_some() { id } else { format!("{id}_[{pending_tasks}]") };
+        let id = if pending_tasks.is_empty() || date("start").is_some() {
+            id
+        } else {
+            format!("{id}_[{pending_tasks}]")
+        };
         let mut cells = vec![id];
-        let words = [&job.cluster, &job.account, &job.user, &job.partition, &job.qos, &job.name, &job.state["current"]];
+        let words = [
+            &job.cluster,
+            &job.account,
+            &job.user,
+            &job.partition,
+            &job.qos,
+            &job.name,
+            &job.state["current"],
+        ];
         cells.extend(words.map(word));
         cells.push(cell(number(&job.priority)));
         cells.extend(dates);
-        cells.extend(["elapsed", "limit"].map(|key| cell(number(&job.time[key]).filter(|length| *length < 2e9))));
+        cells.extend(
+            ["elapsed", "limit"]
+                .map(|key| cell(number(&job.time[key]).filter(|length| *length < 2e9))),
+        );
         cells.extend(["allocated", "requested"].map(|key| resources(&job.tres[key])));
         table.add_row(line, cells);
     }

@@ -1,4 +1,5 @@
-//! Slurm's accounting log. Each of its forms becomes a table with sacct's column names, which `rows` reads.
+//! Slurm's accounting log. Each of its forms becomes a table with sacct's column names, which
+//! `rows` reads.
 
 mod headerless;
 mod json;
@@ -16,10 +17,18 @@ use crate::trace::tally::Tally;
 
 const SACCT: Format = Format::new("Slurm sacct", Holds::Always(Kind::Jobs));
 
-pub(super) const TEXT: Format =
-    Format { recognises: text::recognises, keys: TABLE_KEYS, jobs: Some(read_text), ..SACCT };
+pub(super) const TEXT: Format = Format {
+    recognises: text::recognises,
+    keys: TABLE_KEYS,
+    jobs: Some(read_text),
+    ..SACCT
+};
 
-pub(super) const JSON: Format = Format { recognises_json: json::recognises, jobs: Some(read_json), ..SACCT };
+pub(super) const JSON: Format = Format {
+    recognises_json: json::recognises,
+    jobs: Some(read_json),
+    ..SACCT
+};
 
 fn read_text(input: Input, spec: &TraceSpec, jobs: &mut JobRows, tally: &mut Tally) -> Result<()> {
     let table = text::table(&input.document, &input.conventions, spec, tally)?;

@@ -18,9 +18,15 @@ impl<'a> Resources<'a> {
     pub fn from_tres(text: &'a str) -> Option<Self> {
         let mut found = Self::default();
         let mut untyped = 0.0_f64;
-        for entry in text.split(',').map(str::trim).filter(|entry| !entry.is_empty()) {
+        for entry in text
+            .split(',')
+            .map(str::trim)
+            .filter(|entry| !entry.is_empty())
+        {
             let (name, value) = entry.split_once('=')?;
-            let (name, kind) = name.split_once(':').map_or((name, None), |(name, kind)| (name, Some(kind)));
+            let (name, kind) = name
+                .split_once(':')
+                .map_or((name, None), |(name, kind)| (name, Some(kind)));
             match (name.to_ascii_lowercase().as_str(), kind) {
                 ("cpu", _) => found.cpus = Some(count(value)?),
                 ("node", _) => found.nodes = Some(count(value)? as u32),
@@ -39,9 +45,14 @@ impl<'a> Resources<'a> {
     /// What is not a GPU is passed over, such as `(null)` or a socket binding in brackets.
     pub fn from_gres(text: &'a str) -> Self {
         let mut found = Self::default();
-        for entry in text.split(',').map(|entry| entry.split('(').next().unwrap_or("").trim()) {
-            let words: Vec<&str> =
-                entry.split([':', '/']).skip_while(|word| !word.eq_ignore_ascii_case("gpu")).collect();
+        for entry in text
+            .split(',')
+            .map(|entry| entry.split('(').next().unwrap_or("").trim())
+        {
+            let words: Vec<&str> = entry
+                .split([':', '/'])
+                .skip_while(|word| !word.eq_ignore_ascii_case("gpu"))
+                .collect();
             match (&words[..], words.last().and_then(|last| count(last))) {
                 ([_], _) => found.gpus += 1.0,
                 ([_, _], Some(gpus)) => found.gpus += gpus,
@@ -54,22 +65,39 @@ impl<'a> Resources<'a> {
 
     /// `kind` is a model, a MIG profile, or both, as in `nvidia_h100_80gb_hbm3_1g.10gb`.
     fn add_typed(&mut self, kind: &'a str, gpus: f64) {
-        let profile =
-            kind.find("g.").and_then(|at| at.checked_sub(1)).filter(|at| kind.as_bytes()[*at].is_ascii_digit());
+        let profile = kind
+            .find("g.")
+            .and_then(|at| at.checked_sub(1))
+            .filter(|at| kind.as_bytes()[*at].is_ascii_digit());
         let (model, slice) = kind.split_at(profile.unwrap_or(kind.len()));
-        self.model = self.model.or(Some(model.trim_end_matches(['_', '-'])).filter(|model| !model.is_empty()));
-        self.slice = self.slice.or(slice.split('+').next().filter(|slice| !slice.is_empty()));
+        self.model = self
+            .model
+            .or(Some(model.trim_end_matches(['_', '-'])).filter(|model| !model.is_empty()));
+        self.slice = self
+            .slice
+            .or(slice.split('+').next().filter(|slice| !slice.is_empty()));
         self.gpus += gpus;
     }
 }
 
 /// sacct shortens 2048 to `2K`.
 pub(super) fn count(text: &str) -> Option<f64> {
-    let (number, factor) = text.strip_suffix('K').map_or((text, 1.0), |number| (number, 1024.0));
-    number.parse::<f64>().ok().map(|number| (number * factor).round()).filter(|count| (0.0..=1e8).contains(count))
+    let (number, factor) = text
+        .strip_suffix('K')
+        .map_or((text, 1.0), |number| (number, 1024.0));
+    number
+        .parse::<f64>()
+        .ok()
+        .map(|number| (number * factor).round())
+        .filter(|count| (0.0..=1e8).contains(count))
 }
 
 /// A bare number counts MiB.
 pub(super) fn memory(text: &str) -> Option<Bytes> {
-    if text.ends_with(|c: char| c.is_ascii_digit()) { format!("{text}M").parse() } else { text.parse() }.ok()
+    if text.ends_with(|c: char| c.is_ascii_digit()) {
+        format!("{text}M").parse()
+    } else {
+        text.parse()
+    }
+    .ok()
 }

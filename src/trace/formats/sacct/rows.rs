@@ -56,13 +56,22 @@ fn value<'t>(cells: Option<Cells<'t>>, row: usize) -> Option<&'t str> {
     cells?.value(row)
 }
 
-pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, tally: &mut Tally) -> Result<()> {
+pub(super) fn read(
+    table: &Table,
+    spec: &TraceSpec,
+    log: &mut JobLog,
+    tally: &mut Tally,
+) -> Result<()> {
     let columns = Columns::from_table(table);
     let clocks = Clocks::from_columns(table, &columns)?;
     if columns.elapsed.is_none() && (clocks.start.is_none() || clocks.end.is_none()) {
         return Err(lacks(table, "`Elapsed` column"));
     }
-    let resources = columns.allocated.or(columns.requested).or(columns.gres).or(columns.requested_gres);
+    let resources = columns
+        .allocated
+        .or(columns.requested)
+        .or(columns.gres)
+        .or(columns.requested_gres);
     if resources.is_none() && spec.gpus_per_node.is_none() {
         return Err(lacks(table, "`AllocTRES` column, which counts the GPUs"));
     }
@@ -70,12 +79,19 @@ pub(super) fn read(table: &Table, spec: &TraceSpec, log: &mut JobLog, tally: &mu
         tally.note("The log has no submit times, so jobs arrive when they started, which hides their peaks.");
     }
     tally.set_clock(&clocks.submit, table)?;
-    let reader = RowReader { table, columns, clocks, spec };
+    let reader = RowReader {
+        table,
+        columns,
+        clocks,
+        spec,
+    };
     tally.each_row(table, spec, |row, tally| reader.add(row, log, tally))
 }
 
 fn lacks(table: &Table, what: &str) -> Error {
-    Error::new(format!("the sacct export has no {what}")).at(table.header_place()).help(EXPORT)
+    Error::new(format!("the sacct export has no {what}"))
+        .at(table.header_place())
+        .help(EXPORT)
 }
 
 struct Clocks<'t> {
@@ -89,9 +105,17 @@ struct Clocks<'t> {
 impl<'t> Clocks<'t> {
     fn from_columns(table: &Table, columns: &Columns<'t>) -> Result<Self> {
         let placed = |bad: BadCell| bad.placed(table.document);
-        let arrivals = columns.submit.or(columns.start).ok_or_else(|| lacks(table, "`Submit` column"))?;
+        let arrivals = columns
+            .submit
+            .or(columns.start)
+            .ok_or_else(|| lacks(table, "`Submit` column"))?;
         let submit = Clock::new(arrivals, None).map_err(placed)?;
-        let beside = |cells: Option<Cells<'t>>| cells.map(|cells| submit.beside(cells)).transpose().map_err(placed);
+        let beside = |cells: Option<Cells<'t>>| {
+            cells
+                .map(|cells| submit.beside(cells))
+                .transpose()
+                .map_err(placed)
+        };
         Ok(Self {
             eligible: beside(columns.eligible)?,
             start: beside(columns.start)?,
@@ -110,7 +134,9 @@ struct RowReader<'t> {
 
 impl RowReader<'_> {
     fn add(&self, row: usize, log: &mut JobLog, tally: &mut Tally) -> Parsed<()> {
-        let Self { columns, clocks, .. } = self;
+        let Self {
+            columns, clocks, ..
+        } = self;
         let id = value(columns.id, row).unwrap_or("");
         if id.contains('.') {
             tally.skip("job steps");
@@ -120,7 +146,8 @@ impl RowReader<'_> {
             tally.skip("never started");
             return Ok(());
         }
-        let moment = |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
+        let moment =
+            |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
         let at = clocks.submit.required(row)?;
         let started = moment(&clocks.start)?;
         let ended = moment(&clocks.end)?;
@@ -129,24 +156,47 @@ impl RowReader<'_> {
         job.line = self.table.line(row);
         job.timed_out = state.starts_with("TIMEOUT");
         // Elapsed leaves out time spent suspended, which End less Start does not.
-        let elapsed = columns.elapsed.map_or(Ok(None), |cells| duration(&cells, row))?;
+        let elapsed = columns
+            .elapsed
+            .map_or(Ok(None), |cells| duration(&cells, row))?;
         let duration = elapsed.or(started.zip(ended).map(|(start, end)| end.since(start)));
-        // Older versions give a job that was cancelled while pending a start, but no time and no allocation.
+        // Older versions give a job that was cancelled while pending a start, but no time and no
+        // allocation.
         let is_cancelled = state.starts_with("CANCEL");
         let is_pending = clocks.start.is_none() && state.starts_with("PEND");
         let held_nothing = duration == Some(Time::ZERO) && (is_cancelled || is_pending);
         // A cut-off id may be that of several tasks.
-        let identity = (!id.is_empty() && !id.ends_with('+')).then(|| identity((value(columns.cluster, row), id)));
+        let identity = (!id.is_empty() && !id.ends_with('+'))
+            .then(|| identity((value(columns.cluster, row), id)));
         if held_nothing || clocks.start.is_some() && started.is_none() {
-            let row = JobRow { at, job, identity, is_open: false };
-            log.unstarted.push(Unstarted { row, tasks: tasks(id), is_cancelled, has_size });
+            let row = JobRow {
+                at,
+                job,
+                identity,
+                is_open: false,
+            };
+            log.unstarted.push(Unstarted {
+                row,
+                tasks: tasks(id),
+                is_cancelled,
+                has_size,
+            });
             return Ok(());
         }
         job.duration = duration.unwrap_or_default().min(Time::LONGEST);
-        job.recorded_wait = started.filter(|_| columns.submit.is_some()).map(|start| start.since(at));
+        job.recorded_wait = started
+            .filter(|_| columns.submit.is_some())
+            .map(|start| start.since(at));
         let eligible = moment(&clocks.eligible)?;
-        job.eligible_after = eligible.zip(job.recorded_wait).map(|(eligible, wait)| eligible.since(at).min(wait));
-        log.rows.push(JobRow { at, job, identity, is_open: duration.is_none() });
+        job.eligible_after = eligible
+            .zip(job.recorded_wait)
+            .map(|(eligible, wait)| eligible.since(at).min(wait));
+        log.rows.push(JobRow {
+            at,
+            job,
+            identity,
+            is_open: duration.is_none(),
+        });
         Ok(())
     }
 }
@@ -162,33 +212,57 @@ struct Allocation<'t> {
 
 impl<'t> Columns<'t> {
     /// All but its times, and whether the log says what it asked for.
-    fn job(&self, row: usize, spec: &TraceSpec, labels: &mut Labels, tally: &mut Tally) -> Parsed<(Job, bool)> {
-        let Allocation { held, nodes, cpus, is_stated } = self.allocation(row)?;
+    fn job(
+        &self,
+        row: usize,
+        spec: &TraceSpec,
+        labels: &mut Labels,
+        tally: &mut Tally,
+    ) -> Parsed<(Job, bool)> {
+        let Allocation {
+            held,
+            nodes,
+            cpus,
+            is_stated,
+        } = self.allocation(row)?;
         if held.has_shards && held.gpus == 0.0 {
             let message = "jobs that hold GPU shards or MPS shares count as using no GPU";
-            tally.warn(WarningKind::UnknownRows, message, "give them as a table, with a fraction in `gpus`");
+            tally.warn(
+                WarningKind::UnknownRows,
+                message,
+                "give them as a table, with a fraction in `gpus`",
+            );
         }
 
         let mut label = |text: Option<&str>| text.map(|text| labels.intern(text));
         let name = value(self.name, row);
         let partition = value(self.partition, row);
         let job = Job {
-            gpus: spec
-                .gpus_per_node
-                .map_or(Gpus::try_from(held.gpus.min(1e8)).unwrap_or_default(), |each| each * nodes),
+            gpus: spec.gpus_per_node.map_or(
+                Gpus::try_from(held.gpus.min(1e8)).unwrap_or_default(),
+                |each| each * nodes,
+            ),
             cpus: Cpus::try_from(cpus).unwrap_or_default(),
-            memory: held.memory.or_else(|| self.requested_memory(row, cpus, nodes)).unwrap_or_default(),
+            memory: held
+                .memory
+                .or_else(|| self.requested_memory(row, cpus, nodes))
+                .unwrap_or_default(),
             recorded_on: label(held.model),
             slice: label(held.slice),
             nodes: Some(nodes).filter(|nodes| *nodes > 1),
-            limit: self.limit.map_or(Ok(None), |cells| jobs::limit(&cells, row, duration))?,
-            priority: self.priority.map_or(Ok(None), |cells| jobs::priority(&cells, row))?,
+            limit: self
+                .limit
+                .map_or(Ok(None), |cells| jobs::limit(&cells, row, duration))?,
+            priority: self
+                .priority
+                .map_or(Ok(None), |cells| jobs::priority(&cells, row))?,
             team: label(value(self.account, row)),
             user: label(value(self.user, row)),
             partition: label(partition),
             name: label(name),
             id: label(value(self.raw_id.or(self.id), row).filter(|_| spec.telemetry.is_some())),
-            interactive: name.is_some_and(is_interactive) || partition.is_some_and(|name| name.contains("interactive")),
+            interactive: name.is_some_and(is_interactive)
+                || partition.is_some_and(|name| name.contains("interactive")),
             ..Job::default()
         };
         Ok((job, is_stated))
@@ -196,19 +270,36 @@ impl<'t> Columns<'t> {
 
     fn allocation(&self, row: usize) -> Parsed<Allocation<'t>> {
         let given = |cells: &Cells| cells.value(row).is_some();
-        let tres = self.allocated.filter(given).or(self.requested.filter(given));
-        let gres = self.gres.filter(given).or(self.requested_gres.filter(given));
+        let tres = self
+            .allocated
+            .filter(given)
+            .or(self.requested.filter(given));
+        let gres = self
+            .gres
+            .filter(given)
+            .or(self.requested_gres.filter(given));
         if let Some(cut) = tres.or(gres).filter(|cells| cells.text(row).ends_with('+')) {
             return Err(cut.ambiguous(row, "is cut short", EXPORT));
         }
         let parsed = |cells: Cells<'t>| {
-            Resources::from_tres(cells.text(row))
-                .ok_or_else(|| cells.bad(row, "is not a list of resources", "write one such as cpu=8,gres/gpu=2"))
+            Resources::from_tres(cells.text(row)).ok_or_else(|| {
+                cells.bad(
+                    row,
+                    "is not a list of resources",
+                    "write one such as cpu=8,gres/gpu=2",
+                )
+            })
         };
         let mut held = tres.map(parsed).transpose()?.unwrap_or_default();
-        let nodes =
-            held.nodes.or_else(|| Some(resources::count(value(self.nodes, row)?)? as u32)).unwrap_or(1).min(MOST_NODES);
-        let cpus = held.cpus.or_else(|| resources::count(value(self.cpus, row)?)).unwrap_or(0.0);
+        let nodes = held
+            .nodes
+            .or_else(|| Some(resources::count(value(self.nodes, row)?)? as u32))
+            .unwrap_or(1)
+            .min(MOST_NODES);
+        let cpus = held
+            .cpus
+            .or_else(|| resources::count(value(self.cpus, row)?))
+            .unwrap_or(0.0);
         if let Some(cells) = gres.filter(|_| held.gpus == 0.0) {
             let old = Resources::from_gres(cells.text(row));
             // What was asked for is for each node, and what was allocated is the total.
@@ -220,7 +311,12 @@ impl<'t> Columns<'t> {
                 ..held
             };
         }
-        Ok(Allocation { held, nodes, cpus, is_stated: tres.or(gres).is_some() })
+        Ok(Allocation {
+            held,
+            nodes,
+            cpus,
+            is_stated: tres.or(gres).is_some(),
+        })
     }
 
     /// `ReqMem` is for each CPU if it ends in `c`, and for each node if it ends in `n`.
@@ -245,8 +341,14 @@ fn is_interactive(name: &str) -> bool {
 }
 
 fn duration(cells: &Cells, row: usize) -> Parsed<Option<Time>> {
-    let Some(text) = cells.value(row).filter(|text| *text != "INVALID") else { return Ok(None) };
-    let unit = if cells.name().key() == "timelimitraw" { 60 } else { 1 };
+    let Some(text) = cells.value(row).filter(|text| *text != "INVALID") else {
+        return Ok(None);
+    };
+    let unit = if cells.name().key() == "timelimitraw" {
+        60
+    } else {
+        1
+    };
     match clock_time(text, Time::SECOND) {
         Some(time) => Ok(Some(time)),
         None => Ok(cells.duration(row)?.map(|time| time * unit)),
@@ -255,7 +357,9 @@ fn duration(cells: &Cells, row: usize) -> Parsed<Option<Time>> {
 
 /// How many tasks an id such as `7_[1-9:2,20%5]` stands for.
 fn tasks(id: &str) -> u32 {
-    let Some((_, list)) = id.split_once('[') else { return 1 };
+    let Some((_, list)) = id.split_once('[') else {
+        return 1;
+    };
     let in_range = |range: &str| {
         let (range, step) = range.split_once(':').unwrap_or((range, "1"));
         let (first, last) = range.split_once('-')?;
@@ -263,5 +367,7 @@ fn tasks(id: &str) -> u32 {
         span.checked_div(step.parse().ok()?)?.checked_add(1)
     };
     let ranges = list.split(['%', ']']).next().unwrap_or("").split(',');
-    ranges.map(|range| in_range(range).unwrap_or(1)).fold(0, u32::saturating_add)
+    ranges
+        .map(|range| in_range(range).unwrap_or(1))
+        .fold(0, u32::saturating_add)
 }

@@ -11,7 +11,15 @@ use crate::trace::tally::Tally;
 const MOST_NAMES: usize = 200;
 /// How many lines are searched for the header.
 const LONGEST_TITLE: usize = 30;
-const FREE_TEXT: [&str; 7] = ["jobname", "submitline", "comment", "constraints", "admincomment", "workdir", "extra"];
+const FREE_TEXT: [&str; 7] = [
+    "jobname",
+    "submitline",
+    "comment",
+    "constraints",
+    "admincomment",
+    "workdir",
+    "extra",
+];
 
 /// Whether these names are sacct's, and not those of some other table of jobs.
 fn is_header<'a>(names: impl Iterator<Item = &'a str>) -> bool {
@@ -19,14 +27,22 @@ fn is_header<'a>(names: impl Iterator<Item = &'a str>) -> bool {
     let has = |keys: &[&str]| names.iter().any(|name| keys.contains(&name.key()));
     let counts_gpus = names.iter().any(|name| Field::Gpus.goes_by(name));
     has(&["alloctres", "reqtres", "allocgres", "reqgres"])
-        || has(&["jobid", "jobidraw"]) && has(&["elapsed", "elapsedraw", "alloccpus", "exitcode"]) && !counts_gpus
+        || has(&["jobid", "jobidraw"])
+            && has(&["elapsed", "elapsedraw", "alloccpus", "exitcode"])
+            && !counts_gpus
 }
 
 fn header(document: &Document) -> Option<(u32, &str)> {
-    let mut lines = document.lines().filter(|(_, line)| !line.starts_with('#')).take(LONGEST_TITLE);
+    let mut lines = document
+        .lines()
+        .filter(|(_, line)| !line.starts_with('#'))
+        .take(LONGEST_TITLE);
     lines.find(|(_, line)| {
         is_header(line.split(['|', ',', ';', '\t']))
-            || is_header(line.split(|c: char| !c.is_alphanumeric() && c != '_').filter(|word| !word.is_empty()))
+            || is_header(
+                line.split(|c: char| !c.is_alphanumeric() && c != '_')
+                    .filter(|word| !word.is_empty()),
+            )
     })
 }
 
@@ -49,22 +65,38 @@ pub(super) fn table<'a>(
 ) -> Result<Table<'a>> {
     document.check_line_lengths()?;
     let typed = spec.typed_names();
-    let wanted = |name: &Name| Columns::KEYS.contains(&name.key()) || typed.iter().any(|typed| name.is(typed.key()));
+    let wanted = |name: &Name| {
+        Columns::KEYS.contains(&name.key()) || typed.iter().any(|typed| name.is(typed.key()))
+    };
     if document.is_sheet() {
         return Table::read(document, conventions, &wanted);
     }
-    let (line, first) = header(document).or(document.lines().next()).unwrap_or((1, ""));
-    let below = || document.lines().skip_while(move |(number, _)| *number <= line);
+    let (line, first) = header(document)
+        .or(document.lines().next())
+        .unwrap_or((1, ""));
+    let below = || {
+        document
+            .lines()
+            .skip_while(move |(number, _)| *number <= line)
+    };
     let mut table = Table::new(document, conventions);
     if let Some((_, rule)) = below().next().filter(|(_, rule)| is_rule(rule)) {
         read_fixed_width(&mut table, (line, first), rule, &wanted)?;
         return Ok(table);
     }
     let has_header = header(document).is_some();
-    let after_name = first.trim_start_matches(|c: char| c.is_alphanumeric() || c == ' ' || c == '_');
-    let separator = if has_header { &after_name[..after_name.find(char::is_alphanumeric).unwrap_or(0)] } else { "|" };
+    let after_name =
+        first.trim_start_matches(|c: char| c.is_alphanumeric() || c == ' ' || c == '_');
+    let separator = if has_header {
+        &after_name[..after_name.find(char::is_alphanumeric).unwrap_or(0)]
+    } else {
+        "|"
+    };
     // A spreadsheet that saved the export has put quotes where they are needed.
-    if separator.len() < 2 && !first.contains('|') || separator.contains(['"', ' ']) || separator.is_empty() {
+    if separator.len() < 2 && !first.contains('|')
+        || separator.contains(['"', ' '])
+        || separator.is_empty()
+    {
         return Table::read(document, conventions, &wanted);
     }
     let names: Vec<&str> = match &conventions.header {
@@ -73,16 +105,30 @@ pub(super) fn table<'a>(
         None => headerless::names(document, tally)?,
     };
     table.set_header(line, &names, &wanted)?;
-    let rows = document.lines().skip_while(|(number, _)| has_header && *number <= line);
+    let rows = document
+        .lines()
+        .skip_while(|(number, _)| has_header && *number <= line);
     Splitter::new(separator, &names).add_rows(rows, has_header.then_some(first), &mut table);
     Ok(table)
 }
 
 /// `rule` is the row of dashes under the header, which shows how wide each column is.
-fn read_fixed_width(table: &mut Table, (header_line, header): (u32, &str), rule: &str, wanted: Wanted) -> Result<()> {
-    let widths: Vec<usize> = rule.trim_end().split(' ').map(|dashes| dashes.len() + 1).collect();
+fn read_fixed_width(
+    table: &mut Table,
+    (header_line, header): (u32, &str),
+    rule: &str,
+    wanted: Wanted,
+) -> Result<()> {
+    let widths: Vec<usize> = rule
+        .trim_end()
+        .split(' ')
+        .map(|dashes| dashes.len() + 1)
+        .collect();
     table.set_header(header_line, &fixed(header, &widths), wanted)?;
-    let below_header = table.document.lines().skip_while(|(line, _)| *line <= header_line);
+    let below_header = table
+        .document
+        .lines()
+        .skip_while(|(line, _)| *line <= header_line);
     for (line, text) in below_header.skip(1) {
         if text == header || text == rule {
             table.set_aside.push("repeated header");
@@ -94,7 +140,11 @@ fn read_fixed_width(table: &mut Table, (header_line, header): (u32, &str), rule:
 }
 
 fn is_rule(line: &str) -> bool {
-    line.starts_with("--") && line.trim_end().bytes().all(|byte| byte == b'-' || byte == b' ')
+    line.starts_with("--")
+        && line
+            .trim_end()
+            .bytes()
+            .all(|byte| byte == b'-' || byte == b' ')
 }
 
 fn fixed<'a>(mut line: &'a str, widths: &[usize]) -> Vec<&'a str> {
@@ -119,8 +169,11 @@ struct Splitter<'s> {
 impl<'s> Splitter<'s> {
     fn new(separator: &'s str, names: &[&str]) -> Self {
         let names: Vec<Name> = names.iter().map(|name| Name::new(name)).collect();
-        let places =
-            |keys: &[&str]| keys.iter().filter_map(|key| names.iter().position(|name| name.key() == *key)).collect();
+        let places = |keys: &[&str]| {
+            keys.iter()
+                .filter_map(|key| names.iter().position(|name| name.key() == *key))
+                .collect()
+        };
         Self {
             separator,
             columns: names.len(),
@@ -137,28 +190,48 @@ impl<'s> Splitter<'s> {
         }
         self.free.iter().find_map(|&free| {
             let rest = text.splitn(free + 1, self.separator).last()?;
-            let length = cells[free..=free + surplus].iter().map(|cell| cell.len()).sum::<usize>()
+            let length = cells[free..=free + surplus]
+                .iter()
+                .map(|cell| cell.len())
+                .sum::<usize>()
                 + surplus * self.separator.len();
-            let joined = [&cells[..free], &[&rest[..length]], &cells[free + surplus + 1..]].concat();
+            let joined = [
+                &cells[..free],
+                &[&rest[..length]],
+                &cells[free + surplus + 1..],
+            ]
+            .concat();
             self.is_sound(&joined).then_some(joined)
         })
     }
 
     fn is_sound(&self, cells: &[&str]) -> bool {
-        let is_time =
-            |cell: &str| ["", "Unknown", "None"].contains(&cell) || cell.starts_with(|c: char| c.is_ascii_digit());
+        let is_time = |cell: &str| {
+            ["", "Unknown", "None"].contains(&cell)
+                || cell.starts_with(|c: char| c.is_ascii_digit())
+        };
         self.times.iter().all(|column| is_time(cells[*column]))
             && self.times.iter().any(|column| !cells[*column].is_empty())
     }
 
-    fn add_rows<'t>(&self, lines: impl Iterator<Item = (u32, &'t str)>, header: Option<&str>, table: &mut Table) {
+    fn add_rows<'t>(
+        &self,
+        lines: impl Iterator<Item = (u32, &'t str)>,
+        header: Option<&str>,
+        table: &mut Table,
+    ) {
         const MOST_LINES: usize = 100;
         let ends_in_text = self.free.contains(&(self.columns - 1));
-        let mut lines = lines.filter(|(_, text)| !text.starts_with('#') || text.contains(self.separator)).peekable();
+        let mut lines = lines
+            .filter(|(_, text)| !text.starts_with('#') || text.contains(self.separator))
+            .peekable();
         while let Some((line, text)) = lines.next() {
             if Some(text) == header {
                 table.set_aside.push("repeated header");
-            } else if text.split(self.separator).all(|cell| cell.trim().is_empty()) {
+            } else if text
+                .split(self.separator)
+                .all(|cell| cell.trim().is_empty())
+            {
                 continue;
             } else if let Some(cells) = self.split(text) {
                 table.add_row(line, cells);
@@ -172,16 +245,23 @@ impl<'s> Splitter<'s> {
                 let mut joined = text.to_owned();
                 let mut cells = text.matches(self.separator).count() + 1;
                 for _ in 0..MOST_LINES {
-                    let is_rest = |next: &(u32, &str)| cells < self.columns && self.split(next.1).is_none();
-                    let Some((_, more)) = lines.next_if(is_rest) else { break };
+                    let is_rest =
+                        |next: &(u32, &str)| cells < self.columns && self.split(next.1).is_none();
+                    let Some((_, more)) = lines.next_if(is_rest) else {
+                        break;
+                    };
                     cells += more.matches(self.separator).count();
                     joined.extend([" ", more]);
                 }
                 match self.split(&joined).filter(|cells| self.is_sound(cells)) {
                     Some(cells) => table.add_row(line, cells),
-                    None => table
-                        .broken
-                        .push((line, format!("the row has {cells} cells, but the header has {}", self.columns))),
+                    None => table.broken.push((
+                        line,
+                        format!(
+                            "the row has {cells} cells, but the header has {}",
+                            self.columns
+                        ),
+                    )),
                 }
             }
         }
