@@ -57,7 +57,7 @@ pub(super) fn apply(
             .help("remove it; so few requests are quick to replay"));
     }
     Ok(RequestTrace {
-        sampling: sampling,
+        sampling,
         ..trace.picked(&items, trace.start)
     })
 }

@@ -10,10 +10,10 @@ fn contents(lab: &Lab, folder: &str) -> BTreeMap<String, Vec<u8>> {
         .unwrap()
         .map(Result::unwrap);
     entries
-        .map(|it| {
+        .map(|entry| {
             (
-                it.file_name().into_string().unwrap(),
-                std::fs::read(it.path()).unwrap(),
+                entry.file_name().into_string().unwrap(),
+                std::fs::read(entry.path()).unwrap(),
             )
         })
         .collect()

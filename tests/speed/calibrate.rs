@@ -34,7 +34,7 @@ fn benchmark(desk: &Desk, name: &str, runs: &[(u32, u32, u32)]) {
         format!(
             "{settings},{}\n",
             MEASURES
-                .map(|it| outcome[&format!("predicted_{it}")].clone())
+                .map(|measure| outcome[&format!("predicted_{measure}")].clone())
                 .join(",")
         )
     });
@@ -110,8 +110,8 @@ fn small_cache_is_found_from_the_waits_and_a_roomy_one_is_left_alone() {
 
 #[test]
 fn fit_is_the_same_on_any_number_of_threads() {
-    let [one, eight] =
-        [1, 8].map(|it| calibrated(TRUTH, &FOUR_RUNS, &format!("--threads {it}")).read("fit.toml"));
+    let [one, eight] = [1, 8]
+        .map(|gpus| calibrated(TRUTH, &FOUR_RUNS, &format!("--threads {gpus}")).read("fit.toml"));
     assert_eq!(one, eight);
 }
 

@@ -47,7 +47,7 @@ fn options_come_cheapest_first_and_curves_are_saved() {
     let options = results["options"].as_array().unwrap();
     let costs: Vec<f64> = options
         .iter()
-        .map_while(|it| it["knee"]["cost_per_thousand_requests"].as_f64())
+        .map_while(|option| option["knee"]["cost_per_thousand_requests"].as_f64())
         .collect();
     assert!(costs.len() > 2 && costs.is_sorted() && results["cheapest"] == options[0]["name"]);
     assert_near(
@@ -74,7 +74,7 @@ fn options_come_cheapest_first_and_curves_are_saved() {
     assert!(
         records(&desk.read("results/knee-curves.csv"))
             .iter()
-            .filter(|it| it["option"] == "l4")
+            .filter(|row| row["option"] == "l4")
             .count()
             >= 10
     );

@@ -104,8 +104,8 @@ fn model_from_a_config_runs_like_the_built_in_one_of_its_shape() {
     let desk = desk("llama-3.1-8b,h100-sxm,500,100,8,9\n");
     let path = "models--acme--Tuned/snapshots/0a1b/config.json";
     desk.write(path, config);
-    let [own, built_in] =
-        [&format!("runs.csv --model {path}"), "runs.csv"].map(|it| desk.predict(it).remove(0));
+    let [own, built_in] = [&format!("runs.csv --model {path}"), "runs.csv"]
+        .map(|arguments| desk.predict(arguments).remove(0));
     assert_eq!(own["model"], "tuned");
     assert_near(
         number(&own, "predicted_latency_mean_ms"),

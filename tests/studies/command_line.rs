@@ -203,7 +203,7 @@ fn damaged_file_gives_an_answer_or_a_clear_error() {
             let is_sound = match said.code {
                 Some(0 | 1) => !(shown + &said.out)
                     .split(|c: char| !c.is_alphanumeric())
-                    .any(|it| it == "NaN" || it == "inf"),
+                    .any(|word| word == "NaN" || word == "inf"),
                 _ => {
                     (said.refuses(&[name]) || said.refuses(&["study.toml"]))
                         && said.errors.len() < 2000

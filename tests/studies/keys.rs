@@ -98,7 +98,9 @@ fn cases() -> (Lab, Vec<Case>) {
             ("given" | "changes" | "shows" | "mends" | "refuses", Some((path, value))) => {
                 let (path, value) = (
                     prefix.clone() + path,
-                    value.parse().unwrap_or_else(|it| panic!("{place}: {it}")),
+                    value
+                        .parse()
+                        .unwrap_or_else(|error| panic!("{place}: {error}")),
                 );
                 if verb == "given" {
                     set(&mut scene.study, &path, value);

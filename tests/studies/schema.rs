@@ -80,8 +80,8 @@ pub fn keys() -> BTreeMap<String, &'static Value> {
             let inner = [&plain["items"], &plain["additionalProperties"]];
             inner
                 .into_iter()
-                .filter(|it| it.is_object())
-                .for_each(|it| gather(it, &table, found));
+                .filter(|child| child.is_object())
+                .for_each(|child| gather(child, &table, found));
         }
     }
     let mut found = BTreeMap::new();

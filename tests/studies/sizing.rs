@@ -180,9 +180,9 @@ fn schedule_buys_each_years_nodes_at_that_years_price() {
         .as_array()
         .unwrap()
         .iter()
-        .filter(|it| it["meets_sla"] == true && it["supply"] != "reserved-3y");
+        .filter(|offer| offer["meets_sla"] == true && offer["supply"] != "reserved-3y");
     let first_year = rents
-        .map(|it| at(it, "cash_flow.1"))
+        .map(|offer| at(offer, "cash_flow.1"))
         .fold(f64::INFINITY, f64::min);
     assert_at(schedule, "wait_a_year", (first_year + 560_000.0) / 1.1);
 }
@@ -232,7 +232,7 @@ fn renting_and_today_are_compared_by_their_cash_flows() {
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["supply"] == supply)
+            .find(|offer| offer["supply"] == supply)
             .unwrap()
     };
     assert_at(offer("reserved-3y"), "total", 3.0 * 16.0 * 8760.0 * 5.0);
@@ -255,7 +255,7 @@ fn sensitivity_gives_the_price_at_which_the_runner_up_wins() {
             .as_array()
             .unwrap()
             .iter()
-            .find(|it| it["input"] == name)
+            .find(|row| row["input"] == name)
             .unwrap()
     };
     assert_at(input("price of box"), "up.at", 0.25);
@@ -360,7 +360,7 @@ fn renting_tries_a_finalists_gpu_where_that_is_cheaper_to_rent() {
         .as_array()
         .unwrap()
         .iter()
-        .map(|it| at(it, "total"));
+        .map(|offer| at(offer, "total"));
     assert_eq!(results["recommended"], "a main.node=box main.count=3");
     assert_eq!(
         totals.fold(f64::INFINITY, f64::min),
@@ -407,7 +407,7 @@ fn rent_by_the_hour_follows_growth_within_each_year() {
                 .as_array()
                 .unwrap()
                 .iter()
-                .find(|it| it["supply"] == "on-demand")
+                .find(|offer| offer["supply"] == "on-demand")
                 .unwrap(),
             "total",
         )
