@@ -1,7 +1,7 @@
 //! Seeded random streams, one for each purpose and item, so that adding one never reshuffles
 //! another.
 
-use rand::SeedableRng;
+use rand::{RngExt, SeedableRng};
 
 /// Portable: the same seed gives the same draws on every platform and release of `rand`.
 pub(crate) type Stream = rand::rngs::Xoshiro256PlusPlus;
@@ -23,4 +23,16 @@ pub(crate) fn stream(seed: u64, purpose: &str, item: u64) -> Stream {
 pub(crate) fn evenly(first: f64, place: usize) -> f64 {
     const GOLDEN_RATIO: f64 = 0.618_033_988_749_895;
     (first + place as f64 * GOLDEN_RATIO).fract()
+}
+
+/// A seed of its own for whatever has this name, such as a workload, wherever it stands in a study.
+pub(crate) fn seed_for(seed: u64, name: &str, item: u64) -> u64 {
+    stream(seed, name, item).random()
+}
+
+/// Scrambles a number, never making two alike. This is the last step of SplitMix64.
+pub(crate) fn mixed(number: u64) -> u64 {
+    let number = (number ^ number >> 30).wrapping_mul(0xbf58_476d_1ce4_e5b9);
+    let number = (number ^ number >> 27).wrapping_mul(0x94d0_49bb_1331_11eb);
+    number ^ number >> 31
 }

@@ -120,8 +120,8 @@ pub(super) fn by_year(
         };
         stages.push(match smaller {
             Some(smaller) => {
-                let used = planner
-                    .year_use(&smaller.design, &planner.expected_after(years_past.into()))?;
+                let used =
+                    planner.year_use(&smaller.design, &planner.costed_after(years_past.into()))?;
                 Stage {
                     design: smaller.design.clone(),
                     used,

@@ -1,13 +1,16 @@
 //! Puts several traces on one clock. The longest sets it, and the others are shifted and repeated
 //! to fit.
 
+use std::cmp::Reverse;
+
 use jiff::Timestamp;
 use jiff::civil::DateTime;
 use jiff::tz::TimeZone;
 
+use super::episodes::Work;
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::table::Moment;
-use crate::trace::{JobTrace, MOST_JOBS, MOST_REQUESTS, RequestTrace, Trace};
+use crate::trace::{Coverage, Cycle, JobTrace, Pick, RequestTrace, Trace};
 use crate::units::{Time, grouped};
 
 /// Stands in for the date of an undated time zero.
@@ -41,14 +44,13 @@ pub(crate) fn align(
 ) -> Result<Timeline> {
     let of_requests = requests
         .iter()
-        .map(|(name, trace)| (trace.last_arrival(), trace.start, *name));
+        .map(|(name, trace)| (trace.span(), trace.start, *name));
     let of_jobs = jobs
         .iter()
-        .map(|(name, trace)| (trace.last_arrival(), trace.start, *name));
+        .map(|(name, trace)| (trace.span(), trace.start, *name));
     let longest = of_requests
         .chain(of_jobs)
-        .rev()
-        .max_by_key(|(span, start, _)| (*span, start.is_some()));
+        .max_by_key(|&(span, start, name)| (span, start.map(Reverse), Reverse(name)));
     let (span, own_start, name) = longest.unwrap_or((Time::ZERO, None, ""));
     let mut timeline = Timeline {
         horizon: horizon.unwrap_or_else(|| span.rounded_up_to(Time::HOUR).max(Time::HOUR)),
@@ -80,11 +82,11 @@ pub(crate) fn align(
         timezone,
     };
     for (name, trace) in requests {
-        clock.fit(name, *trace, MOST_REQUESTS)?;
+        clock.fit(name, *trace)?;
         trace.start = clock.timeline.start;
     }
     for (name, trace) in jobs {
-        clock.fit(name, *trace, MOST_JOBS)?;
+        clock.fit(name, *trace)?;
         trace.start = clock.timeline.start;
     }
     Ok(clock.timeline)
@@ -108,16 +110,16 @@ impl SharedClock<'_> {
             return Time::ZERO;
         };
         let mut offset = start.duration_since(self.zero).as_nanos();
-        let overlaps = -i128::from(trace.last_arrival().nanos()) <= offset
-            && offset <= self.longest.nanos().into();
+        let overlaps =
+            -i128::from(trace.span().nanos()) <= offset && offset <= self.longest.nanos().into();
         if !overlaps {
             offset = offset.rem_euclid(Time::WEEK.nanos().into());
         }
         Time::from_nanos(offset.rem_euclid(period.nanos().into()) as u64)
     }
 
-    fn fit<T: Trace>(&mut self, name: &str, trace: &mut T, most: usize) -> Result<()> {
-        let span = trace.last_arrival();
+    fn fit<T: Work>(&mut self, name: &str, trace: &mut T) -> Result<()> {
+        let span = trace.span();
         let horizon = self.timeline.horizon;
         let period = period(span);
         let phase = self.phase(trace, period);
@@ -127,7 +129,7 @@ impl SharedClock<'_> {
         } else {
             1.0
         };
-        if repeats && copies * trace.count() as f64 > most as f64 {
+        if repeats && copies * trace.count() as f64 > T::MOST as f64 {
             let count = grouped(copies * trace.count() as f64);
             return Err(Error::new(format!(
                 "`{name}` would repeat to {count} arrivals to fill {horizon}"
@@ -153,11 +155,11 @@ impl SharedClock<'_> {
         let copy = |copy: u64| {
             cycle
                 .iter()
-                .map(move |&(time, item)| (time + period * copy, item))
+                .map(move |&(time, item)| Pick::copy(time + period * copy, item, copy as u32))
         };
         let items: Vec<_> = (0..copies.ceil() as u64)
             .flat_map(copy)
-            .filter(|(time, _)| (launch..horizon).contains(time))
+            .filter(|pick| (launch..horizon).contains(&pick.time))
             .collect();
         if repeats {
             let message = format!(
@@ -179,7 +181,31 @@ impl SharedClock<'_> {
                 .warnings
                 .push(Warning::new(WarningKind::TruncatedTrace, message, remedy));
         }
+        let own = trace.coverage();
+        let coverage = if repeats || phase + span >= period && phase > Time::ZERO {
+            Coverage {
+                from: launch,
+                to: if repeats {
+                    horizon
+                } else {
+                    period.min(horizon)
+                },
+                cycle: Some(Cycle {
+                    phase,
+                    period,
+                    length: span + Time::NANOSECOND,
+                }),
+                ..own
+            }
+        } else {
+            Coverage {
+                from: launch.max(own.from + phase),
+                to: horizon.min(own.to.max(trace.last_arrival()) + phase),
+                ..own
+            }
+        };
         *trace = trace.picked(&items, self.timeline.start);
+        *trace.coverage_mut() = coverage;
         Ok(())
     }
 }

@@ -6,6 +6,7 @@ use crate::diagnostic::{Error, Result};
 use crate::table::Moment;
 use crate::trace::{
     Burstiness, Edge, JobTrace, Preset, ReadContext, RequestTrace, Rhythm, Tally, TraceSpec,
+    early_scale,
 };
 use crate::units::{grouped, rounded};
 
@@ -47,11 +48,12 @@ pub(super) fn requests(
     };
     let rhythm = spec.shape.unwrap_or(preset.rhythm());
     let burstiness = spec.burstiness.unwrap_or(Burstiness::POISSON);
+    let share = early_scale(per_day * spec.length()?.hours() / 24.0, spec, tally);
     let trace = synth::requests(
         preset,
         rhythm,
         burstiness,
-        per_day,
+        per_day * share,
         spec.length()?,
         context.seed,
     )?;

@@ -5,13 +5,16 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
-use super::scale::{scale_jobs, scale_requests};
+use super::episodes::Work;
+use super::parts::on_files_clock;
+use super::scale::{Factors, scale};
 use super::{described, sample, shape};
-use crate::diagnostic::{Result, Warning};
+use crate::diagnostic::{Error, Result, Warning};
+use crate::random::seed_for;
+use crate::table::Moment;
 use crate::telemetry;
 use crate::trace::{
-    self, HiddenDemand, JobTrace, MOST_JOBS, MOST_REQUESTS, ReadContext, RequestTrace,
-    SamplingFactor, Tally, TraceSpec,
+    self, HiddenDemand, JobTrace, ReadContext, RequestTrace, SamplingFactor, Tally, TraceSpec,
 };
 use crate::units::{Time, rounded};
 
@@ -22,6 +25,9 @@ pub(crate) struct Loaded<T> {
     /// As the user typed it; empty for a described workload.
     pub path: String,
     pub files: Vec<PathBuf>,
+    sheet: Option<String>,
+    /// Its time zero on its file's clock. Work that was described or shaped has none.
+    pub(super) zero: Option<Moment>,
     pub format: &'static str,
     /// The work was described, generated or given a shape, not recorded.
     pub is_assumed: bool,
@@ -45,6 +51,8 @@ impl<T> Loaded<T> {
             path: spec.path.clone(),
             notes: tally.all_notes(),
             files: tally.files,
+            sheet: spec.sheet.clone(),
+            zero: tally.origin.map(|origin| origin.zero),
             format: tally.format,
             is_assumed: tally.is_assumed,
             is_saturated: hidden.is_saturated,
@@ -52,6 +60,10 @@ impl<T> Loaded<T> {
             skipped: tally.skipped,
             warnings: tally.warnings,
         }
+    }
+
+    pub(super) fn has_the_file_of(&self, other: &Self) -> bool {
+        self.files == other.files && self.sheet == other.sheet
     }
 }
 
@@ -77,11 +89,16 @@ pub(crate) fn read_sample(
         )
     } else {
         let (recorded, hidden) = trace::read_request_log(spec, context, &mut tally)?;
-        let mut shaped = shape::apply(recorded, spec, context.seed, MOST_REQUESTS, &mut tally)?;
+        let mut shaped = shape::apply(
+            on_files_clock(recorded, &mut tally),
+            spec,
+            context.seed,
+            &mut tally,
+        )?;
         shaped.is_weekly = shaped.start.is_none() && starts_on_monday(spec, &tally);
         (shaped, hidden)
     };
-    let scaled = |trace| apply_scale(trace, spec, context, scale_requests);
+    let scaled = |trace| apply_scale(trace, spec, context, &tally);
     let sampled = |trace: RequestTrace| sample::apply(&trace, sampling, context.seed);
     let trace = match sampling.sample() {
         None => scaled(trace)?,
@@ -107,11 +124,16 @@ pub(crate) fn read_jobs(spec: &TraceSpec, context: &ReadContext) -> Result<Loade
         )
     } else {
         let (recorded, hidden) = trace::read_job_log(spec, context, &mut tally)?;
-        let mut shaped = shape::apply(recorded, spec, context.seed, MOST_JOBS, &mut tally)?;
+        let mut shaped = shape::apply(
+            on_files_clock(recorded, &mut tally),
+            spec,
+            context.seed,
+            &mut tally,
+        )?;
         shaped.is_weekly = shaped.start.is_none() && starts_on_monday(spec, &tally);
         (shaped, hidden)
     };
-    let trace = apply_scale(trace, spec, context, scale_jobs)?;
+    let trace = apply_scale(trace, spec, context, &tally)?;
     let mut loaded = Loaded::new(trace, hidden, spec, tally);
     if let Some(metrics) = &spec.telemetry {
         let account = telemetry::describe_jobs(&mut loaded.trace, metrics, context);
@@ -123,18 +145,25 @@ pub(crate) fn read_jobs(spec: &TraceSpec, context: &ReadContext) -> Result<Loade
     Ok(loaded)
 }
 
-fn apply_scale<T>(
+fn apply_scale<T: Work>(
     trace: T,
     spec: &TraceSpec,
     context: &ReadContext,
-    scale: impl Fn(&T, f64, Time, u64) -> Result<T>,
+    tally: &Tally,
 ) -> Result<T> {
-    let Some(factor) = spec.scale else {
+    let Some(factor) = spec
+        .scale
+        .filter(|factor| *factor != 1.0 && !tally.is_scaled)
+    else {
         return Ok(trace);
     };
-    // The seed differs from the one that growth is drawn with, or their copies would fall on each
-    // other.
-    scale(&trace, factor, Time::NEVER, !context.seed).map_err(|error| error.under("scale"))
+    if !(factor > 0.0 && factor.is_finite()) {
+        let error = Error::new(format!("a load cannot be scaled by {factor}"));
+        return Err(error.help("give a number above zero").under("scale"));
+    }
+    let seed = seed_for(context.seed, "scale", 0);
+    scale(&trace, Factors::new_users(factor), Time::NEVER, seed)
+        .map_err(|error| error.under("scale"))
 }
 
 /// A generated or shaped trace does, unless its start was cut off.

@@ -5,9 +5,12 @@
 //! traces on one clock.
 
 mod align;
+mod days;
 mod described;
+mod episodes;
 mod generator;
 mod load;
+mod parts;
 mod sample;
 mod scale;
 mod shape;
@@ -17,7 +20,8 @@ mod write;
 pub(crate) use align::{SOME_MONDAY, align};
 pub(crate) use generator::{Arrivals, Lengths, Load};
 pub(crate) use load::{Loaded, read_jobs, read_requests, read_sample};
-pub(crate) use scale::{between, scale_jobs, scale_requests};
+pub(crate) use parts::rejoin;
+pub(crate) use scale::{Factors, between, scale};
 pub(crate) use write::{write_availability, write_jobs, write_requests};
 
 #[cfg(test)]

@@ -71,7 +71,7 @@ fn assumed_week_starts_on_the_other_logs_monday_and_not_before_its_launch() {
 fn scaled_load_has_that_many_times_the_arrivals_and_holds_any_smaller_load() {
     let trace = requests(None, (0..5_000).map(Time::from_secs));
     let scaled = |factor| {
-        scale_requests(&trace, factor, Time::NEVER, 1)
+        scale(&trace, Factors::new_users(factor), Time::NEVER, 1)
             .unwrap()
             .requests
     };
@@ -105,8 +105,8 @@ fn scaling_jobs_scales_their_gpu_hours_though_a_few_hold_most() {
     };
     let gpu_hours = |trace: &JobTrace| trace.jobs.iter().map(Job::gpu_hours).sum::<f64>();
     for seed in 0..5 {
-        let ratio =
-            gpu_hours(&scale_jobs(&trace, 1.25, Time::NEVER, seed).unwrap()) / gpu_hours(&trace);
+        let ratio = gpu_hours(&scale(&trace, Factors::new_users(1.25), Time::NEVER, seed).unwrap())
+            / gpu_hours(&trace);
         assert!((ratio - 1.25).abs() < 0.05, "{ratio}");
     }
 }

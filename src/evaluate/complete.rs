@@ -16,23 +16,15 @@ use crate::diagnostic::Result;
 use crate::ledger::least_cost;
 use crate::sim::{self, Outcome};
 use crate::study::{
-    Deployment, Design, Finance, OpenDeployment, OpenDesign, PlacementRule, Pool, Replicas,
+    Deployment, Design, Finance, Level, OpenDeployment, OpenDesign, PlacementRule, Pool, Replicas,
 };
-use crate::units::{Cpus, Exact, Money};
+use crate::units::{Cpus, Money};
 
 /// If twice the replicas leave this share of the mean latency, more would not help either.
 const AMPLE: f64 = 0.99;
 /// Where no SLA can decide, mean latency may be this many times what ample replicas give.
 const TOLERABLE_SLOWDOWN: f64 = 2.0;
 const MOST_REPLICAS: u32 = 1 << 16;
-
-/// For an outcome of one service alone.
-pub(crate) fn keeps_sla(alone: &Outcome) -> bool {
-    alone.services[0]
-        .sla
-        .iter()
-        .all(|tally| tally.attained() >= tally.target.share.get())
-}
 
 /// Of the share of the pool's nodes that the replicas take.
 pub(crate) fn replicas_price(deployment: &Deployment, pool: &Pool, finance: &Finance) -> Money {
@@ -64,8 +56,9 @@ pub(super) struct ReplicaCount {
     keeps_sla: bool,
 }
 
-/// By the replica, its service's load, and the rule that places it.
-pub(super) type ReplicaCounts = Memo<(ReplicasKey, Exact, PlacementRule), Result<ReplicaCount>>;
+/// By the replica, its service's load, the rule that places it, and whether the design is random.
+pub(super) type ReplicaCounts =
+    Memo<(ReplicasKey, Level, PlacementRule, bool), Result<ReplicaCount>>;
 
 /// One way to deploy a service, with as many replicas as it needs.
 struct SizedOption {
@@ -135,13 +128,10 @@ impl Completion<'_> {
             }
             let count = match open.replicas {
                 Replicas::Open => self.fewest_replicas(design, &option)?,
-                Replicas::Given => {
-                    let alone = self.alone(design, &option, option.replicas)?;
-                    ReplicaCount {
-                        replicas: option.replicas,
-                        keeps_sla: keeps_sla(&alone),
-                    }
-                }
+                Replicas::Given => ReplicaCount {
+                    replicas: option.replicas,
+                    keeps_sla: self.keeps_sla(design, &option, option.replicas)?,
+                },
             };
             let deployment = Deployment {
                 replicas: count.replicas,
@@ -169,6 +159,11 @@ impl Completion<'_> {
     fn alone(&self, design: &Design, option: &Deployment, replicas: u32) -> Result<Arc<Outcome>> {
         self.evaluator
             .alone(design, &[&option.with_replicas(replicas)], self.scenario)
+    }
+
+    fn keeps_sla(&self, design: &Design, option: &Deployment, replicas: u32) -> Result<bool> {
+        self.evaluator
+            .keeps_sla(design, &[&option.with_replicas(replicas)], self.scenario)
     }
 
     /// Where the search for the replicas starts.
@@ -202,16 +197,20 @@ impl Completion<'_> {
             return Ok(false);
         };
         let replicas = fewest_gpus / gpus_each;
-        Ok(replicas == 0 || !keeps_sla(&*self.alone(design, option, replicas)?))
+        Ok(replicas == 0 || !self.keeps_sla(design, option, replicas)?)
     }
 
     fn fewest_replicas(&self, design: &Design, option: &Deployment) -> Result<ReplicaCount> {
         let replica = ReplicasKey::new(option, &design.pools[option.pool]);
-        let load = Exact(self.scenario.load.factor(option.service));
+        let load = self.scenario.load.level(option.service);
+        let key = (
+            replica,
+            load,
+            design.scheduler.placement,
+            design.is_random(),
+        );
         self.counts
-            .get((replica, load, design.scheduler.placement), || {
-                self.search_replicas(design, option)
-            })
+            .get(key, || self.search_replicas(design, option))
     }
 
     /// Doubles them until the SLA holds or more do not help, and then bisects.
@@ -219,17 +218,18 @@ impl Completion<'_> {
         let has_sla = !self.evaluator.recorded.services[option.service]
             .sla
             .is_empty();
-        let fewest =
-            |too_few: u32, enough: u32, is_enough: &dyn Fn(&Outcome) -> bool| -> Result<u32> {
-                let test =
-                    |count: u64| Ok(is_enough(&*self.alone(design, option, count as u32)?));
-                Ok(bisect(too_few.into(), enough.into(), test)? as u32)
-            };
+        let fewest = |too_few: u32, enough: u32, is_enough: &dyn Fn(u32) -> Result<bool>| {
+            let count = bisect(too_few.into(), enough.into(), |count| {
+                is_enough(count as u32)
+            });
+            count.map(|count| count as u32)
+        };
+        let keeps_sla = |count| self.keeps_sla(design, option, count);
         let mut count = self.guess(option);
         let mut with_half: Option<Arc<Outcome>> = None;
         loop {
             let outcome = self.alone(design, option, count)?;
-            if has_sla && keeps_sla(&outcome) {
+            if has_sla && keeps_sla(count)? {
                 let too_few = if with_half.is_some() { count / 2 } else { 0 };
                 return Ok(ReplicaCount {
                     replicas: fewest(too_few, count, &keeps_sla)?,
@@ -238,7 +238,9 @@ impl Completion<'_> {
             }
             let is_ample = with_half.is_some_and(|fewer| !is_better(&outcome, &fewer));
             if is_ample || count >= MOST_REPLICAS {
-                let replicas = fewest(0, count, &|fewer| is_tolerable(fewer, &outcome))?;
+                let is_enough =
+                    |fewer| Ok(is_tolerable(&*self.alone(design, option, fewer)?, &outcome));
+                let replicas = fewest(0, count, &is_enough)?;
                 return Ok(ReplicaCount {
                     replicas,
                     keeps_sla: !has_sla,

@@ -6,14 +6,15 @@
 
 use std::sync::Arc;
 
+use super::draws::{Allowance, Attained, Draws, judge};
 use super::key::{DesignKey, ReplicasKey};
 use super::memo::Memo;
 use super::scenario::Scenario;
 use crate::diagnostic::Result;
-use crate::sim::{self, Detail, Outcome};
+use crate::sim::{self, Detail, Outcome, Tally};
 use crate::study::{
-    Autoscale, Deployment, Design, LayoutChange, Load, PlacementRule, Pool, Sharing, Study, Supply,
-    Workloads,
+    Autoscale, Deployment, Design, LayoutChange, Level, Load, PlacementRule, Pool, Sharing, Study,
+    Supply, Workloads,
 };
 use crate::units::Exact;
 
@@ -23,6 +24,8 @@ pub(crate) struct Evaluator<'s> {
     pub recorded: Arc<Workloads>,
     /// With few designs it is cheaper to keep each one's timeline than to simulate the best again.
     keeps_timelines: bool,
+    /// The load that the study itself asks about.
+    required: Load,
     loads: Memo<Load, Result<Arc<Workloads>>>,
     services: Memo<ServiceKey, Result<Arc<Outcome>>>,
     clusters: Memo<ClusterKey, Result<Arc<Outcome>>>,
@@ -31,7 +34,7 @@ pub(crate) struct Evaluator<'s> {
 #[derive(PartialEq, Eq, Hash)]
 struct ServiceKey {
     deployments: Vec<ReplicasKey>,
-    load: Exact,
+    load: Level,
     slowdown: Option<Exact>,
     placement: PlacementRule,
 }
@@ -49,22 +52,26 @@ struct ClusterKey {
 
 impl<'s> Evaluator<'s> {
     pub fn new(study: &'s Study, recorded: Workloads) -> Self {
-        let loads =
-            Memo::holding((study.finance.years as usize + 4) * (recorded.services.len() + 1));
+        let required = study.demand.required();
+        let draws = Allowance::for_work(&study.workloads, &required, |_| true).most();
+        let loads = Memo::holding(
+            (study.finance.years as usize + 3 + draws) * (recorded.services.len() + 1),
+        );
         Self {
             study,
             recorded: Arc::new(recorded),
             keeps_timelines: study.families.len() <= 4
                 && study.families.iter().all(|family| family.count() <= 4),
+            required,
             loads,
-            services: Memo::holding(512),
-            clusters: Memo::holding(64),
+            services: Memo::holding(512 + 8 * draws),
+            clusters: Memo::holding(64 + 4 * draws),
         }
     }
 
     /// The recorded load, on today's hardware.
     pub fn today(&self) -> Scenario {
-        Scenario::new(self.study.demand.after(0.0), 0.0)
+        Scenario::new(self.study.demand.recorded(), 0.0)
     }
 
     pub fn workloads(&self, load: &Load) -> Result<Arc<Workloads>> {
@@ -77,7 +84,7 @@ impl<'s> Evaluator<'s> {
             .map_err(|error| self.study.file.locate(error.under("demand")))
     }
 
-    /// One outcome for each seed that the design needs.
+    /// One outcome for each seed that the design needs. Each has its own draw of the jobs' growth.
     pub(super) fn outcomes(
         &self,
         design: &Design,
@@ -89,17 +96,125 @@ impl<'s> Evaluator<'s> {
         } else {
             1
         };
-        (0..draws)
-            .map(|draw| {
-                self.outcome(
-                    design,
-                    &Scenario {
-                        draw,
-                        ..scenario.clone()
-                    },
-                    timeline,
-                )
-            })
+        let is_stream = |workload| workload >= self.recorded.services.len();
+        let outcome = |draw| {
+            let load = scenario.load.drawn(draw, is_stream);
+            self.outcome(
+                design,
+                &Scenario {
+                    draw,
+                    ..scenario.with_load(load)
+                },
+                timeline,
+            )
+        };
+        (0..draws).map(outcome).collect()
+    }
+
+    /// For each workload, its objectives over draws of the load. There are none for a design that is
+    /// judged over seeds, or at the recorded load.
+    pub(super) fn over_draws(
+        &self,
+        design: &Design,
+        scenario: &Scenario,
+    ) -> Result<Vec<Vec<Draws>>> {
+        let count = self.recorded.names().count();
+        let mut all = vec![Vec::new(); count];
+        if design.is_random() || scenario.load.is_recorded() {
+            return Ok(all);
+        }
+        let design = &*scenario.remaining(design);
+        let is_steady = self.steady_services(design);
+        let is_apart = |workload: &usize| is_steady.get(*workload) == Some(&true);
+        for service in (0..count).filter(is_apart) {
+            let deployments: Vec<&Deployment> = design.deployments_of(service).collect();
+            all[service] = self.alone_over_draws(design, &deployments, scenario)?;
+        }
+        let rest: Vec<usize> = (0..count).filter(|workload| !is_apart(workload)).collect();
+        if !rest
+            .iter()
+            .any(|workload| scenario.load.level(*workload).is_drawn())
+        {
+            return Ok(all);
+        }
+        let simulate = |draw| {
+            let drawn = scenario.with_load(scenario.load.drawn(draw, |_| true));
+            self.without_steady_services(design, &drawn, &is_steady, false)
+        };
+        let first = simulate(0)?;
+        let owners: Vec<usize> = rest
+            .iter()
+            .flat_map(|workload| tallies(&first, *workload).iter().map(|_| *workload))
+            .collect();
+        let allowances: Vec<Allowance> = owners
+            .iter()
+            .map(|workload| self.allowance(*workload, &rest, scenario))
+            .collect();
+        let attained = |draw| {
+            let outcome = simulate(draw)?;
+            let own = rest
+                .iter()
+                .flat_map(|workload| tallies(&outcome, *workload));
+            Ok(own.map(Attained::from).collect())
+        };
+        for (workload, draws) in owners.into_iter().zip(judge(&allowances, attained)?) {
+            all[workload].push(draws);
+        }
+        Ok(all)
+    }
+
+    /// Whether one service's deployments keep its SLA alone, judged as the whole design will be.
+    pub fn keeps_sla(
+        &self,
+        design: &Design,
+        deployments: &[&Deployment],
+        scenario: &Scenario,
+    ) -> Result<bool> {
+        Ok(self
+            .alone_over_draws(design, deployments, scenario)?
+            .iter()
+            .all(Draws::is_met))
+    }
+
+    fn alone_over_draws(
+        &self,
+        design: &Design,
+        deployments: &[&Deployment],
+        scenario: &Scenario,
+    ) -> Result<Vec<Draws>> {
+        let service = deployments[0].service;
+        let allowance = match !design.is_random() && scenario.load.level(service).is_drawn() {
+            true => self.allowance(service, &[], scenario),
+            false => Allowance::ONE,
+        };
+        let allowances = vec![allowance; self.recorded.services[service].sla.len()];
+        judge(&allowances, |draw| {
+            let drawn = scenario.with_load(scenario.load.drawn(draw, |_| true));
+            let outcome = self.alone(design, deployments, &drawn)?;
+            Ok(tallies(&outcome, 0).iter().map(Attained::from).collect())
+        })
+    }
+
+    /// `company` is what a stream of jobs is simulated with. A service gets the same allowance alone
+    /// as in any company, or replicas that were worked out alone could be found too few.
+    fn allowance(&self, workload: usize, company: &[usize], scenario: &Scenario) -> Allowance {
+        let all = &self.study.workloads;
+        let is_service = workload < all.services.len();
+        let is_included = |other: usize| is_service || company.contains(&other);
+        let allowance = Allowance::for_work(all, &self.required, is_included);
+        let is_main_question = scenario.load.level(workload) == self.required.level(workload)
+            && scenario.slowdown.is_none()
+            && self.recorded.horizon == all.horizon;
+        if is_main_question {
+            allowance
+        } else {
+            allowance.rough()
+        }
+    }
+
+    fn steady_services(&self, design: &Design) -> Vec<bool> {
+        (0..self.recorded.services.len())
+            .map(|service| is_steady(design, service))
             .collect()
     }
 
@@ -110,9 +225,7 @@ impl<'s> Evaluator<'s> {
         timeline: bool,
     ) -> Result<Outcome> {
         let design = &*scenario.remaining(design);
-        let is_steady: Vec<bool> = (0..self.recorded.services.len())
-            .map(|service| is_steady(design, service))
-            .collect();
+        let is_steady = self.steady_services(design);
         let mut outcome =
             Outcome::clone(&*self.without_steady_services(design, scenario, &is_steady, timeline)?);
         for service in (0..is_steady.len()).filter(|service| is_steady[*service]) {
@@ -200,7 +313,7 @@ impl<'s> Evaluator<'s> {
             |deployment: &&Deployment| ReplicasKey::new(deployment, &design.pools[deployment.pool]);
         let key = ServiceKey {
             deployments: deployments.iter().map(replicas_key).collect(),
-            load: Exact(scenario.load.factor(service)),
+            load: scenario.load.level(service),
             slowdown: scenario.slowdown.map(Exact),
             placement,
         };
@@ -245,6 +358,14 @@ fn simulate(
         }
     }
     sim::simulate(&workloads, &design, seed, detail)
+}
+
+/// One for each of a workload's objectives.
+fn tallies(outcome: &Outcome, workload: usize) -> &[Tally] {
+    match workload.checked_sub(outcome.services.len()) {
+        None => &outcome.services[workload].sla,
+        Some(stream) => &outcome.streams[stream].sla,
+    }
 }
 
 /// Puts what a service did alone into the outcome of its cluster.

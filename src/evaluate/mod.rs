@@ -6,6 +6,7 @@
 mod bisect;
 mod complete;
 mod describe;
+mod draws;
 mod evaluator;
 pub(crate) mod featured;
 mod key;
@@ -18,7 +19,7 @@ mod verdict;
 pub(crate) mod warnings;
 
 pub(crate) use bisect::{bisect, largest_factor};
-pub(crate) use complete::{keeps_sla, replicas_price};
+pub(crate) use complete::replicas_price;
 pub(crate) use evaluator::{Evaluator, is_steady};
 pub(crate) use key::DesignKey;
 pub(crate) use limits::breaches;

@@ -64,12 +64,8 @@ impl<'s> Planner<'s> {
     /// Asks only what size holds in one scenario. To save time, every year is costed at the
     /// recorded load.
     pub fn only_for(&self, required: Scenario) -> Self {
-        let demand = Demand {
-            growth: vec![0.0; self.demand.growth.len()],
-            ..self.demand.clone()
-        };
         Self {
-            demand,
+            demand: self.demand.unchanging(),
             required,
             ..self.clone()
         }
@@ -78,6 +74,11 @@ impl<'s> Planner<'s> {
     /// The expected load so many years on, without headroom.
     pub fn expected_after(&self, years: f64) -> Scenario {
         Scenario::new(self.demand.after(years), years)
+    }
+
+    /// What the year that begins so many years on is costed at.
+    pub fn costed_after(&self, years: f64) -> Scenario {
+        Scenario::new(self.demand.costed_after(years), years)
     }
 
     /// What the SLAs must hold at so many years on.
@@ -107,12 +108,12 @@ impl<'s> Planner<'s> {
         let outcomes = self
             .evaluator
             .outcomes(&design, &today, design.savings_plan.is_some())?;
-        let mut checks = vec![verdict::check(
-            today.load.to_string(),
-            workloads,
-            &design,
-            &outcomes,
-        )];
+        let mut checks = Vec::new();
+        // Workloads that never run together are shown together, but need not fit together.
+        let companies = self.study.demand.companies(self.required.years);
+        if companies.iter().flatten().all(|is_running| *is_running) {
+            checks.push(self.check_of(&design, &today, &outcomes)?);
+        }
         for scenario in self.conditions(&design, &self.required) {
             let is_harder =
                 !scenario.load.is_recorded() || scenario.remaining(&design).is_degraded();
@@ -165,14 +166,18 @@ impl<'s> Planner<'s> {
         )
     }
 
-    /// The scenario with all nodes, and with the spare nodes of each pool down.
+    /// For each set of workloads that run together: the scenario with all nodes, and with the spare
+    /// nodes of each pool down.
     fn conditions(&self, design: &Design, scenario: &Scenario) -> Vec<Scenario> {
-        let mut conditions = vec![scenario.clone()];
+        let companies = self.study.demand.companies(scenario.years);
+        let in_company = |company: &Vec<bool>| scenario.with_load(scenario.load.among(company));
+        let whole: Vec<Scenario> = companies.iter().map(in_company).collect();
+        let mut conditions = whole.clone();
         let spare = self.study.limits.spare_nodes;
         for (id, pool) in design.pools.iter().enumerate() {
             if spare > 0 && pool.elastic.is_none() && pool.count > 0 && !scenario.has_retired(pool)
             {
-                conditions.push(scenario.with_nodes_down(id, spare));
+                conditions.extend(whole.iter().map(|whole| whole.with_nodes_down(id, spare)));
             }
         }
         conditions
@@ -180,11 +185,20 @@ impl<'s> Planner<'s> {
 
     fn check(&self, design: &Design, scenario: &Scenario) -> Result<Check> {
         let outcomes = self.evaluator.outcomes(design, scenario, false)?;
+        self.check_of(design, scenario, &outcomes)
+    }
+
+    fn check_of(
+        &self,
+        design: &Design,
+        scenario: &Scenario,
+        outcomes: &[Outcome],
+    ) -> Result<Check> {
+        let workloads = &self.evaluator.recorded;
+        let draws = self.evaluator.over_draws(design, scenario)?;
+        let condition = scenario.condition(design, workloads);
         Ok(verdict::check(
-            scenario.condition(design),
-            &self.evaluator.recorded,
-            design,
-            &outcomes,
+            condition, workloads, design, outcomes, &draws,
         ))
     }
 
@@ -203,13 +217,11 @@ impl<'s> Planner<'s> {
     }
 
     fn uses(&self, design: &Design, outcomes_today: &[Outcome]) -> Result<Vec<YearUse>> {
-        let mut uses = vec![self.scaled_to_a_year(design, outcomes_today)];
-        for years_past in 1..self.study.finance.years {
-            let used =
-                self.later_year_use(design, &self.expected_after(years_past.into()), &uses[0])?;
-            uses.push(used);
-        }
-        Ok(uses)
+        let today = self.scaled_to_a_year(design, outcomes_today);
+        let in_year = |years_past: u32| {
+            self.later_year_use(design, &self.costed_after(years_past.into()), &today)
+        };
+        (0..self.study.finance.years).map(in_year).collect()
     }
 
     pub fn year_use(&self, design: &Design, scenario: &Scenario) -> Result<YearUse> {

@@ -4,7 +4,7 @@ use std::borrow::Cow;
 use std::sync::Arc;
 
 use crate::catalog::NodeType;
-use crate::study::{Design, Finance, Load, Pool, PoolId, Supply};
+use crate::study::{Design, Finance, Load, Pool, PoolId, Supply, Workloads};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scenario {
@@ -46,9 +46,19 @@ impl Scenario {
         }
     }
 
+    /// With more growth, or less.
     pub fn with_load_times(&self, factor: f64) -> Self {
+        self.with_load(self.load.times(factor))
+    }
+
+    /// With more from the same users, as headroom asks.
+    pub fn busier(&self, factor: f64) -> Self {
+        self.with_load(self.load.busier(factor))
+    }
+
+    pub(super) fn with_load(&self, load: Load) -> Self {
         Self {
-            load: self.load.times(factor),
+            load,
             ..self.clone()
         }
     }
@@ -141,8 +151,13 @@ impl Scenario {
     }
 
     /// Such as "1.5 times the recorded load, with a node of `main` down".
-    pub(super) fn condition(&self, design: &Design) -> String {
+    pub(super) fn condition(&self, design: &Design, workloads: &Workloads) -> String {
         let mut words = self.load.to_string();
+        for (workload, name) in workloads.names().enumerate() {
+            if self.load.factor(workload) == 0.0 {
+                words += &format!(", without `{name}`");
+            }
+        }
         if design.is_degraded() || self.retires_nodes_of(design) {
             words += ", without the retired nodes";
         }

@@ -1,6 +1,7 @@
 //! Whether objectives were kept, how sure that is, and what stood in the way.
 
-use crate::results::{Bottleneck, Check, Verdict, Windows};
+use super::draws::Draws;
+use crate::results::{Bottleneck, Check, OverDraws, Verdict, Windows};
 use crate::sim::{JobScore, Outcome, Tally, WaitCause};
 use crate::study::{Clause, Design, Measure, RequestLimits, Workloads};
 
@@ -26,11 +27,13 @@ pub(super) fn interval(values: &[f64]) -> Option<[f64; 2]> {
     Some([mean - half, mean + half])
 }
 
+/// `draws` is by workload and objective. Where it has none, the `outcomes` decide.
 pub(super) fn check(
     condition: String,
     workloads: &Workloads,
     design: &Design,
     outcomes: &[Outcome],
+    draws: &[Vec<Draws>],
 ) -> Check {
     let mut objectives = Vec::new();
     for (index, service) in workloads.services.iter().enumerate() {
@@ -43,6 +46,7 @@ pub(super) fn check(
                 &service.name,
                 objective.clauses(),
                 tallies.collect(),
+                draws[index].get(place),
                 bottleneck,
             ));
         }
@@ -58,6 +62,7 @@ pub(super) fn check(
                 &stream.name,
                 objective.clauses(),
                 tallies.collect(),
+                draws[workloads.services.len() + index].get(place),
                 bottleneck,
             ));
         }
@@ -74,11 +79,15 @@ fn verdict(
     workload: &str,
     clauses: Vec<Clause>,
     tallies: Vec<&Tally>,
+    draws: Option<&Draws>,
     bottleneck: impl FnOnce() -> Bottleneck,
 ) -> Verdict {
     let first = tallies[0];
     let share = first.target.share.get();
-    let attained: Vec<f64> = tallies.iter().map(|tally| tally.attained()).collect();
+    let attained: Vec<f64> = match draws {
+        Some(draws) => vec![draws.mean()],
+        None => tallies.iter().map(|tally| tally.attained()).collect(),
+    };
     let interval = interval(&attained).map(|ends| ends.map(|end| end.clamp(0.0, 1.0)));
     // The first seed is the one that is shown, so it must not be seen to miss an objective that is
     // called met.
@@ -98,6 +107,12 @@ fn verdict(
         attained: attained[0],
         met,
         interval,
+        draws: draws.and_then(|draws| {
+            Some(OverDraws {
+                count: draws.count(),
+                noise: draws.noise()?,
+            })
+        }),
         windows: first.target.per.map(|_| Windows {
             counted,
             missed,

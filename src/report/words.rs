@@ -2,6 +2,7 @@
 
 use crate::diagnostic::Warning;
 use crate::results::{DesignResult, PoolResult, Verdict};
+use crate::study::{Change, ChangeKind, GrowthFrom};
 use crate::study::{Clause, Finance, Measure, SharingKind, Supply};
 use crate::units::{Money, Time, grouped, rounded};
 
@@ -39,6 +40,18 @@ pub(super) fn target(share: f64) -> String {
     format!("{}%", rounded(share * 100.0, 6))
 }
 
+/// Such as " ± 0.4", in points, where other draws of the grown load could turn the verdict.
+pub(super) fn noise(verdict: &Verdict) -> String {
+    let points = |noise: f64| {
+        let decimals = 1.0 - (noise * 100.0).log10().floor();
+        format!(
+            " ± {}",
+            rounded(noise * 100.0, decimals.clamp(1.0, 6.0) as _)
+        )
+    };
+    verdict.telling_noise().map_or_else(String::new, points)
+}
+
 /// Such as "96.3% (needs 95%)". The low end of an interval over seeds is marked.
 pub(super) fn score(verdict: &Verdict) -> String {
     let bound = if verdict.interval.is_some_and(|[low, high]| low < high) {
@@ -47,10 +60,29 @@ pub(super) fn score(verdict: &Verdict) -> String {
         ""
     };
     format!(
-        "{bound}{} (needs {})",
+        "{bound}{}{} (needs {})",
         attained(verdict.cautious(), verdict.share),
+        noise(verdict),
         target(verdict.share)
     )
+}
+
+pub(super) fn growth_from(from: GrowthFrom) -> &'static str {
+    match from {
+        GrowthFrom::NewUsers => "new users, whose bursts are their own",
+        GrowthFrom::SameUsers => "the same users, whose bursts get larger",
+    }
+}
+
+/// Such as "starts on 2027-03-01 and goes to 2 times its load on 2027-09-01".
+pub(super) fn changes(changes: &[Change]) -> String {
+    listed(changes.iter().map(|Change { on, kind, .. }| match kind {
+        ChangeKind::Starts => format!("starts on {on}"),
+        ChangeKind::Ends => format!("ends on {on}"),
+        ChangeKind::Times(factor) => {
+            format!("goes to {} times its load on {on}", rounded(*factor, 3))
+        }
+    }))
 }
 
 pub(super) fn status(design: &DesignResult) -> &'static str {

@@ -12,7 +12,7 @@ mod workload;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Warning;
-use crate::study::{Assumption, Evidence, Finance};
+use crate::study::{Assumption, Change, ChangeKind, Evidence, Finance, GrowthFrom};
 pub(crate) use bottleneck::Bottleneck;
 pub(crate) use case::*;
 pub(crate) use design::*;
@@ -60,6 +60,12 @@ pub(crate) enum Command {
 pub(crate) struct DemandResult {
     /// A year, by workload.
     pub growth: indexmap::IndexMap<String, f64>,
+    /// Results of version 1 may lack it; their growth came from the same users.
+    #[serde(default)]
+    pub growth_from: Option<GrowthFrom>,
+    /// By workload, for those that start, end or step on a date.
+    #[serde(default)]
+    pub changes: indexmap::IndexMap<String, Vec<Change>>,
     pub holds_for_years: f64,
     pub headroom: f64,
     pub spare_nodes: u32,
@@ -91,7 +97,13 @@ pub(crate) struct InputFile {
 
 impl DemandResult {
     pub fn grows(&self) -> bool {
+        let adds = |change: &Change| match change.kind {
+            ChangeKind::Starts => true,
+            ChangeKind::Ends => false,
+            ChangeKind::Times(factor) => factor > 1.0,
+        };
         self.growth.values().any(|growth| *growth > 0.0)
+            || self.changes.values().flatten().any(adds)
     }
 }
 

@@ -22,11 +22,14 @@ pub(crate) struct Verdict {
     #[serde(default)]
     pub clauses: Vec<Clause>,
     pub share: f64,
-    /// On the first seed.
+    /// On the first seed or, with `draws`, the mean over them.
     pub attained: f64,
     pub met: bool,
     /// For the mean over the seeds, with 95% confidence.
     pub interval: Option<[f64; 2]>,
+    /// Where a grown load was drawn more than once.
+    #[serde(default)]
+    pub draws: Option<OverDraws>,
     pub windows: Option<Windows>,
     /// `bottleneck` in words.
     pub binds: Option<String>,
@@ -43,6 +46,13 @@ pub(crate) struct Windows {
     pub overall: f64,
 }
 
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct OverDraws {
+    pub count: usize,
+    /// Half of the 95% interval of the mean.
+    pub noise: f64,
+}
+
 impl Check {
     pub fn verdicts(&self) -> impl Iterator<Item = (&Self, &Verdict)> {
         self.objectives.iter().map(move |verdict| (self, verdict))
@@ -54,6 +64,12 @@ impl Verdict {
     pub fn cautious(&self) -> f64 {
         self.interval
             .map_or(self.attained, |[low, _]| low.min(self.attained))
+    }
+
+    /// The noise of the draws, where the objective lies within it.
+    pub fn telling_noise(&self) -> Option<f64> {
+        let noise = self.draws?.noise;
+        (noise > self.margin().abs()).then_some(noise)
     }
 
     pub fn margin(&self) -> f64 {

@@ -68,12 +68,18 @@ pub(super) fn conclude(
 
 fn demand(study: &Study) -> DemandResult {
     let demand = &study.demand;
+    let changes = study.workloads.names().zip(&demand.changes);
+    let changes = changes.filter(|(_, changes)| !changes.0.is_empty());
     DemandResult {
         growth: study
             .workloads
             .names()
             .map(str::to_owned)
             .zip(demand.growth.iter().copied())
+            .collect(),
+        growth_from: Some(demand.growth_from),
+        changes: changes
+            .map(|(name, changes)| (name.to_owned(), changes.0.clone()))
             .collect(),
         holds_for_years: demand.holds_for_years,
         headroom: demand.headroom,
@@ -90,7 +96,7 @@ fn near_saturation(planner: &Planner, design: &Design) -> Option<Warning> {
     }
     // A log at the size limit cannot be scaled, and that is no reason to withhold the answer.
     let checks = planner
-        .checks(design, &planner.required.with_load_times(SPARE_LOAD))
+        .checks(design, &planner.required.busier(SPARE_LOAD))
         .ok()?;
     let missed = checks
         .iter()

@@ -62,7 +62,9 @@ pub(crate) fn estimate(sweep: &Sweep, shard: Shard) -> Result<Estimate> {
 /// Each that a design is simulated at, the largest last.
 fn loads(study: &Study) -> Vec<Load> {
     let mut loads = vec![study.demand.required()];
-    loads.extend((0..study.finance.years).map(|years_past| study.demand.after(years_past.into())));
+    loads.extend(
+        (0..study.finance.years).map(|years_past| study.demand.costed_after(years_past.into())),
+    );
     loads.sort_by(|a, b| a.largest().total_cmp(&b.largest()));
     loads.dedup();
     loads

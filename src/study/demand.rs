@@ -1,15 +1,14 @@
 //! `[demand]`: how the recorded load grows, and how much room the SLAs must leave.
 
-use std::sync::Arc;
+use indexmap::IndexSet;
 
 use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::check::unused;
-use super::{Finance, Workloads};
-use crate::demand::{scale_jobs, scale_requests};
+use super::{Changes, Finance, GrowthFrom, Level, Load};
 use crate::diagnostic::{Result, optional, within};
-use crate::units::{Exact, Time, rounded};
+use crate::units::Time;
 
 #[derive(Clone, Debug)]
 pub(crate) struct Demand {
@@ -18,6 +17,8 @@ pub(crate) struct Demand {
     /// The same in the low and the high forecast.
     pub low: Vec<f64>,
     pub high: Vec<f64>,
+    pub growth_from: GrowthFrom,
+    pub changes: Vec<Changes>,
     pub holds_for_years: f64,
     pub headroom: f64,
 }
@@ -28,6 +29,8 @@ pub(crate) struct Demand {
 pub(super) struct DemandEntry {
     /// A year, such as 0.4.
     growth: Option<f64>,
+    /// Where growth comes from. By default `new-users`.
+    growth_from: GrowthFrom,
     /// A lower forecast of `growth`, for `size`. By default half of it.
     low: Option<f64>,
     /// A higher forecast of `growth`, for `size`. By default half as much again.
@@ -43,7 +46,12 @@ pub(super) fn checked_growth(key: &str, growth: Option<f64>) -> Result<Option<f6
 }
 
 impl DemandEntry {
-    pub fn resolve(&self, own_growths: &[Option<f64>], finance: &Finance) -> Result<Demand> {
+    pub fn resolve(
+        &self,
+        own_growths: &[Option<f64>],
+        changes: Vec<Changes>,
+        finance: &Finance,
+    ) -> Result<Demand> {
         let base = checked_growth("growth", self.growth)?.unwrap_or(0.0);
         unused(
             &[(
@@ -67,126 +75,122 @@ impl DemandEntry {
             holds_for_years: holds_for
                 .map_or(finance.years.into(), |time| time.secs() / Time::YEAR.secs()),
             headroom: within("headroom", self.headroom, 0.0..=100.0)?,
+            growth_from: self.growth_from,
+            changes,
             growth,
         })
     }
 }
 
 impl Demand {
+    /// The load of the logs themselves.
+    pub fn recorded(&self) -> Load {
+        self.load(|_| 1.0)
+    }
+
+    fn load(&self, factor: impl Fn(usize) -> f64) -> Load {
+        let level = |workload| Level::grown(factor(workload), self.growth_from);
+        (0..self.growth.len()).map(level).collect()
+    }
+
+    fn grown_after(&self, workload: usize, years: f64) -> f64 {
+        (1.0 + self.growth[workload]).powf(self.changes[workload].years_of_growth(years))
+    }
+
+    fn factor_after(&self, workload: usize, years: f64) -> f64 {
+        self.grown_after(workload, years) * self.changes[workload].factor_after(years)
+    }
+
     /// The expected load, without headroom.
     pub fn after(&self, years: f64) -> Load {
-        self.growth
-            .iter()
-            .map(|growth| (1.0 + growth).powf(years))
-            .collect()
+        self.load(|workload| self.factor_after(workload, years))
     }
 
     /// The mean load of the year that begins so many years on.
     pub fn during(&self, years: f64) -> Load {
-        let mean = |(opening, growth): (f64, &f64)| {
-            opening
-                * if *growth == 0.0 {
-                    1.0
-                } else {
-                    growth / growth.ln_1p()
-                }
-        };
-        self.after(years)
-            .factors()
-            .zip(&self.growth)
-            .map(mean)
-            .collect()
+        self.load(|workload| {
+            if self.changes[workload].0.is_empty() {
+                self.grown_after(workload, years) * mean_over_opening(self.growth[workload])
+            } else {
+                mean_of_year(years, |day| self.factor_after(workload, day))
+            }
+        })
     }
 
-    /// The load that the SLAs must hold at, so many years on. A workload that shrinks must still be
-    /// carried today.
+    /// What that year is costed at: grown until it opens, with each change for its part of it.
+    pub fn costed_after(&self, years: f64) -> Load {
+        self.load(|workload| {
+            let changes = &self.changes[workload];
+            let grown = (1.0 + self.growth[workload]).powf(changes.years_of_growth(years).max(0.0));
+            grown * mean_of_year(years, |day| changes.factor_after(day))
+        })
+    }
+
+    /// The load that the SLAs must hold at, so many years on. It has each workload at its peak until
+    /// then, since one that shrinks must still be carried today.
     pub fn required_after(&self, years: f64) -> Load {
-        self.after(years)
-            .factors()
-            .map(|factor| factor.max(1.0) * (1.0 + self.headroom))
-            .collect()
+        let peak = |workload: usize| {
+            let moments = self.changes[workload].turning_points(years);
+            let factors = moments.map(|moment| self.factor_after(workload, moment));
+            factors.fold(0.0, f64::max)
+        };
+        self.load(peak).busier(1.0 + self.headroom)
+    }
+
+    pub fn required(&self) -> Load {
+        self.required_after(self.holds_for_years)
+    }
+
+    /// Which workloads run together within so many years. One that ends before another starts need
+    /// not fit beside it.
+    pub fn companies(&self, years: f64) -> Vec<Vec<bool>> {
+        let moments = self
+            .changes
+            .iter()
+            .flat_map(|changes| changes.turning_points(years));
+        let running = |moment: f64| {
+            let is_running = |changes: &Changes| changes.factor_after(moment) > 0.0;
+            self.changes.iter().map(is_running).collect()
+        };
+        let all: IndexSet<Vec<bool>> = moments.map(running).collect();
+        let is_within = |own: &[bool], other: &[bool]| {
+            own != other && own.iter().zip(other).all(|(own, other)| own <= other)
+        };
+        let largest = all
+            .iter()
+            .filter(|own| !all.iter().any(|other| is_within(own, other)));
+        largest.cloned().collect()
+    }
+
+    /// The same workloads, always at their recorded load.
+    pub fn unchanging(&self) -> Self {
+        Self {
+            growth: vec![0.0; self.growth.len()],
+            changes: vec![Changes::default(); self.growth.len()],
+            ..self.clone()
+        }
+    }
+
+    /// By what share a year's mean load lies above its opening one, at most.
+    pub fn growth_within_a_year(&self) -> f64 {
+        mean_over_opening(self.fastest_growth()) - 1.0
     }
 
     /// Of the workload that grows most.
     pub fn fastest_growth(&self) -> f64 {
         self.growth.iter().copied().fold(f64::MIN, f64::max)
     }
+}
 
-    pub fn required(&self) -> Load {
-        self.required_after(self.holds_for_years)
+fn mean_over_opening(growth: f64) -> f64 {
+    if growth == 0.0 {
+        1.0
+    } else {
+        growth / growth.ln_1p()
     }
 }
 
-/// Times the recorded load, for each service and then each stream of jobs.
-#[derive(Clone, Debug, PartialEq, Eq, Hash)]
-pub(crate) struct Load(Vec<Exact>);
-
-impl FromIterator<f64> for Load {
-    fn from_iter<I: IntoIterator<Item = f64>>(factors: I) -> Self {
-        Self(factors.into_iter().map(Exact).collect())
-    }
-}
-
-impl Load {
-    pub fn factor(&self, workload: usize) -> f64 {
-        self.0[workload].0
-    }
-
-    fn factors(&self) -> impl Iterator<Item = f64> {
-        self.0.iter().map(|factor| factor.0)
-    }
-
-    pub fn is_recorded(&self) -> bool {
-        self.factors().all(|factor| factor == 1.0)
-    }
-
-    pub fn times(&self, factor: f64) -> Self {
-        self.factors().map(|own| own * factor).collect()
-    }
-
-    /// The other workloads are at their recorded load.
-    pub fn only(&self, is_kept: impl Fn(usize) -> bool) -> Self {
-        self.factors()
-            .enumerate()
-            .map(|(workload, factor)| if is_kept(workload) { factor } else { 1.0 })
-            .collect()
-    }
-
-    pub fn largest(&self) -> f64 {
-        self.factors().fold(0.0, f64::max)
-    }
-
-    pub fn apply(&self, recorded: &Workloads, seed: u64) -> Result<Workloads> {
-        let mut scaled = recorded.clone();
-        for (workload, factor) in self
-            .factors()
-            .enumerate()
-            .filter(|(_, factor)| *factor != 1.0)
-        {
-            let seed = seed.wrapping_add(workload as u64);
-            match workload.checked_sub(recorded.services.len()) {
-                None => {
-                    let trace = &mut scaled.services[workload].trace;
-                    *trace = Arc::new(scale_requests(trace, factor, recorded.horizon, seed)?);
-                }
-                Some(stream) => {
-                    let trace = &mut scaled.streams[stream].trace;
-                    *trace = Arc::new(scale_jobs(trace, factor, recorded.horizon, seed)?);
-                }
-            }
-        }
-        Ok(scaled)
-    }
-}
-
-impl std::fmt::Display for Load {
-    fn fmt(&self, f: &mut std::fmt::Formatter<'_>) -> std::fmt::Result {
-        let least = rounded(self.factors().fold(f64::INFINITY, f64::min), 2);
-        let most = rounded(self.largest(), 2);
-        match self.is_recorded() {
-            true => f.write_str("the recorded load"),
-            false if least == most => write!(f, "{most} times the recorded load"),
-            false => write!(f, "{least} to {most} times the recorded load"),
-        }
-    }
+fn mean_of_year(opening: f64, value: impl Fn(f64) -> f64) -> f64 {
+    let days = (0..365).map(|day| opening + (f64::from(day) + 0.5) / 365.0);
+    days.map(value).sum::<f64>() / 365.0
 }

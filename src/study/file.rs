@@ -15,7 +15,7 @@ use super::resolve::{self, Context};
 use super::service_entry::ServiceEntry;
 use super::spec::DesignEntry;
 use super::spot_histories::SpotHistories;
-use super::traces::{Clock, read_workloads};
+use super::traces::{Clock, read_changes, read_workloads};
 use super::{
     Assumption, Choice, Demand, DesignSpec, Evidence, Family, Finance, Limits, OpenDesign,
     Scheduler, Workloads,
@@ -183,13 +183,14 @@ impl Study {
                 .to_string_lossy()
                 .into_owned()
         };
+        let changes = read_changes(&typed.services, &typed.jobs, &finance)?;
         Ok(Self {
             name: typed.name.unwrap_or_else(file_name),
             seed,
             seeds: within("seeds", typed.seeds.unwrap_or(5), 1..=1000)?,
             demand: typed
                 .demand
-                .resolve(&read.growths, &finance)
+                .resolve(&read.growths, changes, &finance)
                 .under(&["demand"])?,
             workloads: read.workloads,
             finance,

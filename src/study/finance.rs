@@ -166,6 +166,11 @@ impl FinanceEntry {
 impl Finance {
     pub const USUAL_YEARS: u32 = 5;
 
+    /// From the first day of the plan.
+    pub fn years_until(&self, day: Date) -> f64 {
+        self.first_day().duration_until(day).as_secs_f64() / Time::YEAR.secs()
+    }
+
     pub fn first_day(&self) -> Date {
         self.start.unwrap_or_else(|| {
             jiff::tz::TimeZone::UTC

@@ -4,10 +4,12 @@ use std::path::{Path, PathBuf};
 use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
+use jiff::civil::Date;
 use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::changes::StepEntry;
 use super::check::{Under, at_least, check_each, unused};
 use super::{Checkpoint, JobObjective, JobStream, SliceName};
 use crate::catalog::{Catalog, Interconnect, Network};
@@ -65,6 +67,17 @@ pub(super) struct JobsEntry {
     shard: bool,
     /// A year, in place of `demand.growth`.
     pub growth: Option<f64>,
+    /// The date from which it runs, at the load of its trace.
+    #[serde(default, deserialize_with = "crate::catalog::date")]
+    #[schemars(with = "Option<String>")]
+    pub starts: Option<Date>,
+    /// The date from which it no longer runs.
+    #[serde(default, deserialize_with = "crate::catalog::date")]
+    #[schemars(with = "Option<String>")]
+    pub ends: Option<Date>,
+    /// Steps in its load, such as a launch or a new team.
+    #[serde(default)]
+    pub steps: Vec<StepEntry>,
 }
 
 impl JobsEntry {

@@ -3,6 +3,7 @@
 
 mod assumption;
 mod autoscale;
+mod changes;
 mod check;
 mod clause;
 mod demand;
@@ -14,6 +15,7 @@ mod file;
 mod finance;
 mod jobs_entry;
 mod limits;
+mod load;
 mod objective;
 mod pool;
 mod pool_entry;
@@ -30,14 +32,16 @@ mod workloads;
 
 pub(crate) use assumption::Assumption;
 pub(crate) use autoscale::{Autoscale, Feedback, Metric, Rule};
+pub(crate) use changes::{Change, ChangeKind, Changes};
 pub(crate) use clause::{Clause, Measure};
-pub(crate) use demand::{Demand, Load};
+pub(crate) use demand::Demand;
 pub(crate) use deployment::{Deployment, EngineLimits};
 pub(crate) use design::{Design, OpenDeployment, OpenDesign, Replicas, Role, SavingsPlan};
 pub(crate) use family::{Choice, Family, with_index};
 pub(crate) use file::Study;
 pub(crate) use finance::Finance;
 pub(crate) use limits::Limits;
+pub(crate) use load::{GrowthFrom, Level, Load};
 pub(crate) use objective::{JobObjective, RequestLimits, RequestObjective, Target, Weight};
 pub(crate) use pool::{
     Elastic, Failures, Layout, LayoutChange, MigPlan, Pool, PoolId, Sharing, SharingKind, Spell,

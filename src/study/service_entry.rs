@@ -2,9 +2,11 @@
 
 use std::sync::Arc;
 
+use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::changes::StepEntry;
 use super::check::{check_each, unused};
 use super::{PrefixCache, RequestObjective, Routing, Service, TokenPrices, Typical};
 use crate::diagnostic::{Error, Result, optional};
@@ -37,6 +39,17 @@ pub(super) struct ServiceEntry {
     pub sample: Option<Time>,
     /// A year, in place of `demand.growth`.
     pub growth: Option<f64>,
+    /// The date from which it runs, at the load of its trace.
+    #[serde(default, deserialize_with = "crate::catalog::date")]
+    #[schemars(with = "Option<String>")]
+    pub starts: Option<Date>,
+    /// The date from which it no longer runs.
+    #[serde(default, deserialize_with = "crate::catalog::date")]
+    #[schemars(with = "Option<String>")]
+    pub ends: Option<Date>,
+    /// Steps in its load, such as a launch or a new team.
+    #[serde(default)]
+    pub steps: Vec<StepEntry>,
     /// What a hosted API charges, for `size` to compare with.
     api_price: Option<TokenPrices>,
 }

@@ -11,11 +11,12 @@ use super::check::{Under, unused};
 use super::demand::checked_growth;
 use super::jobs_entry::JobsEntry;
 use super::service_entry::ServiceEntry;
-use super::{JobStream, Workloads};
+use super::{Changes, Finance, JobStream, Workloads};
 use crate::catalog::Catalog;
 use crate::demand::{self, Loaded};
 use crate::diagnostic::{Error, Result, Warning};
-use crate::trace::{self, Edge, JobTrace, ReadContext, RequestTrace, SamplingFactor};
+use crate::random::seed_for;
+use crate::trace::{self, Edge, JobTrace, ReadContext, RequestTrace, SamplingFactor, Trace};
 use crate::units::Time;
 
 /// What a workload's figures rest on.
@@ -62,32 +63,24 @@ pub(super) fn read_workloads(
 ) -> Result<Read> {
     check_together(services, jobs)?;
     let timezone = clock.timezone()?;
-    let context = |index: usize| ReadContext {
+    let context = |name: &str| ReadContext {
         folder,
         timezone: &timezone,
-        seed: seed.wrapping_add(index as u64),
+        seed: seed_for(seed, name, 0),
     };
-    let requests = services
-        .iter()
-        .enumerate()
-        .collect::<Vec<_>>()
+    let requests = Vec::from_iter(services)
         .into_par_iter()
-        .map(|(index, (name, entry))| {
+        .map(|(name, entry)| {
             let sampling = entry
                 .sample
                 .map(SamplingFactor::from_sample)
                 .transpose()
                 .under(&["services", name, "sample"])?;
-            demand::read_sample(&entry.trace, sampling.unwrap_or_default(), &context(index))
+            demand::read_sample(&entry.trace, sampling.unwrap_or_default(), &context(name))
                 .under(&["services", name, "trace"])
         });
-    let streams = jobs
-        .iter()
-        .zip(services.len()..)
-        .collect::<Vec<_>>()
-        .into_par_iter();
-    let streams = streams.map(|((name, entry), index)| {
-        demand::read_jobs(&entry.trace, &context(index)).under(&["jobs", name, "trace"])
+    let streams = Vec::from_iter(jobs).into_par_iter().map(|(name, entry)| {
+        demand::read_jobs(&entry.trace, &context(name)).under(&["jobs", name, "trace"])
     });
     let (requests, streams): (Vec<_>, Vec<_>) =
         rayon::join(|| requests.collect(), || streams.collect());
@@ -96,25 +89,13 @@ pub(super) fn read_workloads(
 
     let (mut evidence, mut warnings) = (Vec::new(), Vec::new());
     for (name, loaded) in services.keys().zip(&requests) {
-        let all = &loaded.trace.requests;
-        evidence.push(weigh(
-            name,
-            loaded,
-            all.len(),
-            all.last().map(|last| last.time),
-            &mut warnings,
-        ));
+        evidence.push(weigh(name, loaded, &mut warnings));
     }
     for (name, loaded) in jobs.keys().zip(&streams) {
-        let all = &loaded.trace.jobs;
-        evidence.push(weigh(
-            name,
-            loaded,
-            all.len(),
-            all.last().map(|last| last.submit),
-            &mut warnings,
-        ));
+        evidence.push(weigh(name, loaded, &mut warnings));
     }
+    demand::rejoin(&mut requests);
+    demand::rejoin(&mut streams);
     let timeline = demand::align(
         &mut services
             .keys()
@@ -227,21 +208,15 @@ fn check_together(
         })
 }
 
-fn weigh<T>(
-    name: &str,
-    loaded: &Loaded<T>,
-    count: usize,
-    last: Option<Time>,
-    warnings: &mut Vec<Warning>,
-) -> Evidence {
+fn weigh<T: Trace>(name: &str, loaded: &Loaded<T>, warnings: &mut Vec<Warning>) -> Evidence {
     warnings.extend(loaded.warnings.iter().map(|warning| warning.about(name)));
     Evidence {
         workload: name.to_owned(),
         path: loaded.path.clone(),
         files: loaded.files.clone(),
         format: loaded.format.to_owned(),
-        count: count as u64,
-        span_s: last.unwrap_or_default().secs(),
+        count: loaded.trace.count() as u64,
+        span_s: loaded.trace.span().secs(),
         is_assumed: loaded.is_assumed,
         is_saturated: loaded.is_saturated,
         notes: loaded.notes.clone(),
@@ -267,4 +242,19 @@ impl Clock<'_> {
             .map(|edge| moment(edge).ok_or_else(error))
             .transpose()
     }
+}
+
+/// For each service and then each stream of jobs.
+pub(super) fn read_changes(
+    services: &IndexMap<String, ServiceEntry>,
+    jobs: &IndexMap<String, JobsEntry>,
+    finance: &Finance,
+) -> Result<Vec<Changes>> {
+    let of_services = services.iter().map(|(name, entry)| {
+        Changes::new(entry.starts, entry.ends, &entry.steps, finance).under(&["services", name])
+    });
+    let of_jobs = jobs.iter().map(|(name, entry)| {
+        Changes::new(entry.starts, entry.ends, &entry.steps, finance).under(&["jobs", name])
+    });
+    of_services.chain(of_jobs).collect()
 }

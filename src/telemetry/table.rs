@@ -68,7 +68,7 @@ pub(super) fn read(
         .filter_map(|cells| Some((cells, measure::named(cells.name())?.1)))
         .collect();
     let mut points: IndexMap<Vec<&str>, Vec<Vec<_>>> = IndexMap::new();
-    tally.each_row(table, spec, |row, _| {
+    tally.each_row(table, spec, None, |row, _| {
         let at = clock
             .as_ref()
             .map_or(Ok(Moment(0)), |clock| clock.required(row))?;

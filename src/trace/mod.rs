@@ -6,12 +6,15 @@
 
 mod availability;
 mod burstiness;
+mod coverage;
+mod early_scale;
 mod fields;
 mod format;
 mod formats;
 mod kind;
 mod log;
 mod mapping;
+mod prefixes;
 mod preset;
 mod read;
 mod recognise;
@@ -24,10 +27,13 @@ mod workload;
 
 pub(crate) use availability::read_availability;
 pub(crate) use burstiness::Burstiness;
+pub(crate) use coverage::{Coverage, Cycle, Extent, Origin};
+pub(crate) use early_scale::early_scale;
 pub(crate) use format::{Input, Readings};
 pub(crate) use formats::{nameless_series, read_series};
 pub(crate) use kind::Kind;
 pub(crate) use log::{HiddenDemand, NodeGroup};
+pub(crate) use prefixes::PrefixBlocks;
 pub(crate) use preset::log_normal;
 pub(crate) use preset::{Preset, find_preset};
 pub(crate) use read::{read_job_log, read_nodes, read_request_log};
@@ -38,6 +44,6 @@ pub(crate) use spec::{ReadContext, RecordedAt, TraceSpec, time_zone};
 pub(crate) use spec_values::Edge;
 pub(crate) use tally::Tally;
 pub(crate) use workload::{
-    Availability, Job, JobTrace, Label, Labels, MOST_JOBS, MOST_REQUESTS, PrefixBlocks, Request,
+    Availability, Job, JobTrace, Label, Labels, MOST_JOBS, MOST_REQUESTS, Pick, Request,
     RequestTrace, Trace, check_request_count,
 };

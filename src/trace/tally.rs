@@ -4,11 +4,15 @@ use std::path::PathBuf;
 
 use indexmap::IndexMap;
 
+use super::coverage::{Extent, Origin};
 use super::fields::Field;
 use super::spec::TraceSpec;
 use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest};
-use crate::table::{BadCell, Cells, Clock, Document, Name, Parsed, Table, TimeFormat};
-use crate::units::grouped;
+use crate::table::{BadCell, Cells, Clock, Document, Moment, Name, Parsed, Table, TimeFormat};
+use crate::units::{Time, grouped};
+
+/// A clock that was never set gives a time in 1970, in some zone.
+pub(super) const UNSET_CLOCK: Moment = Moment(Time::YEAR.nanos() as i64);
 
 /// What became of the rows that are not replayed, and what else the reader should know.
 #[derive(Clone, Debug, Default)]
@@ -21,6 +25,11 @@ pub(crate) struct Tally {
     /// The work was generated or described, not recorded.
     pub is_assumed: bool,
     pub is_dated: Option<bool>,
+    pub origin: Option<Origin>,
+    /// The trace's `scale` was applied while its arrivals were generated.
+    pub is_scaled: bool,
+    /// Of the rows that `where` passed over.
+    pub(super) others: Option<Extent>,
     /// How the times were read, so that the file's later parts are read alike.
     pub(super) time_format: TimeFormat,
     /// The values that `where` met, to suggest if none matched.
@@ -84,10 +93,12 @@ impl Tally {
     }
 
     /// Calls `read` for each row that `where` keeps, and deals with those that cannot be read.
+    /// `clock` gives the rows' arrivals, if they are work.
     pub(crate) fn each_row(
         &mut self,
         table: &Table,
         spec: &TraceSpec,
+        clock: Option<&Clock>,
         mut read: impl FnMut(usize, &mut Self) -> Parsed<()>,
     ) -> Result<()> {
         for reason in &table.set_aside {
@@ -116,11 +127,23 @@ impl Tally {
                 .find(|(cells, values)| !values.accepts(cells.text(row)))
             {
                 self.pass_over(cells.text(row));
+                // A time that cannot be read is a fault only in a row that is replayed.
+                if let Some(Ok(Some(moment))) = clock.map(|clock| clock.moment(row)) {
+                    self.note_other_row(moment);
+                }
             } else if let Err(bad) = read(row, self) {
                 self.bad_row(bad, table.document, spec)?;
             }
         }
         Ok(())
+    }
+
+    pub(super) fn note_other_row(&mut self, moment: Moment) {
+        if self.is_dated == Some(true) && moment < UNSET_CLOCK {
+            return;
+        }
+        let row = Extent::at(moment);
+        self.others = Some(self.others.map_or(row, |others| others.joined(row)));
     }
 
     fn pass_over(&mut self, value: &str) {

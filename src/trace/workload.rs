@@ -1,9 +1,11 @@
-//! Workloads as the simulation takes them: sorted by arrival, with the first arrival at time zero.
+//! Workloads as the simulation takes them: sorted by arrival, with their log's start at time zero.
 
 use std::num::NonZeroU32;
 
 use indexmap::IndexSet;
 
+use super::coverage::Coverage;
+use super::prefixes::PrefixBlocks;
 use super::sampling::SamplingFactor;
 use crate::diagnostic::{Error, Result};
 use crate::units::{Bytes, Cpus, Gpus, Share, Time, grouped};
@@ -32,6 +34,7 @@ pub(crate) struct RequestTrace {
     pub launch: Option<jiff::Timestamp>,
     /// It has no dates, but follows a week that starts on Monday at midnight.
     pub is_weekly: bool,
+    pub coverage: Coverage,
     pub sampling: SamplingFactor,
     pub recorded: Recorded,
 }
@@ -170,41 +173,6 @@ impl CompactTime {
     }
 }
 
-/// Each request's prompt as hashes of its blocks; a hash stands for its block and all before it.
-#[derive(Clone, Debug, Default)]
-pub(crate) struct PrefixBlocks {
-    pub tokens_per_block: u32,
-    pub hashes: Vec<u64>,
-    /// Where each request's hashes end.
-    pub ends: Vec<usize>,
-}
-
-impl PrefixBlocks {
-    pub fn for_request(&self, request: usize) -> &[u64] {
-        let start = request.checked_sub(1).map_or(0, |before| self.ends[before]);
-        &self.hashes[start..self.ends[request]]
-    }
-
-    /// A request that is picked again gets hashes of its own: a copy stands for another user, and
-    /// must not find the original's whole prompt in a cache.
-    pub(super) fn picked(&self, requests: impl Iterator<Item = usize>) -> Self {
-        let mut picked = Self {
-            tokens_per_block: self.tokens_per_block,
-            ..Self::default()
-        };
-        let mut copies = vec![0_u64; self.ends.len()];
-        for request in requests {
-            let salt = copies[request].wrapping_mul(0x9e37_79b9_7f4a_7c15);
-            copies[request] += 1;
-            picked
-                .hashes
-                .extend(self.for_request(request).iter().map(|hash| hash ^ salt));
-            picked.ends.push(picked.hashes.len());
-        }
-        picked
-    }
-}
-
 /// A piece of text that many jobs share, such as a team's name.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
 pub(crate) struct Label(NonZeroU32);
@@ -285,6 +253,34 @@ pub(crate) struct JobTrace {
     pub launch: Option<jiff::Timestamp>,
     /// It has no dates, but follows a week that starts on Monday at midnight.
     pub is_weekly: bool,
+    pub coverage: Coverage,
+}
+
+/// An item of a trace, at a new time.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
+pub(crate) struct Pick {
+    pub time: Time,
+    item: u32,
+    /// The original is 0. Each other copy is another user's, with conversations of its own.
+    pub copy: u32,
+}
+
+impl Pick {
+    pub fn original(time: Time, item: usize) -> Self {
+        Self::copy(time, item, 0)
+    }
+
+    pub fn copy(time: Time, item: usize, copy: u32) -> Self {
+        Self {
+            time,
+            item: item as u32,
+            copy,
+        }
+    }
+
+    pub fn item(&self) -> usize {
+        self.item as usize
+    }
 }
 
 /// What shifting, repeating and resampling need of either kind of trace.
@@ -294,13 +290,20 @@ pub(crate) trait Trace {
     fn start(&self) -> Option<jiff::Timestamp>;
     fn launch(&self) -> Option<jiff::Timestamp>;
     fn is_weekly(&self) -> bool;
+    fn coverage(&self) -> Coverage;
+    fn coverage_mut(&mut self) -> &mut Coverage;
     /// A trace of the given items at new times, which must not fall.
-    fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self;
+    fn picked(&self, picks: &[Pick], start: Option<jiff::Timestamp>) -> Self;
 
     fn last_arrival(&self) -> Time {
         self.count()
             .checked_sub(1)
             .map_or(Time::ZERO, |last| self.time(last))
+    }
+
+    /// To the end of its log.
+    fn span(&self) -> Time {
+        self.last_arrival().max(self.coverage().log_span)
     }
 }
 
@@ -340,19 +343,24 @@ impl Trace for RequestTrace {
         self.is_weekly
     }
 
-    fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self {
-        let requests = items
+    fn coverage(&self) -> Coverage {
+        self.coverage
+    }
+
+    fn coverage_mut(&mut self) -> &mut Coverage {
+        &mut self.coverage
+    }
+
+    fn picked(&self, picks: &[Pick], start: Option<jiff::Timestamp>) -> Self {
+        let requests = picks
             .iter()
-            .map(|&(time, item)| Request {
-                time,
-                ..self.requests[item]
+            .map(|pick| Request {
+                time: pick.time,
+                ..self.requests[pick.item()]
             })
             .collect();
-        let prefixes = self
-            .prefixes
-            .as_ref()
-            .map(|blocks| blocks.picked(items.iter().map(|&(_, item)| item)));
-        let recorded = self.recorded.picked(items.iter().map(|&(_, item)| item));
+        let prefixes = self.prefixes.as_ref().map(|blocks| blocks.picked(picks));
+        let recorded = self.recorded.picked(picks.iter().map(Pick::item));
         Self {
             requests,
             prefixes,
@@ -384,12 +392,20 @@ impl Trace for JobTrace {
         self.is_weekly
     }
 
-    fn picked(&self, items: &[(Time, usize)], start: Option<jiff::Timestamp>) -> Self {
-        let jobs = items
+    fn coverage(&self) -> Coverage {
+        self.coverage
+    }
+
+    fn coverage_mut(&mut self) -> &mut Coverage {
+        &mut self.coverage
+    }
+
+    fn picked(&self, picks: &[Pick], start: Option<jiff::Timestamp>) -> Self {
+        let jobs = picks
             .iter()
-            .map(|&(submit, item)| Job {
-                submit,
-                ..self.jobs[item]
+            .map(|pick| Job {
+                submit: pick.time,
+                ..self.jobs[pick.item()]
             })
             .collect();
         Self {

@@ -43,7 +43,7 @@ pub(crate) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
         let remedy = "give it quote = { maintenance = ... }, for a node and a year";
         warnings.push(Warning::new(WarningKind::MissingCost, message, remedy));
     }
-    let understated = study.demand.during(0.0).largest() - 1.0;
+    let understated = study.demand.growth_within_a_year();
     if understated >= 0.02 && pools().any(|pool| pool.elastic.is_some()) {
         let share = rounded(understated * 100.0, 0);
         let message = format!(

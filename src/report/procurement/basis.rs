@@ -4,7 +4,7 @@ use crate::report::document::{Block, Chapter, headed};
 use crate::report::listing::percent;
 use crate::report::words::{self, count, long_duration, target};
 use crate::results::{DesignResult, Results};
-use crate::study::Finance;
+use crate::study::{Finance, GrowthFrom};
 use crate::units::{Money, grouped, rounded};
 
 const STUDY: &str = "the study";
@@ -213,6 +213,24 @@ pub(in crate::report) fn assumptions(results: &Results) -> Vec<[String; 3]> {
             given(growth),
         ]
     }));
+    if let Some(from) = demand.growth_from.filter(|_| demand.grows()) {
+        let source = match from {
+            GrowthFrom::NewUsers => "unless the study says otherwise",
+            GrowthFrom::SameUsers => STUDY,
+        };
+        rows.push([
+            "Growth comes from".to_owned(),
+            words::growth_from(from).to_owned(),
+            source.to_owned(),
+        ]);
+    }
+    for (name, changes) in &demand.changes {
+        rows.push([
+            format!("Dates of {name}"),
+            words::changes(changes),
+            STUDY.to_owned(),
+        ]);
+    }
     rows.push([
         "Headroom".to_owned(),
         target(demand.headroom),

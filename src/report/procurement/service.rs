@@ -43,7 +43,7 @@ pub(super) fn levels(results: &Results, design: &DesignResult, featured: &Featur
             words::in_full(&verdict.clauses),
             check.condition.clone(),
             words::target(verdict.share),
-            words::attained(verdict.attained, verdict.share),
+            words::attained(verdict.attained, verdict.share) + &words::noise(verdict),
             ends.map_or(String::new(), |[low, high]| format!("{low} to {high}")),
             words::margin(verdict)
                 + &verdict.binds.as_ref().map_or(String::new(), |binds| {

@@ -31,14 +31,22 @@ fn heading(results: &Results) -> String {
         scored += &format!(" after a warm-up of {}", words::duration(results.warmup_s));
     }
     let years = words::count(results.finance.years, "year");
-    lines([
+    let demand = &results.demand;
+    let mut all = vec![
         results.name.clone(),
         format!("{designs} scored over {scored}."),
         format!(
             "SLAs must hold at {}. Costs are in {}, over {years}.",
-            results.demand.required, results.finance.currency
+            demand.required, results.finance.currency
         ),
-    ])
+    ];
+    if let Some(from) = demand.growth_from.filter(|_| demand.grows()) {
+        all.push(format!("Growth comes from {}.", words::growth_from(from)));
+    }
+    for (name, changes) in &demand.changes {
+        all.push(format!("`{name}` {}.", words::changes(changes)));
+    }
+    lines(all)
 }
 
 fn section(section: &Section) -> String {

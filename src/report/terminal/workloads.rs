@@ -23,7 +23,7 @@ pub(super) fn objectives(design: &DesignResult) -> String {
 }
 
 fn objective_row(verdict: &Verdict) -> Vec<String> {
-    let mut attained = words::attained(verdict.attained, verdict.share);
+    let mut attained = words::attained(verdict.attained, verdict.share) + &words::noise(verdict);
     let interval = verdict
         .interval
         .map(|ends| ends.map(|end| words::attained(end, verdict.share)));

@@ -10,7 +10,7 @@ use indexmap::IndexMap;
 
 use super::explorer::Explorer;
 use crate::diagnostic::Result;
-use crate::evaluate::{bisect, is_steady, keeps_sla, replicas_price};
+use crate::evaluate::{bisect, is_steady, replicas_price};
 use crate::study::{AxisKind, Choice, Deployment, OpenDesign, PoolId, with_index};
 use crate::units::Money;
 
@@ -192,9 +192,7 @@ fn keeps_sla_alone(explorer: &Explorer, design: &OpenDesign, service: usize) -> 
             .any(|open| open.options[0].service == service));
     }
     let planner = explorer.planner;
-    Ok(keeps_sla(&*planner.evaluator.alone(
-        &design.settled,
-        &own,
-        &planner.required,
-    )?))
+    planner
+        .evaluator
+        .keeps_sla(&design.settled, &own, &planner.required)
 }

@@ -29,7 +29,7 @@ pub(super) fn find(
         // Another seed than growth's, or the two would make the same copies.
         let workloads = study
             .demand
-            .after(0.0)
+            .recorded()
             .times(factor)
             .apply(&study.workloads, !study.seed ^ 0x5eed)?;
         let searched = search(

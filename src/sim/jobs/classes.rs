@@ -142,9 +142,12 @@ pub(super) fn sort_into_classes<'a>(
     let mut ids = FxHashMap::<Key, u32>::default();
     let mut classes = Vec::new();
     let mut users = IndexSet::<&str, FxBuildHasher>::default();
-    for (index, stream) in workloads.streams.iter().enumerate() {
+    // Of jobs that arrive together, the study's order must not decide which goes first.
+    let mut streams: Vec<_> = workloads.streams.iter().enumerate().collect();
+    streams.sort_by_key(|(_, stream)| &stream.name);
+    for (index, stream) in streams {
         let mut teams = FxHashMap::default();
-        let mut random = random::stream(seed, "holds", index as u64);
+        let mut random = random::stream(random::seed_for(seed, &stream.name, 0), "holds", 0);
         for job in &stream.trace.jobs {
             let team = *teams.entry(job.team).or_insert_with(|| {
                 workloads

@@ -1,7 +1,6 @@
 //! From a pool as typed to a `Pool`.
 
 use indexmap::IndexMap;
-use jiff::civil::Date;
 
 use super::Context;
 use crate::catalog::{Gpu, NodeType};
@@ -161,20 +160,13 @@ impl Resolver<'_> {
             ));
         }
         let starts = entry.elastic || entry.supply == Supply::Spot;
-        let since_start = |day: Date| {
-            context
-                .finance
-                .first_day()
-                .duration_until(day)
-                .as_secs_f64()
-                / Time::YEAR.secs()
-        };
+
         Ok(Pool {
             name: self.name.to_owned(),
             count: within("count", entry.count, 0..=Pool::MOST_NODES)?,
             supply: entry.supply,
             discount: entry.discount,
-            retires_after_years: entry.retires.map(since_start),
+            retires_after_years: entry.retires.map(|day| context.finance.years_until(day)),
             sharing: self.sharing(&node, replicas)?,
             elastic: entry.elastic.then(|| self.elastic()),
             startup: if starts {

@@ -75,7 +75,7 @@ fn tasks(
         unreachable!("the table was given these columns")
     };
     let mut pods = Vec::new();
-    tally.each_row(&table, &spec.without_filter(), |row, tally| {
+    tally.each_row(&table, &spec.without_filter(), None, |row, tally| {
         let Some(start) = start.number(row)?.map(Moment::from_unix_seconds) else {
             tally.skip("without a start time");
             return Ok(());

@@ -47,7 +47,7 @@ pub(super) fn read(
     let times = Times::from_columns(table, &columns, spec, gpu_part.is_some(), tally)?;
     let size = Size::from_columns(&columns, spec, gpu_part)?;
     log.rows.reserve(table.rows());
-    tally.each_row(table, spec, |row, tally| {
+    tally.each_row(table, spec, Some(&times.submit), |row, tally| {
         let mut job = details(&columns, row, spec, &mut log.labels)?;
         job.line = table.line(row);
         job.gpus = size.gpus(row)?;

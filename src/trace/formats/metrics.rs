@@ -74,7 +74,9 @@ pub(crate) fn read_series(
         tally.skip_many("not a number", points - series.points.len());
         if !is_kept(series, spec) {
             tally.skip_many("not matched by `where`", series.points.len());
-            series.points.clear();
+            for (moment, _) in series.points.drain(..) {
+                tally.note_other_row(moment);
+            }
         }
         if let Some(name) = spec.metric.as_ref().filter(|_| series.name.is_empty()) {
             series.name.clone_from(name);

@@ -63,7 +63,7 @@ pub(super) fn read(
         .find_map(|field| field.find(table));
     let [count, cpus, memory] =
         [Field::Nodes, Field::Cpus, Field::Memory].map(|field| field.find(table));
-    tally.each_row(table, spec, |row, _| {
+    tally.each_row(table, spec, None, |row, _| {
         let whole = |cells: Option<Cells>| {
             cells.map_or(Ok(None), |cells| cells.count(row, MOST_NODES as u32))
         };

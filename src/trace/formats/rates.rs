@@ -8,6 +8,7 @@ use crate::random::stream;
 use crate::table::metrics::usual_step;
 use crate::table::{Cells, Clock, Name, Parsed, Table};
 use crate::trace::burstiness::Burstiness;
+use crate::trace::early_scale::early_scale;
 use crate::trace::fields::Field;
 use crate::trace::log::{Bucket, Details, RequestLog, Tokens};
 use crate::trace::mapping::Columns;
@@ -68,7 +69,7 @@ pub(super) fn read(
              `mean_input_tokens`.",
         );
     }
-    tally.each_row(table, spec, |row, _| {
+    tally.each_row(table, spec, Some(&clock), |row, _| {
         let count = counts.required(row, fractional_count)?;
         let input = mean_tokens(
             &columns,
@@ -189,14 +190,21 @@ pub(super) fn generate(
     };
     spec.allow_only(keys, "these counts of requests")?;
     spec.check_suits_counts()?;
-    check_request_count(buckets.iter().map(|bucket| bucket.count).sum::<f64>() + log.len() as f64)?;
+    let expected: f64 = buckets.iter().map(|bucket| bucket.count).sum();
+    // Requests that were logged singly are still to be scaled, and then so are all.
+    let share = if log.len() == 0 {
+        early_scale(expected, spec, tally)
+    } else {
+        1.0
+    };
+    check_request_count(expected * share + log.len() as f64)?;
     let burstiness = spec.burstiness.unwrap_or(Burstiness::POISSON);
     let mut arrivals = stream(seed, "rate arrivals", 0);
     let mut lengths = stream(seed, "rate lengths", 0);
     // Fractions are carried over, so that the total is kept.
     let mut owed = 0.5;
     for bucket in buckets {
-        owed += bucket.count;
+        owed += bucket.count * share;
         for place in burstiness.places(owed as usize, &mut arrivals) {
             let tokens = bucket
                 .tokens

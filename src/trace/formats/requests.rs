@@ -45,7 +45,7 @@ pub(super) fn read(
     let is_burst_gpt = table.has(&["requesttokens", "responsetokens"]);
     let times = RequestTimes::from_columns(table, &mut columns, spec, is_burst_gpt, tally)?;
     log.reserve(table.rows());
-    tally.each_row(table, spec, |row, tally| {
+    tally.each_row(table, spec, Some(&times.clock), |row, tally| {
         let outcome = columns
             .text(Field::Status, row)
             .map_or(Outcome::Served, outcome);

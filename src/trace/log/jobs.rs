@@ -10,6 +10,7 @@ use super::window::{self, LogKind};
 use crate::diagnostic::{Error, Result, WarningKind};
 use crate::random::stream;
 use crate::table::Moment;
+use crate::trace::coverage::Origin;
 use crate::trace::spec::{ReadContext, TraceSpec};
 use crate::trace::tally::Tally;
 use crate::trace::workload::{Job, JobTrace, Labels, MOST_JOBS};
@@ -126,6 +127,10 @@ impl JobLog {
                 remedy,
             );
         }
+        tally.origin = Some(Origin {
+            zero,
+            log: window.log,
+        });
         let start = window.start.map(|_| zero.timestamp());
         Ok((
             JobTrace {

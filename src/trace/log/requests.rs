@@ -7,11 +7,13 @@ use super::window::{self, LogKind};
 use crate::diagnostic::{Error, Result, WarningKind};
 use crate::random::stream;
 use crate::table::Moment;
+use crate::trace::coverage::Origin;
+use crate::trace::prefixes::PrefixBlocks;
 use crate::trace::preset::Preset;
 use crate::trace::spec::{ReadContext, TraceSpec};
 use crate::trace::tally::Tally;
 use crate::trace::workload::{
-    CompactTime, PrefixBlocks, Request, RequestTrace, Trace, check_request_count,
+    CompactTime, Pick, Request, RequestTrace, Trace, check_request_count,
 };
 use crate::units::{Time, grouped};
 
@@ -87,11 +89,7 @@ impl RequestLog {
             .teams
             .push(index, details.team.map(|team| recorded.labels.intern(team)));
         if details.hashes.is_some() || prefixes.is_some() {
-            let none_yet = || PrefixBlocks {
-                tokens_per_block: TOKENS_PER_BLOCK,
-                hashes: Vec::new(),
-                ends: vec![0; index],
-            };
+            let none_yet = || PrefixBlocks::new(TOKENS_PER_BLOCK, Vec::new(), vec![0; index]);
             let blocks = prefixes.get_or_insert_with(none_yet);
             blocks.hashes.extend(details.hashes.into_iter().flatten());
             blocks.ends.push(blocks.hashes.len());
@@ -144,25 +142,23 @@ impl RequestLog {
         );
         let mut random = stream(context.seed, "refused requests", 0);
         if spec.replay_unmet && !refused.is_empty() {
-            let mut items: Vec<_> = trace
-                .requests
-                .iter()
-                .map(|request| request.time)
-                .zip(0..)
-                .collect();
-            items.extend(
-                refused
-                    .iter()
-                    .map(|at| (packed(*at), random.random_range(0..trace.count()))),
-            );
-            items.sort_by_key(|item| item.0);
-            trace = trace.picked(&items, None);
+            let mut picks = as_they_are(&trace, 0..trace.count());
+            for (at, copy) in refused.iter().zip(1..) {
+                let like = random.random_range(0..trace.count());
+                picks.push(Pick::copy(packed(*at), like, copy));
+            }
+            picks.sort_by_key(|pick| pick.time);
+            trace = trace.picked(&picks, None);
         }
         let zero = trace.requests[0];
         for request in &mut trace.requests {
             request.time = request.time - zero.time;
         }
         trace.start = window.start.map(|_| moment_of(&zero).timestamp());
+        tally.origin = Some(Origin {
+            zero: moment_of(&zero),
+            log: window.log,
+        });
         trace.has_tokens = !lacks_tokens;
         if let Some(name) = spec.preset.as_ref().filter(|_| lacks_tokens) {
             let preset = Preset::named(name)?;
@@ -183,6 +179,11 @@ fn has_only_requests(trace: &RequestTrace) -> bool {
     trace.recorded.is_uniform() && trace.prefixes.is_none()
 }
 
+fn as_they_are(trace: &RequestTrace, rows: std::ops::Range<usize>) -> Vec<Pick> {
+    rows.map(|row| Pick::original(trace.time(row), row))
+        .collect()
+}
+
 fn sort(trace: &mut RequestTrace) {
     if trace.requests.is_sorted_by_key(|request| request.time) {
         return;
@@ -190,14 +191,9 @@ fn sort(trace: &mut RequestTrace) {
     if has_only_requests(trace) {
         return trace.requests.sort_by_key(|request| request.time);
     }
-    let mut items: Vec<_> = trace
-        .requests
-        .iter()
-        .map(|request| request.time)
-        .zip(0..)
-        .collect();
-    items.sort_unstable();
-    *trace = trace.picked(&items, None);
+    let mut picks = as_they_are(trace, 0..trace.count());
+    picks.sort_unstable();
+    *trace = trace.picked(&picks, None);
 }
 
 fn keep(trace: &mut RequestTrace, rows: std::ops::Range<usize>) {
@@ -205,10 +201,7 @@ fn keep(trace: &mut RequestTrace, rows: std::ops::Range<usize>) {
         trace.requests.truncate(rows.end);
         trace.requests.drain(..rows.start);
     } else if rows.len() < trace.count() {
-        *trace = trace.picked(
-            &rows.map(|row| (trace.time(row), row)).collect::<Vec<_>>(),
-            None,
-        );
+        *trace = trace.picked(&as_they_are(trace, rows), None);
     }
     trace.requests.shrink_to_fit();
 }

@@ -6,8 +6,9 @@ use jiff::tz::TimeZone;
 
 use crate::diagnostic::{Error, Result, WarningKind};
 use crate::table::Moment;
+use crate::trace::coverage::Extent;
 use crate::trace::spec::TraceSpec;
-use crate::trace::tally::Tally;
+use crate::trace::tally::{Tally, UNSET_CLOCK};
 use crate::units::Time;
 
 pub(super) struct Window {
@@ -15,6 +16,8 @@ pub(super) struct Window {
     /// What `from` and `to` allow.
     pub moments: Range<Moment>,
     pub zero: Moment,
+    /// With the rows that `where` passed over.
+    pub log: Extent,
     pub start: Option<jiff::Timestamp>,
 }
 
@@ -23,9 +26,6 @@ pub(super) struct LogKind {
     pub items: &'static str,
     pub quiet: Time,
 }
-
-/// A clock that was never set gives a time in 1970, in some zone.
-const UNSET_CLOCK: Moment = Moment(Time::YEAR.nanos() as i64);
 
 pub(super) fn cut<T>(
     rows: &[T],
@@ -59,6 +59,8 @@ pub(super) fn cut<T>(
         return Err(tally.nothing_left(spec, kind.items));
     };
     let timezone = spec.conventions(timezone)?.timezone;
+    let own = Extent { first, last };
+    let Extent { first, last } = tally.others.map_or(own, |others| others.joined(own));
     let moments = spec.window(first, is_dated, &timezone)?;
     let kept = before(moments.start).max(strays)..before(moments.end);
     let shown = |moment: Moment| {
@@ -87,8 +89,10 @@ pub(super) fn cut<T>(
     let rows = &rows[kept.clone()];
     let zero = at(&rows[0]);
     let last = at(&rows[rows.len() - 1]);
-    let span = last.since(zero);
-    if span > Time::LONGEST {
+    let own = Extent { first: zero, last };
+    let others = tally.others.and_then(|others| within(others, &moments));
+    let log = others.map_or(own, |others| others.joined(own));
+    if log.span() > Time::LONGEST {
         return Err(Error::new(format!(
             "the times in {} span more than 100 years",
             spec.path
@@ -97,13 +101,20 @@ pub(super) fn cut<T>(
             "set time_unit if they are not seconds, or leave stray rows out with `from` and `to`",
         ));
     }
-    warn_of_longest_gap(rows, at, shown, span, kind, tally);
+    warn_of_longest_gap(rows, at, shown, own.span(), kind, tally);
     Ok(Window {
         rows: kept,
         moments,
         zero,
+        log,
         start: is_dated.then(|| zero.timestamp()),
     })
+}
+
+fn within(rows: Extent, moments: &Range<Moment>) -> Option<Extent> {
+    let first = rows.first.max(moments.start);
+    let last = rows.last.min(moments.end.before(Time::NANOSECOND));
+    (first <= last).then_some(Extent { first, last })
 }
 
 /// `span` is the time from the first row to the last.

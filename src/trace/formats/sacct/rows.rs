@@ -85,7 +85,8 @@ pub(super) fn read(
         clocks,
         spec,
     };
-    tally.each_row(table, spec, |row, tally| reader.add(row, log, tally))
+    let clock = Some(&reader.clocks.submit);
+    tally.each_row(table, spec, clock, |row, tally| reader.add(row, log, tally))
 }
 
 fn lacks(table: &Table, what: &str) -> Error {
