@@ -1,6 +1,7 @@
 //! Drafts a commented study from the user's own files.
 
 mod designs;
+mod growth;
 mod jobs;
 mod services;
 mod text;
@@ -19,7 +20,7 @@ use crate::catalog::{Catalog, Gpu};
 use crate::diagnostic::{Error, Result};
 use crate::profile::inputs::{Inputs, Source, Workload};
 use crate::study::Finance;
-use crate::units::{Time, grouped, rounded};
+use crate::units::{Time, grouped};
 
 const HEADROOM: f64 = 0.25;
 
@@ -278,23 +279,7 @@ fn write_demand(inputs: &Inputs, options: &Options, text: &mut Text) {
         );
         return;
     }
-    let trends = inputs.workloads.iter().filter_map(|(source, workload)| {
-        Some((&source.path, super::profile::growth_of(workload)?))
-    });
-    let clear = trends
-        .filter(|(_, growth)| growth.low > 0.0 && growth.weeks.len() >= 8)
-        .max_by_key(|(_, growth)| growth.weeks.len());
-    match clear {
-        Some((path, growth)) => text.comment(&format!(
-            "growth = {}  # a year: the trend of {path} over {} weeks; widen the counts below \
-             to match",
-            rounded(growth.per_year.min(10.0), 2),
-            growth.weeks.len()
-        )),
-        None => text.comment(
-            "growth = 0.3  # a year: set your own forecast, and widen the counts below to match",
-        ),
-    }
+    growth::suggest(inputs, text);
     text.comment("holds_for = \"2y\"");
 }
 

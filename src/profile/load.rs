@@ -1,8 +1,8 @@
-//! Load over time: its peak, its weekly pattern and its growth.
+//! Load over time: its peak and its weekly pattern.
 
 use jiff::tz::TimeZone;
 
-use super::{Growth, Load, Spread};
+use super::{Load, Spread};
 use crate::demand::SOME_MONDAY;
 use crate::units::Time;
 
@@ -140,47 +140,4 @@ impl Mean {
     fn get(self) -> Option<f64> {
         (self.count > 0.0).then(|| self.sum / self.count)
     }
-}
-
-/// Fits a line to the logarithm of each whole week's work. It takes four weeks with work in them.
-pub(super) fn growth(work: impl DoubleEndedIterator<Item = (Time, f64)> + Clone) -> Option<Growth> {
-    let (span, _) = work.clone().next_back()?;
-    // A log of four weeks ends a little before the fourth does.
-    let whole_weeks = ((span + Time::HOUR * 6).nanos() / Time::WEEK.nanos()) as usize;
-    if whole_weeks < 4 {
-        return None;
-    }
-    let mut weeks = vec![0.0; whole_weeks];
-    for (time, amount) in work {
-        if let Some(week) = weeks.get_mut((time.nanos() / Time::WEEK.nanos()) as usize) {
-            *week += amount;
-        }
-    }
-    let points: Vec<(f64, f64)> = (0..)
-        .zip(&weeks)
-        .filter(|(_, work)| **work > 0.0)
-        .map(|(week, work)| (f64::from(week), f64::ln(*work)))
-        .collect();
-    if points.len() < 4 {
-        return None;
-    }
-    let count = points.len() as f64;
-    let sum = |term: &dyn Fn(f64, f64) -> f64| points.iter().map(|&(x, y)| term(x, y)).sum::<f64>();
-    let mean_x = sum(&|x, _| x) / count;
-    let mean_y = sum(&|_, y| y) / count;
-    let squares = sum(&|x, _| (x - mean_x).powi(2));
-    let slope = sum(&|x, y| (x - mean_x) * (y - mean_y)) / squares;
-    let error =
-        (sum(&|x, y| (y - mean_y - slope * (x - mean_x)).powi(2)) / (count - 2.0) / squares).sqrt();
-    let yearly = |slope: f64| {
-        (slope * Time::YEAR.secs() / Time::WEEK.secs())
-            .min(20.0)
-            .exp_m1()
-    };
-    Some(Growth {
-        weeks,
-        per_year: yearly(slope),
-        low: yearly(slope - 2.0 * error),
-        high: yearly(slope + 2.0 * error),
-    })
 }

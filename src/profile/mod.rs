@@ -4,17 +4,21 @@ mod advice;
 mod class;
 mod drift;
 pub(crate) mod gpu_time;
+mod growth;
 pub(crate) mod inputs;
 mod load;
 mod results;
 mod spread;
+mod trend;
 mod usage;
+mod weeks;
 mod workloads;
 
 use jiff::tz::TimeZone;
 
 pub(crate) use class::ClassRule;
 pub(crate) use drift::drift;
+pub(crate) use growth::{NoGrowth, growth_of};
 pub(crate) use results::*;
 pub(crate) use spread::Spread;
 
@@ -56,32 +60,18 @@ pub(crate) fn profile(inputs: &Inputs, options: &Options) -> Result<Profile> {
     })
 }
 
-pub(super) fn growth_of(workload: &Workload) -> Option<Growth> {
-    match workload {
-        Workload::Requests(loaded) => load::growth(
-            loaded
-                .trace
-                .requests
-                .iter()
-                .map(|request| (request.time, 1.0)),
-        ),
-        Workload::Jobs(loaded) => load::growth(
-            loaded
-                .trace
-                .jobs
-                .iter()
-                .map(|job| (job.submit, job.gpu_hours())),
-        ),
-    }
-}
-
 fn profile_workload(workload: &Workload, options: &Options) -> TraceProfile {
-    let profile = match workload {
+    let mut profile = match workload {
         Workload::Requests(loaded) => workloads::requests(loaded, options),
         Workload::Jobs(loaded) => workloads::jobs(loaded, options),
     };
-    TraceProfile {
-        growth: growth_of(workload),
-        ..profile
+    match growth_of(workload) {
+        Ok(growth) => profile.growth = Some(growth),
+        Err(why @ NoGrowth::Incomplete { .. }) => {
+            let note = format!("The log gives no rate of growth: {why}.");
+            profile.notes.push(note);
+        }
+        Err(NoGrowth::Short | NoGrowth::NoGpuHours) => {}
     }
+    profile
 }

@@ -83,12 +83,57 @@ pub(crate) struct Load {
 /// A steady rate of growth fitted to whole weeks; 0.4 is 40% a year.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Growth {
-    /// Requests, or GPU-hours submitted.
+    /// Requests, or GPU-hours submitted, in every week, whether it was fitted or not.
     pub weeks: Vec<f64>,
     pub per_year: f64,
-    /// Two standard errors either way.
+    /// A 95% interval.
     pub low: f64,
     pub high: f64,
+    /// Indices of the `weeks` that were left out, as the log lacks all or part of them.
+    #[serde(default)]
+    pub incomplete_weeks: Vec<usize>,
+    /// Indices of those that were left out for lying far from the trend.
+    #[serde(default)]
+    pub outlier_weeks: Vec<usize>,
+}
+
+impl Growth {
+    pub fn fitted_weeks(&self) -> usize {
+        let left_out = self.incomplete_weeks.len() + self.outlier_weeks.len();
+        self.weeks.len().saturating_sub(left_out)
+    }
+
+    /// The interval leaves out zero, by enough to show in a whole percentage.
+    pub fn is_clear(&self) -> bool {
+        self.low > 0.005 || self.high < -0.005
+    }
+
+    // The report and the draft share these words, and the draft cannot use `report`.
+
+    pub fn rate_in_words(rate: f64) -> String {
+        if rate > 10.0 {
+            return "over +1,000%".to_owned();
+        }
+        // An integer has no negative zero.
+        format!("{:+}%", (rate * 100.0).round() as i64)
+    }
+
+    pub fn interval_in_words(&self) -> String {
+        let [low, high] = [self.low, self.high].map(Self::rate_in_words);
+        format!("95% interval from {low} to {high} a year")
+    }
+
+    pub fn weeks_in_words(&self) -> String {
+        let weeks = self.weeks.len();
+        let left_out = match (self.incomplete_weeks.len(), self.outlier_weeks.len()) {
+            (0, 0) => return format!("{weeks} weeks"),
+            (incomplete, 0) => format!("{incomplete} incomplete"),
+            (0, outliers) => format!("{outliers} outlying"),
+            (incomplete, outliers) => format!("{incomplete} incomplete and {outliers} outlying"),
+        };
+        let fitted = self.fitted_weeks();
+        format!("{fitted} of {weeks} weeks, leaving out {left_out}")
+    }
 }
 
 /// The work of one class, team, model, GPU type or size.

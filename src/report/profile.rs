@@ -2,7 +2,8 @@
 
 use super::listing::{line, or_dash, percent, table, three_digits};
 use crate::profile::{
-    Drift, HostUsage, Items, Load, Profile, Spread, Subtotal, TelemetryProfile, TraceProfile, Usage,
+    Drift, Growth, HostUsage, Items, Load, Profile, Spread, Subtotal, TelemetryProfile,
+    TraceProfile, Usage,
 };
 use crate::trace::NodeGroup;
 use crate::units::{Time, grouped, rounded};
@@ -95,31 +96,16 @@ fn trace(trace: &TraceProfile, timezone: &str) -> String {
 
 pub(super) fn growth(trace: &TraceProfile) -> Option<String> {
     let growth = trace.growth.as_ref()?;
-    let signed = |rate: f64| {
-        if rate > 10.0 {
-            "over +1,000%".to_owned()
-        } else {
-            format!("{:+.0}%", rate * 100.0)
-        }
-    };
-    let is_clear = growth.low > 0.0 || growth.high < 0.0;
-    if !is_clear && growth.high - growth.low > 3.0 {
-        return Some(format!(
-            "Growth over {} weeks: too uneven to tell",
-            growth.weeks.len()
-        ));
-    }
-    let verdict = if is_clear {
-        signed(growth.per_year) + " a year"
+    let verdict = if growth.is_clear() {
+        Growth::rate_in_words(growth.per_year) + " a year"
+    } else if growth.high - growth.low > 3.0 {
+        "too uneven to tell".to_owned()
     } else {
         "no clear trend".to_owned()
     };
-    let weeks = growth.weeks.len();
-    let low = signed(growth.low);
-    let high = signed(growth.high);
-    Some(format!(
-        "Growth over {weeks} weeks: {verdict} (from {low} to {high} a year)"
-    ))
+    let weeks = growth.weeks_in_words();
+    let interval = growth.interval_in_words();
+    Some(format!("Growth over {weeks}: {verdict} ({interval})"))
 }
 
 pub(super) fn groups(trace: &TraceProfile) -> [(&'static str, &[Subtotal]); 5] {

@@ -1,6 +1,6 @@
 //! What the report on `profile` says.
 
-use super::chart::{Axis, BLUE, Bar, Chart, Mark, Plot, Series, bars, week};
+use super::chart::{Axis, BLUE, Bar, Chart, Mark, Plot, RED, Series, bars, week};
 use super::document::{Block, Chapter, Document, Figure, headed};
 use super::listing::{percent, three_digits};
 use super::profile as text;
@@ -183,19 +183,21 @@ fn trace(trace: &TraceProfile) -> Chapter {
 }
 
 fn weeks(trace: &TraceProfile) -> Option<Chart> {
-    let points = trace
-        .growth
-        .as_ref()?
-        .weeks
-        .iter()
-        .zip(1..)
-        .map(|(amount, week)| [f64::from(week), *amount]);
+    let growth = trace.growth.as_ref()?;
+    let point = |at: usize| growth.weeks.get(at).map(|work| [(at + 1) as f64, *work]);
+    let points = (0..growth.weeks.len()).filter_map(point);
+    let left_out = growth.incomplete_weeks.iter().chain(&growth.outlier_weeks);
+    let left_out: Vec<_> = left_out.copied().filter_map(point).collect();
     let unit = if trace.kind == Items::Jobs {
         "GPU-hours submitted"
     } else {
         "Requests"
     };
-    let series = vec![Series::new("", Mark::Joined(0), BLUE, points.collect())];
+    let mut series = vec![Series::new("", Mark::Joined(0), BLUE, points.collect())];
+    if !left_out.is_empty() {
+        let name = "Left out of the trend";
+        series.push(Series::new(name, Mark::Cross, RED, left_out));
+    }
     Some(
         Plot::new(
             series,

@@ -1,5 +1,6 @@
 //! Drafted studies, which must run as they are.
 
+use super::profile::growing_log;
 use super::*;
 
 #[track_caller]
@@ -44,6 +45,60 @@ fn two_commands_lead_from_raw_exports_to_an_answer() {
         Some(4)
     );
     assert!(desk.json("size", &["study.toml"])["recommended"].is_string());
+}
+
+fn drafted_text(desk: &Desk, args: &[&str]) -> String {
+    draft(desk, args);
+    std::fs::read_to_string(desk.path("study.toml")).unwrap()
+}
+
+#[test]
+fn clear_trend_is_suggested_with_an_interval_that_a_study_takes() {
+    for truth in [-0.5, 1.0] {
+        let log = growing_log(26, truth, |day| f64::from(!(23..68).contains(&day)));
+        let desk = Desk::with("log", log);
+        let mut text = drafted_text(&desk, &["log"]);
+        let words = "over 19 of 26 weeks, leaving out 7 incomplete";
+        assert!(
+            text.contains("95% interval") && text.contains(words),
+            "{text}"
+        );
+        for key in ["growth", "low", "high"] {
+            text = text.replace(&format!("# {key} = "), &format!("{key} = "));
+        }
+        let study: toml::Table = text.parse().unwrap();
+        let [growth, low, high] = ["growth", "low", "high"].map(|key| {
+            let rate: f64 = study["demand"][key].clone().try_into().unwrap();
+            rate
+        });
+        assert!((growth - truth).abs() < 0.15, "{text}");
+        assert!(low <= truth && truth <= high, "{text}");
+        assert!(low <= growth && growth <= high, "{text}");
+    }
+}
+
+#[test]
+fn draft_says_why_it_suggests_no_growth() {
+    let after_a_gap = |day| f64::from(day == 0 || day >= 69);
+    for (log, why) in [
+        (growing_log(22, 0.0, after_a_gap), "no clear trend (95%"),
+        (growing_log(2, 1.0, |_| 1.0), "under 4 weeks"),
+        (growing_log(6, 1.0, |_| 1.0), "takes 8 weeks"),
+        (growing_log(12, 50.0, |_| 1.0), "too steep"),
+    ] {
+        let text = drafted_text(&Desk::with("log", log), &["log"]);
+        assert!(text.contains(why) && !text.contains("growth ="), "{text}");
+    }
+}
+
+#[test]
+fn trend_of_one_log_is_not_suggested_for_another() {
+    let desk = Desk::with("rising", growing_log(20, 1.0, |_| 1.0))
+        .and("flat", growing_log(20, 0.0, |_| 1.0));
+    let text = drafted_text(&desk, &["rising", "flat"]);
+    assert!(text.contains("The trend of rising"), "{text}");
+    assert!(text.contains("No growth is suggested for flat"), "{text}");
+    assert!(!text.contains("# low ="), "{text}");
 }
 
 #[test]
