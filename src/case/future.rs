@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{Subject, resize};
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, Planner, bisect, largest_factor};
-use crate::results::{FinalistOutcome, Forecast, Life};
+use crate::results::{FinalistOutcome, Forecast, Life, OtherGrowth};
 use crate::study::{Demand, Design};
 use crate::units::Money;
 
@@ -27,6 +27,24 @@ pub(super) fn life(
         breaks_at_load: spare.map(|edge| edge.factor * planner.required.load.largest()),
         runs_out_in_month: runway.runs_out_in_month,
         months_checked: runway.months_checked,
+    })
+}
+
+/// What it would take if growth came from the other source. None without growth.
+pub(super) fn other_growth(winner: Subject) -> Option<OtherGrowth> {
+    let demand = &winner.planner.demand;
+    if demand.fastest_growth() <= 0.0 && demand.changes.iter().all(|changes| !changes.has_steps()) {
+        return None;
+    }
+    let from = demand.growth_from.other();
+    let planner = winner.planner.expecting(Demand {
+        growth_from: from,
+        ..demand.clone()
+    });
+    let needs = resize::freely(winner, &planner).ok()?;
+    Some(OtherGrowth {
+        from,
+        needs: needs.as_deref().map(resize::footprint),
     })
 }
 

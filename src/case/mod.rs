@@ -98,14 +98,14 @@ fn make(planner: &Planner, finalists: &Finalists, tick: &(dyn Fn() + Sync)) -> R
     };
     let ask_of_future = || {
         rayon::join(
-            || future::life(winner),
+            || (future::life(winner), future::other_growth(winner)),
             || future::forecasts(winner, &rivals),
         )
     };
     let ask_of_demand = || rayon::join(ask_of_future, || weeks::size_each(winner));
     let (of_hardware, of_demand) = rayon::join(ask_of_hardware, ask_of_demand);
     let (rented, neighbours) = of_hardware;
-    let ((life, forecasts), weeks) = of_demand;
+    let (((life, other_growth), forecasts), weeks) = of_demand;
     let life = life?;
 
     let plan_purchases = || schedule::plan(winner, &rented.offers);
@@ -115,6 +115,7 @@ fn make(planner: &Planner, finalists: &Finalists, tick: &(dyn Fn() + Sync)) -> R
         neighbours: neighbours?,
         life,
         forecasts: forecasts?,
+        other_growth,
         weeks: weeks?,
         schedule: schedule?,
         against_today: finalists

@@ -1,71 +1,19 @@
 //! From a study's `trace` key to a workload: recorded or described, then shaped, sampled and
 //! scaled.
 
-use std::path::PathBuf;
-
-use indexmap::IndexMap;
-
 use super::episodes::Work;
+use super::loaded::Loaded;
 use super::parts::on_files_clock;
 use super::scale::{Factors, scale};
 use super::{described, sample, shape};
-use crate::diagnostic::{Error, Result, Warning};
+use crate::diagnostic::{Error, Result};
 use crate::random::seed_for;
-use crate::table::Moment;
+
 use crate::telemetry;
 use crate::trace::{
     self, HiddenDemand, JobTrace, ReadContext, RequestTrace, SamplingFactor, Tally, TraceSpec,
 };
-use crate::units::{Time, rounded};
-
-/// A workload, and the account of where it came from.
-#[derive(Clone, Debug)]
-pub(crate) struct Loaded<T> {
-    pub trace: T,
-    /// As the user typed it; empty for a described workload.
-    pub path: String,
-    pub files: Vec<PathBuf>,
-    sheet: Option<String>,
-    /// Its time zero on its file's clock. Work that was described or shaped has none.
-    pub(super) zero: Option<Moment>,
-    pub format: &'static str,
-    /// The work was described, generated or given a shape, not recorded.
-    pub is_assumed: bool,
-    /// The system turned work away or kept it waiting, so an answer from its log is a lower bound.
-    pub is_saturated: bool,
-    pub hidden: HiddenDemand,
-    /// Rows that are not replayed, by reason.
-    pub skipped: IndexMap<&'static str, u64>,
-    pub warnings: Vec<Warning>,
-    /// Sentences for the results: what was left out or assumed.
-    pub notes: Vec<String>,
-}
-
-impl<T> Loaded<T> {
-    fn new(trace: T, hidden: HiddenDemand, spec: &TraceSpec, mut tally: Tally) -> Self {
-        if let Some(factor) = spec.scale {
-            tally.note(format!("The load is scaled by {}.", rounded(factor, 3)));
-        }
-        Self {
-            trace,
-            path: spec.path.clone(),
-            notes: tally.all_notes(),
-            files: tally.files,
-            sheet: spec.sheet.clone(),
-            zero: tally.origin.map(|origin| origin.zero),
-            format: tally.format,
-            is_assumed: tally.is_assumed,
-            is_saturated: hidden.is_saturated,
-            hidden,
-            skipped: tally.skipped,
-            warnings: tally.warnings,
-        }
-    }
-
-    pub(super) fn has_the_file_of(&self, other: &Self) -> bool {
-        self.files == other.files && self.sheet == other.sheet
-    }
-}
+use crate::units::Time;
 
 pub(crate) fn read_requests(
     spec: &TraceSpec,

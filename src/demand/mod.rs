@@ -10,6 +10,7 @@ mod described;
 mod episodes;
 mod generator;
 mod load;
+mod loaded;
 mod parts;
 mod sample;
 mod scale;
@@ -19,7 +20,8 @@ mod write;
 
 pub(crate) use align::{SOME_MONDAY, align};
 pub(crate) use generator::{Arrivals, Lengths, Load};
-pub(crate) use load::{Loaded, read_jobs, read_requests, read_sample};
+pub(crate) use load::{read_jobs, read_requests, read_sample};
+pub(crate) use loaded::Loaded;
 pub(crate) use parts::rejoin;
 pub(crate) use scale::{Factors, between, scale};
 pub(crate) use write::{write_availability, write_jobs, write_requests};

@@ -1,6 +1,6 @@
 //! However a file is cut into streams, its parts add up to it: they keep its clock and its span.
 
-use super::load::Loaded;
+use super::loaded::Loaded;
 use crate::table::Moment;
 use crate::trace::{Coverage, Extent, Origin, Pick, Tally, Trace};
 use crate::units::Time;

@@ -1,8 +1,10 @@
+use std::collections::HashSet;
+
 use jiff::tz::TimeZone;
 
 use super::*;
 use crate::diagnostic::WarningKind;
-use crate::trace::{Job, JobTrace, Request, RequestTrace};
+use crate::trace::{Job, JobTrace, PrefixBlocks, Request, RequestTrace, SamplingFactor};
 use crate::units::{Gpus, Time};
 
 fn requests(start: Option<&str>, times: impl IntoIterator<Item = Time>) -> RequestTrace {
@@ -109,4 +111,78 @@ fn scaling_jobs_scales_their_gpu_hours_though_a_few_hold_most() {
             / gpu_hours(&trace);
         assert!((ratio - 1.25).abs() < 0.05, "{ratio}");
     }
+}
+
+/// Conversations of four turns, which all begin with the same two blocks.
+fn conversations(count: u64, span: Time) -> RequestTrace {
+    let start = |conversation: u64| span.scaled(conversation as f64 / count as f64);
+    let turns = (0..count)
+        .flat_map(|own| (0..4).map(move |turn| (start(own) + Time::MINUTE * turn, own, turn)));
+    let mut turns: Vec<_> = turns.collect();
+    turns.sort_unstable();
+    let mut blocks = PrefixBlocks::new(512, Vec::new(), Vec::new());
+    for (_, conversation, turn) in &turns {
+        blocks.hashes.extend([1, 2]);
+        blocks
+            .hashes
+            .extend((0..=*turn).map(|block| 10 + conversation * 4 + block));
+        blocks.ends.push(blocks.hashes.len());
+    }
+    RequestTrace {
+        prefixes: Some(blocks),
+        ..requests(None, turns.iter().map(|(time, ..)| *time))
+    }
+}
+
+/// Whole conversations have as many blocks of their own as they have turns.
+#[track_caller]
+fn assert_whole(trace: &RequestTrace) {
+    let distinct: HashSet<&u64> = trace.prefixes.as_ref().unwrap().hashes.iter().collect();
+    assert_eq!(distinct.len(), 2 + trace.requests.len());
+}
+
+#[test]
+fn copies_and_samples_keep_conversations_whole_and_apart_and_their_common_prefix_shared() {
+    let trace = conversations(2_000, Time::DAY);
+    for (new_users, same_users) in [(0.25, 1.0), (3.0, 1.0), (1.0, 0.5), (2.5, 1.25)] {
+        let factors = Factors {
+            new_users,
+            same_users,
+        };
+        let once = scale(&trace, factors, Time::NEVER, 1).unwrap();
+        assert_whole(&once);
+        assert_whole(&scale(&once, factors, Time::NEVER, 1).unwrap());
+    }
+    let sampling = SamplingFactor::from_sample(Time::MINUTE * 2).unwrap();
+    assert_whole(&sample::apply(&trace, sampling, 1).unwrap());
+}
+
+#[test]
+fn new_users_keep_the_weeks_rhythm_wherever_the_log_begins() {
+    for first_day in 0..7 {
+        let is_at_work = |time: &Time| {
+            let hour = time.hours() as u64 + 24 * first_day;
+            hour / 24 % 7 < 5 && (9..17).contains(&(hour % 24))
+        };
+        let minutes = (0..14 * 1_440).map(|minute| Time::MINUTE * minute);
+        let mut trace = requests(None, minutes.filter(is_at_work));
+        trace.coverage.to = Time::DAY * 14;
+        // Later copies are shifted within their day too.
+        let grown = scale(&trace, Factors::new_users(9.0), Time::NEVER, first_day).unwrap();
+        assert_eq!(grown.requests.len(), 9 * trace.requests.len());
+        assert!(times(&grown).iter().all(is_at_work), "from day {first_day}");
+    }
+}
+
+#[test]
+fn copies_of_a_repeated_hour_do_not_line_up_with_it() {
+    let burst = (0..100).map(|_| Time::MINUTE * 20);
+    let steady = (0..60).map(|minute| Time::MINUTE * minute);
+    let mut all: Vec<Time> = burst.chain(steady).collect();
+    all.sort_unstable();
+    let mut hour = requests(None, all);
+    beside_two_weeks(&mut hour);
+    let grown = scale(&hour, Factors::new_users(4.0), Time::DAY * 14, 1).unwrap();
+    assert_eq!(grown.requests.len(), 4 * hour.requests.len());
+    assert!(grown.most_within(Time::MINUTE) < 110);
 }

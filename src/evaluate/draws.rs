@@ -3,7 +3,7 @@
 //! A grown load is one of many that the log could turn into. An objective is judged on its mean
 //! over them, and a further one is simulated only while that mean is too near the objective to call.
 
-use super::verdict::interval;
+use super::interval::interval;
 use crate::diagnostic::Result;
 use crate::sim::Tally;
 use crate::study::{Load, Workloads};

@@ -9,6 +9,7 @@ mod describe;
 mod draws;
 mod evaluator;
 pub(crate) mod featured;
+mod interval;
 mod key;
 mod limits;
 mod memo;

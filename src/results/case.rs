@@ -2,7 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
-use crate::study::Supply;
+use crate::study::{GrowthFrom, Supply};
 use crate::units::Money;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -52,6 +52,8 @@ pub(crate) struct Case {
     pub neighbours: Vec<Neighbour>,
     pub life: Life,
     pub forecasts: Vec<Forecast>,
+    #[serde(default)]
+    pub other_growth: Option<OtherGrowth>,
     pub weeks: Vec<Week>,
     pub schedule: Option<Schedule>,
     pub against_today: Option<Return>,
@@ -97,6 +99,14 @@ pub(crate) struct Forecast {
     /// The winner, resized for this forecast.
     pub right_size: Option<Footprint>,
     pub finalists: Vec<FinalistOutcome>,
+}
+
+/// The winner, resized for growth from the source that the study does not assume.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct OtherGrowth {
+    pub from: GrowthFrom,
+    /// Null where four times the winner would not do.
+    pub needs: Option<Footprint>,
 }
 
 /// How large a design is, and what it costs.

@@ -82,6 +82,12 @@ impl Changes {
         Ok(Self(all.filter_map(change).collect()))
     }
 
+    pub fn has_steps(&self) -> bool {
+        self.0
+            .iter()
+            .any(|change| matches!(change.kind, ChangeKind::Times(_)))
+    }
+
     /// What they make of the load so many years on. It is zero while the workload does not run.
     pub(super) fn factor_after(&self, years: f64) -> f64 {
         let factor = |change: &Change| match (change.kind, change.after_years <= years) {

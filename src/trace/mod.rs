@@ -14,6 +14,7 @@ mod formats;
 mod kind;
 mod log;
 mod mapping;
+mod pick;
 mod prefixes;
 mod preset;
 mod read;
@@ -33,6 +34,7 @@ pub(crate) use format::{Input, Readings};
 pub(crate) use formats::{nameless_series, read_series};
 pub(crate) use kind::Kind;
 pub(crate) use log::{HiddenDemand, NodeGroup};
+pub(crate) use pick::Pick;
 pub(crate) use prefixes::PrefixBlocks;
 pub(crate) use preset::log_normal;
 pub(crate) use preset::{Preset, find_preset};
@@ -44,6 +46,6 @@ pub(crate) use spec::{ReadContext, RecordedAt, TraceSpec, time_zone};
 pub(crate) use spec_values::Edge;
 pub(crate) use tally::Tally;
 pub(crate) use workload::{
-    Availability, Job, JobTrace, Label, Labels, MOST_JOBS, MOST_REQUESTS, Pick, Request,
-    RequestTrace, Trace, check_request_count,
+    Availability, Job, JobTrace, Label, Labels, MOST_JOBS, MOST_REQUESTS, Request, RequestTrace,
+    Trace, check_request_count,
 };

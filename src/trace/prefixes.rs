@@ -4,7 +4,7 @@ use std::sync::OnceLock;
 
 use rustc_hash::FxHashMap;
 
-use super::workload::Pick;
+use super::pick::Pick;
 use crate::random::mixed;
 
 /// A prefix that goes on in this many ways is a system prompt or a popular document. One

@@ -5,6 +5,7 @@ use std::num::NonZeroU32;
 use indexmap::IndexSet;
 
 use super::coverage::Coverage;
+use super::pick::Pick;
 use super::prefixes::PrefixBlocks;
 use super::sampling::SamplingFactor;
 use crate::diagnostic::{Error, Result};
@@ -256,33 +257,6 @@ pub(crate) struct JobTrace {
     pub coverage: Coverage,
 }
 
-/// An item of a trace, at a new time.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(crate) struct Pick {
-    pub time: Time,
-    item: u32,
-    /// The original is 0. Each other copy is another user's, with conversations of its own.
-    pub copy: u32,
-}
-
-impl Pick {
-    pub fn original(time: Time, item: usize) -> Self {
-        Self::copy(time, item, 0)
-    }
-
-    pub fn copy(time: Time, item: usize, copy: u32) -> Self {
-        Self {
-            time,
-            item: item as u32,
-            copy,
-        }
-    }
-
-    pub fn item(&self) -> usize {
-        self.item as usize
-    }
-}
-
 /// What shifting, repeating and resampling need of either kind of trace.
 pub(crate) trait Trace {
     fn count(&self) -> usize;
@@ -319,7 +293,7 @@ pub(crate) fn check_request_count(expected: f64) -> Result<()> {
         "that would be {} requests, and the limit is 200,000,000",
         grouped(expected)
     ))
-    .help("cover a shorter time, or a fraction of the load on the same fraction of the hardware"))
+    .help("replay a fraction of the load with `scale`, on the same fraction of the hardware"))
 }
 
 impl Trace for RequestTrace {

@@ -44,6 +44,11 @@ fn each_public_file_gives_a_profile_or_says_what_to_do() {
         let args = ["profile", path.to_str().unwrap()];
         if unusable.iter().any(|name| args[1].contains(name)) {
             Desk::new().refuse(&args, &["help:"]);
+        } else if args[1].contains("servegen") {
+            // It counts 236,892,826 requests, which is past the limit.
+            Desk::new().refuse(&args, &["`scale`"]);
+            let part = Desk::new().trace(&[args[1], "--set", "scale=0.001"]);
+            assert_near(&part["count"], 236_893.0);
         } else {
             Desk::new().succeed(&args);
         }

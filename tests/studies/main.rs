@@ -4,6 +4,7 @@ mod bad_input;
 mod command_line;
 mod commands;
 mod costs;
+mod demand;
 mod keys;
 mod lab;
 mod layout;

@@ -4,7 +4,7 @@ mod workloads;
 
 use indexmap::IndexMap;
 
-use super::verdict::interval;
+use super::interval::interval;
 use crate::ledger::{self, Cost, Purchase, Showback, YearUse};
 use crate::results::{Check, DesignResult, PoolResult, Slice, Utilization};
 use crate::sim::{Outcome, PoolUsage};

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 
 use super::ratio;
-use crate::evaluate::verdict::interval;
+use crate::evaluate::interval::interval;
 use crate::ledger::{HOURS_A_YEAR, Showback};
 use crate::results::{DeploymentResult, Group, JobsResult, ServiceResult, Times, Verdict};
 use crate::sim::{Breakdown, Distribution, JobScore, Outcome, WaitCause};

@@ -2,9 +2,10 @@
 
 use super::{Section, Topic};
 use crate::report::listing::or_dash;
-use crate::report::words::whole_percent;
+use crate::report::words::{growth_from, whole_percent};
 use crate::results::{
-    Case, DesignResult, FinalistOutcome, Footprint, Life, Results, Sensitivity, Threshold, Varied,
+    Case, DesignResult, FinalistOutcome, Footprint, Life, OtherGrowth, Results, Sensitivity,
+    Threshold, Varied,
 };
 use crate::units::{grouped, rounded};
 
@@ -65,7 +66,22 @@ pub(super) fn forecasts(results: &Results, case: &Case) -> Section {
         "If you choose",
         "Then",
     ];
-    Section::new(Topic::Life, life(results, &case.life)).with_table(&headings, rows)
+    let mut sentences = life(results, &case.life);
+    sentences.extend(case.other_growth.as_ref().map(other_growth));
+    Section::new(Topic::Life, sentences).with_table(&headings, rows)
+}
+
+fn other_growth(other: &OtherGrowth) -> String {
+    let needs = other
+        .needs
+        .as_ref()
+        .map_or("over four times as much".to_owned(), |needs| {
+            format!("{} GPUs, for {}", gpus(needs), needs.total.whole())
+        });
+    format!(
+        "If growth came from {}, it would take {needs}.",
+        growth_from(other.from)
+    )
 }
 
 fn outcome(finalist: &FinalistOutcome) -> String {

@@ -8,13 +8,12 @@ use crate::diagnostic::{Error, Result, WarningKind};
 use crate::random::stream;
 use crate::table::Moment;
 use crate::trace::coverage::Origin;
+use crate::trace::pick::Pick;
 use crate::trace::prefixes::PrefixBlocks;
 use crate::trace::preset::Preset;
 use crate::trace::spec::{ReadContext, TraceSpec};
 use crate::trace::tally::Tally;
-use crate::trace::workload::{
-    CompactTime, Pick, Request, RequestTrace, Trace, check_request_count,
-};
+use crate::trace::workload::{CompactTime, Request, RequestTrace, Trace, check_request_count};
 use crate::units::{Time, grouped};
 
 const KIND: LogKind = LogKind {
