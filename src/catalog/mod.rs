@@ -7,6 +7,7 @@ macro_rules! inherit {
     };
 }
 
+mod date;
 mod gpu;
 mod hugging_face;
 mod mig;
@@ -20,10 +21,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
+pub(crate) use date::date;
 pub(crate) use gpu::{Gpu, GpuEntry, Interconnect};
 pub(crate) use mig::{Mig, Profile, ProfileId};
 pub(crate) use model::{Model, ModelEntry};
-pub(crate) use node::{Network, NodeEntry, NodeType, Provider, date};
+pub(crate) use node::{Network, NodeEntry, NodeType, Provider};
 
 use crate::diagnostic::{Error, Result, suggest};
 

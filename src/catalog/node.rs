@@ -5,7 +5,7 @@ use std::sync::Arc;
 
 use jiff::civil::Date;
 use schemars::JsonSchema;
-use serde::{Deserialize, Deserializer, Serialize};
+use serde::{Deserialize, Serialize};
 
 use super::gpu::{Gpu, Interconnect};
 use super::quote::Quote;
@@ -171,27 +171,12 @@ pub(crate) struct NodeEntry {
     /// Where the prices come from.
     source: Option<String>,
     /// The date of the prices.
-    #[serde(default, deserialize_with = "date")]
+    #[serde(default, deserialize_with = "super::date")]
     #[schemars(with = "Option<String>")]
     priced_on: Option<Date>,
     /// Further terms of a vendor's quote.
     #[serde(default)]
     quote: Quote,
-}
-
-/// Takes a TOML date with or without quotes.
-pub(crate) fn date<'de, D: Deserializer<'de>>(deserializer: D) -> Result<Option<Date>, D::Error> {
-    let text = match toml::Value::deserialize(deserializer)? {
-        toml::Value::String(text) => text,
-        other => other.to_string(),
-    };
-    text.parse().map(Some).map_err(|_| {
-        serde::de::Error::custom(
-            Error::new(format!("`{text}` is not a date"))
-                .help("write it as 2026-07-20")
-                .to_line(),
-        )
-    })
 }
 
 // The host's power is a guess that puts an 8 x H100 server at 7.2 kW, in the middle of the 6 to 8
