@@ -66,10 +66,12 @@ fn target_at_peak(subject: Subject, deployment: &Deployment) -> Result<ScalingTa
         .planner
         .evaluator
         .workloads(&subject.planner.required.load)?;
-    let trace = &workloads.services[deployment.service].trace;
+    let service = &workloads.services[deployment.service];
+    let most = service
+        .incoming()
+        .most_within(service.trace.sampling.to_cluster_time(PEAK));
     let replicas = f64::from(deployment.replicas);
-    let rate =
-        trace.most_within(trace.sampling.to_cluster_time(PEAK)) as f64 / PEAK.secs() / replicas;
+    let rate = most as f64 / PEAK.secs() / replicas;
     let served = &subject.evaluated.result.services[deployment.service];
     // A batch model holds too few requests at a time for their number to be a steady reading.
     let (metric, reading) = match served.latency_ms.mean.filter(|_| served.output_tokens > 0) {

@@ -7,7 +7,7 @@ use rand::RngExt;
 use rand::seq::SliceRandom;
 use rustc_hash::FxHashMap;
 
-use crate::random::{Stream, evenly};
+use crate::random::{Stream, evenly, mixed};
 use crate::trace::{JobTrace, MOST_JOBS, MOST_REQUESTS, RequestTrace, SamplingFactor, Trace};
 use crate::units::Time;
 
@@ -66,13 +66,23 @@ impl Episodes {
         self.0.get(item).map_or(item, |first| *first as usize)
     }
 
-    /// A number from 0 to 1 for each item, the same within an episode. Thinning to a share keeps
-    /// those below it. A few episodes hold most of the work, so it takes evenly from every size.
-    pub fn ranks(&self, trace: &impl Work, random: &mut Stream) -> Vec<f32> {
+    /// A few episodes hold most of the work, so it takes evenly from every size.
+    pub(super) fn thinning(&self, trace: &impl Work, share: f64, random: &mut Stream) -> Thinning {
+        let chance = Chance {
+            key: random.random(),
+            share,
+        };
+        let by_chance = Thinning {
+            chance,
+            ranks: Vec::new(),
+        };
+        if share >= 1.0 {
+            return by_chance;
+        }
         let items = 0..trace.count();
         let sizes: Option<Vec<f64>> = items.clone().map(|item| trace.size(item)).collect();
         let Some(mut sizes) = sizes else {
-            return items.map(|_| random.random()).collect();
+            return by_chance;
         };
         let mut firsts = Vec::new();
         for item in items.clone() {
@@ -91,7 +101,41 @@ impl Episodes {
         for item in items {
             ranks[item] = ranks[self.first(item)];
         }
-        ranks
+        Thinning { chance, ranks }
+    }
+}
+
+/// Which items a share of one copy has. A larger share has all of a smaller one's.
+pub(super) struct Thinning {
+    chance: Chance,
+    /// From 0 to 1 for each item, and the same within an episode. Without them, chance decides.
+    ranks: Vec<f32>,
+}
+
+impl Thinning {
+    pub fn keeps(&self, item: usize) -> bool {
+        match self.ranks.get(item) {
+            Some(rank) => f64::from(*rank) < self.chance.share,
+            None => self.chance.keeps(item),
+        }
+    }
+
+    pub fn chance(&self) -> Chance {
+        self.chance
+    }
+}
+
+/// Keeps each item by a throw of its own, which takes no memory.
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Chance {
+    key: u64,
+    share: f64,
+}
+
+impl Chance {
+    pub fn keeps(&self, item: usize) -> bool {
+        let throw = || mixed(mixed(item as u64) ^ self.key) as f64 / u64::MAX as f64;
+        self.share >= 1.0 || throw() < self.share
     }
 }
 

@@ -5,6 +5,7 @@
 //! traces on one clock.
 
 mod align;
+mod copies;
 mod days;
 mod described;
 mod episodes;
@@ -12,6 +13,7 @@ mod generator;
 mod load;
 mod loaded;
 mod parts;
+mod room;
 mod sample;
 mod scale;
 mod shape;
@@ -19,6 +21,7 @@ pub(crate) mod synth;
 mod write;
 
 pub(crate) use align::{SOME_MONDAY, align};
+pub(crate) use copies::{Copies, Incoming};
 pub(crate) use generator::{Arrivals, Lengths, Load};
 pub(crate) use load::{read_jobs, read_requests, read_sample};
 pub(crate) use loaded::Loaded;

@@ -186,3 +186,29 @@ fn copies_of_a_repeated_hour_do_not_line_up_with_it() {
     assert_eq!(grown.requests.len(), 4 * hour.requests.len());
     assert!(grown.most_within(Time::MINUTE) < 110);
 }
+
+#[test]
+fn copies_that_are_merged_as_they_arrive_equal_those_that_are_written_out() {
+    let mut trace = requests(None, (0..20_000).map(|second| Time::from_secs(second * 40)));
+    for horizon in [Time::NEVER, Time::DAY * 14] {
+        for (new_users, same_users) in [(0.3, 1.0), (9.5, 1.25), (1.0, 2.5)] {
+            let factors = Factors {
+                new_users,
+                same_users,
+            };
+            let written = scale(&trace, factors, horizon, 1).unwrap();
+            let copies = Copies::new(&trace, factors, horizon, 1).unwrap();
+            let merged = || Incoming::new(&trace, Some(&copies));
+            assert!(merged().eq(written.requests.iter().copied()), "{factors:?}");
+            assert_eq!(
+                merged().most_within(Time::HOUR),
+                written.most_within(Time::HOUR)
+            );
+            assert_eq!(
+                Incoming::extent(&trace, Some(&copies)),
+                Incoming::extent(&written, None)
+            );
+        }
+        beside_two_weeks(&mut trace);
+    }
+}

@@ -277,7 +277,7 @@ impl<'s> Evaluator<'s> {
         self.clusters.get(key, || {
             let mut workloads = Workloads::clone(&*self.workloads(&load)?);
             for service in (0..is_steady.len()).filter(|service| is_steady[*service]) {
-                workloads.services[service].trace = Arc::default();
+                workloads.services[service].remove_requests();
             }
             simulate(
                 workloads,

@@ -77,9 +77,8 @@ pub(crate) fn simulate(
 fn watch_backlogs(site: &mut Site) -> Vec<BacklogWatch> {
     let mut watches = Vec::new();
     for service in &site.workloads.services {
-        let requests = &service.trace.requests;
-        let last_arrival = requests.last().map_or(Time::ZERO, |request| request.time);
-        watches.push(BacklogWatch::new(last_arrival, requests.len()));
+        let (count, last_arrival) = service.extent();
+        watches.push(BacklogWatch::new(last_arrival, count));
     }
     for stream in &site.workloads.streams {
         let jobs = &stream.trace.jobs;

@@ -6,10 +6,11 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::Workloads;
-use crate::demand::{Factors, scale};
+use crate::demand::{Copies, Factors, scale};
 use crate::diagnostic::Result;
 use crate::random::seed_for;
-use crate::units::{Exact, rounded};
+use crate::trace::RequestTrace;
+use crate::units::{Exact, Time, rounded};
 
 /// Where growth comes from.
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
@@ -165,7 +166,22 @@ impl Load {
             .fold(0.0, f64::max)
     }
 
+    /// For the simulator, which can replay a service's copies without their being written out.
     pub fn apply(&self, recorded: &Workloads, seed: u64) -> Result<Workloads> {
+        self.apply_with(recorded, seed, Copies::if_large)
+    }
+
+    /// As traces, which can be cut or grown again.
+    pub fn write_out(&self, recorded: &Workloads, seed: u64) -> Result<Workloads> {
+        self.apply_with(recorded, seed, |_, _, _, _| Ok(None))
+    }
+
+    fn apply_with(
+        &self,
+        recorded: &Workloads,
+        seed: u64,
+        copies: fn(&RequestTrace, Factors, Time, u64) -> Result<Option<Copies>>,
+    ) -> Result<Workloads> {
         let mut scaled = recorded.clone();
         let levels = self.0.iter().zip(recorded.names()).enumerate();
         for (workload, (level, name)) in levels.filter(|(_, (level, _))| !level.is_recorded()) {
@@ -173,8 +189,14 @@ impl Load {
             let factors = level.factors();
             match workload.checked_sub(recorded.services.len()) {
                 None => {
-                    let trace = &mut scaled.services[workload].trace;
-                    *trace = Arc::new(scale(&**trace, factors, recorded.horizon, seed)?);
+                    let service = &mut scaled.services[workload];
+                    let trace = &*service.trace;
+                    match copies(trace, factors, recorded.horizon, seed)? {
+                        Some(copies) => service.copies = Some(Arc::new(copies)),
+                        None => {
+                            service.trace = Arc::new(scale(trace, factors, recorded.horizon, seed)?)
+                        }
+                    }
                 }
                 Some(stream) => {
                     let trace = &mut scaled.streams[stream].trace;

@@ -114,6 +114,7 @@ impl ServiceEntry {
             name: name.to_owned(),
             typical: Typical::from_trace(&trace),
             trace: Arc::new(trace),
+            copies: None,
             model: self.model.clone(),
             routing: self.routing,
             sla: self.sla.clone(),

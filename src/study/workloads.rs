@@ -9,6 +9,7 @@ use serde::{Deserialize, Serialize};
 
 use super::{JobObjective, RequestObjective};
 use crate::catalog::{Gpu, NodeType};
+use crate::demand::{Copies, Incoming};
 use crate::diagnostic::{Error, Result, suggest};
 use crate::perf::{DevicePart, JobPlacement, JobSpeed};
 use crate::trace::{Job, JobTrace, Label, Request, RequestTrace};
@@ -34,6 +35,8 @@ pub(crate) struct Workloads {
 pub(crate) struct Service {
     pub name: String,
     pub trace: Arc<RequestTrace>,
+    /// At a large load, these arrive in place of the trace itself.
+    pub copies: Option<Arc<Copies>>,
     pub typical: Typical,
     pub model: String,
     pub routing: Routing,
@@ -44,6 +47,22 @@ pub(crate) struct Service {
     /// The most requests that may wait at one replica.
     pub max_queue: Option<u32>,
     pub api_price: Option<TokenPrices>,
+}
+
+impl Service {
+    pub fn incoming(&self) -> Incoming<'_> {
+        Incoming::new(&self.trace, self.copies.as_deref())
+    }
+
+    /// How many requests arrive, and when the last does.
+    pub fn extent(&self) -> (usize, Time) {
+        Incoming::extent(&self.trace, self.copies.as_deref())
+    }
+
+    pub fn remove_requests(&mut self) {
+        self.trace = Arc::default();
+        self.copies = None;
+    }
 }
 
 /// Enough of the recorded load to guess from.

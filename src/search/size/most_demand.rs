@@ -31,7 +31,7 @@ pub(super) fn find(
             .demand
             .recorded()
             .times(factor)
-            .apply(&study.workloads, !study.seed ^ 0x5eed)?;
+            .write_out(&study.workloads, !study.seed ^ 0x5eed)?;
         let searched = search(
             &Planner::on(study, workloads),
             branches,

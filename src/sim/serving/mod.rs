@@ -116,7 +116,9 @@ impl<'a> Serving<'a> {
                 return;
             }
             if arrival < deadline {
-                let work = state.take_arrival();
+                let Some(work) = state.take_arrival() else {
+                    return;
+                };
                 self.dispatch(service, work, arrival, arrival);
             } else if let Some(Reverse((_, ticket, index))) = state.deadlines.pop() {
                 self.time_out(ReplicaId { service, index }, ticket, deadline);

@@ -8,6 +8,7 @@ use super::prefix::PrefixMemory;
 use super::router::{ReplicaIndex, Router};
 use super::score::ServiceScore;
 use super::work::{Clock, Work};
+use crate::demand::Incoming;
 use crate::sim::min_tree::MinTree;
 use crate::study::{PrefixCache, Service};
 use crate::trace::{PrefixBlocks, SamplingFactor};
@@ -26,6 +27,7 @@ pub(super) struct ServiceState<'a> {
     pub parked: VecDeque<(Time, Work)>,
     /// When each ticket times out.
     pub deadlines: BinaryHeap<Reverse<(Time, u64, ReplicaIndex)>>,
+    incoming: Incoming<'a>,
     next_request: usize,
     next_ticket: u64,
 }
@@ -50,16 +52,15 @@ impl<'a> ServiceState<'a> {
             score,
             parked: VecDeque::new(),
             deadlines: BinaryHeap::new(),
+            incoming: spec.incoming(),
             next_request: 0,
             next_ticket: 0,
         }
     }
 
     pub fn next_arrival(&self) -> Time {
-        self.spec
-            .trace
-            .requests
-            .get(self.next_request)
+        self.incoming
+            .peek()
             .map_or(Time::NEVER, |request| request.time)
     }
 
@@ -70,8 +71,8 @@ impl<'a> ServiceState<'a> {
     }
 
     #[inline]
-    pub fn take_arrival(&mut self) -> Work {
-        let request = self.spec.trace.requests[self.next_request];
+    pub fn take_arrival(&mut self) -> Option<Work> {
+        let request = self.incoming.next()?;
         let input = request.input_tokens.max(1);
         let output = request.output_tokens.max(1);
         let arrival = self.sampling.to_service_time(request.time);
@@ -84,7 +85,7 @@ impl<'a> ServiceState<'a> {
         };
         self.next_request += 1;
         self.score.arrive(arrival);
-        work
+        Some(work)
     }
 
     pub fn blocks(&self) -> Option<&'a PrefixBlocks> {
