@@ -3,14 +3,17 @@
 
 mod api;
 mod autoscale;
+mod backtest;
 mod dedicated;
 mod future;
 mod neighbours;
 mod offer;
+mod range;
 mod renting;
 mod resize;
 mod schedule;
 mod sensitivity;
+mod speed;
 mod swap;
 mod weeks;
 
@@ -19,7 +22,7 @@ use std::sync::Arc;
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, Planner};
 use crate::ledger::compare;
-use crate::results::{Case, Results, Return};
+use crate::results::{Case, NoRange, Range, Results, Return};
 use crate::search::size::{Answer, Finalist, Finalists};
 use crate::study::{Design, DesignSpec, Study};
 use crate::units::Money;
@@ -75,13 +78,23 @@ pub(crate) fn add_to(answer: Answer, tick: &(dyn Fn() + Sync)) -> Result<Results
         planner,
         finalists,
     } = answer;
-    if let Some(finalists) = finalists {
-        results.case = Some(make(&planner, &finalists, tick)?);
-    }
+    let Some(finalists) = finalists else {
+        results.no_range = Some(NoRange::NoRecommendation);
+        return Ok(results);
+    };
+    let (case, range) = make(&planner, &finalists, tick)?;
+    results.case = Some(case);
+    results.range = range.as_ref().ok().copied();
+    results.no_range = range.err();
     Ok(results)
 }
 
-fn make(planner: &Planner, finalists: &Finalists, tick: &(dyn Fn() + Sync)) -> Result<Case> {
+/// The case, and the range from the workload.
+fn make(
+    planner: &Planner,
+    finalists: &Finalists,
+    tick: &(dyn Fn() + Sync),
+) -> Result<(Case, Result<Range, NoRange>)> {
     let winner = Subject::new(&finalists.winner, planner, tick);
     let rivals: Vec<Subject> = finalists
         .rivals
@@ -106,17 +119,37 @@ fn make(planner: &Planner, finalists: &Finalists, tick: &(dyn Fn() + Sync)) -> R
     let (of_hardware, of_demand) = rayon::join(ask_of_hardware, ask_of_demand);
     let (rented, neighbours) = of_hardware;
     let (((life, other_growth), forecasts), weeks) = of_demand;
-    let life = life?;
+    let (life, forecasts, weeks) = (life?, forecasts?, weeks?);
+    let telling_weeks = range::telling_weeks(winner.study, &weeks);
 
     let plan_purchases = || schedule::plan(winner, &rented.offers);
     let vary_inputs = || sensitivity::all(winner, &rivals, &rented.offers, &life);
-    let (schedule, sensitivity) = rayon::join(plan_purchases, vary_inputs);
-    Ok(Case {
+    let test_on_log = || match &telling_weeks {
+        Ok(weeks) => backtest::run(winner, weeks),
+        Err(_) => Ok(None),
+    };
+    let ((schedule, sensitivity), (backtest, speed_range)) = rayon::join(
+        || rayon::join(plan_purchases, vary_inputs),
+        || rayon::join(test_on_log, || speed::range(winner)),
+    );
+    let speed_range = speed_range?;
+    let range = telling_weeks.map(|weeks| range::of_workload(winner, &weeks));
+    let forecast_range = range::of_forecasts(winner, &forecasts);
+    let widest_range = range::widest(
+        range.as_ref().ok(),
+        forecast_range.as_ref(),
+        speed_range.as_ref(),
+    );
+    let case = Case {
         neighbours: neighbours?,
         life,
-        forecasts: forecasts?,
+        forecasts,
         other_growth,
-        weeks: weeks?,
+        weeks: weeks.iter().map(weeks::SizedWeek::describe).collect(),
+        forecast_range,
+        speed_range,
+        widest_range,
+        backtest: backtest?,
         schedule: schedule?,
         against_today: finalists
             .baseline
@@ -132,7 +165,8 @@ fn make(planner: &Planner, finalists: &Finalists, tick: &(dyn Fn() + Sync)) -> R
         apis: api::bills(winner),
         dedicated: dedicated::for_peaks(winner)?,
         sensitivity: sensitivity?,
-    })
+    };
+    Ok((case, range))
 }
 
 fn against_today(winner: Subject, today: &Evaluated) -> Option<Return> {

@@ -32,7 +32,36 @@ pub(super) fn footprint(evaluated: &Evaluated) -> Footprint {
 /// The subject itself, on anything from no nodes to four times as many.
 pub(super) fn freely(subject: Subject, planner: &Planner) -> Result<Option<Arc<Evaluated>>> {
     cheapest(subject, subject.spec, planner, |pool| {
-        0..=(4 * pool.count + 4).min(Pool::MOST_NODES)
+        0..=most_nodes(pool.count)
+    })
+}
+
+/// The subject on the most nodes that `freely` tries.
+pub(super) fn largest(subject: Subject) -> DesignSpec {
+    resizable_pools(subject.design).fold(subject.spec.clone(), |spec, pool| {
+        spec.with_count(&pool.name, most_nodes(pool.count))
+    })
+}
+
+pub(super) fn most_nodes(own: u32) -> u32 {
+    (4 * own + 4).min(Pool::MOST_NODES)
+}
+
+pub(super) fn most_replicas(own: u32) -> u32 {
+    (4 * own + 4).min(MOST_REPLICAS)
+}
+
+/// Those that are neither existing nor elastic.
+pub(super) fn resizable_pools(design: &Design) -> impl Iterator<Item = &Pool> {
+    let pools = design.pools.iter();
+    pools.filter(|pool| pool.is_chosen() && pool.elastic.is_none())
+}
+
+/// Those that carry a whole service on a typed number of replicas.
+pub(super) fn resizable_deployments(design: &Design) -> impl Iterator<Item = &Deployment> {
+    design.deployments.iter().filter(|deployment| {
+        let is_typed = deployment.autoscale.is_none() && !deployment.is_worked_out;
+        is_typed && design.deployments_of(deployment.service).count() == 1
     })
 }
 
@@ -46,18 +75,11 @@ pub(super) fn cheapest(
 ) -> Result<Option<Arc<Evaluated>>> {
     let design = subject.design;
     let mut family = Family::around(spec);
-    for pool in design
-        .pools
-        .iter()
-        .filter(|pool| pool.is_chosen() && pool.elastic.is_none())
-    {
+    for pool in resizable_pools(design) {
         family.vary_count(&pool.name, counts(pool));
     }
-    for deployment in &design.deployments {
-        let is_typed = deployment.autoscale.is_none() && !deployment.is_worked_out;
-        if is_typed && design.deployments_of(deployment.service).count() == 1 {
-            family.vary_replicas(&deployment.name, replicas(subject, deployment, planner));
-        }
+    for deployment in resizable_deployments(design) {
+        family.vary_replicas(&deployment.name, replicas(subject, deployment, planner));
     }
     let options = SearchOptions {
         goal: Goal::CheapestAtAnyCost,
@@ -73,7 +95,7 @@ fn replicas(subject: Subject, deployment: &Deployment, planner: &Planner) -> Ran
     let load = |planner: &Planner| planner.required.load.factor(deployment.service);
     let share_left = (load(planner) / load(subject.planner)).min(1.0);
     let fewest = (f64::from(deployment.replicas) * share_left - 1e-9).ceil() as u32;
-    fewest..=(4 * deployment.replicas + 4).min(MOST_REPLICAS)
+    fewest..=most_replicas(deployment.replicas)
 }
 
 /// The smallest cluster for each year that holds to the end of that year's term. It never shrinks,

@@ -2,6 +2,7 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::{Backtest, Range, SpeedRange, Uncertainty};
 use crate::study::{GrowthFrom, Supply};
 use crate::units::Money;
 
@@ -55,6 +56,16 @@ pub(crate) struct Case {
     #[serde(default)]
     pub other_growth: Option<OtherGrowth>,
     pub weeks: Vec<Week>,
+    /// From the low forecast to the high one.
+    #[serde(default)]
+    pub forecast_range: Option<Range>,
+    #[serde(default)]
+    pub speed_range: Option<SpeedRange>,
+    /// Of these two and the workload's. Null if none has any width.
+    #[serde(default)]
+    pub widest_range: Option<Uncertainty>,
+    #[serde(default)]
+    pub backtest: Option<Backtest>,
     pub schedule: Option<Schedule>,
     pub against_today: Option<Return>,
     pub renting: Vec<Renting>,

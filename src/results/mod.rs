@@ -5,6 +5,7 @@ mod bottleneck;
 mod case;
 mod design;
 mod featured;
+mod range;
 mod sentences;
 mod verdict;
 mod workload;
@@ -17,6 +18,7 @@ pub(crate) use bottleneck::Bottleneck;
 pub(crate) use case::*;
 pub(crate) use design::*;
 pub(crate) use featured::*;
+pub(crate) use range::*;
 pub(crate) use verdict::*;
 pub(crate) use workload::*;
 
@@ -29,6 +31,12 @@ pub(crate) struct Results {
     pub name: String,
     /// The lowest `cost.total` among the designs that meet every SLA within the limits.
     pub recommended: Option<String>,
+    /// From `size`: what other periods of the same workload would need, at the same growth.
+    #[serde(default)]
+    pub range: Option<Range>,
+    /// Why `size` gives none.
+    #[serde(default)]
+    pub no_range: Option<NoRange>,
     pub designs: Vec<DesignResult>,
     /// About the study, and about the design in `featured`.
     pub warnings: Vec<Warning>,

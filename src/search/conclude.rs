@@ -4,7 +4,7 @@ use indexmap::IndexSet;
 
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::evaluate::{Planner, featured, warnings};
-use crate::results::{Command, DemandResult, DesignResult, Reproduce, Results, VERSION};
+use crate::results::{Command, DemandResult, DesignResult, NoRange, Reproduce, Results, VERSION};
 use crate::study::{Design, Study};
 
 /// A design that loses an SLA with this much more load has too little to spare for the model's own
@@ -25,6 +25,9 @@ pub(super) fn conclude(
         command,
         name: study.name.clone(),
         recommended: None,
+        range: None,
+        // Until the case is added.
+        no_range: (command == Command::Size).then_some(NoRange::Quick),
         designs,
         warnings: [study.warnings.clone(), warnings::of_objectives(study)].concat(),
         thin_evidence: warnings::thin_evidence(study),

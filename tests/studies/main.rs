@@ -13,6 +13,7 @@ mod long_runs;
 mod manual;
 mod overwriting;
 mod random_studies;
+mod range;
 mod released;
 mod sampling;
 mod scheduling;

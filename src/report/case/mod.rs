@@ -2,10 +2,12 @@
 
 mod future;
 mod money;
+mod range;
 mod search;
 
 pub(super) use future::life;
 pub(super) use money::unlike_work;
+pub(super) use range::summary as range_summary;
 
 use super::grid::Grid;
 use crate::results::Results;
@@ -15,6 +17,7 @@ pub(super) enum Topic {
     Search,
     Neighbours,
     Life,
+    Range,
     Weeks,
     Schedule,
     Savings,
@@ -28,6 +31,7 @@ impl Topic {
             Self::Search => "The search",
             Self::Neighbours => "One node fewer or more",
             Self::Life => "How long it lasts",
+            Self::Range => "How far off it could be",
             Self::Weeks => "From week to week",
             Self::Schedule => "When to buy",
             Self::Savings => "What it saves",
@@ -80,6 +84,7 @@ pub(super) fn sections(results: &Results) -> Vec<Section> {
     if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
         sections.push(search::neighbours(case, best));
         sections.push(future::forecasts(results, case));
+        sections.push(range::section(results, case));
         sections.push(future::weeks(case, best));
         sections.extend(case.schedule.as_ref().map(money::schedule));
         sections.push(money::savings(results, case, best));

@@ -120,7 +120,9 @@ pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)>
             priced(&results.finance, schedule.all_now - schedule.staged)
         )
     });
+    let range = case::range_summary(results);
     let facts = [
+        ("Range", (!range.is_empty()).then(|| range.join(" "))),
         ("Why this one", Some(why(results, best))),
         ("How long it lasts", Some(life(results))),
         ("When to buy", staged),

@@ -44,6 +44,7 @@ pub(super) fn chapter(results: &Results, featured: &Featured, sections: &mut Sec
             [Block::charts(weeks)].into_iter().chain(hidden),
         ),
         sections.take(Topic::Life),
+        sections.take(Topic::Range),
         sections.take(Topic::Weeks),
     ];
     Chapter::new("Demand and capacity", blocks.into_iter().flatten())

@@ -2,7 +2,7 @@
 
 use super::MOST_ROWS;
 use crate::report::listing::lines;
-use crate::report::words;
+use crate::report::{case, words};
 use crate::results::{DeploymentResult, DesignResult, Results};
 use crate::units::grouped;
 
@@ -53,6 +53,8 @@ pub(super) fn summary(results: &Results, design: &DesignResult) -> String {
             words::listed(pools)
         ));
     }
+    let range = case::range_summary(results);
+    all.extend(range.iter().map(|sentence| format!("  {sentence}")));
     all.extend(
         results
             .thin_evidence
