@@ -111,7 +111,8 @@ impl<'s> Planner<'s> {
         let mut checks = Vec::new();
         // Workloads that never run together are shown together, but need not fit together.
         let companies = self.study.demand.companies(self.required.years);
-        if companies.iter().flatten().all(|is_running| *is_running) {
+        let run_together = companies.iter().flatten().all(|is_running| *is_running);
+        if run_together {
             checks.push(self.check_of(&design, &today, &outcomes)?);
         }
         for scenario in self.conditions(&design, &self.required) {
@@ -123,7 +124,9 @@ impl<'s> Planner<'s> {
         }
         let uses = self.uses(&design, &outcomes)?;
         let cost = ledger::cost(&design, &uses, &self.study.finance);
+        let verdicts = verdict::tightest(if run_together { &checks[..1] } else { &checks });
         let simulated = Simulated {
+            verdicts,
             workloads,
             outcomes: &outcomes,
             first_year: &uses[0],

@@ -53,6 +53,18 @@ pub(super) fn check(
     }
 }
 
+/// For each objective, its verdict in the check where it fared worst.
+pub(super) fn tightest(checks: &[Check]) -> Vec<Verdict> {
+    let count = checks.first().map_or(0, |check| check.objectives.len());
+    let tightest = |place: usize| {
+        let verdicts = checks.iter().map(|check| &check.objectives[place]);
+        verdicts
+            .min_by(|a, b| a.margin().total_cmp(&b.margin()))
+            .cloned()
+    };
+    (0..count).filter_map(tightest).collect()
+}
+
 /// `tallies` has one for each seed.
 fn verdict(
     workload: &str,

@@ -28,7 +28,7 @@ pub(crate) struct RequestTrace {
     pub requests: Vec<Request>,
     /// Whether the file gave both token counts. Where it did not, they are zero.
     pub has_tokens: bool,
-    pub prefixes: Option<PrefixBlocks>,
+    pub prefixes: Option<Box<PrefixBlocks>>,
     /// The date of time zero, where the file has dates.
     pub start: Option<jiff::Timestamp>,
     /// Nothing arrives before this date.
@@ -333,7 +333,10 @@ impl Trace for RequestTrace {
                 ..self.requests[pick.item()]
             })
             .collect();
-        let prefixes = self.prefixes.as_ref().map(|blocks| blocks.picked(picks));
+        let prefixes = self
+            .prefixes
+            .as_ref()
+            .map(|blocks| Box::new(blocks.picked(picks)));
         let recorded = self.recorded.picked(picks.iter().map(Pick::item));
         Self {
             requests,

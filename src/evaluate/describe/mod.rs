@@ -6,7 +6,7 @@ use indexmap::IndexMap;
 
 use super::interval::interval;
 use crate::ledger::{self, Cost, Purchase, Showback, YearUse};
-use crate::results::{Check, DesignResult, PoolResult, Slice, Utilization};
+use crate::results::{Check, DesignResult, PoolResult, Slice, Utilization, Verdict};
 use crate::sim::{Outcome, PoolUsage};
 use crate::study::{Design, Finance, Pool, Role, Sharing, SharingKind, Workloads};
 use workloads::Run;
@@ -21,8 +21,9 @@ pub(super) struct Simulated<'a> {
     /// One for each seed.
     pub outcomes: &'a [Outcome],
     pub first_year: &'a YearUse,
-    /// The first is at the recorded load.
     pub checks: Vec<Check>,
+    /// Those that each workload's own entry shows.
+    pub verdicts: Vec<Verdict>,
 }
 
 /// A design that has run nothing.
@@ -45,6 +46,7 @@ pub(super) fn simulated(
         outcomes,
         first_year,
         checks,
+        verdicts,
     } = simulated;
     let usage = &outcomes[0].usage;
     let pools = design.pools.iter().zip(&usage.pools).zip(&first_year.pools);
@@ -56,7 +58,7 @@ pub(super) fn simulated(
         workloads,
         design,
         outcomes,
-        verdicts: &checks[0].objectives,
+        verdicts: &verdicts,
         showback: &showback,
     };
     DesignResult {

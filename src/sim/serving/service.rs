@@ -92,7 +92,7 @@ impl<'a> ServiceState<'a> {
         self.spec
             .trace
             .prefixes
-            .as_ref()
+            .as_deref()
             .filter(|_| self.spec.prefix_cache == Some(PrefixCache::Blocks))
     }
 

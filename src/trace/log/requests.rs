@@ -88,7 +88,13 @@ impl RequestLog {
             .teams
             .push(index, details.team.map(|team| recorded.labels.intern(team)));
         if details.hashes.is_some() || prefixes.is_some() {
-            let none_yet = || PrefixBlocks::new(TOKENS_PER_BLOCK, Vec::new(), vec![0; index]);
+            let none_yet = || {
+                Box::new(PrefixBlocks::new(
+                    TOKENS_PER_BLOCK,
+                    Vec::new(),
+                    vec![0; index],
+                ))
+            };
             let blocks = prefixes.get_or_insert_with(none_yet);
             blocks.hashes.extend(details.hashes.into_iter().flatten());
             blocks.ends.push(blocks.hashes.len());
