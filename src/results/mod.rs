@@ -6,6 +6,7 @@ mod case;
 mod design;
 mod featured;
 mod range;
+mod search;
 mod sentences;
 mod verdict;
 mod workload;
@@ -19,6 +20,7 @@ pub(crate) use case::*;
 pub(crate) use design::*;
 pub(crate) use featured::*;
 pub(crate) use range::*;
+pub(crate) use search::*;
 pub(crate) use verdict::*;
 pub(crate) use workload::*;
 
