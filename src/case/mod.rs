@@ -22,9 +22,9 @@ use std::sync::Arc;
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, Planner};
 use crate::ledger::compare;
-use crate::results::{Case, NoRange, Range, Results, Return};
+use crate::results::{Case, Life, NoRange, Range, Results, Return};
 use crate::search::size::{Answer, Finalist, Finalists};
-use crate::study::{Design, DesignSpec, Study};
+use crate::study::{Design, DesignSpec, Minimize, Study};
 use crate::units::Money;
 
 /// A finalist, and the means to ask questions about it.
@@ -96,6 +96,12 @@ fn make(
     tick: &(dyn Fn() + Sync),
 ) -> Result<(Case, Result<Range, NoRange>)> {
     let winner = Subject::new(&finalists.winner, planner, tick);
+    if planner.study.minimize != Minimize::Cost {
+        return Ok((
+            without_resizing(winner, finalists)?,
+            Err(NoRange::SetByLimits),
+        ));
+    }
     let rivals: Vec<Subject> = finalists
         .rivals
         .iter()
@@ -167,6 +173,22 @@ fn make(
         sensitivity: sensitivity?,
     };
     Ok((case, range))
+}
+
+/// The other questions resize the winner to the cheapest that keeps the SLAs, which says nothing of
+/// one that was chosen for its wait or latency.
+fn without_resizing(winner: Subject, finalists: &Finalists) -> Result<Case> {
+    let today = finalists.baseline.as_ref();
+    Ok(Case {
+        life: match winner.study.workloads.has_sla() {
+            true => future::life(winner)?,
+            false => Life::default(),
+        },
+        against_today: today.and_then(|today| against_today(winner, today)),
+        commitment: renting::commitment(winner)?,
+        apis: api::bills(winner),
+        ..Case::default()
+    })
 }
 
 fn against_today(winner: Subject, today: &Evaluated) -> Option<Return> {

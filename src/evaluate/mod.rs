@@ -5,10 +5,12 @@
 
 mod bisect;
 mod complete;
+mod delay;
 mod describe;
 mod draws;
 mod evaluator;
 pub(crate) mod featured;
+mod fill;
 mod interval;
 mod key;
 mod limits;

@@ -3,17 +3,19 @@
 use std::sync::Arc;
 
 use super::complete::{Completion, ReplicaCounts};
+use super::delay::DelaySum;
 use super::describe::{self, Simulated};
 use super::evaluator::Evaluator;
+use super::fill::fill;
 use super::limits::breaches;
 use super::memo::Memo;
 use super::scenario::Scenario;
 use super::{verdict, warnings};
 use crate::diagnostic::{Error, Result};
 use crate::ledger::{self, YearUse};
-use crate::results::{Check, DesignResult};
+use crate::results::{Check, Delay, DesignResult};
 use crate::sim::{self, Outcome};
-use crate::study::{Demand, Design, DesignSpec, OpenDesign, Study, Workloads};
+use crate::study::{Demand, Design, DesignSpec, Minimize, OpenDesign, Study, Workloads};
 
 #[derive(Clone)]
 pub(crate) struct Planner<'s> {
@@ -87,12 +89,16 @@ impl<'s> Planner<'s> {
     }
 
     pub fn complete(&self, design: OpenDesign) -> Result<Design> {
-        Completion {
+        let completion = Completion {
             evaluator: &self.evaluator,
             counts: &self.replica_counts,
             scenario: &self.required,
+        };
+        if self.study.minimize != Minimize::Latency {
+            return completion.complete(design);
         }
-        .complete(design)
+        let fewest = completion.complete(design.clone())?;
+        fill(&self.evaluator, &self.required, fewest, &design.open)
     }
 
     pub fn design(&self, spec: &DesignSpec) -> Result<Design> {
@@ -134,6 +140,7 @@ impl<'s> Planner<'s> {
         };
         let mut result = describe::simulated(&design, cost, simulated, &self.study.finance);
         result.over_limits = breaches(&design, &result.cost, &self.study.limits);
+        result.delay = self.delay(&design)?;
         result.warnings =
             warnings::of_design(&design, workloads, &outcomes[0], &self.long_requests);
         result.warnings.extend(warnings::of_job_speeds(&result));
@@ -142,6 +149,24 @@ impl<'s> Planner<'s> {
             result,
             uses,
         })
+    }
+
+    /// None where the study minimizes cost.
+    fn delay(&self, design: &Design) -> Result<Option<Delay>> {
+        if self.study.minimize == Minimize::Cost {
+            return Ok(None);
+        }
+        let mut sum = DelaySum::default();
+        let conditions = self.conditions(design, &self.required);
+        for scenario in conditions.iter().filter(|whole| whole.nodes_down.is_none()) {
+            for outcome in self.evaluator.outcomes(design, scenario, false)? {
+                match self.study.minimize {
+                    Minimize::Latency => sum.add_latencies(&outcome, &self.evaluator.recorded),
+                    Minimize::Wait | Minimize::Cost => sum.add_waits(&outcome),
+                }
+            }
+        }
+        Ok(Some(sum.delay()))
     }
 
     fn unbuildable(&self, design: Design, obstacle: &Error) -> Evaluated {

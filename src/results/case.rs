@@ -6,7 +6,7 @@ use super::{Backtest, Edge, Range, SpeedRange, Uncertainty};
 use crate::study::{GrowthFrom, Supply};
 use crate::units::Money;
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Case {
     /// One node fewer and one more in each pool.
     pub neighbours: Vec<Neighbour>,
@@ -48,7 +48,7 @@ pub(crate) struct Neighbour {
     pub tightest: Option<super::Verdict>,
 }
 
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Life {
     /// Times the load that the study asks for.
     pub spare: Option<Edge>,

@@ -5,7 +5,7 @@ use std::cmp::Ordering;
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Check, DeploymentResult, JobsResult, ServiceResult, Verdict};
+use super::{Check, Delay, DeploymentResult, JobsResult, ServiceResult, Verdict};
 use crate::diagnostic::Warning;
 use crate::ledger::{Capital, Cost, Showback};
 use crate::study::{SharingKind, Supply};
@@ -24,6 +24,9 @@ pub(crate) struct DesignResult {
     pub over_limits: Vec<String>,
     pub services: IndexMap<String, ServiceResult>,
     pub jobs: IndexMap<String, JobsResult>,
+    /// Where the study minimizes wait or latency.
+    #[serde(default)]
+    pub delay: Option<Delay>,
     pub utilization: Utilization,
     pub cost: Cost,
     pub showback: Showback,
@@ -172,9 +175,12 @@ impl DesignResult {
         // Adding zero turns a negative zero, which would sort apart, into a positive one.
         let shortfall = |design: &Self| -design.margin().unwrap_or(0.0).min(0.0) + 0.0;
         let by_shortfall = shortfall(self).total_cmp(&shortfall(other));
+        let delays = self.delay.zip(other.delay).filter(|_| self.passes());
+        let by_delay = delays.map_or(Ordering::Equal, |(own, other)| own.rank(&other));
         class(self)
             .cmp(&class(other))
             .then(by_shortfall)
+            .then(by_delay)
             .then(self.by_cost(other))
     }
 }

@@ -3,24 +3,28 @@
 
 mod bottleneck;
 mod case;
+mod delay;
 mod design;
 mod featured;
 mod range;
 mod search;
 mod sentences;
+mod spend;
 mod verdict;
 mod workload;
 
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::Warning;
-use crate::study::{Assumption, Change, ChangeKind, Evidence, Finance, GrowthFrom};
+use crate::study::{Assumption, Change, ChangeKind, Evidence, Finance, GrowthFrom, Minimize};
 pub(crate) use bottleneck::Bottleneck;
 pub(crate) use case::*;
+pub(crate) use delay::*;
 pub(crate) use design::*;
 pub(crate) use featured::*;
 pub(crate) use range::*;
 pub(crate) use search::*;
+pub(crate) use spend::*;
 pub(crate) use verdict::*;
 pub(crate) use workload::*;
 
@@ -31,8 +35,13 @@ pub(crate) struct Results {
     pub version: u32,
     pub command: Command,
     pub name: String,
-    /// The lowest `cost.total` among the designs that meet every SLA within the limits.
+    /// Among the designs that meet every SLA within the limits, the one with least of `minimize`.
     pub recommended: Option<String>,
+    #[serde(default)]
+    pub minimize: Minimize,
+    /// Wait or latency against cost, where one of them is minimized.
+    #[serde(default)]
+    pub spend_curve: Vec<SpendPoint>,
     /// From `size`: what other periods of the same workload would need, at the same growth.
     #[serde(default)]
     pub range: Option<Range>,
@@ -152,7 +161,7 @@ impl Results {
             .filter(|month| month / 12 < self.finance.years)
     }
 
-    /// Those that pass by cost, then the others by how near they came.
+    /// Those that pass, the best first, then the others by how near they came.
     pub fn ranked(&self) -> Vec<&DesignResult> {
         let mut ranked: Vec<_> = self.designs.iter().collect();
         ranked.sort_by(|a, b| a.rank(b));

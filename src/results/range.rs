@@ -59,6 +59,8 @@ pub(crate) enum NoRange {
         workload: String,
     },
     RepeatedLog,
+    /// The study minimizes wait or latency, so its limits set the size.
+    SetByLimits,
 }
 
 /// The range if the work runs slower or faster than was estimated.

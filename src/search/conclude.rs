@@ -4,7 +4,9 @@ use indexmap::IndexSet;
 
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::evaluate::{Planner, featured, warnings};
-use crate::results::{Command, DemandResult, DesignResult, NoRange, Reproduce, Results, VERSION};
+use crate::results::{
+    Command, DemandResult, DesignResult, NoRange, Reproduce, Results, VERSION, spend_curve,
+};
 use crate::study::{Design, Study};
 
 /// A design that loses an SLA with this much more load has too little to spare for the model's own
@@ -25,6 +27,8 @@ pub(super) fn conclude(
         command,
         name: study.name.clone(),
         recommended: None,
+        minimize: study.minimize,
+        spend_curve: Vec::new(),
         range: None,
         // Until the case is added.
         no_range: (command == Command::Size).then_some(NoRange::Quick),
@@ -116,8 +120,11 @@ fn near_saturation(planner: &Planner, design: &Design) -> Option<Warning> {
     ))
 }
 
-/// Comes last, since the baseline may be in another shard than the best design.
-pub(super) fn add_baseline_warnings(results: &mut Results) {
+/// Adds what takes every design, and so cannot be done in a shard.
+pub(super) fn finish(results: &mut Results) {
+    if let Some(best) = results.best() {
+        results.spend_curve = spend_curve(&results.designs, best);
+    }
     let baselines = results.designs.iter().filter(|design| design.baseline);
     let gaps: Vec<Warning> = baselines.flat_map(warnings::of_baseline).collect();
     results.warnings.extend(gaps.clone());

@@ -6,7 +6,7 @@ use std::str::FromStr;
 
 use serde::{Deserialize, Serialize};
 
-use super::conclude::add_baseline_warnings;
+use super::conclude::finish;
 use crate::diagnostic::{Error, Place, Result};
 use crate::results::Results;
 
@@ -78,7 +78,7 @@ pub(crate) struct ShardResults {
 impl ShardResults {
     /// For the only shard.
     pub fn whole(mut self) -> Results {
-        add_baseline_warnings(&mut self.results);
+        finish(&mut self.results);
         self.results
     }
 }

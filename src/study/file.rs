@@ -17,8 +17,8 @@ use super::spec::DesignEntry;
 use super::spot_histories::SpotHistories;
 use super::traces::{Clock, read_changes, read_workloads};
 use super::{
-    Assumption, Choice, Demand, DesignSpec, Evidence, Family, Finance, Limits, OpenDesign,
-    Scheduler, Workloads,
+    Assumption, Choice, Demand, DesignSpec, Evidence, Family, Finance, Limits, Minimize,
+    OpenDesign, Scheduler, Workloads,
 };
 use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
 use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml, optional, within};
@@ -37,6 +37,7 @@ pub(crate) struct Study {
     pub demand: Demand,
     pub finance: Finance,
     pub limits: Limits,
+    pub minimize: Minimize,
     pub families: Vec<Family>,
     pub library: Library,
     pub file: TomlFile,
@@ -92,6 +93,8 @@ pub(super) struct StudyFile {
     finance: FinanceEntry,
     /// What a design must stay within to be recommended.
     limits: Limits,
+    /// What the recommended design has least of, within the SLAs and limits. By default "cost".
+    minimize: Minimize,
     /// Keys that every design's scheduler has, unless it gives its own.
     #[schemars(with = "Scheduler")]
     scheduler: toml::Table,
@@ -192,6 +195,7 @@ impl Study {
                 .demand
                 .resolve(&read.growths, changes, &finance)
                 .under(&["demand"])?,
+            minimize: typed.minimize.check(&read.workloads)?,
             workloads: read.workloads,
             finance,
             limits: typed.limits,

@@ -16,6 +16,7 @@ mod finance;
 mod jobs_entry;
 mod limits;
 mod load;
+mod minimize;
 mod objective;
 mod pool;
 mod pool_entry;
@@ -42,6 +43,7 @@ pub(crate) use file::Study;
 pub(crate) use finance::Finance;
 pub(crate) use limits::Limits;
 pub(crate) use load::{GrowthFrom, Level, Load};
+pub(crate) use minimize::Minimize;
 pub(crate) use objective::{JobObjective, RequestLimits, RequestObjective, Target, Weight};
 pub(crate) use pool::{
     Elastic, Failures, Layout, LayoutChange, MigPlan, Pool, PoolId, Sharing, SharingKind, Spell,

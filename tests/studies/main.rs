@@ -11,6 +11,7 @@ mod layout;
 mod long_runs;
 #[cfg(unix)]
 mod manual;
+mod minimize;
 mod overwriting;
 mod random_studies;
 mod range;

@@ -86,6 +86,7 @@ fn with_pools(design: &Design, cost: Cost, pools: Vec<PoolResult>) -> DesignResu
         over_limits: Vec::new(),
         services: IndexMap::new(),
         jobs: IndexMap::new(),
+        delay: None,
         utilization: Utilization::default(),
         cost,
         showback: Showback::default(),

@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
-use crate::study::{Design, JobStream, Study, Target};
+use crate::study::{Design, JobStream, Minimize, Study, Target};
 use crate::trace::Job;
 use crate::units::{Gpus, Time, grouped, rounded};
 
@@ -33,7 +33,7 @@ pub(crate) fn of_length(study: &Study) -> Vec<Warning> {
 
 pub(crate) fn of_objectives(study: &Study) -> Vec<Warning> {
     let workloads = &study.workloads;
-    if !workloads.has_sla() {
+    if !workloads.has_sla() && study.minimize == Minimize::Cost {
         let message = "the study has no SLA, so every design that can be built passes";
         let remedy = "add one, as in `sla = [{ wait = \"4h\", share = 0.95 }]`";
         return vec![Warning::new(WarningKind::NoObjective, message, remedy)];

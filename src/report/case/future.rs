@@ -30,7 +30,7 @@ pub(in crate::report) fn life(results: &Results, life: &Life) -> Vec<String> {
         sentences.push(format!(
             "On the expected demand it runs out in month {month}."
         ));
-    } else if results.demand.grows() {
+    } else if results.demand.grows() && life.months_checked > 0 {
         sentences.push(format!(
             "On the expected demand it lasts beyond month {}.",
             life.months_checked

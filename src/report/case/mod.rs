@@ -4,6 +4,7 @@ mod future;
 mod money;
 mod range;
 mod search;
+pub(super) mod spend;
 
 pub(super) use future::life;
 pub(super) use money::unlike_work;
@@ -14,6 +15,7 @@ use crate::results::Results;
 
 #[derive(Clone, Copy, PartialEq)]
 pub(super) enum Topic {
+    Spend,
     Search,
     Neighbours,
     Life,
@@ -28,6 +30,7 @@ pub(super) enum Topic {
 impl Topic {
     pub fn title(self) -> &'static str {
         match self {
+            Self::Spend => "What the money buys",
             Self::Search => "The search",
             Self::Neighbours => "One node fewer or more",
             Self::Life => "How long it lasts",
@@ -74,7 +77,7 @@ impl Section {
 }
 
 pub(super) fn sections(results: &Results) -> Vec<Section> {
-    let mut sections = Vec::new();
+    let mut sections = Vec::from_iter(spend::section(results));
     sections.extend(
         results
             .search

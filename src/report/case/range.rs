@@ -87,7 +87,7 @@ fn in_words(results: &Results, range: &Range) -> String {
 
 fn why_none(reason: &NoRange) -> Option<String> {
     let reason = match reason {
-        NoRange::Quick | NoRange::NoRecommendation => return None,
+        NoRange::Quick | NoRange::NoRecommendation | NoRange::SetByLimits => return None,
         NoRange::ShortLog {
             weeks: 0,
             weeks_needed,

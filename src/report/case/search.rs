@@ -1,9 +1,10 @@
 //! How the answer was found, and what lies beside it.
 
-use super::{Section, Topic};
+use super::{Section, Topic, spend};
 use crate::report::listing::or_dash;
 use crate::report::words;
 use crate::results::{Case, DesignResult, FamilyBest, MostDemand, Neighbour, Results, Search};
+use crate::study::Minimize;
 use crate::units::{Money, grouped, rounded};
 
 pub(super) fn summary(results: &Results, search: &Search) -> Section {
@@ -13,7 +14,7 @@ pub(super) fn summary(results: &Results, search: &Search) -> Section {
             grouped(search.simulated as f64),
             grouped(search.space)
         ),
-        claim(results, search).to_owned(),
+        claim(results, search),
     ];
     sentences.extend(search.most_demand.as_ref().map(most_demand));
     let families = search.families.iter().filter(|_| search.families.len() > 1);
@@ -22,25 +23,33 @@ pub(super) fn summary(results: &Results, search: &Search) -> Section {
         .with_table(&["Best of", ">GPUs", ">Total", "Outcome"], rows)
 }
 
-fn claim(results: &Results, search: &Search) -> &'static str {
+fn claim(results: &Results, search: &Search) -> String {
+    let (better, best) = match results.minimize {
+        Minimize::Cost => ("cheaper", "cheapest"),
+        Minimize::Wait | Minimize::Latency => ("quicker", "quickest"),
+    };
     match (
         results.recommended.is_some(),
         search.is_proven,
         search.is_complete,
     ) {
         (true, true, _) => {
-            "Nothing cheaper passes: every design that could have been cheaper was simulated."
+            format!(
+                "Nothing {better} passes: every design that could have been {better} was simulated."
+            )
         }
-        (true, false, true) => {
-            "This is the cheapest found. The search assumes that more nodes do no harm, and \
+        (true, false, true) => format!(
+            "This is the {best} found. The search assumes that more nodes do no harm, and \
              checks that near the answer."
-        }
-        (true, false, false) => {
-            "This is the cheapest found. There were too many settings to try every combination \
+        ),
+        (true, false, false) => format!(
+            "This is the {best} found. There were too many settings to try every combination \
              of them."
+        ),
+        (false, true, _) => {
+            "Every design that could be built within the limits was simulated.".to_owned()
         }
-        (false, true, _) => "Every design that could be built within the limits was simulated.",
-        (false, false, _) => "None was found that passes.",
+        (false, false, _) => "None was found that passes.".to_owned(),
     }
 }
 
@@ -73,7 +82,11 @@ fn family_row(results: &Results, family: &FamilyBest) -> Option<Vec<String>> {
         family.family.clone(),
         grouped(design.gpus as f64),
         or_dash(design.obstacle.is_none().then(|| design.cost.total.whole())),
-        or_dash(words::why_not(design).or(results.best().map(against_best))),
+        or_dash(
+            words::why_not(design)
+                .or(spend::shortfall(results, design))
+                .or(results.best().map(against_best)),
+        ),
     ])
 }
 

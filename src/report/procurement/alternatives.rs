@@ -4,7 +4,7 @@ use std::collections::BTreeMap;
 
 use super::Sections;
 use super::service::worst_verdicts;
-use crate::report::case::Topic;
+use crate::report::case::{Topic, spend};
 use crate::report::chart::{Axis, BLUE, Chart, GOLD, GREY, INK, Mark, Plot, RED, Series};
 use crate::report::document::{Block, Chapter};
 use crate::report::grid::Grid;
@@ -81,12 +81,14 @@ pub(super) fn chapter(results: &Results, sections: &mut Sections) -> Chapter {
     Chapter::new(
         "The alternatives",
         compared
+            .chain(sections.take_with(Topic::Spend, spend::chart(results)))
             .chain(sections.take(Topic::Search))
             .chain(sections.take(Topic::Neighbours)),
     )
 }
 
 fn outcome(results: &Results, design: &DesignResult) -> String {
+    let slower = spend::shortfall(results, design);
     let more = results
         .best()
         .map(|best| match design.cost.total - best.cost.total {
@@ -94,7 +96,12 @@ fn outcome(results: &Results, design: &DesignResult) -> String {
             more if more.rounds_to_zero() => "passes, at the same cost".to_owned(),
             more => format!("passes, but costs {} more", more.whole()),
         });
-    words::capitalised(&words::plain_why_not(design).or(more).unwrap_or_default())
+    words::capitalised(
+        &words::plain_why_not(design)
+            .or(slower)
+            .or(more)
+            .unwrap_or_default(),
+    )
 }
 
 fn chosen(results: &Results) -> &'static str {

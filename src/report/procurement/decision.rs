@@ -148,6 +148,9 @@ fn why(results: &Results, best: &DesignResult) -> String {
         ),
     };
     let name = &best.name;
+    if let Some(merit) = case::spend::merit(results, best) {
+        return format!("Of {among}, `{name}` {merit}.");
+    }
     let is_alone = results.designs.len() == 1 && results.search.is_none();
     match (best.tightest().is_some(), is_alone) {
         (true, true) => {

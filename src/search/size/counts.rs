@@ -1,8 +1,4 @@
-//! Finding the counts of nodes on one line, by branch and bound.
-//!
-//! A region of counts is dropped if its largest corner misses an SLA, or its smallest costs more
-//! than the best so far. Both assume that more nodes never hurt, which is only nearly true, so the
-//! winner's neighbours are checked at the end.
+//! The counts of nodes on one line, as regions for a branch and bound to halve.
 
 use std::sync::Arc;
 
@@ -13,25 +9,21 @@ use super::line::Line;
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, bisect, breaches};
 use crate::ledger;
-use crate::study::{Choice, Design, with_index};
+use crate::study::{Choice, Design, PoolId, with_index};
 use crate::units::Money;
 
-/// What use adds to a design's least cost differs from one count to another, so only part of it is
-/// counted on.
-const SURE_SHARE_OF_ONE_POOL: f64 = 0.9;
-const SURE_SHARE: f64 = 0.5;
 /// So many pools are searched both with nodes and without.
 const MOST_OPTIONAL_POOLS: usize = 6;
 const MOST_REPLICA_RISES: u32 = 8;
 
-/// For each of a line's fixed pools, an index into its axis.
-type Corner = Vec<usize>;
+/// For each pool that varies, an index into its axis.
+pub(super) type Corner = Vec<usize>;
 
 /// Every corner from `low` to `high`, both included.
 #[derive(Clone)]
-struct Region {
-    low: Corner,
-    high: Corner,
+pub(super) struct Region {
+    pub low: Corner,
+    pub high: Corner,
 }
 
 impl Region {
@@ -49,46 +41,31 @@ impl Region {
     }
 }
 
-pub(super) fn explore(explorer: &mut Explorer, settings: &Choice) -> Result<()> {
-    let line = Line::new(explorer, settings)?;
-    if line.hopeless_services > 0 {
-        return Ok(());
-    }
-    let mut search = CountSearch {
-        explorer,
-        line,
-        too_small: Vec::new(),
-        least_cost_of_use: None,
-    };
-    let mut regions = search.first_regions();
-    while let Some(region) = regions.pop() {
-        if search.explorer.is_finished() {
-            break;
-        }
-        if let Some((lower, upper)) = search.visit(region)? {
-            regions.extend([upper, lower]);
-        }
-    }
-    Ok(())
-}
-
-struct CountSearch<'e, 'a> {
-    explorer: &'e mut Explorer<'a>,
-    line: Line,
+/// The counts of some of a line's pools.
+pub(super) struct Counts<'e, 'a> {
+    pub explorer: &'e mut Explorer<'a>,
+    pub line: Line,
+    /// The axis of each pool that varies.
+    pub sides: Vec<(usize, PoolId)>,
     /// Corners that miss an SLA.
     too_small: Vec<Corner>,
-    /// The least that use, other than rent, was seen to add to a design's cost.
-    least_cost_of_use: Option<Money>,
 }
 
-impl CountSearch<'_, '_> {
+impl<'e, 'a> Counts<'e, 'a> {
+    pub fn new(explorer: &'e mut Explorer<'a>, line: Line, sides: Vec<(usize, PoolId)>) -> Self {
+        Self {
+            explorer,
+            line,
+            sides,
+            too_small: Vec::new(),
+        }
+    }
+
     /// A pool's first node can do harm, since jobs that fit on it are no longer split over smaller
     /// ones. So having none of a pool is searched apart from having some.
-    fn first_regions(&self) -> Vec<Region> {
+    pub fn first_regions(&self) -> Vec<Region> {
         let high: Corner = self
-            .line
-            .amounts
-            .fixed_pools
+            .sides
             .iter()
             .map(|(axis, _)| self.line.top[*axis])
             .collect();
@@ -106,65 +83,15 @@ impl CountSearch<'_, '_> {
     }
 
     fn nodes(&self, side: usize, index: usize) -> u32 {
-        let (axis, _) = self.line.amounts.fixed_pools[side];
+        let (axis, _) = self.sides[side];
         self.explorer.axis(axis).amount(index)
     }
 
     fn leaves_out_pool(&self, side: usize, index: usize) -> bool {
-        self.line.amounts.fixed_pools.len() > 1 && self.nodes(side, index) == 0
+        self.sides.len() > 1 && self.nodes(side, index) == 0
     }
 
-    /// Simulates a region's largest affordable corner. Gives its halves, if they could hold
-    /// something cheaper.
-    fn visit(&mut self, mut region: Region) -> Result<Option<(Region, Region)>> {
-        let affordable = self.affordable();
-        let least = self.least_cost(&region.low);
-        if least >= affordable {
-            return Ok(None);
-        }
-        self.trim_to(&mut region, affordable)?;
-        if self
-            .too_small
-            .iter()
-            .any(|missed| self.is_no_larger(&region.high, missed))
-        {
-            return Ok(None);
-        }
-        let Some((choice, evaluated)) = self.probe(&region.high)? else {
-            self.too_small.push(region.high);
-            return Ok(None);
-        };
-        self.note_cost_of_use(&evaluated);
-        // Fewer nodes of its own can only make a design rent more.
-        let leanest = self.shrink_elastic_pools(choice)?.unwrap_or(evaluated);
-        if least + self.rent_by_use(&leanest) * SURE_SHARE > self.explorer.cost_to_beat() {
-            return Ok(None);
-        }
-        let halve = |side: usize| region.halves(side, middle(region.low[side], region.high[side]));
-        Ok(self.widest_side(&region).map(halve))
-    }
-
-    /// What a design may cost when idle, and still be the cheapest in use.
-    fn affordable(&self) -> Money {
-        let sure_share = if self.line.amounts.fixed_pools.len() == 1 {
-            SURE_SHARE_OF_ONE_POOL
-        } else {
-            SURE_SHARE
-        };
-        self.explorer.cost_to_beat() - self.least_cost_of_use.unwrap_or_default() * sure_share
-    }
-
-    fn note_cost_of_use(&mut self, evaluated: &Evaluated) {
-        let idle =
-            ledger::least_cost(&evaluated.design, &self.explorer.planner.study.finance).total;
-        let of_use = evaluated.result.cost.total - idle - self.rent_by_use(evaluated);
-        self.least_cost_of_use = Some(
-            self.least_cost_of_use
-                .map_or(of_use, |least| least.min(of_use)),
-        );
-    }
-
-    fn rent_by_use(&self, evaluated: &Evaluated) -> Money {
+    pub fn rent_by_use(&self, evaluated: &Evaluated) -> Money {
         let finance = &self.explorer.planner.study.finance;
         ledger::added_by_use(
             &evaluated.design,
@@ -175,7 +102,7 @@ impl CountSearch<'_, '_> {
     }
 
     /// Infinite for counts that are over a limit.
-    fn least_cost(&self, corner: &[usize]) -> Money {
+    pub fn least_cost(&self, corner: &[usize]) -> Money {
         let mut design = Design {
             deployments: Vec::new(),
             ..self.line.design.settled.clone()
@@ -187,7 +114,7 @@ impl CountSearch<'_, '_> {
         {
             pool.count = 0;
         }
-        for (side, (_, pool)) in self.line.amounts.fixed_pools.iter().enumerate() {
+        for (side, (_, pool)) in self.sides.iter().enumerate() {
             design.pools[*pool].count = self.nodes(side, corner[side]);
         }
         let study = self.explorer.planner.study;
@@ -203,7 +130,7 @@ impl CountSearch<'_, '_> {
 
     /// Cuts off, on each side, the counts that are too dear even with the fewest nodes in the other
     /// pools.
-    fn trim_to(&self, region: &mut Region, affordable: Money) -> Result<()> {
+    pub fn trim_to(&self, region: &mut Region, affordable: Money) -> Result<()> {
         for side in 0..region.low.len() {
             let is_too_dear = |index: u64| {
                 Ok(self.least_cost(&with_index(&region.low, side, index as usize)) >= affordable)
@@ -226,11 +153,26 @@ impl CountSearch<'_, '_> {
         })
     }
 
-    /// A design with these counts that meets the SLAs. A service that did well alone may need more
-    /// replicas among neighbours or on spot nodes.
-    fn probe(&mut self, corner: &[usize]) -> Result<Option<(Choice, Arc<Evaluated>)>> {
+    /// A design with these counts that meets the SLAs.
+    pub fn probe(&mut self, corner: &[usize]) -> Result<Option<(Choice, Arc<Evaluated>)>> {
+        let mut misses = self.too_small.iter();
+        if misses.any(|missed| self.is_no_larger(corner, missed)) {
+            return Ok(None);
+        }
+        let found = self.with_enough_replicas(corner)?;
+        if found.is_none() {
+            self.too_small.push(corner.to_vec());
+        }
+        Ok(found)
+    }
+
+    /// A service that did well alone may need more replicas among neighbours or on spot nodes.
+    fn with_enough_replicas(
+        &mut self,
+        corner: &[usize],
+    ) -> Result<Option<(Choice, Arc<Evaluated>)>> {
         let mut choice = self.line.top.clone();
-        for ((axis, _), index) in self.line.amounts.fixed_pools.iter().zip(corner) {
+        for ((axis, _), index) in self.sides.iter().zip(corner) {
             choice[*axis] = *index;
         }
         for rise in 0..=MOST_REPLICA_RISES {
@@ -268,19 +210,10 @@ impl CountSearch<'_, '_> {
             .collect()
     }
 
-    /// A lower cap on an elastic pool makes more jobs wait for a node that is already paid for.
-    fn shrink_elastic_pools(&mut self, mut choice: Choice) -> Result<Option<Arc<Evaluated>>> {
-        for &axis in &self.line.amounts.elastic_pools {
-            // Counted from 1, so that 0 can stand for too few.
-            let fewest = bisect(0, choice[axis] as u64 + 1, |place| {
-                let trial =
-                    self.explorer
-                        .evaluate(&with_index(&choice, axis, place as usize - 1))?;
-                Ok(trial.is_some_and(|trial| trial.result.meets_sla))
-            })?;
-            choice[axis] = fewest as usize - 1;
-        }
-        self.explorer.evaluate(&choice)
+    /// The lower and the upper, unless the region is a point.
+    pub fn halves(&self, region: &Region) -> Option<(Region, Region)> {
+        let side = self.widest_side(region)?;
+        Some(region.halves(side, middle(region.low[side], region.high[side])))
     }
 
     /// The side whose ends differ most in cost, unless the region is a point.

@@ -4,9 +4,9 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::explorer::Explorer;
+use super::explorer::{Explorer, Goal};
 use super::line::{Amounts, Line};
-use super::{counts, neighbours};
+use super::{least_cost, least_delay, neighbours};
 use crate::diagnostic::Result;
 use crate::study::{Choice, with_index};
 
@@ -106,7 +106,10 @@ fn explore_all(explorer: &mut Explorer, all: Vec<Choice>) -> Result<Choice> {
             .filter(|(prospect, _)| prospect.hopeless_services == 0);
         let explored = hopeful.map(|(_, settings)| {
             let mut own = explorer.clone();
-            counts::explore(&mut own, settings)?;
+            match own.options.goal {
+                Goal::LeastDelayWithinLimits => least_delay::explore(&mut own, settings)?,
+                _ => least_cost::explore(&mut own, settings)?,
+            }
             Ok(own.seen)
         });
         for seen in explored.collect::<Vec<Result<_>>>() {

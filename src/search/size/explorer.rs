@@ -5,9 +5,11 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 
 use crate::diagnostic::Result;
-use crate::evaluate::{Evaluated, Planner};
+use crate::evaluate::{Evaluated, Planner, breaches};
+use crate::ledger::least_cost;
+use crate::results::{Delay, DesignResult};
 use crate::sim;
-use crate::study::{Axis, Choice, Family, OpenDesign};
+use crate::study::{Axis, Choice, Design, Family, OpenDesign, Study};
 use crate::units::Money;
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -16,12 +18,32 @@ pub(crate) enum Goal {
     /// The question is what it would take.
     CheapestAtAnyCost,
     AnyWithinLimits,
+    /// The least wait or latency, and then the cheapest.
+    LeastDelayWithinLimits,
 }
 
 impl Goal {
     pub(super) fn heeds_limits(self) -> bool {
         self != Self::CheapestAtAnyCost
     }
+}
+
+/// Judged without simulating it.
+pub(super) fn could_beat(
+    study: &Study,
+    goal: Goal,
+    design: &Design,
+    best: Option<&DesignResult>,
+) -> bool {
+    let least = least_cost(design, &study.finance);
+    if goal.heeds_limits() && !breaches(design, &least, &study.limits).is_empty() {
+        return false;
+    }
+    best.is_none_or(|best| {
+        let could_be_quicker =
+            goal == Goal::LeastDelayWithinLimits && best.delay != Some(Delay::NONE);
+        could_be_quicker || least.total < best.cost.total
+    })
 }
 
 #[derive(Clone, Copy)]
@@ -69,13 +91,23 @@ impl<'a> Explorer<'a> {
             .iter()
             .filter(|(_, evaluated)| self.passes(evaluated));
         passing.min_by(|(a_choice, a), (b_choice, b)| {
-            a.result.by_cost(&b.result).then(a_choice.cmp(b_choice))
+            let by_merit = match self.options.goal {
+                Goal::LeastDelayWithinLimits => a.result.rank(&b.result),
+                _ => a.result.by_cost(&b.result),
+            };
+            by_merit.then(a_choice.cmp(b_choice))
         })
     }
 
     pub fn cost_to_beat(&self) -> Money {
         self.best()
             .map_or(Money::INFINITE, |(_, best)| best.result.cost.total)
+    }
+
+    /// Whether a design could turn out better than the best so far.
+    pub fn is_worth_trying(&self, design: &Design) -> bool {
+        let best = self.best().map(|(_, best)| &best.result);
+        could_beat(self.planner.study, self.options.goal, design, best)
     }
 
     pub fn is_finished(&self) -> bool {

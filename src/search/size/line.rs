@@ -18,7 +18,7 @@ use crate::units::Money;
 #[derive(Default)]
 pub(super) struct Amounts {
     pub fixed_pools: Vec<(usize, PoolId)>,
-    pub elastic_pools: Vec<usize>,
+    pub elastic_pools: Vec<(usize, PoolId)>,
     /// By service. Where one has several deployments, the last makes up what the others leave.
     pub replicas: IndexMap<usize, usize>,
 }
@@ -34,7 +34,7 @@ impl Amounts {
                 AxisKind::Count { pool } => {
                     let pool = design.pool_named(pool).unwrap_or(0);
                     match design.pools[pool].elastic {
-                        Some(_) => amounts.elastic_pools.push(at),
+                        Some(_) => amounts.elastic_pools.push((at, pool)),
                         None => amounts.fixed_pools.push((at, pool)),
                     }
                 }
@@ -52,7 +52,7 @@ impl Amounts {
 
     pub fn has_axis(&self, axis: usize) -> bool {
         self.fixed_pools.iter().any(|(own, _)| *own == axis)
-            || self.elastic_pools.contains(&axis)
+            || self.elastic_pools.iter().any(|(own, _)| *own == axis)
             || self.replicas.values().any(|own| *own == axis)
     }
 }

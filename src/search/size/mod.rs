@@ -1,26 +1,29 @@
 //! `size`: the cheapest design that keeps every SLA, found without simulating them all.
 //!
 //! A family is split into `branch`es by quote. In each, `descent` goes through the settings, a
-//! `line` sizes the replicas for one combination of them, and `counts` finds the nodes. Then
-//! `neighbours` and `proof` look for what was missed.
+//! `line` sizes the replicas for one combination of them, and `least_cost` or `least_delay` finds
+//! its `counts` of nodes. Then `neighbours` and `proof` look for what was missed.
 
 mod branch;
 mod counts;
 mod descent;
 mod explorer;
+mod least_cost;
+mod least_delay;
 mod line;
 mod most_demand;
 mod neighbours;
 mod proof;
+mod spend;
 
 use std::sync::Arc;
 
-use super::conclude::{add_baseline_warnings, conclude};
+use super::conclude::{conclude, finish};
 use super::reproduce::reproduce;
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::evaluate::{Evaluated, Planner, warnings};
 use crate::results::{self, Command, FamilyBest, Results, Search};
-use crate::study::{Axis, Design, DesignSpec, Family, OpenDesign, Role, Study};
+use crate::study::{Axis, Design, DesignSpec, Family, Minimize, OpenDesign, Role, Study};
 use branch::{Branch, DesignId, Found, FoundDesign, Searched, best_of};
 use explorer::Explorer;
 pub(crate) use explorer::{Goal, SearchOptions};
@@ -73,10 +76,14 @@ pub(crate) fn size<'s>(
     if options.most_demand {
         most_demand::check_limits(study)?;
     }
+    spend::check_is_bounded(study)?;
     let planner = Planner::new(study);
     let branches = Branch::all(study);
     let search = SearchOptions {
-        goal: Goal::CheapestWithinLimits,
+        goal: match study.minimize {
+            Minimize::Cost => Goal::CheapestWithinLimits,
+            Minimize::Wait | Minimize::Latency => Goal::LeastDelayWithinLimits,
+        },
         most_designs: options.most_designs,
         tick,
     };
@@ -84,7 +91,8 @@ pub(crate) fn size<'s>(
         mut found,
         is_complete,
     } = branch::search(&planner, &branches, search)?;
-    let is_proven = proof::prove(&planner, &mut found, tick)?;
+    spend::trace_curve(&planner, &mut found, search)?;
+    let is_proven = proof::prove(&planner, &mut found, search)?;
     let has_winner = found.values().any(|evaluated| evaluated.result.passes());
     if !has_winner && study.limits.are_set() {
         let beyond_limits = SearchOptions {
@@ -138,9 +146,10 @@ pub(crate) fn size<'s>(
         });
     };
     let mut amounts = study.families[id.family].axes.iter().zip(&id.choice);
-    results
-        .warnings
-        .extend(amounts.find_map(|(axis, index)| left_out_counts(axis, *index)));
+    results.warnings.extend(match study.minimize {
+        Minimize::Cost => amounts.find_map(|(axis, index)| left_out_counts(axis, *index)),
+        Minimize::Wait | Minimize::Latency => None,
+    });
     let finalists = finalists(study, winner, &bests, &found)?;
     Ok(Answer {
         results,
@@ -156,7 +165,7 @@ pub(crate) fn cheapest(
     options: SearchOptions,
 ) -> Result<Option<Arc<Evaluated>>> {
     let mut explorer = Explorer::new(planner, family, options);
-    counts::explore(&mut explorer, &family.choice(0))?;
+    least_cost::explore(&mut explorer, &family.choice(0))?;
     Ok(explorer.best().map(|(_, best)| best.clone()))
 }
 
@@ -193,7 +202,7 @@ fn results_of(planner: &Planner, found: &Found) -> Result<Results> {
         reproduce(study)?,
         design_of,
     )?;
-    add_baseline_warnings(&mut results);
+    finish(&mut results);
     Ok(results)
 }
 

@@ -3,8 +3,7 @@
 
 use super::explorer::{Explorer, Goal};
 use crate::diagnostic::Result;
-use crate::ledger::least_cost;
-use crate::study::{Choice, with_index};
+use crate::study::{Choice, Minimize, with_index};
 
 /// A miss by up to this share of the items may be luck.
 const NARROW_MISS: f64 = 0.04;
@@ -57,12 +56,13 @@ fn steps(axes: &[usize], steps: &[isize]) -> Vec<Move> {
         .collect()
 }
 
-/// A node fewer in one pool, for one or two more of something else.
+/// A node fewer in one pool, for one or two more of something else. For latency, a replica too.
 fn trades(explorer: &Explorer, amounts: &[usize]) -> Vec<Move> {
+    let trades_replicas = explorer.planner.study.minimize == Minimize::Latency;
     let mut trades = Vec::new();
     for &fewer in amounts
         .iter()
-        .filter(|axis| explorer.axis(**axis).is_count())
+        .filter(|axis| explorer.axis(**axis).is_count() || trades_replicas)
     {
         for &more in amounts.iter().filter(|axis| **axis != fewer) {
             trades.extend([1, 2].map(|step| vec![(fewer, -1), (more, step)]));
@@ -84,7 +84,7 @@ fn try_other_settings(
         }
         for index in 0..values {
             let other = with_index(best, axis, index);
-            try_if_cheaper(explorer, &other)?;
+            try_if_promising(explorer, &other)?;
             if settings.len() <= FEW_SETTINGS {
                 try_moves(explorer, &other, near)?;
             }
@@ -113,17 +113,13 @@ fn try_moves(explorer: &mut Explorer, from: &Choice, moves: &[Move]) -> Result<(
                 .saturating_add_signed(step)
                 .min(explorer.axis(axis).last());
         }
-        try_if_cheaper(explorer, &choice)?;
+        try_if_promising(explorer, &choice)?;
     }
     Ok(())
 }
 
-fn try_if_cheaper(explorer: &mut Explorer, choice: &Choice) -> Result<()> {
-    let least = least_cost(
-        &explorer.design(choice)?.settled,
-        &explorer.planner.study.finance,
-    );
-    if least.total < explorer.cost_to_beat() {
+fn try_if_promising(explorer: &mut Explorer, choice: &Choice) -> Result<()> {
+    if explorer.is_worth_trying(&explorer.design(choice)?.settled) {
         explorer.evaluate(choice)?;
     }
     Ok(())

@@ -1,0 +1,78 @@
+//! Where wait or latency is minimized: what bounds the spend, and what less or more would buy.
+
+use super::branch::{DesignId, Found, best_of};
+use super::explorer::{Explorer, Goal, SearchOptions};
+use super::least_delay;
+use crate::diagnostic::{Error, Result};
+use crate::evaluate::{Planner, breaches};
+use crate::ledger::least_cost;
+use crate::study::{Axis, Minimize, Study};
+
+/// The curve has a point at each of these times the winner's nodes.
+const SIZES: [f64; 9] = [0.4, 0.5, 0.6, 0.7, 0.8, 0.9, 1.1, 1.25, 1.5];
+
+/// A pool without a count must be held back by a limit.
+pub(super) fn check_is_bounded(study: &Study) -> Result<()> {
+    if study.minimize == Minimize::Cost || study.limits.total_budget.is_some() {
+        return Ok(());
+    }
+    for family in &study.families {
+        let Some(pool) = &family.open_pool else {
+            continue;
+        };
+        let largest = study.design(family, &family.samples()[0])?.settled;
+        let cost = least_cost(&largest, &study.finance);
+        if breaches(&largest, &cost, &study.limits).is_empty() {
+            let cause = format!(
+                "`minimize` asks for the least {}, but nothing limits what is spent on pool `{pool}` \
+                 of design `{}`",
+                study.minimize, family.name
+            );
+            let help = "set `budget` under [limits] or, for rented nodes, `total_budget`";
+            return Err(study
+                .file
+                .locate(Error::new(cause).help(help).under("minimize")));
+        }
+    }
+    Ok(())
+}
+
+/// Simulates smaller and larger designs of the winner's kind.
+pub(super) fn trace_curve(
+    planner: &Planner,
+    found: &mut Found,
+    options: SearchOptions,
+) -> Result<()> {
+    let winner = best_of(&*found).filter(|(_, best)| best.result.passes());
+    let Some((id, _)) = winner.filter(|_| options.goal == Goal::LeastDelayWithinLimits) else {
+        return Ok(());
+    };
+    let DesignId { family, choice } = id.clone();
+    let mut explorer = Explorer::new(planner, &planner.study.families[family], options);
+    for size in SIZES {
+        let scale = |(axis, index): (&Axis, &usize)| match axis.is_count() {
+            true => nearest(axis, f64::from(axis.amount(*index)) * size),
+            false => *index,
+        };
+        let scaled = explorer
+            .family
+            .axes
+            .iter()
+            .zip(&choice)
+            .map(scale)
+            .collect();
+        least_delay::try_counts(&mut explorer, &scaled)?;
+    }
+    for (choice, evaluated) in explorer.seen {
+        found
+            .entry(DesignId { family, choice })
+            .or_insert(evaluated);
+    }
+    Ok(())
+}
+
+fn nearest(axis: &Axis, amount: f64) -> usize {
+    let distance = |index: &usize| (f64::from(axis.amount(*index)) - amount).abs();
+    let nearest = (0..axis.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
+    nearest.unwrap_or(0)
+}
