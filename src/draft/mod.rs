@@ -207,7 +207,16 @@ fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
         .filter(|stream| stream.span == horizon)
         .map(|stream| stream.thin_start)
         .max();
-    let thin = thin.filter(|thin| *thin > Time::ZERO && *thin + Time::HOUR * 12 < horizon);
+    let thin = thin.filter(|thin| *thin > Time::ZERO);
+    // A warm-up must leave a week to be scored, or else most of the log.
+    let is_too_long = |thin: &Time| *thin + Time::WEEK.min(*thin) > horizon;
+    if let Some(thin) = thin.filter(is_too_long) {
+        text.comment(&format!(
+            "The first {thin} of the log's {horizon} are thin, and are scored since little else is \
+             left. Export a longer period."
+        ));
+    }
+    let thin = thin.filter(|thin| !is_too_long(thin));
     let rate: f64 = services
         .iter()
         .map(|service| service.replayed() / service.span.max(Time::HOUR).secs())

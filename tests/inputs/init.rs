@@ -145,6 +145,14 @@ fn thin_start_is_cut_off_or_becomes_the_warm_up_if_it_holds_much_work() {
 }
 
 #[test]
+fn thin_start_is_scored_if_it_is_most_of_a_short_log() {
+    let dense = |job: usize| format!("{},1h,1", 15 * 86_400 + job * 1_800);
+    let log = table("submit,duration,gpus\n0,25d,8", 3 * 48, dense);
+    let study = draft(&Desk::with("a.csv", log), &["a.csv"]);
+    assert_eq!(study["warmup"].as_str(), Some("1h"));
+}
+
+#[test]
 fn guesses_are_marked_and_options_replace_them() {
     let desk = Desk::with_samples(&["jobs.csv", "rates.csv"]);
     let guessed = |options: &[&str]| {
