@@ -20,11 +20,8 @@ impl Study {
 
     /// The same for a study's text. Its paths are relative to `folder`.
     pub fn from_toml(text: &str, folder: impl AsRef<Path>) -> Result<Self, Error> {
-        study::Study::from_file(TomlFile {
-            path: folder.as_ref().join("study.toml"),
-            text: text.to_owned(),
-        })
-        .map(Self)
+        let file = TomlFile::new(folder.as_ref().join("study.toml"), text);
+        study::Study::from_file(file, &[]).map(Self)
     }
 
     /// Simulates every design on rayon's current thread pool, as `gpuplan run` does.

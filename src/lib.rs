@@ -61,6 +61,8 @@ mod search;
 
 mod case;
 
+mod compare;
+
 mod load_test;
 
 mod profile;

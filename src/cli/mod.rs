@@ -2,6 +2,7 @@
 
 mod calibrate;
 mod catalog;
+mod compare;
 mod destination;
 mod init;
 mod inputs;
@@ -19,6 +20,7 @@ mod run;
 mod save;
 mod serving;
 mod size;
+mod study;
 mod synth;
 
 use std::io::Write;
@@ -55,6 +57,8 @@ enum Command {
     Run(run::Args),
     /// Search a study's designs for the cheapest that meets every SLA, and make the case for it
     Size(size::Args),
+    /// Show what changed between two saved results, and why the cost did
+    Compare(compare::Args),
     /// Write the report again from saved results, without simulating
     Report(report::Args),
     /// Load-test one model on each GPU and slice: highest rate within the SLA, cost per request
@@ -91,7 +95,11 @@ pub fn main() -> ExitCode {
 fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
     let is_serial = matches!(
         cli.command,
-        Command::Synth(_) | Command::Catalog(_) | Command::Schema | Command::Completions { .. }
+        Command::Compare(_)
+            | Command::Synth(_)
+            | Command::Catalog(_)
+            | Command::Schema
+            | Command::Completions { .. }
     );
     refuse(
         &[("--threads", cli.threads.is_some() && is_serial)],
@@ -111,6 +119,7 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Profile(args) => return profile::run(&args, out).map(yes_or_no),
         Command::Run(args) => run::run(&args, cli.threads, out),
         Command::Size(args) => return size::run(&args, cli.threads, out).map(yes_or_no),
+        Command::Compare(args) => compare::run(&args, out),
         Command::Report(args) => report::run(&args, out),
         Command::Knee(args) => knee::run(&args, out),
         Command::Calibrate(args) => calibrate::run(&args, out),

@@ -72,7 +72,7 @@ pub(super) fn read_saved(path: &Path) -> Result<Vec<u8>> {
 }
 
 /// The version is read first, since a later one may have any shape.
-fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
+pub(super) fn read<T: DeserializeOwned>(path: &Path) -> Result<T> {
     #[derive(serde::Deserialize)]
     struct Versioned {
         version: u64,

@@ -2,21 +2,20 @@
 
 use std::io::Write;
 use std::num::NonZeroU16;
-use std::path::PathBuf;
 
 use super::output::{self, progress};
 use super::publish::Publish;
 use super::remote::{Remote, Task};
+use super::study::StudyArgs;
 use crate::diagnostic::Result;
 use crate::evaluate::warnings;
 use crate::search::size::{Options, size};
-use crate::study::Study;
 use crate::{case, report};
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The study file
-    study: PathBuf,
+    #[command(flatten)]
+    study: StudyArgs,
     /// Also find the most demand that a design within the study's [limits] can carry
     #[arg(long)]
     most_demand: bool,
@@ -36,7 +35,7 @@ pub(super) struct Args {
 /// Says whether a design passes.
 pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write) -> Result<bool> {
     args.publish.check()?;
-    let study = Study::read(&args.study)?;
+    let study = args.study.read()?;
     args.publish.check_rows(&study)?;
     warnings::of_length(&study).iter().for_each(output::warn);
     let results = if args.remote.is_asked() {

@@ -149,6 +149,10 @@ impl Error {
         self
     }
 
+    pub(super) fn has_place(&self) -> bool {
+        self.0.place.is_some()
+    }
+
     pub(crate) fn keys(&self) -> &[String] {
         &self.0.keys
     }

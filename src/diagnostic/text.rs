@@ -2,6 +2,8 @@
 
 use std::borrow::Cow;
 
+const ALIKE: f64 = 0.65;
+
 /// Replaces control and text-direction codes, so that a name from a file cannot drive the terminal.
 pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     let is_unsafe =
@@ -11,6 +13,13 @@ pub(crate) fn printable(text: &str) -> Cow<'_, str> {
     } else {
         Cow::Borrowed(text)
     }
+}
+
+/// The name that `typed` may be a slip for. Two swapped letters of four are near enough.
+pub(super) fn nearest<'a>(typed: &str, known: impl Iterator<Item = &'a str>) -> Option<&'a str> {
+    let likeness = |name: &str| strsim::normalized_damerau_levenshtein(typed, name);
+    let near = known.filter(|name| likeness(name) >= ALIKE);
+    near.max_by(|a, b| likeness(a).total_cmp(&likeness(b)))
 }
 
 /// The remedy for a name that is not among `known`: the nearest one, or else the choices.
@@ -47,7 +56,7 @@ pub(crate) fn suggest<S: AsRef<str>>(typed: &str, known: impl IntoIterator<Item 
         None => "none is defined".to_owned(),
         Some(_) if extending.len() > 1 => format!("did you mean one of {}?", list(&extending)),
         Some(_) if extending.len() == 1 => format!("did you mean `{}`?", extending[0]),
-        Some(name) if likeness(name) >= 0.65 => format!("did you mean `{name}`?"),
+        Some(name) if likeness(name) >= ALIKE => format!("did you mean `{name}`?"),
         Some(_) => format!("use one of {}", list(&known)),
     }
 }

@@ -5,18 +5,28 @@ use std::ops::Range;
 use std::path::{Path, PathBuf};
 
 use serde::de::DeserializeOwned;
-use toml::Spanned;
 use toml::de::{DeTable, DeValue};
+use toml::{Spanned, Value};
 
-use super::{Error, Place, Result, read_whole, suggest};
+use super::{Error, Override, Place, Result, follow, read_whole, suggest};
 
 #[derive(Clone, Debug)]
 pub(crate) struct TomlFile {
     pub path: PathBuf,
     pub text: String,
+    /// From the command line, in the order in which they apply.
+    pub overrides: Vec<Override>,
 }
 
 impl TomlFile {
+    pub fn new(path: impl Into<PathBuf>, text: &str) -> Self {
+        Self {
+            path: path.into(),
+            text: text.to_owned(),
+            overrides: Vec::new(),
+        }
+    }
+
     pub fn read(path: &Path) -> Result<Self> {
         let bytes = read_whole(path, "a study or a file that one includes", 16)?;
         let text = String::from_utf8(bytes).map_err(|error| {
@@ -27,10 +37,7 @@ impl TomlFile {
                 .at(Place::line(path, line))
                 .help("save it as UTF-8")
         })?;
-        Ok(Self {
-            path: path.to_owned(),
-            text: text.trim_start_matches('\u{feff}').to_owned(),
-        })
+        Ok(Self::new(path, text.trim_start_matches('\u{feff}')))
     }
 
     /// Paths in the file are relative to it.
@@ -38,7 +45,19 @@ impl TomlFile {
         self.path.parent().unwrap_or(Path::new(""))
     }
 
+    /// With the overrides.
     pub fn table(&self) -> Result<toml::Table> {
+        let mut root = Value::Table(self.as_typed()?);
+        for change in &self.overrides {
+            change.apply(&mut root)?;
+        }
+        let Value::Table(table) = root else {
+            unreachable!("an override has a key, so it leaves the root a table")
+        };
+        Ok(table)
+    }
+
+    fn as_typed(&self) -> Result<toml::Table> {
         self.text.parse().map_err(|error: toml::de::Error| {
             let place = Place::in_text(&self.path, &self.text, error.span().unwrap_or_default());
             let help = "mend the TOML; text and durations go in quotes, as in `horizon = \"30d\"`";
@@ -48,18 +67,79 @@ impl TomlFile {
         })
     }
 
-    /// Gives an error the place of the deepest of its keys that the file has.
+    /// Gives an error the place of the deepest of its keys that the file has, or of the flag that
+    /// set it.
     pub fn locate(&self, error: Error) -> Error {
-        let error = error.with_paths_relative_to(&self.path);
+        let mut error = error.with_paths_relative_to(&self.path);
+        if error.has_place() {
+            return error;
+        }
+        let mut keys = error.keys().to_vec();
+        let marks_key = error.cause().starts_with(UNKNOWN_KEY);
+        if let (Ok(typed), Ok(changed)) = (self.as_typed(), self.table()) {
+            if let Some(ancestor) = inherited_from(&changed.into(), &keys) {
+                error = error.label(format!("`{}` inherits this", keys[1]));
+                keys[1] = ancestor;
+            }
+            let typed = Value::Table(typed);
+            if let Some(change) = self.override_at(&keys, &typed) {
+                return at_flag(error, change, &keys, &typed);
+            }
+            let mut overrides = self.overrides.iter();
+            if let Some(change) = overrides.rfind(|change| change.keys.starts_with(&keys)) {
+                error = error.label(format!("changed by --set {}", change.typed));
+            }
+        }
         let Ok(root) = DeTable::parse(&self.text) else {
             return error.at(Place::file(&self.path));
         };
         let root = Spanned::new(root.span(), DeValue::Table(root.into_inner()));
-        let marks_key = error.cause().starts_with(UNKNOWN_KEY);
-        let place = deepest(&root, error.keys(), marks_key)
+        let place = deepest(&root, &keys, marks_key)
             .map(|(_, span)| Place::in_text(&self.path, &self.text, span));
         error.at(place.unwrap_or_else(|| Place::file(&self.path)))
     }
+
+    /// The last that gave the value at `keys`, or that made a table which they lead to or through.
+    fn override_at(&self, keys: &[String], typed: &Value) -> Option<&Override> {
+        let (in_file, _) = follow(typed, keys);
+        let shared = |change: &Override| {
+            let pairs = change.keys.iter().zip(keys);
+            pairs.take_while(|(own, other)| own == other).count()
+        };
+        self.overrides
+            .iter()
+            .filter(|change| keys.starts_with(&change.keys) || shared(change) > in_file)
+            .max_by_key(|change| shared(change))
+    }
+}
+
+fn at_flag(error: Error, change: &Override, keys: &[String], typed: &Value) -> Error {
+    let is_unknown = error.cause().starts_with(UNKNOWN_KEY);
+    let depth = keys.len() - usize::from(is_unknown);
+    if keys.starts_with(&change.keys) && depth >= change.keys.len() {
+        return error.at(change.place_of_value());
+    }
+    match change.near_miss(typed).filter(|_| !is_unknown) {
+        Some((added, known)) => {
+            error.label(format!("this adds `{added}`; did you mean `{known}`?"))
+        }
+        None => error,
+    }
+    .at(change.place_of_key())
+}
+
+/// The design that a key stands in, if the one that `keys` name has it only through `extends`.
+fn inherited_from(root: &Value, keys: &[String]) -> Option<String> {
+    let [table, name, rest @ ..] = keys else {
+        return None;
+    };
+    let designs = root.get(table)?.as_table()?;
+    let parent =
+        |design: &(&String, &Value)| designs.get_key_value(design.1.get("extends")?.as_str()?);
+    let mut lineage =
+        std::iter::successors(designs.get_key_value(name), parent).take(designs.len());
+    let (holder, _) = lineage.find(|(_, design)| follow(design, rest).0 == rest.len())?;
+    (holder != name).then(|| holder.clone())
 }
 
 /// How many of the keys were found, and the place of the last.
@@ -170,10 +250,7 @@ mod tests {
     }
 
     fn error_in(text: &str) -> String {
-        let file = TomlFile {
-            path: "a.toml".into(),
-            text: text.into(),
-        };
+        let file = TomlFile::new("a.toml", text);
         file.locate(from_toml::<Outer>(file.table().unwrap()).unwrap_err())
             .to_string()
     }

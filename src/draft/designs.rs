@@ -101,8 +101,8 @@ impl Work<'_> {
         }
     }
 
-    fn write_today(&self, design: &str, comment: &str, today: &[ExistingPool], text: &mut Text) {
-        text.table(&format!("designs.{design}"), comment);
+    fn write_today(&self, today: &[ExistingPool], text: &mut Text) {
+        text.table("designs.today", "");
         for ExistingPool { name, count, gpu } in today {
             let pool = [
                 ("node", format!("our-{name}").into()),
@@ -197,7 +197,7 @@ pub(super) fn write(
     let needs_gpus = !services.is_empty() || streams.iter().any(|stream| stream.has_gpus);
     let today = write_nodes(nodes, needs_gpus, stated_gpu, catalog, text);
     if !today.is_empty() {
-        work.write_today("today", "", &today, text);
+        work.write_today(&today, text);
         text.set("baseline", true, "the others are compared with it");
     }
     work.introduce_candidates(text);
@@ -231,7 +231,8 @@ pub(super) fn write(
         )
     })?;
     if !today.is_empty() {
-        work.write_today("extend", "today's cluster, and more", &today, text);
+        text.table("designs.extend", "");
+        text.set("extends", "today", "today's cluster, and more");
         work.write_pool(
             "designs.extend.pools.added",
             node,

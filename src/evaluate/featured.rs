@@ -5,6 +5,7 @@ use std::collections::BTreeMap;
 use indexmap::IndexMap;
 
 use super::evaluator::Evaluator;
+use super::logged;
 use crate::cluster::{GpuId, Hold};
 use crate::diagnostic::Result;
 use crate::ledger::Terms;
@@ -57,6 +58,7 @@ pub(crate) fn describe(
         waiting_gpus: trimmed(timeline.waiting_gpus),
         week: names().zip(weeks(workloads)).collect(),
         is_dated: workloads.is_dated,
+        logged: names().zip(logged::of_all(workloads)).collect(),
         curves: curves(workloads, &outcome),
         shared_gpus: shared_gpus(design),
         terms: Terms::for_design(design, &evaluator.study.finance),

@@ -14,6 +14,7 @@ mod fill;
 mod interval;
 mod key;
 mod limits;
+mod logged;
 mod memo;
 mod planner;
 mod replay;

@@ -4,6 +4,8 @@ pub(crate) mod calibration;
 mod case;
 pub(crate) mod catalog;
 mod chart;
+pub(crate) mod compare;
+mod compare_forecast;
 mod designs_csv;
 mod document;
 pub(crate) mod failure;

@@ -3,6 +3,8 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
+use super::Times;
+
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Featured {
     pub design: String,
@@ -18,9 +20,22 @@ pub(crate) struct Featured {
     pub week: IndexMap<String, Vec<Option<f64>>>,
     /// Whether weekdays come from real dates.
     pub is_dated: bool,
+    /// By workload.
+    #[serde(default)]
+    pub logged: IndexMap<String, Logged>,
     pub curves: Vec<Curve>,
     pub shared_gpus: Vec<SharedGpus>,
     pub terms: crate::ledger::Terms,
+}
+
+/// What a log recorded after the warm-up, as far as it tells.
+#[derive(Clone, Debug, Default, Serialize, Deserialize)]
+pub(crate) struct Logged {
+    pub ttft_ms: Option<Times>,
+    pub latency_ms: Option<Times>,
+    pub wait_s: Option<Times>,
+    /// The one that most of the jobs' hours ran on.
+    pub gpu: Option<String>,
 }
 
 /// GPUs that hold the same replicas, of those that are always there.

@@ -99,6 +99,9 @@ pub(crate) struct Reproduce {
     pub seeds: u32,
     /// The study and what it includes, as typed.
     pub study: Vec<StudyText>,
+    /// Each `--set KEY=VALUE` that changed them.
+    #[serde(default)]
+    pub set: Vec<String>,
     pub inputs: Vec<InputFile>,
 }
 
@@ -112,6 +115,20 @@ pub(crate) struct StudyText {
 pub(crate) struct InputFile {
     pub file: String,
     pub sha256: String,
+}
+
+impl Reproduce {
+    /// Each `--set` as a shell takes it, after a space.
+    pub fn flags(&self) -> String {
+        let flag = |typed: &String| {
+            let is_plain = |c: char| c.is_alphanumeric() || "=.-_/:+".contains(c);
+            match shlex::try_quote(typed) {
+                Ok(quoted) if !typed.chars().all(is_plain) => format!(" --set {quoted}"),
+                _ => format!(" --set {typed}"),
+            }
+        };
+        self.set.iter().map(flag).collect()
+    }
 }
 
 impl DemandResult {

@@ -36,6 +36,7 @@ pub(super) fn reproduce(study: &Study) -> Result<Reproduce> {
                 text: file.text.clone(),
             })
             .collect(),
+        set: study.set.clone(),
         inputs: inputs.collect::<Result<_>>()?,
     })
 }

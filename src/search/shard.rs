@@ -167,8 +167,9 @@ fn check(parts: &[(PathBuf, ShardResults)]) -> Result<()> {
     } else {
         format!(" and {} more", others.len())
     };
+    let set = usual.results.reproduce.flags();
     let help = format!(
-        "run each, as in `gpuplan run STUDY --shard {example} --out DIR`, and give its folder"
+        "run each, as in `gpuplan run STUDY{set} --shard {example} --out DIR`, and give its folder"
     );
     Err(Error::new(format!("missing: shard {}{more}", named.join(", "))).help(help))
 }
@@ -181,6 +182,8 @@ fn difference(part: &ShardResults, usual: &ShardResults) -> Option<&'static str>
         Some("it comes from another version of gpuplan")
     } else if own.study != other.study {
         Some("it comes from another study")
+    } else if own.set != other.set {
+        Some("it was run with other --set values")
     } else if own.inputs != other.inputs {
         Some("it read other traces")
     } else if own != other || part.shard.count != usual.shard.count {

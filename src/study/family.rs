@@ -8,7 +8,7 @@ use toml::{Table, Value};
 
 use super::check::{Under, unused};
 use super::sweep::{self, Axis, AxisKind};
-use super::{DesignSpec, Role, Supply};
+use super::{DesignSpec, Role, Supply, extends};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result, from_toml};
 
@@ -46,7 +46,7 @@ impl Family {
         catalog: &Catalog,
         shared_scheduler: &Table,
     ) -> Result<Vec<Self>> {
-        let mut designs = designs.clone();
+        let mut designs = extends::expand(designs)?;
         if designs.is_empty() {
             let priced = quotes
                 .iter()

@@ -18,7 +18,7 @@ use super::spot_histories::SpotHistories;
 use super::traces::{Clock, read_changes, read_workloads};
 use super::{
     Assumption, Choice, Demand, DesignSpec, Evidence, Family, Finance, Limits, Minimize,
-    OpenDesign, Scheduler, Workloads,
+    OpenDesign, Scheduler, Workloads, overrides,
 };
 use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
 use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml, optional, within};
@@ -42,6 +42,8 @@ pub(crate) struct Study {
     pub library: Library,
     pub file: TomlFile,
     pub includes: Vec<TomlFile>,
+    /// Each `--set`, as typed.
+    pub set: Vec<String>,
     /// One for each service, then each stream of jobs.
     pub evidence: Vec<Evidence>,
     pub warnings: Vec<Warning>,
@@ -65,7 +67,9 @@ pub(super) struct StudyFile {
     /// The report's title. By default the file's name.
     name: Option<String>,
     /// Files with `gpus`, `models`, `nodes`, `timing` and `scheduler` tables.
-    include: Vec<PathBuf>,
+    #[serde(rename = "include")]
+    #[schemars(with = "Vec<PathBuf>")]
+    _include: Option<IgnoredAny>,
     /// The first seed. By default 1.
     seed: Option<u64>,
     /// How many seeds a design with spot losses or failures runs on. By default 5.
@@ -119,18 +123,25 @@ pub(super) struct StudyFile {
 
 impl Study {
     pub fn read(path: &Path) -> Result<Self> {
-        Self::from_file(TomlFile::read(path)?)
+        Self::read_with(path, &[])
     }
 
-    pub fn from_file(file: TomlFile) -> Result<Self> {
-        Self::build(&file).map_err(|error| file.locate(error))
+    /// Each of `set` is a `KEY=VALUE` that changes one value.
+    pub fn read_with(path: &Path, set: &[String]) -> Result<Self> {
+        Self::from_file(TomlFile::read(path)?, set)
     }
 
-    fn build(file: &TomlFile) -> Result<Self> {
+    pub fn from_file(file: TomlFile, set: &[String]) -> Result<Self> {
+        let (file, includes) = overrides::distribute(file, set, |file| {
+            read_includes(file).map_err(|error| file.locate(error))
+        })?;
+        Self::build(&file, includes, set).map_err(|error| file.locate(error))
+    }
+
+    fn build(file: &TomlFile, includes: Vec<TomlFile>, set: &[String]) -> Result<Self> {
         let table = file.table()?;
         check_version(&table)?;
         let typed: StudyFile = from_toml(table.clone())?;
-        let includes = read_includes(file, &typed.include)?;
         let Shared {
             library,
             quotes,
@@ -203,6 +214,7 @@ impl Study {
             library,
             file: file.clone(),
             includes,
+            set: set.to_vec(),
             evidence: read.evidence,
             warnings: read.warnings,
             assumptions,
@@ -272,7 +284,12 @@ impl Study {
     }
 }
 
-fn read_includes(study: &TomlFile, paths: &[PathBuf]) -> Result<Vec<TomlFile>> {
+fn read_includes(study: &TomlFile) -> Result<Vec<TomlFile>> {
+    let mut table = study.table()?;
+    // A later format may include files in another way.
+    check_version(&table)?;
+    let paths = table.remove("include").map(from_toml).transpose();
+    let paths: Vec<PathBuf> = paths.under(&["include"])?.unwrap_or_default();
     let read = |(index, path)| {
         TomlFile::read(&study.folder().join(path))
             .map_err(|error| error.under(index).under("include"))

@@ -110,9 +110,10 @@ impl Sweeps {
         let mut plain = referred(schema)
             .map_or(schema, |name| &self.0[name])
             .clone();
-        plain
-            .as_object_mut()
-            .map(|keys| keys.shift_remove("description"));
+        // A design that extends another may leave out any key.
+        if let Some(keys) = plain.as_object_mut() {
+            keys.retain(|key, _| key != "description" && key != "required");
+        }
         for (key, inner) in plain.as_object_mut().into_iter().flatten() {
             match (key.as_str(), inner) {
                 ("properties", Value::Object(keys)) => {

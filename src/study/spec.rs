@@ -12,7 +12,7 @@ use super::autoscale::AutoscaleEntry;
 use super::check::Under;
 use super::deployment_entry::DeploymentEntry;
 use super::pool_entry::{Fallback, PoolEntry};
-use super::{Deployment, Metric, Pool, Role, SavingsPlan, Scheduler, Supply};
+use super::{Deployment, Metric, Pool, Role, SavingsPlan, Scheduler, Supply, extends};
 use crate::diagnostic::{Result, from_toml};
 use crate::perf::DevicePart;
 use crate::units::{Gpus, Money, Time};
@@ -21,6 +21,8 @@ use crate::units::{Gpus, Money, Time};
 #[serde(deny_unknown_fields)]
 #[schemars(rename = "Design")]
 pub(super) struct DesignEntry {
+    /// Another design, which this one is but for the keys that it gives.
+    extends: Option<String>,
     /// Groups of alike nodes, by name.
     pools: IndexMap<String, PoolEntry>,
     /// The replicas of each service, by name. Worked out if left out.
@@ -67,6 +69,9 @@ impl DesignSpec {
     /// not give itself.
     pub(super) fn read(family: &str, table: Value, shared_scheduler: &Table) -> Result<Self> {
         let entry: DesignEntry = from_toml(table)?;
+        if entry.extends.is_some() {
+            return Err(extends::misplaced().under("extends"));
+        }
         let scheduler: Table = shared_scheduler
             .clone()
             .into_iter()

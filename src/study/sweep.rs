@@ -172,7 +172,7 @@ pub(super) fn axes(value: &Value) -> Result<Vec<Axis>> {
 }
 
 /// A window of a schedule has `from` and `to` too, but also says what holds in it.
-fn is_range(table: &Table) -> bool {
+pub(super) fn is_range(table: &Table) -> bool {
     let is_window = table.contains_key("replicas") || table.contains_key("layout");
     (table.contains_key("from") || table.contains_key("to")) && !is_window
 }

@@ -30,6 +30,9 @@ pub(crate) struct Evidence {
     /// As read, before any repeats.
     pub count: u64,
     pub span_s: f64,
+    /// The date and time in UTC at which it begins, if it has dates.
+    #[serde(default)]
+    pub starts: Option<String>,
     /// The work was described or shaped, not recorded.
     pub is_assumed: bool,
     /// The recorded system turned work away, so true demand is higher.
@@ -210,6 +213,7 @@ fn check_together(
 
 fn weigh<T: Trace>(name: &str, loaded: &Loaded<T>, warnings: &mut Vec<Warning>) -> Evidence {
     warnings.extend(loaded.warnings.iter().map(|warning| warning.about(name)));
+    let start = loaded.trace.start();
     Evidence {
         workload: name.to_owned(),
         path: loaded.path.clone(),
@@ -217,6 +221,7 @@ fn weigh<T: Trace>(name: &str, loaded: &Loaded<T>, warnings: &mut Vec<Warning>) 
         format: loaded.format.to_owned(),
         count: loaded.trace.count() as u64,
         span_s: loaded.trace.span().secs(),
+        starts: start.map(|start| TimeZone::UTC.to_datetime(start).to_string()),
         is_assumed: loaded.is_assumed,
         is_saturated: loaded.is_saturated,
         notes: loaded.notes.clone(),

@@ -3,6 +3,7 @@
 mod bad_input;
 mod command_line;
 mod commands;
+mod compare;
 mod costs;
 mod demand;
 mod keys;
@@ -25,3 +26,4 @@ mod sizing;
 mod supply;
 mod theory;
 mod waits;
+mod what_if;

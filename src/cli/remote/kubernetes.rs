@@ -48,8 +48,12 @@ fn in_volume(path: &Path) -> Result<String> {
              the volume";
         Error::new(format!("{} is outside the current folder", path.display())).help(help)
     })?;
-    // Kubernetes would take `$(NAME)` for a variable.
-    Ok(format!("./{}", text(inside)?.replace('$', "$$")))
+    Ok(format!("./{}", literal(text(inside)?)))
+}
+
+/// Kubernetes would take `$(NAME)` for a variable.
+fn literal(argument: &str) -> String {
+    argument.replace('$', "$$")
 }
 
 pub(super) fn write(
@@ -101,20 +105,12 @@ pub(super) fn write(
         })
     };
     let shard = format!("$(JOB_COMPLETION_INDEX)/{shards}");
-    let mut run = job(
-        "gpuplan-run",
-        &[
-            "run",
-            &study,
-            "--shard",
-            &shard,
-            "--out",
-            &parts,
-            "--threads",
-            &task.threads.to_string(),
-        ],
-        task.threads,
-    );
+    let threads = task.threads.to_string();
+    let set: Vec<String> = task.set.iter().map(|flag| literal(flag)).collect();
+    let mut arguments = vec!["run", &study, "--shard", &shard, "--out", &parts];
+    arguments.extend(["--threads", &threads]);
+    arguments.extend(set.iter().map(String::as_str));
+    let mut run = job("gpuplan-run", &arguments, task.threads);
     run["spec"]["completionMode"] = "Indexed".into();
     run["spec"]["completions"] = shards.into();
     run["spec"]["parallelism"] = remote

@@ -10,6 +10,7 @@ use std::path::{Path, PathBuf};
 use super::destination::Destination;
 use super::overwrite::Overwrite;
 use super::refuse;
+use super::study::StudyArgs;
 use crate::diagnostic::{Error, Result};
 use crate::results::Results;
 use crate::search::Sweep;
@@ -52,6 +53,8 @@ enum Engine {
 /// What every engine is told.
 pub(super) struct Task {
     study: PathBuf,
+    /// Each `--set=KEY=VALUE`.
+    set: Vec<String>,
     folder: PathBuf,
     threads: u16,
     overwrite: Overwrite,
@@ -59,7 +62,7 @@ pub(super) struct Task {
 
 impl Task {
     pub fn new(
-        study: &Path,
+        study: &StudyArgs,
         destination: &Destination,
         threads: Option<NonZeroU16>,
     ) -> Result<Self> {
@@ -70,7 +73,12 @@ impl Task {
             std::path::absolute(path).map_err(|error| Error::io("find", path, &error))
         };
         Ok(Self {
-            study: whole(study)?,
+            study: whole(&study.path)?,
+            set: study
+                .set
+                .iter()
+                .map(|typed| format!("--set={typed}"))
+                .collect(),
             folder: whole(folder)?,
             threads: threads.map_or(1, NonZeroU16::get),
             overwrite: destination.overwrite,

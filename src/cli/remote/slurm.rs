@@ -167,8 +167,13 @@ impl Slurm<'_> {
         Ok(())
     }
 
+    /// With the flags that change it.
     fn study(&self) -> Result<String> {
-        quoted(text(&self.task.study)?)
+        let mut words = vec![quoted(text(&self.task.study)?)?];
+        for flag in &self.task.set {
+            words.push(quoted(flag)?);
+        }
+        Ok(words.join(" "))
     }
 
     fn failure(&self, cause: &str, what: &str) -> Error {

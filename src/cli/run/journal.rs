@@ -131,7 +131,7 @@ fn resume(mut file: &File, sweep: &Sweep) -> io::Result<BTreeMap<usize, DesignRe
     if text != heading.as_bytes() {
         if text.ends_with(b"\n") {
             note(
-                "the study, a trace or gpuplan has changed since the unfinished run, so this \
+                "the study, a --set, a trace or gpuplan has changed since the unfinished run, so this \
                  one starts afresh",
             );
         }

@@ -4,7 +4,6 @@ pub(super) mod journal;
 
 use std::io::Write;
 use std::num::NonZeroU16;
-use std::path::PathBuf;
 
 use super::destination::Destination;
 use super::merge::{part_name, part_path};
@@ -13,20 +12,20 @@ use super::publish::Publish;
 use super::refuse;
 use super::remote::{Remote, Task};
 use super::save::Target;
+use super::study::StudyArgs;
 use crate::diagnostic::{Result, printable};
 use crate::evaluate::warnings;
 use crate::report;
 use crate::search::Sweep;
 use crate::search::estimate::estimate;
 use crate::search::shard::{Shard, ShardResults};
-use crate::study::Study;
 use crate::units::{Bytes, Time, grouped};
 use journal::Journal;
 
 #[derive(clap::Args)]
 pub(super) struct Args {
-    /// The study file
-    study: PathBuf,
+    #[command(flatten)]
+    study: StudyArgs,
     /// Only count the simulations, and estimate their time and memory from a few designs
     #[arg(long, conflicts_with_all = ["on", "out", "csv", "pdf", "force"])]
     dry_run: bool,
@@ -55,7 +54,7 @@ pub(super) fn run(args: &Args, threads: Option<NonZeroU16>, out: &mut dyn Write)
         Some(shard) => destination.check_file(&part_name(shard))?,
         None => args.publish.check()?,
     }
-    let study = Study::read(&args.study)?;
+    let study = args.study.read()?;
     args.publish.check_rows(&study)?;
     let sweep = Sweep::new(&study)?;
     let shard = args.shard.unwrap_or(Shard::WHOLE);

@@ -4,8 +4,9 @@ use indexmap::IndexMap;
 
 use super::ratio;
 use crate::evaluate::interval::interval;
+use crate::evaluate::logged;
 use crate::ledger::{HOURS_A_YEAR, Showback};
-use crate::results::{DeploymentResult, Group, JobsResult, ServiceResult, Times, Verdict};
+use crate::results::{DeploymentResult, Group, JobsResult, Logged, ServiceResult, Times, Verdict};
 use crate::sim::{Breakdown, Distribution, JobScore, Outcome, WaitCause};
 use crate::study::{Design, JobStream, Role, Workloads};
 use crate::units::{Money, Time};
@@ -48,18 +49,11 @@ impl Run<'_> {
     }
 
     /// Only the baseline is a replay of what the log recorded.
-    fn recorded(
-        &self,
-        unit: Time,
-        times: impl Iterator<Item = (Time, Option<Time>)>,
-    ) -> Option<Times> {
-        let mut all = (self.design.role == Role::Baseline).then(Distribution::default)?;
-        for (arrival, time) in times {
-            if let Some(time) = time.filter(|_| arrival >= self.workloads.warmup) {
-                all.record(time);
-            }
+    fn recorded(&self, logged: impl FnOnce(Time) -> Logged) -> Logged {
+        match self.design.role == Role::Baseline {
+            true => logged(self.workloads.warmup),
+            false => Logged::default(),
         }
-        (all.count() > 0).then(|| Times::from_distribution(&all, unit))
     }
 
     pub fn services(&self) -> IndexMap<String, ServiceResult> {
@@ -102,8 +96,7 @@ impl Run<'_> {
             lost_replicas: score.lost_replicas,
             speed: deployment.speed.provenance.clone(),
         });
-        let requests = || spec.trace.requests.iter().enumerate();
-        let log = &spec.trace.recorded;
+        let recorded = self.recorded(|warmup| logged::of_service(spec, warmup));
         let stands_for = spec.trace.sampling.factor();
         let per = |units: u64, unit: f64| {
             self.unit_cost(per_year, units as f64 * f64::from(stands_for) / unit)
@@ -125,14 +118,8 @@ impl Run<'_> {
             ttft_ms: Times::from_distribution(&score.ttft, unit),
             tpot_ms: Times::from_distribution(&score.tpot, unit),
             latency_ms: Times::from_distribution(&score.latency, unit),
-            recorded_ttft_ms: self.recorded(
-                unit,
-                requests().map(|(index, request)| (request.time, log.ttft(index))),
-            ),
-            recorded_latency_ms: self.recorded(
-                unit,
-                requests().map(|(index, request)| (request.time, log.latency(index))),
-            ),
+            recorded_ttft_ms: recorded.ttft_ms,
+            recorded_latency_ms: recorded.latency_ms,
             latency_ms_interval: self
                 .interval_over_seeds(unit, |outcome| &outcome.services[id].latency),
             sla: self.sla(&spec.name),
@@ -179,13 +166,7 @@ impl Run<'_> {
             lost_gpu_hours: score.lost_gpu_secs / 3600.0,
             wait_s: Times::from_distribution(&score.wait, unit),
             completion_s: Times::from_distribution(&score.completion, unit),
-            recorded_wait_s: self.recorded(
-                unit,
-                spec.trace
-                    .jobs
-                    .iter()
-                    .map(|job| (job.submit, job.recorded_wait)),
-            ),
+            recorded_wait_s: self.recorded(|warmup| logged::of_jobs(spec, warmup)).wait_s,
             wait_s_interval: self.interval_over_seeds(unit, |outcome| &outcome.streams[id].wait),
             completion_s_interval: self
                 .interval_over_seeds(unit, |outcome| &outcome.streams[id].completion),

@@ -331,9 +331,11 @@ fn reproduce(results: &Results) -> Chapter {
         (origin.seeds > 1).then(|| format!(" ({} seeds where chance plays a part)", origin.seeds));
     let seeds = format!("seed {}{}", origin.seed, more.unwrap_or_default());
     let how = format!(
-        "These results come from `gpuplan {} {study}`, version {}, with {seeds}. The same \
+        "These results come from `gpuplan {} {study}{}`, version {}, with {seeds}. The same \
          files and options give the same figures.",
-        results.command, origin.gpuplan
+        results.command,
+        origin.flags(),
+        origin.gpuplan
     );
     let inputs = origin
         .inputs

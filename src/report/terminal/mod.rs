@@ -40,6 +40,9 @@ fn heading(results: &Results) -> String {
             demand.required, results.finance.currency
         ),
     ];
+    if !results.reproduce.set.is_empty() {
+        all.insert(1, format!("What if:{}", results.reproduce.flags()));
+    }
     if let Some(from) = demand.growth_from.filter(|_| demand.grows()) {
         all.push(format!("Growth comes from {}.", words::growth_from(from)));
     }
