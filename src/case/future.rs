@@ -4,15 +4,13 @@ use rayon::prelude::*;
 
 use super::{Subject, resize};
 use crate::diagnostic::Result;
-use crate::evaluate::{Evaluated, Planner, bisect, largest_factor};
+use crate::evaluate::{Evaluated, Planner, largest_factor, runway};
 use crate::results::{FinalistOutcome, Forecast, Life, OtherGrowth};
-use crate::study::{Demand, Design};
+use crate::study::Demand;
 use crate::units::Money;
 
 /// Times the load that the study asks for.
 const MOST_SPARE: f64 = 4.0;
-/// How far past the study's own years the search for the end goes.
-const EXTRA_YEARS: u64 = 2;
 
 pub(super) fn life(
     Subject {
@@ -21,7 +19,7 @@ pub(super) fn life(
 ) -> Result<Life> {
     let holds = |factor| planner.holds(design, &planner.required.with_load_times(factor));
     let spare = largest_factor(1.0..=MOST_SPARE, holds);
-    let runway = Runway::find(planner, design)?;
+    let runway = runway(planner, design)?;
     Ok(Life {
         spare,
         breaks_at_load: spare.map(|edge| edge.factor * planner.required.load.largest()),
@@ -46,41 +44,6 @@ pub(super) fn other_growth(winner: Subject) -> Option<OtherGrowth> {
         from,
         needs: needs.as_deref().map(resize::footprint),
     })
-}
-
-/// Under the expected load, without headroom.
-struct Runway {
-    runs_out_in_month: Option<u32>,
-    months_checked: u32,
-}
-
-impl Runway {
-    fn find(planner: &Planner, design: &Design) -> Result<Self> {
-        let fails =
-            |month: u64| Ok(!planner.holds(design, &planner.expected_after(month as f64 / 12.0))?);
-        let years = u64::from(planner.study.finance.years)
-            .max(planner.required.years.ceil() as u64)
-            + EXTRA_YEARS;
-        let mut last_good = 0;
-        for month in (1..=years).map(|year| year * 12) {
-            match fails(month) {
-                Ok(true) => {
-                    let first_bad = bisect(last_good, month, fails)?;
-                    return Ok(Self {
-                        runs_out_in_month: Some(first_bad as u32),
-                        months_checked: month as u32,
-                    });
-                }
-                Ok(false) => last_good = month,
-                // The load has grown too large to generate.
-                Err(_) => break,
-            }
-        }
-        Ok(Self {
-            runs_out_in_month: None,
-            months_checked: last_good as u32,
-        })
-    }
 }
 
 pub(super) fn forecasts(winner: Subject, rivals: &[Subject]) -> Result<Vec<Forecast>> {
@@ -153,7 +116,7 @@ fn outcome(
         runs_out_in_month: if result.meets_sla {
             None
         } else {
-            Runway::find(planner, design)?.runs_out_in_month
+            runway(planner, design)?.runs_out_in_month
         },
     })
 }

@@ -6,6 +6,7 @@ mod autoscale;
 mod backtest;
 mod dedicated;
 mod future;
+mod list_prices;
 mod neighbours;
 mod offer;
 mod range;
@@ -14,6 +15,7 @@ mod resize;
 mod schedule;
 mod sensitivity;
 mod speed;
+mod stages;
 mod swap;
 mod weeks;
 
@@ -21,11 +23,10 @@ use std::sync::Arc;
 
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, Planner};
-use crate::ledger::compare;
+use crate::ledger::{Comparison, Ledger};
 use crate::results::{Case, Life, NoRange, Range, Results, Return};
 use crate::search::size::{Answer, Finalist, Finalists};
 use crate::study::{Design, DesignSpec, Minimize, Study};
-use crate::units::Money;
 
 /// A finalist, and the means to ask questions about it.
 #[derive(Clone, Copy)]
@@ -35,6 +36,8 @@ struct Subject<'a> {
     spec: &'a DesignSpec,
     evaluated: &'a Arc<Evaluated>,
     design: &'a Design,
+    /// In years, where it cannot do the work until its nodes are delivered.
+    awaited_delivery: Option<f64>,
     tick: &'a (dyn Fn() + Sync),
 }
 
@@ -47,6 +50,7 @@ impl<'a> Subject<'a> {
             spec,
             evaluated,
             design: &evaluated.design,
+            awaited_delivery: None,
             tick,
         }
     }
@@ -57,17 +61,24 @@ impl<'a> Subject<'a> {
         self.planner.design(spec)
     }
 
-    /// Its cash flow against that of another way to do the work.
-    fn versus(&self, name: &str, other_meets_sla: bool, total: Money, flow: &[Money]) -> Return {
-        let own = &self.evaluated.result.cost;
-        let own_flow = own.cash_flow();
-        Return {
-            against: name.to_owned(),
+    /// Its ledger against that of another way to do the work.
+    fn compared_with(&self, other: &Ledger) -> Comparison {
+        Comparison::new(
+            &self.evaluated.result.cost.ledger,
+            other,
+            self.awaited_delivery,
+        )
+    }
+
+    fn versus(&self, name: &str, other_meets_sla: bool, other: &Ledger) -> Return {
+        let comparison = self.compared_with(other);
+        Return::new(
+            name,
             other_meets_sla,
-            saving: total - own.total,
-            payback_months: compare::payback_months(&own_flow, flow),
-            rate_of_return: compare::rate_of_return(&own_flow, flow),
-        }
+            other,
+            &comparison,
+            &self.study.finance,
+        )
     }
 }
 
@@ -82,7 +93,7 @@ pub(crate) fn add_to(answer: Answer, tick: &(dyn Fn() + Sync)) -> Result<Results
         results.no_range = Some(NoRange::NoRecommendation);
         return Ok(results);
     };
-    let (case, range) = make(&planner, &finalists, tick)?;
+    let (case, range) = make(&planner, &finalists, &results, tick)?;
     results.case = Some(case);
     results.range = range.as_ref().ok().copied();
     results.no_range = range.err();
@@ -93,9 +104,13 @@ pub(crate) fn add_to(answer: Answer, tick: &(dyn Fn() + Sync)) -> Result<Results
 fn make(
     planner: &Planner,
     finalists: &Finalists,
+    results: &Results,
     tick: &(dyn Fn() + Sync),
 ) -> Result<(Case, Result<Range, NoRange>)> {
-    let winner = Subject::new(&finalists.winner, planner, tick);
+    let winner = Subject {
+        awaited_delivery: results.awaited_delivery(),
+        ..Subject::new(&finalists.winner, planner, tick)
+    };
     if planner.study.minimize != Minimize::Cost {
         return Ok((
             without_resizing(winner, finalists)?,
@@ -129,7 +144,7 @@ fn make(
     let telling_weeks = range::telling_weeks(winner.study, &weeks);
 
     let plan_purchases = || schedule::plan(winner, &rented.offers);
-    let vary_inputs = || sensitivity::all(winner, &rivals, &rented.offers, &life);
+    let vary_inputs = || sensitivity::all(winner, &finalists.simulated, &rented.offers, &life);
     let test_on_log = || match &telling_weeks {
         Ok(weeks) => backtest::run(winner, weeks),
         Err(_) => Ok(None),
@@ -146,6 +161,7 @@ fn make(
         forecast_range.as_ref(),
         speed_range.as_ref(),
     );
+    let (apis, api_total) = api::bills(winner);
     let case = Case {
         neighbours: neighbours?,
         life,
@@ -166,9 +182,11 @@ fn make(
             .iter()
             .map(|offer| offer.describe(winner))
             .collect(),
+        list_prices: list_prices::ranges(winner, &rented.offers),
         not_rented: rented.left_out,
         commitment: renting::commitment(winner)?,
-        apis: api::bills(winner),
+        apis,
+        api_total,
         dedicated: dedicated::for_peaks(winner)?,
         sensitivity: sensitivity?,
     };
@@ -179,6 +197,7 @@ fn make(
 /// one that was chosen for its wait or latency.
 fn without_resizing(winner: Subject, finalists: &Finalists) -> Result<Case> {
     let today = finalists.baseline.as_ref();
+    let (apis, api_total) = api::bills(winner);
     Ok(Case {
         life: match winner.study.workloads.has_sla() {
             true => future::life(winner)?,
@@ -186,7 +205,8 @@ fn without_resizing(winner: Subject, finalists: &Finalists) -> Result<Case> {
         },
         against_today: today.and_then(|today| against_today(winner, today)),
         commitment: renting::commitment(winner)?,
-        apis: api::bills(winner),
+        apis,
+        api_total,
         ..Case::default()
     })
 }
@@ -194,12 +214,5 @@ fn without_resizing(winner: Subject, finalists: &Finalists) -> Result<Case> {
 fn against_today(winner: Subject, today: &Evaluated) -> Option<Return> {
     let today = &today.result;
     let is_other = today.name != winner.design.name;
-    is_other.then(|| {
-        winner.versus(
-            &today.name,
-            today.meets_sla,
-            today.cost.total,
-            &today.cost.cash_flow(),
-        )
-    })
+    is_other.then(|| winner.versus(&today.name, today.meets_sla, &today.cost.ledger))
 }

@@ -4,12 +4,10 @@
 use rayon::prelude::*;
 
 use super::offer::Offer;
-use super::swap::Swap;
-use super::{Subject, autoscale, resize};
+use super::swap::{Swap, is_replaced};
+use super::{Subject, autoscale, resize, stages};
 use crate::diagnostic::{Error, Result};
-use crate::evaluate::Scenario;
-use crate::ledger::staged::Stage;
-use crate::ledger::{self, compare};
+use crate::ledger::{self, Kind, Period, Plan, Stage};
 use crate::results::{Commitment, Rental};
 use crate::study::{Design, DesignSpec, Finance, Pool, SavingsPlan, Supply};
 use crate::units::{Money, Share, Time};
@@ -24,6 +22,9 @@ pub(super) struct Rented {
 }
 
 pub(super) fn offers(winner: Subject, rivals: &[Subject]) -> Rented {
+    if !winner.design.pools.iter().any(is_replaced) {
+        return Rented::default();
+    }
     let supplies = [
         Supply::OnDemand,
         Supply::Reserved1y,
@@ -38,7 +39,7 @@ pub(super) fn offers(winner: Subject, rivals: &[Subject]) -> Rented {
         ways.par_iter()
             .with_max_len(1)
             .map(|(subject, swap)| match swap.supply.is_reserved() {
-                true => reserved(*subject, swap).map(Vec::from_iter),
+                true => reserved(*subject, swap),
                 false => by_the_hour(*subject, swap),
             });
     let mut rented = Rented::default();
@@ -48,7 +49,10 @@ pub(super) fn offers(winner: Subject, rivals: &[Subject]) -> Rented {
                 "no number of them that was tried keeps the SLAs".to_owned()
             }
             Ok(offers) => {
-                rented.offers.extend(offers);
+                let offers = offers.into_iter();
+                rented
+                    .offers
+                    .extend(offers.map(|offer| offer.or_as_designed(rivals)));
                 continue;
             }
             Err(error) => error.cause().to_owned(),
@@ -89,32 +93,34 @@ fn ways_to_rent<'a>(
         .collect()
 }
 
-/// Resized each time that its term renews.
-fn reserved(subject: Subject, swap: &Swap) -> Result<Option<Offer>> {
+/// As a design would have it and, where the load grows, resized each time that its term renews.
+fn reserved(subject: Subject, swap: &Swap) -> Result<Vec<Offer>> {
     let rental = Rental::Plain(swap.supply);
     let spec = swap.applied_to(subject.spec);
     let Some(last) = resize::cheapest(subject, &spec, subject.planner, |pool| swap.counts(pool))?
     else {
-        return Ok(None);
+        return Ok(Vec::new());
     };
-    let stages = resize::by_year(subject, &spec, &last, rental.term_years(), |pool| {
-        swap.node_for(pool).is_some()
-    })?;
     let main_pool = swap.main_pool(&last.design);
-    let first = stages[0].design.pools[main_pool].count;
     let most = last.design.pools[main_pool].count;
-    let sizing = if first < most {
-        format!("{first} nodes, rising to {most} as terms renew")
-    } else {
-        format!("{most} nodes")
-    };
-    Ok(Some(Offer {
+    let fixed = Offer {
         rental,
-        sizing,
+        sizing: format!("{most} nodes"),
         meets_sla: true,
-        stages,
+        stages: Stage::each_year(&last.design, &last.periods),
         main_pool,
-    }))
+        design: None,
+    };
+    let is_rented = |pool: &Pool| swap.node_for(pool).is_some();
+    let stages = stages::by_year(subject, &spec, &last, rental.term_years(), is_rented)?;
+    let first = stages[0].design.pools[main_pool].count;
+    let resized = Offer {
+        sizing: format!("{first} nodes, rising to {most} as terms renew"),
+        stages,
+        ..fixed.clone()
+    };
+    let resized = Some(resized).filter(Offer::is_resized);
+    Ok([fixed].into_iter().chain(resized).collect())
 }
 
 /// On demand, it also gives the best savings plan.
@@ -127,29 +133,17 @@ fn by_the_hour(subject: Subject, swap: &Swap) -> Result<Vec<Offer>> {
     if let Some(discount) = discount {
         design.savings_plan = Some(empty_plan(discount));
     }
-    let evaluated = planner
-        .only_for(planner.required.clone())
-        .evaluate(design)?;
+    let evaluated = planner.evaluate(design)?;
     if let Some(obstacle) = &evaluated.result.obstacle {
         return Err(Error::new(obstacle));
     }
-    let mut stages = Vec::new();
-    for years_past in (0..subject.study.finance.years).map(f64::from) {
-        // Rent follows the load as it grows through each year.
-        let year = Scenario::new(planner.demand.during(years_past), years_past);
-        let used = planner.later_year_use(&evaluated.design, &year, &evaluated.uses[0])?;
-        stages.push(Stage {
-            design: evaluated.design.clone(),
-            used,
-        });
-    }
-    let meets_sla = evaluated.result.meets_sla;
     let plain = Offer {
         rental: Rental::Plain(swap.supply),
         sizing: sizing.to_owned(),
-        meets_sla,
-        stages,
+        meets_sla: evaluated.result.meets_sla,
+        stages: Stage::each_year(&evaluated.design, &evaluated.periods),
         main_pool,
+        design: None,
     };
     let committed =
         discount.and_then(|discount| with_best_plan(&plain, discount, &subject.study.finance));
@@ -175,7 +169,7 @@ fn leanest_by_the_hour(subject: Subject, swap: &Swap) -> Result<(Design, &'stati
             "always on, since starting nodes is too slow for the SLAs",
         ));
     }
-    Ok((design, "nodes are rented only while they have work"))
+    Ok((design, "nodes are given back after 10 idle minutes"))
 }
 
 fn made_elastic(spec: &DesignSpec, swap: &Swap) -> DesignSpec {
@@ -201,9 +195,8 @@ fn empty_plan(discount: Share) -> SavingsPlan {
 fn with_best_plan(on_demand: &Offer, discount: Share, finance: &Finance) -> Option<Offer> {
     let mut stages = on_demand.stages.clone();
     let mut commitments = Vec::new();
-    for (stage, year) in stages.iter_mut().zip(1..) {
-        let spend = ledger::on_demand_by_hour(&stage.design, &stage.used, year, finance);
-        let hourly = compare::best_commitment(&spend, discount.get());
+    for stage in &mut stages {
+        let hourly = best_commitment(&stage.design, &stage.periods, discount, finance);
         stage.design.savings_plan = Some(SavingsPlan { hourly, discount });
         commitments.push(hourly);
     }
@@ -216,8 +209,24 @@ fn with_best_plan(on_demand: &Offer, discount: Share, finance: &Finance) -> Opti
         rental: Rental::SavingsPlan,
         sizing,
         stages,
-        ..*on_demand
+        ..on_demand.clone()
     })
+}
+
+/// For the periods of one year.
+fn best_commitment(
+    design: &Design,
+    periods: &[Period],
+    discount: Share,
+    finance: &Finance,
+) -> Money {
+    let mut spends = Vec::new();
+    for period in periods {
+        let hours = ledger::on_demand_by_hour(design, &period.used, period.year(), finance);
+        let weight = period.span.years() / hours.len() as f64;
+        spends.extend(hours.into_iter().map(|spend| (spend, weight)));
+    }
+    ledger::best_commitment(spends, discount.get())
 }
 
 /// A savings plan is taken to give what a one-year reservation gives.
@@ -238,19 +247,21 @@ pub(super) fn commitment(winner: Subject) -> Result<Option<Commitment>> {
         .savings_plan
         .or_else(|| on_demand.find_map(commitment_discount).map(empty_plan));
     let Some(plan) = plan else { return Ok(None) };
-    let design = Design {
-        savings_plan: Some(empty_plan(plan.discount)),
+    let with_plan = |hourly| Design {
+        savings_plan: Some(SavingsPlan { hourly, ..plan }),
         ..winner.design.clone()
     };
-    let used = winner
-        .planner
-        .year_use(&design, &winner.planner.evaluator.today())?;
-    let spend = ledger::on_demand_by_hour(&design, &used, 1, &winner.study.finance);
-    let discount = plan.discount.get();
-    let best = compare::best_commitment(&spend, discount);
-    let bill = |hourly| ledger::with_savings_plan(&spend, hourly, discount);
+    let finance = &winner.study.finance;
+    let design = with_plan(Money::ZERO);
+    let costing = winner.planner.costing();
+    let periods = costing.periods_of_year(&design, 1, &costing.today(&design)?)?;
+    let best = best_commitment(&design, &periods, plan.discount, finance);
+    let bill = |hourly| {
+        let ledger = Plan::for_design(&with_plan(hourly), &periods, finance).ledger();
+        ledger.sum(|entry| entry.kind == Kind::SavingsPlan)
+    };
     Ok(Some(Commitment {
-        discount,
+        discount: plan.discount.get(),
         hourly: best,
         saves_per_year: bill(plan.hourly) - bill(best),
     }))

@@ -7,7 +7,6 @@ use std::sync::Arc;
 use super::Subject;
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, Planner};
-use crate::ledger::staged::Stage;
 use crate::results::Footprint;
 use crate::search::size::{self, Goal, SearchOptions};
 use crate::study::{Deployment, Design, DesignSpec, Family, Pool};
@@ -96,64 +95,4 @@ fn replicas(subject: Subject, deployment: &Deployment, planner: &Planner) -> Ran
     let share_left = (load(planner) / load(subject.planner)).min(1.0);
     let fewest = (f64::from(deployment.replicas) * share_left - 1e-9).ceil() as u32;
     fewest..=most_replicas(deployment.replicas)
-}
-
-/// The smallest cluster for each year that holds to the end of that year's term. It never shrinks,
-/// and ends as `last`. Only pools that `grows` accepts vary.
-pub(super) fn by_year(
-    subject: Subject,
-    spec: &DesignSpec,
-    last: &Evaluated,
-    term_years: u32,
-    grows: impl Fn(&Pool) -> bool,
-) -> Result<Vec<Stage>> {
-    let planner = subject.planner;
-    let count_in = |design: &Design, pool: &Pool| {
-        design
-            .pool_named(&pool.name)
-            .map_or(0, |id| design.pools[id].count)
-    };
-    let has_retirements = last
-        .design
-        .pools
-        .iter()
-        .any(|pool| pool.retires_after_years.is_some());
-    let mut stages: Vec<Stage> = Vec::new();
-    for years_past in 0..subject.study.finance.years {
-        let counts = |pool: &Pool| {
-            let most = count_in(&last.design, pool);
-            let last_year = stages
-                .last()
-                .map_or(0, |stage| count_in(&stage.design, pool));
-            if grows(pool) {
-                last_year..=most
-            } else {
-                most..=most
-            }
-        };
-        let end_of_term =
-            planner.required_after(f64::from((years_past / term_years + 1) * term_years));
-        let needs_less = end_of_term.years < planner.required.years
-            && (end_of_term.load != planner.required.load || has_retirements);
-        let smaller = if needs_less {
-            cheapest(subject, spec, &planner.only_for(end_of_term), counts)?
-        } else {
-            None
-        };
-        stages.push(match smaller {
-            Some(smaller) => {
-                let used =
-                    planner.year_use(&smaller.design, &planner.costed_after(years_past.into()))?;
-                Stage {
-                    design: smaller.design.clone(),
-                    used,
-                }
-            }
-            None => Stage {
-                design: last.design.clone(),
-                used: last.uses[years_past as usize].clone(),
-            },
-        });
-    }
-    Ok(stages)
 }

@@ -1,15 +1,11 @@
 //! Buying year by year, against buying it all now and against waiting a year.
 
 use super::offer::Offer;
-use super::{Subject, resize};
+use super::{Subject, stages};
 use crate::diagnostic::Result;
-use crate::evaluate::Scenario;
-use crate::ledger::{
-    self,
-    staged::{self, Stage},
-};
+use crate::ledger::{Plan, Purchase, Stage};
 use crate::results::{Order, Schedule};
-use crate::study::{Design, Finance, Pool, Supply};
+use crate::study::{Finance, Pool, Supply};
 use crate::units::Money;
 
 fn is_bought(pool: &Pool) -> bool {
@@ -26,109 +22,76 @@ pub(super) fn plan(winner: Subject, offers: &[Offer]) -> Result<Option<Schedule>
         return Ok(None);
     }
     let finance = &winner.study.finance;
-    let by_year = resize::by_year(winner, winner.spec, winner.evaluated, 1, is_bought)?;
-    let whole = |used: &ledger::YearUse| Stage {
-        design: winner.design.clone(),
-        used: used.clone(),
+    let by_year = stages::by_year(winner, winner.spec, winner.evaluated, 1, is_bought)?;
+    let plan = Plan::in_stages(&by_year, finance);
+    let ledger = plan.ledger().priced();
+    let mut bought = plan.purchases();
+    bought.retain(|purchase| is_bought(purchase.pool));
+    bought.sort_by(|a, b| a.paid.total_cmp(&b.paid));
+    let orders = |is_replacement: bool| {
+        let such = bought
+            .iter()
+            .filter(|purchase| purchase.is_replacement == is_replacement);
+        such.map(|purchase| order(purchase, &by_year, finance))
+            .collect()
     };
-    let all_now: Vec<Stage> = winner.evaluated.uses.iter().map(whole).collect();
-    let (wait_a_year, first_year_without_buying) = waiting_a_year(winner, all_now.clone(), offers)?;
-    let lead_time = finance.lead_time_months / 12.0;
+    let (wait_a_year, first_year_without_buying) = waiting_a_year(winner, offers)?;
     Ok(Some(Schedule {
-        purchases: orders(&by_year, finance),
-        staged: staged::present_cost(&by_year, finance),
-        all_now: staged::present_cost(&all_now, finance),
+        purchases: orders(false),
+        replacements: orders(true),
+        staged: ledger.present_value(finance.discount_rate),
+        ledger,
+        all_now: winner.evaluated.result.cost.total,
         wait_a_year,
         first_year_without_buying,
-        has_gap_before_delivery: lead_time > 0.0 && !lasts_without_buying(winner, lead_time)?,
+        has_gap_before_delivery: winner.awaited_delivery.is_some(),
     }))
 }
 
-fn orders(stages: &[Stage], finance: &Finance) -> Vec<Order> {
-    let mut orders = Vec::new();
-    for (stage, year) in stages.iter().zip(1..) {
-        for (id, pool) in stage
-            .design
-            .pools
-            .iter()
-            .enumerate()
-            .filter(|(_, pool)| is_bought(pool))
-        {
-            let (nodes, price) = staged::purchase(stages, id, year, finance);
-            let order_in_months = f64::from(year - 1) * 12.0 - finance.lead_time_months;
-            if nodes > 0 {
-                orders.push(Order {
-                    year,
-                    order_in_months,
-                    pool: pool.name.clone(),
-                    nodes,
-                    nodes_after: pool.count,
-                    price,
-                });
-            }
-        }
+fn order(purchase: &Purchase, stages: &[Stage], finance: &Finance) -> Order {
+    let years_past = purchase.paid as usize;
+    let design = &stages[years_past].design;
+    let pool = design.pool_named(&purchase.pool.name);
+    Order {
+        year: years_past as u32 + 1,
+        order_in_months: purchase.paid * 12.0 - finance.lead_time_months,
+        pool: purchase.pool.name.clone(),
+        nodes: purchase.nodes,
+        nodes_after: pool.map_or(purchase.nodes, |id| design.pools[id].count),
+        price: purchase.capital(finance).total(),
     }
-    orders
-}
-
-fn without_bought_nodes(design: &Design) -> Design {
-    let mut without = design.clone();
-    for id in (0..design.pools.len()).filter(|id| is_bought(&design.pools[*id])) {
-        without.degrade(id, 0);
-    }
-    without
-}
-
-fn lasts_without_buying(
-    Subject {
-        planner, design, ..
-    }: Subject,
-    years: f64,
-) -> Result<bool> {
-    let load = planner
-        .demand
-        .required_after(years.min(planner.required.years));
-    planner.holds(&without_bought_nodes(design), &Scenario::new(load, years))
 }
 
 /// The present cost, if there is a way to get through the first year, and that way or why there is
 /// none.
-fn waiting_a_year(
-    winner: Subject,
-    mut stages: Vec<Stage>,
-    offers: &[Offer],
-) -> Result<(Option<Money>, String)> {
+fn waiting_a_year(winner: Subject, offers: &[Offer]) -> Result<(Option<Money>, String)> {
     let finance = &winner.study.finance;
     if finance.years < 2 {
         return Ok((None, "the study covers only one year".to_owned()));
     }
-    let design = without_bought_nodes(winner.design);
-    let used = winner
-        .planner
-        .year_use(&design, &winner.planner.evaluator.today())?;
-    let own_first_year = ledger::running_cost(&design, &used, finance);
-    stages[0] = Stage { design, used };
-    let buying_later = staged::present_cost(&stages, finance);
-    if lasts_without_buying(winner, 1.0)? {
-        return Ok((
-            Some(buying_later),
-            "the other pools keep the SLAs".to_owned(),
-        ));
+    let total_after = |first_year: Stage| {
+        let mut stages = Stage::each_year(winner.design, &winner.evaluated.periods);
+        stages[0] = first_year;
+        Plan::in_stages(&stages, finance)
+            .ledger()
+            .present_value(finance.discount_rate)
+    };
+    if winner.planner.lasts_without_ordering(winner.design, 1.0)? {
+        let design = winner.design.without_ordered_nodes();
+        let costing = winner.planner.costing();
+        let periods = costing.periods_of_year(&design, 1, &costing.today(&design)?)?;
+        let total = total_after(Stage { design, periods });
+        return Ok((Some(total), "the other pools keep the SLAs".to_owned()));
     }
     let short_term = offers
         .iter()
         .filter(|offer| offer.meets_sla && offer.rental.term_years() <= 1);
-    let Some(offer) =
-        short_term.min_by(|a, b| a.first_year(finance).total_cmp(&b.first_year(finance)))
-    else {
-        return Ok((
+    let totals = short_term.map(|offer| (total_after(offer.stages[0].clone()), offer));
+    Ok(match totals.min_by(|(a, _), (b, _)| a.total_cmp(b)) {
+        Some((total, offer)) => (Some(total), format!("renting {}", offer.name())),
+        None => (
             None,
             "the SLAs would be missed, and no way of renting keeps them".to_owned(),
-        ));
-    };
-    let rent = (offer.first_year(finance) - own_first_year) * finance.discount(1.0);
-    Ok((
-        Some(buying_later + rent),
-        format!("renting {}", offer.name()),
-    ))
+        ),
+    })
 }

@@ -163,20 +163,10 @@ impl<'a> Misjudged<'a> {
     }
 
     fn total(&self, design: &Design) -> Result<Money> {
-        let finance = &self.winner.study.finance;
-        let year = |years_past: u32| {
-            let expected = self.winner.planner.costed_after(years_past.into());
-            expected.slowed(self.slowdown)
-        };
-        let first = self.planner.year_use(design, &year(0))?;
-        let mut uses = vec![first.clone()];
-        for years_past in 1..finance.years {
-            uses.push(
-                self.planner
-                    .later_year_use(design, &year(years_past), &first)?,
-            );
-        }
-        Ok(ledger::cost(design, &uses, finance).total)
+        let mut costing = self.winner.planner.costing();
+        costing.slowdown = Some(self.slowdown);
+        let periods = costing.periods(design, &costing.today(design)?)?;
+        Ok(ledger::cost(design, &periods, &self.winner.study.finance).total)
     }
 }
 

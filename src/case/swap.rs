@@ -18,7 +18,11 @@ pub(super) struct Swap<'a> {
 }
 
 pub(super) fn is_replaced(pool: &Pool) -> bool {
-    matches!(pool.supply, Supply::Buy | Supply::Lease) && pool.count > 0
+    pool.supply.is_ordered() && pool.count > 0
+}
+
+pub(super) fn can_replace(rented: &NodeType, own: &NodeType) -> bool {
+    rented.gpu_name() == own.gpu_name() && rented.gpus >= own.gpus.min(ENOUGH_GPUS)
 }
 
 impl<'a> Swap<'a> {
@@ -106,8 +110,7 @@ fn stand_in(
         return Some(own.clone());
     }
     let offered = catalog.nodes().filter(|node| node.provider == provider);
-    let similar = offered
-        .filter(|node| node.gpu_name() == own.gpu_name() && node.gpus >= own.gpus.min(ENOUGH_GPUS));
+    let similar = offered.filter(|node| can_replace(node, own));
     let priced = similar.filter_map(|node| Some((unit_rate(node, supply)?, node)));
     priced
         .min_by(|(a, _), (b, _)| a.total_cmp(b))

@@ -14,6 +14,7 @@ mod mig;
 mod model;
 mod node;
 mod quote;
+mod regions;
 mod spelling;
 
 use std::sync::Arc;
@@ -25,7 +26,9 @@ pub(crate) use date::date;
 pub(crate) use gpu::{Gpu, GpuEntry, Interconnect};
 pub(crate) use mig::{Mig, Profile, ProfileId};
 pub(crate) use model::{Model, ModelEntry};
-pub(crate) use node::{Network, NodeEntry, NodeType, Provider};
+pub(crate) use node::{Hourly, Network, NodeEntry, NodeType, Provider};
+
+use regions::Regions;
 
 use crate::diagnostic::{Error, Result, suggest};
 
@@ -34,6 +37,8 @@ pub(crate) struct Catalog {
     gpus: Shelf<GpuEntry, Gpu>,
     models: Shelf<ModelEntry, Model>,
     nodes: Shelf<NodeEntry, NodeType>,
+    /// By node.
+    regions: IndexMap<String, Regions>,
 }
 
 /// Each item is kept with its entry, which `like` inherits from.
@@ -78,6 +83,11 @@ impl Catalog {
         load(include_str!("data/cloud.toml"), |name, entry| {
             catalog.add_node(name, entry)
         });
+        load(include_str!("data/regions.toml"), |name, regions| {
+            catalog.node(name)?;
+            catalog.regions.insert(name.to_owned(), regions);
+            Ok(())
+        });
         catalog
     }
 
@@ -103,6 +113,10 @@ impl Catalog {
 
     pub fn nodes(&self) -> impl Iterator<Item = &Arc<NodeType>> {
         self.nodes.values().map(|(_, node)| node)
+    }
+
+    pub fn regions(&self, node: &str) -> Option<&Regions> {
+        self.regions.get(node)
     }
 
     /// The GPU that a scheduler or a driver means by `text`. Where it names only a family, the
@@ -183,6 +197,8 @@ impl Catalog {
             .map(|gpu| self.gpu(gpu).cloned().map_err(|error| error.under("gpu")));
         let node = Arc::new(entry.build(name, gpu.transpose()?)?);
         self.nodes.insert(name.to_owned(), (entry, node));
+        // A study's own price takes the place of every region's.
+        self.regions.swap_remove(name);
         Ok(())
     }
 }

@@ -5,7 +5,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Result, optional};
-use crate::units::{Money, Share, Time, Watts};
+use crate::units::{Money, Share, Watts, Years};
 
 #[derive(Clone, Debug, Default, PartialEq, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -21,12 +21,12 @@ pub(crate) struct Quote {
     /// Takes the place of `finance.network`.
     pub switch: Option<Switch>,
     /// No maintenance is paid while it lasts.
-    pub warranty: Time,
+    pub warranty: Years,
     /// For one node and year. Takes the place of `finance.maintenance`.
     #[serde(deserialize_with = "Money::price")]
     pub maintenance: Option<Money>,
-    /// Years of service, where they are not `finance.years`.
-    pub life: Option<u32>,
+    /// How long it serves before it is bought again. By default, to the end of `finance.years`.
+    pub life: Option<Years>,
     /// For one node and month.
     #[serde(deserialize_with = "Money::price")]
     pub lease: Option<Money>,
@@ -51,7 +51,7 @@ pub(crate) struct Switch {
 
 impl Quote {
     pub(super) fn checked(self) -> Result<Self> {
-        optional("life", self.life, 1..=30)?;
+        optional("life", self.life.map(Years::get), 1.0..=30.0)?;
         optional("nodes", self.switch.map(|switch| switch.nodes), 1..=100_000)
             .map_err(|error| error.under("switch"))?;
         optional(

@@ -4,11 +4,12 @@ use std::collections::BTreeMap;
 
 use indexmap::IndexMap;
 
-use super::evaluator::Evaluator;
+use super::costing::Costing;
 use super::logged;
+use super::planner::Planner;
 use crate::cluster::{GpuId, Hold};
 use crate::diagnostic::Result;
-use crate::ledger::Terms;
+use crate::ledger::{self, Plan, Terms};
 use crate::results::{Curve, Featured, SharedGpus};
 use crate::sim::{self, Distribution, Outcome};
 use crate::study::{Design, JobObjective, JobStream, PoolId, RequestLimits, Service, Workloads};
@@ -26,11 +27,19 @@ fn trimmed(series: impl IntoIterator<Item = f64>) -> Vec<f64> {
 }
 
 /// `typed` is the design's table from the study, with every sweep chosen.
-pub(crate) fn describe(
-    evaluator: &Evaluator,
-    design: &Design,
-    typed: toml::Table,
-) -> Result<Featured> {
+pub(crate) fn describe(planner: &Planner, design: &Design, typed: toml::Table) -> Result<Featured> {
+    let (evaluator, finance) = (&planner.evaluator, &planner.study.finance);
+    let costing = Costing {
+        simulates_all: true,
+        ..planner.costing()
+    };
+    let today = costing.today(design)?;
+    let periods = planner.costing().periods(design, &today)?;
+    let ledger = Plan::for_design(design, &periods, finance).ledger();
+    // A later year's load may be too large to generate, and the cost may not have needed it.
+    let expected_use = costing.periods(design, &today).ok();
+    let charge_rates =
+        expected_use.map(|periods| ledger::charge_rates(design, &periods, &ledger, finance));
     let workloads = &*evaluator.recorded;
     let mut outcome = evaluator.outcome(design, &evaluator.today(), true)?;
     let timeline = outcome
@@ -61,7 +70,9 @@ pub(crate) fn describe(
         logged: names().zip(logged::of_all(workloads)).collect(),
         curves: curves(workloads, &outcome),
         shared_gpus: shared_gpus(design),
-        terms: Terms::for_design(design, &evaluator.study.finance),
+        terms: Terms::for_design(design, &ledger, finance),
+        charge_rates: charge_rates.unwrap_or_default(),
+        has_gap_before_delivery: planner.has_gap_before_delivery(design)?,
     })
 }
 

@@ -1,11 +1,12 @@
 //! Which of the study's `[limits]` a design is over.
 
-use crate::ledger::Cost;
-use crate::study::{Design, Limits};
+use crate::ledger::{Cost, most_at_once};
+use crate::study::{Design, Pool, Study};
 use crate::units::{Money, Watts, grouped, rounded};
 
 /// In words.
-pub(crate) fn breaches(design: &Design, cost: &Cost, limits: &Limits) -> Vec<String> {
+pub(crate) fn breaches(design: &Design, cost: &Cost, study: &Study) -> Vec<String> {
+    let limits = &study.limits;
     let money = |what, amount: Money, most: Option<Money>| {
         over(what, amount.amount(), most.map(Money::amount), grouped)
     };
@@ -40,11 +41,11 @@ pub(crate) fn breaches(design: &Design, cost: &Cost, limits: &Limits) -> Vec<Str
         ));
     }
     for (node, most) in &limits.nodes {
-        let pools = design
-            .pools
-            .iter()
-            .filter(|pool| pool.node.name == *node && pool.stands_in_for.is_none());
-        let nodes = pools.map(|pool| u64::from(pool.count)).sum();
+        let counted = |pool: &Pool| match pool.node.name == *node && pool.stands_in_for.is_none() {
+            true => pool.count.into(),
+            false => 0.0,
+        };
+        let nodes = most_at_once(design, &study.finance, counted) as u64;
         breaches.extend(count(&format!("the count of {node}"), nodes, Some(*most)));
     }
     breaches

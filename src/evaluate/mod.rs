@@ -5,6 +5,7 @@
 
 mod bisect;
 mod complete;
+mod costing;
 mod delay;
 mod describe;
 mod draws;
@@ -18,6 +19,7 @@ mod logged;
 mod memo;
 mod planner;
 mod replay;
+mod runway;
 mod scenario;
 mod verdict;
 pub(crate) mod warnings;
@@ -29,4 +31,5 @@ pub(crate) use key::DesignKey;
 pub(crate) use limits::breaches;
 pub(crate) use planner::{Evaluated, Planner};
 pub(crate) use replay::Replay;
-pub(crate) use scenario::{Price, Scenario};
+pub(crate) use runway::runway;
+pub(crate) use scenario::Scenario;

@@ -3,6 +3,7 @@
 use std::sync::Arc;
 
 use super::complete::{Completion, ReplicaCounts};
+use super::costing::Costing;
 use super::delay::DelaySum;
 use super::describe::{self, Simulated};
 use super::evaluator::Evaluator;
@@ -12,10 +13,10 @@ use super::memo::Memo;
 use super::scenario::Scenario;
 use super::{verdict, warnings};
 use crate::diagnostic::{Error, Result};
-use crate::ledger::{self, YearUse};
+use crate::ledger::{self, Period};
 use crate::results::{Check, Delay, DesignResult};
 use crate::sim::{self, Outcome};
-use crate::study::{Demand, Design, DesignSpec, Minimize, OpenDesign, Study, Workloads};
+use crate::study::{Demand, Design, DesignSpec, Minimize, OpenDesign, Pool, Study, Workloads};
 
 #[derive(Clone)]
 pub(crate) struct Planner<'s> {
@@ -32,8 +33,8 @@ pub(crate) struct Planner<'s> {
 pub(crate) struct Evaluated {
     pub design: Design,
     pub result: DesignResult,
-    /// For each year.
-    pub uses: Vec<YearUse>,
+    /// What it is costed at.
+    pub periods: Vec<Period>,
 }
 
 impl<'s> Planner<'s> {
@@ -50,6 +51,14 @@ impl<'s> Planner<'s> {
             evaluator: Arc::new(Evaluator::new(study, workloads)),
             replica_counts: Arc::new(Memo::holding(1 << 14)),
             long_requests: Arc::new(Memo::holding(64)),
+        }
+    }
+
+    /// For the same study at other prices, with the outcomes that are known.
+    pub fn repriced(&self, study: &'s Study) -> Self {
+        Self {
+            study,
+            ..self.clone()
         }
     }
 
@@ -76,11 +85,6 @@ impl<'s> Planner<'s> {
     /// The expected load so many years on, without headroom.
     pub fn expected_after(&self, years: f64) -> Scenario {
         Scenario::new(self.demand.after(years), years)
-    }
-
-    /// What the year that begins so many years on is costed at.
-    pub fn costed_after(&self, years: f64) -> Scenario {
-        Scenario::new(self.demand.costed_after(years), years)
     }
 
     /// What the SLAs must hold at so many years on.
@@ -128,18 +132,19 @@ impl<'s> Planner<'s> {
                 checks.push(self.check(&design, &scenario)?);
             }
         }
-        let uses = self.uses(&design, &outcomes)?;
-        let cost = ledger::cost(&design, &uses, &self.study.finance);
+        let recorded_year = self.costing().scaled_to_a_year(&design, &outcomes);
+        let periods = self.costing().periods(&design, &recorded_year)?;
+        let cost = ledger::cost(&design, &periods, &self.study.finance);
         let verdicts = verdict::tightest(if run_together { &checks[..1] } else { &checks });
         let simulated = Simulated {
             verdicts,
             workloads,
             outcomes: &outcomes,
-            first_year: &uses[0],
+            recorded_year: &recorded_year,
             checks,
         };
         let mut result = describe::simulated(&design, cost, simulated, &self.study.finance);
-        result.over_limits = breaches(&design, &result.cost, &self.study.limits);
+        result.over_limits = breaches(&design, &result.cost, self.study);
         result.delay = self.delay(&design)?;
         result.warnings =
             warnings::of_design(&design, workloads, &outcomes[0], &self.long_requests);
@@ -147,7 +152,7 @@ impl<'s> Planner<'s> {
         Ok(Evaluated {
             design,
             result,
-            uses,
+            periods,
         })
     }
 
@@ -173,10 +178,10 @@ impl<'s> Planner<'s> {
         let finance = &self.study.finance;
         let mut result = describe::idle(&design, ledger::least_cost(&design, finance), finance);
         result.obstacle = Some(obstacle.cause().to_owned());
-        result.over_limits = breaches(&design, &result.cost, &self.study.limits);
+        result.over_limits = breaches(&design, &result.cost, self.study);
         result.warnings = vec![warnings::cannot_be_built(obstacle)];
         Evaluated {
-            uses: vec![YearUse::idle(&design); finance.years as usize],
+            periods: ledger::idle_periods(&design, finance),
             design,
             result,
         }
@@ -244,41 +249,31 @@ impl<'s> Planner<'s> {
             && self.checks(design, scenario)?.iter().all(|check| check.met))
     }
 
-    fn uses(&self, design: &Design, outcomes_today: &[Outcome]) -> Result<Vec<YearUse>> {
-        let today = self.scaled_to_a_year(design, outcomes_today);
-        let in_year = |years_past: u32| {
-            self.later_year_use(design, &self.costed_after(years_past.into()), &today)
-        };
-        (0..self.study.finance.years).map(in_year).collect()
-    }
-
-    pub fn year_use(&self, design: &Design, scenario: &Scenario) -> Result<YearUse> {
-        let outcomes = self
-            .evaluator
-            .outcomes(design, scenario, design.savings_plan.is_some())?;
-        Ok(self.scaled_to_a_year(design, &outcomes))
-    }
-
-    /// The same, without simulating where the bill would be today's.
-    pub fn later_year_use(
-        &self,
-        design: &Design,
-        scenario: &Scenario,
-        today: &YearUse,
-    ) -> Result<YearUse> {
-        let is_like_today =
-            scenario.load.is_recorded() && !scenario.remaining(design).is_degraded();
-        if is_like_today || !ledger::depends_on_load(design, &self.study.finance) {
-            return Ok(today.clone());
+    /// Whether it cannot do the work until its ordered nodes are delivered.
+    pub fn has_gap_before_delivery(&self, design: &Design) -> Result<bool> {
+        let lead_time = self.study.finance.lead_time_years();
+        let is_awaited = |pool: &Pool| pool.supply.is_ordered() && pool.count > 0;
+        if lead_time == 0.0 || !design.pools.iter().any(is_awaited) {
+            return Ok(false);
         }
-        self.year_use(design, scenario)
+        Ok(!self.lasts_without_ordering(design, lead_time)?)
     }
 
-    fn scaled_to_a_year(&self, design: &Design, outcomes: &[Outcome]) -> YearUse {
-        YearUse::from_usages(
-            design,
-            &self.evaluator.recorded,
-            outcomes.iter().map(|outcome| &outcome.usage),
-        )
+    /// Whether the pools that need no delivery keep the SLAs for so many years.
+    pub fn lasts_without_ordering(&self, design: &Design, years: f64) -> Result<bool> {
+        let without = design.without_ordered_nodes();
+        let load = self.demand.required_after(years.min(self.required.years));
+        let has_nodes = without.pools.iter().any(|pool| pool.count > 0);
+        Ok(has_nodes && self.holds(&without, &Scenario::new(load, years))?)
+    }
+
+    pub fn costing(&self) -> Costing<'_> {
+        Costing {
+            evaluator: &self.evaluator,
+            demand: &self.demand,
+            finance: &self.study.finance,
+            slowdown: None,
+            simulates_all: false,
+        }
     }
 }

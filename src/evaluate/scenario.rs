@@ -1,10 +1,8 @@
 //! A scenario: everything that varies around a design.
 
 use std::borrow::Cow;
-use std::sync::Arc;
 
-use crate::catalog::NodeType;
-use crate::study::{Design, Finance, Load, Pool, PoolId, Supply, Workloads};
+use crate::study::{Design, Load, Pool, PoolId, Workloads};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Scenario {
@@ -16,22 +14,12 @@ pub(crate) struct Scenario {
     pub slowdown: Option<f64>,
     /// Which of the study's seeds, from 0.
     pub draw: u32,
-    /// An outcome holds no money, so this never causes a simulation.
-    pub price_change: Option<(Price, f64)>,
 }
 
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct NodesDown {
     pub pool: PoolId,
     pub count: u32,
-}
-
-#[derive(Clone, Debug)]
-pub(crate) enum Price {
-    /// To buy one of this type.
-    Node(String),
-    Cloud,
-    Electricity,
 }
 
 impl Scenario {
@@ -42,7 +30,6 @@ impl Scenario {
             nodes_down: None,
             slowdown: None,
             draw: 0,
-            price_change: None,
         }
     }
 
@@ -66,13 +53,6 @@ impl Scenario {
     pub fn slowed(&self, factor: f64) -> Self {
         Self {
             slowdown: Some(factor),
-            ..self.clone()
-        }
-    }
-
-    pub fn with_price_times(&self, price: Price, factor: f64) -> Self {
-        Self {
-            price_change: Some((price, factor)),
             ..self.clone()
         }
     }
@@ -105,49 +85,6 @@ impl Scenario {
             }
         }
         remaining
-    }
-
-    /// The rates at this scenario's prices.
-    pub fn finance(&self, finance: &Finance) -> Finance {
-        let mut finance = finance.clone();
-        if let Some((Price::Electricity, factor)) = self.price_change {
-            finance.electricity = finance.electricity * factor;
-        }
-        finance
-    }
-
-    /// The design at this scenario's prices.
-    pub fn repriced(&self, design: &Design) -> Design {
-        let mut design = design.clone();
-        match &self.price_change {
-            Some((Price::Node(name), factor)) => {
-                let bought = design
-                    .pools
-                    .iter_mut()
-                    .filter(|pool| pool.supply == Supply::Buy);
-                for pool in bought.filter(|pool| pool.node.name == *name) {
-                    let price = pool.node.price.map(|price| price * *factor);
-                    pool.node = Arc::new(NodeType {
-                        price,
-                        ..NodeType::clone(&pool.node)
-                    });
-                }
-            }
-            Some((Price::Cloud, factor)) => {
-                for pool in &mut design.pools {
-                    let hourly = pool.node.hourly.times(*factor);
-                    pool.node = Arc::new(NodeType {
-                        hourly,
-                        ..NodeType::clone(&pool.node)
-                    });
-                }
-                if let Some(plan) = &mut design.savings_plan {
-                    plan.hourly = plan.hourly * *factor;
-                }
-            }
-            Some((Price::Electricity, _)) | None => {}
-        }
-        design
     }
 
     /// Such as "1.5 times the recorded load, with a node of `main` down".

@@ -3,14 +3,16 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::{Purchase, YearUse, running};
+use super::entry::{Entry, Kind, Ledger};
+use super::plan::Plan;
+use super::usage::{Period, YearUse};
 use crate::sim::{PoolUsage, Usage};
 use crate::study::{Design, Finance, Pool, Workloads};
-use crate::units::Money;
+use crate::units::{Money, Span};
 
 #[derive(Clone, Debug, Default, Serialize, Deserialize)]
 pub(crate) struct Showback {
-    /// The first year's running cost, and a year's share of the purchase.
+    /// A year's running cost at the recorded load, and a year's share of the purchase.
     pub per_year: Money,
     pub by_workload: IndexMap<String, Money>,
     /// The jobs' part again, by team. Only the largest teams are named.
@@ -41,21 +43,10 @@ pub(crate) fn showback(
     used: &YearUse,
     finance: &Finance,
 ) -> Showback {
-    let capital = |pool| Purchase::for_pool(pool, finance).equivalent_annual(finance);
-    let room_work = match design.has_hardware_on_site() {
-        true => design.room_work * finance.annuity(finance.years).recip(),
-        false => Money::ZERO,
-    };
-    let purchases: Money = design.pools.iter().map(capital).sum();
-    let per_year = purchases + room_work + running::of_design(design, used, 1, finance).total();
-
-    let pool_cost = |(pool, used)| capital(pool) + running::of_pool(pool, used, 1, finance).total();
-    let pool_costs: Vec<Money> = design
-        .pools
-        .iter()
-        .zip(&used.pools)
-        .map(pool_cost)
-        .collect();
+    let ledger = recorded_year(design, used, finance);
+    let per_year = ledger.sum(|_| true);
+    let pool_cost = |pool: &Pool| ledger.sum(|entry| entry.is_of(&pool.name));
+    let pool_costs: Vec<Money> = design.pools.iter().map(pool_cost).collect();
     // Staff and the like belong to no pool, so they are spread over the pools by cost.
     let overhead = per_year / pool_costs.iter().copied().sum::<Money>();
     let pools = design.pools.iter().zip(&usage.pools).zip(pool_costs);
@@ -86,6 +77,35 @@ pub(crate) fn showback(
         by_team: largest_teams(by_team),
         idle,
     }
+}
+
+/// A whole first year at the recorded load, with what is paid once spread evenly over its life.
+fn recorded_year(design: &Design, used: &YearUse, finance: &Finance) -> Ledger {
+    let mut finance = finance.clone();
+    finance.lead_time_months = 0.0;
+    let span = Span::of_year(1);
+    let periods = [Period {
+        span,
+        used: used.clone(),
+    }];
+    let plan = Plan::for_design(design, &periods, &finance);
+    let ledger = plan.ledger();
+    let running = ledger
+        .entries()
+        .filter(|entry| entry.period.is_some() && entry.year() == 1);
+    let mut entries: Vec<Entry> = running.cloned().collect();
+    for purchase in plan
+        .purchases()
+        .iter()
+        .filter(|purchase| !purchase.is_replacement)
+    {
+        let yearly = Entry::running(span, Kind::Hardware, purchase.equivalent_annual(&finance));
+        entries.push(yearly.of_pool(&purchase.pool.name));
+    }
+    let room_work = ledger.sum(|entry| entry.kind == Kind::RoomWork);
+    let yearly = room_work / finance.annuity(finance.years.into());
+    entries.push(Entry::running(span, Kind::RoomWork, yearly));
+    entries.into_iter().collect()
 }
 
 /// What a year of a pool costs, for each second that one of its GPUs, or else CPUs, was there in

@@ -3,13 +3,17 @@
 
 use serde::{Deserialize, Serialize};
 
+use super::entry::Ledger;
 use crate::study::{Design, Finance, Pool, Supply};
-use crate::units::{Money, Time};
+use crate::units::{Money, Years};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Terms {
     pub pools: Vec<PoolTerms>,
     pub has_savings_plan: bool,
+    /// What the ledger leaves out because its price is zero, such as staff.
+    #[serde(default)]
+    pub unpriced: Ledger,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -20,7 +24,11 @@ pub(crate) struct PoolTerms {
     pub warranty_years: f64,
     /// For one node and year, in place of `finance.maintenance`.
     pub maintenance: Option<Money>,
+    /// `life` to the nearest year, or else `finance.years`.
     pub life_years: u32,
+    /// In years, where the quote gives one.
+    #[serde(default)]
+    pub life: Option<f64>,
     /// For one node and month.
     pub lease: Option<Money>,
     pub retires_after_years: Option<f64>,
@@ -35,7 +43,7 @@ pub(crate) struct SwitchTerms {
 }
 
 impl Terms {
-    pub fn for_design(design: &Design, finance: &Finance) -> Self {
+    pub fn for_design(design: &Design, ledger: &Ledger, finance: &Finance) -> Self {
         Self {
             pools: design
                 .pools
@@ -43,6 +51,7 @@ impl Terms {
                 .map(|pool| PoolTerms::for_pool(pool, finance))
                 .collect(),
             has_savings_plan: design.savings_plan.is_some(),
+            unpriced: ledger.only(|entry| entry.amount == Money::ZERO),
         }
     }
 }
@@ -50,6 +59,7 @@ impl Terms {
 impl PoolTerms {
     fn for_pool(pool: &Pool, finance: &Finance) -> Self {
         let quote = &pool.node.quote;
+        let life = quote.life.map(Years::get);
         Self {
             idle_kw: pool.node.idle_power.kilowatts(),
             tax: quote.tax.map_or(0.0, |tax| tax.get()),
@@ -61,17 +71,18 @@ impl PoolTerms {
             }),
             warranty_years: warranty_years(pool),
             maintenance: quote.maintenance,
-            life_years: quote.life.unwrap_or(finance.years),
+            life_years: life.map_or(finance.years, |life| life.round() as u32),
+            life,
             lease: quote.lease.filter(|_| pool.supply == Supply::Lease),
             retires_after_years: pool.retires_after_years,
         }
     }
 }
 
-pub(super) fn warranty_years(pool: &Pool) -> f64 {
+fn warranty_years(pool: &Pool) -> f64 {
     if pool.supply == Supply::Existing {
         0.0
     } else {
-        pool.node.quote.warranty.secs() / Time::YEAR.secs()
+        pool.node.quote.warranty.get()
     }
 }

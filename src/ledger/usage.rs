@@ -1,9 +1,25 @@
 //! A horizon's usage, scaled to a year.
 
-use super::HOURS_A_YEAR;
 use crate::sim::{Timeline, Usage};
 use crate::study::{Design, Workloads};
-use crate::units::Time;
+use crate::units::{Span, Time};
+
+pub(crate) const HOURS_A_YEAR: f64 = 8760.0;
+
+/// A year or a part of one, in which the load and the hardware are taken to stay the same.
+#[derive(Clone, Debug)]
+pub(crate) struct Period {
+    pub span: Span,
+    /// As if it lasted a whole year.
+    pub used: YearUse,
+}
+
+impl Period {
+    /// Counted from 1.
+    pub fn year(&self) -> u32 {
+        self.span.until.ceil() as u32
+    }
+}
 
 #[derive(Clone, Debug)]
 pub(crate) struct YearUse {
@@ -18,6 +34,9 @@ pub(crate) struct PoolUse {
     pub billed: f64,
     /// A node whose GPUs are all busy counts in full.
     pub busy: f64,
+    /// The same for GPUs that work holds, busy or not.
+    #[serde(default)]
+    pub held: f64,
 }
 
 impl YearUse {
@@ -31,7 +50,12 @@ impl YearUse {
             }
         });
         Self {
-            pools: billed.map(|billed| PoolUse { billed, busy: 0.0 }).collect(),
+            pools: billed
+                .map(|billed| PoolUse {
+                    billed,
+                    ..PoolUse::default()
+                })
+                .collect(),
             hours: Vec::new(),
         }
     }
@@ -56,6 +80,11 @@ impl YearUse {
                 };
                 total.billed += used.billed_node_secs * secs_to_hours;
                 total.busy += busy * secs_to_hours;
+                let held = match pool.node.gpus {
+                    0 => busy,
+                    gpus => used.allocated_gpu_secs / f64::from(gpus),
+                };
+                total.held += held * secs_to_hours;
             }
             if let Some(timeline) = usage
                 .timeline

@@ -10,6 +10,7 @@ use super::timing_entry::TimingEntry;
 use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
 use crate::diagnostic::{Result, TomlFile, from_toml, optional};
 
+#[derive(Clone)]
 pub(crate) struct Library {
     pub catalog: Catalog,
     pub timings: Timings,

@@ -13,7 +13,7 @@ pub(crate) fn explain(results: &Results) -> Option<Error> {
         let why = words::why_not(enough)?;
         let cause = format!(
             "no design meets the SLAs within the limits; {} meets them, but its {why}",
-            enough.name
+            results.label(&enough.name)
         );
         return Some(
             Error::new(cause).help("raise the limit, relax an objective, or plan for less demand"),
@@ -33,7 +33,7 @@ pub(crate) fn explain(results: &Results) -> Option<Error> {
     Some(
         Error::new(format!(
             "no design meets every SLA; in the nearest, {}, {why}",
-            nearest.name
+            results.label(&nearest.name)
         ))
         .help(help),
     )

@@ -1,5 +1,6 @@
 //! Results as tables and files.
 
+mod benefit;
 pub(crate) mod calibration;
 mod case;
 pub(crate) mod catalog;
@@ -23,8 +24,10 @@ mod procurement;
 pub(crate) mod profile;
 mod profile_page;
 pub(crate) mod records;
+mod rivals;
 mod shortlist;
 pub(crate) mod terminal;
+mod timing;
 pub(crate) mod waits;
 mod words;
 mod workbook;

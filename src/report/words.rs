@@ -1,7 +1,8 @@
 //! Phrases that every format shares.
 
 use crate::diagnostic::Warning;
-use crate::results::{DesignResult, PoolResult, Verdict};
+use crate::ledger::Kind;
+use crate::results::{DesignResult, PoolResult, Verdict, gpu_label};
 use crate::study::{Change, ChangeKind, GrowthFrom};
 use crate::study::{Clause, Finance, Measure, SharingKind, Supply};
 use crate::units::{Money, Time, grouped, rounded};
@@ -136,20 +137,14 @@ pub(super) fn pool(pool: &PoolResult) -> String {
     )
 }
 
-/// Such as "buy 6 × quote-a (48 h100-sxm GPUs)".
+/// Such as "buy 6 × 8 H100 (quote-a)".
 pub(super) fn order(pool: &PoolResult) -> String {
-    let ((verb, terms), gpus) = (
-        deal(pool),
-        f64::from(pool.count) * f64::from(pool.gpus_per_node),
-    );
-    let gpus = pool.gpu.as_ref().map_or("CPUs only".to_owned(), |gpu| {
-        count(gpus, &format!("{gpu} GPU"))
-    });
-    format!(
-        "{verb} {} × {} ({gpus}){terms}",
-        grouped(pool.count.into()),
-        pool.node
-    )
+    let (verb, terms) = deal(pool);
+    let node = match &pool.gpu {
+        Some(gpu) => format!("{} {} ({})", pool.gpus_per_node, gpu_label(gpu), pool.node),
+        None => format!("{} (CPUs only)", pool.node),
+    };
+    format!("{verb} {} × {node}{terms}", grouped(pool.count.into()))
 }
 
 /// What comes before the hardware in a sentence, and what after.
@@ -191,6 +186,29 @@ pub(super) fn terms(pool: &PoolResult) -> String {
             ""
         }
     )
+}
+
+pub(super) fn kind(kind: Kind) -> &'static str {
+    match kind {
+        Kind::Hardware => "Hardware",
+        Kind::Network => "Network",
+        Kind::Tax => "Tax",
+        Kind::RoomWork => "Work on the room",
+        Kind::Electricity => "Electricity",
+        Kind::Maintenance => "Maintenance",
+        Kind::Colocation => "Colocation",
+        Kind::Licences => "Licences",
+        Kind::Lease => "Lease",
+        Kind::Staff => "Staff",
+        Kind::Storage => "Storage on site",
+        Kind::Rent => "Cloud rent",
+        Kind::SavingsPlan => "Savings plan",
+        Kind::CloudStorage => "Cloud storage",
+        Kind::Egress => "Cloud egress",
+        Kind::Tokens => "API tokens",
+        Kind::Resale => "Resale",
+        Kind::LifeLeft => "Life left at the end",
+    }
 }
 
 pub(super) fn priced(finance: &Finance, amount: Money) -> String {

@@ -107,37 +107,6 @@ impl DesignResult {
         self.pools.iter().map(|pool| pool.node.as_str()).collect()
     }
 
-    /// Its name or, if that is long, the name without the settings that it shares with `best`.
-    /// Nodes and counts stay.
-    pub fn label(&self, best: Option<&Self>) -> String {
-        self.shortened_name(best)
-            .unwrap_or_else(|| self.name.clone())
-    }
-
-    fn shortened_name(&self, best: Option<&Self>) -> Option<String> {
-        const LONG: usize = 48;
-        let shared = best
-            .filter(|best| best.family == self.family && self.name.len() > LONG)?
-            .settings()?;
-        let mut own = self.settings()?;
-        own.retain(|setting| {
-            setting.contains("count=") || setting.contains("node=") || !shared.contains(setting)
-        });
-        (!own.is_empty() && own.len() != shared.len())
-            .then(|| format!("{} {} …", self.family, own.join(" ")))
-    }
-
-    /// The words of its name after the family's. None if a value has a space in it.
-    fn settings(&self) -> Option<Vec<&str>> {
-        let words: Vec<&str> = self
-            .name
-            .strip_prefix(&self.family)?
-            .split(' ')
-            .skip(1)
-            .collect();
-        (words.len() == self.parameters.len()).then_some(words)
-    }
-
     /// Every objective under every condition.
     pub fn verdicts(&self) -> impl Iterator<Item = (&Check, &Verdict)> {
         self.checks.iter().flat_map(Check::verdicts)

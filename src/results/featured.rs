@@ -4,6 +4,7 @@ use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use super::Times;
+use crate::ledger::{ChargeRate, Terms};
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct Featured {
@@ -25,7 +26,12 @@ pub(crate) struct Featured {
     pub logged: IndexMap<String, Logged>,
     pub curves: Vec<Curve>,
     pub shared_gpus: Vec<SharedGpus>,
-    pub terms: crate::ledger::Terms,
+    pub terms: Terms,
+    #[serde(default)]
+    pub charge_rates: Vec<ChargeRate>,
+    /// What is already there cannot do the work until the ordered nodes are delivered.
+    #[serde(default)]
+    pub has_gap_before_delivery: bool,
 }
 
 /// What a log recorded after the warm-up, as far as it tells.

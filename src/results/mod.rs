@@ -6,10 +6,14 @@ mod case;
 mod delay;
 mod design;
 mod featured;
+mod label;
+mod money;
 mod range;
 mod search;
+mod sensitivity;
 mod sentences;
 mod spend;
+mod sums;
 mod verdict;
 mod workload;
 
@@ -22,8 +26,11 @@ pub(crate) use case::*;
 pub(crate) use delay::*;
 pub(crate) use design::*;
 pub(crate) use featured::*;
+pub(crate) use label::gpu_label;
+pub(crate) use money::*;
 pub(crate) use range::*;
 pub(crate) use search::*;
+pub(crate) use sensitivity::*;
 pub(crate) use spend::*;
 pub(crate) use verdict::*;
 pub(crate) use workload::*;
@@ -31,6 +38,7 @@ pub(crate) use workload::*;
 pub(crate) const VERSION: u32 = 1;
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
+#[serde(remote = "Self")]
 pub(crate) struct Results {
     pub version: u32,
     pub command: Command,
@@ -48,6 +56,9 @@ pub(crate) struct Results {
     /// Why `size` gives none.
     #[serde(default)]
     pub no_range: Option<NoRange>,
+    /// From `size`: how long the baseline lasts.
+    #[serde(default)]
+    pub runway: Option<Runway>,
     pub designs: Vec<DesignResult>,
     /// About the study, and about the design in `featured`.
     pub warnings: Vec<Warning>,
@@ -156,12 +167,16 @@ impl Results {
         self.design(&self.featured.as_ref()?.design)
     }
 
-    /// For tables, which a long name would crowd.
+    /// For people: its hardware, and whatever else tells it from the other designs.
     pub fn label(&self, name: &str) -> String {
-        self.design(name).map_or_else(
-            || name.to_owned(),
-            |design| design.label(self.featured_design()),
-        )
+        self.design(name)
+            .map_or_else(|| name.to_owned(), |design| design.label(&self.designs))
+    }
+
+    /// In years, where the featured design cannot do the work until its nodes are delivered.
+    pub fn awaited_delivery(&self) -> Option<f64> {
+        let has_gap = self.featured.as_ref()?.has_gap_before_delivery;
+        has_gap.then(|| self.finance.lead_time_years())
     }
 
     pub fn baseline(&self) -> Option<&DesignResult> {

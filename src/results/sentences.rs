@@ -5,7 +5,8 @@
 
 use serde::{Deserialize, Deserializer, Serialize, Serializer};
 
-use super::{Bottleneck, Sensitivity, Varied, Verdict};
+use super::sums::with_ledgers;
+use super::{Bottleneck, Results, Sensitivity, Varied, Verdict};
 use crate::sim::WaitCause;
 use crate::study::{Clause, Measure};
 use crate::units::Time;
@@ -27,6 +28,7 @@ macro_rules! completed_on_reading {
     };
 }
 
+completed_on_reading!(Results, with_ledgers);
 completed_on_reading!(Verdict, complete_verdict);
 completed_on_reading!(Sensitivity, complete_sensitivity);
 

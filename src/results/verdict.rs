@@ -66,9 +66,10 @@ impl Verdict {
             .map_or(self.attained, |[low, _]| low.min(self.attained))
     }
 
-    /// The noise of the draws, where the objective lies within it.
+    /// The noise of the draws, where the objective lies within it. A verdict on fewer than four was
+    /// too far from its objective to need more, and so few say nothing of the noise.
     pub fn telling_noise(&self) -> Option<f64> {
-        let noise = self.draws?.noise;
+        let noise = self.draws.filter(|draws| draws.count >= 4)?.noise;
         (noise > self.margin().abs()).then_some(noise)
     }
 

@@ -42,6 +42,7 @@ pub(super) fn conclude(
         warmup_s: study.workloads.warmup.secs(),
         evidence: study.evidence.clone(),
         featured: None,
+        runway: None,
         search: None,
         case: None,
         reproduce,
@@ -69,7 +70,7 @@ pub(super) fn conclude(
     results
         .assumptions
         .extend(design.assumptions.iter().cloned().collect::<IndexSet<_>>());
-    results.featured = Some(featured::describe(&planner.evaluator, &design, typed)?);
+    results.featured = Some(featured::describe(planner, &design, typed)?);
     Ok(results)
 }
 
@@ -110,7 +111,7 @@ fn near_saturation(planner: &Planner, design: &Design) -> Option<Warning> {
         .flat_map(|check| &check.objectives)
         .find(|verdict| !verdict.met)?;
     let message = format!(
-        "with a tenth more load, `{}` would miss {}",
+        "with a tenth more load from the same users, `{}` would miss {}",
         missed.workload, missed.objective
     );
     Some(Warning::new(

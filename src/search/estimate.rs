@@ -9,6 +9,7 @@ use super::shard::Shard;
 use crate::diagnostic::Result;
 use crate::study::{Design, Load, Study, Workloads};
 use crate::trace::{Job, Request};
+use crate::units::Span;
 
 #[derive(Serialize)]
 pub(crate) struct Estimate {
@@ -62,9 +63,7 @@ pub(crate) fn estimate(sweep: &Sweep, shard: Shard) -> Result<Estimate> {
 /// Each that a design is simulated at, the largest last.
 fn loads(study: &Study) -> Vec<Load> {
     let mut loads = vec![study.demand.required()];
-    loads.extend(
-        (0..study.finance.years).map(|years_past| study.demand.costed_after(years_past.into())),
-    );
+    loads.extend((1..=study.finance.years).map(|year| study.demand.during(Span::of_year(year))));
     loads.sort_by(|a, b| a.largest().total_cmp(&b.largest()));
     loads.dedup();
     loads

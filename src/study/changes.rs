@@ -107,10 +107,15 @@ impl Changes {
         years - start.map_or(0.0, |start| start.after_years.max(0.0))
     }
 
+    pub(super) fn moments(&self) -> impl Iterator<Item = f64> {
+        self.0.iter().map(|change| change.after_years)
+    }
+
     /// Now, `years` on, and either side of each change between. The load peaks at one of them.
     pub(super) fn turning_points(&self, years: f64) -> impl Iterator<Item = f64> {
-        let moments = self.0.iter().map(|change| change.after_years);
-        let either_side = moments.flat_map(|moment| [moment.next_down(), moment]);
+        let either_side = self
+            .moments()
+            .flat_map(|moment| [moment.next_down(), moment]);
         either_side
             .filter(move |moment| (0.0..years).contains(moment))
             .chain([0.0, years])

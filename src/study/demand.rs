@@ -8,7 +8,7 @@ use serde::Deserialize;
 use super::check::unused;
 use super::{Changes, Finance, GrowthFrom, Level, Load};
 use crate::diagnostic::{Result, optional, within};
-use crate::units::Time;
+use crate::units::{Span, Time};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Demand {
@@ -106,24 +106,22 @@ impl Demand {
         self.load(|workload| self.factor_after(workload, years))
     }
 
-    /// The mean load of the year that begins so many years on.
-    pub fn during(&self, years: f64) -> Load {
+    /// The mean of the expected load.
+    pub fn during(&self, span: Span) -> Load {
         self.load(|workload| {
-            if self.changes[workload].0.is_empty() {
-                self.grown_after(workload, years) * mean_over_opening(self.growth[workload])
-            } else {
-                mean_of_year(years, |day| self.factor_after(workload, day))
-            }
+            let pieces = span.split_at(self.changes[workload].moments());
+            let mean = |piece: &Span| {
+                let growth = (1.0 + self.growth[workload]).powf(piece.years()) - 1.0;
+                let opening = self.factor_after(workload, piece.from);
+                opening * mean_over_opening(growth) * (piece.years() / span.years())
+            };
+            pieces.iter().map(mean).sum()
         })
     }
 
-    /// What that year is costed at: grown until it opens, with each change for its part of it.
-    pub fn costed_after(&self, years: f64) -> Load {
-        self.load(|workload| {
-            let changes = &self.changes[workload];
-            let grown = (1.0 + self.growth[workload]).powf(changes.years_of_growth(years).max(0.0));
-            grown * mean_of_year(years, |day| changes.factor_after(day))
-        })
+    /// When a workload starts, ends or steps, in years.
+    pub fn moments_of_change(&self) -> impl Iterator<Item = f64> {
+        self.changes.iter().flat_map(Changes::moments)
     }
 
     /// The load that the SLAs must hold at, so many years on. It has each workload at its peak until
@@ -171,11 +169,6 @@ impl Demand {
         }
     }
 
-    /// By what share a year's mean load lies above its opening one, at most.
-    pub fn growth_within_a_year(&self) -> f64 {
-        mean_over_opening(self.fastest_growth()) - 1.0
-    }
-
     /// Of the workload that grows most.
     pub fn fastest_growth(&self) -> f64 {
         self.growth.iter().copied().fold(f64::MIN, f64::max)
@@ -188,9 +181,4 @@ fn mean_over_opening(growth: f64) -> f64 {
     } else {
         growth / growth.ln_1p()
     }
-}
-
-fn mean_of_year(opening: f64, value: impl Fn(f64) -> f64) -> f64 {
-    let days = (0..365).map(|day| opening + (f64::from(day) + 0.5) / 365.0);
-    days.map(value).sum::<f64>() / 365.0
 }

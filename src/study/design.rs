@@ -4,7 +4,7 @@ use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::Deserialize;
 
-use super::{Assumption, Deployment, Pool, PoolId, Scheduler, SpotSource};
+use super::{Assumption, Deployment, Finance, Pool, PoolId, Scheduler, SpotSource};
 use crate::diagnostic::Error;
 use crate::units::{Money, Share};
 
@@ -73,6 +73,31 @@ impl Design {
 
     pub fn has_hardware_on_site(&self) -> bool {
         self.pools_on_site().next().is_some()
+    }
+
+    /// Without the nodes that have yet to be delivered, or have retired, so many years on.
+    pub fn in_service_after(&self, years: f64, finance: &Finance) -> Self {
+        let mut design = self.clone();
+        for (id, pool) in self.pools.iter().enumerate() {
+            if pool.count > 0 && !pool.in_service(finance).contains(years) {
+                design.degrade(id, 0);
+            }
+        }
+        design
+    }
+
+    pub fn without_ordered_nodes(&self) -> Self {
+        let mut design = self.clone();
+        for id in (0..self.pools.len()).filter(|id| self.pools[*id].supply.is_ordered()) {
+            design.degrade(id, 0);
+        }
+        design
+    }
+
+    /// When its nodes are delivered or retire, in years.
+    pub fn turning_points(&self, finance: &Finance) -> impl Iterator<Item = f64> {
+        let spans = self.pools_on_site().map(|pool| pool.in_service(finance));
+        spans.flat_map(|span| [span.from, span.until])
     }
 
     pub fn deployments_of(&self, service: usize) -> impl Iterator<Item = &Deployment> {

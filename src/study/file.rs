@@ -1,6 +1,7 @@
 //! The top level of a study file, and the validated study that it becomes.
 
 use std::path::{Path, PathBuf};
+use std::sync::Arc;
 
 use indexmap::{IndexMap, IndexSet};
 use schemars::JsonSchema;
@@ -11,6 +12,7 @@ use super::check::Under;
 use super::demand::DemandEntry;
 use super::finance::FinanceEntry;
 use super::jobs_entry::JobsEntry;
+use super::repricing::PriceChange;
 use super::resolve::{self, Context};
 use super::service_entry::ServiceEntry;
 use super::spec::DesignEntry;
@@ -28,6 +30,7 @@ use crate::units::Time;
 
 const VERSION: i64 = 1;
 
+#[derive(Clone)]
 pub(crate) struct Study {
     pub name: String,
     pub seed: u64,
@@ -52,7 +55,9 @@ pub(crate) struct Study {
     shared_scheduler: toml::Table,
     /// Those that some design has, among the pools that jobs ask for by name.
     pool_names: IndexSet<String>,
-    spot_histories: SpotHistories,
+    spot_histories: Arc<SpotHistories>,
+    /// Applied to every design.
+    price_change: Option<PriceChange>,
 }
 
 /// A gpuplan study: the work, its SLAs, and the designs to compare.
@@ -220,7 +225,8 @@ impl Study {
             assumptions,
             shared_scheduler,
             pool_names,
-            spot_histories: SpotHistories::default(),
+            spot_histories: Arc::default(),
+            price_change: None,
         })
     }
 
@@ -270,7 +276,20 @@ impl Study {
             spot_histories: &self.spot_histories,
             pool_names: &self.pool_names,
         };
-        self.in_family(&spec.family, resolve::design(spec, &context))
+        let mut design = self.in_family(&spec.family, resolve::design(spec, &context))?;
+        if let Some(change) = &self.price_change {
+            design.settled = change.design(&design.settled);
+        }
+        Ok(design)
+    }
+
+    /// The same question at another price.
+    pub fn repriced(&self, change: PriceChange) -> Self {
+        Self {
+            finance: change.finance(&self.finance),
+            price_change: Some(change),
+            ..self.clone()
+        }
     }
 
     pub fn design(&self, family: &Family, choice: &Choice) -> Result<OpenDesign> {

@@ -4,7 +4,7 @@ use jiff::civil::Date;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Assumption;
+use super::{Assumption, calendar};
 use crate::diagnostic::{Result, optional, within};
 use crate::units::{Money, Share, Time};
 
@@ -38,9 +38,32 @@ pub(crate) struct Finance {
     /// Kilograms of CO2e for a kWh.
     pub carbon: Option<f64>,
     pub lead_time_months: f64,
-    /// The first day of the first year; without it, today.
-    #[serde(skip)]
-    start: Option<Date>,
+    /// The first day of the first year. Results of version 1 may lack it.
+    #[serde(default)]
+    start: Option<Day>,
+}
+
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+#[serde(try_from = "String", into = "String")]
+struct Day(Date);
+
+impl TryFrom<String> for Day {
+    type Error = jiff::Error;
+
+    fn try_from(text: String) -> Result<Self, jiff::Error> {
+        text.parse().map(Self)
+    }
+}
+
+impl From<Day> for String {
+    fn from(day: Day) -> Self {
+        day.0.to_string()
+    }
+}
+
+fn today() -> Date {
+    let now = jiff::Timestamp::now();
+    jiff::tz::TimeZone::UTC.to_datetime(now).date()
 }
 
 #[derive(Default, Deserialize, JsonSchema)]
@@ -88,13 +111,13 @@ pub(super) struct FinanceEntry {
     cloud_discount: Option<Share>,
     /// The change in hourly prices a year, such as -0.1.
     cloud_price_trend: f64,
-    /// The change in purchase prices a year, for the purchase schedule of `size`.
+    /// The change in purchase prices a year, for replacements and later purchases.
     hardware_price_trend: f64,
     /// The cost of capital, a year.
     discount_rate: Option<Share>,
     /// Kilograms of CO2e for a kWh.
     carbon: Option<f64>,
-    /// From order to delivery, for the purchase schedule of `size`.
+    /// From order to delivery. Bought and leased nodes run, and cost, from then.
     lead_time: Time,
 }
 
@@ -158,7 +181,7 @@ impl FinanceEntry {
             lead_time_months: within("lead_time", self.lead_time, Time::ZERO..=Time::YEAR * 5)?
                 .hours()
                 / 730.0,
-            start: self.start,
+            start: Some(Day(self.start.unwrap_or_else(today))),
         })
     }
 }
@@ -168,15 +191,26 @@ impl Finance {
 
     /// From the first day of the plan.
     pub fn years_until(&self, day: Date) -> f64 {
-        self.first_day().duration_until(day).as_secs_f64() / Time::YEAR.secs()
+        calendar::years_between(self.first_day(), day)
+    }
+
+    /// None in results that do not say when their plan began.
+    pub fn day_after(&self, years: f64) -> Option<Date> {
+        Some(calendar::day_after(self.start?.0, years))
+    }
+
+    /// The day on which a month of the plan, counted from 1, begins.
+    pub fn start_of_month(&self, month: u32) -> Date {
+        let months_past = jiff::Span::new().months(month.saturating_sub(1));
+        self.first_day().saturating_add(months_past)
     }
 
     pub fn first_day(&self) -> Date {
-        self.start.unwrap_or_else(|| {
-            jiff::tz::TimeZone::UTC
-                .to_datetime(jiff::Timestamp::now())
-                .date()
-        })
+        self.start.map_or_else(today, |day| day.0)
+    }
+
+    pub fn lead_time_years(&self) -> f64 {
+        self.lead_time_months / 12.0
     }
 
     /// What one unit of money at the end of `year` is worth today.
@@ -184,17 +218,13 @@ impl Finance {
         (1.0 + self.discount_rate).powf(-year)
     }
 
-    /// Of amounts that are paid at the end of the first year, the second and so on.
-    pub fn present_value(&self, yearly: impl IntoIterator<Item = Money>) -> Money {
-        yearly
-            .into_iter()
-            .zip(1..)
-            .map(|(amount, year)| amount * self.discount(f64::from(year)))
-            .sum()
-    }
-
-    /// What one unit of money at the end of each of `years` is worth today.
-    pub fn annuity(&self, years: u32) -> f64 {
-        (1..=years).map(|year| self.discount(year.into())).sum()
+    /// What one unit of money at the end of each of `years` is worth today. A part of a year counts
+    /// in part.
+    pub fn annuity(&self, years: f64) -> f64 {
+        if self.discount_rate == 0.0 {
+            years
+        } else {
+            (1.0 - self.discount(years)) / self.discount_rate
+        }
     }
 }

@@ -3,6 +3,7 @@
 
 mod assumption;
 mod autoscale;
+mod calendar;
 mod changes;
 mod check;
 mod clause;
@@ -23,6 +24,7 @@ mod objective;
 mod overrides;
 mod pool;
 mod pool_entry;
+mod repricing;
 mod resolve;
 mod scheduler;
 mod schema;
@@ -53,6 +55,7 @@ pub(crate) use pool::{
     Elastic, Failures, Layout, LayoutChange, MigPlan, Pool, PoolId, Sharing, SharingKind, Spell,
     Spot, SpotModel, SpotSource, Supply,
 };
+pub(crate) use repricing::{Price, PriceChange};
 pub(crate) use scheduler::{
     Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits,
 };

@@ -5,10 +5,10 @@ use std::sync::Arc;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
-use super::Timetable;
-use crate::catalog::{Mig, NodeType, ProfileId};
+use super::{Finance, Timetable};
+use crate::catalog::{Hourly, Mig, NodeType, ProfileId};
 use crate::trace::Availability;
-use crate::units::{Bytes, Gpus, Money, Share, Time};
+use crate::units::{Bytes, Gpus, Money, Share, Span, Time};
 
 /// An index into `Design::pools`.
 pub(crate) type PoolId = usize;
@@ -37,6 +37,8 @@ pub(crate) struct Pool {
 
 impl Pool {
     pub const MOST_NODES: u32 = 200_000;
+    /// Dates that lie within two days, in years, are taken as meant to be the same.
+    pub const GRACE: f64 = 0.005;
 
     pub fn gpus(&self) -> u64 {
         u64::from(self.count) * u64::from(self.node.gpus)
@@ -47,10 +49,18 @@ impl Pool {
         self.supply != Supply::Existing && self.stands_in_for.is_none()
     }
 
+    /// The years from the start of the plan in which it runs and costs.
+    pub fn in_service(&self, finance: &Finance) -> Span {
+        let from = match self.supply.is_ordered() {
+            true => finance.lead_time_years(),
+            false => 0.0,
+        };
+        Span::new(from, self.retires_after_years.unwrap_or(f64::INFINITY))
+    }
+
     pub fn is_retired_after(&self, years: f64) -> bool {
-        // Two days of grace, so that nodes that retire on an anniversary last until it.
         self.retires_after_years
-            .is_some_and(|retires| retires < years - 0.005)
+            .is_some_and(|retires| retires < years - Self::GRACE)
     }
 
     pub fn mig(&self) -> Option<(&Mig, &MigPlan)> {
@@ -101,17 +111,26 @@ pub(crate) enum Supply {
 
 impl Supply {
     pub fn hourly(self, node: &NodeType) -> Option<Money> {
+        self.among(node.hourly)
+    }
+
+    pub fn among(self, hourly: Hourly) -> Option<Money> {
         match self {
             Self::Buy | Self::Lease | Self::Existing => None,
-            Self::OnDemand => node.hourly.on_demand,
-            Self::Reserved1y => node.hourly.reserved_1y,
-            Self::Reserved3y => node.hourly.reserved_3y,
-            Self::Spot => node.hourly.spot,
+            Self::OnDemand => hourly.on_demand,
+            Self::Reserved1y => hourly.reserved_1y,
+            Self::Reserved3y => hourly.reserved_3y,
+            Self::Spot => hourly.spot,
         }
     }
 
     pub fn is_on_site(self) -> bool {
         matches!(self, Self::Buy | Self::Lease | Self::Existing)
+    }
+
+    /// Whether it has to be delivered.
+    pub fn is_ordered(self) -> bool {
+        matches!(self, Self::Buy | Self::Lease)
     }
 
     /// Whether it is billed whether or not it works.

@@ -88,6 +88,9 @@ impl ServiceEntry {
             &[("api_price", self.api_price.is_some() && !trace.has_tokens)],
             "to traces with token counts",
         )?;
+        if let Some(prices) = &self.api_price {
+            prices.check().map_err(|error| error.under("api_price"))?;
+        }
         let limits = self
             .sla
             .iter()

@@ -7,6 +7,7 @@ use rustc_hash::FxHashMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::check::unused;
 use super::{JobObjective, RequestObjective};
 use crate::catalog::{Gpu, NodeType};
 use crate::demand::{Copies, Incoming};
@@ -108,6 +109,27 @@ pub(crate) struct TokenPrices {
     /// For a million tokens of answer.
     #[serde(deserialize_with = "Money::price")]
     pub output: Money,
+    /// For a million tokens of prompt that the API has cached. By default as `input`.
+    #[serde(default, deserialize_with = "Money::price")]
+    pub cached_input: Option<Money>,
+    /// The share of prompt tokens that it has cached. By default as simulated on your own replicas.
+    pub cached_share: Option<Share>,
+    /// The share of the requests that can wait for a batch API.
+    pub batch_share: Option<Share>,
+    /// Off every price in a batch. By default 0.5.
+    pub batch_discount: Option<Share>,
+}
+
+impl TokenPrices {
+    /// Anthropic's, in June 2026.
+    pub const USUAL_BATCH_DISCOUNT: f64 = 0.5;
+
+    pub(super) fn check(&self) -> Result<()> {
+        let has_no_price = self.cached_share.is_some() && self.cached_input.is_none();
+        unused(&[("cached_share", has_no_price)], "with `cached_input`")?;
+        let has_no_batches = self.batch_discount.is_some() && self.batch_share.is_none();
+        unused(&[("batch_discount", has_no_batches)], "with `batch_share`")
+    }
 }
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Deserialize, JsonSchema)]

@@ -25,7 +25,9 @@ mod money;
 mod power;
 mod quantity;
 mod schema;
+mod span;
 mod time;
+mod years;
 
 pub(crate) use amount::{Cpus, Gpus, Share};
 pub(crate) use bytes::{Bandwidth, Bytes};
@@ -34,4 +36,6 @@ pub(crate) use money::Money;
 pub(crate) use power::Watts;
 pub(crate) use quantity::{TextVisitor, grouped, rounded};
 pub(crate) use schema::written_as;
+pub(crate) use span::Span;
 pub(crate) use time::{FineTime, Time};
+pub(crate) use years::Years;

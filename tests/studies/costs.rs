@@ -158,7 +158,7 @@ fn retired_nodes_cost_nothing_and_carry_nothing() {
 }
 
 #[test]
-fn each_year_is_costed_at_its_own_load() {
+fn each_year_is_costed_at_its_mean_load() {
     let rows: String = (0..200)
         .map(|job| format!(" {},100,8", job * 400))
         .collect();
@@ -169,11 +169,9 @@ fn each_year_is_costed_at_its_own_load() {
         jobs_on(pools, "", "")
     );
     let design = Lab::jobs(&format!("submit,duration,gpus{rows}")).design(&study);
-    assert_at(
-        &design,
-        "cost.total",
-        40.0 * 8760.0 / 4.0 * (1.0 + 2.0 + 4.0),
-    );
+    // The mean of 2^t over a year is 1 / ln 2 of its opening value. Part of a copy is drawn.
+    let total = 40.0 * 8760.0 / 4.0 * (1.0 + 2.0 + 4.0) / 2_f64.ln();
+    assert_within(&design, "cost.total", total, 0.02);
 }
 
 #[test]

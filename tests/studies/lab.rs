@@ -146,6 +146,23 @@ pub fn jobs_on(pools: &str, stream: &str, scheduler: &str) -> String {
     )
 }
 
+pub const FREE_TO_RUN: &str =
+    "[finance]\nelectricity = 0\nmaintenance = 0\ncolocation = 0\nnetwork = 0\n";
+pub const NO_WAIT: &str = "sla = [{ wait = '30m', share = 0.99 }]";
+
+/// For a day, whole-node jobs that keep `nodes` nodes busy.
+pub fn steady(nodes: f64) -> Lab {
+    let rows: String = (0..1440)
+        .map(|minute| format!(" {},{},8", minute * 60, nodes * 60.0))
+        .collect();
+    Lab::jobs(&format!("submit,duration,gpus{rows}"))
+}
+
+/// How many random studies to try.
+pub fn seeds(usual: u64) -> u64 {
+    std::env::var("GPUPLAN_SEEDS").map_or(usual, |count| count.parse().unwrap())
+}
+
 pub const ONE_BOX: &str = "main = { node = 'box', count = 1 }";
 
 fn json(results: Result<gpuplan::Results, gpuplan::Error>) -> Value {

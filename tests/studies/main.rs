@@ -9,10 +9,12 @@ mod demand;
 mod keys;
 mod lab;
 mod layout;
+mod ledger;
 mod long_runs;
 #[cfg(unix)]
 mod manual;
 mod minimize;
+mod money;
 mod overwriting;
 mod random_studies;
 mod range;

@@ -243,10 +243,6 @@ fn check(design: &Value) {
     );
 }
 
-fn seeds(usual: u64) -> u64 {
-    std::env::var("GPUPLAN_SEEDS").map_or(usual, |count| count.parse().unwrap())
-}
-
 fn on_threads(threads: usize, work: impl FnOnce() -> String + Send) -> String {
     rayon::ThreadPoolBuilder::new()
         .num_threads(threads)

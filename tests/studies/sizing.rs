@@ -6,17 +6,7 @@ use serde_json::Value;
 
 use crate::lab::*;
 
-const FREE: &str = "[finance]\nelectricity = 0\nmaintenance = 0\ncolocation = 0\nnetwork = 0\n";
-const NO_WAIT: &str = "sla = [{ wait = '30m', share = 0.99 }]";
 const OPEN_BOXES: &str = "main = { node = 'box' }";
-
-/// For a day, whole-node jobs that keep `nodes` nodes busy.
-fn steady(nodes: f64) -> Lab {
-    let rows: String = (0..1440)
-        .map(|minute| format!(" {},{},8", minute * 60, nodes * 60.0))
-        .collect();
-    Lab::jobs(&format!("submit,duration,gpus{rows}"))
-}
 
 #[test]
 fn search_finds_the_optimum_of_a_full_sweep() {
@@ -98,7 +88,7 @@ fn each_limit_can_rule_out_the_cheapest_design() {
             "limits = {{ {limit} }}
              nodes.cheap = {{ like = 'box', price = 60000, rack_units = 8 }}
              nodes.dense = {{ like = 'box', price = 50000, peak_power = '3kW', rack_units = 2, quote.maintenance = 9000 }}
-             {}{FREE}",
+             {}{FREE_TO_RUN}",
             jobs_on("main = { node = { try = ['cheap', 'dense'] } }", NO_WAIT, "")
         )
     };
@@ -126,7 +116,7 @@ fn budget_that_is_too_small_is_answered_with_the_demand_that_it_can_carry() {
     let (lab, study) = (
         steady(2.5),
         format!(
-            "limits.total_budget = 250000\n{}{FREE}",
+            "limits.total_budget = 250000\n{}{FREE_TO_RUN}",
             jobs_on(OPEN_BOXES, NO_WAIT, "")
         ),
     );
@@ -143,7 +133,7 @@ fn growing() -> Value {
     let finance =
         "years = 3\ndiscount_rate = 0.1\nhardware_price_trend = -0.2\nlead_time = '2190h'";
     steady(0.8).size(&format!(
-        "demand = {{ growth = 1, low = 0, high = 2 }}\n{}{FREE}{finance}",
+        "demand = {{ growth = 1, low = 0, high = 2 }}\n{}{FREE_TO_RUN}{finance}",
         jobs_on(OPEN_BOXES, NO_WAIT, "")
     ))
 }
@@ -206,7 +196,7 @@ fn wrong_forecast_has_a_price_or_a_date() {
 fn renting_and_today_are_compared_by_their_cash_flows() {
     let today = "[designs.today]\nbaseline = true\npools.main = { node = 'box', count = 3, supply = 'on-demand' }";
     let results = steady(2.5).size(&format!(
-        "{}{today}\n{FREE}",
+        "{}{today}\n{FREE_TO_RUN}",
         jobs_on(OPEN_BOXES, NO_WAIT, "")
     ));
     let case = &results["case"];
@@ -248,7 +238,7 @@ fn renting_and_today_are_compared_by_their_cash_flows() {
 fn sensitivity_gives_the_price_at_which_the_runner_up_wins() {
     let study = jobs_on("main = { node = { try = ['box', 'dear'] } }", NO_WAIT, "");
     let results = steady(2.5).size(&format!(
-        "nodes.dear = {{ like = 'box', price = 125000 }}\n{study}{FREE}"
+        "nodes.dear = {{ like = 'box', price = 125000 }}\n{study}{FREE_TO_RUN}"
     ));
     let input = |name: &str| {
         results["case"]["sensitivity"]
@@ -355,7 +345,7 @@ fn renting_tries_a_finalists_gpu_where_that_is_cheaper_to_rent() {
     let nodes = "nodes.other = { like = 'box', gpu = 'h100-sxm', price = 200000, hourly = { reserved-3y = 2 } }";
     let stream = format!("speed = {{ h100-sxm = 1, a100-80gb-sxm = 1 }}\n{NO_WAIT}");
     let study = jobs_on("main = { node = { try = ['box', 'other'] } }", &stream, "");
-    let results = steady(2.5).size(&format!("{nodes}\n{study}{FREE}"));
+    let results = steady(2.5).size(&format!("{nodes}\n{study}{FREE_TO_RUN}"));
     let totals = results["case"]["renting"]
         .as_array()
         .unwrap()
@@ -394,7 +384,7 @@ fn rent_by_the_hour_follows_growth_within_each_year() {
     ));
     let on_demand = |growth: u32, scale: f64| {
         let study = format!(
-            "demand.growth = {growth}\n{}{FREE}years = 1",
+            "demand.growth = {growth}\n{}{FREE_TO_RUN}years = 1",
             jobs_on(OPEN_BOXES, NO_WAIT, "")
         );
         let study = study.replace(

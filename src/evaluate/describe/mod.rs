@@ -5,7 +5,7 @@ mod workloads;
 use indexmap::IndexMap;
 
 use super::interval::interval;
-use crate::ledger::{self, Cost, Purchase, Showback, YearUse};
+use crate::ledger::{self, Cost, Showback, YearUse};
 use crate::results::{Check, DesignResult, PoolResult, Slice, Utilization, Verdict};
 use crate::sim::{Outcome, PoolUsage};
 use crate::study::{Design, Finance, Pool, Role, Sharing, SharingKind, Workloads};
@@ -20,7 +20,7 @@ pub(super) struct Simulated<'a> {
     pub workloads: &'a Workloads,
     /// One for each seed.
     pub outcomes: &'a [Outcome],
-    pub first_year: &'a YearUse,
+    pub recorded_year: &'a YearUse,
     pub checks: Vec<Check>,
     /// Those that each workload's own entry shows.
     pub verdicts: Vec<Verdict>,
@@ -31,8 +31,9 @@ pub(super) fn idle(design: &Design, cost: Cost, finance: &Finance) -> DesignResu
     let pools = design
         .pools
         .iter()
-        .map(|pool| pool_result(pool, &PoolUsage::default(), 0.0, finance));
-    with_pools(design, cost, pools.collect())
+        .map(|pool| pool_result(pool, &PoolUsage::default(), 0.0, &cost, finance));
+    let pools = pools.collect();
+    with_pools(design, cost, pools)
 }
 
 pub(super) fn simulated(
@@ -44,16 +45,22 @@ pub(super) fn simulated(
     let Simulated {
         workloads,
         outcomes,
-        first_year,
+        recorded_year,
         checks,
         verdicts,
     } = simulated;
     let usage = &outcomes[0].usage;
-    let pools = design.pools.iter().zip(&usage.pools).zip(&first_year.pools);
-    let pools = pools.map(|((pool, used), year)| pool_result(pool, used, year.billed, finance));
+    let pools = design
+        .pools
+        .iter()
+        .zip(&usage.pools)
+        .zip(&cost.years[0].node_hours);
+    let pools =
+        pools.map(|((pool, used), year)| pool_result(pool, used, year.billed, &cost, finance));
+    let pools = pools.collect();
     let utilization = utilization(design, outcomes);
     let useful_gpu_hours = (utilization.busy - utilization.lost) * utilization.gpu_hours;
-    let showback = ledger::showback(design, workloads, usage, first_year, finance);
+    let showback = ledger::showback(design, workloads, usage, recorded_year, finance);
     let run = Run {
         workloads,
         design,
@@ -70,7 +77,7 @@ pub(super) fn simulated(
         utilization,
         showback,
         checks,
-        ..with_pools(design, cost, pools.collect())
+        ..with_pools(design, cost, pools)
     }
 }
 
@@ -135,6 +142,7 @@ fn pool_result(
     pool: &Pool,
     used: &PoolUsage,
     billed_node_hours_per_year: f64,
+    cost: &Cost,
     finance: &Finance,
 ) -> PoolResult {
     let node = &pool.node;
@@ -186,7 +194,7 @@ fn pool_result(
         quote_expires: node.quote.expires.map(|day| day.to_string()),
         peak_kw: node.peak_power.kilowatts(),
         rack_units: node.rack_units,
-        capital: Purchase::for_pool(pool, finance).capital,
+        capital: ledger::upfront(&cost.ledger, |entry| entry.is_of(&pool.name)),
         peak_nodes: used.peak_nodes,
         billed_node_hours_per_year,
         allocated: ratio(allocated, used.node_secs * on_a_node),

@@ -4,7 +4,6 @@ use indexmap::IndexMap;
 
 use crate::diagnostic::{Warning, WarningKind};
 use crate::study::{Design, Pool, Study, Supply};
-use crate::units::rounded;
 
 const HALF_A_YEAR_IN_HOURS: i64 = 183 * 24;
 
@@ -42,19 +41,6 @@ pub(crate) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
         );
         let remedy = "give it quote = { maintenance = ... }, for a node and a year";
         warnings.push(Warning::new(WarningKind::MissingCost, message, remedy));
-    }
-    let understated = study.demand.growth_within_a_year();
-    if understated >= 0.02 && pools().any(|pool| pool.elastic.is_some()) {
-        let share = rounded(understated * 100.0, 0);
-        let message = format!(
-            "each year is costed at its opening load; growth within it adds up to {share}% to \
-             elastic rent"
-        );
-        warnings.push(Warning::new(
-            WarningKind::MissingCost,
-            message,
-            "add that before comparing it with a purchase",
-        ));
     }
     warnings
 }

@@ -1,7 +1,7 @@
 //! How long the answer lasts, and what would change it.
 
 use super::{Section, Topic};
-use crate::report::listing::or_dash;
+use crate::report::listing::{or_dash, percent};
 use crate::report::words::{growth_from, whole_percent};
 use crate::results::{
     Case, DesignResult, FinalistOutcome, Footprint, Life, OtherGrowth, Results, Sensitivity,
@@ -118,7 +118,11 @@ pub(super) fn weeks(case: &Case, best: &DesignResult) -> Section {
 
 pub(super) fn sensitivity(case: &Case) -> Section {
     let rows = case.sensitivity.iter().map(|input| {
-        let note = input.note.clone().unwrap_or_default();
+        let renting = input.renting_wins.as_ref().map(|crossing| {
+            let way = if crossing.at < 0.0 { "falls" } else { "rises" };
+            format!("if it {way} {}", threshold(input, Some(crossing)))
+        });
+        let note = renting.or(input.note.clone()).unwrap_or_default();
         vec![
             input.input.clone(),
             threshold(input, input.down.as_ref()),
@@ -126,19 +130,24 @@ pub(super) fn sensitivity(case: &Case) -> Section {
             note,
         ]
     });
-    Section::new(Topic::Sensitivity, [])
-        .with_table(&["Input", "If it falls", "If it rises", "Note"], rows)
+    let scope = "Each is where `size`, run again, would change its answer.".to_owned();
+    Section::new(
+        Topic::Sensitivity,
+        (!case.sensitivity.is_empty()).then_some(scope),
+    )
+    .with_table(&["Input", "If it falls", "If it rises", "Note"], rows)
 }
 
 fn threshold(input: &Sensitivity, threshold: Option<&Threshold>) -> String {
-    let Some(Threshold { at, then }) = threshold else {
+    let Some(Threshold { at, then, .. }) = threshold else {
         return "no change found".to_owned();
     };
     if input.varies(&Varied::Growth) {
-        format!("past {} a year, {then}", whole_percent(*at))
+        format!("past {}% a year, {then}", percent(*at))
     } else if at.abs() < 0.015 {
         format!("by under 2%, {then}")
     } else {
-        format!("by {}, {then}", whole_percent(at.abs()))
+        // Rounded towards no change, so that the figure given is safe.
+        format!("by {}%, {then}", (at.abs() * 100.0 + 1e-4).floor())
     }
 }

@@ -1,14 +1,16 @@
 //! The search and the case for its answer, as sentences and small tables that any format can set.
 
+mod charge;
 mod future;
 mod money;
 mod range;
+mod renting;
 mod search;
 pub(super) mod spend;
 
 pub(super) use future::life;
-pub(super) use money::unlike_work;
 pub(super) use range::summary as range_summary;
+pub(super) use renting::{list_prices_summary, unlike_work};
 
 use super::grid::Grid;
 use crate::results::Results;
@@ -24,6 +26,8 @@ pub(super) enum Topic {
     Schedule,
     Savings,
     Renting,
+    ListPrices,
+    Charge,
     Sensitivity,
 }
 
@@ -39,6 +43,8 @@ impl Topic {
             Self::Schedule => "When to buy",
             Self::Savings => "What it saves",
             Self::Renting => "Buying against renting",
+            Self::ListPrices => "Renting at other list prices",
+            Self::Charge => "What to charge",
             Self::Sensitivity => "What would change the answer",
         }
     }
@@ -89,11 +95,22 @@ pub(super) fn sections(results: &Results) -> Vec<Section> {
         sections.push(future::forecasts(results, case));
         sections.push(range::section(results, case));
         sections.push(future::weeks(case, best));
-        sections.extend(case.schedule.as_ref().map(money::schedule));
+        sections.extend(
+            case.schedule
+                .as_ref()
+                .map(|schedule| money::schedule(results, schedule)),
+        );
         sections.push(money::savings(results, case, best));
-        sections.push(money::renting(results, case));
+        sections.push(renting::offers(results, case));
+        sections.push(renting::list_prices(case));
         sections.push(future::sensitivity(case));
     }
+    sections.extend(
+        results
+            .best()
+            .and(results.featured.as_ref())
+            .map(|featured| charge::rates(results, featured)),
+    );
     sections.retain(|section| !section.is_empty());
     sections
 }

@@ -2,25 +2,28 @@
 
 use super::{Section, Topic};
 use crate::report::words::{count, whole_percent};
+use crate::report::{rivals, timing};
 use crate::results::{
-    Api, Case, Commitment, Dedicated, DesignResult, Order, Renting, Results, Return, Schedule,
+    Api, ApiTotal, Case, Commitment, Dedicated, DesignResult, Order, Results, Schedule,
 };
 use crate::units::{Money, grouped};
 
-pub(super) fn schedule(schedule: &Schedule) -> Section {
+pub(super) fn schedule(results: &Results, schedule: &Schedule) -> Section {
     let all_now = schedule.all_now.whole();
     let first_year = &schedule.first_year_without_buying;
     let mut sentences = vec![
         match schedule.purchases.iter().any(|order| order.year > 1) {
             true => format!(
-                "Buying in stages costs {}, against {all_now} for all of it now.",
+                "With running costs, buying in stages comes to {}, against {all_now} for all of it now.",
                 schedule.staged.whole()
             ),
-            false => format!("All of it is needed in the first year, and costs {all_now}."),
+            false => format!(
+                "All of it is needed in the first year. With running costs it comes to {all_now}."
+            ),
         },
         match schedule.wait_a_year {
             Some(total) => format!(
-                "Waiting a year costs {}; meanwhile, {first_year}.",
+                "Waiting a year comes to {}; meanwhile, {first_year}.",
                 total.whole()
             ),
             None => format!("Waiting a year is not possible: {first_year}."),
@@ -30,20 +33,27 @@ pub(super) fn schedule(schedule: &Schedule) -> Section {
         sentences
             .push("Until the first delivery, the other pools cannot keep the SLAs.".to_owned());
     }
+    let new = schedule.purchases.iter().map(|order| (order, ""));
+    let mut orders: Vec<_> = new
+        .chain(
+            schedule
+                .replacements
+                .iter()
+                .map(|order| (order, ", to replace")),
+        )
+        .collect();
+    orders.sort_by(|(a, _), (b, _)| a.order_in_months.total_cmp(&b.order_in_months));
+    let rows = orders
+        .into_iter()
+        .map(|(order, purpose)| order_row(results, order, purpose));
     let headings = ["Needed for", "Order", "Pool", ">Nodes", ">In all", ">Price"];
-    Section::new(Topic::Schedule, sentences)
-        .with_table(&headings, schedule.purchases.iter().map(order_row))
+    Section::new(Topic::Schedule, sentences).with_table(&headings, rows)
 }
 
-fn order_row(order: &Order) -> Vec<String> {
-    let months = order.order_in_months;
+fn order_row(results: &Results, order: &Order, purpose: &str) -> Vec<String> {
     vec![
-        format!("Year {}", order.year),
-        if months < 0.5 {
-            "now".to_owned()
-        } else {
-            format!("in {}", count(months.round(), "month"))
-        },
+        format!("Year {}{purpose}", order.year),
+        timing::in_months(&results.finance, order.order_in_months),
         order.pool.clone(),
         grouped(order.nodes.into()),
         grouped(order.nodes_after.into()),
@@ -52,8 +62,15 @@ fn order_row(order: &Order) -> Vec<String> {
 }
 
 pub(super) fn savings(results: &Results, case: &Case, best: &DesignResult) -> Section {
-    let mut sentences = Vec::new();
-    sentences.extend(case.against_today.as_ref().map(against_today));
+    let others = [
+        rivals::today(results, best),
+        rivals::purchase(results, best),
+    ];
+    let mut sentences: Vec<String> = others
+        .iter()
+        .flatten()
+        .map(|other| other.compared(results))
+        .collect();
     sentences.extend(
         case.dedicated
             .as_ref()
@@ -61,30 +78,12 @@ pub(super) fn savings(results: &Results, case: &Case, best: &DesignResult) -> Se
     );
     sentences.extend(case.commitment.as_ref().and_then(savings_plan));
     sentences.extend(
-        case.apis
-            .iter()
-            .map(|api| against_api(api, results.finance.years)),
+        case.api_total
+            .as_ref()
+            .map(|total| against_api(total, results.finance.years)),
     );
-    Section::new(Topic::Savings, sentences)
-}
-
-fn against_today(today: &Return) -> String {
-    let name = if today.other_meets_sla {
-        "today's design"
-    } else {
-        "today's design, which misses the SLAs"
-    };
-    let mut text = match today.saving >= Money::ZERO {
-        true => format!("It saves {} against {name}", today.saving.whole()),
-        false => format!("It costs {} more than {name}", (-today.saving).whole()),
-    };
-    if let Some(months) = today.payback_months.filter(|months| *months > 0.0) {
-        text += &format!(", and pays back in month {}", months.ceil());
-    }
-    if let Some(rate) = today.rate_of_return.filter(|rate| *rate > 0.0) {
-        text += &format!(". The rate of return is {} a year", whole_percent(rate));
-    }
-    text + "."
+    let headings = ["Per-token API for", ">First year", ">Total", "Billed as"];
+    Section::new(Topic::Savings, sentences).with_table(&headings, case.apis.iter().map(api_row))
 }
 
 fn against_dedicated(dedicated: &Dedicated, best: &DesignResult) -> String {
@@ -120,86 +119,36 @@ fn savings_plan(
     pays.then(|| format!("A savings plan of {hourly} an hour at {discount} off would save {saving} in the first year."))
 }
 
-fn against_api(api: &Api, years: u32) -> String {
+fn against_api(api: &ApiTotal, years: u32) -> String {
+    let (services, own) = match api.covers_all_work {
+        true => ("all the work", "here"),
+        false => ("the services below", "as their share of the total here"),
+    };
     format!(
-        "A per-token API would charge {} for {} in the first year ({} over {}), against {} here; its latency is not \
-         simulated.",
-        api.per_year.whole(),
-        api.service,
+        "A per-token API would charge {} for {services} over {}, against {} {own}. Its latency is not simulated.",
         api.total.whole(),
         count(years, "year"),
-        api.own_per_year.whole()
+        api.own_total.whole()
     )
 }
 
-/// Says so where renting by the hour is costed for more or less work than buying is.
-pub(in crate::report) fn unlike_work(results: &Results) -> Option<String> {
-    results
-        .case
-        .as_ref()
-        .filter(|case| !case.renting.is_empty())?;
-    let mut sentences = Vec::new();
-    if let Some(month) = results.runs_out_while_costed() {
-        sentences.push(format!(
-            "After month {month}, renting by the hour pays for work that the recommended design has no room for, \
-             which flatters buying."
-        ));
-    }
-    if results
-        .best()
-        .is_some_and(|best| best.services.values().any(|service| service.stands_for > 1))
-    {
-        sentences.push(
-            "A sampled service scales more calmly than a real one, which flatters renting by \
-             the hour."
-                .to_owned(),
-        );
-    }
-    (!sentences.is_empty()).then(|| sentences.join(" "))
-}
-
-pub(super) fn renting(results: &Results, case: &Case) -> Section {
-    let mut sentences = Vec::new();
-    if let Some(day) = case
-        .renting
-        .iter()
-        .filter_map(|offer| offer.priced_on.as_ref())
-        .min()
-    {
-        sentences.push(format!(
-            "Some rates are list prices from as long ago as {day}. They flatter owning, so \
-             enter any discount or quote."
-        ));
-    }
-    sentences.extend(unlike_work(results));
-    sentences.extend(case.not_rented.iter().cloned());
-    let rows = case.renting.iter().map(|offer| {
-        let name = format!("{} {}", offer.node, offer.supply);
-        vec![
-            name,
-            offer.hourly.to_string(),
-            offer.total.whole(),
-            against_buying(offer),
-            offer.sizing.clone(),
-        ]
-    });
-    let headings = ["Instead, rent", ">An hour", ">Total", "Outcome", "Sized as"];
-    Section::new(Topic::Renting, sentences).with_table(&headings, rows)
-}
-
-fn against_buying(offer: &Renting) -> String {
-    if !offer.meets_sla {
-        return "misses the SLAs".to_owned();
-    }
-    if offer.versus.saving < Money::ZERO {
-        return format!("renting is cheaper by {}", (-offer.versus.saving).whole());
-    }
-    let mut text = match offer.versus.payback_months {
-        Some(months) => format!("buying breaks even in month {}", months.ceil().max(1.0)),
-        None => "buying is cheaper".to_owned(),
+fn api_row(api: &Api) -> Vec<String> {
+    let cached = api
+        .cached_share
+        .map(|share| format!("{} of input cached", whole_percent(share)));
+    let batched = api
+        .batch_share
+        .map(|share| format!("{} in batches", whole_percent(share)));
+    let terms: Vec<String> = cached.into_iter().chain(batched).collect();
+    let terms = if terms.is_empty() {
+        "full price".to_owned()
+    } else {
+        terms.join(", ")
     };
-    if let Some(share) = offer.break_even_utilization {
-        text += &format!(", or above {} utilization", whole_percent(share));
-    }
-    text
+    vec![
+        api.service.clone(),
+        api.per_year.whole(),
+        api.total.whole(),
+        terms,
+    ]
 }

@@ -20,7 +20,7 @@ pub(super) fn summary(results: &Results, search: &Search) -> Section {
     let families = search.families.iter().filter(|_| search.families.len() > 1);
     let rows = families.filter_map(|family| family_row(results, family));
     Section::new(Topic::Search, sentences)
-        .with_table(&["Best of", ">GPUs", ">Total", "Outcome"], rows)
+        .with_table(&["Best of its kind", ">GPUs", ">Total", "Outcome"], rows)
 }
 
 fn claim(results: &Results, search: &Search) -> String {
@@ -79,7 +79,7 @@ fn family_row(results: &Results, family: &FamilyBest) -> Option<Vec<String>> {
         ),
     };
     Some(vec![
-        family.family.clone(),
+        results.label(&design.name),
         grouped(design.gpus as f64),
         or_dash(design.obstacle.is_none().then(|| design.cost.total.whole())),
         or_dash(

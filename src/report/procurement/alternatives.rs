@@ -15,6 +15,8 @@ use crate::results::{DesignResult, Results};
 use crate::units::{Money, grouped};
 
 const MOST_ROWS: usize = 12;
+/// Times the cost of the featured design.
+const FAR: f64 = 2.0;
 const MOST_LINES: usize = 5;
 /// With more sizes than this, dots would hide the lines.
 const MOST_DOTS: usize = 24;
@@ -25,11 +27,7 @@ pub(super) fn chapter(results: &Results, sections: &mut Sections) -> Chapter {
     let rows = shown.iter().map(|design| {
         let costed = |amount: Money| or_dash(design.obstacle.is_none().then(|| amount.whole()));
         vec![
-            format!(
-                "{}{}",
-                results.label(&design.name),
-                if design.baseline { " (today)" } else { "" }
-            ),
+            results.label(&design.name),
             grouped(design.gpus as f64),
             costed(design.cost.upfront),
             costed(design.cost.total),
@@ -55,15 +53,6 @@ pub(super) fn chapter(results: &Results, sections: &mut Sections) -> Chapter {
         summary += &format!(
             " The table has {} close contenders, cheapest first; the workbook has all.",
             shown.len()
-        );
-    }
-    if shown
-        .iter()
-        .any(|design| results.label(&design.name) != design.name)
-    {
-        summary += &format!(
-            " In a name, … stands for settings that are as in the {} design.",
-            chosen(results).to_lowercase()
         );
     }
     let key_row = shown
@@ -112,18 +101,40 @@ fn chosen(results: &Results) -> &'static str {
     }
 }
 
+/// A search begins with far too much, which would squeeze the designs that bear on the decision
+/// against an axis.
+fn dearest_shown(results: &Results) -> Money {
+    let Some(featured) = results
+        .featured_design()
+        .filter(|_| results.search.is_some())
+    else {
+        return Money::INFINITE;
+    };
+    let own = featured.cost.total;
+    let dearer = results
+        .designs
+        .iter()
+        .map(|design| design.cost.total)
+        .filter(|total| *total > own);
+    // The next one up shows what more would buy, unless it too is only a probe.
+    let next = dearer.fold(own * FAR * FAR, Money::min);
+    next.max(own * FAR)
+}
+
 pub(super) fn frontier(results: &Results) -> Option<Chart> {
     let point =
         |design: &DesignResult| Some([design.cost.total.amount(), design.margin()? * 100.0]);
+    let most = dearest_shown(results);
+    let is_near = |design: &&DesignResult| design.cost.total <= most;
+    let near: Vec<&DesignResult> = results.designs.iter().filter(is_near).collect();
     let those = |is: fn(&DesignResult) -> bool| {
-        results
-            .designs
-            .iter()
+        near.iter()
+            .copied()
             .filter(|design| is(design))
             .filter_map(point)
             .collect()
     };
-    results.designs.iter().filter_map(point).nth(1)?;
+    near.iter().copied().filter_map(point).nth(1)?;
     let series = vec![
         Series::new(
             "Misses a service level",
@@ -142,7 +153,12 @@ pub(super) fn frontier(results: &Results) -> Option<Chart> {
             "Best for the money",
             Mark::Line(2),
             INK,
-            results.frontier().into_iter().filter_map(point).collect(),
+            results
+                .frontier()
+                .into_iter()
+                .filter(is_near)
+                .filter_map(point)
+                .collect(),
         ),
         Series::new(
             chosen(results),
@@ -171,10 +187,13 @@ pub(super) fn frontier(results: &Results) -> Option<Chart> {
     let chart = Plot::new(series, cost, Axis::margin)
         .ruled_at(0.0)
         .titled("Cost against service");
-    Some(chart.noted(
-        "Each mark is a design, placed by its tightest service level. The scale is \
-             stretched near the target.",
-    ))
+    let mut note = "Each mark is a design, placed by its tightest service level. The scale is \
+             stretched near the target."
+        .to_owned();
+    if near.len() < results.designs.len() {
+        note += " Far dearer designs are left out.";
+    }
+    Some(chart.noted(note))
 }
 
 /// The best design at each size, among those of the featured one's kind.
@@ -193,12 +212,14 @@ pub(super) fn cliff(results: &Results) -> Option<Chart> {
                 .sum()
         }),
     ];
+    let most = dearest_shown(results);
     let mut kin = results.ranked();
     // A count of GPUs means nothing across types.
     kin.retain(|design| {
         design.family == featured.family
             && design.node_types() == featured.node_types()
             && design.margin().is_some()
+            && design.cost.total <= most
     });
     let (unit, size) = sizes
         .into_iter()

@@ -1,16 +1,14 @@
 //! The first screen: what to buy, what it costs, and how sure that is.
 
-use super::{money, risks};
-use crate::report::case;
+use super::{FIRST_SCREEN_ROWS, money, risks};
 use crate::report::document::{Block, Chapter, Figure};
 use crate::report::words::{self, count, priced, sentence};
+use crate::report::{benefit, case, rivals, timing};
 use crate::results::{DesignResult, PoolResult, Results};
 use crate::study::Supply;
-use crate::units::grouped;
+use crate::units::{Money, grouped};
 
-/// The first screen has room for so many objectives and cautions. The rest come later in the
-/// report.
-const MOST_ROWS: usize = 6;
+/// The rest come later in the report.
 const MOST_CAUTIONS: usize = 3;
 
 pub(super) fn chapter(results: &Results) -> Chapter {
@@ -27,10 +25,19 @@ pub(super) fn chapter(results: &Results) -> Chapter {
             "Indicative only: the evidence is too thin to order on",
             cautions,
         ),
+        Block::Caution("There is a cheaper way", rivals::cheaper(results)),
     ];
     blocks.extend(results.best().map(|best| figures(results, best)));
     blocks.push(Block::Facts(facts(results)));
-    blocks.extend(results.featured_design().into_iter().flat_map(objectives));
+    if let Some(design) = results.featured_design() {
+        let benefit = benefit::before_and_after(results, design, FIRST_SCREEN_ROWS);
+        blocks.extend(
+            benefit
+                .into_iter()
+                .flat_map(|benefit| [Block::Table(benefit.grid), Block::Note(benefit.note)]),
+        );
+        blocks.extend(objectives(results, design));
+    }
     Chapter::new("The decision", blocks)
 }
 
@@ -84,51 +91,42 @@ fn figures(results: &Results, best: &DesignResult) -> Block {
             grouped(best.gpus as f64),
         )
     });
+    let upfront = (cost.upfront > Money::ZERO)
+        .then(|| Figure::new("To pay upfront", priced(finance, cost.upfront)));
     let figures = [
-        Figure::new("To pay upfront", priced(finance, cost.upfront)),
         Figure::new("To run in the first year", priced(finance, cost.per_year)),
         Figure::new(
             format!("Total over {}{discounted}", count(finance.years, "year")),
             priced(finance, cost.total),
         ),
     ];
-    Block::Figures(figures.into_iter().chain(gpus).collect())
+    Block::Figures(upfront.into_iter().chain(figures).chain(gpus).collect())
 }
 
 pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)> {
     let Some(best) = results.best() else {
         return failure(results);
     };
-    let staged = results
+    let schedule = results
         .case
         .as_ref()
         .and_then(|case| case.schedule.as_ref());
-    let staged = staged.filter(|schedule| {
-        schedule.staged < schedule.all_now && schedule.purchases.iter().any(|order| order.year > 1)
-    });
-    let staged = staged.filter(|_| results.demand.grows()).map(|schedule| {
-        let first = schedule
-            .purchases
-            .iter()
-            .filter(|order| order.year == 1)
-            .map(|order| order.price)
-            .sum();
-        format!(
-            "Not all of it is needed at once. Ordering {} of it now and the rest as demand \
-             grows saves {}.",
-            priced(&results.finance, first),
-            priced(&results.finance, schedule.all_now - schedule.staged)
-        )
-    });
+    let staging = schedule.and_then(|schedule| timing::staging(&results.finance, schedule));
+    let when: Vec<String> = [timing::runway(results), timing::gap(results), staging]
+        .into_iter()
+        .flatten()
+        .collect();
     let range = case::range_summary(results);
+    let buying = rivals::purchase(results, best).map(|purchase| purchase.compared(results));
     let facts = [
         ("Range", (!range.is_empty()).then(|| range.join(" "))),
+        ("Main risk", risks::all(results, best).into_iter().next()),
         ("Why this one", Some(why(results, best))),
+        ("When", (!when.is_empty()).then(|| when.join(" "))),
         ("How long it lasts", Some(life(results))),
-        ("When to buy", staged),
         ("Against today", Some(money::against_today(results, best))),
         ("Against the cloud", money::against_cloud(results, best)),
-        ("Main risk", risks::all(results, best).into_iter().next()),
+        ("Against buying", buying),
     ];
     facts
         .into_iter()
@@ -147,27 +145,26 @@ fn why(results: &Results, best: &DesignResult) -> String {
             count(results.designs.len() as f64, "design")
         ),
     };
-    let name = &best.name;
     if let Some(merit) = case::spend::merit(results, best) {
-        return format!("Of {among}, `{name}` {merit}.");
+        return format!("Of {among}, this {merit}.");
     }
     let is_alone = results.designs.len() == 1 && results.search.is_none();
     match (best.tightest().is_some(), is_alone) {
         (true, true) => {
             format!(
-                "`{name}` keeps every service level (SLA). No other design was tried, so a \
+                "This design keeps every service level (SLA). No other design was tried, so a \
                  cheaper one may too."
             )
         }
         (true, false) => {
-            format!("Of {among}, `{name}` is the cheapest that keeps every service level (SLA).")
+            format!("Of {among}, this is the cheapest that keeps every service level (SLA).")
         }
         (false, true) => {
-            format!("`{name}` is the only design. The study sets no service level to test it by.")
+            format!("This is the only design. The study sets no service level to test it by.")
         }
         (false, false) => {
             format!(
-                "Of {among}, `{name}` is the cheapest. The study sets no service level to test \
+                "Of {among}, this is the cheapest. The study sets no service level to test \
                  it by."
             )
         }
@@ -202,8 +199,7 @@ fn failure(results: &Results) -> Vec<(&'static str, String)> {
     };
     let (finance, cost) = (&results.finance, &nearest.cost);
     let about = format!(
-        "`{}` would {}. It costs {} upfront and {} over {}. The rest of this report describes it.",
-        nearest.name,
+        "The nearest design would {}. It costs {} upfront and {} over {}. The rest of this report describes it.",
         hardware(nearest),
         priced(finance, cost.upfront),
         priced(finance, cost.total),
@@ -215,8 +211,8 @@ fn failure(results: &Results) -> Vec<(&'static str, String)> {
         .find(|design| design.meets_sla)
         .and_then(|design| {
             Some(format!(
-                "`{}` keeps every service level, but its {}.",
-                design.name,
+                "{} keeps every service level, but its {}.",
+                words::capitalised(&results.label(&design.name)),
                 design.over_limits.first()?
             ))
         });
@@ -230,6 +226,7 @@ fn failure(results: &Results) -> Vec<(&'static str, String)> {
         ),
         ("Beyond the limits", enough.filter(|_| !nearest.meets_sla)),
         ("What to do", remedy),
+        ("When today runs out", timing::runway(results)),
     ];
     facts
         .into_iter()
@@ -237,19 +234,29 @@ fn failure(results: &Results) -> Vec<(&'static str, String)> {
         .collect()
 }
 
-fn objectives(design: &DesignResult) -> [Block; 2] {
+fn objectives(results: &Results, design: &DesignResult) -> [Block; 2] {
+    let today = results.baseline().filter(|today| today.name != design.name);
+    let today = today
+        .map(super::service::worst_verdicts)
+        .unwrap_or_default();
     let mut worst = super::service::worst_verdicts(design);
     let all = worst.len();
-    if all > MOST_ROWS {
+    if all > FIRST_SCREEN_ROWS {
         worst.sort_by(|a, b| a.margin().total_cmp(&b.margin()));
-        worst.truncate(MOST_ROWS);
+        worst.truncate(FIRST_SCREEN_ROWS);
     }
     let rows = worst.iter().map(|verdict| {
         let attained = words::attained(verdict.cautious(), verdict.share);
+        let before = today.iter().find(|before| {
+            (&before.workload, &before.objective) == (&verdict.workload, &verdict.objective)
+        });
         vec![
             verdict.workload.clone(),
             words::in_full(&verdict.clauses),
             words::target(verdict.share),
+            before.map_or(String::new(), |before| {
+                words::attained(before.cautious(), before.share)
+            }),
             attained,
             words::margin(verdict),
         ]
@@ -258,7 +265,8 @@ fn objectives(design: &DesignResult) -> [Block; 2] {
         (all > 0).then(|| "Target and achieved are shares of the requests or jobs.".to_owned()),
         (all > 0 && design.checks.len() > 1)
             .then(|| "Each is shown under the hardest condition tested.".to_owned()),
-        (all > MOST_ROWS).then(|| format!("These are the {MOST_ROWS} tightest of {all}.")),
+        (all > FIRST_SCREEN_ROWS)
+            .then(|| format!("These are the {FIRST_SCREEN_ROWS} tightest of {all}.")),
     ];
     [
         Block::table(
@@ -266,6 +274,7 @@ fn objectives(design: &DesignResult) -> [Block; 2] {
                 "Workload",
                 "Service level",
                 ">Target",
+                ">Today",
                 ">Achieved",
                 "Outcome",
             ],

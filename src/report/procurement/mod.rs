@@ -17,6 +17,9 @@ use super::document::{Block, Chapter, Document, headed};
 use super::words;
 use crate::results::Results;
 
+/// The first screen has room for so many in a table. The rest come later in the report.
+const FIRST_SCREEN_ROWS: usize = 6;
+
 /// The case's sections, for each chapter to take its own from.
 struct Sections(Vec<Section>);
 

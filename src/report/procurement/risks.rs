@@ -7,10 +7,15 @@ use crate::report::case::Topic;
 use crate::report::chart::{BLUE, Bar, Chart, INK, PALE, Span, bars};
 use crate::report::document::{Block, Chapter};
 use crate::report::words::{self, whole_percent};
-use crate::results::{DesignResult, Results, Sensitivity, Threshold, Varied};
+use crate::results::{DesignResult, Results, Sensitivity, Threshold, Uncertainty, Varied};
 use crate::study::Supply;
+use crate::units::{grouped, rounded};
 
-/// The gravest first: what the simulation saw go wrong, then what it had to assume.
+/// A price that need move no more than this is a graver risk than the assumptions.
+const SMALL_CHANGE: f64 = 0.05;
+
+/// The gravest first: what the simulation saw go wrong, then what it had to assume, beginning with
+/// what leaves the widest range.
 pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
     use WarningKind::*;
     let warned = |kinds: &[WarningKind]| {
@@ -50,8 +55,7 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
                 .iter()
                 .map(|deployment| format!("`{}`", deployment.name)),
         );
-        let inputs = results.case.iter().flat_map(|case| &case.sensitivity);
-        let slack = inputs
+        let slack = sensitivities(results)
             .filter(|input| input.varies(&Varied::Speed))
             .find_map(|input| input.up.as_ref());
         let slack = slack.map(|threshold| {
@@ -87,12 +91,6 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
          may change."
                 .to_owned()
         });
-    let demand = match grows {
-        true => {
-            "The size rests on the forecast of growth. If demand grows faster, it runs out sooner."
-        }
-        false => "The study assumes that demand does not grow. If it does, this may be too small.",
-    };
     let seen = warned(&[
         NoObjective,
         GrowingBacklog,
@@ -101,14 +99,25 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
         UnknownJobSpeed,
         NearSaturation,
     ]);
-    let assumed = [runs_out, unchecked, guessed]
-        .into_iter()
-        .flatten()
-        .chain(estimated)
-        .chain(spot)
-        .chain([demand.to_owned()]);
+    let speed: Vec<String> = guessed.into_iter().chain(estimated).collect();
+    let mut assumed = vec![
+        (Uncertainty::Speed, speed),
+        (Uncertainty::Forecast, vec![forecast(results)]),
+        (
+            Uncertainty::Workload,
+            Vec::from_iter(workload(results, design)),
+        ),
+    ];
+    let widest = results.case.as_ref().and_then(|case| case.widest_range);
+    assumed.sort_by_key(|(cause, _)| Some(*cause) != widest);
     seen.into_iter()
-        .chain(assumed)
+        .chain(
+            [runs_out, unchecked, tight_price(results)]
+                .into_iter()
+                .flatten(),
+        )
+        .chain(assumed.into_iter().flat_map(|(_, sentences)| sentences))
+        .chain(spot)
         .chain(warned(&[
             MissingCost,
             Unvalidated,
@@ -118,6 +127,48 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
             StalePrice,
         ]))
         .collect()
+}
+
+fn sensitivities(results: &Results) -> impl Iterator<Item = &Sensitivity> {
+    results.case.iter().flat_map(|case| &case.sensitivity)
+}
+
+fn forecast(results: &Results) -> String {
+    let growth = sensitivities(results).find(|input| input.varies(&Varied::Growth));
+    let edge = growth.and_then(|growth| growth.up.as_ref());
+    let edge = edge.map(|edge| format!("Past {} a year, {}.", whole_percent(edge.at), edge.then));
+    let (assumption, otherwise) = match results.demand.grows() {
+        true => (
+            "The size rests on the forecast of growth.",
+            "If demand grows faster, it runs out sooner.",
+        ),
+        false => (
+            "The study assumes that demand does not grow.",
+            "If it does, this may be too small.",
+        ),
+    };
+    format!("{assumption} {}", edge.as_deref().unwrap_or(otherwise))
+}
+
+fn workload(results: &Results, design: &DesignResult) -> Option<String> {
+    let range = results
+        .range
+        .filter(|range| range.gpus_high > design.gpus)?;
+    Some(format!(
+        "The log is one sample of the work. A busier period could need {} GPUs{}.",
+        grouped(range.gpus_high as f64),
+        if range.is_open_above { " or more" } else { "" }
+    ))
+}
+
+fn tight_price(results: &Results) -> Option<String> {
+    let prices = sensitivities(results)
+        .filter(|input| matches!(input.varied, Some(Varied::NodePrice { .. })));
+    let rises = prices.filter_map(|input| Some((input, input.up.as_ref()?)));
+    let (input, rise) = rises.min_by(|(_, a), (_, b)| a.at.total_cmp(&b.at))?;
+    let by = rounded(rise.at * 100.0, 1);
+    (rise.at < SMALL_CHANGE)
+        .then(|| format!("If the {} rises by {by}%, {}.", input.input, rise.then))
 }
 
 pub(super) fn chapter(

@@ -2,6 +2,7 @@
 
 use indexmap::IndexMap;
 
+use crate::report::benefit;
 use crate::report::chart::{
     Axis, BLUE, Bar, Chart, GOLD, GREY, INK, Mark, Plot, RED, Series, bars,
 };
@@ -74,6 +75,13 @@ pub(super) fn levels(results: &Results, design: &DesignResult, featured: &Featur
                 .into_iter()
                 .filter(|_| !featured.curves.is_empty())
                 .chain([times(design)]),
+        ),
+        headed(
+            "Today and after, by workload and team",
+            benefit::before_and_after(results, design, usize::MAX)
+                .filter(|benefit| benefit.grid.rows.len() > super::FIRST_SCREEN_ROWS)
+                .into_iter()
+                .flat_map(|benefit| [Block::Table(benefit.grid), Block::Note(benefit.note)]),
         ),
         headed(
             "The simulation of today, against its log",

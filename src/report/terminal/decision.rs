@@ -2,19 +2,26 @@
 
 use super::MOST_ROWS;
 use crate::report::listing::lines;
-use crate::report::{case, words};
+use crate::report::{case, rivals, timing, words};
 use crate::results::{DeploymentResult, DesignResult, Results};
 use crate::units::grouped;
 
 pub(super) fn summary(results: &Results, design: &DesignResult) -> String {
+    let label = results.label(&design.name);
     let mut all = match words::why_not(design) {
-        None if results.thin_evidence.is_empty() => vec![format!("* Recommended: {}", design.name)],
-        None => vec![format!("* Recommended, on thin evidence: {}", design.name)],
+        None if results.thin_evidence.is_empty() => vec![format!("* Recommended: {label}")],
+        None => vec![format!("* Recommended, on thin evidence: {label}")],
         Some(why) => vec![
-            format!("No design passes. The nearest is {}:", design.name),
+            format!("No design passes. The nearest is {label}:"),
             format!("  {why}"),
         ],
     };
+    all.extend(
+        rivals::cheaper(results)
+            .iter()
+            .map(|sentence| format!("  {sentence}")),
+    );
+    all.push(format!("  name in the results: {}", design.name));
     for pool in design.pools.iter().filter(|pool| pool.count > 0) {
         all.push(format!("  {}: {}", pool.name, words::pool(pool)));
     }
@@ -53,8 +60,10 @@ pub(super) fn summary(results: &Results, design: &DesignResult) -> String {
             words::listed(pools)
         ));
     }
-    let range = case::range_summary(results);
-    all.extend(range.iter().map(|sentence| format!("  {sentence}")));
+    let mut outlook = case::range_summary(results);
+    outlook.extend(timing::runway(results));
+    outlook.extend(timing::gap(results));
+    all.extend(outlook.iter().map(|sentence| format!("  {sentence}")));
     all.extend(
         results
             .thin_evidence

@@ -33,14 +33,13 @@ fn row(results: &Results, design: &DesignResult) -> Vec<String> {
     } else {
         " "
     };
-    let today = if design.baseline { " (today)" } else { "" };
     let at_most = if design.rents_by_use() { "≤ " } else { "" };
     let tightest = design
         .tightest()
         .map(|(_, verdict)| format!("{} {}", verdict.workload, words::score(verdict)));
     let simulated = |text: String| or_dash(design.obstacle.is_none().then_some(text));
     vec![
-        format!("{mark} {}{today}", results.label(&design.name)),
+        format!("{mark} {}", results.label(&design.name)),
         format!("{at_most}{}", grouped(design.gpus as f64)),
         or_dash((design.cost.power_kw > 0.0).then(|| grouped(design.cost.power_kw.ceil()))),
         words::status(design).to_owned(),
@@ -67,21 +66,11 @@ fn notes(results: &Results, shown: &[&DesignResult]) -> Vec<String> {
         if let Some(why) = &design.obstacle
             && explained.insert(&design.family)
         {
-            notes.push(format!("  {} cannot be built: {why}.", design.name));
+            notes.push(format!(
+                "  {} cannot be built: {why}.",
+                results.label(&design.name)
+            ));
         }
-    }
-    if shown
-        .iter()
-        .any(|design| results.label(&design.name) != design.name)
-    {
-        let featured = if results.recommended.is_some() {
-            "recommended"
-        } else {
-            "nearest"
-        };
-        notes.push(format!(
-            "  … stands for settings that are as in the {featured} design"
-        ));
     }
     if shown
         .iter()

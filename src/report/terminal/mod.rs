@@ -5,8 +5,9 @@ mod designs;
 mod workloads;
 
 use super::case::{self, Section};
+use super::grid::{Column, Grid};
 use super::listing::{lines, table};
-use super::words;
+use super::{benefit, words};
 use crate::results::Results;
 
 const MOST_ROWS: usize = 20;
@@ -17,6 +18,10 @@ pub(crate) fn render(results: &Results) -> String {
         paragraphs.push(decision::summary(results, design));
         paragraphs.push(workloads::objectives(design));
         paragraphs.push(workloads::times(design));
+        let benefit = benefit::before_and_after(results, design, MOST_ROWS);
+        paragraphs.extend(
+            benefit.map(|benefit| titled("What users get", &[benefit.note], Some(&benefit.grid))),
+        );
     }
     paragraphs.extend(results.baseline().map(workloads::against_the_log));
     paragraphs.extend(case::sections(results).iter().map(section));
@@ -53,22 +58,30 @@ fn heading(results: &Results) -> String {
 }
 
 fn section(section: &Section) -> String {
-    let mut text = lines([section.topic.title().to_owned()]);
-    text += &lines(
-        section
-            .sentences
-            .iter()
-            .map(|sentence| format!("  {sentence}")),
-    );
-    if let Some(grid) = &section.grid {
-        let headings = indented(grid.headings.iter().copied());
+    titled(
+        section.topic.title(),
+        &section.sentences,
+        section.grid.as_ref(),
+    )
+}
+
+fn titled(title: &str, sentences: &[String], grid: Option<&Grid>) -> String {
+    let mut text = lines([title.to_owned()]);
+    text += &lines(sentences.iter().map(|sentence| format!("  {sentence}")));
+    if let Some(grid) = grid {
+        let columns = grid.columns();
+        let mark = |column: &Column| {
+            format!(
+                "{}{}",
+                if column.is_number { ">" } else { "" },
+                column.heading
+            )
+        };
+        let headings: Vec<String> = columns.iter().map(mark).collect();
+        let headings = indented(headings.iter().map(String::as_str));
         let headings: Vec<&str> = headings.iter().map(String::as_str).collect();
-        text += &table(
-            &headings,
-            grid.rows
-                .iter()
-                .map(|row| indented(row.iter().map(String::as_str))),
-        );
+        let cells = |row: &Vec<String>| indented(columns.iter().map(|column| column.cell(row)));
+        text += &table(&headings, grid.rows.iter().map(cells));
     }
     text
 }

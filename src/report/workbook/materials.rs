@@ -1,130 +1,77 @@
-//! The bill of materials, as formulas on the inputs.
+//! The bill of materials: what the ledger has at the start, by pool.
 
-use super::inputs::{Inputs, Owned};
+use super::entries::Entries;
 use super::sheet::{Sheet, Style};
 use super::term::Term;
+use crate::ledger::Kind;
 use crate::report::words;
 use crate::results::{DesignResult, PoolResult};
 use crate::study::Supply;
 
-pub(super) struct Materials {
-    pub sheet: Sheet,
-    /// One for each pool on site.
-    pub purchases: Vec<Purchase>,
-    pub upfront: Term,
-}
+/// The cells between a label and the column Upfront.
+const TO_UPFRONT: usize = 9;
 
-pub(super) struct Purchase {
-    pub hardware: Term,
-    /// With network and tax.
-    pub capital: Term,
-    pub peak_kw: Term,
-}
-
-/// The cells before the amounts.
-const DESCRIBED: usize = 6;
-
-fn describe(sheet: &mut Sheet, pool: &PoolResult, nodes: &Term) {
+/// Gives the cell of what is paid for it.
+fn pool(sheet: &mut Sheet, pool: &PoolResult, entries: &Entries) -> Term {
     sheet
         .row(&pool.name, Style::Wrapped)
         .text(&pool.node, Style::Wrapped)
-        .text(&words::terms(pool), Style::Wrapped);
-    let nodes = sheet
-        .text(pool.gpu.as_deref().unwrap_or_default(), Style::Wrapped)
-        .number(nodes, Style::Whole);
-    sheet.number(nodes * pool.gpus_per_node, Style::Whole);
+        .text(&words::terms(pool), Style::Wrapped)
+        .text(pool.gpu.as_deref().unwrap_or_default(), Style::Wrapped);
+    let nodes = sheet.number(pool.count, Style::Whole);
+    sheet.number(&nodes * pool.gpus_per_node, Style::Whole);
+    let paid = |kind| {
+        entries.added(|entry| entry.year() == 0 && entry.kind == kind && entry.is_of(&pool.name))
+    };
+    match pool.supply {
+        Supply::Buy => _ = sheet.number(paid(Kind::Hardware) / &nodes, Style::Whole),
+        _ => _ = sheet.skip(1),
+    }
+    let parts = [Kind::Hardware, Kind::Network, Kind::Tax]
+        .map(|kind| sheet.number(paid(kind), Style::Whole));
+    let upfront = sheet.number(Term::sum(&parts), Style::Whole);
+    if pool.supply.is_on_site() {
+        sheet.number(&nodes * pool.peak_kw, Style::Decimal);
+        match pool.rack_units {
+            Some(units) => _ = sheet.number(&nodes * units, Style::Whole),
+            None => _ = sheet.text("unknown", Style::Whole),
+        }
+    }
+    upfront
 }
 
-fn purchase(sheet: &mut Sheet, inputs: &Inputs, owned: &Owned) -> Purchase {
-    describe(sheet, owned.pool, &owned.nodes);
-    let price = sheet.number(
-        if owned.pool.supply == Supply::Buy {
-            owned.price.clone()
-        } else {
-            0.0.into()
-        },
-        Style::Whole,
-    );
-    let hardware = sheet.number(price * &owned.nodes, Style::Whole);
-    let switches = owned
-        .switches
-        .as_ref()
-        .filter(|_| owned.pool.supply != Supply::Existing);
-    let network = switches.map_or(&hardware * &inputs.rates.network, |switches| {
-        &switches.count * &switches.price
-    });
-    let network = sheet.number(network, Style::Whole);
-    let tax = sheet.number((&hardware + &network) * &owned.tax, Style::Whole);
-    let capital = sheet.number(&hardware + network + tax, Style::Whole);
-    let peak_kw = sheet.number(owned.power(&owned.peak_kw), Style::Decimal);
-    let switches = owned.switches.as_ref().zip(owned.terms.switch);
-    match owned.pool.rack_units.map(|units| &owned.nodes * units) {
-        Some(nodes) => {
-            let units = switches
-                .into_iter()
-                .fold(nodes, |nodes, (switches, switch)| {
-                    nodes + &switches.count * switch.rack_units
-                });
-            sheet.number(units, Style::Whole);
-        }
-        None => _ = sheet.text("unknown", Style::Whole),
+pub(super) fn bill(title: &str, design: &DesignResult, entries: &Entries) -> Sheet {
+    let mut sheet = Sheet::new("Bill of materials", &[18, 22, 22, 16, 8, 8, 12], title);
+    let headings = [
+        "Node",
+        "Terms",
+        "GPU",
+        ">Nodes",
+        ">GPUs",
+        ">Price each",
+        ">Hardware",
+        ">Network",
+        ">Tax",
+        ">Upfront",
+        ">Peak kW",
+        ">Rack units",
+    ];
+    sheet.headings("Pool", &headings);
+    let used = design.pools.iter().filter(|pool| pool.count > 0);
+    let mut paid: Vec<Term> = used.map(|used| pool(&mut sheet, used, entries)).collect();
+    let room_work = entries.added(|entry| entry.kind == Kind::RoomWork);
+    sheet.line(words::kind(Kind::RoomWork)).skip(TO_UPFRONT);
+    paid.push(sheet.number(room_work, Style::Whole));
+    sheet
+        .row("Total", Style::Bold)
+        .skip(TO_UPFRONT)
+        .number(Term::sum(&paid), Style::Total);
+    sheet.number(design.cost.power_kw, Style::Decimal);
+    if let Some(units) = design.cost.rack_units {
+        sheet.number(units as f64, Style::Whole);
     }
-    Purchase {
-        hardware,
-        capital,
-        peak_kw,
-    }
-}
-
-impl Materials {
-    pub fn new(design: &DesignResult, inputs: &Inputs) -> Self {
-        let title = format!("Bill of materials: {}", design.name);
-        let mut sheet = Sheet::new("Bill of materials", &[18, 22, 22, 16, 8, 8, 12], &title);
-        let amounts = [
-            ">Price each",
-            ">Hardware",
-            ">Network",
-            ">Tax",
-            ">Upfront",
-            ">Peak kW",
-            ">Rack units",
-        ];
-        sheet.headings(
-            "Pool",
-            &[&["Node", "Terms", "GPU", ">Nodes", ">GPUs"][..], &amounts].concat(),
-        );
-        for rented in &inputs.rented {
-            describe(&mut sheet, rented.pool, &rented.nodes);
-        }
-        let purchases: Vec<Purchase> = inputs
-            .owned
-            .iter()
-            .map(|owned| purchase(&mut sheet, inputs, owned))
-            .collect();
-        let (mut capital, power): (Vec<_>, Vec<_>) = purchases
-            .iter()
-            .map(|purchase| (purchase.capital.clone(), purchase.peak_kw.clone()))
-            .unzip();
-        // The label takes one cell, and price, hardware, network and tax one each.
-        let to_upfront = DESCRIBED - 1 + 4;
-        capital.extend(inputs.room_work.iter().map(|cost| {
-            sheet
-                .line("Work on the room")
-                .skip(to_upfront)
-                .number(cost, Style::Whole)
-        }));
-        let upfront = sheet
-            .row("Total", Style::Bold)
-            .skip(to_upfront)
-            .number(Term::sum(&capital), Style::Total);
-        sheet.number(Term::sum(&power), Style::Decimal);
-        if let Some(units) = design.cost.rack_units {
-            sheet.number(units as f64, Style::Whole);
-        }
-        Self {
-            sheet,
-            purchases,
-            upfront,
-        }
-    }
+    sheet
+        .line("")
+        .line("The totals for power and space are the most at any one time, with switches.");
+    sheet
 }

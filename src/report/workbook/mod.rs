@@ -1,20 +1,22 @@
 //! A study's results as a workbook, in which the featured design's costs are live formulas.
 
 mod cash_flow;
+mod entries;
 mod inputs;
 mod materials;
 mod sheet;
 mod term;
 
 use cash_flow::CashFlow;
+use entries::Entries;
 use inputs::Inputs;
-use materials::Materials;
 use rust_xlsxwriter::{DocProperties, ExcelDateTime, Format, Workbook, Worksheet, XlsxError};
 use sheet::{Sheet, Style, inert};
 
 use super::designs_csv::{self, Cell};
-use super::{procurement, words};
+use super::{procurement, rivals, words};
 use crate::diagnostic::{Error, Result};
+use crate::ledger::Ledger;
 use crate::results::Results;
 
 /// Excel's limits, less the row of headings.
@@ -39,6 +41,11 @@ fn write(results: &Results, grid: &designs_csv::Grid) -> Result<Vec<u8>, XlsxErr
             .row("Indicative only", Style::Bold)
             .text(&words::advice(caution), Style::Wrapped);
     }
+    for cheaper in rivals::cheaper(results) {
+        summary
+            .row("There is a cheaper way", Style::Bold)
+            .text(&cheaper, Style::Wrapped);
+    }
     for (question, answer) in procurement::facts(results) {
         summary
             .line(question)
@@ -62,19 +69,33 @@ fn costs(results: &Results, summary: &mut Sheet) -> Vec<Sheet> {
     let Some((design, featured)) = results.featured_design().zip(results.featured.as_ref()) else {
         return Vec::new();
     };
-    let inputs = Inputs::new(results, design, &featured.terms);
-    let materials = Materials::new(design, &inputs);
-    let flow = CashFlow::new(results, design, &featured.terms, &inputs, &materials);
+    let label = results.label(&design.name);
+    let title = |what: &str| format!("{what}, in {}: {label}", results.finance.currency);
+    let all = design
+        .cost
+        .ledger
+        .entries()
+        .chain(featured.terms.unpriced.entries());
+    let ledger: Ledger = all.cloned().collect();
+    let inputs = Inputs::new(results, design, &featured.terms, &ledger);
+    let entries = Entries::new(&title("Ledger"), &ledger, &inputs, &results.finance);
+    let flow = CashFlow::new(
+        &title("Cash flow"),
+        results,
+        design.cost.years.len() as u32,
+        &ledger,
+        &entries,
+        &inputs.rates.discount,
+    );
+    let materials = materials::bill(&title("Bill of materials"), design, &entries);
     let heading = format!(
         "{}, in {}. These follow the sheet Inputs; the sentences above do not.",
-        design.name, results.finance.currency
+        label, results.finance.currency
     );
     summary
         .headings("Costs", &[])
         .text(&heading, Style::Heading);
-    summary
-        .line("Upfront")
-        .number(&materials.upfront, Style::Key);
+    summary.line("Upfront").number(&flow.upfront, Style::Key);
     summary
         .line("Running cost in the first year")
         .number(&flow.first_year, Style::Key);
@@ -87,7 +108,7 @@ fn costs(results: &Results, summary: &mut Sheet) -> Vec<Sheet> {
     summary
         .line("Difference")
         .number((total - reported).cents(), Style::Key);
-    vec![inputs.sheet, materials.sheet, flow.sheet]
+    vec![inputs.sheet, entries.sheet, flow.sheet, materials]
 }
 
 fn designs((headings, rows): &designs_csv::Grid) -> Result<Worksheet, XlsxError> {

@@ -1,5 +1,7 @@
 //! A sheet that is filled row by row, and hands back a reference to each number.
 
+use std::ops::RangeInclusive;
+
 use rust_xlsxwriter::{Format, FormatAlign, FormatBorder, Formula, Worksheet, XlsxError, utility};
 
 use super::term::Term;
@@ -25,6 +27,8 @@ pub(super) enum Style {
     Key,
     Decimal,
     Factor,
+    /// A number of days from the end of 1899.
+    Date,
     InputAmount,
     InputShare,
     InputNumber,
@@ -61,6 +65,9 @@ impl Style {
                 .set_border_top(FormatBorder::Thin),
             Self::Key => plain.set_num_format("#,##0").set_align(FormatAlign::Left),
             Self::Decimal => plain.set_num_format("#,##0.0#"),
+            Self::Date => plain
+                .set_num_format("yyyy-mm-dd")
+                .set_align(FormatAlign::Left),
             Self::Factor => plain.set_num_format("0.0000"),
             Self::InputAmount => input("#,##0.00##"),
             Self::InputShare => input("0.0#%"),
@@ -143,6 +150,21 @@ impl Sheet {
                 utility::row_col_to_cell(row as u32, column as u16)
             ),
             value,
+        )
+    }
+
+    /// The place, from 0, of the row that is being filled.
+    pub fn last_row(&self) -> usize {
+        self.rows.len() - 1
+    }
+
+    /// The address of part of a column.
+    pub fn range(&self, column: u16, rows: &RangeInclusive<usize>) -> String {
+        let (first, last) = (*rows.start() as u32, *rows.end() as u32);
+        format!(
+            "'{}'!{}",
+            self.name,
+            utility::cell_range_absolute(first, column, last, column)
         )
     }
 

@@ -88,28 +88,11 @@ impl Term {
         Self::call("POWER", &[self, exponent], self.value.powf(exponent.value))
     }
 
-    pub fn ceil(&self) -> Self {
-        Self::call("ROUNDUP", &[self, &0.0.into()], self.value.ceil())
-    }
-
-    pub fn floor(&self) -> Self {
-        Self::call("INT", &[self], self.value.floor())
-    }
-
     pub fn cents(&self) -> Self {
         Self::call(
             "ROUND",
             &[self, &2.0.into()],
             (self.value * 100.0).round() / 100.0 + 0.0,
-        )
-    }
-
-    /// Held between 0 and 1.
-    pub fn share(&self) -> Self {
-        Self::call(
-            "MEDIAN",
-            &[&0.0.into(), self, &1.0.into()],
-            self.value.clamp(0.0, 1.0),
         )
     }
 

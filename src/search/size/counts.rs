@@ -120,7 +120,7 @@ impl<'e, 'a> Counts<'e, 'a> {
         let study = self.explorer.planner.study;
         let least = ledger::least_cost(&design, &study.finance);
         let is_over = self.explorer.options.goal.heeds_limits()
-            && !breaches(&design, &least, &study.limits).is_empty();
+            && !breaches(&design, &least, study).is_empty();
         if is_over {
             Money::INFINITE
         } else {

@@ -36,7 +36,7 @@ pub(super) fn could_beat(
     best: Option<&DesignResult>,
 ) -> bool {
     let least = least_cost(design, &study.finance);
-    if goal.heeds_limits() && !breaches(design, &least, &study.limits).is_empty() {
+    if goal.heeds_limits() && !breaches(design, &least, study).is_empty() {
         return false;
     }
     best.is_none_or(|best| {

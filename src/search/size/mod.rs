@@ -21,7 +21,7 @@ use std::sync::Arc;
 use super::conclude::{conclude, finish};
 use super::reproduce::reproduce;
 use crate::diagnostic::{Result, Warning, WarningKind};
-use crate::evaluate::{Evaluated, Planner, warnings};
+use crate::evaluate::{Evaluated, Planner, runway, warnings};
 use crate::results::{self, Command, FamilyBest, Results, Search};
 use crate::study::{Axis, Design, DesignSpec, Family, Minimize, OpenDesign, Role, Study};
 use branch::{Branch, DesignId, Found, FoundDesign, Searched, best_of};
@@ -58,6 +58,8 @@ pub(crate) struct Finalists {
     /// The best of the other branches that pass.
     pub rivals: Vec<Finalist>,
     pub baseline: Option<Arc<Evaluated>>,
+    /// Every design that the search simulated.
+    pub simulated: Vec<Arc<Evaluated>>,
 }
 
 pub(crate) struct Finalist {
@@ -138,6 +140,12 @@ pub(crate) fn size<'s>(
             .collect(),
         most_demand,
     });
+    let baseline = found
+        .values()
+        .find(|evaluated| evaluated.design.role == Role::Baseline);
+    if let Some(today) = baseline.filter(|today| today.result.obstacle.is_none()) {
+        results.runway = Some(runway(&planner, &today.design)?);
+    }
     let Some(winner @ (id, _)) = best_of(&found).filter(|_| has_winner) else {
         return Ok(Answer {
             results,
@@ -156,6 +164,24 @@ pub(crate) fn size<'s>(
         planner,
         finalists: Some(finalists),
     })
+}
+
+/// What `size` would recommend, for a planner with other prices or another forecast.
+pub(crate) fn recommended(
+    planner: &Planner,
+    tick: &(dyn Fn() + Sync),
+) -> Result<Option<DesignSpec>> {
+    let study = planner.study;
+    let search = SearchOptions {
+        goal: Goal::CheapestWithinLimits,
+        most_designs: Options::default().most_designs,
+        tick,
+    };
+    let mut found = branch::search(planner, &Branch::all(study), search)?.found;
+    proof::prove(planner, &mut found, search)?;
+    let best = best_of(&found).filter(|(_, best)| best.result.passes());
+    best.map(|(id, _)| study.spec(&study.families[id.family], &id.choice))
+        .transpose()
 }
 
 /// The cheapest design of a family in which only amounts vary.
@@ -247,6 +273,7 @@ fn finalists(
             .values()
             .find(|evaluated| evaluated.design.role == Role::Baseline)
             .cloned(),
+        simulated: found.values().cloned().collect(),
     })
 }
 

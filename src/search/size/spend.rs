@@ -22,7 +22,7 @@ pub(super) fn check_is_bounded(study: &Study) -> Result<()> {
         };
         let largest = study.design(family, &family.samples()[0])?.settled;
         let cost = least_cost(&largest, &study.finance);
-        if breaches(&largest, &cost, &study.limits).is_empty() {
+        if breaches(&largest, &cost, study).is_empty() {
             let cause = format!(
                 "`minimize` asks for the least {}, but nothing limits what is spent on pool `{pool}` \
                  of design `{}`",

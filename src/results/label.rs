@@ -1,0 +1,102 @@
+//! What people call a design, such as "3 × 8 H100, bought". Programs use its `name`.
+
+use super::design::{DesignResult, PoolResult};
+use crate::study::Supply;
+use crate::units::grouped;
+
+impl DesignResult {
+    /// Its hardware, and whatever else tells it from the `others`.
+    pub fn label(&self, others: &[Self]) -> String {
+        let pools = self.used_pools().map(|pool| pool.label(others));
+        let mut label = pools.collect::<Vec<_>>().join(" + ");
+        if label.is_empty() {
+            label = "no nodes".to_owned();
+        }
+        let settings = self.settings_that_differ(others);
+        if !settings.is_empty() {
+            label += &format!(" ({})", settings.join(", "));
+        }
+        label
+    }
+
+    fn used_pools(&self) -> impl Iterator<Item = &PoolResult> {
+        self.pools.iter().filter(|pool| pool.count > 0)
+    }
+
+    /// Among designs with the same hardware.
+    fn settings_that_differ(&self, others: &[Self]) -> Vec<String> {
+        fn order(pool: &PoolResult) -> (&str, u32, Supply, bool) {
+            (&pool.node, pool.count, pool.supply, pool.elastic)
+        }
+        let is_alike = |other: &&Self| {
+            other
+                .used_pools()
+                .map(order)
+                .eq(self.used_pools().map(order))
+        };
+        if self.baseline {
+            return vec!["today".to_owned()];
+        }
+        let candidates = others.iter().filter(|other| !other.baseline);
+        let (kin, strangers): (Vec<&Self>, Vec<&Self>) = candidates
+            .filter(is_alike)
+            .partition(|other| other.family == self.family);
+        let mut settings = Vec::from_iter((!strangers.is_empty()).then(|| self.family.clone()));
+        for (key, value) in &self.parameters {
+            if kin
+                .iter()
+                .any(|other| other.parameters.get(key) != Some(value))
+            {
+                let value = value
+                    .as_str()
+                    .map_or_else(|| value.to_string(), str::to_owned);
+                let key = ["pools.", "deploy.", "scheduler."]
+                    .iter()
+                    .fold(key.as_str(), |key, table| key.trim_start_matches(table));
+                settings.push(format!("{key} = {value}"));
+            }
+        }
+        settings
+    }
+}
+
+impl PoolResult {
+    fn label(&self, designs: &[DesignResult]) -> String {
+        let has_same_gpus =
+            |other: &Self| other.gpu == self.gpu && other.gpus_per_node == self.gpus_per_node;
+        let has_twin = designs
+            .iter()
+            .flat_map(|design| &design.pools)
+            .any(|other| {
+                other.node != self.node && other.supply == self.supply && has_same_gpus(other)
+            });
+        let node = match &self.gpu {
+            None => self.node.clone(),
+            Some(gpu) if has_twin => {
+                format!("{} {} ({})", self.gpus_per_node, gpu_label(gpu), self.node)
+            }
+            Some(gpu) => format!("{} {}", self.gpus_per_node, gpu_label(gpu)),
+        };
+        let supply = match self.supply {
+            Supply::Buy => "bought",
+            Supply::Lease => "leased",
+            Supply::Existing => "owned",
+            Supply::OnDemand => "on demand",
+            Supply::Spot => "spot",
+            Supply::Reserved1y => "reserved 1 year",
+            Supply::Reserved3y => "reserved 3 years",
+        };
+        let at_most = if self.elastic { "up to " } else { "" };
+        format!("{at_most}{} × {node}, {supply}", grouped(self.count.into()))
+    }
+}
+
+/// As vendors write it. SXM is the usual part, and goes without saying.
+pub(crate) fn gpu_label(name: &str) -> String {
+    let words = name.split('-').filter(|word| *word != "sxm");
+    let spelt = words.map(|word| match word {
+        "pcie" => "PCIe".to_owned(),
+        word => word.to_uppercase(),
+    });
+    spelt.collect::<Vec<_>>().join(" ")
+}
