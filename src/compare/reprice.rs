@@ -1,8 +1,8 @@
-//! What new prices do to the old plan: each line of its cost moves with its rate.
+//! What new prices do to the old plan: each entry of its ledger moves with its price.
 
 use super::inputs::{Input, InputChange};
 use super::saved::Saved;
-use crate::ledger::Year;
+use crate::ledger::{Entry, Kind};
 use crate::results::{DesignResult, PoolResult, Results};
 use crate::study::{Finance, Supply};
 use crate::units::Money;
@@ -11,13 +11,12 @@ use crate::units::Money;
 type Pair<'a> = (&'a PoolResult, &'a PoolResult);
 
 struct Repricing<'a> {
-    plan: &'a DesignResult,
     pools: Vec<Pair<'a>>,
-    old: &'a Finance,
+    old: &'a Saved<'a>,
     new: &'a Finance,
 }
 
-/// The change in the plan's `cost.total`. None if a line has no new rate that it can be scaled to.
+/// The change in the plan's `cost.total`. None if an entry has no new price that it can be scaled to.
 pub(super) fn price_effect(
     plan: &DesignResult,
     old: &Saved,
@@ -30,19 +29,21 @@ pub(super) fn price_effect(
     let pools = plan.pools.iter();
     let pools = pools.map(|pool| Some((pool, priced_now(pool, plan, new)?)));
     let repricing = Repricing {
-        plan,
         pools: pools.collect::<Option<_>>()?,
-        old: &old.results.finance,
+        old,
         new: &new.finance,
     };
-    if repricing.moves_an_agreed_amount(old) {
+    let unpriced = old
+        .results
+        .featured
+        .iter()
+        .flat_map(|featured| featured.terms.unpriced.entries());
+    let entries = plan.cost.ledger.entries().chain(unpriced);
+    let has_quantities = entries.clone().any(|entry| entry.quantity.is_some());
+    if !has_quantities && repricing.charges_for_what_was_free() {
         return None;
     }
-    let years = plan.cost.years.iter();
-    let running: Vec<Money> = years
-        .map(|year| repricing.running(year))
-        .collect::<Option<_>>()?;
-    Some(repricing.capital()? + repricing.old.present_value(running))
+    entries.map(|entry| repricing.gain(entry)).sum()
 }
 
 /// Results do not keep apart what these prices are charged on.
@@ -56,6 +57,7 @@ fn has_no_line(change: &InputChange, plan: &DesignResult) -> bool {
         ["nodes", node, "quote", "tax" | "maintenance" | "lease"]
         | ["nodes", node, "quote", "switch", "price"] => pools.any(|pool| pool.node == node),
         ["finance", "cloud_price_trend"] => pools.any(|pool| !pool.supply.is_on_site()),
+        ["finance", "hardware_price_trend"] => plan.cost.unequal_life != Money::ZERO,
         _ => false,
     }
 }
@@ -75,111 +77,120 @@ fn priced_now<'a>(
     nearest.map(|(_, now)| now).or(unused)
 }
 
-/// What an amount gains when its rate goes from `old` to `new`. None if there was no rate.
-fn gain(amount: Money, old: Money, new: Money) -> Option<Money> {
-    if old == new {
-        return Some(Money::ZERO);
-    }
-    (old > Money::ZERO).then(|| amount * (new / old - 1.0))
+/// What is paid for one of a kind's unit, for the kinds whose price is in `[finance]` alone.
+fn rate(kind: Kind, finance: &Finance) -> Option<Money> {
+    Some(match kind {
+        Kind::Electricity => finance.electricity,
+        Kind::Colocation => finance.colocation,
+        Kind::Licences => finance.licences,
+        Kind::Staff => finance.staff,
+        Kind::Storage => finance.storage,
+        Kind::CloudStorage => finance.cloud_storage,
+        Kind::Egress => finance.cloud_egress,
+        _ => return None,
+    })
 }
 
 impl Repricing<'_> {
-    fn on_site(&self) -> impl Iterator<Item = &Pair<'_>> {
-        let pools = self.pools.iter();
-        pools.filter(|(pool, _)| pool.supply.is_on_site() && pool.count > 0)
+    /// Results of gpuplan 0.1 have no entry for such a cost.
+    fn charges_for_what_was_free(&self) -> bool {
+        let rates = |finance: &Finance| {
+            let amounts = [
+                finance.electricity,
+                finance.colocation,
+                finance.licences,
+                finance.staff,
+                finance.storage,
+                finance.cloud_storage,
+                finance.cloud_egress,
+            ];
+            let shares = [finance.maintenance, finance.network, finance.resale];
+            amounts.map(Money::amount).into_iter().chain(shares)
+        };
+        let mut both = rates(&self.old.results.finance).zip(rates(self.new));
+        both.any(|(old, new)| old == 0.0 && new > 0.0)
     }
 
-    fn rents(&self) -> bool {
-        let mut pools = self.pools.iter();
-        pools.any(|(pool, _)| !pool.supply.is_on_site() && pool.count > 0)
+    /// In present value.
+    fn gain(&self, entry: &Entry) -> Option<Money> {
+        let finance = &self.old.results.finance;
+        let [old, new] = self.prices(entry);
+        if old == new {
+            Some(Money::ZERO)
+        } else if entry.kind == Kind::SavingsPlan {
+            // What it saves is not in proportion to the price.
+            None
+        } else if old != Money::ZERO {
+            Some(entry.present_value(finance.discount_rate) * (new / old - 1.0))
+        } else {
+            let with_cooling = if entry.kind == Kind::Electricity {
+                finance.pue
+            } else {
+                1.0
+            };
+            Some(new * entry.quantity? * with_cooling * finance.discount(entry.after_years))
+        }
     }
 
-    /// A savings plan and a quote's own maintenance are in a line without following its rate.
-    fn moves_an_agreed_amount(&self, old: &Saved) -> bool {
-        let family = self.plan.family.as_str();
-        let has_savings_plan = old
-            .value(&["designs", family, "savings_plan", "hourly"])
-            .is_some();
-        let moves_rent = self
+    /// The old one and the new. An entry that names no pool is priced by them all.
+    fn prices(&self, entry: &Entry) -> [Money; 2] {
+        let old = &self.old.results.finance;
+        if let Some(rates) = rate(entry.kind, old).zip(rate(entry.kind, self.new)) {
+            return rates.into();
+        }
+        let mut prices = [Money::ZERO; 2];
+        for (pool, now) in self
             .pools
             .iter()
-            .any(|(pool, now)| pool.hourly != now.hourly);
-        let has_contract = |(pool, _): &Pair| {
-            old.value(&["nodes", &pool.node, "quote", "maintenance"])
-                .is_some()
-        };
-        let [upkeep, upkeep_now] = self.upkeep();
-        let contracts = self.on_site().filter(|pair| has_contract(pair)).count();
-        has_savings_plan && moves_rent || contracts > 0 && upkeep != upkeep_now
-    }
-
-    /// A year's maintenance out of warranty, at the old prices and at the new.
-    fn upkeep(&self) -> [Money; 2] {
-        let mut upkeep = [Money::ZERO; 2];
-        for (pool, now) in self.on_site() {
-            let count = f64::from(pool.count);
-            upkeep[0] += pool.price.unwrap_or_default() * count * self.old.maintenance;
-            upkeep[1] += now.price.unwrap_or_default() * count * self.new.maintenance;
-        }
-        upkeep
-    }
-
-    /// With what comes back at the end, and what is replaced before then.
-    fn capital(&self) -> Option<Money> {
-        let cost = &self.plan.cost;
-        let mut paid = Money::ZERO;
-        let mut resale = -cost.resale;
-        for (pool, now) in self
-            .on_site()
-            .filter(|(pool, _)| pool.supply == Supply::Buy)
+            .filter(|(pool, _)| entry.pool.is_none() || entry.is_of(&pool.name))
         {
-            let was = pool.capital;
-            let hardware = now.price? * pool.count.into();
-            let has_switches = !(was.network - was.hardware * self.old.network).rounds_to_zero();
-            let network = match has_switches {
-                true => was.network,
-                false => hardware * self.new.network,
+            let weight = if entry.pool.is_some() {
+                1.0
+            } else {
+                pool.count.into()
             };
-            let untaxed = was.hardware + was.network;
-            paid += hardware + network - untaxed;
-            paid += gain(was.tax, untaxed, hardware + network)?;
-            resale += hardware * self.new.resale;
+            prices[0] += self.price(entry.kind, pool, pool, old) * weight;
+            prices[1] += self.price(entry.kind, pool, now, self.new) * weight;
         }
-        let at_the_end = self.old.discount(self.old.years.into());
-        let net = cost.capital.total() - cost.capital.room_work - cost.resale * at_the_end;
-        let net_change = paid - resale * at_the_end;
-        Some(net_change + gain(cost.unequal_life, net, net + net_change)?)
+        prices
     }
 
-    fn running(&self, year: &Year) -> Option<Money> {
-        let (old, new) = (self.old, self.new);
-        let was = year.running;
-        let mut change = Money::ZERO;
-        if self.on_site().next().is_some() {
-            let [upkeep, upkeep_now] = self.upkeep();
-            change += (new.electricity - old.electricity) * year.energy_kwh;
-            change += gain(was.maintenance, upkeep, upkeep_now)?;
-            change += gain(was.colocation, old.colocation, new.colocation)?;
-            change += gain(was.licences, old.licences, new.licences)?;
-            change += new.staff - old.staff + new.storage - old.storage;
+    /// For the old plan's `pool`, at the prices of `priced`. Zero for what a quote fixes.
+    fn price(
+        &self,
+        kind: Kind,
+        pool: &PoolResult,
+        priced: &PoolResult,
+        finance: &Finance,
+    ) -> Money {
+        let node = priced.price.unwrap_or_default();
+        let bought = if pool.supply == Supply::Buy {
+            node
+        } else {
+            Money::ZERO
+        };
+        let was = pool.capital;
+        let has_switches =
+            !(was.network - was.hardware * self.old.results.finance.network).rounds_to_zero();
+        let has_contract = self
+            .old
+            .value(&["nodes", &pool.node, "quote", "maintenance"])
+            .is_some();
+        let hardware = bought * pool.count.into();
+        let network = if has_switches {
+            was.network
+        } else {
+            hardware * finance.network
+        };
+        match kind {
+            Kind::Hardware => bought,
+            Kind::Network if !has_switches => bought * finance.network,
+            Kind::Tax if was.tax > Money::ZERO => hardware + network,
+            Kind::Maintenance if !has_contract => node * finance.maintenance,
+            Kind::Resale => -hardware * finance.resale,
+            Kind::LifeLeft => hardware + network - hardware * finance.resale,
+            Kind::Rent | Kind::SavingsPlan => priced.hourly.unwrap_or_default(),
+            _ => Money::ZERO,
         }
-        if self.rents() {
-            let [rent, rent_now] = self.rent(year);
-            change += gain(was.rent, rent, rent_now)?;
-            change += new.cloud_storage - old.cloud_storage + new.cloud_egress - old.cloud_egress;
-        }
-        Some(change)
-    }
-
-    /// A year's hours at the old opening prices and at the new.
-    fn rent(&self, year: &Year) -> [Money; 2] {
-        let mut rent = [Money::ZERO; 2];
-        for ((pool, now), hours) in self.pools.iter().zip(&year.node_hours) {
-            if !pool.supply.is_on_site() {
-                rent[0] += pool.hourly.unwrap_or_default() * hours.billed;
-                rent[1] += now.hourly.unwrap_or_default() * hours.billed;
-            }
-        }
-        rent
     }
 }

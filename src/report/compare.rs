@@ -56,7 +56,7 @@ fn plan(side: &str, results: &Results) -> Vec<String> {
         false => " (indicative only)",
     };
     let price = price(design, &results.finance);
-    let label = design.label(None);
+    let label = results.label(&design.name);
     let mut all = vec![format!("  {side}: {label}, {price}{doubt}")];
     let pools = design.pools.iter().filter(|pool| pool.count > 0);
     all.extend(pools.map(|pool| format!("       {}", words::order(pool))));

@@ -78,7 +78,7 @@ pub(crate) enum Consequence {
     },
     OverLimit,
     SlaMissed,
-    OneNodeFewer,
+    FewerNodes,
     /// Which `size` cannot recommend, unless the study makes it a design.
     RentingWins,
 }

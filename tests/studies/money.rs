@@ -54,8 +54,9 @@ fn longer_lead_time_never_makes_buying_look_better() {
         results["case"]["renting"][0]["versus"].take()
     };
     let (at_once, late) = (versus("0s"), versus("0.5y"));
-    assert_at(&late, "until_delivery", 0.5 * RENT);
-    assert_at(&late, "saving", 2.5 * (RENT - 20_000.0) - 100_000.0);
+    // Starting a rented node takes a few minutes of each day.
+    assert_within(&late, "until_delivery", 0.5 * RENT, 0.01);
+    assert_within(&late, "saving", 2.5 * (RENT - 20_000.0) - 100_000.0, 0.01);
     assert_at(
         &late,
         "payback_months",

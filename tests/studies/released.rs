@@ -61,8 +61,11 @@ fn version_1_study_and_timing_give_the_same_answer_and_fields() {
         .iter_mut()
         .zip(new["case"]["sensitivity"].as_array().unwrap())
     {
-        if now["down"].is_null() {
-            row["down"].take();
+        for side in ["down", "up"]
+            .into_iter()
+            .filter(|side| now[side].is_null())
+        {
+            row[side].take();
         }
     }
     assert_eq!(new["recommended"], old["recommended"]);

@@ -1,6 +1,6 @@
 //! The growth at which the answer changes.
 
-use super::{one_fewer_would_do, overtaken, sla_missed};
+use super::{fewer_nodes_would_do, overtaken, sla_missed};
 use crate::case::Subject;
 use crate::diagnostic::Result;
 use crate::evaluate::{Planner, largest_factor};
@@ -21,7 +21,7 @@ struct Trial<'a> {
     designs: &'a [DesignResult],
 }
 
-/// `smaller` is the winner with one node fewer.
+/// `smaller` is the winner at the next size down.
 pub(super) fn sensitivity(
     winner: Subject,
     life: &Life,
@@ -44,7 +44,7 @@ pub(super) fn sensitivity(
         let far = fewer_would_do.map_or(without_growth, |edge| edge.factor);
         trial
             .overtaken_before(far)
-            .or(fewer_would_do.map(|_| one_fewer_would_do(trial.rate(far))))
+            .or(fewer_would_do.map(|_| fewer_nodes_would_do(trial.rate(far))))
     };
     let up = || {
         let edge = life.spare?;

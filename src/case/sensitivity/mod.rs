@@ -12,7 +12,7 @@ use crate::diagnostic::Result;
 use crate::evaluate::Evaluated;
 use crate::results::{Consequence, DesignResult, Life, Sensitivity, Threshold};
 use crate::sim;
-use crate::study::{Design, PoolId};
+use crate::study::{Axis, AxisKind, Design, Pool, PoolId};
 
 /// `simulated` has every design that the search did.
 pub(super) fn all(
@@ -21,7 +21,7 @@ pub(super) fn all(
     offers: &[Offer],
     life: &Life,
 ) -> Result<Vec<Sensitivity>> {
-    let smaller = one_node_fewer(winner)?;
+    let smaller = next_size_down(winner)?;
     let smaller = smaller.as_ref();
     let designs: Vec<DesignResult> = simulated
         .iter()
@@ -49,8 +49,8 @@ fn sla_missed(at: f64) -> Threshold {
     threshold(at, Consequence::SlaMissed, "an SLA is missed")
 }
 
-fn one_fewer_would_do(at: f64) -> Threshold {
-    threshold(at, Consequence::OneNodeFewer, "one node fewer would do")
+fn fewer_nodes_would_do(at: f64) -> Threshold {
+    threshold(at, Consequence::FewerNodes, "fewer nodes would do")
 }
 
 /// What ends the recommendation of `own`, where `best` is the best of the others. It is called as
@@ -77,25 +77,42 @@ fn overtaken(
     }
 }
 
-/// The winner with one node fewer in its largest chosen pool that can spare one.
-fn one_node_fewer(winner: Subject) -> Result<Option<Design>> {
-    let pools = &winner.design.pools;
-    let can_shrink = |id: &PoolId| {
-        pools[*id].is_chosen() && pools[*id].elastic.is_none() && pools[*id].count > 0
-    };
-    let mut largest_first: Vec<PoolId> = (0..pools.len()).filter(can_shrink).collect();
-    largest_first.sort_by_key(|id| std::cmp::Reverse(pools[*id].gpus()));
-    for pool in largest_first.iter().map(|id| &pools[*id]) {
-        let design = winner.what_if(&winner.spec.with_count(&pool.name, pool.count - 1))?;
+/// The next count down that the study allows for one of the winner's pools.
+fn next_count_down(winner: Subject, pool: &Pool) -> Option<u32> {
+    let family = winner
+        .study
+        .families
+        .iter()
+        .find(|family| family.name == winner.design.family)?;
+    let is_own =
+        |axis: &&Axis| matches!(axis.kind(), AxisKind::Count { pool: name } if name == pool.name);
+    let axis = family.axes.iter().find(is_own)?;
+    let counts = (0..axis.len()).map(|index| axis.amount(index));
+    counts.filter(|count| *count < pool.count).max()
+}
+
+/// The winner with fewer nodes in its largest pool that can spare some.
+fn next_size_down(winner: Subject) -> Result<Option<Design>> {
+    let pools = winner
+        .design
+        .pools
+        .iter()
+        .enumerate()
+        .filter(|(_, pool)| pool.elastic.is_none());
+    let mut largest_first: Vec<(PoolId, &Pool, u32)> = pools
+        .filter_map(|(id, pool)| Some((id, pool, next_count_down(winner, pool)?)))
+        .collect();
+    largest_first.sort_by_key(|(_, pool, _)| std::cmp::Reverse(pool.gpus()));
+    for (_, pool, count) in &largest_first {
+        let design = winner.what_if(&winner.spec.with_count(&pool.name, *count))?;
         if sim::obstacle(&design).is_none() {
             return Ok(Some(design));
         }
     }
-    // Replicas fill every pool, so the node takes some of them with it.
-    let Some(&largest) = largest_first.first() else {
-        return Ok(None);
-    };
-    let mut design = winner.design.clone();
-    design.degrade(largest, pools[largest].count - 1);
-    Ok(Some(design))
+    // Replicas fill every pool, so the nodes take some of them along.
+    Ok(largest_first.first().map(|(id, _, count)| {
+        let mut design = winner.design.clone();
+        design.degrade(*id, *count);
+        design
+    }))
 }

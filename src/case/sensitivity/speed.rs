@@ -1,6 +1,6 @@
 //! The error in the speed model at which the winner is too small, or too large.
 
-use super::{one_fewer_would_do, sla_missed};
+use super::{fewer_nodes_would_do, sla_missed};
 use crate::case::Subject;
 use crate::evaluate::largest_factor;
 use crate::results::{Sensitivity, Varied};
@@ -17,7 +17,7 @@ pub(super) fn sensitivity(
     let slowest = largest_factor(1.0..=2.0, |factor| holds(design, factor));
     let fewer_would_do =
         smaller.and_then(|smaller| largest_factor(0.5..=1.0, |factor| holds(smaller, factor)));
-    let down = fewer_would_do.map(|edge| one_fewer_would_do(edge.factor - 1.0));
+    let down = fewer_would_do.map(|edge| fewer_nodes_would_do(edge.factor - 1.0));
     let up = slowest
         .filter(|edge| !edge.is_lower_bound)
         .map(|edge| sla_missed(edge.factor - 1.0));

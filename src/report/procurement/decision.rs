@@ -149,26 +149,19 @@ fn why(results: &Results, best: &DesignResult) -> String {
         return format!("Of {among}, this {merit}.");
     }
     let is_alone = results.designs.len() == 1 && results.search.is_none();
-    match (best.tightest().is_some(), is_alone) {
+    let reason = match (best.tightest().is_some(), is_alone) {
         (true, true) => {
-            format!(
-                "This design keeps every service level (SLA). No other design was tried, so a \
-                 cheaper one may too."
-            )
+            "This design keeps every service level (SLA). No other was tried, so a cheaper one may too"
         }
         (true, false) => {
-            format!("Of {among}, this is the cheapest that keeps every service level (SLA).")
+            &format!("Of {among}, this is the cheapest that keeps every service level (SLA)")
         }
-        (false, true) => {
-            format!("This is the only design. The study sets no service level to test it by.")
-        }
-        (false, false) => {
-            format!(
-                "Of {among}, this is the cheapest. The study sets no service level to test \
-                 it by."
-            )
-        }
-    }
+        (false, true) => "This is the only design. The study sets no service level to test it by",
+        (false, false) => &format!(
+            "Of {among}, this is the cheapest. The study sets no service level to test it by"
+        ),
+    };
+    sentence(reason)
 }
 
 fn life(results: &Results) -> String {
