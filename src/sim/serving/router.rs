@@ -74,9 +74,12 @@ impl Router {
         }
     }
 
-    /// `known_blocks` says how much of the prompt a replica has cached.
+    /// `known_blocks` says how much of the prompt a replica has cached, if that is at least so much.
     #[inline]
-    pub fn choose(&mut self, known_blocks: impl Fn(ReplicaIndex) -> usize) -> Option<ReplicaIndex> {
+    pub fn choose(
+        &mut self,
+        known_blocks: impl Fn(ReplicaIndex, usize) -> Option<usize>,
+    ) -> Option<ReplicaIndex> {
         match self.rule {
             Routing::LeastLoaded => self.load.position_of_least(),
             Routing::RoundRobin => {
@@ -94,22 +97,33 @@ impl Router {
                     .set(index, self.load.get(index) + self.weights[index]);
                 Some(index)
             }
-            Routing::CacheAware => {
-                let least = self.load.least();
-                let most = least.saturating_add((least / 2).max(SLACK * FASTEST as u64));
-                let near = self
-                    .open
-                    .iter()
-                    .copied()
-                    .filter(|index| self.load.get(*index) <= most);
-                near.min_by_key(|index| {
-                    (
-                        std::cmp::Reverse(known_blocks(*index)),
-                        self.load.get(*index),
-                    )
-                })
+            Routing::CacheAware => self.best_cache(known_blocks),
+        }
+    }
+
+    /// Among the replicas that are not far above the least load, the one that knows the most, and
+    /// then the least loaded.
+    fn best_cache(
+        &self,
+        known_blocks: impl Fn(ReplicaIndex, usize) -> Option<usize>,
+    ) -> Option<ReplicaIndex> {
+        let least = self.load.least();
+        let most = least.saturating_add((least / 2).max(SLACK * FASTEST as u64));
+        let least_loaded = self.load.position_of_least()?;
+        let mut best = (least, least_loaded);
+        let mut best_known = known_blocks(least_loaded, 1).unwrap_or(0);
+        for &index in &self.open {
+            let rival = (self.load.get(index), index);
+            let wanted = best_known + usize::from(rival >= best);
+            if rival.0 <= most
+                && let Some(known) = known_blocks(index, wanted)
+            {
+                best = rival;
+                best_known = known;
             }
         }
+        let (_, index) = best;
+        Some(index)
     }
 }
 

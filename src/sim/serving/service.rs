@@ -107,13 +107,10 @@ impl<'a> ServiceState<'a> {
     pub fn choose(&mut self, work: &Work) -> Option<ReplicaIndex> {
         let blocks = self.blocks();
         let replicas = &self.replicas;
-        let chosen = self.router.choose(|index| {
-            let memory = replicas[index]
-                .as_ref()
-                .and_then(|replica| replica.prefixes.as_ref());
-            memory.zip(blocks).map_or(0, |(memory, blocks)| {
-                memory.known(blocks.for_request(work.request as usize))
-            })
+        let hashes = || Some(blocks?.for_request(work.request as usize));
+        let chosen = self.router.choose(|index, least| {
+            let memory = replicas[index].as_ref()?.prefixes.as_ref()?;
+            memory.known_if_at_least(hashes()?, least)
         })?;
         // A router knows the prompt's length, and which of unequal replicas are too small for it.
         let prompt = Work { output: 1, ..*work };
