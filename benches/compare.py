@@ -2,10 +2,12 @@
 
     GPUPLAN_DATA=FOLDER python3 benches/compare.py [CASE...]
 
-FOLDER holds requests/azure-2023-conv.csv and jobs/hpc2n.swf. Rivals run in turn, and the best time of each counts.
+FOLDER holds requests/azure-2023-conv.csv, requests/mooncake-synthetic.jsonl and jobs/hpc2n.swf. Rivals run in turn, and
+the best time of each counts.
 """
 
 import json
+import math
 import os
 import random
 import re
@@ -179,6 +181,69 @@ def scaling(folder: Path) -> Rows:
     yield "Ten times the nodes, 125 to 1,250", f"{wide.cpu / long.cpu:.2f} times the time for a job"
 
 
+def features(folder: Path) -> Rows:
+    """100,000 jobs in a week, of 1,000 teams and 500 users, on a cluster that is full by day."""
+    dice = random.Random(1)
+    jobs: list[str] = []
+    while len(jobs) < 100_000:
+        submit = dice.uniform(0, 7 * 86_400)
+        if dice.random() * 1.6 < 1 + 0.6 * math.sin(2 * math.pi * (submit / 86_400 - 0.3)):
+            duration = min(max(dice.lognormvariate(7.5, 1.1), 10), 86_400)
+            jobs.append(
+                f"{submit:.1f},{duration:.0f},t{dice.randrange(1000)},u{dice.randrange(500)},{dice.randrange(3)}"
+            )
+
+    def log(name: str, sizes: list[float], has_host: bool = False) -> Path:
+        rows = ["submit,duration,team,user,priority,gpus,cpus,memory"]
+        for job in jobs:
+            gpus = dice.choice(sizes)
+            host = f"{dice.randrange(2, 13, 2) * gpus},{dice.randrange(4, 100) * gpus}GiB" if has_host else ","
+            rows.append(f"{job},{gpus},{host}")
+        (folder / name).write_text("\n".join(rows))
+        return folder / name
+
+    def study(trace: Path, scheduler: str = "", pool: str = 'node = "server-8x-h100", count = 194') -> Command:
+        text = f"""
+jobs.work = {{ trace = {json.dumps(str(trace))}, checkpoint = {{ every = "30m", takes = "30s", restart = "1m" }} }}
+nodes.lean = {{ like = "server-8x-h100", cpus = 50, memory = "400GiB" }}
+designs.a = {{ pools.main = {{ {pool} }}, scheduler = {{ {scheduler} }} }}
+"""
+        return run(folder, text)
+
+    sizes: list[float] = [1, 1, 1, 1, 2, 2, 4, 8]
+    plain, shapes = log("plain.csv", sizes), log("shapes.csv", sizes, has_host=True)
+    fractions = log("fractions.csv", [0.1, 0.25, 0.25, 0.5, 0.5, 1])
+    studies = {
+        "Pre-emption": study(plain, 'order = "priority", preempt = true'),
+        "Limits for each user": study(plain, "per_user.gpus = 64"),
+        "Fair share over 1,000 teams": study(plain, 'order = "fair-share"'),
+        "Varied CPUs and memory": study(shapes),
+        "The same on nodes that are short of both": study(shapes, pool='node = "lean", count = 196'),
+        "MIG on demand": study(fractions, pool='node = "server-8x-h100", count = 42, sharing = "mig"'),
+    }
+    backfill, *others = best_of(3, study(plain), *studies.values())
+    for name, timing in zip(studies, others, strict=True):
+        yield name, f"{timing.cpu / backfill.cpu:.1f} times plain backfill"
+
+
+def routers(folder: Path) -> Rows:
+    """Prompts of about 30 blocks, on 64 replicas."""
+    trace = f"{{ path = {json.dumps(str(data('requests/mooncake-synthetic.jsonl')))}, scale = 60 }}"
+
+    def study(keys: str) -> Command:
+        text = f"""
+services.chat = {{ trace = {trace}, model = "llama-3.1-8b", {keys} }}
+designs.a = {{ pools.main = {{ node = "server-8x-h100", count = 8 }}, deploy.chat.replicas = 64 }}
+"""
+        return run(folder, text)
+
+    keys = ['routing = "cache-aware"', "prefix_cache = true", 'routing = "least-loaded"']
+    aware, cached, plain = best_of(3, *map(study, keys))
+    rate = aware.design()["services"]["chat"]["requests"] / aware.cpu
+    ratios = f"{aware.cpu / cached.cpu:.1f} times least-loaded with a prefix cache, {aware.cpu / plain.cpu:.1f} without"
+    yield "Cache-aware routing over 64 replicas", f"{rate:,.0f} requests a CPU-second; {ratios}"
+
+
 def threads(folder: Path) -> Rows:
     study = jobs_on(job_log(folder, 50_000, 125), "{ from = 121, to = 184 }")
     one, two = best_of(3, run(folder, study), run(folder, study, threads=2))
@@ -191,7 +256,17 @@ def examples(_: Path) -> Rows:
         yield f"`gpuplan {command} configs/{study}.toml` on two threads", f"{timing.wall:.1f} s"
 
 
-CASES: list[Callable[[Path], Rows]] = [inference_lab, accasim, many_requests, many_jobs, scaling, threads, examples]
+CASES: list[Callable[[Path], Rows]] = [
+    inference_lab,
+    accasim,
+    many_requests,
+    many_jobs,
+    scaling,
+    features,
+    routers,
+    threads,
+    examples,
+]
 
 
 def main() -> None:

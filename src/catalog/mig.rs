@@ -106,6 +106,8 @@ pub(crate) struct Mig {
 struct State {
     choices: u8,
     usable_compute: u8,
+    /// A bit for each that has a free start.
+    profiles: u16,
 }
 
 impl Mig {
@@ -152,6 +154,9 @@ impl Mig {
                     .usable_compute
                     .max(compute + states[usize::from(used | mask)].usable_compute);
             }
+            for (index, profile) in profiles.iter().enumerate() {
+                state.profiles |= u16::from(profile.free_starts(used).next().is_some()) << index;
+            }
             states[usize::from(used)] = state;
         }
         let compute_slices = states[0].usable_compute.into();
@@ -196,6 +201,11 @@ impl Mig {
     /// How many (profile, start) pairs are free.
     pub fn choices(&self, used: u8) -> u32 {
         self.states[usize::from(used)].choices.into()
+    }
+
+    /// A bit for each profile that has a free start.
+    pub fn profiles_that_fit(&self, used: u8) -> u16 {
+        self.states[usize::from(used)].profiles
     }
 
     /// The most compute that new slices could still get.

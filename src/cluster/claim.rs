@@ -35,6 +35,21 @@ impl Host {
         self.cpus >= other.cpus && self.memory >= other.memory
     }
 
+    /// The lesser CPUs and the lesser memory of the two.
+    pub fn least(self, other: Self) -> Self {
+        Self {
+            cpus: self.cpus.min(other.cpus),
+            memory: self.memory.min(other.memory),
+        }
+    }
+
+    pub fn most(self, other: Self) -> Self {
+        Self {
+            cpus: self.cpus.max(other.cpus),
+            memory: self.memory.max(other.memory),
+        }
+    }
+
     /// `parts` out of `whole`, rounded down.
     pub fn part(self, parts: u64, whole: u64) -> Self {
         let part = |amount: u64| {
@@ -114,7 +129,7 @@ pub(crate) struct Need {
     pub host: Host,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum Shape {
     /// On one node, in any one of these ways. The smallest share that is free wins.
     OneNode(Vec<(PoolId, Portion)>),

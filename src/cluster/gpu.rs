@@ -44,6 +44,20 @@ impl SharedGpu {
         }
     }
 
+    /// A bit for each MIG profile that has a free place on it.
+    pub fn profiles(&self, pool: &Pool) -> u16 {
+        let Some((mig, _)) = pool.mig().filter(|_| !self.locked) else {
+            return 0;
+        };
+        let Some(layout) = self.fixed_layout(pool) else {
+            return mig.profiles_that_fit(self.slices);
+        };
+        let free = layout
+            .iter()
+            .filter(|(profile, start)| mig.get(*profile).mask(*start) & self.slices == 0);
+        free.fold(0, |all, (profile, _)| all | 1 << profile)
+    }
+
     /// Compute that is unallocated, yet out of reach of every possible slice.
     pub fn stranded(&self, pool: &Pool) -> Gpus {
         if self.locked {
@@ -55,6 +69,9 @@ impl SharedGpu {
 
     /// Where `portion` would go on this GPU, which is the node's number `gpu`.
     pub fn offer(&self, gpu: u8, pool: &Pool, portion: Portion) -> Option<Hold> {
+        if self.used == Gpus::ONE && matches!(portion, Portion::Slice(_)) {
+            return None;
+        }
         let hold = match portion {
             Portion::Whole(_) => return None,
             Portion::Shared {

@@ -1,7 +1,9 @@
 //! Pools, nodes, GPUs and slices: the one allocator that replicas and jobs both use.
 
 mod claim;
+mod footprint;
 mod fragmentation;
+mod free_hosts;
 mod gang;
 mod gpu;
 mod index;
@@ -18,6 +20,7 @@ pub(crate) use claim::{
     Claim, GpuId, Hold, Host, Need, NodeId, Placement, PoolShare, Portion, Shape,
 };
 pub(crate) use fragmentation::Fragmentation;
+pub(crate) use free_hosts::FreeHosts;
 pub(crate) use index::Totals;
 pub(crate) use search::Placer;
 
@@ -55,6 +58,8 @@ struct Room {
     whole_count: u32,
     free: Gpus,
     stranded: Gpus,
+    /// A bit for each MIG profile that one of its GPUs has a place for.
+    profiles: u16,
     host: Host,
 }
 
@@ -338,6 +343,7 @@ impl<'a> Cluster<'a> {
             room.whole_count = room.whole.count_ones();
             room.free = shared.iter().map(|gpu| gpu.free(pool)).sum();
             room.stranded = shared.iter().map(|gpu| gpu.stranded(pool)).sum();
+            room.profiles = shared.iter().fold(0, |all, gpu| all | gpu.profiles(pool));
         }
         index.update(ids.clone(), &first.room, &room);
         for node in &mut self.nodes[ids] {

@@ -146,7 +146,12 @@ impl Cluster<'_> {
             _ => (1, Some(index.with_partial())),
         };
         let buckets = index.free_counts(least_whole);
-        let partly_used = partly_used.into_iter().flatten().filter(usable);
+        let may_have_a_place = |node: &NodeId| match portion {
+            Portion::Slice(profile) => self.nodes[*node].room.profiles >> profile & 1 == 1,
+            _ => true,
+        };
+        let partly_used = partly_used.into_iter().flatten();
+        let partly_used = partly_used.filter(may_have_a_place).filter(usable);
         let best = match &mut placer.fragmentation {
             Some(fragmentation) if !matches!(portion, Portion::Slice(_)) => {
                 let nodes = buckets
@@ -165,10 +170,7 @@ impl Cluster<'_> {
                 // The rules cannot tell apart nodes with equally many whole GPUs free, except by
                 // number.
                 let firsts = buckets.filter_map(|free| index.with_whole(free).find(usable));
-                let nodes = firsts.chain(partly_used);
-                nodes
-                    .filter_map(|node| self.offer(node, portion, rule))
-                    .min_by_key(|(rank, _)| *rank)
+                self.best_offer(firsts.chain(partly_used), portion, rule)
             }
         };
         best.map(|(rank, hold)| {
@@ -181,6 +183,32 @@ impl Cluster<'_> {
                 },
             )
         })
+    }
+
+    fn best_offer(
+        &self,
+        nodes: impl Iterator<Item = NodeId>,
+        portion: Portion,
+        rule: PlacementRule,
+    ) -> Option<(Rank, Hold)> {
+        let mut best: Option<(Rank, Hold)> = None;
+        for node in nodes {
+            // Two rules rank a node without looking at its GPUs, which takes most of the time.
+            let is_beaten = best.is_some_and(|(rank, _)| match (rule, portion) {
+                (PlacementRule::FirstFit, _) => rank.node < node,
+                (PlacementRule::BestFit, Portion::Slice(_) | Portion::Shared { .. }) => {
+                    (rank.free, rank.node) < (self.nodes[node].room.free, node)
+                }
+                _ => false,
+            });
+            if !is_beaten
+                && let Some((rank, hold)) = self.offer(node, portion, rule)
+                && best.is_none_or(|(best, _)| rank < best)
+            {
+                best = Some((rank, hold));
+            }
+        }
+        best
     }
 
     /// The best hold on one node, and how the node ranks.

@@ -11,6 +11,7 @@ mod serving;
 mod site;
 
 mod tally;
+mod treap;
 mod world;
 
 pub(crate) use distribution::Distribution;

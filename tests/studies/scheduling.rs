@@ -431,3 +431,30 @@ fn jobs_without_gpus_share_the_cpus_of_many_nodes() {
         "0 0 100 200"
     );
 }
+
+/// Users, teams and hosts split the queue into hundreds of classes, which are screened in groups.
+#[test]
+fn differences_that_never_bind_change_no_start() {
+    use rand::RngExt;
+
+    let mut dice = seeded(1);
+    let mut rows = "submit,duration,gpus,user,team,cpus".to_owned();
+    for job in 0..1500 {
+        let gpus = [1, 1, 2, 4, 8, 16][dice.random_range(0..6)];
+        let [duration, user, team, cpus] = [900, 40, 9, 12].map(|most| dice.random_range(1..most));
+        rows += &format!(" {},{duration},{gpus},u{user},t{team},{cpus}", job * 70);
+    }
+    let lab = Lab::jobs(&rows);
+    let starts = |node: &str, scheduler: &str| {
+        let study = jobs_on("main = { node = 'big', count = 4 }", "", scheduler);
+        let study = format!("nodes.big = {{ like = 'box'{node} }}\n{study}");
+        lab.times(&study, "start_s")
+    };
+    for rule in ["blocked = 'backfill'", "blocked = 'skip'", "order = 'sjf'"] {
+        let limited = format!("{rule}\nper_user.gpus = 1000\nteams.t1.quota = 1000");
+        assert!(
+            starts(", cpus = 1000", &limited) == starts("", rule),
+            "{rule}"
+        );
+    }
+}

@@ -6,9 +6,9 @@ use indexmap::IndexSet;
 use rand::RngExt;
 use rustc_hash::{FxBuildHasher, FxHashMap};
 
-use super::JobId;
 use super::needs::{Route, routes};
-use crate::cluster::{Cluster, Portion};
+use super::{GroupId, JobId};
+use crate::cluster::{Cluster, Host, Portion};
 use crate::random;
 use crate::sim::min_tree::MinTree;
 use crate::sim::site::place_with_other_layout;
@@ -45,12 +45,34 @@ pub(super) struct Class {
     pub waiting: usize,
     /// Those that wait for their first start and are scored.
     pub awaiting_first_start: usize,
+    pub membership: Membership,
+    /// Classes count up in the order in which they last came to have a job waiting.
+    pub activation: u64,
+}
+
+/// A class's place in its group.
+#[derive(Clone, Copy, Default)]
+pub(super) struct Membership {
+    pub group: GroupId,
+    /// Among its classes, and among those that are active.
+    pub index: usize,
+    pub active_index: usize,
+    /// What the group's counts have of it: whether it is at its user's limit, and its jobs.
+    pub counted: Option<(bool, usize)>,
 }
 
 impl Class {
     /// Each pool that its jobs may use, with all that one would take there.
     pub fn ways(&self) -> impl Iterator<Item = (PoolId, Portion)> {
         self.routes.iter().flat_map(|route| route.need.ways())
+    }
+
+    /// The same on every route.
+    pub fn host(&self) -> Host {
+        self.routes
+            .first()
+            .map(|route| route.need.host)
+            .unwrap_or_default()
     }
 
     pub fn routes_after(&self, waited: Time) -> impl Iterator<Item = &Route> {
@@ -171,6 +193,8 @@ pub(super) fn sort_into_classes<'a>(
                     queue: MinTree::default(),
                     waiting: 0,
                     awaiting_first_start: 0,
+                    membership: Membership::default(),
+                    activation: 0,
                 });
                 classes.len() as u32 - 1
             });

@@ -7,7 +7,8 @@
 use std::ops::Bound::{Excluded, Unbounded};
 
 use super::classes::Class;
-use super::{ClassId, JobId, Jobs};
+use super::needs::Route;
+use super::{ClassId, GroupId, JobId, Jobs};
 use crate::cluster::{Claim, Cluster, Placement, Placer};
 use crate::sim::site::Site;
 use crate::units::Time;
@@ -58,6 +59,13 @@ impl Forecast<'_> {
         class
             .routes_after(waited)
             .any(|route| self.cluster.fits(&route.need))
+    }
+
+    fn fits_beside(&mut self, placement: &[Claim], class: &Class, waited: Time) -> bool {
+        self.cluster.claim(placement);
+        let fits = self.fits(class, waited);
+        self.cluster.release(placement);
+        fits
     }
 }
 
@@ -110,22 +118,22 @@ impl<'a> Jobs<'a> {
         Some(forecast.cutoff.max(site.now))
     }
 
-    /// False only if a job of this class and the head could not both run, wherever they went.
-    pub(super) fn may_be_spare(&self, site: &Site, head: JobId, class: ClassId) -> bool {
+    /// False only if a job with these routes and the head could not both run, wherever they went.
+    pub(super) fn may_be_spare(&self, site: &Site, head: JobId, routes: &[Route]) -> bool {
         let head = self.class_of(head);
-        let class = &self.classes[class];
         let (Some(forecast), [pool]) = (&self.forecasts[head.lane], &site.design.pools[..]) else {
             return true;
         };
         let totals = forecast.cluster.totals(0);
-        let least = |class: &Class| {
-            class
-                .ways()
+        let least = |routes: &[Route]| {
+            routes
+                .iter()
+                .flat_map(|route| route.need.ways())
                 .map(|(_, portion)| portion.share(pool))
                 .min()
                 .unwrap_or_default()
         };
-        let cpus = |class: &Class| class.routes[0].need.host.cpus.0;
+        let cpus = |routes: &[Route]| routes[0].need.host.cpus.0;
         let all_cpus = pool
             .node
             .cpus
@@ -133,8 +141,39 @@ impl<'a> Jobs<'a> {
         // Shares of the host are rounded down on each node, so a little is allowed for.
         let free_cpus =
             (all_cpus - totals.allocated_cpus.0).saturating_add(2 * u64::from(pool.count));
-        let has_cpus = cpus(head) + cpus(class) <= free_cpus;
-        least(head) + least(class) <= totals.free + totals.stranded && has_cpus
+        let has_cpus = cpus(&head.routes) + cpus(routes) <= free_cpus;
+        least(&head.routes) + least(routes) <= totals.free + totals.stranded && has_cpus
+    }
+
+    /// True only if the group's jobs would displace the head from any node that has room for them.
+    /// Later starts cannot change that, as they only take room.
+    pub(super) fn is_all_room_reserved(
+        &mut self,
+        site: &Site,
+        head: JobId,
+        until: Time,
+        group: GroupId,
+    ) -> bool {
+        let class = &self.classes[self.entries[head as usize].class as usize];
+        let waited = self.waited(head, site.now);
+        let group = &self.groups[group];
+        let forecast = self.forecasts[class.lane].as_mut();
+        // A job that ends between the two takes room in the forecast without being asked this.
+        let Some(forecast) = forecast.filter(|forecast| forecast.cutoff == until) else {
+            return false;
+        };
+        let cluster = &site.cluster;
+        let is_reserved = |route: &Route| {
+            let gpus = cluster.footprint(&route.need).gpus;
+            // Beyond this, asking each class is cheaper.
+            let most_nodes = group.active.len() as u64;
+            if gpus == 0 || cluster.count_nodes_with(&route.need, gpus) > most_nodes {
+                return false;
+            }
+            let mut claims = cluster.claims_on_nodes_with(&route.need, gpus);
+            claims.all(|claim| !forecast.fits_beside(&[claim], class, waited))
+        };
+        group.routes.iter().all(is_reserved)
     }
 
     /// Where the head would go, if it no longer fits at its time with `placement` taken.
@@ -147,10 +186,7 @@ impl<'a> Jobs<'a> {
         let class = &self.classes[self.entries[head as usize].class as usize];
         let waited = self.waited(head, now);
         let forecast = self.forecasts[class.lane].as_mut()?;
-        forecast.cluster.claim(placement);
-        let still_fits = forecast.fits(class, waited);
-        forecast.cluster.release(placement);
-        if still_fits {
+        if forecast.fits_beside(placement, class, waited) {
             None
         } else {
             forecast.find(class, waited)

@@ -2,6 +2,7 @@
 
 mod classes;
 mod forecast;
+mod groups;
 mod needs;
 mod pass;
 mod preempt;
@@ -10,6 +11,7 @@ mod running;
 mod score;
 mod teams;
 mod wait_cause;
+mod walk;
 
 use std::collections::BTreeSet;
 
@@ -24,6 +26,7 @@ use crate::trace::Job;
 use crate::units::Time;
 use classes::{Class, Entry};
 use forecast::Forecast;
+use groups::Group;
 use progress::Progress;
 use running::Run;
 pub(crate) use score::{Breakdown, Fate, JobRecord, JobScore};
@@ -33,6 +36,7 @@ pub(crate) use wait_cause::WaitCause;
 /// Jobs are numbered in the order in which they join the queue.
 type JobId = u32;
 type ClassId = usize;
+type GroupId = usize;
 
 pub(super) struct Jobs<'a> {
     workloads: &'a Workloads,
@@ -40,9 +44,15 @@ pub(super) struct Jobs<'a> {
     entries: Vec<Entry<'a>>,
     arrived: usize,
     classes: Vec<Class>,
-    /// The classes that have a job waiting.
-    active: Vec<ClassId>,
+    groups: Vec<Group>,
+    /// The groups that have a job waiting.
+    active: Vec<GroupId>,
+    /// For each user that limits apply to, the classes that have.
+    active_by_user: Vec<Vec<ClassId>>,
+    activations: u64,
     running: FxHashMap<JobId, Run>,
+    /// Those of them that could be evicted.
+    tenants: preempt::Tenants,
     /// The running jobs by the time at which the scheduler expects them to end. Kept only for
     /// backfill.
     expected_ends: BTreeSet<(Time, JobId)>,
@@ -57,6 +67,7 @@ pub(super) struct Jobs<'a> {
     seen_epoch: u64,
     next_wake: Time,
     pass: pass::Scratch,
+    walk: walk::Walk,
     fragmented: Vec<bool>,
 }
 
@@ -69,7 +80,10 @@ impl<'a> Jobs<'a> {
         seed: u64,
         keeps_records: bool,
     ) -> Self {
-        let (entries, classes, users) = classes::sort_into_classes(workloads, design, room, seed);
+        let (entries, mut classes, users) =
+            classes::sort_into_classes(workloads, design, room, seed);
+        let teams = Teams::new(workloads, &design.scheduler, users);
+        let groups = groups::sort_into_groups(&mut classes, design, &teams);
         let lanes = classes
             .iter()
             .map(|class| class.lane + 1)
@@ -89,13 +103,18 @@ impl<'a> Jobs<'a> {
             rules: &design.scheduler,
             entries,
             arrived: 0,
+            walk: walk::Walk::new(classes.len(), groups.len()),
             classes,
+            groups,
             active: Vec::new(),
+            active_by_user: vec![Vec::new(); users],
+            activations: 0,
+            tenants: preempt::Tenants::new(),
             running: FxHashMap::default(),
             expected_ends: BTreeSet::new(),
             progress: FxHashMap::default(),
             sliced: running::SlicedJobs::default(),
-            teams: Teams::new(workloads, &design.scheduler, users),
+            teams,
             forecasts: (0..lanes).map(|_| None).collect(),
             scores,
             is_awake: false,
@@ -142,7 +161,7 @@ impl<'a> Jobs<'a> {
     }
 
     pub fn backlog(&self, stream: usize) -> usize {
-        let classes = self.active.iter().map(|class| &self.classes[*class]);
+        let classes = self.active_classes().map(|class| &self.classes[class]);
         classes
             .filter(|class| class.stream == stream)
             .map(|class| class.waiting)
@@ -181,9 +200,6 @@ impl<'a> Jobs<'a> {
         class.queue.set(entry.position as usize, shortest);
         class.waiting += 1;
         class.awaiting_first_start += usize::from(awaits_first_start);
-        if class.waiting == 1 {
-            self.active.push(entry.class as usize);
-        }
         for route in class
             .routes
             .iter()
@@ -192,6 +208,11 @@ impl<'a> Jobs<'a> {
             site.calendar
                 .add(entry.eligible + route.after, Event::Schedule);
         }
+        let class = entry.class as usize;
+        if self.classes[class].waiting == 1 {
+            self.activate(class);
+        }
+        self.refile(class, site.now);
         self.is_awake = true;
     }
 
@@ -202,11 +223,13 @@ impl<'a> Jobs<'a> {
         class.queue.set(entry.position as usize, MinTree::ABSENT);
         class.waiting -= 1;
         class.awaiting_first_start -= usize::from(awaits_first_start);
-        if class.waiting == 0 {
-            self.active.retain(|class| *class != entry.class as usize);
-        }
         site.meter
             .note_waiting(entry.job.gpus, entry.queued_at, site.now);
+        let class = entry.class as usize;
+        if self.classes[class].waiting == 0 {
+            self.deactivate(class);
+        }
+        self.refile(class, site.now);
     }
 
     /// Whether its wait is still running, and will be scored.
@@ -234,11 +257,10 @@ impl<'a> Jobs<'a> {
     /// What waits, in the order of the queue, with how many jobs want it.
     pub fn unmet_needs(&self, now: Time) -> impl Iterator<Item = (&Need, usize)> {
         let within_limits = self
-            .active
-            .iter()
-            .filter(|class| self.teams.allows(&self.classes[**class]));
+            .active_classes()
+            .filter(|class| self.teams.allows(&self.classes[*class]));
         let mut heads: Vec<_> = within_limits
-            .filter_map(|class| self.first_in(*class, now))
+            .filter_map(|class| self.first_in(class, now))
             .collect();
         heads.sort_unstable();
         heads.into_iter().flat_map(move |head| {
@@ -258,13 +280,13 @@ impl<'a> Jobs<'a> {
             self.stop(site, id);
             self.close(id, Fate::Unfinished);
         }
-        while let Some(head) = self
-            .active
-            .last()
-            .and_then(|class| self.first_in(*class, site.now))
-        {
-            self.dequeue(site, head.job);
-            self.close(head.job, Fate::Unfinished);
+        let mut waiting: Vec<ClassId> = self.active_classes().collect();
+        waiting.sort_by_key(|class| self.classes[*class].activation);
+        for class in waiting.into_iter().rev() {
+            while let Some(head) = self.first_in(class, site.now) {
+                self.dequeue(site, head.job);
+                self.close(head.job, Fate::Unfinished);
+            }
         }
         for id in self.arrived..self.entries.len() {
             self.close(id as JobId, Fate::Unfinished);

@@ -15,7 +15,7 @@ pub(super) struct Route {
     pub after: Time,
 }
 
-#[derive(Clone, Copy, Debug, PartialEq, Eq)]
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(super) enum Tier {
     /// Fixed pools that the job's team owns.
     Owned,

@@ -1,29 +1,14 @@
 //! One pass of the scheduler over the queue.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
-
-use super::needs::Tier;
+use super::needs::{Route, Tier};
 use super::running::Offer;
-use super::{ClassId, Fate, JobId, Jobs};
+use super::walk::{Next, QueuedJob, Screen};
+use super::{GroupId, JobId, Jobs};
 use crate::cluster::{NodeId, Placement};
 use crate::sim::calendar::Event;
 use crate::sim::site::Site;
-use crate::study::{Blocked, Order};
+use crate::study::Blocked;
 use crate::units::Time;
-
-/// A waiting job. Sorting these gives the order of the queue.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord)]
-pub(super) struct QueuedJob {
-    /// Those that would take a team over its quota come last.
-    borrows: bool,
-    /// By priority, use of the cluster, or duration.
-    rank: u64,
-    arrival: i64,
-    pub job: JobId,
-    pub class: ClassId,
-    position: usize,
-}
 
 #[derive(Clone, Copy, PartialEq)]
 enum Lane {
@@ -38,17 +23,9 @@ enum Lane {
 
 #[derive(Default)]
 pub(super) struct Scratch {
-    heads: BinaryHeap<Reverse<QueuedJob>>,
     lanes: Vec<Lane>,
     /// They rejoin the queue when the pass is over.
     pub evicted: Vec<JobId>,
-}
-
-/// Which of a class's later jobs are still worth a look.
-enum Next {
-    None,
-    Any,
-    NoLongerThan(Time),
 }
 
 impl<'a> Jobs<'a> {
@@ -98,13 +75,16 @@ impl<'a> Jobs<'a> {
 
     fn run_pass(&mut self, site: &mut Site<'a>, may_preempt: bool) {
         if site.design.pools.iter().any(|pool| pool.owner.is_some()) {
-            self.walk_queue(site, |jobs, site, next| {
-                jobs.try_own_pools(site, next, may_preempt)
-            });
+            self.walk_queue(
+                site,
+                |jobs, site, group| jobs.screen_for_own_pools(site, group, may_preempt),
+                |jobs, site, next| jobs.try_own_pools(site, next, may_preempt),
+            );
         }
         self.pass.lanes.clear();
         self.pass.lanes.resize(self.forecasts.len(), Lane::Open);
-        self.walk_queue(site, |jobs, site, next| {
+        let screen = |jobs: &mut Self, site: &Site, group| jobs.screen(site, group, may_preempt);
+        self.walk_queue(site, screen, |jobs, site, next| {
             let lane = jobs.classes[next.class].lane;
             match jobs.pass.lanes[lane] {
                 Lane::Open => jobs.try_start(site, next, may_preempt),
@@ -114,81 +94,49 @@ impl<'a> Jobs<'a> {
         });
     }
 
-    fn walk_queue(
-        &mut self,
-        site: &mut Site<'a>,
-        mut visit: impl FnMut(&mut Self, &mut Site<'a>, QueuedJob) -> Next,
-    ) {
-        let mut heads = std::mem::take(&mut self.pass.heads);
-        for &class in &self.active {
-            if let Some(head) = self.first_in(class, site.now) {
-                heads.push(Reverse(head));
-            }
-        }
-        while let Some(Reverse(next)) = heads.pop() {
-            let class = &self.classes[next.class];
-            if !next.borrows && self.teams.would_borrow(class) {
-                heads.push(Reverse(QueuedJob {
-                    borrows: true,
-                    ..next
-                }));
-                continue;
-            }
-            let after = if self.teams.allows(class) {
-                visit(self, site, next)
-            } else {
-                self.pass_over(site, next.job)
-            };
-            let longest = match after {
-                Next::None => continue,
-                Next::Any => Time::NEVER,
-                Next::NoLongerThan(longest) => longest,
-            };
-            if let Some(position) = self.classes[next.class]
-                .queue
-                .next_at_most(next.position, longest.nanos())
-            {
-                heads.push(Reverse(self.queued_job(next.class, position, site.now)));
-            }
-        }
-        self.pass.heads = heads;
-    }
-
-    pub(super) fn first_in(&self, class: ClassId, now: Time) -> Option<QueuedJob> {
-        let position = self.classes[class].queue.first_at_most(u64::MAX)?;
-        Some(self.queued_job(class, position, now))
-    }
-
-    fn queued_job(&self, id: ClassId, position: usize, now: Time) -> QueuedJob {
-        let class = &self.classes[id];
-        let job = class.members[position];
-        let rank = match self.rules.order {
-            Order::Fifo => 0,
-            Order::Sjf => self.job(job).duration.nanos(),
-            Order::Priority => (i64::from(i32::MAX) - i64::from(class.priority)) as u64,
-            // The bits of a float that is not negative sort as the float does.
-            Order::FairShare => self.teams.weighted_use(class.team, now).to_bits(),
-        };
-        let eligible = self.entries[job as usize].eligible.nanos() as i64;
-        let arrival = eligible.saturating_sub_unsigned(class.head_start.nanos());
-        QueuedJob {
-            borrows: self.teams.would_borrow(class),
-            rank,
-            arrival,
-            job,
-            class: id,
-            position,
+    /// For a walk in which nothing is evicted, and a job that cannot start is passed over.
+    fn screen_by_room(&self, site: &Site, id: GroupId, is_open: impl Fn(&Route) -> bool) -> Screen {
+        let group = &self.groups[id];
+        let mut routes = group.routes.iter().filter(|route| is_open(route));
+        let has_room = self.teams.team_allows(&self.classes[group.classes[0]])
+            && routes.any(|route| site.cluster.fits(&route.need));
+        match has_room {
+            true => Screen::Fitting(Time::NEVER),
+            false => Screen::None,
         }
     }
 
-    /// For a job that cannot start and holds nobody up.
-    fn pass_over(&mut self, site: &mut Site, id: JobId) -> Next {
-        if self.rules.blocked != Blocked::Reject {
-            return Next::None;
+    fn screen_for_own_pools(&self, site: &Site, group: GroupId, may_preempt: bool) -> Screen {
+        let is_owned = |route: &Route| route.tier == Tier::Owned;
+        let could_evict = may_preempt && self.groups[group].routes.iter().any(is_owned);
+        // A job over a limit is rejected in either walk.
+        if could_evict || self.rules.blocked == Blocked::Reject {
+            return Screen::Any;
         }
-        self.dequeue(site, id);
-        self.close(id, Fate::Rejected);
-        Next::Any
+        self.screen_by_room(site, group, is_owned)
+    }
+
+    fn screen(&mut self, site: &Site, id: GroupId, may_preempt: bool) -> Screen {
+        let group = &self.groups[id];
+        let skips = self.rules.blocked == Blocked::Skip && !may_preempt;
+        match self.pass.lanes[self.classes[group.classes[0]].lane] {
+            Lane::Open if skips => self.screen_by_room(site, id, |_| true),
+            Lane::Open => Screen::Any,
+            Lane::Stopped => Screen::None,
+            Lane::Reserved { head, until } => {
+                let mut routes = group.routes.iter();
+                if !routes.any(|route| site.cluster.fits(&route.need)) {
+                    return Screen::None;
+                }
+                let longest = self.time_to_downtime(site.now);
+                let has_no_spare = !self.may_be_spare(site, head, &group.routes)
+                    || self.is_all_room_reserved(site, head, until, id);
+                match has_no_spare {
+                    true => Screen::Fitting(longest.min(until - site.now)),
+                    false => Screen::Fitting(longest),
+                }
+            }
+        }
     }
 
     fn try_own_pools(&mut self, site: &mut Site<'a>, next: QueuedJob, may_preempt: bool) -> Next {
@@ -318,7 +266,7 @@ impl<'a> Jobs<'a> {
             return Next::None;
         }
         let is_too_long = class.queue.get(next.position) > (until - site.now).nanos();
-        if is_too_long && !self.may_be_spare(site, head, next.class) {
+        if is_too_long && !self.may_be_spare(site, head, &class.routes) {
             return Next::NoLongerThan(longest.min(until - site.now));
         }
         let Some(placement) = self.find(site, id, false, &|_| true) else {

@@ -150,10 +150,10 @@ impl<'a> Jobs<'a> {
         } = offer;
         self.dequeue(site, id);
         site.claim(&placement);
-        self.teams.take(
-            &self.classes[self.entries[id as usize].class as usize],
-            site.now,
-        );
+        let class = self.entries[id as usize].class as usize;
+        self.teams.take(&self.classes[class], site.now);
+        self.refile_user(class);
+        self.add_tenant(site, id, &placement);
         let begins_at = site.now + delay;
         let expected_end = site.now + estimate;
         if self.rules.blocked == Blocked::Backfill {
@@ -304,6 +304,8 @@ impl<'a> Jobs<'a> {
             }
         };
         site.release(&run.placement);
+        self.refile_user(self.entries[id as usize].class as usize);
+        self.remove_tenant(id, run.claimed_at);
         if self.expected_ends.remove(&(run.expected_end, id)) {
             for forecast in self.forecasts.iter_mut().flatten() {
                 forecast.note_stop(run.expected_end, &run.placement);

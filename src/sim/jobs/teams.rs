@@ -4,6 +4,9 @@ use super::classes::Class;
 use crate::study::{Order, Scheduler, TeamRules, UserLimits, Workloads};
 use crate::units::{Gpus, Time};
 
+/// A use below this power of two has too few digits to have a floor.
+const LEAST_POWER: f64 = -900.0;
+
 pub(super) struct Teams {
     teams: Vec<Team>,
     users: Vec<User>,
@@ -49,20 +52,22 @@ impl Teams {
 
     /// Whether one more job of the class stays within its team's and its user's limits.
     pub fn allows(&self, class: &Class) -> bool {
+        self.team_allows(class) && self.user_allows(class)
+    }
+
+    pub fn team_allows(&self, class: &Class) -> bool {
         let team = &self.teams[class.team];
-        team.rules
-            .ceiling()
-            .is_none_or(|most| team.holds + class.gpus <= most)
-            && class
-                .user
-                .map(|user| self.users[user])
-                .is_none_or(|User { jobs, gpus }| {
-                    self.per_user.jobs.is_none_or(|most| jobs < most)
-                        && self
-                            .per_user
-                            .gpus
-                            .is_none_or(|most| gpus + class.gpus <= most)
-                })
+        let ceiling = team.rules.ceiling();
+        ceiling.is_none_or(|most| team.holds + class.gpus <= most)
+    }
+
+    pub fn user_allows(&self, class: &Class) -> bool {
+        let Some(User { jobs, gpus }) = class.user.map(|user| self.users[user]) else {
+            return true;
+        };
+        let limits = self.per_user;
+        limits.jobs.is_none_or(|most| jobs < most)
+            && limits.gpus.is_none_or(|most| gpus + class.gpus <= most)
     }
 
     pub fn has_quota(&self, team: usize) -> bool {
@@ -92,6 +97,30 @@ impl Teams {
 
     pub fn weighted_use(&self, team: usize, now: Time) -> f64 {
         self.recent_use(team, now) / self.teams[team].rules.weight.unwrap_or(1.0)
+    }
+
+    fn half_lives(&self, now: Time) -> f64 {
+        self.half_life
+            .map_or(0.0, |half_life| now.secs() / half_life.secs())
+    }
+
+    /// Use cannot fall faster than it fades, so this stays a floor under it at any later time: the
+    /// power of two that it would have been at time zero. Floors sort as the uses do.
+    pub fn use_floor(&self, team: usize, now: Time) -> u64 {
+        let power = self.weighted_use(team, now).log2() + self.half_lives(now);
+        (power - LEAST_POWER).max(0.0).to_bits()
+    }
+
+    /// The least `weighted_use` that a team with this floor can have.
+    pub fn least_use(&self, floor: u64, now: Time) -> f64 {
+        let faded = self.half_lives(now);
+        let rounding = 1e-6 + 1e-12 * faded;
+        let power = f64::from_bits(floor) + LEAST_POWER - faded - rounding;
+        if power > LEAST_POWER {
+            power.exp2()
+        } else {
+            0.0
+        }
     }
 
     fn settle(&mut self, team: usize, now: Time) -> &mut Team {
