@@ -3,6 +3,7 @@
 
 use std::fmt;
 use std::path::Path;
+use std::sync::Arc;
 
 use crate::diagnostic::{Error, TomlFile};
 use crate::search::Sweep;
@@ -31,7 +32,7 @@ impl Study {
 
     /// Searches for the cheapest design that meets every SLA, as `gpuplan size` does.
     pub fn size(&self) -> Result<Results, Error> {
-        let answer = size(&self.0, Options::default(), &|| ())?;
+        let answer = size(&self.0, Options::default(), &Arc::default(), &|| ())?;
         case::add_to(answer, &|| ()).map(Results)
     }
 }

@@ -135,7 +135,7 @@ pub(crate) fn fit(study: &Study, tick: &(dyn Fn() + Sync)) -> Result<WaitFit> {
     }
     let middle = all.warmup + all.window().scaled(0.5);
     let half = |workloads| Half {
-        evaluator: Evaluator::new(study, workloads),
+        evaluator: Evaluator::new(study, workloads, Default::default()),
         design: &design,
     };
     let first = half(all.between(Time::ZERO, all.warmup, middle));

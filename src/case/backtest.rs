@@ -64,8 +64,12 @@ pub(super) fn run(winner: Subject, weeks: &[&SizedWeek]) -> Result<Option<Backte
     let (all, middle) = (&winner.study.workloads, first_later.start);
     let split = Split {
         winner,
-        earlier: Planner::on(winner.study, all.between(Time::ZERO, all.warmup, middle)),
-        later: Planner::on(winner.study, weeks::warmed_up(all, middle, all.horizon)),
+        earlier: winner
+            .planner
+            .on(all.between(Time::ZERO, all.warmup, middle)),
+        later: winner
+            .planner
+            .on(weeks::warmed_up(all, middle, all.horizon)),
     };
     let stated = winner.planner.demand.headroom;
     let Some(sized) = split.size_earlier(stated)? else {

@@ -85,7 +85,15 @@ pub(super) fn cheapest(
         most_designs: MOST_DESIGNS,
         tick: subject.tick,
     };
-    size::cheapest(planner, &family, options)
+    let planner = planner.abridged();
+    let resolved = subject.study.resolve(spec)?.settled;
+    let times = planner.required.load.largest() / subject.planner.required.load.largest();
+    let expected_nodes = |name: &str| {
+        let own = &design.pools[design.pool_named(name)?];
+        let other = &resolved.pools[resolved.pool_named(name)?];
+        Some(own.gpus() as f64 * times / f64::from(other.node.gpus.max(1)))
+    };
+    size::cheapest_near(&planner, &family, options, expected_nodes)
 }
 
 /// Replicas may fall only in step with their load, since the study may have fixed them for reasons

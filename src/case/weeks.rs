@@ -4,7 +4,6 @@ use rayon::prelude::*;
 
 use super::{Subject, resize};
 use crate::diagnostic::Result;
-use crate::evaluate::Planner;
 use crate::results::{Footprint, Week};
 use crate::study::Workloads;
 use crate::units::Time;
@@ -72,7 +71,7 @@ fn size_week(winner: Subject, week: u64) -> Result<SizedWeek> {
     let start = (all.warmup + Time::WEEK * week).min(all.horizon - Time::WEEK);
     let workloads = warmed_up(all, start, start + Time::WEEK);
     let has_arrivals = has_scored_arrivals(&workloads);
-    let planner = Planner::on(winner.study, workloads);
+    let planner = winner.planner.on(workloads);
     let searching = planner.only_for(winner.planner.required.clone());
     let smallest = resize::freely(winner, &searching)?;
     let design = match &smallest {

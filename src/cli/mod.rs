@@ -37,7 +37,7 @@ use crate::diagnostic::{Error, Result};
 #[command(name = "gpuplan", version, max_term_width = 100)]
 #[command(
     after_help = "Exit codes: 0 done, 1 `size` found nothing that meets the SLAs or `profile --against` \
-         found drift, 2 bad input."
+         found drift, 2 bad input, 3 `size` was stopped."
 )]
 struct Cli {
     #[command(subcommand)]
@@ -118,8 +118,8 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Init(args) => init::run(&args, out),
         Command::Profile(args) => return profile::run(&args, out).map(yes_or_no),
         Command::Run(args) => run::run(&args, cli.threads, out),
-        Command::Size(args) => return size::run(&args, cli.threads, out).map(yes_or_no),
         Command::Compare(args) => compare::run(&args, out),
+        Command::Size(args) => return size::run(&args, cli.threads, out),
         Command::Report(args) => report::run(&args, out),
         Command::Knee(args) => knee::run(&args, out),
         Command::Calibrate(args) => calibrate::run(&args, out),

@@ -20,7 +20,7 @@ pub(super) enum Signature {
 }
 
 /// The names in a results folder, each with how the file starts and a text that soon follows.
-const RESULT_FILES: [(&str, &str, &str); 19] = [
+const RESULT_FILES: [(&str, &str, &str); 20] = [
     (
         "results.json",
         "{\n  \"version\": ",
@@ -30,6 +30,7 @@ const RESULT_FILES: [(&str, &str, &str); 19] = [
     ("knee.json", "{\n  \"version\": ", "\n  \"kv_precision\": "),
     ("shard-*.json", "{\n  \"shard\": ", "\n  \"results\": "),
     ("unfinished-*.jsonl", "{\"gpuplan\":", ""),
+    ("outcomes.bin", "gpuplan outcomes, ", ""),
     ("designs.csv", "name,family,gpus,meets_sla,recommended,", ""),
     ("jobs.csv", "workload,line,team,gpus,submit_s,outcome,", ""),
     (

@@ -40,6 +40,7 @@ pub(crate) enum WarningKind {
     Extrapolation,
     FewSamples,
     NoObjective,
+    Stopped,
     IdealScheduler,
     BaselineGap,
     MissingCost,

@@ -93,7 +93,7 @@ impl Costing<'_> {
     fn simulated(&self, design: &Design, scenario: Scenario) -> Result<YearUse> {
         let scenario = Scenario {
             slowdown: self.slowdown,
-            ..scenario
+            ..scenario.for_cost()
         };
         let outcomes = self
             .evaluator

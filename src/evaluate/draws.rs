@@ -4,9 +4,10 @@
 //! over them, and a further one is simulated only while that mean is too near the objective to call.
 
 use super::interval::interval;
+use super::patience::MissLimit;
 use crate::diagnostic::Result;
 use crate::sim::Tally;
-use crate::study::{Load, Workloads};
+use crate::study::Workloads;
 
 /// How many requests' worth of simulation one question may take, at about a million a second.
 const BUDGET: f64 = 400_000.0;
@@ -18,6 +19,21 @@ const LONG_WAIT: f64 = 5.0 * BUDGET;
 /// Misses that are this many times more or fewer than an objective allows are no matter of chance.
 const FAR: f64 = 4.0;
 
+/// In requests: what it takes to simulate each workload at its recorded load.
+pub(super) fn work_of_each(all: &Workloads) -> Vec<f64> {
+    let requests = all
+        .services
+        .iter()
+        .map(|service| service.trace.requests.len() as f64);
+    let jobs = all
+        .streams
+        .iter()
+        .map(|stream| stream.trace.jobs.len() as f64);
+    requests
+        .chain(jobs.map(|jobs| jobs * REQUESTS_LIKE_A_JOB))
+        .collect()
+}
+
 /// How many draws an objective may get.
 #[derive(Clone, Copy)]
 pub(super) struct Allowance(u32);
@@ -25,23 +41,8 @@ pub(super) struct Allowance(u32);
 impl Allowance {
     pub const ONE: Self = Self(1);
 
-    /// For simulations of the workloads that `is_included` accepts.
-    pub fn for_work(all: &Workloads, load: &Load, is_included: impl Fn(usize) -> bool) -> Self {
-        let requests = all
-            .services
-            .iter()
-            .map(|service| service.trace.requests.len() as f64);
-        let jobs = all
-            .streams
-            .iter()
-            .map(|stream| stream.trace.jobs.len() as f64);
-        let sizes = requests.chain(jobs.map(|jobs| jobs * REQUESTS_LIKE_A_JOB));
-        let included = sizes
-            .enumerate()
-            .filter(|(workload, _)| is_included(*workload));
-        let work: f64 = included
-            .map(|(workload, size)| size * load.factor(workload))
-            .sum();
+    /// For simulations that each take so much `work`.
+    pub fn for_work(work: f64) -> Self {
         if work > LONG_WAIT {
             return Self::ONE;
         }
@@ -55,6 +56,11 @@ impl Allowance {
 
     pub fn most(self) -> usize {
         self.0 as usize
+    }
+
+    /// No later draws could make up for a first one that misses more than this.
+    pub fn miss_limit(self) -> MissLimit {
+        MissLimit::times(f64::min(self.most() as f64, FAR * self.fewest() as f64))
     }
 
     /// A small log is noisy enough to be far off by luck, and it is cheap to draw again.

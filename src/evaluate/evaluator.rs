@@ -6,67 +6,112 @@
 
 use std::sync::Arc;
 
-use super::draws::{Allowance, Attained, Draws, judge};
-use super::key::{DesignKey, ReplicasKey};
+use super::archive::Fingerprint;
+use super::draws::{Allowance, Attained, Draws, judge, work_of_each};
+use super::excerpt::{CLEAR_MISS, Excerpts};
+use super::key::{DesignKey, ReplicasKey, SimulationKey, Stretch};
 use super::memo::Memo;
+use super::patience::Patience;
 use super::scenario::Scenario;
+use super::session::Session;
+use super::store::{Request, Simulation, Store};
 use crate::diagnostic::Result;
-use crate::sim::{self, Detail, Outcome, Tally};
+use crate::sim::{Detail, Outcome};
 use crate::study::{
-    Autoscale, Deployment, Design, LayoutChange, Level, Load, PlacementRule, Pool, Sharing, Study,
-    Supply, Workloads,
+    Autoscale, Deployment, Design, LayoutChange, Level, Load, Minimize, PlacementRule, Pool,
+    Sharing, Study, Supply, Workloads,
 };
 use crate::units::Exact;
+
+/// In requests.
+const LITTLE_WORK: f64 = 250_000.0;
 
 pub(crate) struct Evaluator<'s> {
     pub study: &'s Study,
     /// The workloads at a load of one: the study's, or a part of them.
     pub recorded: Arc<Workloads>,
+    pub session: Arc<Session>,
     /// With few designs it is cheaper to keep each one's timeline than to simulate the best again.
     keeps_timelines: bool,
     /// The load that the study itself asks about.
     required: Load,
+    /// What a simulation of each workload takes at that load: whole, and with excerpts.
+    work: Vec<f64>,
+    abridged_work: f64,
+    /// For each service whose log repeats.
+    excerpts: Vec<Option<Excerpts>>,
     loads: Memo<Load, Result<Arc<Workloads>>>,
-    services: Memo<ServiceKey, Result<Arc<Outcome>>>,
-    clusters: Memo<ClusterKey, Result<Arc<Outcome>>>,
+    /// Of one service alone.
+    service_loads: Memo<(usize, Level, Stretch), Result<Arc<Workloads>>>,
+    services: Store,
+    clusters: Store,
 }
 
-#[derive(PartialEq, Eq, Hash)]
-struct ServiceKey {
-    deployments: Vec<ReplicasKey>,
-    load: Level,
-    slowdown: Option<Exact>,
-    placement: PlacementRule,
-}
-
-#[derive(PartialEq, Eq, Hash)]
-struct ClusterKey {
-    design: DesignKey,
-    /// For each service.
-    is_steady: Vec<bool>,
-    load: Load,
-    slowdown: Option<Exact>,
-    seed: u64,
-    timeline: bool,
+/// Whose objectives a simulation may be given up for.
+#[derive(Clone, Copy, PartialEq)]
+pub(super) enum Watched {
+    /// On a short log, only once they are missed by more than luck.
+    Jobs,
+    /// As if the first draw were the only one. That is a hint, and no verdict.
+    JobsOnFirstDraw,
+    All,
 }
 
 impl<'s> Evaluator<'s> {
-    pub fn new(study: &'s Study, recorded: Workloads) -> Self {
+    pub fn new(study: &'s Study, recorded: Workloads, session: Arc<Session>) -> Self {
         let required = study.demand.required();
-        let draws = Allowance::for_work(&study.workloads, &required, |_| true).most();
-        let loads = Memo::holding(
-            (study.finance.years as usize + 3 + draws) * (recorded.services.len() + 1),
-        );
+        let services = recorded.services.len();
+        // A mean over several services needs the true count of each one's requests.
+        let may_abridge = study.minimize != Minimize::Latency;
+        let excerpts: Vec<_> = (0..services)
+            .map(|service| may_abridge.then(|| Excerpts::new(&recorded, service))?)
+            .collect();
+        let at_required = |(workload, work): (usize, f64)| work * required.factor(workload);
+        let work = work_of_each(&study.workloads).into_iter().enumerate();
+        let work: Vec<f64> = work.map(at_required).collect();
+        let abridged = |workload: usize| {
+            let first = excerpts
+                .get(workload)
+                .and_then(|own| own.as_ref()?.get(Stretch::First));
+            first.map_or(work[workload], |first| {
+                at_required((workload, work_of_each(first)[0]))
+            })
+        };
+        let abridged_work = (0..work.len()).map(abridged).sum();
+        let loads = study.finance.years as usize + 3;
+        let draws = Allowance::for_work(abridged_work).most();
+        // An outcome has a histogram for each team.
+        let clusters = (16_000 / (16 + recorded.teams.len())).max(64);
+        let fingerprint = session
+            .archive
+            .as_ref()
+            .map(|_| Fingerprint::from_workloads(study, &recorded));
+        let store = |outcomes| Store::new(session.clone(), fingerprint, outcomes);
         Self {
             study,
             recorded: Arc::new(recorded),
             keeps_timelines: study.families.len() <= 4
                 && study.families.iter().all(|family| family.count() <= 4),
             required,
-            loads,
-            services: Memo::holding(512 + 8 * draws),
-            clusters: Memo::holding(64 + 4 * draws),
+            work,
+            abridged_work,
+            excerpts,
+            loads: Memo::holding(loads + draws),
+            service_loads: Memo::holding((loads + draws) * services),
+            services: store(512 + 8 * draws + 2 * (loads + draws) * services),
+            clusters: store(clusters + 4 * draws),
+            session,
         }
+    }
+
+    /// In requests: about what it takes to try one design.
+    pub fn work(&self) -> f64 {
+        self.abridged_work
+    }
+
+    /// With so little work, a smaller design may hold where a larger one narrowly missed.
+    pub fn has_much_luck(&self) -> bool {
+        self.abridged_work < LITTLE_WORK
     }
 
     /// The recorded load, on today's hardware.
@@ -139,12 +184,13 @@ impl<'s> Evaluator<'s> {
         }
         let simulate = |draw| {
             let drawn = scenario.with_load(scenario.load.drawn(draw, |_| true));
-            self.without_steady_services(design, &drawn, &is_steady, false)
+            self.clusters
+                .outcome(self.cluster(design, &drawn, &is_steady, false))
         };
         let first = simulate(0)?;
         let owners: Vec<usize> = rest
             .iter()
-            .flat_map(|workload| tallies(&first, *workload).iter().map(|_| *workload))
+            .flat_map(|workload| first.tallies(*workload).iter().map(|_| *workload))
             .collect();
         let allowances: Vec<Allowance> = owners
             .iter()
@@ -152,15 +198,73 @@ impl<'s> Evaluator<'s> {
             .collect();
         let attained = |draw| {
             let outcome = simulate(draw)?;
-            let own = rest
-                .iter()
-                .flat_map(|workload| tallies(&outcome, *workload));
+            let own = rest.iter().flat_map(|workload| outcome.tallies(*workload));
             Ok(own.map(Attained::from).collect())
         };
         for (workload, draws) in owners.into_iter().zip(judge(&allowances, attained)?) {
             all[workload].push(draws);
         }
         Ok(all)
+    }
+
+    /// Whether the first draw alone shows that an SLA is missed. It is simulated only so far as that
+    /// takes.
+    pub(super) fn is_lost(
+        &self,
+        design: &Design,
+        scenario: &Scenario,
+        watched: Watched,
+    ) -> Result<bool> {
+        let design = &*scenario.remaining(design);
+        let is_steady = self.steady_services(design);
+        let is_apart = |workload: &usize| is_steady.get(*workload) == Some(&true);
+        let all = 0..self.work.len();
+        for service in all
+            .clone()
+            .filter(is_apart)
+            .filter(|_| watched == Watched::All)
+        {
+            let deployments: Vec<&Deployment> = design.deployments_of(service).collect();
+            if self.is_lost_alone(design, &deployments, scenario)? {
+                return Ok(true);
+            }
+        }
+        let rest: Vec<usize> = all.clone().filter(|workload| !is_apart(workload)).collect();
+        let is_drawn = |workload: &usize| scenario.load.level(*workload).is_drawn();
+        let has_draws =
+            watched != Watched::JobsOnFirstDraw && !design.is_random() && rest.iter().any(is_drawn);
+        let limit = |workload: usize| {
+            let limit = match has_draws {
+                true => self.allowance(workload, &rest, scenario).miss_limit(),
+                false => Allowance::ONE.miss_limit(),
+            };
+            match watched {
+                Watched::All => Some(limit),
+                _ if workload < is_steady.len() => None,
+                Watched::Jobs if self.has_much_luck() => Some(limit.sparing_narrow_misses()),
+                _ => Some(limit),
+            }
+        };
+        let patience = Patience(all.map(limit).collect());
+        self.clusters
+            .is_lost(self.cluster(design, scenario, &is_steady, false), &patience)
+    }
+
+    fn is_lost_alone(
+        &self,
+        design: &Design,
+        deployments: &[&Deployment],
+        scenario: &Scenario,
+    ) -> Result<bool> {
+        let service = deployments[0].service;
+        let of_draws = self.allowance_alone(design, service, scenario).miss_limit();
+        let (stretch, limit) = match self.excerpts[service] {
+            Some(_) if is_today(service, scenario) => (Stretch::First, CLEAR_MISS),
+            Some(_) => (Stretch::First, of_draws),
+            None => (Stretch::Whole, of_draws),
+        };
+        let request = self.service(design, deployments, scenario, stretch);
+        self.services.is_lost(request, &Patience(vec![Some(limit)]))
     }
 
     /// Whether one service's deployments keep its SLA alone, judged as the whole design will be.
@@ -170,10 +274,11 @@ impl<'s> Evaluator<'s> {
         deployments: &[&Deployment],
         scenario: &Scenario,
     ) -> Result<bool> {
-        Ok(self
-            .alone_over_draws(design, deployments, scenario)?
-            .iter()
-            .all(Draws::is_met))
+        if self.is_lost_alone(design, deployments, scenario)? {
+            return Ok(false);
+        }
+        let draws = self.alone_over_draws(design, deployments, scenario)?;
+        Ok(draws.iter().all(Draws::is_met))
     }
 
     fn alone_over_draws(
@@ -183,28 +288,40 @@ impl<'s> Evaluator<'s> {
         scenario: &Scenario,
     ) -> Result<Vec<Draws>> {
         let service = deployments[0].service;
-        let allowance = match !design.is_random() && scenario.load.level(service).is_drawn() {
-            true => self.allowance(service, &[], scenario),
-            false => Allowance::ONE,
-        };
+        let allowance = self.allowance_alone(design, service, scenario);
         let allowances = vec![allowance; self.recorded.services[service].sla.len()];
         judge(&allowances, |draw| {
             let drawn = scenario.with_load(scenario.load.drawn(draw, |_| true));
             let outcome = self.alone(design, deployments, &drawn)?;
-            Ok(tallies(&outcome, 0).iter().map(Attained::from).collect())
+            Ok(outcome.tallies(0).iter().map(Attained::from).collect())
         })
+    }
+
+    fn allowance_alone(&self, design: &Design, service: usize, scenario: &Scenario) -> Allowance {
+        if design.is_random() || !scenario.load.level(service).is_drawn() {
+            return Allowance::ONE;
+        }
+        match self.excerpts[service] {
+            Some(_) => self.allowance_for(self.abridged_work, service, scenario),
+            None => self.allowance(service, &[], scenario),
+        }
     }
 
     /// `company` is what a stream of jobs is simulated with. A service gets the same allowance alone
     /// as in any company, or replicas that were worked out alone could be found too few.
     fn allowance(&self, workload: usize, company: &[usize], scenario: &Scenario) -> Allowance {
-        let all = &self.study.workloads;
-        let is_service = workload < all.services.len();
-        let is_included = |other: usize| is_service || company.contains(&other);
-        let allowance = Allowance::for_work(all, &self.required, is_included);
+        let work = match workload < self.recorded.services.len() {
+            true => self.work.iter().sum(),
+            false => company.iter().map(|other| self.work[*other]).sum(),
+        };
+        self.allowance_for(work, workload, scenario)
+    }
+
+    fn allowance_for(&self, work: f64, workload: usize, scenario: &Scenario) -> Allowance {
+        let allowance = Allowance::for_work(work);
         let is_main_question = scenario.load.level(workload) == self.required.level(workload)
             && scenario.slowdown.is_none()
-            && self.recorded.horizon == all.horizon;
+            && self.recorded.horizon == self.study.workloads.horizon;
         if is_main_question {
             allowance
         } else {
@@ -225,9 +342,12 @@ impl<'s> Evaluator<'s> {
         timeline: bool,
     ) -> Result<Outcome> {
         let design = &*scenario.remaining(design);
-        let is_steady = self.steady_services(design);
-        let mut outcome =
-            Outcome::clone(&*self.without_steady_services(design, scenario, &is_steady, timeline)?);
+        let is_apart = |service| {
+            is_steady(design, service) || (scenario.is_for_cost && has_steady_rent(design, service))
+        };
+        let is_steady: Vec<bool> = (0..self.recorded.services.len()).map(is_apart).collect();
+        let cluster = self.cluster(design, scenario, &is_steady, timeline);
+        let mut outcome = Outcome::clone(&*self.clusters.outcome(cluster)?);
         for service in (0..is_steady.len()).filter(|service| is_steady[*service]) {
             let deployments: Vec<&Deployment> = design.deployments_of(service).collect();
             let alone = self.alone(design, &deployments, scenario)?;
@@ -244,53 +364,59 @@ impl<'s> Evaluator<'s> {
         scenario: &Scenario,
         detail: Detail,
     ) -> Result<Outcome> {
-        let workloads = Workloads::clone(&*self.workloads(&scenario.load)?);
-        let design = scenario.remaining(design).into_owned();
-        simulate(workloads, design, scenario, self.seed(scenario), detail)
+        let simulation = Simulation {
+            workloads: Workloads::clone(&*self.workloads(&scenario.load)?),
+            design: scenario.remaining(design).into_owned(),
+            slowdown: scenario.slowdown,
+            seed: self.seed(scenario),
+            detail,
+        };
+        simulation.run(&self.session)
     }
 
     fn seed(&self, scenario: &Scenario) -> u64 {
         self.study.seed.wrapping_add(scenario.draw.into())
     }
 
-    /// Their replicas take up room, but get no requests.
-    fn without_steady_services(
-        &self,
-        design: &Design,
+    /// The replicas of steady services take up room, but get no requests.
+    fn cluster<'a>(
+        &'a self,
+        design: &'a Design,
         scenario: &Scenario,
-        is_steady: &[bool],
+        is_steady: &'a [bool],
         timeline: bool,
-    ) -> Result<Arc<Outcome>> {
+    ) -> Request<'a> {
         let is_apart = |workload: usize| is_steady.get(workload) == Some(&true);
         let load = scenario.load.only(|workload| !is_apart(workload));
-        let is_today = scenario.load.is_recorded() && scenario.slowdown.is_none();
+        let slowdown = scenario.slowdown;
+        let is_today = load.is_recorded() && slowdown.is_none();
         let timeline = timeline || (self.keeps_timelines && is_today);
         let seed = self.seed(scenario);
-        let key = ClusterKey {
-            design: DesignKey::without_services(design, is_apart),
+        let key = Arc::new(SimulationKey::Cluster {
+            design: Box::new(DesignKey::without_services(design, is_apart)),
             is_steady: is_steady.to_vec(),
             load: load.clone(),
-            slowdown: scenario.slowdown.map(Exact),
+            slowdown: slowdown.map(Exact),
             seed,
             timeline,
-        };
-        self.clusters.get(key, || {
+        });
+        let set_up = Box::new(move || {
             let mut workloads = Workloads::clone(&*self.workloads(&load)?);
             for service in (0..is_steady.len()).filter(|service| is_steady[*service]) {
                 workloads.services[service].remove_requests();
             }
-            simulate(
+            Ok(Simulation {
                 workloads,
-                design.clone(),
-                scenario,
+                design: design.clone(),
+                slowdown,
                 seed,
-                Detail {
+                detail: Detail {
                     timeline,
                     ..Detail::default()
                 },
-            )
-            .map(Arc::new)
-        })
+            })
+        });
+        Request { key, set_up }
     }
 
     /// One service's deployments, each on as many untroubled nodes of its pool's kind as it wants.
@@ -300,6 +426,30 @@ impl<'s> Evaluator<'s> {
         deployments: &[&Deployment],
         scenario: &Scenario,
     ) -> Result<Arc<Outcome>> {
+        let service = deployments[0].service;
+        let replay = |stretch| {
+            self.services
+                .outcome(self.service(design, deployments, scenario, stretch))
+        };
+        let Some(excerpts) = &self.excerpts[service] else {
+            return replay(Stretch::Whole);
+        };
+        // Figures are shown for the recorded load, so there every request must be counted.
+        let settled = match (is_today(service, scenario), excerpts.get(Stretch::Ends)) {
+            (false, _) => excerpts.roughly_whole(&*replay(Stretch::First)?),
+            (true, Some(_)) => excerpts.whole(&*replay(Stretch::First)?, &*replay(Stretch::Ends)?),
+            (true, None) => None,
+        };
+        settled.map_or_else(|| replay(Stretch::Whole), |whole| Ok(Arc::new(whole)))
+    }
+
+    fn service<'a>(
+        &'a self,
+        design: &'a Design,
+        deployments: &'a [&Deployment],
+        scenario: &Scenario,
+        stretch: Stretch,
+    ) -> Request<'a> {
         let service = deployments[0].service;
         // Only replicas that share a GPU's time care where they sit.
         let placement = match deployments
@@ -311,61 +461,60 @@ impl<'s> Evaluator<'s> {
         };
         let replicas_key =
             |deployment: &&Deployment| ReplicasKey::new(deployment, &design.pools[deployment.pool]);
-        let key = ServiceKey {
+        let (level, slowdown) = (scenario.load.level(service), scenario.slowdown);
+        let key = Arc::new(SimulationKey::Service {
             deployments: deployments.iter().map(replicas_key).collect(),
-            load: scenario.load.level(service),
-            slowdown: scenario.slowdown.map(Exact),
+            load: level,
+            slowdown: slowdown.map(Exact),
             placement,
+            stretch,
+        });
+        let set_up = Box::new(move || {
+            Ok(Simulation {
+                workloads: Workloads::clone(&*self.service_at(service, level, stretch)?),
+                design: on_their_own(design, deployments, placement),
+                slowdown,
+                seed: 0,
+                detail: Detail::default(),
+            })
+        });
+        Request { key, set_up }
+    }
+
+    fn service_at(&self, service: usize, level: Level, stretch: Stretch) -> Result<Arc<Workloads>> {
+        let scaled = || {
+            let excerpt = self.excerpts[service]
+                .as_ref()
+                .and_then(|own| own.get(stretch));
+            let recorded =
+                excerpt.map_or_else(|| self.recorded.only_service(service), Workloads::clone);
+            Load::from_iter([level])
+                .apply(&recorded, self.study.seed)
+                .map(Arc::new)
         };
-        self.services.get(key, || {
-            let workloads = self
-                .workloads(&scenario.load.only(|workload| workload == service))?
-                .only_service(service);
-            let mut own = Design::default();
-            own.scheduler.placement = placement;
-            for (pool, deployment) in deployments.iter().enumerate() {
-                own.pools
-                    .push(untroubled(&design.pools[deployment.pool], deployment));
-                own.deployments.push(Deployment {
-                    service: 0,
-                    pool,
-                    ..Deployment::clone(deployment)
-                });
-            }
-            simulate(workloads, own, scenario, 0, Detail::default()).map(Arc::new)
-        })
+        self.service_loads
+            .get((service, level, stretch), scaled)
+            .map_err(|error| self.study.file.locate(error.under("demand")))
     }
 }
 
-fn simulate(
-    mut workloads: Workloads,
-    mut design: Design,
-    scenario: &Scenario,
-    seed: u64,
-    detail: Detail,
-) -> Result<Outcome> {
-    if let Some(factor) = scenario.slowdown {
-        for deployment in &mut design.deployments {
-            deployment.speed.cost = deployment.speed.cost.slowed(factor);
-        }
-        for job in workloads
-            .streams
-            .iter_mut()
-            .flat_map(|stream| &mut Arc::make_mut(&mut stream.trace).jobs)
-        {
-            job.duration = job.duration.scaled(factor);
-            job.limit = job.limit.map(|limit| limit.scaled(factor));
-        }
-    }
-    sim::simulate(&workloads, &design, seed, detail)
+fn is_today(service: usize, scenario: &Scenario) -> bool {
+    scenario.load.level(service).is_recorded() && scenario.slowdown.is_none()
 }
 
-/// One for each of a workload's objectives.
-fn tallies(outcome: &Outcome, workload: usize) -> &[Tally] {
-    match workload.checked_sub(outcome.services.len()) {
-        None => &outcome.services[workload].sla,
-        Some(stream) => &outcome.streams[stream].sla,
+fn on_their_own(design: &Design, deployments: &[&Deployment], placement: PlacementRule) -> Design {
+    let mut own = Design::default();
+    own.scheduler.placement = placement;
+    for (pool, deployment) in deployments.iter().enumerate() {
+        own.pools
+            .push(untroubled(&design.pools[deployment.pool], deployment));
+        own.deployments.push(Deployment {
+            service: 0,
+            pool,
+            ..Deployment::clone(deployment)
+        });
     }
+    own
 }
 
 /// Puts what a service did alone into the outcome of its cluster.
@@ -408,10 +557,18 @@ fn untroubled(pool: &Pool, deployment: &Deployment) -> Pool {
 
 pub(crate) fn is_steady(design: &Design, service: usize) -> bool {
     let is_fixed = |deployment: &Deployment| {
-        let pool = &design.pools[deployment.pool];
-        let is_untroubled = pool.elastic.is_none() && !pool.displaces_replicas();
+        let is_untroubled = !design.pools[deployment.pool].displaces_replicas();
         is_untroubled && deployment.autoscale.is_none() && !deployment.is_time_sliced()
     };
     let is_deployed = design.deployments_of(service).next().is_some();
     is_deployed && !design.is_degraded() && design.deployments_of(service).all(is_fixed)
+}
+
+/// Whether a service is on fixed replicas and rented nodes, whose bill its requests do not change.
+fn has_steady_rent(design: &Design, service: usize) -> bool {
+    let is_fixed = |deployment: &Deployment| {
+        let is_rented = !design.pools[deployment.pool].supply.is_on_site();
+        is_rented && deployment.autoscale.is_none() && !deployment.is_time_sliced()
+    };
+    design.deployments_of(service).next().is_some() && design.deployments_of(service).all(is_fixed)
 }

@@ -2,7 +2,7 @@
 //! left out.
 //!
 //! Each constructor names every field of what it reads, so that a new field cannot be forgotten
-//! here.
+//! here. On disk a key is known by its `Debug` text, so that must leave nothing out either.
 
 use std::hash::{Hash, Hasher};
 use std::sync::Arc;
@@ -11,12 +11,45 @@ use crate::catalog::{Interconnect, Network, NodeType};
 use crate::perf::{DevicePart, ReplicaCost};
 use crate::study::{
     Autoscale, Blocked, Deployment, Design, Downtime, Elastic, EngineLimits, Failures, Holds,
-    Order, PlacementRule, Pool, PoolId, Scheduler, Sharing, SpotModel, SpotSource, TeamRules,
-    UserLimits,
+    Level, Load, Order, PlacementRule, Pool, PoolId, Scheduler, Sharing, SpotModel, SpotSource,
+    TeamRules, UserLimits,
 };
+use crate::trace::Availability;
 use crate::units::{Bytes, Cpus, Exact, Gpus, Time};
 
-#[derive(PartialEq, Eq, Hash)]
+/// Which part of a service's log is replayed.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(super) enum Stretch {
+    Whole,
+    /// Of a log that repeats: its first repeats.
+    First,
+    /// The same: the horizon without most of its middle.
+    Ends,
+}
+
+/// Tells apart the simulations of one set of recorded workloads.
+#[derive(Debug, PartialEq, Eq, Hash)]
+pub(super) enum SimulationKey {
+    /// One service alone.
+    Service {
+        deployments: Vec<ReplicasKey>,
+        load: Level,
+        slowdown: Option<Exact>,
+        placement: PlacementRule,
+        stretch: Stretch,
+    },
+    Cluster {
+        design: Box<DesignKey>,
+        /// For each service.
+        is_steady: Vec<bool>,
+        load: Load,
+        slowdown: Option<Exact>,
+        seed: u64,
+        timeline: bool,
+    },
+}
+
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(crate) struct DesignKey {
     pools: Vec<PoolKey>,
     deployments: Vec<(PoolId, DeploymentKey)>,
@@ -24,7 +57,7 @@ pub(crate) struct DesignKey {
     is_degraded: bool,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 enum DeploymentKey {
     Simulated(Box<ReplicasKey>),
     /// Its service is simulated apart, so only the room that it takes counts.
@@ -89,11 +122,13 @@ impl DesignKey {
 }
 
 /// A deployment and the hardware under it, whichever pool that is in.
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 pub(super) struct ReplicasKey {
     service: usize,
     replicas: u32,
-    node: NodeKey,
+    gpu: Option<String>,
+    /// None where the node matters only through the speed, so that a rental can share an outcome.
+    node: Option<NodeKey>,
     part: DevicePart,
     slot: Gpus,
     slice_cutting: Option<Time>,
@@ -125,10 +160,13 @@ impl ReplicasKey {
             peak_work: _,
             is_worked_out: _,
         } = deployment;
+        let asks_of_node =
+            deployment.is_time_sliced() || cpus != Cpus::default() || memory != Bytes::ZERO;
         Self {
             service,
             replicas,
-            node: NodeKey::new(&pool.node),
+            gpu: pool.node.gpu.as_ref().map(|gpu| gpu.name.clone()),
+            node: asks_of_node.then(|| NodeKey::new(&pool.node)),
             part: device.part,
             slot: pool.sharing.slot(),
             slice_cutting: pool.mig().map(|(_, plan)| plan.reconfigure),
@@ -144,7 +182,7 @@ impl ReplicasKey {
 }
 
 /// Compared whole, and hashed by the time of one sample request.
-#[derive(PartialEq)]
+#[derive(Debug, PartialEq)]
 struct SpeedKey(ReplicaCost);
 
 impl Eq for SpeedKey {}
@@ -155,7 +193,7 @@ impl Hash for SpeedKey {
     }
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct PoolKey {
     /// Jobs may ask for a pool by name.
     name: String,
@@ -172,11 +210,28 @@ struct PoolKey {
     stands_in_for: Option<PoolId>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 enum SpotKey {
-    /// A study reads each history once and keeps it, so its address tells it from the others.
-    History(usize),
+    History(HistoryKey),
     Model(SpotModel),
+}
+
+/// A study reads each history once and keeps it, so in memory its address tells it from the others.
+#[derive(Debug)]
+struct HistoryKey(Arc<Availability>);
+
+impl PartialEq for HistoryKey {
+    fn eq(&self, other: &Self) -> bool {
+        Arc::ptr_eq(&self.0, &other.0)
+    }
+}
+
+impl Eq for HistoryKey {}
+
+impl Hash for HistoryKey {
+    fn hash<H: Hasher>(&self, state: &mut H) {
+        Arc::as_ptr(&self.0).hash(state);
+    }
 }
 
 impl PoolKey {
@@ -198,9 +253,7 @@ impl PoolKey {
             retires_after_years: _,
         } = pool.clone();
         let spot = spot.map(|spot| match spot.source {
-            SpotSource::History(history) => {
-                (SpotKey::History(Arc::as_ptr(&history).addr()), spot.notice)
-            }
+            SpotSource::History(history) => (SpotKey::History(HistoryKey(history)), spot.notice),
             SpotSource::Model(model) => (SpotKey::Model(model), spot.notice),
         });
         Self {
@@ -220,7 +273,7 @@ impl PoolKey {
     }
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct NodeKey {
     gpu: Option<String>,
     gpus: u32,
@@ -267,7 +320,7 @@ impl NodeKey {
     }
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct SchedulerKey {
     order: Order,
     blocked: Blocked,
@@ -283,7 +336,7 @@ struct SchedulerKey {
     downtime: Option<Downtime>,
 }
 
-#[derive(PartialEq, Eq, Hash)]
+#[derive(Debug, PartialEq, Eq, Hash)]
 struct TeamKey {
     name: String,
     quota: Option<Gpus>,

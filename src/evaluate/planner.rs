@@ -1,22 +1,26 @@
 //! Everything that is asked of one design: each load, each seed, each year's cost and the limits.
 
+use std::collections::BTreeSet;
 use std::sync::Arc;
 
-use super::complete::{Completion, ReplicaCounts};
 use super::costing::Costing;
 use super::delay::DelaySum;
 use super::describe::{self, Simulated};
-use super::evaluator::Evaluator;
-use super::fill::fill;
+use super::evaluator::{Evaluator, Watched};
 use super::limits::breaches;
 use super::memo::Memo;
+use super::placement::{ReplicaCounts, Sizer, fill, place};
 use super::scenario::Scenario;
+use super::session::Session;
 use super::{verdict, warnings};
 use crate::diagnostic::{Error, Result};
 use crate::ledger::{self, Period};
 use crate::results::{Check, Delay, DesignResult};
 use crate::sim::{self, Outcome};
-use crate::study::{Demand, Design, DesignSpec, Minimize, OpenDesign, Pool, Study, Workloads};
+use crate::study::{
+    Demand, Design, DesignSpec, Minimize, OpenDeployment, OpenDesign, Pool, PoolId, Study,
+    Workloads,
+};
 
 #[derive(Clone)]
 pub(crate) struct Planner<'s> {
@@ -26,6 +30,8 @@ pub(crate) struct Planner<'s> {
     /// The SLAs must hold here.
     pub required: Scenario,
     pub evaluator: Arc<Evaluator<'s>>,
+    /// Only a design's cost and whether it holds are read, so its other figures may be left rough.
+    is_abridged: bool,
     replica_counts: Arc<ReplicaCounts>,
     long_requests: Arc<warnings::LongRequests>,
 }
@@ -39,18 +45,37 @@ pub(crate) struct Evaluated {
 
 impl<'s> Planner<'s> {
     pub fn new(study: &'s Study) -> Self {
-        Self::on(study, study.workloads.clone())
+        Self::in_session(study, Arc::default())
+    }
+
+    pub fn in_session(study: &'s Study, session: Arc<Session>) -> Self {
+        Self::with(Evaluator::new(study, study.workloads.clone(), session))
     }
 
     /// With other workloads in place of the study's, such as one week of them.
-    pub fn on(study: &'s Study, workloads: Workloads) -> Self {
+    pub fn on(&self, workloads: Workloads) -> Self {
+        let session = self.evaluator.session.clone();
+        Self::with(Evaluator::new(self.study, workloads, session)).abridged()
+    }
+
+    fn with(evaluator: Evaluator<'s>) -> Self {
+        let study = evaluator.study;
         Self {
             study,
             demand: study.demand.clone(),
             required: Scenario::new(study.demand.required(), study.demand.holds_for_years),
-            evaluator: Arc::new(Evaluator::new(study, workloads)),
-            replica_counts: Arc::new(Memo::holding(1 << 14)),
-            long_requests: Arc::new(Memo::holding(64)),
+            is_abridged: false,
+            evaluator: Arc::new(evaluator),
+            replica_counts: Arc::new(Memo::holding(1 << 16)),
+            long_requests: Arc::new(Memo::holding(64 + 8 * study.workloads.services.len())),
+        }
+    }
+
+    /// For designs that will not be listed.
+    pub fn abridged(&self) -> Self {
+        Self {
+            is_abridged: true,
+            ..self.clone()
         }
     }
 
@@ -58,7 +83,7 @@ impl<'s> Planner<'s> {
     pub fn repriced(&self, study: &'s Study) -> Self {
         Self {
             study,
-            ..self.clone()
+            ..self.abridged()
         }
     }
 
@@ -68,7 +93,7 @@ impl<'s> Planner<'s> {
         Self {
             required,
             demand,
-            ..self.clone()
+            ..self.abridged()
         }
     }
 
@@ -78,7 +103,7 @@ impl<'s> Planner<'s> {
         Self {
             demand: self.demand.unchanging(),
             required,
-            ..self.clone()
+            ..self.abridged()
         }
     }
 
@@ -93,16 +118,49 @@ impl<'s> Planner<'s> {
     }
 
     pub fn complete(&self, design: OpenDesign) -> Result<Design> {
-        let completion = Completion {
+        if design.open.is_empty() {
+            return Ok(design.settled);
+        }
+        let placed = self.placed(&design, None)?;
+        if self.study.minimize == Minimize::Latency {
+            return fill(&self.evaluator, &self.required, placed, &design.open);
+        }
+        Ok(self.kinder_to_jobs(&design, &placed)?.unwrap_or(placed))
+    }
+
+    fn placed(&self, design: &OpenDesign, for_jobs: Option<PoolId>) -> Result<Design> {
+        let sizer = Sizer {
             evaluator: &self.evaluator,
             counts: &self.replica_counts,
             scenario: &self.required,
         };
-        if self.study.minimize != Minimize::Latency {
-            return completion.complete(design);
+        place(sizer, design, for_jobs)
+    }
+
+    /// Where the cheapest placement misses an SLA, it may have taken the pool that the jobs need.
+    fn kinder_to_jobs(&self, design: &OpenDesign, cheapest: &Design) -> Result<Option<Design>> {
+        let worked_out = &cheapest.deployments[design.settled.deployments.len()..];
+        let taken: BTreeSet<PoolId> = worked_out.iter().map(|own| own.pool).collect();
+        let could_move = |open: &OpenDeployment| {
+            open.options
+                .iter()
+                .any(|option| option.pool != open.options[0].pool)
+        };
+        let streams = &self.evaluator.recorded.streams;
+        if streams.iter().all(|stream| stream.sla.is_empty())
+            || !design.open.iter().any(could_move)
+            || sim::obstacle(cheapest).is_some()
+            || self.holds(cheapest, &self.required)?
+        {
+            return Ok(None);
         }
-        let fewest = completion.complete(design.clone())?;
-        fill(&self.evaluator, &self.required, fewest, &design.open)
+        for pool in taken {
+            let other = self.placed(design, Some(pool))?;
+            if self.holds(&other, &self.required)? {
+                return Ok(Some(other));
+            }
+        }
+        Ok(None)
     }
 
     pub fn design(&self, spec: &DesignSpec) -> Result<Design> {
@@ -114,7 +172,13 @@ impl<'s> Planner<'s> {
             return Ok(self.unbuildable(design, &obstacle));
         }
         let workloads = &*self.evaluator.recorded;
-        let today = self.evaluator.today();
+        // A larger load decides the verdict then, and nobody reads the figures.
+        let is_for_cost = self.is_abridged && self.required.load.is_larger_than_recorded();
+        let today = if is_for_cost {
+            self.evaluator.today().for_cost()
+        } else {
+            self.evaluator.today()
+        };
         let outcomes = self
             .evaluator
             .outcomes(&design, &today, design.savings_plan.is_some())?;
@@ -128,7 +192,17 @@ impl<'s> Planner<'s> {
         for scenario in self.conditions(&design, &self.required) {
             let is_harder =
                 !scenario.load.is_recorded() || scenario.remaining(&design).is_degraded();
-            if is_harder {
+            if is_harder
+                && self.is_abridged
+                && run_together
+                && self.evaluator.is_lost(&design, &scenario, Watched::All)?
+            {
+                checks.push(Check {
+                    condition: scenario.condition(&design, workloads),
+                    met: false,
+                    objectives: Vec::new(),
+                });
+            } else if is_harder {
                 checks.push(self.check(&design, &scenario)?);
             }
         }
@@ -149,6 +223,9 @@ impl<'s> Planner<'s> {
         result.warnings =
             warnings::of_design(&design, workloads, &outcomes[0], &self.long_requests);
         result.warnings.extend(warnings::of_job_speeds(&result));
+        if !self.is_abridged {
+            self.evaluator.session.note(&result);
+        }
         Ok(Evaluated {
             design,
             result,
@@ -245,8 +322,34 @@ impl<'s> Planner<'s> {
 
     /// Whether a design keeps every SLA in a scenario.
     pub fn holds(&self, design: &Design, scenario: &Scenario) -> Result<bool> {
-        Ok(sim::obstacle(design).is_none()
-            && self.checks(design, scenario)?.iter().all(|check| check.met))
+        if sim::obstacle(design).is_some() || self.is_lost(design, scenario, Watched::All)? {
+            return Ok(false);
+        }
+        Ok(self.checks(design, scenario)?.iter().all(|check| check.met))
+    }
+
+    /// The required checks of a design that can be built, with no costs or figures. None if its
+    /// jobs miss an SLA by far.
+    pub fn screen(&self, design: &Design) -> Result<Option<Vec<Check>>> {
+        if self.is_lost(design, &self.required, Watched::Jobs)? {
+            return Ok(None);
+        }
+        self.checks(design, &self.required).map(Some)
+    }
+
+    /// A hint for a search, which takes one simulation where a verdict may take many.
+    pub fn jobs_seem_to_fit(&self, design: &Design) -> Result<bool> {
+        Ok(!self.is_lost(design, &self.required, Watched::JobsOnFirstDraw)?)
+    }
+
+    fn is_lost(&self, design: &Design, scenario: &Scenario, watched: Watched) -> Result<bool> {
+        // Those with nodes down come last, and are the likeliest.
+        for condition in self.conditions(design, scenario).iter().rev() {
+            if self.evaluator.is_lost(design, condition, watched)? {
+                return Ok(true);
+            }
+        }
+        Ok(false)
     }
 
     /// Whether it cannot do the work until its ordered nodes are delivered.

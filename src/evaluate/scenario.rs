@@ -14,6 +14,8 @@ pub(crate) struct Scenario {
     pub slowdown: Option<f64>,
     /// Which of the study's seeds, from 0.
     pub draw: u32,
+    /// Only the use of the hardware is wanted, and no verdict.
+    pub(super) is_for_cost: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -30,6 +32,7 @@ impl Scenario {
             nodes_down: None,
             slowdown: None,
             draw: 0,
+            is_for_cost: false,
         }
     }
 
@@ -50,9 +53,16 @@ impl Scenario {
         }
     }
 
+    pub(super) fn for_cost(&self) -> Self {
+        Self {
+            is_for_cost: true,
+            ..self.clone()
+        }
+    }
+
     pub fn slowed(&self, factor: f64) -> Self {
         Self {
-            slowdown: Some(factor),
+            slowdown: (factor != 1.0).then_some(factor),
             ..self.clone()
         }
     }

@@ -2,7 +2,7 @@
 
 use super::words;
 use crate::diagnostic::Error;
-use crate::results::{Bottleneck, Results};
+use crate::results::{Bottleneck, DesignResult, Enlarged, Results};
 
 /// None where one does pass.
 pub(crate) fn explain(results: &Results) -> Option<Error> {
@@ -29,6 +29,7 @@ pub(crate) fn explain(results: &Results) -> Option<Error> {
         }
         _ => "widen the ranges in the study, add other node types, or relax the objective",
     };
+    let help = smallest_changes(results, nearest).unwrap_or_else(|| help.to_owned());
     let why = words::why_not(nearest)?;
     Some(
         Error::new(format!(
@@ -36,5 +37,50 @@ pub(crate) fn explain(results: &Results) -> Option<Error> {
             results.label(&nearest.name)
         ))
         .help(help),
+    )
+}
+
+/// What would make the nearest design pass: more hardware, or a lower share where one objective is
+/// missed and still kept for most.
+fn smallest_changes(results: &Results, nearest: &DesignResult) -> Option<String> {
+    let enlarged = results
+        .search
+        .as_ref()
+        .and_then(|search| search.enlarged.as_ref());
+    let (_, tightest) = nearest.tightest()?;
+    let mut missed = nearest
+        .verdicts()
+        .map(|(_, verdict)| verdict)
+        .filter(|verdict| !verdict.met);
+    let is_alone = missed
+        .all(|other| other.workload == tightest.workload && other.objective == tightest.objective);
+    let share = (tightest.cautious() * 1000.0).floor() / 1000.0;
+    let relaxed = (is_alone && share >= 0.5 && nearest.over_limits.is_empty())
+        .then(|| format!("with `share = {share}` for {}", tightest.workload));
+    let changes = [
+        enlarged.map(|enlarged| with_more(results, enlarged)),
+        relaxed,
+    ];
+    let changes = changes
+        .into_iter()
+        .flatten()
+        .reduce(|first, second| format!("{first}; or {second}"))?;
+    Some(format!("it would pass {changes}"))
+}
+
+fn with_more(results: &Results, enlarged: &Enlarged) -> String {
+    let keys = enlarged
+        .raised
+        .iter()
+        .map(|(key, amount)| format!("`{key} = {amount}`"));
+    format!(
+        "with {}, at {} in total{}",
+        words::listed(keys),
+        words::priced(&results.finance, enlarged.total),
+        if enlarged.is_within_limits {
+            ""
+        } else {
+            ", and higher limits"
+        }
     )
 }

@@ -1,5 +1,6 @@
 //! How `size` searched.
 
+use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
 use crate::units::Money;
@@ -15,10 +16,51 @@ pub(crate) struct Search {
     /// Every design that could have been cheaper was simulated. Otherwise the answer is the
     /// cheapest found.
     pub is_proven: bool,
+    /// Why not, if it is not.
+    #[serde(default)]
+    pub proof: Proof,
+    /// The pools of the recommended design, where its jobs choose among several. Ties go to the
+    /// first, and no other order is searched.
+    #[serde(default)]
+    pub pool_order: Vec<String>,
     /// The best first.
     pub families: Vec<FamilyBest>,
     pub frontier: Vec<String>,
     pub most_demand: Option<MostDemand>,
+    /// Where no design keeps the SLAs.
+    #[serde(default)]
+    pub enlarged: Option<Enlarged>,
+    /// What a time limit or Ctrl-C cut short.
+    #[serde(default)]
+    pub unfinished: Option<Unfinished>,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Unfinished {
+    Search,
+    Case,
+}
+
+/// How much of what could have been better was simulated.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum Proof {
+    #[default]
+    Untried,
+    /// Every choice of nodes and settings, but with only one placement of the services that are
+    /// left open.
+    ApartFromPlacements,
+    Whole,
+}
+
+/// The nearest design, with more than the study allows, so that it keeps the SLAs.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Enlarged {
+    /// Keys of the design, with their new values.
+    pub raised: IndexMap<String, u32>,
+    pub total: Money,
+    pub is_within_limits: bool,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

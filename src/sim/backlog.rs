@@ -41,8 +41,14 @@ impl BacklogWatch {
 
     /// The final backlog, if it was still growing.
     pub fn growing(&self) -> Option<u64> {
-        let [half, later, last] = self.readings;
+        let [.., last] = self.readings;
         let is_large = last >= LEAST_ITEMS && last as f64 >= LEAST_SHARE * self.arrivals as f64;
-        (half < later && later < last && is_large).then_some(last as u64)
+        (self.is_rising() && is_large).then_some(last as u64)
+    }
+
+    /// By however little.
+    pub fn is_rising(&self) -> bool {
+        let [half, later, last] = self.readings;
+        half < later && later < last
     }
 }

@@ -3,21 +3,24 @@
 
 use hdrhistogram::Histogram;
 
+use super::buckets;
 use crate::units::Time;
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Distribution {
+    #[serde(with = "buckets")]
     nanos: Histogram<u64>,
     sum: u128,
+    #[serde(with = "crate::units::in_nanos")]
     least: Time,
+    #[serde(with = "crate::units::in_nanos")]
     most: Time,
 }
 
 impl Default for Distribution {
     fn default() -> Self {
-        let nanos = Histogram::new(2).expect("two significant digits are allowed");
         Self {
-            nanos,
+            nanos: buckets::empty(),
             sum: 0,
             least: Time::NEVER,
             most: Time::ZERO,
@@ -35,6 +38,19 @@ impl Distribution {
         self.sum += u128::from(time.nanos());
         self.least = self.least.min(time);
         self.most = self.most.max(time);
+    }
+
+    /// As if each of another's times had been recorded here so often.
+    pub(super) fn add(&mut self, other: &Self, often: u64) {
+        for bucket in other.nanos.iter_recorded() {
+            let (value, count) = (bucket.value_iterated_to(), bucket.count_at_value() * often);
+            if self.nanos.record_n(value, count).is_err() {
+                self.nanos.saturating_record_n(value, count);
+            }
+        }
+        self.sum += other.sum * u128::from(often);
+        self.least = self.least.min(other.least);
+        self.most = self.most.max(other.most);
     }
 
     pub fn count(&self) -> u64 {

@@ -4,7 +4,7 @@ use crate::cluster::{Cluster, PoolShare};
 use crate::study::{Pool, PoolId, Workloads};
 use crate::units::{Gpus, Time};
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Usage {
     pub pools: Vec<PoolUsage>,
     /// The largest share of the GPUs then provisioned that was allocated.
@@ -12,7 +12,7 @@ pub(crate) struct Usage {
     pub timeline: Option<Timeline>,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct PoolUsage {
     /// Nodes that were owned or rented.
     pub node_secs: f64,
@@ -36,9 +36,11 @@ pub(crate) struct PoolUsage {
 }
 
 /// Means over equal steps from time zero to the horizon.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Timeline {
+    #[serde(with = "crate::units::in_nanos")]
     pub step: Time,
+    #[serde(with = "crate::units::in_nanos")]
     horizon: Time,
     /// For each service, then each stream of jobs.
     pub allocated_gpus: Vec<Vec<f64>>,

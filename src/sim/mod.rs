@@ -1,6 +1,7 @@
 //! The event loop. No I/O, no prices.
 
 mod backlog;
+mod buckets;
 mod calendar;
 mod distribution;
 mod fleet;

@@ -4,17 +4,21 @@ use crate::study::{Target, Workloads};
 use crate::units::Time;
 
 /// Items are counted when they arrive, so one that never ends is a miss.
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Tally {
     pub target: Target,
     /// From the midnight before time zero, so that windows are whole hours or days on the wall
     /// clock.
+    #[serde(skip)]
     offset: Time,
     all: Count,
     windows: Vec<Count>,
+    /// Of those that ended and missed, and of all that will ever arrive, or more.
+    missed: u128,
+    expected: u128,
 }
 
-#[derive(Clone, Copy, Debug, Default)]
+#[derive(Clone, Copy, Debug, Default, serde::Serialize, serde::Deserialize)]
 struct Count {
     total: u128,
     kept: u128,
@@ -42,7 +46,34 @@ impl Tally {
             offset,
             all: Count::default(),
             windows: Vec::new(),
+            missed: 0,
+            expected: 0,
         }
+    }
+
+    /// For items that are not all counted before the simulation begins.
+    pub(super) fn expecting(self, count: usize) -> Self {
+        Self {
+            expected: count as u128,
+            ..self
+        }
+    }
+
+    #[inline]
+    pub(super) fn miss(&mut self, weight: u128) {
+        self.missed += weight;
+    }
+
+    /// For an objective without windows.
+    pub(super) fn add(&mut self, other: &Self, often: u64) {
+        self.all.total += other.all.total * u128::from(often);
+        self.all.kept += other.all.kept * u128::from(often);
+        self.missed += other.missed * u128::from(often);
+    }
+
+    /// A share of all items that is missed whatever happens next. It never falls.
+    pub fn surely_missed(&self) -> f64 {
+        self.missed as f64 / self.all.total.max(self.expected).max(1) as f64
     }
 
     #[inline]

@@ -7,6 +7,7 @@ use super::jobs::{JobScore, Jobs};
 use super::meter::{Meter, Usage};
 use super::serving::{ServiceScore, Serving};
 use super::site::Site;
+use super::tally::Tally;
 use crate::cluster::Claim;
 use crate::diagnostic::{Error, Result};
 use crate::study::{Design, Workloads};
@@ -20,7 +21,7 @@ pub(crate) struct Detail {
     pub requests: bool,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Outcome {
     pub services: Vec<ServiceScore>,
     pub deployments: Vec<DeploymentScore>,
@@ -28,8 +29,26 @@ pub(crate) struct Outcome {
     pub usage: Usage,
     /// For each service, then each stream of jobs: its last backlog, if that was still growing.
     pub growing_backlogs: Vec<Option<u64>>,
+    /// Some backlog rose from each reading to the next, by however little.
+    pub has_rising_backlog: bool,
     pub layout_changes: u64,
 }
+
+impl Outcome {
+    /// One for each of a workload's objectives.
+    pub fn tallies(&self, workload: usize) -> &[Tally] {
+        match workload.checked_sub(self.services.len()) {
+            None => &self.services[workload].sla,
+            Some(stream) => &self.streams[stream].sla,
+        }
+    }
+}
+
+/// Whether a workload's tally so far makes the rest of a simulation pointless.
+pub(crate) type GivesUp<'a> = &'a dyn Fn(usize, &Tally) -> bool;
+
+/// `GivesUp` is asked so many times over the horizon.
+const LOOKS: f64 = 128.0;
 
 /// Why a design cannot be built, if it cannot.
 pub(crate) fn obstacle(design: &Design) -> Option<Error> {
@@ -39,13 +58,14 @@ pub(crate) fn obstacle(design: &Design) -> Option<Error> {
         .or_else(|| beside_fewest_replicas(design).err())
 }
 
-/// Fails only with the design's `obstacle`.
+/// Fails only with the design's `obstacle`. None if it gave up.
 pub(crate) fn simulate(
     workloads: &Workloads,
     design: &Design,
     seed: u64,
     detail: Detail,
-) -> Result<Outcome> {
+    gives_up: GivesUp,
+) -> Result<Option<Outcome>> {
     if let Some(obstacle) = design.obstacle() {
         return Err(obstacle.clone());
     }
@@ -71,7 +91,7 @@ pub(crate) fn simulate(
         watches,
         follows_demand,
     }
-    .run())
+    .run(gives_up))
 }
 
 fn watch_backlogs(site: &mut Site) -> Vec<BacklogWatch> {
@@ -100,14 +120,23 @@ struct World<'a> {
 }
 
 impl World<'_> {
-    fn run(mut self) -> Outcome {
+    fn run(mut self, gives_up: GivesUp) -> Option<Outcome> {
         let horizon = self.site.workloads.horizon;
         let bound = horizon + self.site.workloads.overtime;
+        let between_looks = horizon.scaled(LOOKS.recip()) + Time::NANOSECOND;
+        let mut next_look = between_looks;
         loop {
             self.instant();
             let next = self.site.calendar.next_time().min(self.jobs.next_arrival());
             if next > bound || (self.site.now >= horizon && self.is_done()) {
                 break;
+            }
+            while next_look <= next.min(horizon) {
+                self.site.serving.serve_before(next_look);
+                if self.is_pointless(gives_up) {
+                    return None;
+                }
+                next_look += between_looks;
             }
             self.advance(next);
         }
@@ -119,14 +148,22 @@ impl World<'_> {
         let streams = self.jobs.finish(&mut self.site);
         let deployments = self.fleet.finish(&mut self.site);
         self.site.close_accounts();
-        Outcome {
+        Some(Outcome {
             services: self.site.serving.finish(bound + Time::NANOSECOND),
             deployments,
             streams,
             usage: self.site.meter.finish(),
             growing_backlogs: self.watches.iter().map(BacklogWatch::growing).collect(),
+            has_rising_backlog: self.watches.iter().any(BacklogWatch::is_rising),
             layout_changes: self.site.layouts.recuts,
-        }
+        })
+    }
+
+    fn is_pointless(&self, gives_up: GivesUp) -> bool {
+        let of_services = self.site.serving.scores().map(|score| &score.sla);
+        let of_streams = self.jobs.scores().iter().map(|score| &score.sla);
+        let mut all = of_services.chain(of_streams).enumerate();
+        all.any(|(workload, tallies)| tallies.iter().any(|tally| gives_up(workload, tally)))
     }
 
     fn is_done(&mut self) -> bool {

@@ -59,7 +59,7 @@ impl Level {
         self.grown.0 * self.busier.0
     }
 
-    fn is_recorded(self) -> bool {
+    pub fn is_recorded(self) -> bool {
         self.grown.0 == 1.0 && self.busier.0 == 1.0
     }
 
@@ -102,6 +102,10 @@ impl Load {
 
     pub fn is_recorded(&self) -> bool {
         self.0.iter().all(|level| level.is_recorded())
+    }
+
+    pub fn is_larger_than_recorded(&self) -> bool {
+        self.largest() > 1.0 && self.0.iter().all(|level| level.factor() >= 1.0)
     }
 
     fn changed(&self, change: impl Fn(usize, Level) -> Level) -> Self {

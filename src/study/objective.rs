@@ -85,7 +85,7 @@ impl Period {
 }
 
 /// How many must keep the limits: in all or, with `per`, in every window but the worst `bad_windows`.
-#[derive(Clone, Copy, Debug)]
+#[derive(Clone, Copy, Debug, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Target {
     pub share: Share,
     pub per: Option<Period>,

@@ -109,6 +109,12 @@ impl Axis {
         self.values[index].as_integer().unwrap_or(0) as u32
     }
 
+    /// The first index whose amount, once rounded, is enough, or else the last.
+    pub fn nearest(&self, amount: f64) -> usize {
+        let is_less = |value: &Value| (value.as_integer().unwrap_or(0) as f64) < amount.round();
+        self.values.partition_point(is_less).min(self.last())
+    }
+
     pub(super) fn label(&self, index: usize) -> String {
         label(&self.values[index])
     }

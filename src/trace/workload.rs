@@ -175,7 +175,9 @@ impl CompactTime {
 }
 
 /// A piece of text that many jobs share, such as a team's name.
-#[derive(Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash)]
+#[derive(
+    Clone, Copy, Debug, PartialEq, Eq, PartialOrd, Ord, Hash, serde::Serialize, serde::Deserialize,
+)]
 pub(crate) struct Label(NonZeroU32);
 
 #[derive(Clone, Debug, Default)]

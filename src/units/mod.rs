@@ -21,6 +21,7 @@ macro_rules! written_with_unit {
 mod amount;
 mod bytes;
 mod exact;
+pub(crate) mod in_nanos;
 mod money;
 mod power;
 mod quantity;

@@ -29,7 +29,7 @@ fn report_writes_the_same_bytes_from_saved_results_alone() {
     lab.command("", "report results --out again --threads 1")
         .success();
     let (mut first, again) = (contents(&lab, "results"), contents(&lab, "again"));
-    first.retain(|name, _| !name.ends_with(".json"));
+    first.retain(|name, _| !name.ends_with(".json") && name != "outcomes.bin");
     assert_eq!(
         first.keys().collect::<Vec<_>>(),
         again.keys().collect::<Vec<_>>()

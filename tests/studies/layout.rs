@@ -209,5 +209,5 @@ fn every_simulation_goes_through_the_evaluator() {
         !module.starts_with(&segments("sim")) && (is_imported || code.contains("sim::simulate"))
     });
     let callers: Vec<String> = callers.map(|(module, _)| module.join("::")).collect();
-    assert_eq!(callers, ["evaluate::evaluator"]);
+    assert_eq!(callers, ["evaluate::store"]);
 }

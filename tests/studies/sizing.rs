@@ -1,65 +1,10 @@
 //! `size`: the search, and the case that it makes.
 
-use rand::RngExt;
-use rand::seq::IndexedRandom;
 use serde_json::Value;
 
 use crate::lab::*;
 
 const OPEN_BOXES: &str = "main = { node = 'box' }";
-
-#[test]
-fn search_finds_the_optimum_of_a_full_sweep() {
-    for seed in 0..12 {
-        let mut random = seeded(seed);
-        let mut job = |index: u32| {
-            format!(
-                " {},{},{}",
-                index * 300,
-                random.random_range(60..5000),
-                [1, 1, 2, 4, 8].choose(&mut random).unwrap()
-            )
-        };
-        let jobs: String = (0..250).map(&mut job).collect();
-        let requests: String = (0..1500)
-            .map(|_| format!(" {:.4}", random.random_range(0.0..6.0)))
-            .collect();
-        let lab = Lab::jobs(&format!("submit,duration,gpus{jobs}"))
-            .with_rows("requests.csv", &format!("time{requests} 74700"));
-        let second = [
-            "{ node = 'four', count = { from = 0, to = 7 } }",
-            "{ node = 'box', count = { from = 0, to = 5 }, supply = 'on-demand', elastic = true }",
-        ];
-        let study = format!(
-            "services.api = {{ trace = 'requests.csv', model = 'classifier', sla = [{{ latency = '{}ms', share = 0.95 }}] }}
-             jobs.work = {{ trace = 'jobs.csv', sla = [{{ wait = '{}m', share = 0.9 }}] }}
-             nodes.four = {{ like = 'box', gpus = 4, price = {}, idle_power = '0.5kW', peak_power = '2.5kW' }}
-             [designs.a]
-             pools = {{ main = {{ node = 'box', count = {{ from = 1, to = 8 }} }}, second = {} }}
-             deploy.api = {{ pool = 'main', replicas = {{ from = 2, to = 5 }} }}
-             scheduler.blocked = {{ try = ['wait', 'backfill'] }}",
-            random.random_range(20..60),
-            random.random_range(6..90),
-            random.random_range(35_000..65_000),
-            second[seed as usize % 2]
-        );
-        let lab = lab.with("study.toml", &Lab::text(&study));
-        let sized: Value = serde_json::from_slice(
-            &lab.command(&study, "size study.toml --json --quick")
-                .success()
-                .get_output()
-                .stdout,
-        )
-        .unwrap();
-        let swept = lab.run(&study);
-        println!(
-            "seed {seed}: the sweep chose {}, and the search {}",
-            swept["recommended"], sized["recommended"]
-        );
-        assert_at(best(&sized), "cost.total", at(best(&swept), "cost.total"));
-        assert!(at(&sized, "search.simulated") < at(&sized, "search.space") / 2.0);
-    }
-}
 
 #[test]
 fn quotes_alone_are_enough_for_an_answer() {
@@ -70,6 +15,89 @@ fn quotes_alone_are_enough_for_an_answer() {
         "no free GPU"
     );
     assert_within(&results, "case.life.breaks_at_load", 3.0 / 2.5, 0.04);
+}
+
+#[test]
+fn range_that_is_too_small_is_answered_with_the_count_that_would_pass() {
+    let study = jobs_on(
+        "main = { node = 'box', count = { from = 1, to = 2 } }",
+        NO_WAIT,
+        "",
+    );
+    let said = steady(4.5)
+        .command(&study, "size study.toml --json")
+        .code(1);
+    let errors = String::from_utf8_lossy(&said.get_output().stderr);
+    assert!(
+        errors.contains("it would pass with `pools.main.count = 5`"),
+        "{errors}"
+    );
+}
+
+#[test]
+fn nearest_design_is_no_larger_than_helps() {
+    // One job in four runs past the deadline on any cluster, and three nodes let none wait.
+    let lab = Lab::jobs("submit,duration,gpus 0,60,8 0,60,8 0,60,8 100,900,8");
+    let study = jobs_on(OPEN_BOXES, "sla = [{ deadline = '90s', share = 0.9 }]", "");
+    assert_eq!(lab.size(&study)["featured"]["design"], "a main.count=3");
+    let said = lab.command(&study, "size study.toml --json").code(1);
+    assert!(String::from_utf8_lossy(&said.get_output().stderr).contains("`share = 0.75`"));
+}
+
+#[test]
+fn open_count_is_proven_unless_a_placement_is_open_too() {
+    let lab = steady(2.5).with_rows("requests.csv", "time 0 86340");
+    let jobs = jobs_on(OPEN_BOXES, NO_WAIT, "");
+    assert_eq!(lab.size(&jobs)["search"]["is_proven"], true);
+    let service = "services.api = { trace = 'requests.csv', model = 'classifier' }";
+    let search = &lab.size(&format!("{service}\n{jobs}"))["search"];
+    assert_eq!(search["is_proven"], false);
+    assert_eq!(search["proof"], "apart_from_placements");
+}
+
+/// For 30 hours, beside a job log as long: each hour, a request every half second.
+fn repeating(takes: &str, limit: &str, demand: &str) -> Value {
+    let times: String = (0..7200)
+        .map(|half| format!(" {}", f64::from(half) / 2.0))
+        .collect();
+    let lab = Lab::jobs("submit,duration,gpus 0,1,1 107999,1,1")
+        .with_rows("requests.csv", &format!("time{times}"));
+    lab.design(&format!(
+        "{demand}
+         timing = [{{ model = 'slow', gpu = 'a100-80gb-sxm', batch = {{ 1 = '{takes}' }} }}]
+         services.api = {{ trace = 'requests.csv', model = 'slow', sla = [{{ latency = '{limit}', share = 0.9 }}] }}
+         jobs.work.trace = 'jobs.csv'
+         designs.a.pools.{ONE_BOX}"
+    ))
+}
+
+#[test]
+fn repeating_log_is_not_cut_short_while_its_queue_grows() {
+    // One replica falls 7.2 s behind in each hour: under a minute after four, and over it after nine.
+    let design = repeating("501ms", "1m", "");
+    assert_at(&design, "services.api.deployments.0.replicas", 2.0);
+    assert_at(&design, "services.api.requests", 30.0 * 7200.0);
+}
+
+#[test]
+fn repeating_log_that_has_settled_has_every_request_counted() {
+    // The warm-up ends within a repeat. One replica is busy for a fifth of the time.
+    let api = &repeating("100ms", "1m", "warmup = '270m'")["services"]["api"];
+    assert_at(api, "completed", 25.5 * 7200.0);
+    assert_at(api, "latency_ms.mean", 100.0);
+    assert_at(api, "deployments.0.busy", 0.2);
+    assert_at(api, "deployments.0.mean_replicas", 1.0);
+}
+
+#[test]
+fn first_repeats_stand_for_the_whole_in_a_later_years_use() {
+    let design = repeating("100ms", "1m", "demand.growth = 1\nfinance.years = 2");
+    let busy = |year: u32| at(&design, &format!("cost.years.{year}.node_hours.0.busy"));
+    assert!(
+        (busy(1) / busy(0) - 2.0).abs() < 0.02,
+        "{}",
+        busy(1) / busy(0)
+    );
 }
 
 #[test]

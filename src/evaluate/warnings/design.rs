@@ -93,10 +93,12 @@ fn lost_jobs(workloads: &Workloads, outcome: &Outcome) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for (stream, score) in workloads.streams.iter().zip(&outcome.streams) {
         let name = &stream.name;
-        if let Some((job, count)) = score.first_unplaceable.zip(counted(score.unplaceable)) {
+        if let Some(((line, gpus), count)) = score.first_unplaceable.zip(counted(score.unplaceable))
+        {
             let first = format!(
                 "the first, on line {}, asks for {} GPUs",
-                job.line, job.gpus
+                line,
+                crate::units::rounded(gpus, 3)
             );
             let message = format!("`{name}`: {count} of its jobs can never be placed; {first}");
             let remedy = "check the nodes' GPUs, CPUs and memory beside the replicas, and any quota or GPU type";

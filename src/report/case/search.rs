@@ -3,7 +3,9 @@
 use super::{Section, Topic, spend};
 use crate::report::listing::or_dash;
 use crate::report::words;
-use crate::results::{Case, DesignResult, FamilyBest, MostDemand, Neighbour, Results, Search};
+use crate::results::{
+    Case, DesignResult, FamilyBest, MostDemand, Neighbour, Proof, Results, Search, Unfinished,
+};
 use crate::study::Minimize;
 use crate::units::{Money, grouped, rounded};
 
@@ -16,6 +18,14 @@ pub(super) fn summary(results: &Results, search: &Search) -> Section {
         ),
         claim(results, search),
     ];
+    if !search.pool_order.is_empty() {
+        let pools = search.pool_order.iter().map(|pool| format!("`{pool}`"));
+        sentences.push(format!(
+            "Jobs prefer the pools in the study's order, {}. Another order can cost a few percent \
+             more or less.",
+            words::listed(pools)
+        ));
+    }
     sentences.extend(search.most_demand.as_ref().map(most_demand));
     let families = search.families.iter().filter(|_| search.families.len() > 1);
     let rows = families.filter_map(|family| family_row(results, family));
@@ -33,11 +43,18 @@ fn claim(results: &Results, search: &Search) -> String {
         search.is_proven,
         search.is_complete,
     ) {
+        _ if search.unfinished == Some(Unfinished::Search) => {
+            format!("The search was stopped. This is the {best} that it had found.")
+        }
         (true, true, _) => {
             format!(
                 "Nothing {better} passes: every design that could have been {better} was simulated."
             )
         }
+        (true, false, _) if search.proof == Proof::ApartFromPlacements => format!(
+            "This is the {best} found. Every choice of nodes that could have been {better} was \
+             tried, each with the best placement found for its services."
+        ),
         (true, false, true) => format!(
             "This is the {best} found. The search assumes that more nodes do no harm, and \
              checks that near the answer."

@@ -7,7 +7,7 @@ use indexmap::IndexMap;
 use rayon::prelude::*;
 
 use super::descent;
-use super::explorer::{Explorer, SearchOptions};
+use super::explorer::{Explorer, SearchOptions, Trial};
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, Planner};
 use crate::study::{AxisKind, Choice, Family, Study};
@@ -90,10 +90,60 @@ impl Branch {
     }
 }
 
+#[derive(Default)]
 pub(super) struct Searched {
     pub found: Found,
-    /// Every combination of settings was searched to the end.
-    pub is_complete: bool,
+    /// Those, and the ones that were only screened.
+    pub tried: IndexMap<DesignId, Trial>,
+    /// Some combination of settings was not searched to the end.
+    pub is_partial: bool,
+}
+
+impl Searched {
+    pub fn add(&mut self, family: usize, explorer: Explorer) {
+        let id = |choice| DesignId { family, choice };
+        let seen = explorer.seen.into_iter();
+        self.found
+            .extend(seen.map(|(choice, evaluated)| (id(choice), evaluated)));
+        let tried = explorer.tried.into_iter();
+        self.tried
+            .extend(tried.map(|(choice, trial)| (id(choice), trial)));
+    }
+
+    /// To go on in one family, with what is known of it.
+    pub fn explorer<'a>(
+        &self,
+        planner: &'a Planner<'a>,
+        family: usize,
+        options: SearchOptions<'a>,
+    ) -> Explorer<'a> {
+        let mut explorer = Explorer::new(planner, &planner.study.families[family], options);
+        for (id, evaluated) in self.found.iter().filter(|(id, _)| id.family == family) {
+            explorer.seen.insert(id.choice.clone(), evaluated.clone());
+        }
+        for (id, trial) in self.tried.iter().filter(|(id, _)| id.family == family) {
+            explorer.tried.insert(id.choice.clone(), trial.clone());
+        }
+        explorer
+    }
+
+    /// A search that was stopped may have seen a design hold without having costed it.
+    pub fn cost_the_cheapest_trial(
+        &mut self,
+        planner: &Planner,
+        options: SearchOptions,
+    ) -> Result<()> {
+        for family in 0..planner.study.families.len() {
+            let mut explorer = self.explorer(planner, family, options);
+            explorer.cost_the_cheapest_trial()?;
+            self.add(family, explorer);
+        }
+        Ok(())
+    }
+
+    pub fn winner(&self) -> Option<FoundDesign<'_>> {
+        best_of(&self.found).filter(|(_, best)| best.result.passes())
+    }
 }
 
 pub(super) fn search(
@@ -115,29 +165,15 @@ pub(super) fn search(
                 ..options
             },
         );
-        let is_complete = descent::search(&mut explorer, &branch.fixed)?;
-        let with_id = |(choice, evaluated)| {
-            (
-                DesignId {
-                    family: branch.family,
-                    choice,
-                },
-                evaluated,
-            )
-        };
-        Ok(Searched {
-            found: explorer.seen.into_iter().map(with_id).collect(),
-            is_complete,
-        })
+        let is_complete = descent::search(&mut explorer, &branch.fixed);
+        let is_complete = planner.evaluator.session.unless_stopped(is_complete)?;
+        Ok((explorer, is_complete == Some(true)))
     });
-    let mut all = Searched {
-        found: Found::new(),
-        is_complete: true,
-    };
-    for searched in each.collect::<Vec<Result<Searched>>>() {
-        let searched = searched?;
-        all.found.extend(searched.found);
-        all.is_complete &= searched.is_complete;
+    let mut all = Searched::default();
+    for (branch, searched) in branches.iter().zip(each.collect::<Vec<Result<_>>>()) {
+        let (explorer, is_complete) = searched?;
+        all.add(branch.family, explorer);
+        all.is_partial |= !is_complete;
     }
     Ok(all)
 }

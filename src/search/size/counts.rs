@@ -1,15 +1,13 @@
 //! The counts of nodes on one line, as regions for a branch and bound to halve.
 
-use std::sync::Arc;
-
 use indexmap::IndexSet;
 
-use super::explorer::Explorer;
+use super::explorer::{Explorer, Trial};
 use super::line::Line;
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, bisect, breaches};
 use crate::ledger;
-use crate::study::{Choice, Design, PoolId, with_index};
+use crate::study::{Choice, Design, Pool, PoolId, Workloads, with_index};
 use crate::units::Money;
 
 /// So many pools are searched both with nodes and without.
@@ -28,7 +26,7 @@ pub(super) struct Region {
 
 impl Region {
     /// The lower half, which ends at `last`, and the upper.
-    fn halves(&self, side: usize, last: usize) -> (Self, Self) {
+    pub fn halves(&self, side: usize, last: usize) -> (Self, Self) {
         let lower = Self {
             low: self.low.clone(),
             high: with_index(&self.high, side, last),
@@ -49,11 +47,17 @@ pub(super) struct Counts<'e, 'a> {
     pub sides: Vec<(usize, PoolId)>,
     /// Corners that miss an SLA.
     too_small: Vec<Corner>,
+    /// For each side: jobs run faster in some other pool, so more nodes here can do harm.
+    is_slow: Vec<bool>,
 }
 
 impl<'e, 'a> Counts<'e, 'a> {
     pub fn new(explorer: &'e mut Explorer<'a>, line: Line, sides: Vec<(usize, PoolId)>) -> Self {
+        let workloads = &explorer.planner.evaluator.recorded;
+        let is_slow =
+            |(_, pool): &(usize, PoolId)| is_slower(workloads, &line.design.settled, *pool);
         Self {
+            is_slow: sides.iter().map(is_slow).collect(),
             explorer,
             line,
             sides,
@@ -149,12 +153,14 @@ impl<'e, 'a> Counts<'e, 'a> {
     fn is_no_larger(&self, corner: &[usize], other: &[usize]) -> bool {
         (0..corner.len()).all(|side| {
             corner[side] == other[side]
-                || (corner[side] < other[side] && !self.leaves_out_pool(side, corner[side]))
+                || (corner[side] < other[side]
+                    && !self.is_slow[side]
+                    && !self.leaves_out_pool(side, corner[side]))
         })
     }
 
     /// A design with these counts that meets the SLAs.
-    pub fn probe(&mut self, corner: &[usize]) -> Result<Option<(Choice, Arc<Evaluated>)>> {
+    pub fn probe(&mut self, corner: &[usize]) -> Result<Option<Choice>> {
         let mut misses = self.too_small.iter();
         if misses.any(|missed| self.is_no_larger(corner, missed)) {
             return Ok(None);
@@ -167,22 +173,19 @@ impl<'e, 'a> Counts<'e, 'a> {
     }
 
     /// A service that did well alone may need more replicas among neighbours or on spot nodes.
-    fn with_enough_replicas(
-        &mut self,
-        corner: &[usize],
-    ) -> Result<Option<(Choice, Arc<Evaluated>)>> {
+    fn with_enough_replicas(&mut self, corner: &[usize]) -> Result<Option<Choice>> {
         let mut choice = self.line.top.clone();
         for ((axis, _), index) in self.sides.iter().zip(corner) {
             choice[*axis] = *index;
         }
         for rise in 0..=MOST_REPLICA_RISES {
-            let Some(evaluated) = self.explorer.evaluate(&choice)? else {
+            let Some(trial) = self.explorer.screen(&choice)? else {
                 break;
             };
-            if evaluated.result.meets_sla {
-                return Ok(Some((choice, evaluated)));
+            if trial.meets_sla {
+                return Ok(Some(choice));
             }
-            let Some(axes) = self.axes_to_raise(&evaluated, &choice) else {
+            let Some(axes) = self.axes_to_raise(&trial, &choice) else {
                 break;
             };
             // One more at first, and then in doubling steps.
@@ -195,19 +198,28 @@ impl<'e, 'a> Counts<'e, 'a> {
     }
 
     /// The replicas of each workload that misses. None unless they can all be raised.
-    fn axes_to_raise(&self, evaluated: &Evaluated, choice: &Choice) -> Option<IndexSet<usize>> {
+    fn axes_to_raise(&self, trial: &Trial, choice: &Choice) -> Option<IndexSet<usize>> {
         let axis_of = |workload: &str| {
             let service = self.explorer.planner.study.workloads.index_of(workload)?;
             let axis = *self.line.amounts.replicas.get(&service)?;
             (choice[axis] < self.explorer.axis(axis).last()).then_some(axis)
         };
-        let missed = evaluated
-            .result
-            .verdicts()
-            .filter(|(_, verdict)| !verdict.met);
-        missed
-            .map(|(_, verdict)| axis_of(&verdict.workload))
-            .collect()
+        let axes: IndexSet<usize> = trial
+            .missed
+            .iter()
+            .map(|missed| axis_of(missed))
+            .collect::<Option<_>>()?;
+        (!axes.is_empty()).then_some(axes)
+    }
+
+    /// Where a region's largest corner misses an SLA, one with fewer slow nodes may still hold.
+    /// Gives the halves along those, down to a width of a fifth.
+    pub fn with_fewer_slow_nodes(&self, region: &Region) -> Option<(Region, Region)> {
+        let Region { low, high } = region;
+        let is_wide =
+            |side: &usize| self.is_slow[*side] && high[*side] - low[*side] > low[*side] / 5;
+        let side = (0..low.len()).find(is_wide)?;
+        Some(region.halves(side, middle(low[side], high[side])))
     }
 
     /// The lower and the upper, unless the region is a point.
@@ -222,6 +234,23 @@ impl<'e, 'a> Counts<'e, 'a> {
         let open_sides = (0..low.len()).filter(|side| low[*side] < high[*side]);
         open_sides.max_by(|a, b| cost_at_end(*a).total_cmp(&cost_at_end(*b)))
     }
+}
+
+/// Whether some jobs with an SLA run faster in another pool.
+fn is_slower(workloads: &Workloads, design: &Design, pool: PoolId) -> bool {
+    let mut judged = workloads
+        .streams
+        .iter()
+        .filter(|stream| !stream.sla.is_empty());
+    let gpu_name = |pool: &Pool| pool.node.gpu.as_ref().map(|gpu| gpu.name.clone());
+    let differs = |other: &Pool| gpu_name(other) != gpu_name(&design.pools[pool]);
+    design.pools.iter().any(differs)
+        && judged.any(|stream| {
+            let speedup =
+                |pool: &Pool| Some(stream.speed_on(&pool.node, pool.node.gpu.as_ref()?).speedup);
+            let own = speedup(&design.pools[pool]);
+            own.is_some() && design.pools.iter().any(|other| speedup(other) > own)
+        })
 }
 
 /// Wide ranges are split by ratio, since answers are usually near their low end.

@@ -4,7 +4,7 @@
 use rayon::prelude::*;
 use rustc_hash::FxHashSet;
 
-use super::explorer::{Explorer, Goal};
+use super::explorer::{Explorer, Goal, Trial};
 use super::line::{Amounts, Line};
 use super::{least_cost, least_delay, neighbours};
 use crate::diagnostic::Result;
@@ -35,10 +35,27 @@ pub(super) fn search(explorer: &mut Explorer, fixed: &[Option<usize>]) -> Result
     };
     let is_complete = is_enumerated && !explorer.is_finished();
     neighbours::check(explorer, &free)?;
+    if explorer.best().is_none()
+        && let Some(nearest) = nearest_miss(explorer)
+    {
+        explorer.evaluate(&nearest)?;
+    }
     if explorer.seen.is_empty() {
         Line::new(explorer, &last)?.list_best_chance(explorer)?;
     }
     Ok(is_complete)
+}
+
+/// Of those that missed by too much to know by how much, the dearest.
+fn nearest_miss(explorer: &Explorer) -> Option<Choice> {
+    let margin = |trial: &Trial| trial.margin.unwrap_or(f64::NEG_INFINITY);
+    let misses = explorer.tried.iter().filter(|(_, trial)| !trial.meets_sla);
+    let nearest = misses.max_by(|(_, a), (_, b)| {
+        margin(a)
+            .total_cmp(&margin(b))
+            .then(a.least_cost.total_cmp(&b.least_cost))
+    });
+    nearest.map(|(choice, _)| choice.clone())
 }
 
 /// The same settings with each value of one axis.
@@ -106,15 +123,16 @@ fn explore_all(explorer: &mut Explorer, all: Vec<Choice>) -> Result<Choice> {
             .filter(|(prospect, _)| prospect.hopeless_services == 0);
         let explored = hopeful.map(|(_, settings)| {
             let mut own = explorer.clone();
-            match own.options.goal {
-                Goal::LeastDelayWithinLimits => least_delay::explore(&mut own, settings)?,
-                _ => least_cost::explore(&mut own, settings)?,
-            }
-            Ok(own.seen)
+            let result = match own.options.goal {
+                Goal::LeastDelayWithinLimits => least_delay::explore(&mut own, settings),
+                _ => least_cost::explore(&mut own, settings),
+            };
+            (own, result)
         });
-        for seen in explored.collect::<Vec<Result<_>>>() {
-            explorer.seen.extend(seen?);
-        }
+        // What was found is kept even if the search was stopped.
+        let (explored, results): (Vec<_>, Vec<_>) = explored.unzip();
+        explored.into_iter().for_each(|own| explorer.absorb(own));
+        results.into_iter().collect::<Result<()>>()?;
     }
     Ok(lines.swap_remove(0).1)
 }

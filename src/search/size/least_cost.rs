@@ -7,7 +7,8 @@
 use std::sync::Arc;
 
 use super::counts::{Counts, Region};
-use super::explorer::Explorer;
+use super::explorer::{Explorer, Goal};
+use super::guess::Guess;
 use super::line::Line;
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, bisect};
@@ -26,14 +27,17 @@ pub(super) fn explore(explorer: &mut Explorer, settings: &Choice) -> Result<()> 
         return Ok(());
     }
     let sides = line.amounts.fixed_pools.clone();
+    let counts = Counts::new(explorer, line, sides);
     let mut search = CostSearch {
-        counts: Counts::new(explorer, line, sides),
+        guess: None,
+        counts,
         least_cost_of_use: None,
     };
     let mut regions = search.counts.first_regions();
+    search.guess = search.guess_within(&regions[0])?;
     while let Some(region) = regions.pop() {
         if search.counts.explorer.is_finished() {
-            break;
+            return search.counts.explorer.cost_the_cheapest_trial();
         }
         if let Some((lower, upper)) = search.visit(region)? {
             regions.extend([upper, lower]);
@@ -44,11 +48,21 @@ pub(super) fn explore(explorer: &mut Explorer, settings: &Choice) -> Result<()> 
 
 struct CostSearch<'e, 'a> {
     counts: Counts<'e, 'a>,
+    guess: Option<Guess>,
     /// The least that use, other than rent, was seen to add to a design's cost.
     least_cost_of_use: Option<Money>,
 }
 
 impl CostSearch<'_, '_> {
+    fn guess_within(&self, region: &Region) -> Result<Option<Guess>> {
+        let mut region = region.clone();
+        if region.low.len() != 1 || self.counts.least_cost(&region.low) >= self.affordable() {
+            return Ok(None);
+        }
+        self.counts.trim_to(&mut region, self.affordable())?;
+        Guess::new(&self.counts, region.high[0])
+    }
+
     /// Simulates a region's largest affordable corner. Gives its halves, if they could hold
     /// something cheaper.
     fn visit(&mut self, mut region: Region) -> Result<Option<(Region, Region)>> {
@@ -58,18 +72,31 @@ impl CostSearch<'_, '_> {
             return Ok(None);
         }
         self.counts.trim_to(&mut region, affordable)?;
-        let Some((choice, evaluated)) = self.counts.probe(&region.high)? else {
-            return Ok(None);
-        };
-        self.note_cost_of_use(&evaluated);
-        // Fewer nodes of its own can only make a design rent more.
-        let leanest = self.shrink_elastic_pools(choice)?.unwrap_or(evaluated);
-        if least + self.counts.rent_by_use(&leanest) * SURE_SHARE
-            > self.counts.explorer.cost_to_beat()
-        {
-            return Ok(None);
+        if let Some(halves) = self.guess.and_then(|guess| guess.split_above(&region)) {
+            return Ok(Some(halves));
         }
-        Ok(self.counts.halves(&region))
+        let Some(choice) = self.counts.probe(&region.high)? else {
+            return Ok(self.counts.with_fewer_slow_nodes(&region));
+        };
+        // Otherwise a corner is dearer than one within it, and need not be costed.
+        let is_wanted = region.low == region.high
+            || self.rents_by_use()
+            || self.counts.explorer.options.goal == Goal::AnyWithinLimits;
+        if is_wanted && let Some(leanest) = self.with_lowest_caps(choice)? {
+            self.note_cost_of_use(&leanest);
+            // Fewer nodes of its own can only make a design rent more.
+            let rent = self.counts.rent_by_use(&leanest) * SURE_SHARE;
+            if least + rent > self.counts.explorer.cost_to_beat() {
+                return Ok(None);
+            }
+        }
+        let near_guess = self.guess.and_then(|guess| guess.split_below(&region));
+        Ok(near_guess.or_else(|| self.counts.halves(&region)))
+    }
+
+    fn rents_by_use(&self) -> bool {
+        let mut pools = self.counts.line.design.settled.pools.iter();
+        pools.any(|pool| pool.elastic.is_some() || pool.stands_in_for.is_some())
     }
 
     /// What a design may cost when idle, and still be the cheapest in use.
@@ -97,16 +124,15 @@ impl CostSearch<'_, '_> {
     }
 
     /// A lower cap on an elastic pool makes more jobs wait for a node that is already paid for.
-    fn shrink_elastic_pools(&mut self, mut choice: Choice) -> Result<Option<Arc<Evaluated>>> {
+    fn with_lowest_caps(&mut self, mut choice: Choice) -> Result<Option<Arc<Evaluated>>> {
         for &(axis, _) in &self.counts.line.amounts.elastic_pools {
             // Counted from 1, so that 0 can stand for too few.
             let fewest = bisect(0, choice[axis] as u64 + 1, |place| {
-                let trial = self.counts.explorer.evaluate(&with_index(
-                    &choice,
-                    axis,
-                    place as usize - 1,
-                ))?;
-                Ok(trial.is_some_and(|trial| trial.result.meets_sla))
+                let trial =
+                    self.counts
+                        .explorer
+                        .screen(&with_index(&choice, axis, place as usize - 1))?;
+                Ok(trial.is_some_and(|trial| trial.meets_sla))
             })?;
             choice[axis] = fewest as usize - 1;
         }

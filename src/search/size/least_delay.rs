@@ -61,7 +61,7 @@ fn visit(counts: &mut Counts, mut region: Region) -> Result<Option<(Region, Regi
     }
     counts.trim_to(&mut region, Money::INFINITE)?;
     let Some(largest) = probe(counts, &region.high)? else {
-        return Ok(None);
+        return Ok(counts.with_fewer_slow_nodes(&region));
     };
     let least = least_cost_in_use(counts, &region)?;
     let total_budget = counts.explorer.planner.study.limits.total_budget;
@@ -85,7 +85,9 @@ fn least_cost_in_use(counts: &mut Counts, Region { low, high }: &Region) -> Resu
     if low[fixed..] == high[fixed..] {
         return Ok(idle);
     }
-    let Some((_, thrifty)) = counts.probe(&[&high[..fixed], &low[fixed..]].concat())? else {
+    let Some((_, thrifty)) =
+        with_fewest_replicas(counts, &[&high[..fixed], &low[fixed..]].concat())?
+    else {
         return Ok(idle);
     };
     Ok(match low[..fixed] == high[..fixed] {
@@ -94,10 +96,21 @@ fn least_cost_in_use(counts: &mut Counts, Region { low, high }: &Region) -> Resu
     })
 }
 
+fn with_fewest_replicas(
+    counts: &mut Counts,
+    corner: &[usize],
+) -> Result<Option<(Choice, Arc<Evaluated>)>> {
+    let Some(choice) = counts.probe(corner)? else {
+        return Ok(None);
+    };
+    let evaluated = counts.explorer.evaluate(&choice)?;
+    Ok(evaluated.map(|evaluated| (choice, evaluated)))
+}
+
 /// Jobs wait least beside the fewest replicas. For latency, replicas grow in proportion for as long
 /// as they fit and every SLA holds.
 fn probe(counts: &mut Counts, corner: &[usize]) -> Result<Option<Arc<Evaluated>>> {
-    let Some((fewest, mut evaluated)) = counts.probe(corner)? else {
+    let Some((fewest, mut evaluated)) = with_fewest_replicas(counts, corner)? else {
         return Ok(None);
     };
     let explorer = &mut *counts.explorer;
@@ -113,9 +126,7 @@ fn probe(counts: &mut Counts, corner: &[usize]) -> Result<Option<Arc<Evaluated>>
             let place = (fewest[axis] as u64 + 1) * parts / PARTS;
             grown[axis] = (place as usize - 1).min(explorer.axis(axis).last());
         }
-        let holding = explorer
-            .evaluate(&grown)?
-            .filter(|grown| grown.result.meets_sla);
+        let holding = explorer.evaluate_if_it_holds(&grown)?;
         let fails = holding.is_none();
         evaluated = holding.unwrap_or_else(|| evaluated.clone());
         Ok(fails)

@@ -97,15 +97,16 @@ impl Line {
         for axis in amounts.replicas.values() {
             top[*axis] = 0;
         }
+        let fewest_each = explorer.design(&top)?;
         let mut hopeless_services = 0;
         for service in 0..explorer.planner.study.workloads.services.len() {
             let is_possible = match amounts.replicas.get(&service) {
                 Some(&axis) => {
-                    let fewest = fewest_replicas(explorer, &top, service, axis)?;
+                    let fewest = fewest_replicas(explorer, &top, &fewest_each, service, axis)?;
                     top[axis] = fewest.unwrap_or(explorer.axis(axis).last());
                     fewest.is_some()
                 }
-                None => could_keep_sla(explorer, &top, service)?,
+                None => could_keep_sla(explorer, &fewest_each, service)?,
             };
             hopeless_services += usize::from(!is_possible);
         }
@@ -156,13 +157,31 @@ impl Line {
 fn fewest_replicas(
     explorer: &Explorer,
     choice: &Choice,
+    design: &OpenDesign,
     service: usize,
     axis: usize,
 ) -> Result<Option<usize>> {
+    let own: Vec<&Deployment> = design.settled.deployments_of(service).collect();
+    let varied = |own: &Deployment| {
+        explorer.axis(axis).kind()
+            == AxisKind::Replicas {
+                deployment: &own.name,
+            }
+    };
     // Counted from 1, so that 0 can stand for too few.
-    let is_enough = |place: u64| {
-        let design = explorer.design(&with_index(choice, axis, place as usize - 1))?;
-        keeps_sla_alone(explorer, &design, service)
+    let is_enough = |place: u64| match own[..] {
+        // Resolving every service anew for each of them would take time in their square.
+        [only] if varied(only) => {
+            let more = only.with_replicas(explorer.axis(axis).amount(place as usize - 1));
+            let planner = explorer.planner;
+            planner
+                .evaluator
+                .keeps_sla(&design.settled, &[&more], &planner.required)
+        }
+        _ => {
+            let design = explorer.design(&with_index(choice, axis, place as usize - 1))?;
+            keeps_sla_alone(explorer, &design, service)
+        }
     };
     let last = explorer.axis(axis).len() as u64;
     if !is_enough(last)? {
@@ -173,13 +192,12 @@ fn fewest_replicas(
 
 /// For a service whose replicas the search does not choose. Only a steady one can be ruled out
 /// alone.
-fn could_keep_sla(explorer: &Explorer, choice: &Choice, service: usize) -> Result<bool> {
-    let design = explorer.design(choice)?;
+fn could_keep_sla(explorer: &Explorer, design: &OpenDesign, service: usize) -> Result<bool> {
     let is_deployed = design.settled.deployments_of(service).next().is_some();
     if is_deployed && !is_steady(&design.settled, service) {
         return Ok(true);
     }
-    keeps_sla_alone(explorer, &design, service)
+    keeps_sla_alone(explorer, design, service)
 }
 
 /// A deployment that is still to be worked out gets the benefit of the doubt.

@@ -8,22 +8,28 @@ mod branch;
 mod counts;
 mod descent;
 mod explorer;
+mod guess;
 mod least_cost;
 mod least_delay;
 mod line;
 mod most_demand;
+mod nearest;
 mod neighbours;
 mod proof;
 mod spend;
+mod surroundings;
 
 use std::sync::Arc;
 
 use super::conclude::{conclude, finish};
 use super::reproduce::reproduce;
 use crate::diagnostic::{Result, Warning, WarningKind};
-use crate::evaluate::{Evaluated, Planner, runway, warnings};
-use crate::results::{self, Command, FamilyBest, Results, Search};
-use crate::study::{Axis, Design, DesignSpec, Family, Minimize, OpenDesign, Role, Study};
+use crate::evaluate::{Evaluated, Planner, Session, runway, warnings};
+use crate::results::{
+    self, Command, DesignResult, Enlarged, FamilyBest, MostDemand, Proof, Results, Search,
+    Unfinished,
+};
+use crate::study::{Axis, AxisKind, Design, DesignSpec, Family, Minimize, OpenDesign, Role, Study};
 use branch::{Branch, DesignId, Found, FoundDesign, Searched, best_of};
 use explorer::Explorer;
 pub(crate) use explorer::{Goal, SearchOptions};
@@ -72,6 +78,7 @@ const MOST_RIVALS: usize = 4;
 pub(crate) fn size<'s>(
     study: &'s Study,
     options: Options,
+    session: &Arc<Session>,
     tick: &(dyn Fn() + Sync),
 ) -> Result<Answer<'s>> {
     let samples = checked_samples(study)?;
@@ -79,7 +86,7 @@ pub(crate) fn size<'s>(
         most_demand::check_limits(study)?;
     }
     spend::check_is_bounded(study)?;
-    let planner = Planner::new(study);
+    let planner = Planner::in_session(study, session.clone());
     let branches = Branch::all(study);
     let search = SearchOptions {
         goal: match study.minimize {
@@ -89,20 +96,76 @@ pub(crate) fn size<'s>(
         most_designs: options.most_designs,
         tick,
     };
+    let mut searched = branch::search(&planner, &branches, search)?;
+    let followed_up = follow_up(&planner, &branches, &mut searched, search, options);
+    let findings = session.unless_stopped(followed_up)?;
+    session.concluding(|| {
+        if findings.is_none() {
+            searched.cost_the_cheapest_trial(&planner, search)?;
+            searched.winner().ok_or_else(|| session.stopped_early())?;
+        }
+        answer(planner, &branches, searched, findings, &samples[0])
+    })
+}
+
+/// What is learnt once the search itself is over.
+#[derive(Default)]
+struct Findings {
+    proof: Proof,
+    enlarged: Option<Enlarged>,
+    most_demand: Option<MostDemand>,
+}
+
+fn follow_up(
+    planner: &Planner,
+    branches: &[Branch],
+    searched: &mut Searched,
+    search: SearchOptions,
+    options: Options,
+) -> Result<Findings> {
+    if planner.study.minimize != Minimize::Cost {
+        spend::trace_curve(planner, searched, search)?;
+    }
+    let mut findings = Findings {
+        proof: proof::prove(planner, searched, search)?,
+        ..Findings::default()
+    };
+    surroundings::list(planner, searched, search)?;
+    let mut is_held_back_by_limits = false;
+    if searched.winner().is_none() {
+        findings.enlarged = look_beyond(planner, branches, searched, search)?;
+        is_held_back_by_limits = searched
+            .found
+            .values()
+            .any(|evaluated| evaluated.result.meets_sla);
+    }
+    if options.most_demand || is_held_back_by_limits {
+        findings.most_demand = most_demand::find(planner, branches, search)?;
+    }
+    Ok(findings)
+}
+
+/// There are no `findings` if the search was stopped. `sample` is any of the study's designs.
+fn answer<'s>(
+    planner: Planner<'s>,
+    branches: &[Branch],
+    searched: Searched,
+    findings: Option<Findings>,
+    sample: &OpenDesign,
+) -> Result<Answer<'s>> {
+    let study = planner.study;
+    let has_winner = searched.winner().is_some();
+    let is_stopped = findings.is_none();
+    let Findings {
+        proof,
+        enlarged,
+        most_demand,
+    } = findings.unwrap_or_default();
     let Searched {
         mut found,
-        is_complete,
-    } = branch::search(&planner, &branches, search)?;
-    spend::trace_curve(&planner, &mut found, search)?;
-    let is_proven = proof::prove(&planner, &mut found, search)?;
-    let has_winner = found.values().any(|evaluated| evaluated.result.passes());
-    if !has_winner && study.limits.are_set() {
-        let beyond_limits = SearchOptions {
-            goal: Goal::CheapestAtAnyCost,
-            ..search
-        };
-        found.extend(branch::search(&planner, &branches, beyond_limits)?.found);
-    }
+        tried,
+        is_partial,
+    } = searched;
     found.sort_keys();
     if found
         .values()
@@ -112,17 +175,11 @@ pub(crate) fn size<'s>(
             settled: last.design.clone(),
             open: Vec::new(),
         });
-        return Err(planner.why_unbuildable(last.unwrap_or_else(|| samples[0].clone())));
+        return Err(planner.why_unbuildable(last.unwrap_or_else(|| sample.clone())));
     }
 
     let mut results = results_of(&planner, &found)?;
-    let bests = best_of_each(&branches, &found);
-    let is_held_back_by_limits =
-        !has_winner && found.values().any(|evaluated| evaluated.result.meets_sla);
-    let most_demand = match options.most_demand || is_held_back_by_limits {
-        true => most_demand::find(study, &branches, search)?,
-        false => None,
-    };
+    let bests = best_of_each(branches, &found);
     let family_best = |(branch, (_, best)): &(&Branch, FoundDesign)| FamilyBest {
         family: branch.name.clone(),
         design: best.result.name.clone(),
@@ -130,9 +187,13 @@ pub(crate) fn size<'s>(
     results.search = Some(Search {
         space: study.families.iter().map(space).sum(),
         axes: study.families.iter().flat_map(axes_in_words).collect(),
-        simulated: found.len(),
-        is_complete,
-        is_proven,
+        simulated: tried.len().max(found.len()),
+        is_complete: !is_partial,
+        is_proven: proof == Proof::Whole,
+        proof,
+        pool_order: results.best().map(pool_order).unwrap_or_default(),
+        enlarged,
+        unfinished: None,
         families: bests.iter().map(family_best).collect(),
         frontier: results::frontier(&results.designs)
             .into_iter()
@@ -140,10 +201,13 @@ pub(crate) fn size<'s>(
             .collect(),
         most_demand,
     });
+    if is_stopped {
+        mark_unfinished(&mut results, Unfinished::Search, &planner.evaluator.session);
+    }
     let baseline = found
         .values()
         .find(|evaluated| evaluated.design.role == Role::Baseline);
-    if let Some(today) = baseline.filter(|today| today.result.obstacle.is_none()) {
+    if let Some(today) = baseline.filter(|today| today.result.obstacle.is_none() && !is_stopped) {
         results.runway = Some(runway(&planner, &today.design)?);
     }
     let Some(winner @ (id, _)) = best_of(&found).filter(|_| has_winner) else {
@@ -177,11 +241,53 @@ pub(crate) fn recommended(
         most_designs: Options::default().most_designs,
         tick,
     };
-    let mut found = branch::search(planner, &Branch::all(study), search)?.found;
-    proof::prove(planner, &mut found, search)?;
-    let best = best_of(&found).filter(|(_, best)| best.result.passes());
+    let mut searched = branch::search(planner, &Branch::all(study), search)?;
+    proof::prove(planner, &mut searched, search)?;
+    let best = searched.winner();
     best.map(|(id, _)| study.spec(&study.families[id.family], &id.choice))
         .transpose()
+}
+
+pub(crate) fn mark_unfinished(results: &mut Results, part: Unfinished, session: &Session) {
+    let message = match part {
+        Unfinished::Search => "the search was stopped, so this is only the best design so far",
+        Unfinished::Case => "the search is done, but it was stopped before the case for its answer",
+    };
+    let warning = Warning::new(WarningKind::Stopped, message, session.remedy());
+    if part == Unfinished::Search {
+        results.thin_evidence.insert(0, warning.clone());
+    }
+    results.warnings.push(warning);
+    if let Some(search) = &mut results.search {
+        search.unfinished = Some(part);
+    }
+}
+
+/// Where nothing passes, finds what would: beyond the limits, or else beyond the study's ranges.
+fn look_beyond(
+    planner: &Planner,
+    branches: &[Branch],
+    searched: &mut Searched,
+    options: SearchOptions,
+) -> Result<Option<Enlarged>> {
+    if planner.study.limits.are_set() {
+        let at_any_cost = SearchOptions {
+            goal: Goal::CheapestAtAnyCost,
+            ..options
+        };
+        let beyond_limits = branch::search(planner, branches, at_any_cost)?;
+        searched.found.extend(beyond_limits.found);
+        searched.tried.extend(beyond_limits.tried);
+    }
+    nearest::shrink(planner, searched, options)?;
+    if searched
+        .found
+        .values()
+        .any(|evaluated| evaluated.result.meets_sla)
+    {
+        return Ok(None);
+    }
+    nearest::enlarge(planner, searched, options)
 }
 
 /// The cheapest design of a family in which only amounts vary.
@@ -190,9 +296,39 @@ pub(crate) fn cheapest(
     family: &Family,
     options: SearchOptions,
 ) -> Result<Option<Arc<Evaluated>>> {
+    cheapest_near(planner, family, options, |_| None)
+}
+
+/// The same, sooner, where `expected_nodes` has a good guess for a pool.
+pub(crate) fn cheapest_near(
+    planner: &Planner,
+    family: &Family,
+    options: SearchOptions,
+    expected_nodes: impl Fn(&str) -> Option<f64>,
+) -> Result<Option<Arc<Evaluated>>> {
     let mut explorer = Explorer::new(planner, family, options);
+    for (at, axis) in family.axes.iter().enumerate() {
+        if let AxisKind::Count { pool } = axis.kind() {
+            explorer
+                .expected_nodes
+                .extend(expected_nodes(pool).map(|nodes| (at, nodes)));
+        }
+    }
     least_cost::explore(&mut explorer, &family.choice(0))?;
     Ok(explorer.best().map(|(_, best)| best.clone()))
+}
+
+fn pool_order(design: &DesignResult) -> Vec<String> {
+    let fixed = design
+        .pools
+        .iter()
+        .filter(|pool| pool.count > 0 && !pool.elastic);
+    let names: Vec<String> = fixed.map(|pool| pool.name.clone()).collect();
+    if names.len() > 1 && !design.jobs.is_empty() {
+        names
+    } else {
+        Vec::new()
+    }
 }
 
 /// Enough designs to meet every mistake in the study before the search begins.

@@ -21,10 +21,11 @@ pub(super) fn check_limits(study: &Study) -> Result<()> {
 
 /// None if not even a small part of the demand can be carried.
 pub(super) fn find(
-    study: &Study,
+    planner: &Planner,
     branches: &[Branch],
     options: SearchOptions,
 ) -> Result<Option<MostDemand>> {
+    let study = planner.study;
     let design_for = |factor: f64, goal: Goal| -> Result<Option<DesignResult>> {
         // Another seed than growth's, or the two would make the same copies.
         let workloads = study
@@ -33,7 +34,7 @@ pub(super) fn find(
             .times(factor)
             .write_out(&study.workloads, !study.seed ^ 0x5eed)?;
         let searched = search(
-            &Planner::on(study, workloads),
+            &planner.on(workloads),
             branches,
             SearchOptions { goal, ..options },
         )?;

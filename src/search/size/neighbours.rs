@@ -3,10 +3,9 @@
 
 use super::explorer::{Explorer, Goal};
 use crate::diagnostic::Result;
+use crate::evaluate::NARROW_MISS;
 use crate::study::{Choice, Minimize, with_index};
 
-/// A miss by up to this share of the items may be luck.
-const NARROW_MISS: f64 = 0.04;
 /// Only so many narrow misses are followed up, the narrowest first.
 const MOST_MISSES: usize = 8;
 /// A setting with more values than this has had its turn in the search itself.
@@ -26,11 +25,11 @@ pub(super) fn check(explorer: &mut Explorer, settings: &[usize]) -> Result<()> {
         .filter(|axis| explorer.axis(*axis).is_amount())
         .collect();
     let near = steps(&amounts, &[-1, 1]);
-    let far = [
-        steps(&amounts, &[-1, -2, -3, 1]),
-        trades(explorer, &amounts),
-    ]
-    .concat();
+    let (most_misses, reach): (usize, &[isize]) = match explorer.planner.evaluator.has_much_luck() {
+        true => (MOST_MISSES, &[-1, -2, -3, 1]),
+        false => (0, &[-1, 1]),
+    };
+    let far = [steps(&amounts, reach), trades(explorer, &amounts)].concat();
     let mut centre = None;
     let mut followed = Vec::new();
     while let Some(best) = explorer.best().map(|(choice, _)| choice.clone()) {
@@ -38,7 +37,7 @@ pub(super) fn check(explorer: &mut Explorer, settings: &[usize]) -> Result<()> {
             try_moves(explorer, &best, &far)?;
             try_other_settings(explorer, &best, settings, &near)?;
             centre = Some(best);
-        } else if followed.len() < MOST_MISSES
+        } else if followed.len() < most_misses
             && let Some(miss) = narrowest_miss(explorer, &followed)
         {
             try_moves(explorer, &miss, &near)?;
@@ -95,9 +94,9 @@ fn try_other_settings(
 
 fn narrowest_miss(explorer: &Explorer, followed: &[Choice]) -> Option<Choice> {
     let to_beat = explorer.cost_to_beat();
-    let misses = explorer.seen.iter().filter_map(|(choice, evaluated)| {
-        let margin = evaluated.result.margin()?;
-        let is_candidate = evaluated.result.cost.total < to_beat && !followed.contains(choice);
+    let misses = explorer.tried.iter().filter_map(|(choice, trial)| {
+        let margin = trial.margin?;
+        let is_candidate = trial.least_cost < to_beat && !followed.contains(choice);
         (is_candidate && (-NARROW_MISS..0.0).contains(&margin)).then_some((margin, choice))
     });
     misses
@@ -120,7 +119,7 @@ fn try_moves(explorer: &mut Explorer, from: &Choice, moves: &[Move]) -> Result<(
 
 fn try_if_promising(explorer: &mut Explorer, choice: &Choice) -> Result<()> {
     if explorer.is_worth_trying(&explorer.design(choice)?.settled) {
-        explorer.evaluate(choice)?;
+        explorer.evaluate_if_it_holds(choice)?;
     }
     Ok(())
 }

@@ -1,7 +1,7 @@
 //! Where wait or latency is minimized: what bounds the spend, and what less or more would buy.
 
-use super::branch::{DesignId, Found, best_of};
-use super::explorer::{Explorer, Goal, SearchOptions};
+use super::branch::{DesignId, Searched};
+use super::explorer::SearchOptions;
 use super::least_delay;
 use crate::diagnostic::{Error, Result};
 use crate::evaluate::{Planner, breaches};
@@ -40,18 +40,17 @@ pub(super) fn check_is_bounded(study: &Study) -> Result<()> {
 /// Simulates smaller and larger designs of the winner's kind.
 pub(super) fn trace_curve(
     planner: &Planner,
-    found: &mut Found,
+    searched: &mut Searched,
     options: SearchOptions,
 ) -> Result<()> {
-    let winner = best_of(&*found).filter(|(_, best)| best.result.passes());
-    let Some((id, _)) = winner.filter(|_| options.goal == Goal::LeastDelayWithinLimits) else {
+    let Some((id, _)) = searched.winner() else {
         return Ok(());
     };
     let DesignId { family, choice } = id.clone();
-    let mut explorer = Explorer::new(planner, &planner.study.families[family], options);
+    let mut explorer = searched.explorer(planner, family, options);
     for size in SIZES {
         let scale = |(axis, index): (&Axis, &usize)| match axis.is_count() {
-            true => nearest(axis, f64::from(axis.amount(*index)) * size),
+            true => axis.nearest(f64::from(axis.amount(*index)) * size),
             false => *index,
         };
         let scaled = explorer
@@ -63,16 +62,6 @@ pub(super) fn trace_curve(
             .collect();
         least_delay::try_counts(&mut explorer, &scaled)?;
     }
-    for (choice, evaluated) in explorer.seen {
-        found
-            .entry(DesignId { family, choice })
-            .or_insert(evaluated);
-    }
+    searched.add(family, explorer);
     Ok(())
-}
-
-fn nearest(axis: &Axis, amount: f64) -> usize {
-    let distance = |index: &usize| (f64::from(axis.amount(*index)) - amount).abs();
-    let nearest = (0..axis.len()).min_by(|a, b| distance(a).total_cmp(&distance(b)));
-    nearest.unwrap_or(0)
 }

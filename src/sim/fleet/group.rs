@@ -12,7 +12,7 @@ use crate::sim::site::place_with_other_layout;
 use crate::study::{Autoscale, Deployment, LayoutChange, Metric, MigPlan};
 use crate::units::Time;
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct DeploymentScore {
     /// Time that replicas were ready, and the part of it in which they had work.
     pub ready_secs: f64,

@@ -160,6 +160,10 @@ impl<'a> Jobs<'a> {
         self.arrived == self.entries.len() && self.active.is_empty() && self.running.is_empty()
     }
 
+    pub fn scores(&self) -> &[JobScore] {
+        &self.scores
+    }
+
     pub fn backlog(&self, stream: usize) -> usize {
         let classes = self.active_classes().map(|class| &self.classes[class]);
         classes

@@ -32,13 +32,14 @@ pub(crate) struct JobRecord {
 }
 
 /// Jobs that are submitted in the warm-up are left out.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct JobScore {
     pub jobs: u64,
     pub rejected: u64,
     pub unplaceable: u64,
     pub unfinished: u64,
-    pub first_unplaceable: Option<Job>,
+    /// Its line and its GPUs.
+    pub first_unplaceable: Option<(u32, f64)>,
     pub interruptions: u64,
     pub lost_gpu_secs: f64,
     pub wait: Distribution,
@@ -50,11 +51,13 @@ pub(crate) struct JobScore {
     pub by_size: BTreeMap<u32, Breakdown>,
     pub by_team: FxHashMap<Option<Label>, Breakdown>,
     /// Every job, warm-up included, where they were asked for.
+    #[serde(skip)]
     pub records: Option<Vec<JobRecord>>,
+    #[serde(skip)]
     warmup: Time,
 }
 
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct Breakdown {
     pub jobs: u64,
     /// As recorded.
@@ -126,13 +129,19 @@ impl JobScore {
             Fate::Unfinished => self.unfinished += 1,
             Fate::Unplaceable => {
                 self.unplaceable += 1;
-                self.first_unplaceable.get_or_insert(job);
+                self.first_unplaceable
+                    .get_or_insert((job.line, job.gpus.count()));
             }
             Fate::Completed {
                 start, end, worked, ..
             } => {
                 wait = Some(start - job.submit);
                 self.complete(stream, &job, start - job.submit, end - job.submit, worked);
+            }
+        }
+        if wait.is_none() {
+            for (tally, objective) in self.sla.iter_mut().zip(&stream.sla) {
+                tally.miss(weight(objective, stream, &job).unwrap_or(0));
             }
         }
         let band = if job.gpus == Gpus::ZERO {
@@ -171,8 +180,10 @@ impl JobScore {
                 && objective.slowdown.is_none_or(|most| {
                     completion <= worked.max(SHORTEST_FOR_SLOWDOWN).scaled(most)
                 });
-            if is_kept && let Some(weight) = weight(objective, stream, job) {
-                tally.keep(job.submit, weight);
+            match weight(objective, stream, job) {
+                Some(weight) if is_kept => tally.keep(job.submit, weight),
+                Some(weight) => tally.miss(weight),
+                None => {}
             }
         }
     }

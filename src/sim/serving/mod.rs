@@ -291,6 +291,10 @@ impl<'a> Serving<'a> {
             .collect()
     }
 
+    pub fn scores(&self) -> impl Iterator<Item = &ServiceScore> {
+        self.services.iter().map(|service| &service.score)
+    }
+
     pub fn next_arrival(&self, service: usize) -> Time {
         self.services[service].next_arrival()
     }

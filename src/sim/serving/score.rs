@@ -8,7 +8,7 @@ use crate::trace::SamplingFactor;
 use crate::units::{FineTime, Time};
 
 /// Requests that arrive in the warm-up are left out.
-#[derive(Clone, Debug, Default)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
 pub(crate) struct ServiceScore {
     pub requests: u64,
     pub too_large: u64,
@@ -26,10 +26,14 @@ pub(crate) struct ServiceScore {
     pub latency: Distribution,
     pub sla: Vec<Tally>,
     /// Every completed request, warm-up included, where they were asked for.
+    #[serde(skip)]
     pub records: Option<Vec<RequestRecord>>,
+    #[serde(skip)]
     limits: Vec<RequestLimits>,
     /// On the service's own clock, as arrivals are.
+    #[serde(skip)]
     warmup: Time,
+    #[serde(skip)]
     sampling: SamplingFactor,
     generates_tokens: bool,
 }
@@ -51,6 +55,7 @@ impl ServiceScore {
     ) -> Self {
         let objectives = &workloads.services[service].sla;
         let sampling = workloads.services[service].trace.sampling;
+        let (count, _) = workloads.services[service].extent();
         let mut deployments = design
             .deployments
             .iter()
@@ -58,7 +63,7 @@ impl ServiceScore {
         Self {
             sla: objectives
                 .iter()
-                .map(|objective| Tally::new(objective.target(), workloads))
+                .map(|objective| Tally::new(objective.target(), workloads).expecting(count))
                 .collect(),
             limits: objectives
                 .iter()
@@ -70,6 +75,30 @@ impl ServiceScore {
             generates_tokens: deployments
                 .any(|deployment| matches!(deployment.speed.cost, ReplicaCost::Llm(_))),
             ..Self::default()
+        }
+    }
+
+    /// As if what became of another's requests had happened here too, so often.
+    pub fn add(&mut self, other: &Self, often: u64) {
+        let counts = [
+            (&mut self.requests, other.requests),
+            (&mut self.too_large, other.too_large),
+            (&mut self.queue_full, other.queue_full),
+            (&mut self.timed_out, other.timed_out),
+            (&mut self.retries, other.retries),
+            (&mut self.evictions, other.evictions),
+            (&mut self.input_tokens, other.input_tokens),
+            (&mut self.output_tokens, other.output_tokens),
+            (&mut self.cached_tokens, other.cached_tokens),
+        ];
+        for (own, more) in counts {
+            *own += more * often;
+        }
+        self.ttft.add(&other.ttft, often);
+        self.tpot.add(&other.tpot, often);
+        self.latency.add(&other.latency, often);
+        for (own, more) in self.sla.iter_mut().zip(&other.sla) {
+            own.add(more, often);
         }
     }
 
@@ -139,6 +168,8 @@ impl ServiceScore {
                 && decode <= FineTime::from(limits.tpot) * gaps
             {
                 tally.keep(self.sampling.to_cluster_time(work.arrival), 1);
+            } else {
+                tally.miss(1);
             }
         }
     }

@@ -1,22 +1,19 @@
-//! Works out the replicas, slices and pools that a study leaves open.
-//!
-//! Each option is sized on its own at the load that the SLAs must hold at; the cheapest that keeps
-//! them and has room wins. The whole design is simulated afterwards, like any other.
+//! The ways to serve one service: each option, with the replicas that it needs when alone.
 
 use std::cmp::Ordering;
 use std::sync::Arc;
 
-use super::bisect::bisect;
-use super::evaluator::Evaluator;
-use super::key::ReplicasKey;
-use super::memo::Memo;
-use super::scenario::Scenario;
 use crate::cluster::Portion;
 use crate::diagnostic::Result;
+use crate::evaluate::bisect::bisect;
+use crate::evaluate::evaluator::Evaluator;
+use crate::evaluate::key::ReplicasKey;
+use crate::evaluate::memo::Memo;
+use crate::evaluate::scenario::Scenario;
 use crate::ledger::least_cost;
-use crate::sim::{self, Outcome};
+use crate::sim::Outcome;
 use crate::study::{
-    Deployment, Design, Finance, Level, OpenDeployment, OpenDesign, PlacementRule, Pool, Replicas,
+    Deployment, Design, Finance, Level, OpenDeployment, PlacementRule, Pool, Replicas,
 };
 use crate::units::{Cpus, Money};
 
@@ -24,6 +21,8 @@ use crate::units::{Cpus, Money};
 const AMPLE: f64 = 0.99;
 /// Where no SLA can decide, mean latency may be this many times what ample replicas give.
 const TOLERABLE_SLOWDOWN: f64 = 2.0;
+/// Times the guess.
+const NEAR: u32 = 4;
 const MOST_REPLICAS: u32 = 1 << 16;
 
 /// Of the share of the pool's nodes that the replicas take.
@@ -51,23 +50,23 @@ pub(crate) fn replicas_price(deployment: &Deployment, pool: &Pool, finance: &Fin
 }
 
 #[derive(Clone, Copy)]
-pub(super) struct ReplicaCount {
+pub(in crate::evaluate) struct ReplicaCount {
     replicas: u32,
     keeps_sla: bool,
 }
 
 /// By the replica, its service's load, the rule that places it, and whether the design is random.
-pub(super) type ReplicaCounts =
-    Memo<(ReplicasKey, Level, PlacementRule, bool), Result<ReplicaCount>>;
+pub(in crate::evaluate) type ReplicaCounts =
+    Memo<(Arc<ReplicasKey>, Level, PlacementRule, bool), Result<ReplicaCount>>;
 
 /// One way to deploy a service, with as many replicas as it needs.
-struct SizedOption {
-    deployment: Deployment,
-    keeps_sla: bool,
-    price: Money,
+pub(super) struct Way {
+    pub deployment: Deployment,
+    pub keeps_sla: bool,
+    pub price: Money,
 }
 
-impl SizedOption {
+impl Way {
     /// The better is the lesser.
     fn rank(&self, other: &Self) -> Ordering {
         let by_sla = other.keeps_sla.cmp(&self.keeps_sla);
@@ -78,40 +77,26 @@ impl SizedOption {
     }
 }
 
-pub(super) struct Completion<'a> {
+#[derive(Clone, Copy)]
+pub(in crate::evaluate) struct Sizer<'a> {
     pub evaluator: &'a Evaluator<'a>,
     pub counts: &'a ReplicaCounts,
     pub scenario: &'a Scenario,
 }
 
-impl Completion<'_> {
-    pub fn complete(
-        &self,
-        OpenDesign {
-            settled: mut design,
-            open,
-        }: OpenDesign,
-    ) -> Result<Design> {
-        for deployment in open {
-            let mut options = self.size_options(&design, deployment)?;
-            options.sort_by(SizedOption::rank);
-            // Lack of room is a clearer finding than a missed SLA on hardware that could never keep
-            // it.
-            let mut as_good = options
-                .iter()
-                .take_while(|option| option.keeps_sla == options[0].keeps_sla);
-            let best = as_good
-                .position(|option| has_room(&design, &option.deployment))
-                .unwrap_or(0);
-            design
-                .deployments
-                .push(options.swap_remove(best).deployment);
-        }
-        Ok(design)
+impl Sizer<'_> {
+    /// The cheapest first. If any keeps the SLA, all do: lack of room is a clearer finding than a
+    /// missed SLA on hardware that could never keep it.
+    pub(super) fn ways(&self, design: &Design, open: &OpenDeployment) -> Result<Vec<Way>> {
+        let mut ways = self.size_options(design, open.clone())?;
+        ways.sort_by(Way::rank);
+        let any_keeps_sla = ways[0].keeps_sla;
+        ways.retain(|way| way.keeps_sla == any_keeps_sla);
+        Ok(ways)
     }
 
     /// Leaves out those that another is seen to beat.
-    fn size_options(&self, design: &Design, open: OpenDeployment) -> Result<Vec<SizedOption>> {
+    fn size_options(&self, design: &Design, open: OpenDeployment) -> Result<Vec<Way>> {
         let mut options = open.options;
         let is_open = open.replicas == Replicas::Open;
         if is_open && options.iter().all(|option| option.whole_gpus().is_some()) {
@@ -139,7 +124,7 @@ impl Completion<'_> {
                 ..option
             };
             let price = self.price(design, &deployment);
-            sized.push(SizedOption {
+            sized.push(Way {
                 deployment,
                 keeps_sla: count.keeps_sla,
                 price,
@@ -173,12 +158,7 @@ impl Completion<'_> {
     }
 
     /// Whether it misses the SLA on as many of a pool's whole GPUs as a rival keeps it on.
-    fn is_outdone(
-        &self,
-        design: &Design,
-        option: &Deployment,
-        sized: &[SizedOption],
-    ) -> Result<bool> {
+    fn is_outdone(&self, design: &Design, option: &Deployment, sized: &[Way]) -> Result<bool> {
         let Some(gpus_each) = option.whole_gpus() else {
             return Ok(false);
         };
@@ -188,8 +168,7 @@ impl Completion<'_> {
             .map(|rival| &rival.deployment);
         let rivals = rivals.filter(|rival| rival.pool == option.pool);
         // Where a rival leaves gaps and does not fit, more GPUs in smaller replicas still may.
-        let rivals =
-            rivals.filter(|rival| leaves_no_gaps(design, rival) || has_room(design, rival));
+        let rivals = rivals.filter(|rival| leaves_no_gaps(design, rival));
         let Some(fewest_gpus) = rivals
             .filter_map(|rival| Some(rival.whole_gpus()? * rival.replicas))
             .min()
@@ -201,7 +180,7 @@ impl Completion<'_> {
     }
 
     fn fewest_replicas(&self, design: &Design, option: &Deployment) -> Result<ReplicaCount> {
-        let replica = ReplicasKey::new(option, &design.pools[option.pool]);
+        let replica = Arc::new(ReplicasKey::new(option, &design.pools[option.pool]));
         let load = self.scenario.load.level(option.service);
         let key = (
             replica,
@@ -210,7 +189,7 @@ impl Completion<'_> {
             design.is_random(),
         );
         self.counts
-            .get(key, || self.search_replicas(design, option))
+            .try_get(key, || self.search_replicas(design, option))
     }
 
     /// Doubles them until the SLA holds or more do not help, and then bisects.
@@ -226,6 +205,12 @@ impl Completion<'_> {
         };
         let keeps_sla = |count| self.keeps_sla(design, option, count);
         let mut count = self.guess(option);
+        if has_sla && let Some(replicas) = near_guess(count, &keeps_sla)? {
+            return Ok(ReplicaCount {
+                replicas,
+                keeps_sla: true,
+            });
+        }
         let mut with_half: Option<Arc<Outcome>> = None;
         loop {
             let outcome = self.alone(design, option, count)?;
@@ -252,18 +237,36 @@ impl Completion<'_> {
     }
 }
 
-fn has_room(design: &Design, option: &Deployment) -> bool {
-    let mut trial = design.clone();
-    trial.deployments.push(option.clone());
-    sim::obstacle(&trial).is_none()
+/// The fewest that keep the SLA, if no more than a few times the guess do. Too few are quick to
+/// rule out, so this climbs in short steps.
+fn near_guess(guess: u32, keeps_sla: &dyn Fn(u32) -> Result<bool>) -> Result<Option<u32>> {
+    let mut too_few = 0;
+    let mut count = guess;
+    while count <= (NEAR * guess).min(MOST_REPLICAS) {
+        if keeps_sla(count)? {
+            let fewest = bisect(too_few.into(), count.into(), |count| {
+                keeps_sla(count as u32)
+            })?;
+            return Ok(Some(fewest as u32));
+        }
+        too_few = count;
+        count += count.div_ceil(4);
+    }
+    Ok(None)
 }
 
+/// Open sizes are powers of two, so they pack tightly unless the node or a neighbour is odd.
 fn leaves_no_gaps(design: &Design, option: &Deployment) -> bool {
     let on_a_node = design.pools[option.pool].node.gpus;
-    design.deployments.is_empty()
-        && option
-            .whole_gpus()
-            .is_some_and(|gpus| on_a_node.is_multiple_of(gpus))
+    let packs = |replica: &Deployment| {
+        let is_even = |gpus: u32| gpus.is_power_of_two() && on_a_node.is_multiple_of(gpus);
+        replica.whole_gpus().is_none_or(is_even)
+    };
+    let mut neighbours = design
+        .deployments
+        .iter()
+        .filter(|other| other.pool == option.pool);
+    option.whole_gpus().is_some() && packs(option) && neighbours.all(packs)
 }
 
 fn is_better(more: &Outcome, fewer: &Outcome) -> bool {

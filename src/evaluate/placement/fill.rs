@@ -1,9 +1,12 @@
 //! Where latency is minimized, services whose replicas are left open take all the room there is.
 
-use super::bisect::bisect;
-use super::delay::DelaySum;
-use super::evaluator::Evaluator;
-use super::scenario::Scenario;
+use crate::evaluate::bisect::bisect;
+use crate::evaluate::delay::DelaySum;
+use crate::evaluate::evaluator::Evaluator;
+use crate::evaluate::scenario::Scenario;
+use std::cmp::Ordering;
+
+use super::programme::part_of_spread;
 use crate::diagnostic::{Error, Result};
 use crate::results::Delay;
 use crate::sim;
@@ -15,7 +18,7 @@ const MOST_REPLICAS: u64 = 1 << 16;
 
 /// `design` has the fewest replicas for each of `open`. They grow in proportion, and then each
 /// service takes the option that is quickest in the room that the others leave.
-pub(super) fn fill(
+pub(in crate::evaluate) fn fill(
     evaluator: &Evaluator,
     scenario: &Scenario,
     design: Design,
@@ -101,10 +104,29 @@ fn with_quickest_option(
     for own in candidates {
         judged.push((judge(evaluator, scenario, &design, &own)?, own));
     }
-    let quickest = judged
-        .iter()
-        .min_by(|((a_keeps, a), _), ((b_keeps, b), _)| b_keeps.cmp(a_keeps).then(a.rank(b)));
+    judged.sort_by(|(a, _), (b, _)| by_merit(a, b));
+    // The quickest option of each pool, all at once.
+    let mut everywhere: Vec<Deployment> = Vec::new();
+    for (_, own) in &judged {
+        if let [one] = &own[..]
+            && everywhere.iter().all(|other| other.pool != one.pool)
+        {
+            everywhere.push(part_of_spread(&design, one, one.replicas));
+        }
+    }
+    if everywhere.len() > 1 {
+        judged.push((
+            judge(evaluator, scenario, &design, &everywhere)?,
+            everywhere,
+        ));
+    }
+    let quickest = judged.iter().min_by(|(a, _), (b, _)| by_merit(a, b));
     Ok(quickest.map_or(design, |(_, own)| with(own)))
+}
+
+/// The better is the lesser.
+fn by_merit((a_keeps_sla, a): &(bool, Delay), (b_keeps_sla, b): &(bool, Delay)) -> Ordering {
+    b_keeps_sla.cmp(a_keeps_sla).then(a.rank(b))
 }
 
 /// Whether one service's deployments keep its SLA alone, and its latency.
