@@ -34,7 +34,7 @@ pub(super) fn leanest(
     }
     let mut leanest = None;
     // Counted from 1, with a place past the last that stands for none of them.
-    bisect(0, SHARES_OF_PEAK.len() as u64 + 1, |place| {
+    let mut holds = |place: u64| -> Result<bool> {
         let share = SHARES_OF_PEAK[place as usize - 1];
         let mut spec = elastic.clone();
         for (deployment, target) in &at_peak {
@@ -50,7 +50,11 @@ pub(super) fn leanest(
             leanest = Some(design);
         }
         Ok(holds)
-    })?;
+    };
+    // A miss stops early, and a pass does not. So the leanest is worth a try by itself.
+    if !holds(1)? {
+        bisect(1, SHARES_OF_PEAK.len() as u64 + 1, holds)?;
+    }
     Ok(leanest)
 }
 

@@ -1,6 +1,5 @@
 //! Everything that is asked of one design: each load, each seed, each year's cost and the limits.
 
-use std::collections::BTreeSet;
 use std::sync::Arc;
 
 use super::costing::Costing;
@@ -9,7 +8,7 @@ use super::describe::{self, Simulated};
 use super::evaluator::{Evaluator, Watched};
 use super::limits::breaches;
 use super::memo::Memo;
-use super::placement::{ReplicaCounts, Sizer, fill, place};
+use super::placement::{Preference, ReplicaCounts, Sizer, beside_jobs, fill, place};
 use super::scenario::Scenario;
 use super::session::Session;
 use super::{verdict, warnings};
@@ -17,10 +16,7 @@ use crate::diagnostic::{Error, Result};
 use crate::ledger::{self, Period};
 use crate::results::{Check, Delay, DesignResult};
 use crate::sim::{self, Outcome};
-use crate::study::{
-    Demand, Design, DesignSpec, Minimize, OpenDeployment, OpenDesign, Pool, PoolId, Study,
-    Workloads,
-};
+use crate::study::{Demand, Design, DesignSpec, Minimize, OpenDesign, Pool, Study, Workloads};
 
 #[derive(Clone)]
 pub(crate) struct Planner<'s> {
@@ -121,46 +117,16 @@ impl<'s> Planner<'s> {
         if design.open.is_empty() {
             return Ok(design.settled);
         }
-        let placed = self.placed(&design, None)?;
-        if self.study.minimize == Minimize::Latency {
-            return fill(&self.evaluator, &self.required, placed, &design.open);
-        }
-        Ok(self.kinder_to_jobs(&design, &placed)?.unwrap_or(placed))
-    }
-
-    fn placed(&self, design: &OpenDesign, for_jobs: Option<PoolId>) -> Result<Design> {
         let sizer = Sizer {
             evaluator: &self.evaluator,
             counts: &self.replica_counts,
             scenario: &self.required,
         };
-        place(sizer, design, for_jobs)
-    }
-
-    /// Where the cheapest placement misses an SLA, it may have taken the pool that the jobs need.
-    fn kinder_to_jobs(&self, design: &OpenDesign, cheapest: &Design) -> Result<Option<Design>> {
-        let worked_out = &cheapest.deployments[design.settled.deployments.len()..];
-        let taken: BTreeSet<PoolId> = worked_out.iter().map(|own| own.pool).collect();
-        let could_move = |open: &OpenDeployment| {
-            open.options
-                .iter()
-                .any(|option| option.pool != open.options[0].pool)
-        };
-        let streams = &self.evaluator.recorded.streams;
-        if streams.iter().all(|stream| stream.sla.is_empty())
-            || !design.open.iter().any(could_move)
-            || sim::obstacle(cheapest).is_some()
-            || self.holds(cheapest, &self.required)?
-        {
-            return Ok(None);
+        if self.study.minimize != Minimize::Latency {
+            return beside_jobs(sizer, &design, |placed| self.holds(placed, &self.required));
         }
-        for pool in taken {
-            let other = self.placed(design, Some(pool))?;
-            if self.holds(&other, &self.required)? {
-                return Ok(Some(other));
-            }
-        }
-        Ok(None)
+        let fewest = place(sizer, &design, Preference::Cheapest)?;
+        fill(&self.evaluator, &self.required, fewest, &design.open)
     }
 
     pub fn design(&self, spec: &DesignSpec) -> Result<Design> {

@@ -95,3 +95,20 @@ fn service_moves_off_the_cheaper_pool_if_the_jobs_need_it() {
     assert_eq!(placed(&design, "classifier"), [("old", 4.0)]);
     assert_eq!(design["meets_sla"], true);
 }
+
+#[test]
+fn spare_replicas_keep_jobs_off_a_slow_pool() {
+    // One job would take the one free T4, and ten times as long there.
+    let lab = bursts().with_rows("3.csv", "time 0 0 0").with_rows(
+        "jobs.csv",
+        "submit,duration,gpus 0,600,1 0,600,1 0,600,1 0,600,1",
+    );
+    let design = lab.design(&format!(
+        "{}{HARDWARE}
+         jobs.work = {{ trace = 'jobs.csv', recorded_on = 'a100-80gb-sxm', speed.t4 = 0.1, sla = [{{ deadline = '15m', share = 1 }}] }}
+         designs.a.pools = {{ old = {{ node = 'old', count = 1 }}, new = {{ node = 'new', count = 1 }} }}",
+        service("classifier", 3)
+    ));
+    assert_eq!(placed(&design, "classifier"), [("old", 4.0)]);
+    assert_eq!(design["meets_sla"], true);
+}

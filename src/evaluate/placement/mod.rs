@@ -4,6 +4,7 @@
 //! hold at. Where the cheapest do not fit together, an integer `programme` chooses among them. The
 //! whole design is simulated afterwards, like any other.
 
+mod beside_jobs;
 mod fill;
 mod programme;
 mod ways;
@@ -11,7 +12,9 @@ mod ways;
 use crate::diagnostic::Result;
 use crate::sim;
 use crate::study::{Deployment, Design, OpenDeployment, OpenDesign, PoolId, Replicas};
+pub(super) use beside_jobs::beside_jobs;
 pub(super) use fill::fill;
+pub(super) use programme::Preference;
 use programme::{Programme, Spread, ToPlace};
 pub(crate) use ways::replicas_price;
 pub(super) use ways::{ReplicaCounts, Sizer};
@@ -19,9 +22,8 @@ pub(super) use ways::{ReplicaCounts, Sizer};
 /// The programme is solved so many times, as it learns what does not pack or keep its SLA.
 const MOST_ROUNDS: usize = 16;
 
-/// `for_jobs` is a pool that services should use as little as they can. If nothing fits, each gets
-/// its cheapest way, and the design shows what there is no room for.
-pub(super) fn place(sizer: Sizer, design: &OpenDesign, for_jobs: Option<PoolId>) -> Result<Design> {
+/// If nothing fits, each gets its cheapest way, and the design shows what there is no room for.
+pub(super) fn place(sizer: Sizer, design: &OpenDesign, preference: Preference) -> Result<Design> {
     let settled = &design.settled;
     let mut services = Vec::new();
     for open in &design.open {
@@ -34,13 +36,13 @@ pub(super) fn place(sizer: Sizer, design: &OpenDesign, for_jobs: Option<PoolId>)
     let has_choice = services.iter().any(|service| service.ways.len() > 1);
     if !has_choice
         || sim::obstacle(settled).is_some()
-        || (for_jobs.is_none() && sim::obstacle(&cheapest).is_none())
+        || (preference == Preference::Cheapest && sim::obstacle(&cheapest).is_none())
     {
         return Ok(cheapest);
     }
     let has_other_use = !sizer.evaluator.recorded.streams.is_empty()
         || settled.pools.iter().any(|pool| pool.elastic.is_some());
-    let programme = Programme::new(settled, services, for_jobs, has_other_use);
+    let programme = Programme::new(settled, services, preference, has_other_use);
     Ok(together(sizer, settled, programme)?.unwrap_or(cheapest))
 }
 

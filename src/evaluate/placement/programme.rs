@@ -16,14 +16,32 @@ use crate::units::{Bytes, Cpus};
 const MOST_NODES: u64 = 2000;
 /// Prices only stand in for the room that is left to jobs, so nearly the least will do.
 const GAP: f64 = 0.001;
-/// A pool that is wanted for jobs counts as this many times the price of any way.
-const FOR_JOBS: f64 = 100.0;
+/// A GPU of a pool that is avoided counts as this many times the price of any way.
+const AVOIDED: f64 = 100.0;
 /// A spread must save this share of a service's price, if the room saved has a use.
 const WORTH_SPREADING: f64 = 0.1;
 /// If not, it is charged this many times any way, and so made only to fit.
 const LAST_RESORT: f64 = 10.0;
 /// Less than any replica takes of a GPU, and more than the solver's tolerance.
 const SLIVER: f64 = 1e-3;
+
+/// Where services should be, as far as there is room.
+#[derive(Clone, Copy, PartialEq)]
+pub(in crate::evaluate) enum Preference {
+    Cheapest,
+    Off(PoolId),
+    Onto(PoolId),
+}
+
+impl Preference {
+    fn avoids(self, pool: PoolId) -> bool {
+        match self {
+            Self::Cheapest => false,
+            Self::Off(avoided) => pool == avoided,
+            Self::Onto(preferred) => pool != preferred,
+        }
+    }
+}
 
 pub(super) struct ToPlace {
     /// The cheapest first.
@@ -110,7 +128,7 @@ pub(super) struct Programme<'a> {
     services: Vec<ToPlace>,
     /// Beside the settled replicas. A resource that is not here has no limit.
     room: IndexMap<(PoolId, Resource), f64>,
-    for_jobs: Option<PoolId>,
+    preference: Preference,
     /// Room that services leave goes to jobs, or is not rented.
     room_has_a_use: bool,
     /// The price of the dearest way, which is the unit of the objective.
@@ -121,7 +139,7 @@ impl<'a> Programme<'a> {
     pub fn new(
         settled: &'a Design,
         services: Vec<ToPlace>,
-        for_jobs: Option<PoolId>,
+        preference: Preference,
         room_has_a_use: bool,
     ) -> Self {
         let ways = || services.iter().flat_map(|service| &service.ways);
@@ -143,7 +161,7 @@ impl<'a> Programme<'a> {
             settled,
             services,
             room,
-            for_jobs,
+            preference,
             room_has_a_use,
             dearest,
         }
@@ -219,8 +237,8 @@ impl<'a> Programme<'a> {
     fn price(&self, way: &Way) -> f64 {
         let deployment = &way.deployment;
         let mut price = way.price.amount() / self.dearest;
-        if self.for_jobs == Some(deployment.pool) {
-            price += FOR_JOBS * self.gpus(deployment);
+        if self.preference.avoids(deployment.pool) {
+            price += AVOIDED * self.gpus(deployment);
         }
         price
     }
