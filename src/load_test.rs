@@ -87,7 +87,7 @@ pub(crate) fn run(
     planned: &[Planned],
     load: Load,
 ) -> Vec<Served> {
-    let mut engine = ReplicaEngine::new(cost, limits, Time::ZERO);
+    let mut engine = ReplicaEngine::new(cost, limits, Time::ZERO, None);
     let mut served = Vec::with_capacity(planned.len());
     let mut sent = vec![FineTime::ZERO; planned.len()];
     let clients = load

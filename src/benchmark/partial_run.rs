@@ -208,6 +208,7 @@ impl PartialRun {
                 max_batch_tokens: self
                     .max_batch_tokens
                     .unwrap_or(EngineLimits::default().max_batch_tokens),
+                offload: None,
             },
             kv_tokens: self.kv_tokens,
             measured: self.measured,

@@ -130,6 +130,7 @@ impl Args {
             limits: EngineLimits {
                 max_sequences: serving.max_sequences.unwrap_or(usual.max_sequences),
                 max_batch_tokens,
+                offload: None,
             },
             supply: self.supply,
             seed: self.seed,

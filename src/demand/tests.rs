@@ -129,7 +129,7 @@ fn conversations(count: u64, span: Time) -> RequestTrace {
         blocks.ends.push(blocks.hashes.len());
     }
     RequestTrace {
-        prefixes: Some(Box::new(blocks)),
+        prefixes: Some(blocks.into()),
         ..requests(None, turns.iter().map(|(time, ..)| *time))
     }
 }

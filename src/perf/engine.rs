@@ -23,7 +23,7 @@ impl Precision {
     const ALL: [Self; 5] = [Self::Bf16, Self::Fp16, Self::Fp8, Self::Int8, Self::Int4];
 
     /// For one value. Four-bit formats add a scale and a zero point to each group of 128.
-    pub(super) fn bytes(self) -> f64 {
+    pub fn bytes(self) -> f64 {
         match self {
             Self::Bf16 | Self::Fp16 => 2.0,
             Self::Fp8 | Self::Int8 => 1.0,

@@ -2,7 +2,7 @@
 
 use super::{Autoscale, PoolId};
 use crate::perf::{Device, DevicePart, Speed};
-use crate::units::{Bytes, Cpus, Time};
+use crate::units::{Bytes, Cpus, FineTime, Time};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Deployment {
@@ -60,6 +60,15 @@ impl Deployment {
 pub(crate) struct EngineLimits {
     pub max_sequences: u32,
     pub max_batch_tokens: u32,
+    pub offload: Option<Offload>,
+}
+
+/// A replica's second cache tier, in host memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) struct Offload {
+    pub tokens: u64,
+    /// To bring one back.
+    pub per_token: FineTime,
 }
 
 impl Default for EngineLimits {
@@ -67,6 +76,7 @@ impl Default for EngineLimits {
         Self {
             max_sequences: 256,
             max_batch_tokens: 8192,
+            offload: None,
         }
     }
 }

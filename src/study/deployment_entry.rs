@@ -5,7 +5,7 @@ use serde::Deserialize;
 
 use super::autoscale::AutoscaleEntry;
 use crate::perf::Precision;
-use crate::units::{Bytes, Cpus, Gpus, Time};
+use crate::units::{Bandwidth, Bytes, Cpus, Gpus, Time};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields, default)]
@@ -37,12 +37,24 @@ pub(super) struct DeploymentEntry {
     pub max_sequences: Option<u32>,
     /// The most tokens in a language model's step. By default 8,192.
     pub max_batch_tokens: Option<u32>,
+    /// A second cache tier for each replica, in the node's memory.
+    pub kv_offload: Option<OffloadEntry>,
     /// How long a batch model waits to fill a batch.
     pub batch_window: Option<Time>,
     /// Changes the number of replicas over time.
     pub autoscale: Option<AutoscaleEntry>,
     /// From placing a new replica until it serves. By default "60s".
     pub cold_start: Option<Time>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+#[schemars(rename = "Offload")]
+pub(super) struct OffloadEntry {
+    /// For each replica, on top of the deployment's own `memory`.
+    pub memory: Bytes,
+    /// From the host to one replica's GPUs. By default "50GB/s" for each of them.
+    pub bandwidth: Option<Bandwidth>,
 }
 
 impl DeploymentEntry {
@@ -56,14 +68,17 @@ impl DeploymentEntry {
     pub fn engine_settings(&self) -> Option<Self> {
         let has_precision = self.precision.is_some() || self.kv_precision.is_some();
         let has_limit = self.max_sequences.is_some() || self.max_batch_tokens.is_some();
-        (has_precision || has_limit || self.engine.is_some()).then(|| Self {
-            precision: self.precision,
-            kv_precision: self.kv_precision,
-            engine: self.engine.clone(),
-            max_sequences: self.max_sequences,
-            max_batch_tokens: self.max_batch_tokens,
-            ..Self::default()
-        })
+        (has_precision || has_limit || self.engine.is_some() || self.kv_offload.is_some()).then(
+            || Self {
+                precision: self.precision,
+                kv_precision: self.kv_precision,
+                engine: self.engine.clone(),
+                max_sequences: self.max_sequences,
+                max_batch_tokens: self.max_batch_tokens,
+                kv_offload: self.kv_offload,
+                ..Self::default()
+            },
+        )
     }
 
     pub fn replicas_in(&self, pool: &str, pools: usize) -> u64 {

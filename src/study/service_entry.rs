@@ -66,7 +66,7 @@ impl ServiceEntry {
         )?;
         let by_blocks = self
             .prefix_cache
-            .unwrap_or(self.routing == Routing::CacheAware && self.prefix_hit_rate.is_none());
+            .unwrap_or(self.routing.reads_prefixes() && self.prefix_hit_rate.is_none());
         if by_blocks && trace.prefixes.is_none() {
             let key = if self.prefix_cache.is_some() {
                 "prefix_cache"
@@ -81,7 +81,7 @@ impl ServiceEntry {
             );
         }
         unused(
-            &[("routing", self.routing == Routing::CacheAware && !by_blocks)],
+            &[("routing", self.routing.reads_prefixes() && !by_blocks)],
             "with `prefix_cache = true`",
         )?;
         unused(

@@ -142,8 +142,16 @@ pub(crate) enum Routing {
     RoundRobin,
     /// Each in proportion to its speed.
     Weighted,
-    /// The replica with the longest cached prefix, unless it is overloaded.
+    /// The replica with the best mix of a cached prefix, a short queue and a free KV cache.
     CacheAware,
+    /// The replica that served the conversation before, or else the least loaded.
+    Affinity,
+}
+
+impl Routing {
+    pub fn reads_prefixes(self) -> bool {
+        matches!(self, Self::CacheAware | Self::Affinity)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]

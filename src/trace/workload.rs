@@ -1,6 +1,7 @@
 //! Workloads as the simulation takes them: sorted by arrival, with their log's start at time zero.
 
 use std::num::NonZeroU32;
+use std::sync::Arc;
 
 use indexmap::IndexSet;
 
@@ -28,7 +29,7 @@ pub(crate) struct RequestTrace {
     pub requests: Vec<Request>,
     /// Whether the file gave both token counts. Where it did not, they are zero.
     pub has_tokens: bool,
-    pub prefixes: Option<Box<PrefixBlocks>>,
+    pub prefixes: Option<Arc<PrefixBlocks>>,
     /// The date of time zero, where the file has dates.
     pub start: Option<jiff::Timestamp>,
     /// Nothing arrives before this date.
@@ -338,7 +339,7 @@ impl Trace for RequestTrace {
         let prefixes = self
             .prefixes
             .as_ref()
-            .map(|blocks| Box::new(blocks.picked(picks)));
+            .map(|blocks| Arc::new(blocks.picked(picks)));
         let recorded = self.recorded.picked(picks.iter().map(Pick::item));
         Self {
             requests,

@@ -212,6 +212,7 @@ impl<'de> serde::Deserialize<'de> for Time {
     Eq,
     PartialOrd,
     Ord,
+    Hash,
     derive_more::Add,
     derive_more::AddAssign,
 )]

@@ -18,6 +18,7 @@ mod money;
 mod optimum;
 mod overwriting;
 mod placement;
+mod prefix_cache;
 mod random_studies;
 mod range;
 mod released;

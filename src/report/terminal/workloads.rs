@@ -87,6 +87,13 @@ fn service_row(name: &str, service: &ServiceResult) -> Vec<String> {
     if let Some(tpot) = service.tpot_ms.p99 {
         notes.push(format!("p99 of {} a token", Time::MILLISECOND.scaled(tpot)));
     }
+    if service.cached_tokens > 0 {
+        let hit_rate = service.cached_tokens as f64 / service.input_tokens as f64;
+        notes.push(format!(
+            "{} of prompt tokens cached",
+            words::whole_percent(hit_rate)
+        ));
+    }
     if service.stands_for > 1 {
         notes.push(format!("a sample of 1 in {}", service.stands_for));
     }

@@ -1,10 +1,13 @@
 //! Either kind of engine, behind one set of methods.
 
+use std::sync::Arc;
+
 use super::batch::BatchEngine;
 use super::llm::LlmEngine;
 use super::work::{Clock, Finished, Work};
 use crate::perf::ReplicaCost;
 use crate::study::EngineLimits;
+use crate::trace::PrefixBlocks;
 use crate::units::{FineTime, Time};
 
 /// See `LlmEngine` for what each method means.
@@ -24,14 +27,28 @@ macro_rules! either {
 }
 
 impl ReplicaEngine {
-    pub fn new(cost: &ReplicaCost, limits: EngineLimits, batch_window: Time) -> Self {
+    pub fn new(
+        cost: &ReplicaCost,
+        limits: EngineLimits,
+        batch_window: Time,
+        prompts: Option<Arc<PrefixBlocks>>,
+    ) -> Self {
         match cost {
-            ReplicaCost::Llm(cost) => Self::Llm(Box::new(LlmEngine::new(cost.clone(), limits))),
+            ReplicaCost::Llm(cost) => {
+                Self::Llm(Box::new(LlmEngine::new(cost.clone(), limits, prompts)))
+            }
             ReplicaCost::Batch(cost) => Self::Batch(Box::new(BatchEngine::new(
                 cost.clone(),
                 limits.max_sequences,
                 batch_window,
             ))),
+        }
+    }
+
+    pub fn llm(&self) -> Option<&LlmEngine> {
+        match self {
+            Self::Llm(engine) => Some(engine),
+            Self::Batch(_) => None,
         }
     }
 

@@ -5,10 +5,15 @@
 //! to is not yet formed, so that every request of that instant can join it.
 
 use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
 
+use smallvec::SmallVec;
+
+use super::blocks::{BlockPool, Hit};
 use super::work::{Clock, Finished, Work};
 use crate::perf::{StepCost, StepLoad};
 use crate::study::EngineLimits;
+use crate::trace::PrefixBlocks;
 use crate::units::{FineTime, Time};
 
 #[derive(Clone, Debug)]
@@ -29,6 +34,8 @@ pub(crate) struct LlmEngine {
     vacant: Vec<usize>,
     /// Prompt and output so far, over all decoding sequences.
     context: u64,
+    /// Only where prompts are known by their blocks.
+    pool: Option<BlockPool>,
     worked: FineTime,
     evictions: u64,
 }
@@ -117,7 +124,7 @@ impl Run {
 }
 
 impl LlmEngine {
-    pub fn new(cost: StepCost, limits: EngineLimits) -> Self {
+    pub fn new(cost: StepCost, limits: EngineLimits, prompts: Option<Arc<PrefixBlocks>>) -> Self {
         Self {
             cost,
             limits,
@@ -131,6 +138,7 @@ impl LlmEngine {
             slots: Vec::new(),
             vacant: Vec::new(),
             context: 0,
+            pool: prompts.map(|prompts| BlockPool::new(prompts, limits.offload)),
             worked: FineTime::ZERO,
             evictions: 0,
         }
@@ -147,6 +155,21 @@ impl LlmEngine {
     /// Requests whose work has not begun.
     pub fn waiting(&self) -> usize {
         self.waiting.len()
+    }
+
+    /// Requests that have yet to get their first token, or to resume.
+    pub fn queued(&self) -> usize {
+        self.unfinished() - self.decoding.len()
+    }
+
+    /// The share of the KV cache that no running sequence holds, as of the last step formed.
+    pub fn free_cache(&self) -> f64 {
+        1.0 - self.cache_needed() as f64 / self.cost.kv_tokens as f64
+    }
+
+    /// How much of a prompt is cached, if that is at least `least`.
+    pub fn known_tokens(&self, work: &Work, least: u32) -> Option<u32> {
+        self.pool.as_ref()?.known_tokens(work, least)
     }
 
     pub fn evictions(&self) -> u64 {
@@ -239,12 +262,30 @@ impl LlmEngine {
 
     /// The cache that the running sequences need in order to get their next token.
     fn cache_needed(&self) -> u64 {
+        self.cache_held() + self.decoding.len() as u64
+    }
+
+    /// A prompt that has begun holds room for all of itself, and a token more.
+    fn cache_held(&self) -> u64 {
         let prefilling: u64 = self
             .prefilling
             .iter()
             .map(|sequence| u64::from(sequence.length()) + 1)
             .sum();
-        self.context + self.decoding.len() as u64 + prefilling
+        self.context + prefilling - self.pool.as_ref().map_or(0, BlockPool::shared_tokens)
+    }
+
+    fn release(&mut self, work: &Work, computed: u32) {
+        if let Some(pool) = &mut self.pool {
+            pool.release(work, computed);
+        }
+    }
+
+    fn trim_pool(&mut self, taken: impl FnOnce(&Self) -> u64) {
+        if self.pool.is_some() {
+            let room = self.cost.kv_tokens - taken(self);
+            self.pool.iter_mut().for_each(|pool| pool.trim_to(room));
+        }
     }
 
     fn begin_run(&mut self) {
@@ -269,7 +310,7 @@ impl LlmEngine {
         if load.prefill_tokens == 0
             && let Some(soonest) = self.decoding.peek()
         {
-            let room = self.cost.kv_tokens - self.context;
+            let room = self.cost.kv_tokens - self.cache_held();
             run.steps = soonest.last_step() - self.steps_done;
             if run.steps.saturating_mul(decoding) > room {
                 run.steps = room / decoding;
@@ -309,25 +350,44 @@ impl LlmEngine {
             .front()
             .copied()
             .or_else(|| self.waiting.front().copied().map(Sequence::new));
-        let Some(mut sequence) =
-            next.filter(|next| self.is_below_max_sequences() && u64::from(next.length()) < *room)
-        else {
+        let Some(mut sequence) = next.filter(|_| self.is_below_max_sequences()) else {
             return false;
         };
+        let held = self
+            .pool
+            .as_ref()
+            .map_or(0, |pool| pool.held_tokens(&sequence.work));
+        let needed = u64::from(sequence.length()) + 1 - held;
+        if needed > *room {
+            return false;
+        }
         if self.resuming.pop_front().is_none() {
             self.waiting.pop_front();
         }
-        *room -= u64::from(sequence.length()) + 1;
+        *room -= needed;
+        let hit = match &mut self.pool {
+            Some(pool) => pool.hold(&sequence.work, self.clock),
+            None => Hit {
+                tokens: sequence.work.cached,
+                ..Hit::default()
+            },
+        };
+        if sequence.prefilled == 0 {
+            sequence.work.cached = hit.tokens;
+        }
+        sequence.delay += hit.delay;
         // Even a prompt that is all cached needs one token computed, to yield the first of the
         // output.
-        sequence.prefilled = sequence.work.cached.min(sequence.work.input - 1);
+        sequence.prefilled = hit.tokens.min(sequence.work.input - 1);
         self.prefilling.push(sequence);
+        self.trim_pool(Self::cache_needed);
         true
     }
 
     fn evict_newest(&mut self) {
         self.evictions += 1;
         if let Some(sequence) = self.prefilling.pop() {
+            self.release(&sequence.work, sequence.prefilled);
             self.resuming.push_front(sequence);
             return;
         }
@@ -340,6 +400,7 @@ impl LlmEngine {
         let mut sequence = self.slots[newest.slot()];
         sequence.generated = sequence.work.output - (newest.last_step() - self.steps_done) as u32;
         self.context -= u64::from(sequence.length());
+        self.release(&sequence.work, sequence.length());
         self.resuming.push_front(sequence);
     }
 
@@ -349,8 +410,15 @@ impl LlmEngine {
         self.run = None;
         self.steps_done += run.steps;
         self.context += run.steps * run.load.decoding;
+        // The cache only fills during a run, so what its last step pushed out is all that any did.
+        self.trim_pool(Self::cache_held);
         let now = clock.real(run.end);
+        let mut ended_work: SmallVec<[Work; 4]> = SmallVec::new();
+        let has_pool = self.pool.is_some();
         let mut finish = |sequence: &Sequence| {
+            if has_pool {
+                ended_work.push(sequence.work);
+            }
             finished(Finished {
                 work: sequence.work,
                 first_token: sequence.first_token,
@@ -375,7 +443,7 @@ impl LlmEngine {
         for index in 0..ended {
             let mut sequence = self.prefilling[index];
             if sequence.generated == 0 {
-                sequence.delay = self
+                sequence.delay += self
                     .cost
                     .first_token_delay(sequence.work.input.into(), &run.load);
                 sequence.first_token = now + sequence.delay;
@@ -388,6 +456,11 @@ impl LlmEngine {
             }
         }
         self.prefilling.drain(..ended);
+        // Slots are in no order, and the order of release decides what is pushed out first.
+        ended_work.sort_unstable_by_key(|work| work.ticket);
+        for work in ended_work {
+            self.release(&work, work.input + work.output);
+        }
     }
 
     fn begin_decoding(&mut self, sequence: Sequence) {

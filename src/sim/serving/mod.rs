@@ -1,6 +1,7 @@
 //! Requests on replicas. Between cluster events this runs on its own, straight down each trace.
 
 mod batch;
+mod blocks;
 mod engine;
 
 mod llm;
@@ -24,11 +25,10 @@ pub(super) use sliced::slowdown;
 pub(crate) use work::{Clock, Finished, Work};
 
 use crate::cluster::{GpuId, Portion};
-use crate::perf::{DevicePart, ReplicaCost};
+use crate::perf::DevicePart;
 use crate::sim::min_tree::MinTree;
 use crate::study::{Deployment, Design, PoolId, Workloads};
 use crate::units::{FineTime, Gpus, Time};
-use prefix::PrefixMemory;
 use router::ReplicaIndex;
 use service::{Replica, ServiceState};
 use sliced::SlicedGpu;
@@ -202,13 +202,12 @@ impl<'a> Serving<'a> {
         let spec = &self.design.deployments[deployment];
         let sliced_gpu = time_sliced.map(|(gpu, pool)| self.sliced_gpu(gpu, pool, now));
         let state = &mut self.services[spec.service];
-        let prefixes = match (&spec.speed.cost, state.blocks()) {
-            (ReplicaCost::Llm(cost), Some(blocks)) => Some(PrefixMemory::new(
-                (cost.kv_tokens / u64::from(blocks.tokens_per_block.max(1))) as usize,
-            )),
-            _ => None,
-        };
-        let engine = ReplicaEngine::new(&spec.speed.cost, spec.limits, spec.batch_window);
+        let engine = ReplicaEngine::new(
+            &spec.speed.cost,
+            spec.limits,
+            spec.batch_window,
+            state.cached_prompts(),
+        );
         let index = state
             .replicas
             .iter()
@@ -221,7 +220,6 @@ impl<'a> Serving<'a> {
             engine,
             deployment,
             sliced_gpu,
-            prefixes,
             received: 0,
         });
         state.router.open(index, self.weights[deployment]);

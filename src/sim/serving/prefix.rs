@@ -1,4 +1,4 @@
-//! The prompt blocks that one replica remembers, the least recently used going first.
+//! The prompt blocks that one replica keeps in host memory, the least recently used going first.
 //!
 //! A log of uses stands in for a linked list, whose scattered nodes took most of a simulation's
 //! time.
@@ -8,6 +8,7 @@ use std::collections::hash_map::Entry;
 
 use rustc_hash::FxHashMap;
 
+#[derive(Clone, Debug)]
 pub(super) struct PrefixMemory {
     /// Each block with the number of its last use.
     blocks: FxHashMap<u64, u64>,

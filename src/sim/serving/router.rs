@@ -1,5 +1,9 @@
 //! Which replica gets a request. Routers see counts and prompts, never the length of an output.
 
+use rustc_hash::FxHashMap;
+
+use super::llm::LlmEngine;
+use super::work::Work;
 use crate::sim::min_tree::MinTree;
 use crate::study::{Deployment, Routing};
 
@@ -16,13 +20,16 @@ pub(super) struct Router {
     /// weight.
     load: MinTree,
     weights: Vec<u64>,
+    /// For affinity: where each conversation last went.
+    homes: FxHashMap<u64, ReplicaIndex>,
 }
 
 /// The weight of a service's fastest replica.
 const FASTEST: f64 = 60_000.0;
-/// For a cached prefix, a replica may carry this many requests more than the least loaded, or half
-/// as many again.
-const SLACK: u64 = 4;
+// The weights of llm-d's router, v1.0.0. Each term is between 0 and 1.
+const PREFIX_WEIGHT: f64 = 3.0;
+const QUEUE_WEIGHT: f64 = 2.0;
+const FREE_CACHE_WEIGHT: f64 = 2.0;
 
 impl Router {
     pub fn new(rule: Routing) -> Self {
@@ -32,12 +39,16 @@ impl Router {
             turn: 0,
             load: MinTree::default(),
             weights: Vec::new(),
+            homes: FxHashMap::default(),
         }
     }
 
     /// Whether every replica must be up to date before `choose`.
     pub fn watches_load(&self) -> bool {
-        matches!(self.rule, Routing::LeastLoaded | Routing::CacheAware)
+        matches!(
+            self.rule,
+            Routing::LeastLoaded | Routing::CacheAware | Routing::Affinity
+        )
     }
 
     pub fn has_replicas(&self) -> bool {
@@ -64,6 +75,7 @@ impl Router {
     pub fn close(&mut self, index: ReplicaIndex) {
         self.load.set(index, MinTree::ABSENT);
         self.open.retain(|other| *other != index);
+        self.homes.retain(|_, home| *home != index);
     }
 
     #[inline]
@@ -74,11 +86,13 @@ impl Router {
         }
     }
 
-    /// `known_blocks` says how much of the prompt a replica has cached, if that is at least so much.
+    /// It asks an `engine` only what a real one reports: its queue, and what is in its cache.
     #[inline]
-    pub fn choose(
+    pub fn choose<'e>(
         &mut self,
-        known_blocks: impl Fn(ReplicaIndex, usize) -> Option<usize>,
+        work: &Work,
+        conversation: impl FnOnce() -> Option<u64>,
+        engine: impl Fn(ReplicaIndex) -> Option<&'e LlmEngine>,
     ) -> Option<ReplicaIndex> {
         match self.rule {
             Routing::LeastLoaded => self.load.position_of_least(),
@@ -97,29 +111,54 @@ impl Router {
                     .set(index, self.load.get(index) + self.weights[index]);
                 Some(index)
             }
-            Routing::CacheAware => self.best_cache(known_blocks),
+            Routing::CacheAware => self.best_score(work, engine),
+            Routing::Affinity => self.home_of(conversation()),
         }
     }
 
-    /// Among the replicas that are not far above the least load, the one that knows the most, and
-    /// then the least loaded.
-    fn best_cache(
-        &self,
-        known_blocks: impl Fn(ReplicaIndex, usize) -> Option<usize>,
-    ) -> Option<ReplicaIndex> {
-        let least = self.load.least();
-        let most = least.saturating_add((least / 2).max(SLACK * FASTEST as u64));
+    /// A new conversation goes to the least loaded.
+    fn home_of(&mut self, conversation: Option<u64>) -> Option<ReplicaIndex> {
         let least_loaded = self.load.position_of_least()?;
-        let mut best = (least, least_loaded);
-        let mut best_known = known_blocks(least_loaded, 1).unwrap_or(0);
-        for &index in &self.open {
-            let rival = (self.load.get(index), index);
-            let wanted = best_known + usize::from(rival >= best);
-            if rival.0 <= most
-                && let Some(known) = known_blocks(index, wanted)
-            {
-                best = rival;
-                best_known = known;
+        Some(conversation.map_or(least_loaded, |id| {
+            *self.homes.entry(id).or_insert(least_loaded)
+        }))
+    }
+
+    /// The cached share of the prompt, a short queue and a free cache all score. The least loaded
+    /// wins a tie.
+    fn best_score<'e>(
+        &self,
+        work: &Work,
+        engine: impl Fn(ReplicaIndex) -> Option<&'e LlmEngine>,
+    ) -> Option<ReplicaIndex> {
+        let least_loaded = self.load.position_of_least()?;
+        let engines = || {
+            self.open
+                .iter()
+                .filter_map(|index| Some((*index, engine(*index)?)))
+        };
+        let queue =
+            |index: ReplicaIndex, engine: &LlmEngine| engine.queued() as u64 * self.weights[index];
+        let queues = engines().map(|(index, engine)| queue(index, engine));
+        let (shortest, longest) = queues.fold((u64::MAX, 0), |(least, most), queue| {
+            (queue.min(least), queue.max(most))
+        });
+        let per_queued = QUEUE_WEIGHT / longest.saturating_sub(shortest).max(1) as f64;
+        let per_token = PREFIX_WEIGHT / f64::from(work.input);
+
+        let mut best = (f64::NEG_INFINITY, least_loaded);
+        let first = engine(least_loaded).map(|engine| (least_loaded, engine));
+        for (index, engine) in first.into_iter().chain(engines()) {
+            let of_load =
+                FREE_CACHE_WEIGHT * engine.free_cache() - per_queued * queue(index, engine) as f64;
+            let (to_beat, rival) = best;
+            let tokens_needed = ((to_beat - of_load) / per_token) as u32;
+            let Some(known) = engine.known_tokens(work, tokens_needed) else {
+                continue;
+            };
+            let score = of_load + per_token * f64::from(known);
+            if score > to_beat || score == to_beat && self.load.get(index) < self.load.get(rival) {
+                best = (score, index);
             }
         }
         let (_, index) = best;

@@ -2,9 +2,9 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
+use std::sync::Arc;
 
 use super::engine::ReplicaEngine;
-use super::prefix::PrefixMemory;
 use super::router::{ReplicaIndex, Router};
 use super::score::ServiceScore;
 use super::work::{Clock, Work};
@@ -37,7 +37,6 @@ pub(super) struct Replica {
     pub deployment: usize,
     /// An index into `Serving::sliced`.
     pub sliced_gpu: Option<usize>,
-    pub prefixes: Option<PrefixMemory>,
     pub received: u64,
 }
 
@@ -88,12 +87,9 @@ impl<'a> ServiceState<'a> {
         Some(work)
     }
 
-    pub fn blocks(&self) -> Option<&'a PrefixBlocks> {
-        self.spec
-            .trace
-            .prefixes
-            .as_deref()
-            .filter(|_| self.spec.prefix_cache == Some(PrefixCache::Blocks))
+    pub fn cached_prompts(&self) -> Option<Arc<PrefixBlocks>> {
+        let is_by_blocks = self.spec.prefix_cache == Some(PrefixCache::Blocks);
+        self.spec.trace.prefixes.clone().filter(|_| is_by_blocks)
     }
 
     pub fn live(&self) -> impl Iterator<Item = (ReplicaIndex, &Replica)> {
@@ -105,12 +101,16 @@ impl<'a> ServiceState<'a> {
 
     #[inline]
     pub fn choose(&mut self, work: &Work) -> Option<ReplicaIndex> {
-        let blocks = self.blocks();
         let replicas = &self.replicas;
-        let hashes = || Some(blocks?.for_request(work.request as usize));
-        let chosen = self.router.choose(|index, least| {
-            let memory = replicas[index].as_ref()?.prefixes.as_ref()?;
-            memory.known_if_at_least(hashes()?, least)
+        let conversation = || {
+            self.spec
+                .trace
+                .prefixes
+                .as_ref()?
+                .conversation(work.request as usize)
+        };
+        let chosen = self.router.choose(work, conversation, |index| {
+            replicas[index].as_ref()?.engine.llm()
         })?;
         // A router knows the prompt's length, and which of unequal replicas are too small for it.
         let prompt = Work { output: 1, ..*work };
@@ -161,7 +161,6 @@ impl<'a> ServiceState<'a> {
         since: Time,
         own_time: FineTime,
     ) {
-        let blocks = self.blocks();
         let scored = self.score.counts(work.arrival);
         let Some(replica) = &mut self.replicas[index] else {
             return;
@@ -181,12 +180,6 @@ impl<'a> ServiceState<'a> {
         }
         if let Some(PrefixCache::HitRate(rate)) = self.spec.prefix_cache {
             work.cached = (f64::from(work.input) * rate.get()).round() as u32;
-        } else if let Some((memory, blocks)) = replica.prefixes.as_mut().zip(blocks) {
-            let hashes = blocks.for_request(work.request as usize);
-            work.cached = (memory.known(hashes) as u32)
-                .saturating_mul(blocks.tokens_per_block)
-                .min(work.input);
-            memory.remember(hashes);
         }
         work.ticket = self.next_ticket;
         self.next_ticket += 1;

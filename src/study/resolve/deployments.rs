@@ -1,7 +1,7 @@
 //! From a deployment as typed to a service's replicas, or to the options for them where the study
 //! leaves them open.
 
-use super::Context;
+use super::{Context, offload};
 use crate::catalog::ProfileId;
 use crate::diagnostic::{Error, Result, optional, suggest, within};
 use crate::perf::{
@@ -351,7 +351,10 @@ impl Resolver<'_> {
             Err(Unservable::BadInput(error)) => return Err(error),
         };
         library.timings.check_engine(&engine)?;
-        let limits = self.limits(&speed)?;
+        let limits = EngineLimits {
+            offload: offload::resolve(entry, self.served(), part, &library.catalog)?,
+            ..self.limits(&speed)?
+        };
         let typical = self.served().typical;
         let request_secs = speed.cost.occupancy(
             limits.max_sequences,
@@ -365,7 +368,12 @@ impl Resolver<'_> {
             replicas,
             device,
             cpus: cpus.unwrap_or_default(),
-            memory: entry.memory,
+            memory: Bytes(
+                entry
+                    .memory
+                    .0
+                    .saturating_add(entry.kv_offload.map_or(0, |offload| offload.memory.0)),
+            ),
             limits,
             request_secs,
             peak_work: request_secs * typical.peak_rate,
@@ -476,6 +484,7 @@ impl Resolver<'_> {
                 entry.max_batch_tokens.unwrap_or(default.max_batch_tokens),
                 1..=100_000_000,
             )?,
+            ..default
         })
     }
 }

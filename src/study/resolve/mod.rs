@@ -2,6 +2,7 @@
 //! against each other.
 
 mod deployments;
+mod offload;
 mod pools;
 
 use indexmap::IndexSet;

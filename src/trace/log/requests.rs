@@ -1,5 +1,7 @@
 //! A log of requests. It is built and sorted in place, as it may fill most of the memory.
 
+use std::sync::Arc;
+
 use rand::RngExt;
 
 use super::hidden::HiddenDemand;
@@ -89,13 +91,13 @@ impl RequestLog {
             .push(index, details.team.map(|team| recorded.labels.intern(team)));
         if details.hashes.is_some() || prefixes.is_some() {
             let none_yet = || {
-                Box::new(PrefixBlocks::new(
+                Arc::new(PrefixBlocks::new(
                     TOKENS_PER_BLOCK,
                     Vec::new(),
                     vec![0; index],
                 ))
             };
-            let blocks = prefixes.get_or_insert_with(none_yet);
+            let blocks = Arc::make_mut(prefixes.get_or_insert_with(none_yet));
             blocks.hashes.extend(details.hashes.into_iter().flatten());
             blocks.ends.push(blocks.hashes.len());
         }
