@@ -2,6 +2,7 @@
 
 use super::grid::Grid;
 use super::listing::or_dash;
+use super::words::long_duration;
 use crate::results::{DesignResult, Results, Times};
 use crate::units::{Time, grouped};
 
@@ -131,7 +132,9 @@ fn row(before: Option<&Measured>, after: &Measured) -> Vec<String> {
     let mut row = vec![after.name.clone(), after.measure.to_owned()];
     let statistics: [fn(&Times) -> Option<f64>; 2] = [|times| times.mean, |times| times.p95];
     for statistic in statistics {
-        let time = |side: &Measured| statistic(&side.times).map(|time| side.unit.scaled(time));
+        let time = |side: &Measured| {
+            statistic(&side.times).map(|time| long_duration(time * side.unit.secs()))
+        };
         row.extend([before, Some(after)].map(|side| or_dash(side.and_then(time))));
     }
     let lost = [

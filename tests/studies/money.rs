@@ -353,7 +353,16 @@ fn waits_before_and_after_are_given_by_team() {
         .find(|line| line.contains("work, team blue"))
         .unwrap();
     assert_eq!(
-        row.split_whitespace().skip(3).take(3).collect::<Vec<_>>(),
-        ["start", "2h", "0s"]
+        row.split_whitespace().skip(3).take(5).collect::<Vec<_>>(),
+        ["start", "2", "hours", "0", "seconds"]
     );
+}
+
+#[test]
+fn rent_on_a_horizon_that_the_work_does_not_fill_draws_a_warning() {
+    let warned = |horizon: &str| {
+        let study = plan(CLOUD, "").replace("'1d'", horizon);
+        warns(&always_on().run(&study), "missing_cost")
+    };
+    assert_eq!([warned("'1d'"), warned("'7d'")], [false, true]);
 }

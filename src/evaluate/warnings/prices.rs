@@ -3,7 +3,8 @@
 use indexmap::IndexMap;
 
 use crate::diagnostic::{Warning, WarningKind};
-use crate::study::{Design, Pool, Study, Supply};
+use crate::study::{Design, Pool, Study, Supply, Workloads};
+use crate::units::Time;
 
 const HALF_A_YEAR_IN_HOURS: i64 = 183 * 24;
 
@@ -42,7 +43,30 @@ pub(crate) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
         let remedy = "give it quote = { maintenance = ... }, for a node and a year";
         warnings.push(Warning::new(WarningKind::MissingCost, message, remedy));
     }
+    let workloads = &study.workloads;
+    let end = end_of_work(workloads);
+    if end * 2 < workloads.horizon && pools().any(|pool| pool.elastic.is_some()) {
+        let message = format!(
+            "the work ends after {end} of a horizon of {}, so elastic rent is costed as mostly idle",
+            workloads.horizon
+        );
+        let remedy = "unless the rest is really idle, shorten `horizon`";
+        warnings.push(Warning::new(WarningKind::MissingCost, message, remedy));
+    }
     warnings
+}
+
+/// If nothing waited.
+fn end_of_work(workloads: &Workloads) -> Time {
+    let requests = workloads.services.iter().map(|service| service.extent().1);
+    let jobs = workloads
+        .streams
+        .iter()
+        .flat_map(|stream| &stream.trace.jobs);
+    requests
+        .chain(jobs.map(|job| job.submit + job.duration))
+        .max()
+        .unwrap_or_default()
 }
 
 fn is_kept_for_nothing(pool: &Pool) -> bool {

@@ -1,6 +1,7 @@
 //! The first screen: what to buy, what it costs, and how sure that is.
 
 use super::{FIRST_SCREEN_ROWS, money, risks};
+use crate::ledger::Kind;
 use crate::report::document::{Block, Chapter, Figure};
 use crate::report::words::{self, count, priced, sentence};
 use crate::report::{benefit, case, rivals, timing};
@@ -121,6 +122,7 @@ pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)>
     let facts = [
         ("Range", (!range.is_empty()).then(|| range.join(" "))),
         ("Main risk", risks::all(results, best).into_iter().next()),
+        ("In the total", renewal(results, best)),
         ("Why this one", Some(why(results, best))),
         ("When", (!when.is_empty()).then(|| when.join(" "))),
         ("How long it lasts", Some(life(results))),
@@ -132,6 +134,29 @@ pub(in crate::report) fn facts(results: &Results) -> Vec<(&'static str, String)>
         .into_iter()
         .filter_map(|(question, answer)| Some((question, answer?)))
         .collect()
+}
+
+/// What the total holds besides the first purchase and running it.
+fn renewal(results: &Results, best: &DesignResult) -> Option<String> {
+    let (finance, ledger) = (&results.finance, &best.cost.ledger);
+    let replaced = ledger.sum(|entry| entry.kind.is_capital() && entry.year() > 0);
+    let life_left = ledger.sum(|entry| entry.kind == Kind::LifeLeft);
+    let parts = [
+        (replaced > Money::ZERO).then(|| {
+            format!(
+                "{} for replacing nodes at the end of their life",
+                priced(finance, replaced)
+            )
+        }),
+        (life_left < Money::ZERO).then(|| {
+            format!(
+                "a credit of {} for the life left at the end, which is not cash",
+                priced(finance, -life_left)
+            )
+        }),
+    ];
+    let parts = words::listed(parts.into_iter().flatten());
+    (!parts.is_empty()).then(|| format!("Before discounting, it includes {parts}."))
 }
 
 fn why(results: &Results, best: &DesignResult) -> String {
@@ -192,7 +217,7 @@ fn failure(results: &Results) -> Vec<(&'static str, String)> {
     };
     let (finance, cost) = (&results.finance, &nearest.cost);
     let about = format!(
-        "The nearest design would {}. It costs {} upfront and {} over {}. The rest of this report describes it.",
+        "It would {}. It costs {} upfront and {} over {}. The rest of this report describes it.",
         hardware(nearest),
         priced(finance, cost.upfront),
         priced(finance, cost.total),
