@@ -49,7 +49,7 @@ impl Copies {
         seed: u64,
     ) -> Result<Option<Self>> {
         let is_large = factors.product() * trace.count() as f64 > FEW_REQUESTS;
-        if !is_large || trace.prefixes.is_some() {
+        if !is_large || trace.shows_reuse() {
             return Ok(None);
         }
         Self::new(trace, factors, horizon, seed).map(Some)

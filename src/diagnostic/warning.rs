@@ -22,6 +22,7 @@ pub(crate) enum WarningKind {
     UnknownRows,
     UnmatchedTelemetry,
     ThinTelemetry,
+    UnusedCache,
 
     // About a design or its simulation.
     CannotBeBuilt,

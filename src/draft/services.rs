@@ -37,6 +37,7 @@ pub(super) struct Service {
     peak_rate: f64,
     sla: Value,
     sla_is_recorded: bool,
+    shows_reuse: bool,
 }
 
 enum ModelSource {
@@ -171,6 +172,11 @@ impl Service {
             .zip(requests().next())
             .map_or(Time::ZERO, |(last, first)| last.time - first.time);
         let count = rows.clone().count();
+        let is_reused = |at: usize| {
+            let blocks = trace.prefixes.as_ref().map(|blocks| blocks.for_request(at));
+            trace.recorded.cached(at) > 0 || blocks.is_some_and(|blocks| !blocks.is_empty())
+        };
+        let shows_reuse = tokens.is_some() && rows.clone().any(is_reused);
         let mut service = Self {
             name,
             count,
@@ -194,6 +200,7 @@ impl Service {
             peak_rate: busiest as f64 / span.clamp(Time::SECOND, Time::MINUTE).secs(),
             sla: Value::Array(Vec::new()),
             sla_is_recorded: false,
+            shows_reuse,
         };
         let recorded = |time: &dyn Fn(usize) -> Option<Time>| {
             Spread::from_values(rows.clone().filter_map(time).map(Time::secs))
@@ -308,6 +315,13 @@ impl Service {
                 &*self.model,
                 &format!("`{logged}` is not built in; see `gpuplan catalog models`"),
             ),
+        }
+        if self.shows_reuse {
+            text.set(
+                "prefix_cache",
+                true,
+                "the log shows that prompts are reused",
+            );
         }
         let advice = if self.sla_is_recorded {
             "starts from what 99% of the logged requests got"

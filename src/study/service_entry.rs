@@ -9,7 +9,7 @@ use serde::Deserialize;
 use super::changes::StepEntry;
 use super::check::{check_each, unused};
 use super::{PrefixCache, RequestObjective, Routing, Service, TokenPrices, Typical};
-use crate::diagnostic::{Error, Result, optional};
+use crate::diagnostic::{Error, Result, Warning, WarningKind, optional};
 use crate::trace::{RequestTrace, SamplingFactor, TraceSpec};
 use crate::units::{Share, Time};
 
@@ -27,7 +27,7 @@ pub(super) struct ServiceEntry {
     /// Objectives, all of which must be met.
     #[serde(default)]
     sla: Vec<RequestObjective>,
-    /// Each replica remembers the prefix blocks that the trace names.
+    /// Use what the log says of cached prefixes: its blocks, its conversations or its counts.
     prefix_cache: Option<bool>,
     /// This share of every prompt is cached, in place of `prefix_cache`.
     prefix_hit_rate: Option<Share>,
@@ -55,6 +55,49 @@ pub(super) struct ServiceEntry {
 }
 
 impl ServiceEntry {
+    fn prefix_cache(&self, trace: &RequestTrace) -> Result<Option<PrefixCache>> {
+        let needs_blocks = self.routing.reads_prefixes();
+        if !self
+            .prefix_cache
+            .unwrap_or(needs_blocks && self.prefix_hit_rate.is_none())
+        {
+            unused(&[("routing", needs_blocks)], "with `prefix_cache = true`")?;
+            return Ok(self.prefix_hit_rate.map(PrefixCache::HitRate));
+        }
+        if trace.prefixes.is_some() {
+            return Ok(Some(PrefixCache::Blocks));
+        }
+        if trace.recorded.has_cache_hits() && !needs_blocks {
+            return Ok(Some(PrefixCache::Recorded));
+        }
+        let (key, help) = match needs_blocks {
+            true => (
+                "routing",
+                "use a log with `hash_ids` or `conversation`, or another routing",
+            ),
+            false => (
+                "prefix_cache",
+                "use a log with `hash_ids`, `conversation` or `cached_tokens`, or state a `prefix_hit_rate`",
+            ),
+        };
+        let error = Error::new("the trace does not say which prompts share a prefix");
+        Err(error.help(help).under(key))
+    }
+
+    /// Engines cache prefixes unless told not to, so a study that is silent probably buys too much.
+    pub fn unused_reuse(&self, trace: &RequestTrace) -> Option<Warning> {
+        let is_silent = self.prefix_cache.is_none()
+            && self.prefix_hit_rate.is_none()
+            && !self.routing.reads_prefixes();
+        (is_silent && trace.shows_reuse()).then(|| {
+            Warning::new(
+                WarningKind::UnusedCache,
+                "the log shows that prompts are reused, but every prompt token is computed",
+                "set `prefix_cache = true`, or `false` if your engine has none",
+            )
+        })
+    }
+
     pub fn resolve(&self, name: &str, trace: RequestTrace) -> Result<Service> {
         check_each("sla", &self.sla, RequestObjective::check)?;
         unused(
@@ -64,26 +107,7 @@ impl ServiceEntry {
             )],
             "without `prefix_hit_rate`",
         )?;
-        let by_blocks = self
-            .prefix_cache
-            .unwrap_or(self.routing.reads_prefixes() && self.prefix_hit_rate.is_none());
-        if by_blocks && trace.prefixes.is_none() {
-            let key = if self.prefix_cache.is_some() {
-                "prefix_cache"
-            } else {
-                "routing"
-            };
-            let help = "use a log with `hash_ids`, or state a `prefix_hit_rate`";
-            return Err(
-                Error::new("the trace does not say which prompts share a prefix")
-                    .help(help)
-                    .under(key),
-            );
-        }
-        unused(
-            &[("routing", self.routing.reads_prefixes() && !by_blocks)],
-            "with `prefix_cache = true`",
-        )?;
+        let prefix_cache = self.prefix_cache(&trace)?;
         unused(
             &[("api_price", self.api_price.is_some() && !trace.has_tokens)],
             "to traces with token counts",
@@ -121,10 +145,7 @@ impl ServiceEntry {
             model: self.model.clone(),
             routing: self.routing,
             sla: self.sla.clone(),
-            prefix_cache: self
-                .prefix_hit_rate
-                .map(PrefixCache::HitRate)
-                .or(by_blocks.then_some(PrefixCache::Blocks)),
+            prefix_cache,
             timeout: self.timeout,
             max_queue: optional("max_queue", self.max_queue, 1..=u32::MAX)?,
             api_price: self.api_price,

@@ -142,6 +142,13 @@ pub(super) fn read_workloads(
                 checked_growth("growth", entry.growth).under(&["jobs", name])
             }));
     let growths = growths.collect::<Result<_>>()?;
+    for ((name, entry), loaded) in services.iter().zip(&requests) {
+        warnings.extend(
+            entry
+                .unused_reuse(&loaded.trace)
+                .map(|warning| warning.about(name)),
+        );
+    }
     let services = services
         .iter()
         .zip(requests)

@@ -158,6 +158,8 @@ impl Routing {
 pub(crate) enum PrefixCache {
     /// This share of every prompt is cached.
     HitRate(Share),
+    /// Each request finds as much cached as it did in the log.
+    Recorded,
     /// Each replica remembers the trace's prefix blocks.
     Blocks,
 }

@@ -47,6 +47,15 @@ fields! {
     TotalTokens "total_tokens": "totaltokens usagetotaltokens",
     Model "model": "model modelname modelid requestmodel responsemodel responsebodymodel genairequestmodel modelgroup",
     HashIds "hash_ids": "hashids",
+    CachedTokens "cached_tokens": "cachedtokens numcachedtokens prompttokensdetailscachedtokens \
+        usageprompttokensdetailscachedtokens usageinputtokensdetailscachedtokens \
+        responseusageprompttokensdetailscachedtokens responseusageinputtokensdetailscachedtokens \
+        responsebodyusageprompttokensdetailscachedtokens metadatausageobjectprompttokensdetailscachedtokens \
+        metainfocachedtokens usagemetadatacachedcontenttokencount cachedprompttokens cachedinputtokens \
+        cachereadinputtokens usagecachereadinputtokens responseusagecachereadinputtokens",
+    CacheWrites "cache_writes": "cachewrites cachecreationinputtokens usagecachecreationinputtokens \
+        responseusagecachecreationinputtokens",
+    Conversation "conversation": "conversation conversationid threadid chatid sessionid",
     Latency "latency": "latency responsetime requestduration e2elatency totallatency duration elapsed",
     Ttft "ttft": "ttft timetofirsttoken firsttokenlatency",
     Status "status": "statuscode httpstatus responsestatuscode responsestatus responsecode status errorcode errorstatus errortype error errormessage",

@@ -42,6 +42,11 @@ pub(crate) struct RequestTrace {
 }
 
 impl RequestTrace {
+    /// Whether its log says anything of a prefix cache.
+    pub fn shows_reuse(&self) -> bool {
+        self.prefixes.is_some() || self.recorded.has_cache_hits()
+    }
+
     /// The most requests in any one of the steps of this length from time zero.
     pub fn most_within(&self, step: Time) -> usize {
         let mut rest = &self.requests[..];
@@ -63,10 +68,23 @@ pub(crate) struct Recorded {
     pub(super) ttfts: PerRequest<CompactTime>,
     pub(super) models: PerRequest<Label>,
     pub(super) teams: PerRequest<Label>,
+    /// Prompt tokens that the recorded system had cached.
+    pub(super) cached: PerRequest<u32>,
+    /// Only until the log is sorted, when they become prefix blocks.
+    pub(super) conversations: PerRequest<u64>,
     pub(super) labels: Labels,
 }
 
 impl Recorded {
+    pub fn cached(&self, request: usize) -> u32 {
+        self.cached.get(request).unwrap_or(0)
+    }
+
+    pub fn has_cache_hits(&self) -> bool {
+        let mut counts = self.cached.each.iter().chain([&self.cached.first]);
+        counts.any(|count| *count > Some(0))
+    }
+
     pub fn latency(&self, request: usize) -> Option<Time> {
         self.latencies.get(request).map(CompactTime::time)
     }
@@ -90,6 +108,8 @@ impl Recorded {
             && self.ttfts.each.is_empty()
             && self.models.each.is_empty()
             && self.teams.each.is_empty()
+            && self.cached.each.is_empty()
+            && self.conversations.each.is_empty()
     }
 
     pub(super) fn picked(&self, requests: impl Iterator<Item = usize> + Clone) -> Self {
@@ -97,6 +117,8 @@ impl Recorded {
             latencies: self.latencies.picked(requests.clone()),
             ttfts: self.ttfts.picked(requests.clone()),
             models: self.models.picked(requests.clone()),
+            cached: self.cached.picked(requests.clone()),
+            conversations: self.conversations.picked(requests.clone()),
             teams: self.teams.picked(requests),
             labels: self.labels.clone(),
         }
@@ -136,7 +158,11 @@ impl<T: Copy + PartialEq> PerRequest<T> {
         self.each.len()
     }
 
-    fn get(&self, request: usize) -> Option<T> {
+    pub fn has_any(&self) -> bool {
+        self.first.is_some() || !self.each.is_empty()
+    }
+
+    pub fn get(&self, request: usize) -> Option<T> {
         self.each.get(request).copied().unwrap_or(self.first)
     }
 

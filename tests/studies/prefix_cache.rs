@@ -21,7 +21,7 @@ fn study(kv_tokens: u32, service: &str, deployment: &str) -> String {
     format!(
         "timing = [{{ model = 'llama-3.1-8b', gpu = 'a100-80gb-sxm', step = '10ms', per_prefill_token = '100us', kv_tokens = {kv_tokens} }}]
          nodes.small = {{ like = 'box', memory = '100GiB' }}
-         services.chat = {{ trace = 'chat.jsonl', model = 'llama-3.1-8b', prefix_cache = true, {service} }}
+         services.chat = {{ trace = 'chat.jsonl', model = 'llama-3.1-8b', {service} prefix_cache = true }}
          designs.a = {{ pools.main = {{ node = 'small', count = 1 }}, deploy.chat = {{ {deployment} }} }}"
     )
 }
@@ -99,7 +99,7 @@ fn one_common_block_does_not_draw_requests_into_a_queue() {
     ]);
     let chat = served(
         &lab,
-        &study(100_000, "routing = 'cache-aware'", "replicas = 3"),
+        &study(100_000, "routing = 'cache-aware',", "replicas = 3"),
     );
     assert_within(&chat, "ttft_ms.max", 10.0 + 4.0 * 51.2, 0.01);
 }
@@ -115,11 +115,62 @@ fn conversations_return_to_their_replicas() {
         turn(11, 10, 3),
     ]);
     let cached = |routing: &str| {
-        let study = study(100_000, &format!("routing = '{routing}'"), "replicas = 2");
+        let study = study(100_000, &format!("routing = '{routing}',"), "replicas = 2");
         at(&served(&lab, &study), "cached_tokens")
     };
     assert_eq!(
         ["least-loaded", "affinity", "cache-aware"].map(cached),
         [0.0, 2048.0, 2048.0]
+    );
+}
+
+fn from_log(name: &str, text: &str) -> Value {
+    let study = study(100_000, "", "replicas = 1").replace("chat.jsonl", name);
+    served(&Lab::new().with(name, text), &study)
+}
+
+#[test]
+fn each_providers_count_of_cached_tokens_is_replayed() {
+    for usage in [
+        r#""usage":{"prompt_tokens":1000,"completion_tokens":1,"prompt_tokens_details":{"cached_tokens":900}}"#,
+        r#""usage":{"input_tokens":1000,"output_tokens":1,"input_tokens_details":{"cached_tokens":900}}"#,
+        r#""usage":{"input_tokens":40,"output_tokens":1,"cache_read_input_tokens":900,"cache_creation_input_tokens":60}"#,
+        r#""usage":{"prompt_tokens":1000,"completion_tokens":1,"cache_read_input_tokens":900}"#,
+        r#""prompt_tokens":1000,"completion_tokens":1,"num_cached_tokens":900"#,
+    ] {
+        let chat = from_log(
+            "log.jsonl",
+            &format!("{{\"time\":0,{usage}}}\n{{\"time\":9,{usage}}}\n"),
+        );
+        assert_at(&chat, "input_tokens", 2000.0);
+        assert_at(&chat, "ttft_ms.mean", 10.0 + 100.0 * 0.1);
+    }
+}
+
+#[test]
+fn longer_turn_finds_the_one_before_and_a_shorter_one_starts_afresh() {
+    let rows = "time,input_tokens,output_tokens,conversation_id\n20,1536,1,a\n0,1024,1,a\n10,1024,1,b\n30,512,1,a\n40,1024,1,a\n";
+    assert_at(&from_log("log.csv", rows), "cached_tokens", 1024.0 + 512.0);
+}
+
+#[test]
+fn log_with_hits_turns_caching_on_in_a_draft_and_draws_a_warning_without() {
+    let lab = Lab::new().with_rows(
+        "log.csv",
+        "time,input_tokens,output_tokens,cached_tokens 0,900,9,0 9,900,9,800",
+    );
+    assert_eq!(lab.say("init log.csv").code, Some(0));
+    let draft = std::fs::read_to_string(lab.path().join("study.toml")).unwrap();
+    assert!(draft.contains("prefix_cache = true"), "{draft}");
+    let warned = |key: &str| {
+        let study = study(9000, "", "replicas = 1").replace("chat.jsonl", "log.csv");
+        warns(
+            &lab.run(&study.replace("prefix_cache = true", key)),
+            "unused_cache",
+        )
+    };
+    assert_eq!(
+        [warned("timeout = '1h'"), warned("prefix_cache = false")],
+        [true, false]
     );
 }

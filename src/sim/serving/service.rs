@@ -178,9 +178,11 @@ impl<'a> ServiceState<'a> {
             self.score.queue_full += scored;
             return;
         }
-        if let Some(PrefixCache::HitRate(rate)) = self.spec.prefix_cache {
-            work.cached = (f64::from(work.input) * rate.get()).round() as u32;
-        }
+        work.cached = match self.spec.prefix_cache {
+            Some(PrefixCache::HitRate(rate)) => (f64::from(work.input) * rate.get()).round() as u32,
+            Some(PrefixCache::Recorded) => self.spec.trace.recorded.cached(work.request as usize),
+            Some(PrefixCache::Blocks) | None => 0,
+        };
         work.ticket = self.next_ticket;
         self.next_ticket += 1;
         replica.engine.enqueue(own_time, work);

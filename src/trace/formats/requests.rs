@@ -11,9 +11,10 @@ use crate::trace::workload::Request;
 use crate::units::Time;
 
 #[rustfmt::skip]
-const FIELDS: [Field; 11] = [
+const FIELDS: [Field; 14] = [
     Field::Time, Field::End, Field::InputTokens, Field::OutputTokens, Field::TotalTokens, Field::Model, Field::Team,
-    Field::HashIds, Field::Latency, Field::Ttft, Field::Status,
+    Field::HashIds, Field::Latency, Field::Ttft, Field::Status, Field::CachedTokens, Field::CacheWrites,
+    Field::Conversation,
 ];
 
 pub(super) const ONE_SIDED: &str =
@@ -44,6 +45,12 @@ pub(super) fn read(
 
     let is_burst_gpt = table.has(&["requesttokens", "responsetokens"]);
     let times = RequestTimes::from_columns(table, &mut columns, spec, is_burst_gpt, tally)?;
+    let leaves_out_cache = has_tokens && input_leaves_out_cache(&columns);
+    if leaves_out_cache {
+        tally.note(
+            "The log counts cached tokens apart from its input tokens, so they are added to them.",
+        );
+    }
     log.reserve(table.rows());
     tally.each_row(table, spec, Some(&times.clock), |row, tally| {
         let outcome = columns
@@ -54,10 +61,10 @@ pub(super) fn read(
             Outcome::Refused => log.refused.push(times.clock.required(row)?),
             Outcome::Served => {
                 let (at, latency) = times.arrival(row)?;
-                let tokens = if has_tokens {
-                    Some(tokens(&columns, row)?)
-                } else {
-                    None
+                let mut tokens = has_tokens.then(|| tokens(&columns, row)).transpose()?;
+                let cached = match &mut tokens {
+                    Some([input, _]) => cached_tokens(&columns, row, input, leaves_out_cache)?,
+                    None => None,
                 };
                 if is_burst_gpt && matches!(tokens, Some([_, 0])) {
                     log.refused.push(at);
@@ -69,6 +76,8 @@ pub(super) fn read(
                     model: columns.text(Field::Model, row),
                     team: columns.text(Field::Team, row),
                     hashes: columns.optional(Field::HashIds, row, block_hashes)?,
+                    cached,
+                    conversation: columns.text(Field::Conversation, row),
                 };
                 log.add(at, tokens, details);
             }
@@ -99,6 +108,47 @@ fn tokens(columns: &Columns, row: usize) -> Parsed<[u32; 2]> {
     match count(Field::TotalTokens)? {
         Some(total) => Ok([input, total.saturating_sub(input)]),
         None => Ok([input, missing(Field::OutputTokens)?]),
+    }
+}
+
+/// As in Anthropic's usage. Gateways that rename its `input_tokens` have added them already.
+fn input_leaves_out_cache(columns: &Columns) -> bool {
+    let ends_with = |field, key| {
+        columns
+            .get(field)
+            .is_some_and(|cells| cells.name().key().ends_with(key))
+    };
+    ends_with(Field::InputTokens, "inputtokens")
+        && ends_with(Field::CachedTokens, "cachereadinputtokens")
+}
+
+#[inline]
+fn cached_tokens(
+    columns: &Columns,
+    row: usize,
+    input: &mut u32,
+    leaves_out_cache: bool,
+) -> Parsed<Option<u32>> {
+    let count = |field| {
+        columns.optional(field, row, |cells, row| {
+            cells.count(row, Request::MOST_TOKENS)
+        })
+    };
+    let cached = count(Field::CachedTokens)?;
+    if leaves_out_cache {
+        let whole = *input + cached.unwrap_or(0) + count(Field::CacheWrites)?.unwrap_or(0);
+        *input = whole.min(Request::MOST_TOKENS);
+    }
+    match columns
+        .get(Field::CachedTokens)
+        .filter(|_| cached > Some(*input))
+    {
+        Some(cells) => Err(cells.bad(
+            row,
+            "is more than the request's input tokens",
+            "if the input leaves cached tokens out, name this column `cache_read_input_tokens`",
+        )),
+        None => Ok(cached),
     }
 }
 

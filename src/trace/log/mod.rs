@@ -2,6 +2,7 @@
 //! sorted trace.
 
 mod bucket;
+mod conversations;
 mod hidden;
 mod jobs;
 mod nodes;

@@ -4,10 +4,11 @@ use std::sync::Arc;
 
 use rand::RngExt;
 
+use super::conversations;
 use super::hidden::HiddenDemand;
 use super::window::{self, LogKind};
 use crate::diagnostic::{Error, Result, WarningKind};
-use crate::random::stream;
+use crate::random::{seed_for, stream};
 use crate::table::Moment;
 use crate::trace::coverage::Origin;
 use crate::trace::pick::Pick;
@@ -40,6 +41,8 @@ pub(in crate::trace) struct Details<'a> {
     pub model: Option<&'a str>,
     pub team: Option<&'a str>,
     pub hashes: Option<Vec<u64>>,
+    pub cached: Option<u32>,
+    pub conversation: Option<&'a str>,
 }
 
 /// Keeps the order of moments, which may be negative.
@@ -89,6 +92,10 @@ impl RequestLog {
         recorded
             .teams
             .push(index, details.team.map(|team| recorded.labels.intern(team)));
+        recorded.cached.push(index, details.cached);
+        recorded
+            .conversations
+            .push(index, details.conversation.map(|id| seed_for(0, id, 0)));
         if details.hashes.is_some() || prefixes.is_some() {
             let none_yet = || {
                 Arc::new(PrefixBlocks::new(
@@ -139,6 +146,12 @@ impl RequestLog {
             tally,
         )?;
         keep(&mut trace, window.rows.clone());
+        let conversations = std::mem::take(&mut trace.recorded.conversations);
+        if trace.prefixes.is_none() && !lacks_tokens && conversations.has_any() {
+            let blocks =
+                conversations::blocks(&trace.requests, |request| conversations.get(request));
+            trace.prefixes = blocks.map(Arc::new);
+        }
         let all_refused = refused.len();
         refused.retain(|at| window.moments.contains(at) && window.zero.since(*at) < Time::YEAR);
         let hidden =
