@@ -203,7 +203,7 @@ impl<'a> Serving<'a> {
         let sliced_gpu = time_sliced.map(|(gpu, pool)| self.sliced_gpu(gpu, pool, now));
         let state = &mut self.services[spec.service];
         let engine = ReplicaEngine::new(
-            &spec.speed.cost,
+            &router::as_routed(&spec.speed.cost, state.spec.routing),
             spec.limits,
             spec.batch_window,
             state.cached_prompts(),

@@ -4,6 +4,7 @@ use rustc_hash::FxHashMap;
 
 use super::llm::LlmEngine;
 use super::work::Work;
+use crate::perf::{ReplicaCost, StepTerms};
 use crate::sim::min_tree::MinTree;
 use crate::study::{Deployment, Routing};
 
@@ -163,6 +164,20 @@ impl Router {
         }
         let (_, index) = best;
         Some(index)
+    }
+}
+
+/// To look up a prompt's blocks, a router must tokenize it, and the engine then does so again.
+pub(super) fn as_routed(cost: &ReplicaCost, rule: Routing) -> ReplicaCost {
+    match cost {
+        ReplicaCost::Llm(cost) if rule == Routing::CacheAware => {
+            let terms = *cost.terms();
+            ReplicaCost::Llm(cost.with_terms(StepTerms {
+                first_token_per_prompt_token: terms.first_token_per_prompt_token * 2,
+                ..terms
+            }))
+        }
+        _ => cost.clone(),
     }
 }
 
