@@ -81,7 +81,7 @@ fn add_requests(hasher: &mut TextHasher, trace: &Arc<RequestTrace>) {
         is_weekly,
         coverage,
         sampling,
-        recorded: _,
+        recorded,
     } = &**trace;
     hasher.add(&(
         requests.len(),
@@ -97,6 +97,12 @@ fn add_requests(hasher: &mut TextHasher, trace: &Arc<RequestTrace>) {
         let tokens = u64::from(request.input_tokens) << 32 | u64::from(request.output_tokens);
         let both = u128::from(request.time.nanos()) << 64 | u128::from(tokens);
         hasher.0.update(both.to_le_bytes());
+    }
+    // Nothing else that was recorded bears on a simulation.
+    if recorded.has_cache_hits() {
+        for request in 0..requests.len() {
+            hasher.0.update(recorded.cached(request).to_le_bytes());
+        }
     }
 }
 

@@ -174,3 +174,21 @@ fn log_with_hits_turns_caching_on_in_a_draft_and_draws_a_warning_without() {
         [true, false]
     );
 }
+
+#[test]
+fn saved_outcomes_are_not_reused_for_a_log_with_other_hits() {
+    let lab = Lab::new();
+    let cached = |tokens: u32| {
+        lab.write(
+            "log.csv",
+            format!("time,input_tokens,output_tokens,cached_tokens\n0,900,9,{tokens}\n"),
+        );
+        let study = study(9000, "", "replicas = 1").replace("chat.jsonl", "log.csv");
+        let run = lab
+            .command(&study, "size study.toml --quick --json --out results")
+            .success();
+        let results: Value = serde_json::from_slice(&run.get_output().stdout).unwrap();
+        at(&results, "designs.0.services.chat.cached_tokens")
+    };
+    assert_eq!([cached(100), cached(800)], [100.0, 800.0]);
+}
