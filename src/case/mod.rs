@@ -144,7 +144,8 @@ fn make(
     let telling_weeks = range::telling_weeks(winner.study, &weeks);
 
     let plan_purchases = || schedule::plan(winner, &rented.offers);
-    let vary_inputs = || sensitivity::all(winner, &finalists.simulated, &rented.offers, &life);
+    let vary_inputs =
+        || sensitivity::all(winner, &finalists.simulated, results, &rented.offers, &life);
     let test_on_log = || match &telling_weeks {
         Ok(weeks) => backtest::run(winner, weeks),
         Err(_) => Ok(None),

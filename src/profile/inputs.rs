@@ -83,8 +83,8 @@ impl Source {
 }
 
 pub(crate) enum Workload {
-    Requests(Loaded<RequestTrace>),
-    Jobs(Loaded<JobTrace>),
+    Requests(Box<Loaded<RequestTrace>>),
+    Jobs(Box<Loaded<JobTrace>>),
 }
 
 #[derive(Default)]
@@ -107,8 +107,12 @@ impl Workload {
         let spec = source.spec()?;
         let context = context(timezone);
         match kind {
-            Kind::Requests => demand::read_requests(&spec, &context).map(Self::Requests),
-            _ => demand::read_jobs(&spec, &context).map(Self::Jobs),
+            Kind::Requests => demand::read_requests(&spec, &context)
+                .map(Box::new)
+                .map(Self::Requests),
+            _ => demand::read_jobs(&spec, &context)
+                .map(Box::new)
+                .map(Self::Jobs),
         }
     }
 

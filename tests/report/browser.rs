@@ -198,7 +198,7 @@ fn pdf_is_printed_and_flagged_once_it_is_out_of_date() {
         .success();
     let text = String::from_utf8_lossy(&said.get_output().stdout);
     assert!(
-        text.contains("Buy 2 × box") && text.contains("To reproduce this"),
+        text.contains("Buy 2 × 8 A100 80GB (box)") && text.contains("To reproduce this"),
         "{text}"
     );
     for (most, is_outdated) in [(3, false), (4, true)] {

@@ -1,6 +1,6 @@
 //! The growth at which the answer changes.
 
-use super::{fewer_nodes_would_do, overtaken, sla_missed};
+use super::{Known, fewer_nodes_would_do, overtaken, sla_missed};
 use crate::case::Subject;
 use crate::diagnostic::Result;
 use crate::evaluate::{Planner, largest_factor};
@@ -18,7 +18,7 @@ const PRECISION: f64 = 1.02;
 /// Growth is moved by a factor on the load that the SLAs must hold at.
 struct Trial<'a> {
     winner: Subject<'a>,
-    designs: &'a [DesignResult],
+    known: &'a Known<'a>,
 }
 
 /// `smaller` is the winner at the next size down.
@@ -26,14 +26,14 @@ pub(super) fn sensitivity(
     winner: Subject,
     life: &Life,
     smaller: Option<&Design>,
-    designs: &[DesignResult],
+    known: &Known,
 ) -> Option<Sensitivity> {
     let planner = winner.planner;
     let required = &planner.required;
     if required.years <= 0.0 {
         return None;
     }
-    let trial = Trial { winner, designs };
+    let trial = Trial { winner, known };
     let down = || {
         let without_growth = Some((1.0 + planner.demand.headroom) / required.load.largest());
         let without_growth = without_growth.filter(|factor| *factor < 1.0)?;
@@ -56,6 +56,8 @@ pub(super) fn sensitivity(
         let percent = trial.rate(edge.factor) * 100.0;
         format!("it holds at {percent:.0}% a year, the most that was tried")
     });
+    let is_unsearched = trial.has_rivals() && !known.may_search_again;
+    let note = note.or(is_unsearched.then(|| "other designs were not resized".to_owned()));
     Some(Sensitivity::new(Varied::Growth, down, up, note))
 }
 
@@ -92,7 +94,7 @@ impl<'a> Trial<'a> {
     fn overtaken_before(&self, mut far: f64) -> Option<Threshold> {
         let mut nearest = None;
         for _ in 0..MOST_SEARCHES {
-            if !self.has_rivals() || !are_apart(1.0, far) {
+            if !self.has_rivals() || !self.known.may_search_again || !are_apart(1.0, far) {
                 break;
             }
             // A load too large to generate ends the search there.
@@ -105,8 +107,22 @@ impl<'a> Trial<'a> {
         nearest
     }
 
+    /// More load makes no other design cheaper, or pass where it did not.
+    fn stays_cheapest_up_to(&self, factor: f64) -> Result<bool> {
+        let planner = self.planner(factor);
+        let own = planner.evaluate(planner.design(self.winner.spec)?)?.result;
+        let is_dearer = |other: &&DesignResult| {
+            other.passes() && other.by_cost(&self.winner.evaluated.result).is_gt()
+        };
+        let mut rivals = self.known.designs.iter().filter(is_dearer);
+        Ok(own.passes() && rivals.all(|rival| own.by_cost(rival).is_le()))
+    }
+
     /// Where the answer at `far` takes over from the winner, if it is another.
     fn overtaken_by(&self, mut far: f64) -> Result<Option<(f64, Threshold)>> {
+        if far > 1.0 && self.stays_cheapest_up_to(far)? {
+            return Ok(None);
+        }
         let rival = size::recommended(&self.planner(far), self.winner.tick)?;
         let rival = rival.as_ref().unwrap_or(self.winner.spec);
         let loss = |factor: f64| -> Result<Option<[DesignResult; 2]>> {
@@ -130,7 +146,7 @@ impl<'a> Trial<'a> {
         let [own, other] = &lost;
         Ok(Some((
             near,
-            overtaken(self.rate(near), own, other, self.designs),
+            overtaken(self.rate(near), own, other, self.known.designs),
         )))
     }
 }

@@ -10,28 +10,43 @@ use super::Subject;
 use super::offer::Offer;
 use crate::diagnostic::Result;
 use crate::evaluate::Evaluated;
-use crate::results::{Consequence, DesignResult, Life, Sensitivity, Threshold};
+use crate::results::{Consequence, DesignResult, Life, Results, Search, Sensitivity, Threshold};
 use crate::sim;
 use crate::study::{Axis, AxisKind, Design, Pool, PoolId};
 
-/// `simulated` has every design that the search did.
+/// A larger search would take many times as long to repeat for every input as it took itself.
+const MOST_DESIGNS_TO_REPEAT: usize = 64;
+const NOT_SEARCHED_AGAIN: &str = "among the designs that were simulated";
+
+/// What the search found.
+struct Known<'a> {
+    simulated: &'a [Arc<Evaluated>],
+    /// Their results.
+    designs: &'a [DesignResult],
+    may_search_again: bool,
+}
+
 pub(super) fn all(
     winner: Subject,
     simulated: &[Arc<Evaluated>],
+    results: &Results,
     offers: &[Offer],
     life: &Life,
 ) -> Result<Vec<Sensitivity>> {
     let smaller = next_size_down(winner)?;
     let smaller = smaller.as_ref();
-    let designs: Vec<DesignResult> = simulated
-        .iter()
-        .map(|design| design.result.clone())
-        .collect();
+    let is_small =
+        |search: &Search| search.is_complete && search.simulated <= MOST_DESIGNS_TO_REPEAT;
+    let known = Known {
+        simulated,
+        designs: &results.designs,
+        may_search_again: results.search.as_ref().is_some_and(is_small),
+    };
     let (growth, speed) = rayon::join(
-        || growth::sensitivity(winner, life, smaller, &designs),
+        || growth::sensitivity(winner, life, smaller, &known),
         || speed::sensitivity(winner, smaller),
     );
-    let mut all = price::sensitivities(winner, simulated, offers, &designs)?;
+    let mut all = price::sensitivities(winner, offers, &known)?;
     all.extend(growth);
     all.push(speed);
     Ok(all)

@@ -7,7 +7,7 @@ use std::sync::Arc;
 
 use indexmap::IndexSet;
 
-use super::{overtaken, threshold};
+use super::{Known, NOT_SEARCHED_AGAIN, overtaken, threshold};
 use crate::case::Subject;
 use crate::case::offer::Offer;
 use crate::diagnostic::Result;
@@ -27,33 +27,32 @@ const MOST_SEARCHES: usize = 12;
 
 pub(super) fn sensitivities(
     winner: Subject,
-    simulated: &[Arc<Evaluated>],
     offers: &[Offer],
-    designs: &[DesignResult],
+    known: &Known,
 ) -> Result<Vec<Sensitivity>> {
     let mut all = Vec::new();
     for (price, varied) in prices(winner.design) {
         let trial = Trial {
             winner,
             price,
-            designs,
+            known,
         };
         let renting_wins = trial.renting_wins(offers);
         let is_touched = |design: &Arc<Evaluated>| {
             trial.result(design, 2.0).cost.total != design.result.cost.total
         };
-        let (down, up) = match simulated.iter().any(is_touched) {
-            true => rayon::join(
-                || trial.threshold(simulated, LOWEST),
-                || trial.threshold(simulated, HIGHEST),
-            ),
+        let (down, up) = match known.simulated.iter().any(is_touched) {
+            true => rayon::join(|| trial.threshold(LOWEST), || trial.threshold(HIGHEST)),
             false if renting_wins.is_some() => (Ok(None), Ok(None)),
             false => continue,
         };
         let (down, up) = (down?, up?);
-        let note = up
-            .is_none()
-            .then(|| format!("tried up to {HIGHEST} times today's"));
+        let note = match known.may_search_again {
+            true => up
+                .is_none()
+                .then(|| format!("tried up to {HIGHEST} times today's")),
+            false => Some(NOT_SEARCHED_AGAIN.to_owned()),
+        };
         all.push(Sensitivity {
             renting_wins,
             ..Sensitivity::new(varied, down, up, note)
@@ -80,7 +79,7 @@ fn prices(design: &Design) -> impl Iterator<Item = (Price, Varied)> {
 struct Trial<'a> {
     winner: Subject<'a>,
     price: Price,
-    designs: &'a [DesignResult],
+    known: &'a Known<'a>,
 }
 
 impl Trial<'_> {
@@ -133,7 +132,7 @@ impl Trial<'_> {
             }
         }
         let [own, best] = &lost;
-        Some(overtaken(far - 1.0, own, best, self.designs))
+        Some(overtaken(far - 1.0, own, best, self.known.designs))
     }
 
     /// What `size` recommends at another price, costed at today's, where that beats the winner.
@@ -148,10 +147,13 @@ impl Trial<'_> {
         Ok(found.into_iter().find(|_| is_better))
     }
 
-    fn threshold(&self, simulated: &[Arc<Evaluated>], far: f64) -> Result<Option<Threshold>> {
-        let mut rivals = simulated.to_vec();
+    fn threshold(&self, far: f64) -> Result<Option<Threshold>> {
+        let mut rivals = self.known.simulated.to_vec();
         rivals.retain(|rival| rival.result.meets_sla);
         let mut nearest = self.crossing(&mut rivals, far);
+        if !self.known.may_search_again {
+            return Ok(nearest);
+        }
         let mut share = NEARLY;
         for _ in 0..MOST_SEARCHES {
             let change = nearest.as_ref().map_or(far - 1.0, |threshold| threshold.at);
