@@ -191,13 +191,15 @@ impl PartialRun {
             .requests
             .map(|requests| requests.saturating_mul(batch).min(MOST_REQUESTS));
         // A batch timing carries its own limit.
+        let device = entry.device(catalog)?;
+        let limits = EngineLimits::usual(&device, self.subject.settings().engine.as_deref());
         let usual = if lengths.is_some() {
-            EngineLimits::default().max_sequences
+            limits.max_sequences
         } else {
             MOST_AT_ONCE
         };
         Ok(Row {
-            device: entry.device(catalog)?,
+            device,
             subject: self.subject,
             lengths,
             load,
@@ -205,10 +207,8 @@ impl PartialRun {
             requests: requests.or(usual_count).unwrap_or(REQUESTS_AT_A_RATE),
             limits: EngineLimits {
                 max_sequences: self.max_sequences.unwrap_or(usual),
-                max_batch_tokens: self
-                    .max_batch_tokens
-                    .unwrap_or(EngineLimits::default().max_batch_tokens),
-                offload: None,
+                max_batch_tokens: self.max_batch_tokens.unwrap_or(limits.max_batch_tokens),
+                ..limits
             },
             kv_tokens: self.kv_tokens,
             measured: self.measured,

@@ -31,6 +31,7 @@ impl Subject {
             precision,
             kv_precision,
             engine,
+            ..Engine::default()
         }
     }
 

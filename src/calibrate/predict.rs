@@ -129,7 +129,7 @@ fn predict_row(row: &Row, catalog: &Catalog, timings: &Timings) -> Result<Predic
             return none("an LLM needs token counts".to_owned());
         };
         cost.kv_tokens = row.kv_tokens.unwrap_or(cost.kv_tokens);
-        if u64::from(input.max + output.max) > cost.kv_tokens {
+        if cost.sequences_held(u64::from(input.max + output.max)) == 0 {
             return none(format!(
                 "its longest requests do not fit in a cache of {} tokens",
                 cost.kv_tokens

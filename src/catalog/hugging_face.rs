@@ -4,7 +4,8 @@ use std::path::Path;
 
 use serde_json::{Map, Value};
 
-use super::model::{Experts, Latent, ModelEntry};
+use super::attention::{Compressed, Latent, Linear, Sparse, Window};
+use super::model::{Experts, ModelEntry};
 use crate::diagnostic::{Error, Place, Result, read_whole};
 
 /// Families whose feed-forward network has two matrices. Later ones have three.
@@ -39,12 +40,43 @@ const TIED: &[&str] = &[
     "opt",
     "starcoder2",
 ];
+/// What a family's configs may leave out, from its class in the transformers library.
+const DEFAULTS: &[(&str, &[(&str, u32)])] = &[
+    (
+        "gemma3_text",
+        &[
+            ("vocab_size", 262_208),
+            ("hidden_size", 2304),
+            ("intermediate_size", 9216),
+            ("num_hidden_layers", 26),
+            ("num_attention_heads", 8),
+            ("num_key_value_heads", 4),
+            ("head_dim", 256),
+            ("sliding_window", 4096),
+            ("sliding_window_pattern", 6),
+            ("max_position_embeddings", 131_072),
+        ],
+    ),
+    ("gemma2", &[("sliding_window_pattern", 2)]),
+    ("cohere2", &[("sliding_window_pattern", 4)]),
+    ("gpt_oss", &[("sliding_window_pattern", 2)]),
+    (
+        "llama4_text",
+        &[("sliding_window_pattern", 4), ("n_shared_experts", 1)],
+    ),
+    ("qwen3_next", &[("full_attention_interval", 4)]),
+];
+const LAYERS: &[&str] = &["num_hidden_layers", "n_layer", "n_layers", "num_layers"];
 const BY_HAND: &str =
     "write the shape in a [models.NAME] table, or give its speed in a [[timing]] table";
 
 pub(super) fn read(path: &Path) -> Result<ModelEntry> {
     let bytes = read_whole(path, "a model's config", 16)?;
-    let text = String::from_utf8_lossy(&bytes);
+    // Python writes numbers that JSON lacks. No size is one of them.
+    let text = String::from_utf8_lossy(&bytes)
+        .replace("-Infinity", "null")
+        .replace("Infinity", "null")
+        .replace("NaN", "null");
     let root: Map<String, Value> = serde_json::from_str(text.trim_start_matches('\u{feff}'))
         .map_err(|error| {
             Error::new(format!("this is not a JSON object: {error}"))
@@ -87,7 +119,13 @@ impl<'a> Config<'a> {
     /// The first of `keys` that is there: families name the same thing differently.
     fn number(&self, keys: &[&str]) -> Result<Option<u32>> {
         let Some((key, value)) = keys.iter().find_map(|key| Some((key, self.get(key)?))) else {
-            return Ok(None);
+            let defaults = DEFAULTS
+                .iter()
+                .filter(|(family, _)| *family == self.family());
+            let mut defaults = defaults.flat_map(|(_, defaults)| *defaults);
+            return Ok(defaults
+                .find(|(key, _)| keys.contains(key))
+                .map(|(_, number)| *number));
         };
         let number = value.as_u64().and_then(|number| u32::try_from(number).ok());
         number.map(Some).ok_or_else(|| {
@@ -98,6 +136,13 @@ impl<'a> Config<'a> {
     fn required(&self, keys: &[&str]) -> Result<u32> {
         self.number(keys)?
             .ok_or_else(|| Error::new(format!("the config has no `{}`", keys[0])).help(BY_HAND))
+    }
+
+    /// Of a list with an item for each layer, and perhaps more for draft layers, those that count.
+    fn count_layers(&self, key: &str, counts: impl Fn(&Value) -> bool) -> Result<Option<u32>> {
+        let layers = self.required(LAYERS)? as usize;
+        let list = self.get(key).and_then(Value::as_array);
+        Ok(list.map(|list| list.iter().take(layers).filter(|item| counts(item)).count() as u32))
     }
 
     fn family(&self) -> &str {
@@ -120,7 +165,8 @@ impl<'a> Config<'a> {
             "state_size",
             "mamba_d_state",
             "ssm_state_size",
-            "linear_num_key_heads",
+            "linear_attn_config",
+            "attn_type_list",
         ]
         .iter()
         .any(|key| self.get(key).is_some());
@@ -139,36 +185,23 @@ impl<'a> Config<'a> {
         let hidden = self.required(&["hidden_size", "n_embd", "n_embed", "d_model"])?;
         let gated = !UNGATED.contains(&self.family());
         let widths = ["intermediate_size", "ffn_dim", "ffn_hidden_size", "n_inner"];
-        let ffn = if gated {
-            self.required(&widths)?
-        } else {
-            self.number(&widths)?.unwrap_or(hidden.saturating_mul(4))
+        let ffn = match self.number(&widths)? {
+            Some(width) => width,
+            None if !gated => hidden.saturating_mul(4),
+            None => match self.number(&["moe_intermediate_size"])? {
+                Some(width) if self.dense_layers()? == 0 => width,
+                _ => self.required(&widths)?,
+            },
         };
         let experts = self.experts(ffn)?;
-        let latent = self.latent()?;
         let is_multi_query = self.flag("multi_query") == Some(true)
             && self.flag("new_decoder_architecture") != Some(true);
-        let has_window =
-            self.get("sliding_window").is_some() && self.flag("use_sliding_window") != Some(false);
-        let caveats = [
-            (has_window, "; its sliding window is not modelled"),
-            (
-                self.get("quantization_config").is_some(),
-                "; it is quantized, which only `precision` can say",
-            ),
-        ];
-        let caveat: String = caveats
-            .iter()
-            .filter(|(applies, _)| *applies)
-            .map(|(_, caveat)| *caveat)
-            .collect();
+        let caveat = match self.get("quantization_config") {
+            Some(_) => "; it is quantized, which only `precision` can say",
+            None => "",
+        };
         Ok(ModelEntry {
-            layers: Some(self.required(&[
-                "num_hidden_layers",
-                "n_layer",
-                "n_layers",
-                "num_layers",
-            ])?),
+            layers: Some(self.required(LAYERS)?),
             hidden: Some(hidden),
             heads: Some(self.required(&[
                 "num_attention_heads",
@@ -194,44 +227,177 @@ impl<'a> Config<'a> {
                     .unwrap_or(TIED.contains(&self.family())),
             ),
             experts,
-            latent,
+            latent: self.latent()?,
+            window: self.window()?,
+            linear: self.linear()?,
+            sparse: self.sparse()?,
+            compressed: self.compressed()?,
+            gated_attention: self
+                .flag("attn_output_gate")
+                .or(Some(self.family() == "qwen3_next")),
+            context: self.number(&["max_position_embeddings", "n_positions", "max_seq_len"])?,
             source: Some(format!("its config.json{caveat}")),
             ..ModelEntry::default()
         })
     }
 
     fn experts(&self, plain_ffn: u32) -> Result<Option<Experts>> {
-        let count = self.number(&["num_local_experts", "n_routed_experts", "num_experts"])?;
-        let Some(count) = count.filter(|count| *count > 1) else {
+        let counts = [
+            "num_local_experts",
+            "n_routed_experts",
+            "num_experts",
+            "moe_num_experts",
+        ];
+        let Some(count) = self.number(&counts)?.filter(|count| *count > 1) else {
             return Ok(None);
         };
-        let layers = self.required(&["num_hidden_layers", "n_layer", "n_layers", "num_layers"])?;
-        let every = self
-            .number(&[
-                "interleave_moe_layer_step",
-                "decoder_sparse_step",
-                "moe_layer_freq",
-            ])?
-            .unwrap_or(1);
-        let leading = self.number(&["first_k_dense_replace"])?.unwrap_or(0);
-        let dense_layers = layers - layers.saturating_sub(leading) / every.max(1);
+        let active = [
+            "num_experts_per_tok",
+            "num_experts_per_token",
+            "experts_per_token",
+            "top_k_experts",
+            "moe_k",
+        ];
+        let shared_counts = [
+            "n_shared_experts",
+            "num_shared_experts",
+            "moe_num_shared_experts",
+        ];
+        let shared_widths = [
+            "shared_expert_intermediate_size",
+            "moe_shared_expert_intermediate_size",
+            "shared_intermediate_size",
+            "share_expert_dim",
+        ];
         let width = self
             .number(&["moe_intermediate_size"])?
             .unwrap_or(plain_ffn);
-        let shared = self
-            .number(&["n_shared_experts"])?
-            .unwrap_or(self.family().starts_with("llama4").into());
-        let dense_ffn = self
-            .number(&["intermediate_size_mlp"])?
-            .unwrap_or(plain_ffn);
+        let shared = self.number(&shared_counts)?.unwrap_or(0);
+        let dense_layers = self.dense_layers()?;
+        let dense_ffn = self.number(&["intermediate_size_mlp", "dense_intermediate_size"])?;
         Ok(Some(Experts {
             count,
-            active: self.required(&["num_experts_per_tok", "experts_per_token"])?,
+            active: self.required(&active)?,
             shared_ffn: self
-                .number(&["shared_expert_intermediate_size"])?
+                .number(&shared_widths)?
                 .unwrap_or(shared.saturating_mul(width)),
             dense_layers,
-            dense_ffn: if dense_layers > 0 { dense_ffn } else { 0 },
+            dense_ffn: if dense_layers > 0 {
+                dense_ffn.unwrap_or(plain_ffn)
+            } else {
+                0
+            },
+        }))
+    }
+
+    fn dense_layers(&self) -> Result<u32> {
+        let by_flag = self.count_layers("moe_layer_freq", |flag| flag == 0)?;
+        let by_name = self.count_layers("mlp_layer_types", |kind| kind == "dense")?;
+        if let Some(listed) = by_flag.or(by_name) {
+            return Ok(listed);
+        }
+        let layers = self.required(LAYERS)?.min(u16::MAX.into());
+        let steps = [
+            "interleave_moe_layer_step",
+            "decoder_sparse_step",
+            "moe_layer_freq",
+            "moe_layer_interval",
+        ];
+        let every = self.number(&steps)?.unwrap_or(1).max(1);
+        let first = self
+            .number(&["first_k_dense_replace", "moe_layer_start_index"])?
+            .unwrap_or(0);
+        let last = self.get("moe_layer_end_index").and_then(Value::as_u64);
+        let named = self.get("mlp_only_layers").and_then(Value::as_array);
+        let has_experts = |layer: u32| {
+            layer >= first
+                && last.is_none_or(|last| u64::from(layer) <= last)
+                && (layer + 1).is_multiple_of(every)
+                && named.is_none_or(|named| !named.contains(&layer.into()))
+        };
+        Ok((0..layers).filter(|layer| !has_experts(*layer)).count() as u32)
+    }
+
+    fn window(&self) -> Result<Option<Window>> {
+        let tokens = self.number(&["sliding_window", "attention_chunk_size"])?;
+        let Some(tokens) =
+            tokens.filter(|tokens| *tokens > 0 && self.flag("use_sliding_window") != Some(false))
+        else {
+            return Ok(None);
+        };
+        let all = self.required(LAYERS)?;
+        let is_near = |kind: &Value| kind == "sliding_attention" || kind == "chunked_attention";
+        let by_name = self.count_layers("layer_types", is_near)?;
+        let by_flag = self.count_layers("hybrid_layer_pattern", |flag| flag == 1)?;
+        let layers = match by_name.or(by_flag) {
+            Some(listed) => listed,
+            None => {
+                let every = self.number(&["sliding_window_pattern"])?;
+                let leading = self.number(&["max_window_layers"])?.unwrap_or(0);
+                all.saturating_sub(
+                    every
+                        .and_then(|every| all.checked_div(every))
+                        .unwrap_or(leading),
+                )
+            }
+        };
+        Ok((layers > 0).then_some(Window { tokens, layers }))
+    }
+
+    fn linear(&self) -> Result<Option<Linear>> {
+        let Some(key_heads) = self.number(&["linear_num_key_heads"])? else {
+            return Ok(None);
+        };
+        let layers = match self.count_layers("layer_types", |kind| kind == "linear_attention")? {
+            Some(listed) => listed,
+            None => {
+                let all = self.required(LAYERS)?;
+                all - all / self.required(&["full_attention_interval"])?.max(1)
+            }
+        };
+        Ok(Some(Linear {
+            layers,
+            key_heads,
+            value_heads: self.required(&["linear_num_value_heads"])?,
+            head_dim: self.required(&["linear_value_head_dim"])?,
+        }))
+    }
+
+    fn sparse(&self) -> Result<Option<Sparse>> {
+        let Some(picked) = self.number(&["index_topk"])? else {
+            return Ok(None);
+        };
+        Ok(Some(Sparse {
+            picked,
+            index_heads: self.required(&["index_n_heads"])?,
+            index_dim: self.required(&["index_head_dim"])?,
+        }))
+    }
+
+    fn compressed(&self) -> Result<Option<Compressed>> {
+        let listed = self.get("compress_ratios").and_then(Value::as_array);
+        let ratios = || {
+            listed
+                .into_iter()
+                .flatten()
+                .filter_map(Value::as_u64)
+                .filter(|ratio| *ratio > 0)
+        };
+        let Some((fine, coarse)) = ratios().min().zip(ratios().max()) else {
+            return Ok(None);
+        };
+        if ratios().any(|ratio| ratio != fine && ratio != coarse) {
+            return Err(Error::new("`compress_ratios` has more than two ratios").help(BY_HAND));
+        }
+        let layers_at = |ratio: u64| self.count_layers("compress_ratios", |item| item == ratio);
+        Ok(Some(Compressed {
+            fine_layers: layers_at(fine)?.unwrap_or(0),
+            fine_ratio: u32::try_from(fine).unwrap_or(u32::MAX),
+            coarse_layers: layers_at(coarse)?.filter(|_| coarse != fine).unwrap_or(0),
+            coarse_ratio: u32::try_from(coarse).unwrap_or(u32::MAX),
+            q_rank: self.required(&["q_lora_rank"])?,
+            o_rank: self.required(&["o_lora_rank"])?,
+            o_groups: self.required(&["o_groups"])?,
         }))
     }
 
@@ -243,68 +409,11 @@ impl<'a> Config<'a> {
             kv_rank,
             q_rank: self.number(&["q_lora_rank"])?,
             rope_dim: self.required(&["qk_rope_head_dim"])?,
+            value_dim: self.number(&["v_head_dim"])?,
         }))
     }
 }
 
 #[cfg(test)]
-mod tests {
-    use serde_json::json;
-
-    use super::*;
-    use crate::catalog::Model;
-
-    fn model(config: Value) -> Result<Model> {
-        Config::new(config.as_object().unwrap()).entry()?.build("m")
-    }
-
-    #[test]
-    fn grouped_query_model_has_its_published_size_even_inside_a_multimodal_config() {
-        let text = json!({ "model_type": "llama", "hidden_size": 2048, "intermediate_size": 8192, "head_dim": null,
-            "num_hidden_layers": 16, "num_attention_heads": 32, "num_key_value_heads": 8, "vocab_size": 128_256 });
-        let llama = model(
-            json!({ "model_type": "llava", "tie_word_embeddings": true, "text_config": text }),
-        )
-        .unwrap();
-        assert_eq!((llama.parameters() / 1e7).round(), 124.0);
-        assert_eq!(llama.kv_values_per_token(), 2.0 * 16.0 * 8.0 * 64.0);
-    }
-
-    #[test]
-    fn gpt2_has_its_own_key_names_and_124_million_parameters() {
-        let config = json!({ "model_type": "gpt2", "n_embd": 768, "n_layer": 12, "n_head": 12, "vocab_size": 50257 });
-        assert_eq!((model(config).unwrap().parameters() / 1e6).round(), 124.0);
-    }
-
-    #[test]
-    fn deepseek_v3_has_671_billion_parameters_and_a_latent_cache() {
-        let deepseek = model(json!({ "model_type": "deepseek_v3", "hidden_size": 7168, "num_hidden_layers": 61,
-            "num_attention_heads": 128, "num_key_value_heads": 128, "intermediate_size": 18432, "vocab_size": 129_280,
-            "moe_intermediate_size": 2048, "n_routed_experts": 256, "n_shared_experts": 1, "num_experts_per_tok": 8,
-            "first_k_dense_replace": 3, "kv_lora_rank": 512, "q_lora_rank": 1536, "qk_nope_head_dim": 128,
-            "qk_rope_head_dim": 64 }))
-        .unwrap();
-        assert_eq!(
-            [deepseek.parameters(), deepseek.active_parameters()]
-                .map(|count| (count / 1e9).floor()),
-            [671.0, 37.0]
-        );
-        assert_eq!(deepseek.kv_values_per_token(), 61.0 * 576.0);
-    }
-
-    #[test]
-    fn models_that_do_not_decode_with_a_cache_are_refused() {
-        let configs = [
-            json!({ "model_type": "bert", "architectures": ["BertForMaskedLM"] }),
-            json!({ "model_type": "t5", "is_encoder_decoder": true }),
-            json!({ "model_type": "mamba", "state_size": 16 }),
-        ];
-        for config in configs {
-            assert!(model(config).unwrap_err().cause().contains("decoder-only"));
-        }
-        assert_eq!(
-            model(json!({ "hidden_size": -1 })).unwrap_err().cause(),
-            "`hidden_size` is -1, not a whole number"
-        );
-    }
-}
+#[path = "hugging_face_tests.rs"]
+mod tests;

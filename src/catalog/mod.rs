@@ -7,6 +7,7 @@ macro_rules! inherit {
     };
 }
 
+mod attention;
 mod date;
 mod gpu;
 mod hugging_face;
@@ -22,6 +23,7 @@ use std::sync::Arc;
 use indexmap::IndexMap;
 use serde::de::DeserializeOwned;
 
+pub(crate) use attention::Look;
 pub(crate) use date::date;
 pub(crate) use gpu::{Gpu, GpuEntry, Interconnect};
 pub(crate) use mig::{Mig, Profile, ProfileId};

@@ -5,17 +5,18 @@ use std::path::{Path, PathBuf};
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::attention::{Attention, Compressed, Latent, Linear, Sparse, Window};
 use crate::diagnostic::{Error, Result, optional, required, within};
 
 /// A decoder-only transformer.
-#[derive(Clone, Debug, Serialize)]
+#[derive(Clone, Debug, Serialize, derive_more::Deref)]
 pub(crate) struct Model {
     pub name: String,
-    pub layers: u32,
-    pub hidden: u32,
-    pub heads: u32,
-    pub kv_heads: u32,
-    pub head_dim: u32,
+    #[deref]
+    #[serde(flatten)]
+    pub attention: Attention,
+    /// The most tokens in a request, prompt and answer together.
+    pub context: Option<u32>,
     /// The width of the feed-forward network, or of each expert.
     pub ffn: u32,
     /// A gated network has three matrices, and a plain one two.
@@ -23,7 +24,6 @@ pub(crate) struct Model {
     pub vocab: u32,
     pub tied_embeddings: bool,
     pub experts: Option<Experts>,
-    pub latent: Option<Latent>,
     pub source: Option<String>,
 }
 
@@ -45,42 +45,15 @@ pub(crate) struct Experts {
     pub dense_ffn: u32,
 }
 
-/// Multi-head latent attention: all heads share one short cached vector.
-#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
-#[serde(deny_unknown_fields)]
-pub(crate) struct Latent {
-    /// The length of the cached vector.
-    pub kv_rank: u32,
-    /// The length that queries are compressed to.
-    pub q_rank: Option<u32>,
-    /// The part of a key that carries its position.
-    pub rope_dim: u32,
-}
-
 impl Model {
     fn ffn_parameters(&self, layers: u32, width: u32) -> f64 {
         let matrices = if self.gated { 3.0 } else { 2.0 };
         matrices * f64::from(layers) * f64::from(self.hidden) * f64::from(width)
     }
 
-    /// In one layer.
-    fn attention_parameters(&self) -> f64 {
-        let [hidden, heads, kv_heads, head_dim] =
-            [self.hidden, self.heads, self.kv_heads, self.head_dim].map(f64::from);
-        let Some(latent) = self.latent else {
-            return 2.0 * hidden * (heads + kv_heads) * head_dim;
-        };
-        let [kv_rank, rope_dim] = [latent.kv_rank, latent.rope_dim].map(f64::from);
-        let query_width = heads * (head_dim + rope_dim);
-        let queries = latent.q_rank.map_or(hidden * query_width, |rank| {
-            f64::from(rank) * (hidden + query_width)
-        });
-        queries + hidden * (kv_rank + rope_dim) + (2.0 * kv_rank + hidden) * heads * head_dim
-    }
-
     /// Layer weights that every token passes through.
     pub fn shared_parameters(&self) -> f64 {
-        let attention = f64::from(self.layers) * self.attention_parameters();
+        let attention = self.attention.parameters();
         let Some(experts) = self.experts else {
             return attention + self.ffn_parameters(self.layers, self.ffn);
         };
@@ -122,13 +95,13 @@ impl Model {
         self.parameters() - self.expert_parameters() * (1.0 - self.active_share())
     }
 
-    /// Keys and values that one token adds to the cache.
-    pub fn kv_values_per_token(&self) -> f64 {
-        let plain = 2.0 * f64::from(self.kv_heads) * f64::from(self.head_dim);
-        f64::from(self.layers)
-            * self.latent.map_or(plain, |latent| {
-                f64::from(latent.kv_rank) + f64::from(latent.rope_dim)
-            })
+    /// Of a low-rank adapter on every matrix but the routed experts', for each unit of its rank.
+    pub fn adapter_parameters(&self) -> f64 {
+        let [hidden, head_dim] = [self.hidden, self.head_dim].map(f64::from);
+        let attention = 4.0 * hidden + 2.0 * f64::from(self.heads + self.kv_heads) * head_dim;
+        let width = self.experts.map_or(self.ffn, |experts| experts.shared_ffn);
+        let matrices = if self.gated { 3.0 } else { 2.0 };
+        f64::from(self.layers) * (attention + matrices * (hidden + f64::from(width)))
     }
 }
 
@@ -163,6 +136,18 @@ pub(crate) struct ModelEntry {
     pub(super) experts: Option<Experts>,
     /// For multi-head latent attention.
     pub(super) latent: Option<Latent>,
+    /// For a sliding window or chunked attention.
+    pub(super) window: Option<Window>,
+    /// For linear attention in some layers.
+    pub(super) linear: Option<Linear>,
+    /// For attention to the entries that an index picks.
+    pub(super) sparse: Option<Sparse>,
+    /// For a cache with one entry to several tokens.
+    pub(super) compressed: Option<Compressed>,
+    /// Attention has a gate on its output. By default false.
+    pub(super) gated_attention: Option<bool>,
+    /// The most tokens in a request, prompt and answer together. By default no limit.
+    pub(super) context: Option<u32>,
     /// Where the figures come from.
     pub(super) source: Option<String>,
 }
@@ -177,7 +162,7 @@ impl ModelEntry {
 
     pub(super) fn inherit(&mut self, base: &Self) {
         inherit!(self from base: layers, hidden, heads, kv_heads, head_dim, ffn, gated, vocab, tied_embeddings);
-        inherit!(self from base: experts, latent);
+        inherit!(self from base: experts, latent, window, linear, sparse, compressed, gated_attention, context);
     }
 
     pub(super) fn build(&self, name: &str) -> Result<Model> {
@@ -204,24 +189,30 @@ impl ModelEntry {
                 .and_then(|dense| within("dense_ffn", experts.dense_ffn, dense.min(1)..=10_000_000))
                 .map_err(|error| error.under("experts"))?;
         }
-        if let Some(latent) = self.latent {
-            within("kv_rank", latent.kv_rank, 1..=1_000_000)
-                .map_err(|error| error.under("latent"))?;
-        }
-        Ok(Model {
-            name: name.to_owned(),
+        let attention = Attention {
             layers,
             hidden,
             heads,
             kv_heads: if self.latent.is_some() { 1 } else { kv_heads },
             head_dim: optional("head_dim", self.head_dim, 1..=100_000)?
                 .unwrap_or(hidden.div_ceil(heads)),
+            gated_attention: self.gated_attention.unwrap_or(false),
+            latent: self.latent,
+            window: self.window,
+            linear: self.linear,
+            sparse: self.sparse,
+            compressed: self.compressed,
+        };
+        attention.check()?;
+        Ok(Model {
+            name: name.to_owned(),
+            attention,
+            context: optional("context", self.context, 2..=u32::MAX)?,
             ffn: size(self.ffn, "ffn", "14336", 10_000_000)?,
             gated: self.gated.unwrap_or(true),
             vocab: size(self.vocab, "vocab", "128256", 100_000_000)?,
             tied_embeddings: self.tied_embeddings.unwrap_or(false),
             experts: self.experts,
-            latent: self.latent,
             source: self.source.clone(),
         })
     }

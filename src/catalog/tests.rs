@@ -164,7 +164,11 @@ fn parameter_counts_and_cache_sizes_match_the_published_ones() {
             (model.active_parameters() / 1e9 - active).abs() < 0.02,
             "{name}"
         );
-        assert_eq!(model.kv_values_per_token() * 2.0 / 1024.0, kv_kib, "{name}");
+        assert_eq!(
+            model.cache_bytes(1.0).whole_token() * 2.0 / 1024.0,
+            kv_kib,
+            "{name}"
+        );
     }
 }
 

@@ -124,14 +124,12 @@ impl Args {
                 precision: serving.precision,
                 kv_precision: serving.kv_precision,
                 engine: serving.engine.clone(),
+                ..Engine::default()
             },
             sizes,
             objective: RequestObjective::new(self.ttft, self.tpot, self.latency, self.share),
-            limits: EngineLimits {
-                max_sequences: serving.max_sequences.unwrap_or(usual.max_sequences),
-                max_batch_tokens,
-                offload: None,
-            },
+            max_sequences: serving.max_sequences,
+            max_batch_tokens: serving.max_batch_tokens,
             supply: self.supply,
             seed: self.seed,
         })

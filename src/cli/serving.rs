@@ -39,10 +39,10 @@ pub(super) struct Serving {
     /// Tokens in an answer: a number or a range
     #[arg(long, value_parser = parsed::<Lengths>, value_name = "TOKENS")]
     pub output: Option<Lengths>,
-    /// The most requests that the engine serves at once [default: 256]
+    /// The most requests that the engine serves at once [default: vLLM's for the GPU]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..=1_000_000), value_name = "N")]
     pub max_sequences: Option<u32>,
-    /// The most tokens in one step [default: 8192]
+    /// The most tokens in one step [default: vLLM's for the GPU]
     #[arg(long, value_parser = clap::value_parser!(u32).range(1..), value_name = "N")]
     pub max_batch_tokens: Option<u32>,
 }

@@ -16,7 +16,8 @@ pub(crate) use sizes::Sizes;
 use crate::diagnostic::{Error, Result};
 use crate::load_test::Planned;
 use crate::perf::{
-    DevicePart, Engine, Library, Provenance, ReplicaCost, Source, Speed, Unservable, replica_speed,
+    Device, DevicePart, Engine, Library, Provenance, ReplicaCost, Source, Speed, Unservable,
+    replica_speed,
 };
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};
@@ -26,7 +27,9 @@ pub(crate) struct KneeSpec {
     pub engine: Engine,
     pub sizes: Sizes,
     pub objective: RequestObjective,
-    pub limits: EngineLimits,
+    /// By default the usual ones of each offer.
+    pub max_sequences: Option<u32>,
+    pub max_batch_tokens: Option<u32>,
     /// How the offers were priced.
     pub supply: Supply,
     pub seed: u64,
@@ -53,10 +56,25 @@ pub(crate) fn knee(
         }
     };
     let speeds: Vec<Result<Speed, String>> = offers.iter().map(speed).collect::<Result<_>>()?;
-    let planned = search::requests(spec);
+    let model = library.catalog.model(&spec.engine.model).ok();
+    let context = model.and_then(|model| model.context);
+    let limits_on = |offer: &Offer| spec.limits_on(&offer.device, context);
+    let largest = offers
+        .iter()
+        .map(limits_on)
+        .max_by_key(|limits| (limits.max_sequences, limits.max_batch_tokens));
+    let largest = largest.unwrap_or_default();
+    let planned = search::requests(spec, largest.max_sequences);
     let lengths = spec.sizes.summary();
     let test = |(offer, speed)| {
-        let option = test_offer(spec, offer, speed, &planned, lengths.as_ref());
+        let option = test_offer(
+            spec,
+            offer,
+            speed,
+            limits_on(offer),
+            &planned,
+            lengths.as_ref(),
+        );
         progress();
         option
     };
@@ -72,20 +90,18 @@ pub(crate) fn knee(
             .unwrap_or(std::cmp::Ordering::Equal)
     });
 
-    Ok(results(spec, lengths, options))
+    Ok(results(spec, largest, lengths, options))
 }
 
 /// `options` are ranked, the best first.
 fn results(
     spec: &KneeSpec,
+    limits: EngineLimits,
     lengths: Option<LengthSummary>,
     options: Vec<KneeOption>,
 ) -> KneeResults {
     let KneeSpec {
-        engine,
-        objective,
-        limits,
-        ..
+        engine, objective, ..
     } = spec;
     KneeResults {
         version: 1,
@@ -121,6 +137,19 @@ const ASSUMED_LOAD: &str = "Costs are for nodes full of replicas that run at the
                             arrivals. Real traffic has peaks and lulls: `gpuplan size` allows for them.";
 
 impl KneeSpec {
+    fn limits_on(&self, device: &Device, context: Option<u32>) -> EngineLimits {
+        let usual = match self.sizes {
+            Sizes::Uncounted => EngineLimits::default(),
+            _ => EngineLimits::usual(device, self.engine.engine.as_deref()),
+        };
+        EngineLimits {
+            max_sequences: self.max_sequences.unwrap_or(usual.max_sequences),
+            max_batch_tokens: self.max_batch_tokens.unwrap_or(usual.max_batch_tokens),
+            max_context: context.unwrap_or(usual.max_context),
+            ..usual
+        }
+    }
+
     fn check_suits(&self, cost: &ReplicaCost) -> Result<()> {
         let model = &self.engine.model;
         let has_tokens = !matches!(self.sizes, Sizes::Uncounted);
@@ -148,6 +177,7 @@ fn test_offer(
     spec: &KneeSpec,
     Offer { device, price }: &Offer,
     speed: Result<Speed, String>,
+    limits: EngineLimits,
     planned: &[Planned],
     lengths: Option<&LengthSummary>,
 ) -> KneeOption {
@@ -180,7 +210,7 @@ fn test_offer(
             };
         }
     };
-    let Some(search) = search::search(spec, &cost, planned) else {
+    let Some(search) = search::search(spec, &cost, limits, planned) else {
         return KneeOption {
             caveat: Some("the requests are larger than its KV cache".to_owned()),
             ..untested
@@ -206,7 +236,7 @@ fn caveat(search: &search::Search, provenance: &Provenance) -> Option<String> {
     if search.rejected > 0.0 {
         let percent = rounded(search.rejected * 100.0, 2);
         caveats.push(format!(
-            "{percent}% of requests are larger than its KV cache"
+            "{percent}% of requests are larger than its KV cache or the model's context"
         ));
     }
     if let Some((tested, found)) = provenance.range.zip(search.knee.as_ref())

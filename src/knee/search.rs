@@ -5,6 +5,7 @@ use super::{KneeSpec, Sizes};
 use crate::demand::{Arrivals, Load};
 use crate::load_test::{self, Planned, Served, mean, percentile};
 use crate::perf::{ReplicaCost, TestedRange};
+use crate::study::EngineLimits;
 use crate::study::RequestObjective;
 use crate::units::FineTime;
 
@@ -42,9 +43,9 @@ struct Trial {
 }
 
 /// The requests that every option gets.
-pub(super) fn requests(spec: &KneeSpec) -> Vec<Planned> {
+pub(super) fn requests(spec: &KneeSpec, max_sequences: u32) -> Vec<Planned> {
     let by_share = MISSES_ALLOWED / (1.0 - spec.objective.target().share.get());
-    let by_batch = TURNOVERS * f64::from(spec.limits.max_sequences);
+    let by_batch = TURNOVERS * f64::from(max_sequences);
     let count = by_share
         .max(by_batch)
         .clamp(FEWEST_REQUESTS, MOST_REQUESTS)
@@ -55,9 +56,15 @@ pub(super) fn requests(spec: &KneeSpec) -> Vec<Planned> {
 }
 
 /// `None` if the replica can hold too few of the requests to be measured.
-pub(super) fn search(spec: &KneeSpec, cost: &ReplicaCost, planned: &[Planned]) -> Option<Search> {
+pub(super) fn search(
+    spec: &KneeSpec,
+    cost: &ReplicaCost,
+    limits: EngineLimits,
+    planned: &[Planned],
+) -> Option<Search> {
     let test = Test {
         spec,
+        limits,
         cost,
         planned,
     };
@@ -78,7 +85,7 @@ pub(super) fn search(spec: &KneeSpec, cost: &ReplicaCost, planned: &[Planned]) -
     }
     let knee = trials[..broken].last().map(|kept| {
         let (input_tokens, output_tokens) = spec.sizes.typical_longest();
-        let sequences = (kept.in_flight.ceil() as u32).min(spec.limits.max_sequences);
+        let sequences = (kept.in_flight.ceil() as u32).min(limits.max_sequences);
         Found {
             rate: kept.point.rate,
             limited_by: trials
@@ -128,6 +135,7 @@ fn percentiles(seconds: impl Iterator<Item = f64>, share: f64) -> Option<Percent
 
 struct Test<'a> {
     spec: &'a KneeSpec,
+    limits: EngineLimits,
     cost: &'a ReplicaCost,
     planned: &'a [Planned],
 }
@@ -135,7 +143,7 @@ struct Test<'a> {
 impl Test<'_> {
     /// Requests a second with all of them waiting from the start, and how many were served.
     fn capacity(&self) -> Option<(f64, usize)> {
-        let served = load_test::run(self.cost, self.spec.limits, self.planned, Load::default());
+        let served = load_test::run(self.cost, self.limits, self.planned, Load::default());
         // The engine drains at the end, so the count stops early, at the last of a batch.
         let counted = served.get(served.len() * 9 / 10)?.end;
         let done = served
@@ -150,7 +158,7 @@ impl Test<'_> {
         let objective = &self.spec.objective;
         let mut served = load_test::run(
             self.cost,
-            self.spec.limits,
+            self.limits,
             self.planned,
             Load {
                 clients: None,

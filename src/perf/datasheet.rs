@@ -1,10 +1,11 @@
 //! An LLM's speed from the GPU's datasheet and the model's shape: a roofline with overheads.
 
 use super::device::{Device, DevicePart};
-use super::engine::{Engine, Precision};
+use super::engine::{Adapters, Engine, Precision};
+use super::footprint::Footprint;
 use super::provenance::{ExpectedError, Provenance, Source, TestedRange};
-use super::step::{Routing, StepCost, StepTerms};
-use crate::catalog::{Catalog, Gpu, Interconnect, Model};
+use super::step::{AdapterCost, Routing, StepCost, StepShape, StepTerms};
+use crate::catalog::{Catalog, Gpu, Interconnect, Look, Model};
 use crate::diagnostic::{Error, Result};
 use crate::units::{Bandwidth, Bytes, FineTime};
 
@@ -30,13 +31,15 @@ const PER_PROMPT: f64 = 150e-6;
 const PER_SEQUENCE: f64 = 18e-6;
 const NVLINK_ALL_REDUCE: f64 = 10e-6;
 const PCIE_ALL_REDUCE: f64 = 20e-6;
+/// Two more kernels for each of a layer's four groups of matrices, at 3 µs each.
+const PER_LAYER_WITH_ADAPTERS: f64 = 24e-6;
 const FIRST_TOKEN: f64 = 4e-3;
 const FIRST_TOKEN_PER_PROMPT_TOKEN: f64 = 2e-6;
 const FIRST_TOKEN_JITTER: f64 = 3e-3;
 const FIRST_TOKEN_STEPS: f64 = 0.5;
 
 /// vLLM's default `gpu_memory_utilization`.
-const MEMORY_CLAIMED: f64 = 0.9;
+const MEMORY_CLAIMED: f64 = 0.92;
 /// Activations and the runtime, on each GPU.
 const WORKSPACE: Bytes = Bytes(1 << 30);
 /// With a smaller cache than this a replica is of no use.
@@ -62,6 +65,8 @@ pub(super) struct Roofline<'a> {
     pub model: &'a Model,
     pub weights: Precision,
     pub kv: Precision,
+    memory_share: f64,
+    adapters: Option<Adapters>,
     pub gpu: &'a Gpu,
     pub device: &'a Device,
 }
@@ -73,6 +78,8 @@ impl<'a> Roofline<'a> {
             model: catalog.model(&engine.model).ok()?,
             weights: engine.precision.unwrap_or_default(),
             kv: engine.kv_precision.unwrap_or_default(),
+            memory_share: engine.memory_share.map_or(MEMORY_CLAIMED, |share| share.0),
+            adapters: engine.adapters,
             gpu: device.gpu()?,
             device,
         })
@@ -92,13 +99,31 @@ impl<'a> Roofline<'a> {
     }
 
     fn weight_bytes(&self) -> f64 {
-        self.layer_bytes() + self.model.embedding_parameters() * ACTIVATION_BYTES
+        let adapters = self.adapters.map_or(0.0, |adapters| {
+            f64::from(adapters.count) * self.adapter_parameters(adapters)
+        });
+        self.layer_bytes() + (self.model.embedding_parameters() + adapters) * ACTIVATION_BYTES
     }
 
-    /// Over all GPUs. With more GPUs than KV heads, each keeps a copy of one.
+    fn adapter_parameters(&self, adapters: Adapters) -> f64 {
+        f64::from(adapters.rank) * self.model.adapter_parameters()
+    }
+
+    /// With more GPUs than KV heads, each keeps a copy of one.
+    fn kv_copies(&self) -> f64 {
+        (self.gpus() / f64::from(self.model.kv_heads)).max(1.0)
+    }
+
+    /// Over all GPUs.
     fn kv_bytes_per_token(&self) -> f64 {
-        let copies = (self.gpus() / f64::from(self.model.kv_heads)).max(1.0);
-        self.model.kv_values_per_token() * self.kv.bytes() * copies
+        self.model.cache_bytes(self.kv.bytes()).whole_token() * self.kv_copies()
+    }
+
+    /// A linear layer's state is split by head, never copied.
+    pub fn footprint(&self) -> Footprint {
+        let mut footprint = Footprint::of(self.model, self.kv.bytes());
+        footprint.state = (footprint.state as f64 / self.kv_copies()).ceil() as u64;
+        footprint
     }
 
     /// As reached in practice. Formats that the GPU cannot multiply in are widened to 16 bits,
@@ -128,12 +153,13 @@ impl<'a> Roofline<'a> {
             .help("give each replica a number of GPUs that divides both"));
         }
         let held = self.weight_bytes() + WORKSPACE.0 as f64 * self.gpus();
-        let tokens =
-            ((device.memory().0 as f64 * MEMORY_CLAIMED - held) / self.kv_bytes_per_token()) as u64;
+        let tokens = ((device.memory().0 as f64 * self.memory_share - held)
+            / self.kv_bytes_per_token()) as u64;
         if tokens >= FEWEST_KV_TOKENS {
             return Ok(tokens);
         }
-        let needed = (held + FEWEST_KV_TOKENS as f64 * self.kv_bytes_per_token()) / MEMORY_CLAIMED;
+        let needed =
+            (held + FEWEST_KV_TOKENS as f64 * self.kv_bytes_per_token()) / self.memory_share;
         Err(Error::new(format!(
             "{} in {} needs {} ({} of it weights), and {device} has {}",
             model.name,
@@ -145,7 +171,7 @@ impl<'a> Roofline<'a> {
         .help("give each replica more GPUs or a larger slice, or lower its `precision`"))
     }
 
-    pub fn routing(&self) -> Option<Routing> {
+    fn routing(&self) -> Option<Routing> {
         self.model.experts.map(|_| Routing {
             expert_share: self.model.expert_parameters() * self.weights.bytes()
                 / self.bytes_read_per_step(),
@@ -180,36 +206,74 @@ impl<'a> Roofline<'a> {
         )
     }
 
-    pub fn terms(&self) -> StepTerms {
-        let model = self.model;
-        let shares = self.device.part.shares(self.gpu);
-        let bandwidth = self.gpu.bandwidth.0 * shares.bandwidth * self.gpus();
-        let flops = |tflops: f64| tflops * 1e12 * shares.compute * self.gpus();
-        let (all_reduce_per_step, all_reduce_per_token) = self.all_reduce();
+    /// Bytes a second, over all its GPUs.
+    fn bandwidth(&self) -> f64 {
+        self.gpu.bandwidth.0 * self.device.part.shares(self.gpu).bandwidth * self.gpus()
+    }
 
-        let matmul_flops =
-            2.0 * (model.shared_parameters() + model.expert_parameters() * model.active_share());
-        let pair_flops =
-            4.0 * f64::from(model.layers) * f64::from(model.heads) * f64::from(model.head_dim);
-        let per_pair = pair_flops / (flops(self.gpu.tflops) * ATTENTION_EFFICIENCY);
-        let kv_efficiency = if self.kv.bytes() < 2.0 {
+    fn flops(&self, tflops: f64) -> f64 {
+        tflops * 1e12 * self.device.part.shares(self.gpu).compute * self.gpus()
+    }
+
+    /// For one earlier token: in a decode step, and for each token of a prompt.
+    fn attention_times(&self, look: Look) -> (FineTime, FineTime) {
+        let flops = self.flops(self.gpu.tflops) * ATTENTION_EFFICIENCY;
+        let efficiency = if self.kv.bytes() < 2.0 {
             QUANTIZED_KV_READ_EFFICIENCY
         } else {
             KV_READ_EFFICIENCY
         };
+        let reading = look.bytes * self.kv_copies() / (self.bandwidth() * efficiency);
+        (
+            FineTime::from_secs_f64(reading + look.decode_flops / flops),
+            FineTime::from_secs_f64(look.prefill_flops / flops),
+        )
+    }
+
+    fn adapter_cost(&self, adapters: Adapters) -> AdapterCost {
+        let parameters = self.adapter_parameters(adapters);
+        let time = FineTime::from_secs_f64;
+        AdapterCost {
+            count: adapters.count,
+            per_step: time(f64::from(self.model.layers) * PER_LAYER_WITH_ADAPTERS),
+            reading: time(
+                parameters * ACTIVATION_BYTES / (self.bandwidth() * WEIGHT_READ_EFFICIENCY),
+            ),
+            per_token: time(2.0 * parameters / self.flops(self.gpu.tflops * MATMUL_EFFICIENCY)),
+        }
+    }
+
+    /// What holds for a timing too.
+    pub fn timed_shape(&self) -> StepShape {
+        StepShape {
+            routing: self.routing(),
+            adapters: self.adapters.map(|adapters| self.adapter_cost(adapters)),
+            ..StepShape::default()
+        }
+    }
+
+    fn terms(&self) -> StepTerms {
+        let model = self.model;
+        let bandwidth = self.bandwidth();
+        let (all_reduce_per_step, all_reduce_per_token) = self.all_reduce();
+        let (per_context_token, per_prefill_pair) =
+            self.attention_times(model.looks(self.kv.bytes()).0);
+        // A step reads a linear layer's state, and writes it back.
+        let state =
+            2.0 * model.cache_bytes(self.kv.bytes()).state / (bandwidth * KV_READ_EFFICIENCY);
+        let matmul_flops =
+            2.0 * (model.shared_parameters() + model.expert_parameters() * model.active_share());
         let time = FineTime::from_secs_f64;
         StepTerms {
             step: time(PER_STEP + f64::from(model.layers) * PER_LAYER + all_reduce_per_step),
-            per_sequence: time(PER_SEQUENCE + all_reduce_per_token),
-            per_context_token: time(
-                self.kv_bytes_per_token() / (bandwidth * kv_efficiency) + per_pair,
-            ),
+            per_sequence: time(PER_SEQUENCE + all_reduce_per_token + state),
+            per_context_token,
             per_prefill_step: time(f64::from(model.layers) * PER_LAYER_WITH_PREFILL),
             per_prompt: time(PER_PROMPT),
             per_prefill_token: time(all_reduce_per_token),
-            per_prefill_pair: time(per_pair),
+            per_prefill_pair,
             weights: time(self.bytes_read_per_step() / (bandwidth * WEIGHT_READ_EFFICIENCY)),
-            compute_per_token: time(matmul_flops / flops(self.matmul_tflops())),
+            compute_per_token: time(matmul_flops / self.flops(self.matmul_tflops())),
             first_token: time(FIRST_TOKEN),
             first_token_per_prompt_token: time(FIRST_TOKEN_PER_PROMPT_TOKEN),
             first_token_jitter: time(FIRST_TOKEN_JITTER),
@@ -217,12 +281,24 @@ impl<'a> Roofline<'a> {
         }
     }
 
+    fn cost_with(&self, kv_tokens: u64) -> StepCost {
+        let (per_near_token, per_near_pair) =
+            self.attention_times(self.model.looks(self.kv.bytes()).1);
+        let shape = StepShape {
+            per_near_token,
+            per_near_pair,
+            ..self.timed_shape()
+        };
+        StepCost::new(self.terms(), shape, self.footprint(), kv_tokens)
+    }
+
     pub fn cost(&self) -> Result<StepCost> {
-        Ok(StepCost::new(
-            self.terms(),
-            self.routing(),
-            self.kv_tokens()?,
-        ))
+        Ok(self.cost_with(self.kv_tokens()?))
+    }
+
+    /// As a timing would have them, whether or not the model fits.
+    pub fn timing_terms(&self) -> StepTerms {
+        *self.cost_with(1).as_timing().terms()
     }
 
     /// What sets this case apart from all that were checked against real runs.
@@ -239,6 +315,11 @@ impl<'a> Roofline<'a> {
                 "part of a GPU",
             ),
             (self.model.experts.is_some(), "a mixture of experts"),
+            (
+                self.model.near_tokens().is_some() || self.model.linear.is_some(),
+                "sliding, sparse or linear attention",
+            ),
+            (self.adapters.is_some(), "adapters"),
             (
                 matches!(self.weights, Precision::Int8 | Precision::Int4),
                 "integer weights",

@@ -7,6 +7,7 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use crate::diagnostic::{Error, Result, suggest};
+use crate::units::Exact;
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash, Serialize, Deserialize, JsonSchema)]
 #[serde(rename_all = "lowercase")]
@@ -86,17 +87,58 @@ pub(crate) struct Engine {
     pub model: String,
     pub precision: Option<Precision>,
     pub kv_precision: Option<Precision>,
-    /// The serving software. It only chooses among timings.
+    /// The serving software. It chooses among timings, and how requests are admitted.
     pub engine: Option<String>,
+    /// Of each GPU's memory, what the engine claims.
+    pub memory_share: Option<Exact>,
+    pub adapters: Option<Adapters>,
+}
+
+/// Low-rank adapters (LoRA) that every replica keeps in GPU memory.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Adapters {
+    /// How many.
+    pub count: u32,
+    /// The rank of each.
+    pub rank: u32,
+}
+
+/// How an engine takes requests in.
+#[derive(Clone, Copy, Debug, Default, PartialEq, Eq, Hash)]
+pub(crate) enum Admission {
+    /// Prompts share steps with decoding, and start once they fit.
+    #[default]
+    Mixed,
+    /// Prompts have steps of their own, which decoding waits for.
+    PromptsFirst,
+    /// A request starts once its whole answer fits, so none is ever evicted.
+    Reserved,
+}
+
+impl Admission {
+    pub(super) const BY_ENGINE: [(&str, Self); 3] = [
+        ("vllm", Self::Mixed),
+        ("sglang", Self::PromptsFirst),
+        ("trtllm", Self::Reserved),
+    ];
+
+    /// None for an engine whose rules are not known.
+    pub fn of(engine: &str) -> Option<Self> {
+        let mut known = Self::BY_ENGINE.into_iter();
+        known
+            .find(|(name, _)| engine.eq_ignore_ascii_case(name))
+            .map(|(_, rule)| rule)
+    }
 }
 
 impl Engine {
     pub(super) fn completed_by(&self, timed: &Self) -> Self {
         Self {
-            model: self.model.clone(),
             precision: self.precision.or(timed.precision),
             kv_precision: self.kv_precision.or(timed.kv_precision),
             engine: self.engine.clone().or_else(|| timed.engine.clone()),
+            ..self.clone()
         }
     }
 }

@@ -7,6 +7,7 @@ mod carry;
 mod datasheet;
 mod device;
 mod engine;
+mod footprint;
 mod job;
 mod library;
 mod provenance;
@@ -21,7 +22,9 @@ mod timing_entry;
 pub(crate) use batch::BatchCost;
 pub(crate) use batch_models::batch_models;
 pub(crate) use device::{Device, DevicePart};
-pub(crate) use engine::{Engine, Precision};
+pub(crate) use engine::{Adapters, Admission, Engine, Precision};
+#[cfg(test)]
+pub(crate) use footprint::Footprint;
 pub(crate) use job::{JobPlacement, JobSpeed, Pace};
 pub(crate) use library::Library;
 pub(crate) use provenance::{ExpectedError, Provenance, Source, TestedRange};

@@ -7,8 +7,9 @@ use super::carry::{self, Reference};
 use super::datasheet::Roofline;
 use super::device::{Device, DevicePart};
 use super::engine::Engine;
+use super::footprint::Footprint;
 use super::provenance::{ExpectedError, Provenance, Source};
-use super::step::{StepCost, StepLoad};
+use super::step::{StepCost, StepLoad, StepShape};
 use super::timing::{Timing, Timings};
 use super::timing_entry::Form;
 use crate::catalog::Catalog;
@@ -44,18 +45,17 @@ impl ReplicaCost {
                 cost.time(most_at_once).secs() / f64::from(most_at_once.min(cost.limit()))
             }
             Self::Llm(cost) => {
-                let batch = (cost.kv_tokens / (input + output).max(1))
+                let batch = cost
+                    .sequences_held(input + output)
                     .clamp(1, TYPICAL_BATCH.min(most_at_once.into()));
                 let decode = StepLoad {
                     decoding: batch,
                     context: batch * (input + output / 2),
+                    near_context: batch * cost.footprint.near(input + output / 2),
                     ..StepLoad::default()
                 };
-                let mixed = StepLoad {
-                    prefill_tokens: input,
-                    prefill_pairs: input * input / 2,
-                    ..decode
-                };
+                let mut mixed = decode;
+                mixed.add_chunk(0, input, &cost.footprint);
                 let step = cost.step(&decode).secs();
                 cost.step(&mixed).secs() - step + step * output as f64 / batch as f64
             }
@@ -130,7 +130,7 @@ pub(crate) fn datasheet_cost(
 ) -> Option<Result<StepCost>> {
     Roofline::new(catalog, engine, device)
         .filter(|roofline| !roofline.gpu.needs_timing)
-        .map(|roofline| roofline.cost())
+        .map(|roofline| Ok(roofline.cost()?.as_timing()))
 }
 
 struct SpeedLookup<'a> {
@@ -208,8 +208,10 @@ impl SpeedLookup<'_> {
             Form::Llm { terms, kv_tokens } => {
                 let engine = self.engine.completed_by(&timing.engine);
                 let roofline = Roofline::new(self.catalog, &engine, self.device);
-                let is_limited =
-                    kv_tokens.is_none() || matches!(self.device.part, DevicePart::TimeSliced(_));
+                let is_limited = kv_tokens.is_none()
+                    || engine.memory_share.is_some()
+                    || engine.adapters.is_some()
+                    || matches!(self.device.part, DevicePart::TimeSliced(_));
                 let derived = roofline
                     .filter(|_| is_limited)
                     .map(|roofline| roofline.kv_tokens())
@@ -217,15 +219,19 @@ impl SpeedLookup<'_> {
                 let kv_tokens = kv_tokens.iter().copied().chain(derived).min().unwrap_or(1);
                 ReplicaCost::Llm(StepCost::new(
                     *terms,
-                    roofline.and_then(|roofline| roofline.routing()),
+                    roofline.map_or(StepShape::default(), |roofline| roofline.timed_shape()),
+                    roofline.map_or(Footprint::PLAIN, |roofline| roofline.footprint()),
                     kv_tokens,
                 ))
             }
         };
-        Ok(Speed {
-            cost,
-            provenance: timing.provenance(),
-        })
+        let mut provenance = timing.provenance();
+        if self.engine.adapters.is_some() {
+            provenance.expected_error = None;
+            provenance.note =
+                Some("with an estimate for adapters, which is not validated".to_owned());
+        }
+        Ok(Speed { cost, provenance })
     }
 
     /// From the device that is nearest in speed, and of the same GPU if there is one.
@@ -287,7 +293,7 @@ impl SpeedLookup<'_> {
                     *timing,
                     Reference {
                         timed: terms,
-                        datasheet: source.terms(),
+                        datasheet: source.timing_terms(),
                     },
                 ))
             })
@@ -299,7 +305,8 @@ impl SpeedLookup<'_> {
         };
         let cost = target
             .cost()?
-            .with_terms(carry::llm_terms(&target.terms(), &references));
+            .as_timing()
+            .with_terms(carry::llm_terms(&target.timing_terms(), &references));
         let (note, error) = match target.unvalidated() {
             None => (format!("from {from}"), Some(CARRIED_LLM_ERROR)),
             Some(case) => (format!("from {from}; not validated for {case}"), None),

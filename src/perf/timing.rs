@@ -1,7 +1,7 @@
 //! Speeds that the user measured or calibrated, and which of them suits a replica.
 
 use super::device::{Device, DevicePart};
-use super::engine::{Engine, Precision};
+use super::engine::{Admission, Engine, Precision};
 use super::provenance::{Provenance, Source};
 use super::timing_entry::{Calibration, Form, TimingEntry, bad};
 use crate::catalog::Catalog;
@@ -129,6 +129,7 @@ impl Timings {
                 precision,
                 kv_precision,
                 engine,
+                ..Engine::default()
             },
             device,
             form,
@@ -183,8 +184,13 @@ impl Timings {
                     "engine",
                     cause,
                     &format!(
-                        "an engine only picks among timings; {}",
-                        suggest(name, known())
+                        "an engine picks among timings, or is one whose rules are known; {}",
+                        suggest(
+                            name,
+                            known()
+                                .map(String::as_str)
+                                .chain(Admission::BY_ENGINE.map(|(name, _)| name))
+                        )
                     ),
                 ))
             }

@@ -60,7 +60,7 @@ impl Replica {
             .filter(|gpus| *gpus <= node.gpus)
             .filter_map(replica)
             .collect();
-        let is_roomy = |replica: &Self| !matches!(&replica.cost, ReplicaCost::Llm(cost) if cost.kv_tokens < tokens);
+        let is_roomy = |replica: &Self| !matches!(&replica.cost, ReplicaCost::Llm(cost) if cost.sequences_held(tokens) == 0);
         let chosen = fitting
             .iter()
             .position(is_roomy)

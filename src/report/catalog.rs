@@ -3,7 +3,7 @@
 use serde_json::{Value, json};
 
 use super::listing::{or_dash, table};
-use crate::catalog::{Catalog, Gpu, Mig, ProfileId};
+use crate::catalog::{Catalog, Gpu, Mig, Model, ProfileId};
 use crate::diagnostic::printable;
 use crate::perf::batch_models;
 use crate::units::{Bytes, grouped, rounded};
@@ -75,6 +75,15 @@ pub(crate) fn gpus(catalog: &Catalog) -> Listing {
 }
 
 pub(crate) fn models(catalog: &Catalog) -> Listing {
+    // Where every layer has a window, what a token adds within it.
+    let kv_per_token = |model: &Model| {
+        let cache = model.cache_bytes(2.0);
+        Bytes(if cache.per_token > 0.0 {
+            cache.per_token
+        } else {
+            cache.per_window_token
+        } as u64)
+    };
     let at_16_bits = |values: f64| Bytes((values * 2.0) as u64);
     let headings = [
         "Language model",
@@ -95,14 +104,15 @@ pub(crate) fn models(catalog: &Catalog) -> Listing {
             ),
             model.layers.to_string(),
             format!("{:.1}GiB", at_16_bits(model.parameters()).gib()),
-            at_16_bits(model.kv_values_per_token()).to_string(),
+            kv_per_token(model).to_string(),
         ]
     });
     let llms = catalog.models().map(|model| {
         let mut json = json!(**model);
         json["parameters"] = json!(model.parameters() as u64);
         json["active_parameters"] = json!(model.active_parameters() as u64);
-        json["kv_bytes_per_token"] = json!(at_16_bits(model.kv_values_per_token()).0);
+        json["kv_bytes_per_token"] = json!(kv_per_token(model).0);
+        json["kv_fixed_bytes"] = json!(model.fixed_cache_bytes(2.0) as u64);
         json
     });
     let batch = batch_models().iter().map(|(name, model)| {

@@ -52,7 +52,9 @@ impl fmt::Display for Bottleneck {
                     measure.name()
                 );
             }
-            Self::RequestsTooLarge => "GPU memory: requests are larger than the KV cache",
+            Self::RequestsTooLarge => {
+                "requests are longer than the context, or larger than the KV cache"
+            }
             Self::NoRoomForReplicas => "no room for the replicas that are wanted",
             Self::ReplicasLost => "replicas lost with their nodes",
             Self::KvCacheFull => "GPU memory: the KV cache fills",

@@ -1,7 +1,7 @@
 //! A service's replicas on one kind of hardware.
 
 use super::{Autoscale, PoolId};
-use crate::perf::{Device, DevicePart, Speed};
+use crate::perf::{Admission, Device, DevicePart, Speed};
 use crate::units::{Bytes, Cpus, FineTime, Time};
 
 #[derive(Clone, Debug)]
@@ -60,6 +60,9 @@ impl Deployment {
 pub(crate) struct EngineLimits {
     pub max_sequences: u32,
     pub max_batch_tokens: u32,
+    /// The most tokens in a request, prompt and answer together.
+    pub max_context: u32,
+    pub admission: Admission,
     pub offload: Option<Offload>,
 }
 
@@ -75,8 +78,28 @@ impl Default for EngineLimits {
     fn default() -> Self {
         Self {
             max_sequences: 256,
-            max_batch_tokens: 8192,
+            max_batch_tokens: 2048,
+            max_context: u32::MAX,
+            admission: Admission::Mixed,
             offload: None,
+        }
+    }
+}
+
+impl EngineLimits {
+    /// vLLM's defaults (0.33), which go by the memory of one GPU, with the rules of `engine`.
+    pub fn usual(device: &Device, engine: Option<&str>) -> Self {
+        let gib = device.memory().gib() / f64::from(device.part.gpus());
+        let (max_sequences, max_batch_tokens) = match device.gpu() {
+            Some(_) if gib >= 160.0 => (1024, 16_384),
+            Some(gpu) if gib >= 70.0 && !gpu.name.contains("a100") => (1024, 8192),
+            _ => (256, 2048),
+        };
+        Self {
+            max_sequences,
+            max_batch_tokens,
+            admission: engine.and_then(Admission::of).unwrap_or_default(),
+            ..Self::default()
         }
     }
 }

@@ -4,7 +4,7 @@ use schemars::JsonSchema;
 use serde::Deserialize;
 
 use super::autoscale::AutoscaleEntry;
-use crate::perf::Precision;
+use crate::perf::{Adapters, Precision};
 use crate::units::{Bandwidth, Bytes, Cpus, Gpus, Time};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -31,12 +31,18 @@ pub(super) struct DeploymentEntry {
     pub precision: Option<Precision>,
     /// The number format of the KV cache. By default 16 bits.
     pub kv_precision: Option<Precision>,
-    /// The serving software, which picks among timings.
+    /// The serving software: "vllm", "sglang", "trtllm", or a name that a timing has.
     pub engine: Option<String>,
-    /// The most requests that a replica serves at once. By default 256, or the batch limit.
+    /// The most requests that a replica serves at once. By default as in vLLM, or the batch limit.
     pub max_sequences: Option<u32>,
-    /// The most tokens in a language model's step. By default 8,192.
+    /// The most tokens in a language model's step. By default as in vLLM.
     pub max_batch_tokens: Option<u32>,
+    /// The most tokens in a request, prompt and answer together. By default the model's `context`.
+    pub max_context: Option<u32>,
+    /// The share of each GPU's memory that the engine claims. By default 0.92.
+    pub gpu_memory_share: Option<f64>,
+    /// Low-rank adapters that share the model's replicas.
+    pub adapters: Option<Adapters>,
     /// A second cache tier for each replica, in the node's memory.
     pub kv_offload: Option<OffloadEntry>,
     /// How long a batch model waits to fill a batch.
@@ -67,18 +73,25 @@ impl DeploymentEntry {
     /// the defaults.
     pub fn engine_settings(&self) -> Option<Self> {
         let has_precision = self.precision.is_some() || self.kv_precision.is_some();
-        let has_limit = self.max_sequences.is_some() || self.max_batch_tokens.is_some();
-        (has_precision || has_limit || self.engine.is_some() || self.kv_offload.is_some()).then(
-            || Self {
-                precision: self.precision,
-                kv_precision: self.kv_precision,
-                engine: self.engine.clone(),
-                max_sequences: self.max_sequences,
-                max_batch_tokens: self.max_batch_tokens,
-                kv_offload: self.kv_offload,
-                ..Self::default()
-            },
-        )
+        let has_limit = self
+            .max_sequences
+            .or(self.max_batch_tokens)
+            .or(self.max_context)
+            .is_some();
+        let has_memory =
+            self.kv_offload.is_some() || self.gpu_memory_share.is_some() || self.adapters.is_some();
+        (has_precision || has_limit || has_memory || self.engine.is_some()).then(|| Self {
+            precision: self.precision,
+            kv_precision: self.kv_precision,
+            engine: self.engine.clone(),
+            max_sequences: self.max_sequences,
+            max_batch_tokens: self.max_batch_tokens,
+            max_context: self.max_context,
+            gpu_memory_share: self.gpu_memory_share,
+            adapters: self.adapters,
+            kv_offload: self.kv_offload,
+            ..Self::default()
+        })
     }
 
     pub fn replicas_in(&self, pool: &str, pools: usize) -> u64 {

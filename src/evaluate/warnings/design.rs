@@ -75,9 +75,10 @@ fn lost_requests(workloads: &Workloads, outcome: &Outcome) -> Vec<Warning> {
     let mut warnings = Vec::new();
     for (Service { name, .. }, score) in workloads.services.iter().zip(&outcome.services) {
         if let Some(count) = counted(score.too_large) {
-            let message =
-                format!("`{name}`: {count} of its requests cannot fit in a replica's KV cache");
-            let remedy = "give each replica more GPU memory, or use `kv_precision = \"fp8\"`";
+            let message = format!(
+                "`{name}`: {count} of its requests are longer than a replica's context, or cannot fit in its KV cache"
+            );
+            let remedy = "raise `max_context` if the model allows it, give each replica more GPU memory, or use `kv_precision = \"fp8\"`";
             warnings.push(Warning::new(WarningKind::Rejected, message, remedy));
         }
         if let Some(count) = counted(score.requests - score.completed() - score.rejected()) {

@@ -86,10 +86,12 @@ fn cache_size_is_near_what_vllm_logged_on_an_rtx_4090() {
         part: DevicePart::TimeSliced(Bytes(25_250_627_584)),
         ..device("gpu = 'l40s'")
     };
-    let ReplicaCost::Llm(cost) = speed(&[], &engine("llama-3.1-8b", None), &card)
-        .unwrap()
-        .cost
-    else {
+    // That version of vLLM claimed 90% of the memory.
+    let older = Engine {
+        memory_share: Some(crate::units::Exact(0.9)),
+        ..engine("llama-3.1-8b", None)
+    };
+    let ReplicaCost::Llm(cost) = speed(&[], &older, &card).unwrap().cost else {
         panic!()
     };
     assert!(

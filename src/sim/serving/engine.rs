@@ -3,7 +3,7 @@
 use std::sync::Arc;
 
 use super::batch::BatchEngine;
-use super::llm::LlmEngine;
+use super::llm::{CacheUse, LlmEngine};
 use super::work::{Clock, Finished, Work};
 use crate::perf::ReplicaCost;
 use crate::study::EngineLimits;
@@ -34,9 +34,12 @@ impl ReplicaEngine {
         prompts: Option<Arc<PrefixBlocks>>,
     ) -> Self {
         match cost {
-            ReplicaCost::Llm(cost) => {
-                Self::Llm(Box::new(LlmEngine::new(cost.clone(), limits, prompts)))
-            }
+            ReplicaCost::Llm(cost) => Self::Llm(Box::new(LlmEngine::new(
+                cost.clone(),
+                limits,
+                &[u32::MAX],
+                prompts,
+            ))),
             ReplicaCost::Batch(cost) => Self::Batch(Box::new(BatchEngine::new(
                 cost.clone(),
                 limits.max_sequences,
@@ -56,12 +59,8 @@ impl ReplicaEngine {
         !matches!(self, Self::Llm(engine) if !engine.can_hold(work))
     }
 
-    pub fn evictions(&self) -> u64 {
-        if let Self::Llm(engine) = self {
-            engine.evictions()
-        } else {
-            0
-        }
+    pub fn cache_use(&self) -> CacheUse {
+        self.llm().map(LlmEngine::cache_use).unwrap_or_default()
     }
 
     pub fn unfinished(&self) -> usize {

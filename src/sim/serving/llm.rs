@@ -4,14 +4,16 @@
 //! It is lazy: nothing happens until `advance`. A step that could begin at the very time advanced
 //! to is not yet formed, so that every request of that instant can join it.
 
-use std::collections::{BinaryHeap, VecDeque};
+use std::collections::BinaryHeap;
 use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::blocks::{BlockPool, Hit};
-use super::work::{Clock, Finished, Work};
-use crate::perf::{StepCost, StepLoad};
+use super::queue::Queue;
+use super::run::Run;
+use super::work::{Clock, Finished, Sequence, Work};
+use crate::perf::{Admission, StepCost, StepLoad};
 use crate::study::EngineLimits;
 use crate::trace::PrefixBlocks;
 use crate::units::{FineTime, Time};
@@ -24,9 +26,7 @@ pub(crate) struct LlmEngine {
     clock: FineTime,
     run: Option<Run>,
     steps_done: u64,
-    waiting: VecDeque<Work>,
-    /// Evicted, oldest first. They go before all that wait.
-    resuming: VecDeque<Sequence>,
+    queue: Queue,
     /// The prompts in the current step. Between steps, at most one that is partly done.
     prefilling: Vec<Sequence>,
     decoding: BinaryHeap<Decoding>,
@@ -34,39 +34,32 @@ pub(crate) struct LlmEngine {
     vacant: Vec<usize>,
     /// Prompt and output so far, over all decoding sequences.
     context: u64,
+    /// The part of it that is within each one's window.
+    near_context: u64,
+    /// The decoding sequences that have yet to fill their window.
+    near: u64,
+    /// Of those, each that will, with the step in which it does.
+    filling: BinaryHeap<Decoding>,
+    /// The room that the running sequences will take at their ends.
+    promised: u64,
     /// Only where prompts are known by their blocks.
     pool: Option<BlockPool>,
     worked: FineTime,
     evictions: u64,
+    /// The room that running sequences held, times seconds.
+    held_secs: f64,
+    most_held: u64,
 }
 
-#[derive(Clone, Copy, Debug)]
-struct Sequence {
-    work: Work,
-    /// Output tokens generated before it last began decoding.
-    generated: u32,
-    /// Tokens that are in the cache, while it is prefilling.
-    prefilled: u32,
-    /// In real time, like `delay`, which the client sees on top of every token's time.
-    first_token: FineTime,
-    delay: FineTime,
-}
-
-impl Sequence {
-    fn new(work: Work) -> Self {
-        Self {
-            work,
-            generated: 0,
-            prefilled: 0,
-            first_token: FineTime::ZERO,
-            delay: FineTime::ZERO,
-        }
-    }
-
-    /// What must be in the cache before its next token.
-    fn length(&self) -> u32 {
-        self.work.input + self.generated
-    }
+/// How a replica's cache fared.
+#[derive(Clone, Copy, Debug, Default)]
+pub(crate) struct CacheUse {
+    pub evictions: u64,
+    /// The share that running sequences held, times seconds.
+    pub held_secs: f64,
+    pub worked_secs: f64,
+    /// The largest share that they held.
+    pub peak: f64,
 }
 
 /// The step that ends a decoding sequence, and its slot. As one number they compare without a
@@ -88,83 +81,69 @@ impl Decoding {
     }
 }
 
-/// One step with prompts in it, or any number of decode steps with the same batch.
-#[derive(Clone, Copy, Debug)]
-struct Run {
-    load: StepLoad,
-    first: FineTime,
-    /// How much longer each step is than the one before.
-    growth: FineTime,
-    steps: u64,
-    end: FineTime,
-}
-
-impl Run {
-    fn time_of(&self, steps: u64) -> FineTime {
-        self.first * steps + self.growth * (steps * steps.saturating_sub(1) / 2)
-    }
-
-    /// The fewest steps that take at least `span`, which is shorter than the run.
-    fn steps_covering(&self, span: FineTime) -> u64 {
-        let growth = self.growth.secs();
-        let span_secs = span.secs();
-        let linear = self.first.secs() - growth / 2.0;
-        let guess =
-            2.0 * span_secs / (linear + (linear * linear + 2.0 * growth * span_secs).sqrt());
-        // Floats only find the neighbourhood; whole numbers decide.
-        let mut steps = (guess as u64).saturating_add(1).min(self.steps);
-        while self.time_of(steps) < span {
-            steps += 1;
-        }
-        while steps > 1 && self.time_of(steps - 1) >= span {
-            steps -= 1;
-        }
-        steps
-    }
-}
-
 impl LlmEngine {
-    pub fn new(cost: StepCost, limits: EngineLimits, prompts: Option<Arc<PrefixBlocks>>) -> Self {
+    /// `tiers` has, for each tier, the most sequences that may run at once.
+    pub fn new(
+        cost: StepCost,
+        limits: EngineLimits,
+        tiers: &[u32],
+        prompts: Option<Arc<PrefixBlocks>>,
+    ) -> Self {
         Self {
             cost,
             limits,
             clock: FineTime::ZERO,
             run: None,
             steps_done: 0,
-            waiting: VecDeque::new(),
-            resuming: VecDeque::new(),
+            queue: Queue::new(tiers),
             prefilling: Vec::new(),
             decoding: BinaryHeap::new(),
             slots: Vec::new(),
             vacant: Vec::new(),
             context: 0,
+            near_context: 0,
+            near: 0,
+            filling: BinaryHeap::new(),
+            promised: 0,
             pool: prompts.map(|prompts| BlockPool::new(prompts, limits.offload)),
             worked: FineTime::ZERO,
             evictions: 0,
+            held_secs: 0.0,
+            most_held: 0,
         }
     }
 
     pub fn can_hold(&self, work: &Work) -> bool {
-        u64::from(work.input) + u64::from(work.output) <= self.cost.kv_tokens
+        work.tokens() <= self.limits.max_context.into()
+            && self.room_at_end(work) <= self.cost.room()
     }
 
     pub fn unfinished(&self) -> usize {
-        self.waiting.len() + self.resuming.len() + self.running()
+        self.queue.len() + self.running()
     }
 
     /// Requests whose work has not begun.
     pub fn waiting(&self) -> usize {
-        self.waiting.len()
+        self.queue.waiting()
     }
 
-    /// Requests that have yet to get their first token, or to resume.
+    pub fn waiting_in(&self, tier: u8) -> usize {
+        self.queue.waiting_in(tier)
+    }
+
+    /// Those of them that an urgent request would not wait behind.
+    pub fn deferred(&self) -> usize {
+        self.waiting() - self.waiting_in(0)
+    }
+
+    /// Requests that have yet to get their first token, or to resume, and are not deferred.
     pub fn queued(&self) -> usize {
-        self.unfinished() - self.decoding.len()
+        self.unfinished() - self.decoding.len() - self.deferred()
     }
 
     /// The share of the KV cache that no running sequence holds, as of the last step formed.
     pub fn free_cache(&self) -> f64 {
-        1.0 - self.cache_needed() as f64 / self.cost.kv_tokens as f64
+        1.0 - self.cache_needed() as f64 / self.cost.room() as f64
     }
 
     /// How much of a prompt is cached, if that is at least `least`.
@@ -172,8 +151,14 @@ impl LlmEngine {
         self.pool.as_ref()?.known_tokens(work, least)
     }
 
-    pub fn evictions(&self) -> u64 {
-        self.evictions
+    pub fn cache_use(&self) -> CacheUse {
+        let room = self.cost.room() as f64;
+        CacheUse {
+            evictions: self.evictions,
+            held_secs: self.held_secs / room,
+            worked_secs: self.worked.secs(),
+            peak: self.most_held as f64 / room,
+        }
     }
 
     /// Time spent in steps, up to `now`, which it has been advanced to.
@@ -198,24 +183,21 @@ impl LlmEngine {
     pub fn enqueue(&mut self, now: FineTime, work: Work) {
         if self.run.is_none() {
             self.clock = now;
-        } else if !self.has_queue() && self.is_below_max_sequences() {
+        } else if self.queue.would_lead(work.tier) && self.is_below_max_sequences() {
             self.cut_run(now);
         }
-        self.waiting.push_back(work);
+        self.queue.push(work);
     }
 
     /// Takes a request back, unless its work has begun. The engine must have been advanced to
     /// `now`.
     pub fn withdraw(&mut self, now: FineTime, ticket: u64) -> Option<Work> {
-        let position = self
-            .waiting
-            .binary_search_by_key(&ticket, |work| work.ticket)
-            .ok()?;
-        if position == 0 {
+        let (work, was_first) = self.queue.withdraw(ticket)?;
+        if was_first {
             // It may have been what kept the next one out.
             self.cut_run(now);
         }
-        self.waiting.remove(position)
+        Some(work)
     }
 
     /// Everything unfinished, as when the replica is lost.
@@ -223,9 +205,8 @@ impl LlmEngine {
         let decoding = self.decoding.iter().map(|entry| &self.slots[entry.slot()]);
         let begun = decoding
             .chain(&self.prefilling)
-            .chain(&self.resuming)
             .map(|sequence| sequence.work);
-        begun.chain(self.waiting.iter().copied()).collect()
+        begun.chain(self.queue.works()).collect()
     }
 
     /// `until` is on the engine's own clock; `finished` gets real times.
@@ -244,10 +225,6 @@ impl LlmEngine {
         self.prefilling.len() + self.decoding.len()
     }
 
-    fn has_queue(&self) -> bool {
-        !self.waiting.is_empty() || !self.resuming.is_empty()
-    }
-
     fn is_below_max_sequences(&self) -> bool {
         self.running() < self.limits.max_sequences as usize
     }
@@ -260,45 +237,73 @@ impl LlmEngine {
         }
     }
 
+    fn room_at_end(&self, work: &Work) -> u64 {
+        self.cost.footprint.of_sequence(work.tokens())
+    }
+
+    /// What a decode step adds to the cache.
+    fn room_per_step(&self) -> u64 {
+        let footprint = &self.cost.footprint;
+        footprint.full * self.decoding.len() as u64 + footprint.windowed * self.near
+    }
+
     /// The cache that the running sequences need in order to get their next token.
     fn cache_needed(&self) -> u64 {
-        self.cache_held() + self.decoding.len() as u64
+        self.cache_held() + self.room_per_step()
     }
 
     /// A prompt that has begun holds room for all of itself, and a token more.
     fn cache_held(&self) -> u64 {
-        let prefilling: u64 = self
-            .prefilling
-            .iter()
-            .map(|sequence| u64::from(sequence.length()) + 1)
-            .sum();
-        self.context + prefilling - self.pool.as_ref().map_or(0, BlockPool::shared_tokens)
+        let footprint = &self.cost.footprint;
+        let room = |sequence: &Sequence| footprint.of_sequence(u64::from(sequence.length()) + 1);
+        let prefilling: u64 = self.prefilling.iter().map(room).sum();
+        let tokens = footprint.full * self.context + footprint.windowed * self.near_context;
+        tokens + footprint.state * self.decoding.len() as u64 + prefilling - self.shared_room()
     }
 
+    /// A window and a state are each sequence's own, whatever prefix it shares.
+    fn shared_room(&self) -> u64 {
+        self.cost.footprint.full * self.pool.as_ref().map_or(0, BlockPool::shared_tokens)
+    }
+
+    /// For a sequence that stops running with so many tokens `computed`.
     fn release(&mut self, work: &Work, computed: u32) {
+        self.queue.stop(work.tier);
+        self.promised -= self.room_at_end(work);
         if let Some(pool) = &mut self.pool {
             pool.release(work, computed);
         }
     }
 
+    /// A block that nothing holds stays in every layer, so that a prompt can go on from it.
     fn trim_pool(&mut self, taken: impl FnOnce(&Self) -> u64) {
         if self.pool.is_some() {
-            let room = self.cost.kv_tokens - taken(self);
-            self.pool.iter_mut().for_each(|pool| pool.trim_to(room));
+            let tokens = (self.cost.room() - taken(self)) / self.cost.footprint.token();
+            self.pool.iter_mut().for_each(|pool| pool.trim_to(tokens));
         }
     }
 
     fn begin_run(&mut self) {
-        while self.cache_needed() > self.cost.kv_tokens {
-            self.evict_newest();
+        let mut needed = self.cache_needed();
+        while needed > self.cost.room() {
+            self.evict_last();
+            needed = self.cache_needed();
         }
         let decoding = self.decoding.len() as u64;
-        let mut load = StepLoad {
-            decoding,
-            context: self.context,
-            ..StepLoad::default()
-        };
-        self.add_prompts(&mut load);
+        let mut load = StepLoad::default();
+        let prompts_go_first = self.limits.admission == Admission::PromptsFirst;
+        let taken = if prompts_go_first { 0 } else { decoding as u32 };
+        let room = self.cost.room() - needed;
+        self.add_prompts(
+            &mut load,
+            self.limits.max_batch_tokens.saturating_sub(taken),
+            room,
+        );
+        if load.prefill_tokens == 0 || !prompts_go_first {
+            load.decoding = decoding;
+            load.context = self.context;
+            load.near_context = self.near_context;
+        }
         let first = self.cost.step(&load);
         let mut run = Run {
             load,
@@ -310,33 +315,35 @@ impl LlmEngine {
         if load.prefill_tokens == 0
             && let Some(soonest) = self.decoding.peek()
         {
-            let room = self.cost.kv_tokens - self.cache_held();
-            run.steps = soonest.last_step() - self.steps_done;
-            if run.steps.saturating_mul(decoding) > room {
-                run.steps = room / decoding;
+            let next_full = self
+                .filling
+                .peek()
+                .map_or(u64::MAX, |entry| entry.last_step());
+            run.steps = soonest.last_step().min(next_full) - self.steps_done;
+            // `room` is what is left after the first step.
+            let per_step = self.room_per_step();
+            if (run.steps - 1).saturating_mul(per_step) > room {
+                run.steps = 1 + room / per_step;
             }
-            run.growth = self.cost.per_context_token * decoding;
+            run.growth = self.cost.growth(decoding, self.near);
             run.end = self.clock + run.time_of(run.steps);
         }
         self.run = Some(run);
     }
 
-    /// Spends what decoding leaves of the token budget on prompts, in order.
-    fn add_prompts(&mut self, load: &mut StepLoad) {
-        let mut budget = self
-            .limits
-            .max_batch_tokens
-            .saturating_sub(load.decoding as u32);
-        let mut room = self.cost.kv_tokens - self.cache_needed();
+    /// Spends a budget of tokens on prompts, in order.
+    fn add_prompts(&mut self, load: &mut StepLoad, mut budget: u32, mut room: u64) {
         let mut next = 0;
         while budget > 0
-            && (next < self.prefilling.len() || self.has_queue() && self.admit(&mut room))
+            && (next < self.prefilling.len() || self.queue.len() > 0 && self.admit(&mut room))
         {
             let sequence = &mut self.prefilling[next];
             let chunk = budget.min(sequence.length() - sequence.prefilled);
-            load.prompts += 1;
-            load.prefill_tokens += u64::from(chunk);
-            load.prefill_pairs += u64::from(chunk) * u64::from(sequence.prefilled + chunk / 2);
+            load.add_chunk(
+                sequence.prefilled.into(),
+                chunk.into(),
+                &self.cost.footprint,
+            );
             sequence.prefilled += chunk;
             budget -= chunk;
             next += 1;
@@ -345,25 +352,23 @@ impl LlmEngine {
 
     /// Starts the next prompt if all of it, and a token more, fits in `room`.
     fn admit(&mut self, room: &mut u64) -> bool {
-        let next = self
-            .resuming
-            .front()
-            .copied()
-            .or_else(|| self.waiting.front().copied().map(Sequence::new));
-        let Some(mut sequence) = next.filter(|_| self.is_below_max_sequences()) else {
+        let Some(mut sequence) = self.queue.peek().filter(|_| self.is_below_max_sequences()) else {
             return false;
         };
-        let held = self
+        let footprint = &self.cost.footprint;
+        let held_tokens = self
             .pool
             .as_ref()
             .map_or(0, |pool| pool.held_tokens(&sequence.work));
-        let needed = u64::from(sequence.length()) + 1 - held;
-        if needed > *room {
+        let held = footprint.full * held_tokens;
+        let needed = footprint.of_sequence(u64::from(sequence.length()) + 1) - held;
+        let promised = self.promised + self.room_at_end(&sequence.work);
+        let overpromises = || promised - held - self.shared_room() > self.cost.room();
+        if needed > *room || self.limits.admission == Admission::Reserved && overpromises() {
             return false;
         }
-        if self.resuming.pop_front().is_none() {
-            self.waiting.pop_front();
-        }
+        self.queue.start(sequence.work.tier);
+        self.promised = promised;
         *room -= needed;
         let hit = match &mut self.pool {
             Some(pool) => pool.hold(&sequence.work, self.clock),
@@ -384,41 +389,75 @@ impl LlmEngine {
         true
     }
 
-    fn evict_newest(&mut self) {
+    /// The newest of the least urgent tier.
+    fn evict_last(&mut self) {
         self.evictions += 1;
-        if let Some(sequence) = self.prefilling.pop() {
+        let order = |sequence: &Sequence| (sequence.work.tier, sequence.work.ticket);
+        let decoding = self
+            .decoding
+            .iter()
+            .map(|entry| (order(&self.slots[entry.slot()]), *entry));
+        let last = decoding.max();
+        let is_last = |prompt: &mut Sequence| last.is_none_or(|(last, _)| order(prompt) > last);
+        if let Some(sequence) = self.prefilling.pop_if(is_last) {
             self.release(&sequence.work, sequence.prefilled);
-            self.resuming.push_front(sequence);
-            return;
+            self.queue.put_back(sequence);
+        } else if let Some((_, entry)) = last {
+            self.decoding.retain(|other| *other != entry);
+            self.filling.retain(|other| other.slot() != entry.slot());
+            let sequence = self.end_decoding(entry);
+            self.release(&sequence.work, sequence.length());
+            self.queue.put_back(sequence);
         }
-        let ticket = |entry: &&Decoding| self.slots[entry.slot()].work.ticket;
-        let Some(&newest) = self.decoding.iter().max_by_key(ticket) else {
-            return;
-        };
-        self.decoding.retain(|other| *other != newest);
-        self.vacant.push(newest.slot());
-        let mut sequence = self.slots[newest.slot()];
-        sequence.generated = sequence.work.output - (newest.last_step() - self.steps_done) as u32;
+    }
+
+    /// The sequence as far as it has come.
+    #[inline]
+    fn end_decoding(&mut self, entry: Decoding) -> Sequence {
+        self.vacant.push(entry.slot());
+        let mut sequence = self.slots[entry.slot()];
+        sequence.generated = sequence.work.output - (entry.last_step() - self.steps_done) as u32;
+        let footprint = &self.cost.footprint;
         self.context -= u64::from(sequence.length());
-        self.release(&sequence.work, sequence.length());
-        self.resuming.push_front(sequence);
+        self.near_context -= footprint.near(sequence.length().into());
+        self.near -= u64::from(sequence.length() < footprint.window);
+        sequence
     }
 
     fn end_run(&mut self, run: &Run, clock: &Clock, finished: &mut impl FnMut(Finished)) {
-        self.worked += run.end - self.clock;
+        let span = run.end - self.clock;
+        self.worked += span;
         self.clock = run.end;
         self.run = None;
-        self.steps_done += run.steps;
-        self.context += run.steps * run.load.decoding;
+        let mut grown = 0;
+        if run.load.decoding > 0 {
+            grown = run.steps * self.room_per_step();
+            self.steps_done += run.steps;
+            self.context += run.steps * run.load.decoding;
+            self.near_context += run.steps * self.near;
+            while self
+                .filling
+                .peek()
+                .is_some_and(|entry| entry.last_step() == self.steps_done)
+            {
+                self.filling.pop();
+                self.near -= 1;
+            }
+        }
+        let held = self.cache_held();
+        self.held_secs += (held - grown / 2) as f64 * span.secs();
+        self.most_held = self.most_held.max(held);
         // The cache only fills during a run, so what its last step pushed out is all that any did.
-        self.trim_pool(Self::cache_held);
+        let stalled = if run.load.decoding == 0 {
+            self.room_per_step()
+        } else {
+            0
+        };
+        self.trim_pool(|_| held + stalled);
         let now = clock.real(run.end);
         let mut ended_work: SmallVec<[Work; 4]> = SmallVec::new();
-        let has_pool = self.pool.is_some();
         let mut finish = |sequence: &Sequence| {
-            if has_pool {
-                ended_work.push(sequence.work);
-            }
+            ended_work.push(sequence.work);
             finished(Finished {
                 work: sequence.work,
                 first_token: sequence.first_token,
@@ -428,12 +467,8 @@ impl LlmEngine {
         while let Some(&soonest) = self.decoding.peek()
             && soonest.last_step() == self.steps_done
         {
-            let slot = soonest.slot();
             self.decoding.pop();
-            self.vacant.push(slot);
-            let sequence = &self.slots[slot];
-            self.context -= u64::from(sequence.work.input) + u64::from(sequence.work.output);
-            finish(sequence);
+            finish(&self.end_decoding(soonest));
         }
         let ended = self
             .prefilling
@@ -469,7 +504,17 @@ impl LlmEngine {
             self.slots.len() - 1
         });
         self.slots[slot] = sequence;
+        let footprint = &self.cost.footprint;
         self.context += u64::from(sequence.length());
+        self.near_context += footprint.near(sequence.length().into());
+        if sequence.length() < footprint.window {
+            self.near += 1;
+            if sequence.work.tokens() >= footprint.window.into() {
+                let steps = u64::from(footprint.window - sequence.length());
+                self.filling
+                    .push(Decoding::new(self.steps_done + steps, slot));
+            }
+        }
         let last_step = self.steps_done + u64::from(sequence.work.output - sequence.generated);
         self.decoding.push(Decoding::new(last_step, slot));
     }

@@ -6,6 +6,7 @@ use proptest::prelude::*;
 use proptest::test_runner::RngSeed;
 
 use super::*;
+use crate::perf::Footprint;
 use crate::study::Offload;
 
 /// For each ticket that finished: its first token and its end.
@@ -14,6 +15,8 @@ type Times = std::collections::BTreeMap<u64, (FineTime, FineTime)>;
 struct Case {
     cost: StepCost,
     limits: EngineLimits,
+    /// For each, the most sequences that may run.
+    tiers: Vec<u32>,
     timeout: Option<Time>,
     requests: Vec<Work>,
     prompts: Option<Arc<PrefixBlocks>>,
@@ -53,10 +56,21 @@ impl PlainCache<'_> {
 
     /// For each to get its next token.
     fn needed(&self, running: &[Plain]) -> u64 {
-        let own = running
-            .iter()
-            .map(|sequence| sequence.length() + 1 - self.named_tokens(&sequence.work));
-        own.chain(self.held(running).iter().map(|(_, tokens)| *tokens))
+        self.room_for(running, |sequence| sequence.length() + 1)
+    }
+
+    fn room_for(&self, running: &[Plain], length: impl Fn(&Plain) -> u64) -> u64 {
+        let Footprint {
+            full,
+            windowed,
+            state,
+            window,
+        } = self.case.cost.footprint;
+        let own = running.iter().map(|sequence| {
+            let unnamed = length(sequence) - self.named_tokens(&sequence.work);
+            full * unnamed + windowed * length(sequence).min(window.into()) + state
+        });
+        own.chain(self.held(running).iter().map(|(_, tokens)| full * tokens))
             .sum()
     }
 
@@ -107,7 +121,8 @@ impl PlainCache<'_> {
     }
 
     fn trim(&mut self, running: &[Plain]) {
-        let room = self.case.cost.kv_tokens - self.needed(running);
+        let room =
+            (self.case.cost.room() - self.needed(running)) / self.case.cost.footprint.token();
         while self.idle.iter().map(|(_, tokens)| tokens).sum::<u64>() > room {
             match &mut self.idle[0] {
                 (None, tokens @ 1..) => *tokens -= 1,
@@ -138,7 +153,12 @@ impl Plain {
 
 /// One step at a time, with no state but lists.
 fn by_stepping(case: &Case) -> Times {
-    let fits = |work: &&Work| u64::from(work.input + work.output) <= case.cost.kv_tokens;
+    let fits = |work: &&Work| {
+        work.input + work.output <= case.limits.max_context
+            && case.cost.sequences_held(work.tokens()) > 0
+    };
+    let order = |sequence: &Plain| (sequence.work.tier, sequence.work.ticket);
+    let window = u64::from(case.cost.footprint.window);
     let fresh = |work: &Work| Plain {
         work: *work,
         generated: 0,
@@ -176,8 +196,9 @@ fn by_stepping(case: &Case) -> Times {
             now = next.work.arrival.into();
             continue;
         }
-        while cache.needed(&running) > case.cost.kv_tokens {
-            let newest = running.pop().unwrap();
+        while cache.needed(&running) > case.cost.room() {
+            let last = (0..running.len()).max_by_key(|place| order(&running[*place]));
+            let newest = running.remove(last.unwrap());
             let computed = if newest.decoding {
                 newest.length()
             } else {
@@ -196,19 +217,40 @@ fn by_stepping(case: &Case) -> Times {
         for sequence in running.iter().filter(|sequence| sequence.decoding) {
             load.decoding += 1;
             load.context += sequence.length();
+            load.near_context += sequence.length().min(window);
         }
+        let prompts_go_first = case.limits.admission == Admission::PromptsFirst;
+        let taken = if prompts_go_first { 0 } else { load.decoding };
+        waiting
+            .make_contiguous()
+            .sort_by_key(|(next, begun)| (next.work.tier, !begun, next.work.ticket));
         for index in 0.. {
             let budget =
-                u64::from(case.limits.max_batch_tokens) - load.decoding - load.prefill_tokens;
+                u64::from(case.limits.max_batch_tokens).saturating_sub(taken + load.prefill_tokens);
             if index == running.len() {
                 let may_admit = budget > 0 && index < case.limits.max_sequences as usize;
                 let fits = |next: &Plain| {
-                    cache.needed(&[&running[..], &[*next]].concat()) <= case.cost.kv_tokens
+                    let all = [&running[..], &[*next]].concat();
+                    let room = match case.limits.admission {
+                        Admission::Reserved => {
+                            cache.room_for(&all, |sequence| sequence.work.tokens())
+                        }
+                        _ => cache.needed(&all),
+                    };
+                    room <= case.cost.room()
                 };
-                let Some((next, _)) = waiting.pop_front_if(|(next, _)| may_admit && fits(next))
+                let has_seat = |tier: u8| {
+                    let of_tier = running.iter().filter(|other| other.work.tier == tier);
+                    of_tier.count() < case.tiers[usize::from(tier)] as usize
+                };
+                let first = waiting
+                    .iter()
+                    .position(|(next, _)| has_seat(next.work.tier));
+                let Some(place) = first.filter(|place| may_admit && fits(&waiting[*place].0))
                 else {
                     break;
                 };
+                let (next, _) = waiting.remove(place).unwrap();
                 let (cached, delay) = cache.look_up(&next.work, &running, now);
                 running.push(Plain {
                     prefilled: cached.min(next.work.input - 1),
@@ -223,12 +265,20 @@ fn by_stepping(case: &Case) -> Times {
                 load.prompts += u64::from(chunk > 0);
                 load.prefill_tokens += chunk;
                 load.prefill_pairs += chunk * (u64::from(sequence.prefilled) + chunk / 2);
+                load.near_pairs += chunk * window.min(u64::from(sequence.prefilled) + chunk / 2);
                 sequence.prefilled += chunk as u32;
             }
         }
         cache.trim(&running);
+        let is_stalled = prompts_go_first && load.prefill_tokens > 0;
+        if is_stalled {
+            (load.decoding, load.context, load.near_context) = (0, 0, 0);
+        }
         now += case.cost.step(&load);
-        for sequence in &mut running {
+        for sequence in running
+            .iter_mut()
+            .filter(|sequence| !(is_stalled && sequence.decoding))
+        {
             sequence.decoding |= u64::from(sequence.prefilled) == sequence.length();
             sequence.generated += u32::from(sequence.decoding);
             if sequence.decoding && sequence.first_token.is_none() {
@@ -238,9 +288,9 @@ fn by_stepping(case: &Case) -> Times {
                 sequence.first_token = Some(now + sequence.delay);
             }
         }
-        while let Some(place) = running
-            .iter()
-            .position(|sequence| sequence.generated == sequence.work.output)
+        while let Some(place) = (0..running.len())
+            .filter(|place| running[*place].generated == running[*place].work.output)
+            .min_by_key(|place| running[*place].work.ticket)
         {
             let done = running.remove(place);
             times.insert(
@@ -279,7 +329,12 @@ fn with_prefixes(case: Case, paths: &[(u64, u32)], host_tokens: Option<u64>) -> 
 }
 
 fn by_jumping(case: &Case) -> (Times, u64) {
-    let mut engine = LlmEngine::new(case.cost.clone(), case.limits, case.prompts.clone());
+    let mut engine = LlmEngine::new(
+        case.cost.clone(),
+        case.limits,
+        &case.tiers,
+        case.prompts.clone(),
+    );
     let mut times = Times::new();
     let arrivals = case.requests.iter().map(|work| (work.arrival, true, work));
     let deadlines = case
@@ -305,7 +360,7 @@ fn by_jumping(case: &Case) -> (Times, u64) {
     }
     engine.advance(FineTime::NEVER, &Clock::REAL, &mut record);
     assert_eq!(engine.unfinished(), 0);
-    (times, engine.evictions())
+    (times, engine.cache_use().evictions)
 }
 
 fn micros(count: u64) -> FineTime {
@@ -326,16 +381,18 @@ fn case(cost: StepCost, limits: (u32, u32), requests: &[(u64, u32, u32, u32)]) -
                 input,
                 output,
                 cached,
+                tier: 0,
             }
         });
     let limits = EngineLimits {
         max_sequences: limits.0,
         max_batch_tokens: limits.1,
-        offload: None,
+        ..EngineLimits::default()
     };
     Case {
         cost,
         limits,
+        tiers: vec![u32::MAX],
         timeout: None,
         requests: requests.collect(),
         prompts: None,
@@ -384,6 +441,48 @@ fn evicted_sequence_is_recomputed() {
     );
 }
 
+#[test]
+fn window_stops_a_sequences_steps_from_growing() {
+    let footprint = Footprint {
+        full: 0,
+        windowed: 1,
+        state: 0,
+        window: 5,
+    };
+    let cost = StepCost::linear(micros(10_000), micros(0), micros(0), micros(0), 5)
+        .with_window(footprint, micros(1_000));
+    // A prompt with 2 pairs, then contexts of 3, 4 and six times 5, in a cache of 5 tokens.
+    assert_eq!(
+        millis(&by_jumping(&case(cost, (8, 50), &[(0, 2, 9, 0)])).0),
+        [(12.0, 129.0)]
+    );
+}
+
+#[test]
+fn each_engine_admits_in_its_own_way() {
+    let cost = StepCost::linear(micros(10_000), micros(0), micros(0), micros(0), 12);
+    let second = |admission| {
+        let mut case = case(cost.clone(), (8, 50), &[(0, 1, 6, 0), (5, 1, 5, 0)]);
+        case.limits.admission = admission;
+        millis(&by_jumping(&case).0)
+    };
+    assert_eq!(second(Admission::Mixed)[0], (10.0, 60.0));
+    assert_eq!(second(Admission::PromptsFirst)[0], (10.0, 70.0));
+    assert_eq!(second(Admission::Reserved), [(10.0, 60.0), (70.0, 110.0)]);
+}
+
+#[test]
+fn urgent_request_goes_before_those_that_came_earlier() {
+    let cost = StepCost::linear(micros(10_000), micros(0), micros(0), micros(0), 100);
+    let mut case = case(cost, (1, 50), &[(0, 1, 2, 0), (1, 1, 1, 0), (1, 1, 1, 0)]);
+    case.tiers = vec![9, 9];
+    case.requests[..2].iter_mut().for_each(|work| work.tier = 1);
+    assert_eq!(
+        millis(&by_jumping(&case).0),
+        [(10.0, 20.0), (40.0, 40.0), (30.0, 30.0)]
+    );
+}
+
 fn with_every_term(linear: &StepCost) -> StepCost {
     linear.with_terms(crate::perf::StepTerms {
         per_prefill_step: micros(300),
@@ -400,7 +499,7 @@ fn with_every_term(linear: &StepCost) -> StepCost {
 }
 
 proptest! {
-    #![proptest_config(ProptestConfig { cases: 800, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
+    #![proptest_config(ProptestConfig { cases: 1500, rng_seed: RngSeed::Fixed(1), failure_persistence: None, ..ProptestConfig::default() })]
 
     #[test]
     fn jumping_equals_stepping_request_by_request(
@@ -411,13 +510,26 @@ proptest! {
         limits in (1..12u32, 1..200u32),
         paths in proptest::option::of(proptest::collection::vec((0..4u64, 0..9u32), 1..20)),
         host_tokens in proptest::option::of(0..900u64),
+        footprint in proptest::option::of((0..4u64, 1..4u64, 0..30u64, 1..150u32)),
+        admission in proptest::sample::select(&[Admission::Mixed, Admission::PromptsFirst, Admission::Reserved]),
+        tiers in proptest::collection::vec(1..9u32, 1..4),
+        max_context in 100..300u32,
         timeout in proptest::option::of(1..300u64),
         requests in proptest::collection::vec((0..40u64, 1..120u32, 1..80u32, prop_oneof![Just(0), 0..150u32]), 1..60),
     ) {
         let per_context_token = FineTime::from_secs_f64(terms.3 as f64 * 1.1e-9);
         let cost = StepCost::linear(micros(terms.0), micros(terms.1), micros(terms.2), per_context_token, kv_tokens);
         let cost = if is_calibrated { with_every_term(&cost) } else { cost };
-        let case = Case { timeout: timeout.map(|most| Time::MILLISECOND * most), ..case(cost, limits, &requests) };
+        let cost = match footprint {
+            Some((full, windowed, state, window)) => cost.with_window(Footprint { full, windowed, state, window }, micros(3)),
+            None => cost,
+        };
+        let mut case = Case { timeout: timeout.map(|most| Time::MILLISECOND * most), ..case(cost, limits, &requests) };
+        case.limits = EngineLimits { admission, max_context, ..case.limits };
+        for work in &mut case.requests {
+            work.tier = (work.input as usize % tiers.len()) as u8;
+        }
+        case.tiers = tiers;
         let case = match paths {
             Some(paths) => with_prefixes(case, &paths, host_tokens),
             None => case,

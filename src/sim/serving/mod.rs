@@ -6,7 +6,9 @@ mod engine;
 
 mod llm;
 mod prefix;
+mod queue;
 mod router;
+mod run;
 mod score;
 
 mod service;
@@ -246,7 +248,7 @@ impl<'a> Serving<'a> {
         let state = &mut self.services[id.service];
         state.router.close(id.index);
         state.changes.set(id.index, MinTree::ABSENT);
-        state.score.evictions += replica.engine.evictions();
+        state.score.add_replica(replica.engine.cache_use());
         self.retired_work[replica.deployment] += replica.engine.worked(own_time);
         if let Some(gpu) = replica.sliced_gpu {
             self.sliced[gpu].replicas.retain(|other| *other != id);
@@ -394,12 +396,10 @@ impl<'a> Serving<'a> {
             self.backlog(service, end);
         }
         let scores = self.services.into_iter().map(|state| {
-            let evictions = state
-                .live()
-                .map(|(_, replica)| replica.engine.evictions())
-                .sum::<u64>();
             let mut score = state.score;
-            score.evictions += evictions;
+            for replica in state.replicas.iter().flatten() {
+                score.add_replica(replica.engine.cache_use());
+            }
             score
         });
         scores.collect()

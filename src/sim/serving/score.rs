@@ -1,5 +1,6 @@
 //! What became of a service's requests.
 
+use super::llm::CacheUse;
 use super::work::Finished;
 use crate::perf::ReplicaCost;
 use crate::sim::{Distribution, Tally};
@@ -17,6 +18,11 @@ pub(crate) struct ServiceScore {
     /// Attempts that were lost with their replica.
     pub retries: u64,
     pub evictions: u64,
+    /// The share of a replica's cache that running sequences held, times seconds, over all replicas.
+    pub cache_held_secs: f64,
+    pub worked_secs: f64,
+    /// The largest share in any replica.
+    pub cache_peak: f64,
     /// These three count completed requests.
     pub input_tokens: u64,
     pub output_tokens: u64,
@@ -94,12 +100,22 @@ impl ServiceScore {
         for (own, more) in counts {
             *own += more * often;
         }
+        self.cache_held_secs += other.cache_held_secs * often as f64;
+        self.worked_secs += other.worked_secs * often as f64;
+        self.cache_peak = self.cache_peak.max(other.cache_peak);
         self.ttft.add(&other.ttft, often);
         self.tpot.add(&other.tpot, often);
         self.latency.add(&other.latency, often);
         for (own, more) in self.sla.iter_mut().zip(&other.sla) {
             own.add(more, often);
         }
+    }
+
+    pub(super) fn add_replica(&mut self, cache: CacheUse) {
+        self.evictions += cache.evictions;
+        self.cache_held_secs += cache.held_secs;
+        self.worked_secs += cache.worked_secs;
+        self.cache_peak = self.cache_peak.max(cache.peak);
     }
 
     pub fn completed(&self) -> u64 {

@@ -15,6 +15,15 @@ pub(crate) struct Work {
     pub output: u32,
     /// Prompt tokens found in the prefix cache.
     pub cached: u32,
+    /// Its place among the service's tiers, the most urgent being 0.
+    pub tier: u8,
+}
+
+impl Work {
+    /// Prompt and answer together.
+    pub fn tokens(&self) -> u64 {
+        u64::from(self.input) + u64::from(self.output)
+    }
 }
 
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
@@ -22,6 +31,35 @@ pub(crate) struct Finished {
     pub work: Work,
     pub first_token: FineTime,
     pub end: FineTime,
+}
+
+#[derive(Clone, Copy, Debug)]
+pub(super) struct Sequence {
+    pub work: Work,
+    /// Output tokens generated before it last began decoding.
+    pub generated: u32,
+    /// Tokens that are in the cache, while it is prefilling.
+    pub prefilled: u32,
+    /// In real time, like `delay`, which the client sees on top of every token's time.
+    pub first_token: FineTime,
+    pub delay: FineTime,
+}
+
+impl Sequence {
+    pub fn new(work: Work) -> Self {
+        Self {
+            work,
+            generated: 0,
+            prefilled: 0,
+            first_token: FineTime::ZERO,
+            delay: FineTime::ZERO,
+        }
+    }
+
+    /// What must be in the cache before its next token.
+    pub fn length(&self) -> u32 {
+        self.work.input + self.generated
+    }
 }
 
 /// A replica's own time against real time. They differ only on a time-sliced GPU, where neighbours

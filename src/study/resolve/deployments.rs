@@ -1,18 +1,17 @@
 //! From a deployment as typed to a service's replicas, or to the options for them where the study
 //! leaves them open.
 
-use super::{Context, offload};
+use super::Context;
+use super::settings::Settings;
 use crate::catalog::ProfileId;
 use crate::diagnostic::{Error, Result, optional, suggest, within};
-use crate::perf::{
-    Device, DevicePart, Engine, ReplicaCost, Source, Speed, Unservable, replica_speed,
-};
+use crate::perf::{Device, DevicePart, ReplicaCost, Source, Unservable, replica_speed};
 use crate::study::autoscale::MOST_REPLICAS;
 use crate::study::check::{Under, unused};
 use crate::study::deployment_entry::DeploymentEntry;
 use crate::study::{
-    Assumption, Autoscale, Deployment, Design, DesignSpec, EngineLimits, OpenDeployment,
-    OpenDesign, Pool, PoolId, Replicas, RequestObjective, Service, Sharing,
+    Assumption, Autoscale, Deployment, Design, DesignSpec, OpenDeployment, OpenDesign, Pool,
+    PoolId, Replicas, Service, Sharing,
 };
 use crate::units::{Bytes, Gpus, Time};
 
@@ -85,13 +84,6 @@ struct Resolver<'a> {
 impl Resolver<'_> {
     fn served(&self) -> &Service {
         &self.context.workloads.services[self.service]
-    }
-
-    /// For a mistake that lies in the service's table, not in the design's.
-    fn in_service(&self, error: Error) -> Error {
-        self.context
-            .file
-            .locate(error.under(&self.served().name).under("services"))
     }
 
     fn add_to(
@@ -334,27 +326,22 @@ impl Resolver<'_> {
             ))
             .help("give it `cpus`")));
         }
-        let model = self.served().model.clone();
-        let engine = entry.engine.clone();
-        let engine = Engine {
-            model,
-            precision: entry.precision,
-            kv_precision: entry.kv_precision,
-            engine,
+        let settings = Settings {
+            entry,
+            service: self.served(),
+            context: self.context,
         };
+        let engine = settings.engine()?;
         let speed = match replica_speed(&library.catalog, &library.timings, &engine, &device) {
             Ok(speed) => speed,
             Err(Unservable::DoesNotFit(error)) => return Ok(Err(error)),
             Err(Unservable::BadInput(error)) if error.keys() == ["model"] => {
-                return Err(self.in_service(error));
+                return Err(settings.in_service(error));
             }
             Err(Unservable::BadInput(error)) => return Err(error),
         };
-        library.timings.check_engine(&engine)?;
-        let limits = EngineLimits {
-            offload: offload::resolve(entry, self.served(), part, &library.catalog)?,
-            ..self.limits(&speed)?
-        };
+
+        let limits = settings.limits(&speed, &device)?;
         let typical = self.served().typical;
         let request_secs = speed.cost.occupancy(
             limits.max_sequences,
@@ -408,84 +395,6 @@ impl Resolver<'_> {
         reasons
             .into_iter()
             .find_map(|(applies, why)| applies.then_some(why))
-    }
-
-    fn limits(&self, speed: &Speed) -> Result<EngineLimits> {
-        let entry = self.entry;
-        let service = self.served();
-        let default = EngineLimits::default();
-        if let ReplicaCost::Batch(cost) = &speed.cost {
-            let keys = [
-                ("max_batch_tokens", entry.max_batch_tokens.is_some()),
-                ("kv_precision", entry.kv_precision.is_some()),
-            ];
-            unused(&keys, "to language models")?;
-            let is_idle = entry.precision.is_some()
-                && !self
-                    .context
-                    .library
-                    .timings
-                    .tell_precisions_apart(&service.model);
-            unused(
-                &[("precision", is_idle)],
-                "to language models, and to timings that give one",
-            )?;
-            let keys = [
-                (
-                    "sla",
-                    service.sla.iter().any(RequestObjective::needs_tokens),
-                ),
-                ("prefix_hit_rate", service.prefix_cache.is_some()),
-            ];
-            if let Some((key, _)) = keys.into_iter().find(|(_, is_given)| *is_given) {
-                let error = Error::new(format!(
-                    "`{}` makes no tokens, so `{key}` cannot be about them",
-                    service.model
-                ));
-                return Err(self.in_service(
-                    error
-                        .help("limit its `latency`, and give it no prefix cache")
-                        .under(key),
-                ));
-            }
-            let max_sequences = within(
-                "max_sequences",
-                entry.max_sequences.unwrap_or(cost.limit()),
-                1..=cost.limit(),
-            )?;
-            return Ok(EngineLimits {
-                max_sequences,
-                ..default
-            });
-        }
-        unused(
-            &[("batch_window", entry.batch_window.is_some())],
-            "to models with batch timings",
-        )?;
-        if !service.trace.has_tokens {
-            let error = Error::new(format!(
-                "`{}` is a language model, but the trace has no token counts",
-                service.model
-            ));
-            return Err(self.in_service(
-                error
-                    .help("add or map the columns `input_tokens` and `output_tokens`")
-                    .under("trace"),
-            ));
-        }
-        Ok(EngineLimits {
-            max_sequences: within(
-                "max_sequences",
-                entry.max_sequences.unwrap_or(default.max_sequences),
-                1..=100_000,
-            )?,
-            max_batch_tokens: within(
-                "max_batch_tokens",
-                entry.max_batch_tokens.unwrap_or(default.max_batch_tokens),
-                1..=100_000_000,
-            )?,
-            ..default
-        })
     }
 }
 

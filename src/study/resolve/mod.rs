@@ -4,6 +4,7 @@
 mod deployments;
 mod offload;
 mod pools;
+mod settings;
 
 use indexmap::IndexSet;
 

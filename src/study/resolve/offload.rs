@@ -33,7 +33,9 @@ pub(super) fn resolve(
         .help("give the model's shape in a [models.NAME] table")
         .under("kv_offload")
     })?;
-    let token_bytes = model.kv_values_per_token() * entry.kv_precision.unwrap_or_default().bytes();
+    let token_bytes = model
+        .cache_bytes(entry.kv_precision.unwrap_or_default().bytes())
+        .whole_token();
     let gpus = match part {
         DevicePart::Whole(gpus) => gpus,
         _ => 1,
