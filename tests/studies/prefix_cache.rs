@@ -38,7 +38,8 @@ fn prefix_that_running_requests_share_is_stored_once() {
             .collect::<Vec<_>>(),
     );
     // Seven blocks and four answers fit, where sixteen blocks would not. All start in one step.
-    let chat = served(&lab, &study(7 * 512 + 4 * 50, "", "replicas = 1"));
+    let deployment = "replicas = 1, max_batch_tokens = 8192";
+    let chat = served(&lab, &study(7 * 512 + 4 * 50, "", deployment));
     assert_within(&chat, "latency_ms.max", 7.0 * 51.2 + 500.0, 0.01);
     assert_at(&chat, "cached_tokens", 9.0 * 512.0);
     assert_at(&chat, "evictions", 0.0);
