@@ -29,9 +29,14 @@ pub(super) fn bills(winner: Subject) -> (Vec<Api>, Option<ApiTotal>) {
     (apis, total)
 }
 
+fn input_tokens(served: &ServiceResult) -> u64 {
+    served.with_tiers(served.input_tokens, |tier| tier.input_tokens)
+}
+
 /// None where cached tokens have no price of their own.
 fn cached_share(prices: &TokenPrices, served: &ServiceResult) -> Option<f64> {
-    let simulated = served.cached_tokens as f64 / served.input_tokens.max(1) as f64;
+    let cached = served.with_tiers(served.cached_tokens, |tier| tier.cached_tokens);
+    let simulated = cached as f64 / input_tokens(served).max(1) as f64;
     prices
         .cached_input
         .map(|_| prices.cached_share.map_or(simulated, Share::get))
@@ -41,7 +46,8 @@ fn cached_share(prices: &TokenPrices, served: &ServiceResult) -> Option<f64> {
 fn price(prices: &TokenPrices, served: &ServiceResult) -> Money {
     let cached = cached_share(prices, served).unwrap_or(0.0);
     let input = prices.input * (1.0 - cached) + prices.cached_input.unwrap_or_default() * cached;
-    let tokens = input * served.input_tokens as f64 + prices.output * served.output_tokens as f64;
+    let output_tokens = served.with_tiers(served.output_tokens, |tier| tier.output_tokens);
+    let tokens = input * input_tokens(served) as f64 + prices.output * output_tokens as f64;
     let discount = prices
         .batch_discount
         .map_or(TokenPrices::USUAL_BATCH_DISCOUNT, Share::get);

@@ -5,7 +5,7 @@ use rayon::prelude::*;
 use super::{Subject, resize};
 use crate::diagnostic::Result;
 use crate::results::{Footprint, Week};
-use crate::study::Workloads;
+use crate::study::{Service, Workloads};
 use crate::units::Time;
 
 const MOST_WEEKS: u64 = 26;
@@ -93,7 +93,8 @@ fn has_scored_arrivals(workloads: &Workloads) -> bool {
     let last_requests = workloads
         .services
         .iter()
-        .filter_map(|service| Some(service.trace.requests.last()?.time));
+        .flat_map(Service::all_traffic)
+        .filter_map(|traffic| Some(traffic.trace.requests.last()?.time));
     let last_jobs = workloads
         .streams
         .iter()

@@ -36,7 +36,7 @@ pub(super) struct Args {
     years: Option<u32>,
     /// The kind of work
     #[arg(long, help_heading = "Work without a log", requires = "amount")]
-    #[arg(value_parser = ["chat", "code", "rag", "summarize", "vision", "training", "experiments"])]
+    #[arg(value_parser = ["chat", "code", "rag", "summarize", "agent", "vision", "training", "experiments"])]
     preset: Option<String>,
     /// People who use the service on a working day
     #[arg(long, help_heading = "Work without a log", group = "amount")]

@@ -14,7 +14,7 @@ use serde::Serialize;
 use serde::de::DeserializeOwned;
 use sha2::{Digest, Sha256};
 
-use crate::study::{Service, Study, Workloads};
+use crate::study::{Study, Workloads};
 use crate::trace::RequestTrace;
 
 /// A file that has grown beyond this is begun afresh.
@@ -52,12 +52,11 @@ impl Fingerprint {
         hasher.add(&study.seed);
         hasher.add(&study.library.catalog.gpus().collect::<Vec<_>>());
         let mut rest = recorded.clone();
-        for Service {
-            trace, api_price, ..
-        } in &mut rest.services
-        {
-            *api_price = None;
-            add_requests(&mut hasher, &std::mem::take(trace));
+        for service in &mut rest.services {
+            service.api_price = None;
+            for traffic in service.all_traffic_mut() {
+                add_requests(&mut hasher, &std::mem::take(&mut traffic.trace));
+            }
         }
         hasher.add(&rest);
         hasher.finish()

@@ -24,7 +24,7 @@ pub(super) fn work_of_each(all: &Workloads) -> Vec<f64> {
     let requests = all
         .services
         .iter()
-        .map(|service| service.trace.requests.len() as f64);
+        .map(|service| service.traced_requests() as f64);
     let jobs = all
         .streams
         .iter()

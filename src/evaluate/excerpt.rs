@@ -77,6 +77,10 @@ impl Excerpts {
 /// Enough whole repeats of the log that three times as many can judge its objectives.
 fn quarter(all: &Workloads, service: usize) -> Option<Time> {
     let served = &all.services[service];
+    // A tier has a rhythm of its own, and a backlog that may outlast many repeats.
+    if !served.tiers.is_empty() {
+        return None;
+    }
     let coverage = served.trace.coverage;
     let period = coverage.cycle?.period;
     let targets = || served.sla.iter().map(|objective| objective.target());

@@ -11,7 +11,7 @@ use crate::cluster::{GpuId, Hold};
 use crate::diagnostic::Result;
 use crate::ledger::{self, Plan, Terms};
 use crate::results::{Curve, Featured, SharedGpus};
-use crate::sim::{self, Distribution, Outcome};
+use crate::sim::{self, Distribution, Outcome, TrafficScore};
 use crate::study::{Design, JobObjective, JobStream, PoolId, RequestLimits, Service, Workloads};
 use crate::units::Time;
 
@@ -109,14 +109,15 @@ fn shared_gpus(design: &Design) -> Vec<SharedGpus> {
 /// For each workload: what arrives in each hour of the week.
 fn weeks(workloads: &Workloads) -> Vec<Vec<Option<f64>>> {
     let mut weeks = Vec::new();
-    for Service { trace, .. } in &workloads.services {
+    for service in &workloads.services {
         let requests_before = |time| {
-            trace
-                .requests
-                .partition_point(|request| request.time < time) as f64
+            let traces = service.all_traffic().map(|traffic| &traffic.trace.requests);
+            let counts =
+                traces.map(|requests| requests.partition_point(|request| request.time < time));
+            counts.sum::<usize>() as f64
         };
         weeks.push(week(workloads, |time| {
-            requests_before(time) * f64::from(trace.sampling.factor())
+            requests_before(time) * f64::from(service.trace.sampling.factor())
         }));
     }
     for JobStream { trace, .. } in &workloads.streams {
@@ -161,26 +162,9 @@ fn curves(workloads: &Workloads, outcome: &Outcome) -> Vec<Curve> {
     let mut curves = Vec::new();
     let is_limited = |curve: &Curve| !curve.limits.is_empty();
     for (service, score) in workloads.services.iter().zip(&outcome.services) {
-        let curve = |measure, times, limit: fn(RequestLimits) -> Time| {
-            let limits = service
-                .sla
-                .iter()
-                .map(|objective| (objective.target().share.get(), limit(objective.limits())));
-            curve(
-                &service.name,
-                measure,
-                times,
-                limits.filter(|(_, limit)| *limit != Time::NEVER),
-            )
-        };
-        curves.extend(
-            curve("time to first token", &score.ttft, |limits| limits.ttft).filter(is_limited),
-        );
-        curves.extend(
-            curve("time per output token", &score.tpot, |limits| limits.tpot).filter(is_limited),
-        );
-        let latency = curve("latency", &score.latency, |limits| limits.latency);
-        curves.extend(latency.filter(|curve| is_limited(curve) || service.sla.is_empty()));
+        for (tier, score) in (0..).zip(score.all_traffic()) {
+            curves.extend(curves_of_traffic(service, tier, score));
+        }
     }
     for (stream, score) in workloads.streams.iter().zip(&outcome.streams) {
         let curve = |measure, times, limit: fn(&JobObjective) -> Option<Time>| {
@@ -196,6 +180,30 @@ fn curves(workloads: &Workloads, outcome: &Outcome) -> Vec<Curve> {
         curves.extend(completion.filter(is_limited));
     }
     curves
+}
+
+fn curves_of_traffic(service: &Service, tier: u8, score: &TrafficScore) -> Vec<Curve> {
+    let objectives = || {
+        service
+            .sla
+            .iter()
+            .filter(|objective| objective.tier == tier)
+    };
+    let curve = |measure, times, limit: fn(RequestLimits) -> Time| {
+        let limits = objectives()
+            .map(|objective| (objective.target().share.get(), limit(objective.limits())));
+        let limits = limits.filter(|(_, limit)| *limit != Time::NEVER);
+        curve(&service.traffic(tier).label, measure, times, limits)
+    };
+    let is_limited = |curve: &Curve| !curve.limits.is_empty();
+    let has_sla = objectives().next().is_some();
+    let all = [
+        curve("time to first token", &score.ttft, |limits| limits.ttft).filter(is_limited),
+        curve("time per output token", &score.tpot, |limits| limits.tpot).filter(is_limited),
+        curve("latency", &score.latency, |limits| limits.latency)
+            .filter(|curve| is_limited(curve) || !has_sla),
+    ];
+    all.into_iter().flatten().collect()
 }
 
 fn curve(

@@ -156,6 +156,7 @@ impl ReplicasKey {
             cold_start,
             name: _,
             pool: _,
+            offload_memory: _,
             request_secs: _,
             peak_work: _,
             is_worked_out: _,

@@ -4,7 +4,7 @@ use super::draws::Draws;
 use super::interval::interval;
 use crate::results::{Bottleneck, Check, OverDraws, Verdict, Windows};
 use crate::sim::{JobScore, Outcome, Tally, WaitCause};
-use crate::study::{Clause, Design, Measure, RequestLimits, Workloads};
+use crate::study::{Clause, Design, Measure, RequestObjective, Workloads};
 
 /// `draws` is by workload and objective. Where it has none, the `outcomes` decide.
 pub(super) fn check(
@@ -20,10 +20,10 @@ pub(super) fn check(
             let tallies = outcomes
                 .iter()
                 .map(|outcome| &outcome.services[index].sla[place]);
-            let bottleneck = || service_bottleneck(design, &outcomes[0], index, objective.limits());
+            let bottleneck = || service_bottleneck(design, &outcomes[0], index, objective);
             objectives.push(verdict(
                 &service.name,
-                objective.clauses(),
+                service.clauses(objective),
                 tallies.collect(),
                 draws[index].get(place),
                 bottleneck,
@@ -118,9 +118,11 @@ fn service_bottleneck(
     design: &Design,
     outcome: &Outcome,
     service: usize,
-    limits: RequestLimits,
+    objective: &RequestObjective,
 ) -> Bottleneck {
-    let score = &outcome.services[service];
+    let limits = objective.limits();
+    let all = &outcome.services[service];
+    let score = all.traffic(objective.tier);
     let deployments = design.deployments.iter().zip(&outcome.deployments);
     let own: Vec<_> = deployments
         .filter(|(deployment, _)| deployment.service == service)
@@ -151,7 +153,9 @@ fn service_bottleneck(
         Bottleneck::NoRoomForReplicas
     } else if score.retries * 1000 > score.requests {
         Bottleneck::ReplicasLost
-    } else if score.evictions * 100 > score.requests {
+    } else if usize::from(objective.tier) < all.tiers.len() {
+        Bottleneck::LowerTiers
+    } else if all.evictions * 100 > all.total(|traffic| traffic.requests) {
         Bottleneck::KvCacheFull
     } else if own.iter().any(|replicas| replicas.cold_starts > 0) {
         Bottleneck::ColdStarts

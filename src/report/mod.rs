@@ -24,6 +24,7 @@ mod procurement;
 pub(crate) mod profile;
 mod profile_page;
 pub(crate) mod records;
+mod replicas;
 mod rivals;
 mod shortlist;
 pub(crate) mod terminal;

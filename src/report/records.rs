@@ -5,7 +5,8 @@ use std::io::{self, Write};
 use super::listing::write_csv;
 use crate::evaluate::Replay;
 use crate::results::Featured;
-use crate::sim::Fate;
+use crate::sim::{Fate, ServiceScore};
+use crate::study::Service;
 use crate::units::{Time, rounded};
 
 fn secs(time: Time) -> String {
@@ -70,40 +71,45 @@ pub(crate) fn jobs(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
 
 /// A request that was rejected or never finished has no times.
 pub(crate) fn requests(replay: &Replay, out: &mut dyn Write) -> io::Result<()> {
-    let rows = replay
+    let traffic = replay
         .workloads
         .services
         .iter()
-        .zip(&replay.outcome.services)
-        .flat_map(|(service, score)| {
-            let mut records: Vec<_> = score.records.iter().flatten().collect();
-            records.sort_unstable_by_key(|record| record.request);
-            let mut records = records.into_iter().peekable();
-            service
-                .trace
-                .requests
-                .iter()
-                .enumerate()
-                .map(move |(index, request)| {
-                    let record = records.next_if(|record| record.request == index);
-                    let times = record
-                        .map(|record| {
-                            [record.ttft, record.latency].map(|time| rounded(time.millis(), 6))
-                        })
-                        .unwrap_or_default();
-                    let before = [
-                        service.name.clone(),
-                        secs(request.time),
-                        request.input_tokens.to_string(),
-                        request.output_tokens.to_string(),
-                    ];
-                    before
-                        .into_iter()
-                        .chain(times)
-                        .chain([(request.time >= replay.workloads.warmup).to_string()])
-                        .collect()
-                })
-        });
+        .flat_map(Service::all_traffic);
+    let scores = replay
+        .outcome
+        .services
+        .iter()
+        .flat_map(ServiceScore::all_traffic);
+    let rows = traffic.zip(scores).flat_map(|(traffic, score)| {
+        let mut records: Vec<_> = score.records.iter().flatten().collect();
+        records.sort_unstable_by_key(|record| record.request);
+        let mut records = records.into_iter().peekable();
+        traffic
+            .trace
+            .requests
+            .iter()
+            .enumerate()
+            .map(move |(index, request)| {
+                let record = records.next_if(|record| record.request == index);
+                let times = record
+                    .map(|record| {
+                        [record.ttft, record.latency].map(|time| rounded(time.millis(), 6))
+                    })
+                    .unwrap_or_default();
+                let before = [
+                    traffic.label.clone(),
+                    secs(request.time),
+                    request.input_tokens.to_string(),
+                    request.output_tokens.to_string(),
+                ];
+                before
+                    .into_iter()
+                    .chain(times)
+                    .chain([(request.time >= replay.workloads.warmup).to_string()])
+                    .collect()
+            })
+    });
     write_csv(
         [heading(
             "workload,time_s,input_tokens,output_tokens,ttft_ms,latency_ms,scored",

@@ -2,7 +2,7 @@
 
 use crate::diagnostic::Warning;
 use crate::ledger::Kind;
-use crate::results::{DesignResult, PoolResult, Verdict, gpu_label};
+use crate::results::{DeploymentResult, DesignResult, PoolResult, Verdict, gpu_label};
 use crate::study::{Change, ChangeKind, GrowthFrom};
 use crate::study::{Clause, Finance, Measure, SharingKind, Supply};
 use crate::units::{Money, Time, grouped, rounded};
@@ -18,6 +18,11 @@ pub(super) fn count(number: impl Into<f64>, noun: &str) -> String {
 
 pub(super) fn duration(secs: f64) -> String {
     Time::from_secs_f64(secs).to_string()
+}
+
+pub(super) fn offload(deployment: &DeploymentResult) -> Option<String> {
+    let gib = deployment.kv_offload_gib;
+    (gib > 0.0).then(|| format!("each with a `kv_offload` of {} GiB", rounded(gib, 2)))
 }
 
 pub(super) fn whole_percent(share: f64) -> String {

@@ -27,6 +27,8 @@ pub(crate) enum Bottleneck {
     ColdStarts,
     TimeSlicing,
     TooFewReplicas,
+    #[display("too few replicas, or a lower tier's `max_sequences` is too high")]
+    LowerTiers,
 
     UnplaceableJobs,
     RejectedJobs,

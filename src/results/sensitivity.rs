@@ -33,6 +33,8 @@ pub(crate) enum Varied {
     Growth,
     #[display("time that the work takes")]
     Speed,
+    #[display("assumed reuse of prompts")]
+    Reuse,
 }
 
 impl Sensitivity {

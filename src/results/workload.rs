@@ -5,7 +5,7 @@ use serde::{Deserialize, Serialize};
 
 use super::Verdict;
 use crate::perf::Provenance;
-use crate::sim::{Distribution, WaitCause};
+use crate::sim::{Distribution, ServiceScore, TrafficScore, WaitCause};
 use crate::units::{Money, Time};
 
 /// All are null where nothing completed.
@@ -36,6 +36,7 @@ impl Times {
     }
 }
 
+/// Counts of requests and tokens, and times, are of its own traffic. The rest covers its tiers too.
 #[derive(Clone, Debug, Serialize, Deserialize)]
 pub(crate) struct ServiceResult {
     /// How many real requests each of those counted here stands for; 1 without `sample`.
@@ -61,10 +62,100 @@ pub(crate) struct ServiceResult {
     pub recorded_latency_ms: Option<Times>,
     /// For the mean latency over the seeds.
     pub latency_ms_interval: Option<[f64; 2]>,
+    /// The most urgent first.
+    #[serde(default)]
+    pub tiers: IndexMap<String, TierResult>,
+    /// For a language model.
+    #[serde(default)]
+    pub cache: Option<CacheResult>,
+    /// Where there are several replicas, and always the same.
+    #[serde(default)]
+    pub load_spread: Option<LoadSpread>,
     pub sla: Vec<Verdict>,
     pub deployments: Vec<DeploymentResult>,
     pub cost_per_thousand_requests: Option<Money>,
     pub cost_per_million_tokens: Option<Money>,
+}
+
+impl ServiceResult {
+    /// One of its own counts, with the same of each tier.
+    pub fn with_tiers(&self, own: u64, count: impl Fn(&TierResult) -> u64) -> u64 {
+        own + self.tiers.values().map(count).sum::<u64>()
+    }
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct TierResult {
+    pub requests: u64,
+    pub completed: u64,
+    pub too_large: u64,
+    pub unfinished: u64,
+    pub retries: u64,
+    pub input_tokens: u64,
+    pub output_tokens: u64,
+    pub cached_tokens: u64,
+    pub ttft_ms: Times,
+    pub tpot_ms: Times,
+    pub latency_ms: Times,
+}
+
+impl TierResult {
+    pub fn from_score(score: &TrafficScore) -> Self {
+        let millis = |times| Times::from_distribution(times, Time::MILLISECOND);
+        Self {
+            requests: score.requests,
+            completed: score.completed(),
+            too_large: score.too_large,
+            unfinished: score.unfinished(),
+            retries: score.retries,
+            input_tokens: score.input_tokens,
+            output_tokens: score.output_tokens,
+            cached_tokens: score.cached_tokens,
+            ttft_ms: millis(&score.ttft),
+            tpot_ms: millis(&score.tpot),
+            latency_ms: millis(&score.latency),
+        }
+    }
+}
+
+/// How the replicas' KV caches fared.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct CacheResult {
+    /// The share of the service's own prompt tokens that needed no prefill.
+    pub hit_rate: f64,
+    /// The share of a cache that running requests held, while its replica had work.
+    pub mean_fill: f64,
+    /// The most in any replica.
+    pub peak_fill: f64,
+}
+
+impl CacheResult {
+    pub fn from_score(score: &ServiceScore) -> Option<Self> {
+        (score.worked_secs > 0.0).then(|| Self {
+            hit_rate: score.cached_tokens as f64 / score.input_tokens.max(1) as f64,
+            mean_fill: score.cache_held_secs / score.worked_secs,
+            peak_fill: score.cache_peak,
+        })
+    }
+}
+
+/// The fewest and the most of a service's own requests that one replica got, over the mean.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize)]
+pub(crate) struct LoadSpread {
+    pub least: f64,
+    pub most: f64,
+}
+
+impl LoadSpread {
+    /// `counts` has one for each replica.
+    pub fn from_counts(counts: &[u64]) -> Option<Self> {
+        let mean = counts.iter().sum::<u64>() as f64 / counts.len() as f64;
+        let spread = Self {
+            least: *counts.iter().min()? as f64 / mean,
+            most: *counts.iter().max()? as f64 / mean,
+        };
+        (counts.len() > 1 && mean > 0.0).then_some(spread)
+    }
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]
@@ -77,6 +168,9 @@ pub(crate) struct DeploymentResult {
     pub replicas: u32,
     /// The study left its size open.
     pub worked_out: bool,
+    /// Of host memory, for each replica.
+    #[serde(default)]
+    pub kv_offload_gib: f64,
     pub mean_replicas: f64,
     pub peak_replicas: u32,
     /// The share of their time that replicas had work.

@@ -86,7 +86,7 @@ fn workload_bytes(workloads: &Workloads, loads: &[Load], threads: usize) -> u64 
     let requests: usize = workloads
         .services
         .iter()
-        .map(|service| service.trace.requests.len())
+        .map(|service| service.traced_requests())
         .sum();
     let jobs: usize = workloads
         .streams

@@ -19,6 +19,6 @@ pub(crate) use distribution::Distribution;
 pub(crate) use fleet::fixed_placements;
 pub(crate) use jobs::{Breakdown, Fate, JobScore, WaitCause};
 pub(crate) use meter::{PoolUsage, Timeline, Usage};
-pub(crate) use serving::{Clock, Finished, ReplicaEngine, Work};
+pub(crate) use serving::{Clock, Finished, ReplicaEngine, ServiceScore, TrafficScore, Work};
 pub(crate) use tally::Tally;
 pub(crate) use world::{Detail, Outcome, obstacle, simulate};

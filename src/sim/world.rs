@@ -10,7 +10,7 @@ use super::site::Site;
 use super::tally::Tally;
 use crate::cluster::Claim;
 use crate::diagnostic::{Error, Result};
-use crate::study::{Design, Workloads};
+use crate::study::{Design, Traffic, Workloads};
 use crate::units::Time;
 
 /// What to keep besides the totals. None of it changes the simulation.
@@ -97,7 +97,9 @@ pub(crate) fn simulate(
 fn watch_backlogs(site: &mut Site) -> Vec<BacklogWatch> {
     let mut watches = Vec::new();
     for service in &site.workloads.services {
-        let (count, last_arrival) = service.extent();
+        let extents = || service.all_traffic().map(Traffic::extent);
+        let count = extents().map(|(count, _)| count).sum();
+        let last_arrival = extents().map(|(_, last)| last).max().unwrap_or_default();
         watches.push(BacklogWatch::new(last_arrival, count));
     }
     for stream in &site.workloads.streams {

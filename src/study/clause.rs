@@ -14,7 +14,7 @@ pub(crate) enum Measure {
     Tpot,
     Latency,
     Wait,
-    /// From a job's submission to its end.
+    /// From the arrival of a job, or of a batch request, to its end.
     Done,
 }
 

@@ -15,6 +15,8 @@ pub(crate) struct Deployment {
     pub device: Device,
     pub cpus: Cpus,
     pub memory: Bytes,
+    /// The part of `memory` that is a second cache tier.
+    pub offload_memory: Bytes,
     pub speed: Speed,
     pub limits: EngineLimits,
     pub batch_window: Time,

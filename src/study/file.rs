@@ -47,7 +47,7 @@ pub(crate) struct Study {
     pub includes: Vec<TomlFile>,
     /// Each `--set`, as typed.
     pub set: Vec<String>,
-    /// One for each service, then each stream of jobs.
+    /// One for each service and each of its tiers, then each stream of jobs.
     pub evidence: Vec<Evidence>,
     pub warnings: Vec<Warning>,
     pub assumptions: Vec<Assumption>,

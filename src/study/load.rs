@@ -189,22 +189,26 @@ impl Load {
         let mut scaled = recorded.clone();
         let levels = self.0.iter().zip(recorded.names()).enumerate();
         for (workload, (level, name)) in levels.filter(|(_, (level, _))| !level.is_recorded()) {
-            let seed = seed_for(seed_for(seed, name, 0), "growth", level.draw.into());
+            let seed_of = |name| seed_for(seed_for(seed, name, 0), "growth", level.draw.into());
             let factors = level.factors();
             match workload.checked_sub(recorded.services.len()) {
                 None => {
-                    let service = &mut scaled.services[workload];
-                    let trace = &*service.trace;
-                    match copies(trace, factors, recorded.horizon, seed)? {
-                        Some(copies) => service.copies = Some(Arc::new(copies)),
-                        None => {
-                            service.trace = Arc::new(scale(trace, factors, recorded.horizon, seed)?)
+                    let originals = recorded.services[workload].all_traffic();
+                    for (own, traffic) in originals.zip(scaled.services[workload].all_traffic_mut())
+                    {
+                        let (trace, seed) = (&*own.trace, seed_of(&own.label));
+                        match copies(trace, factors, recorded.horizon, seed)? {
+                            Some(copies) => traffic.copies = Some(Arc::new(copies)),
+                            None => {
+                                traffic.trace =
+                                    Arc::new(scale(trace, factors, recorded.horizon, seed)?)
+                            }
                         }
                     }
                 }
                 Some(stream) => {
                     let trace = &mut scaled.streams[stream].trace;
-                    *trace = Arc::new(scale(&**trace, factors, recorded.horizon, seed)?);
+                    *trace = Arc::new(scale(&**trace, factors, recorded.horizon, seed_of(name))?);
                 }
             }
         }

@@ -25,15 +25,19 @@ mod overrides;
 mod pool;
 mod pool_entry;
 mod repricing;
+mod request_logs;
 mod resolve;
+mod reuse_entry;
 mod scheduler;
 mod schema;
 mod service_entry;
 mod spec;
 mod spot_histories;
 mod sweep;
+mod tier_entry;
 mod timetable;
 mod traces;
+mod traffic;
 mod workloads;
 
 pub(crate) use assumption::Assumption;
@@ -64,7 +68,7 @@ pub(crate) use spec::{DesignSpec, ScalingTarget};
 pub(crate) use sweep::{Axis, AxisKind};
 pub(crate) use timetable::Timetable;
 pub(crate) use traces::Evidence;
+pub(crate) use traffic::{PrefixCache, Tier, Traffic};
 pub(crate) use workloads::{
-    Checkpoint, JobStream, PrefixCache, Routing, Service, SliceName, SpeedOnGpu, TokenPrices,
-    Typical, Workloads,
+    Checkpoint, JobStream, Routing, Service, SliceName, SpeedOnGpu, TokenPrices, Typical, Workloads,
 };

@@ -19,6 +19,11 @@ pub(crate) struct RequestObjective {
     pub tokens_per_second: Option<f64>,
     /// The longest time for a whole request.
     pub latency: Option<Time>,
+    /// As `latency`, in the words of batch traffic: from a request's arrival to its end.
+    deadline: Option<Time>,
+    /// Whose requests count: 0 for the service's own, or the number of one of its tiers.
+    #[serde(skip)]
+    pub tier: u8,
     /// The share of requests that must keep every limit.
     share: Share,
     /// The share must hold in every such window of arrival.
@@ -140,6 +145,8 @@ impl RequestObjective {
             tpot,
             tokens_per_second: None,
             latency,
+            deadline: None,
+            tier: 0,
             share,
             per: None,
             bad_windows: None,
@@ -162,8 +169,12 @@ impl RequestObjective {
         RequestLimits {
             ttft: given(self.ttft),
             tpot: given(self.tpot).min(given(per_token)),
-            latency: given(self.latency),
+            latency: given(self.latency).min(given(self.deadline)),
         }
+    }
+
+    pub(super) fn for_tier(self, tier: u8) -> Self {
+        Self { tier, ..self }
     }
 
     pub fn needs_tokens(&self) -> bool {
@@ -177,6 +188,7 @@ impl RequestObjective {
             self.tokens_per_second
                 .map(|rate| Clause::Other(format!("≥ {rate} tokens/s"))),
             Clause::within(Measure::Latency, self.latency),
+            Clause::within(Measure::Done, self.deadline),
             self.target().clause(),
         ];
         clauses.into_iter().flatten().collect()
@@ -192,7 +204,8 @@ impl RequestObjective {
             self.tokens_per_second.unwrap_or(1.0),
             0.001..=1e6,
         )?;
-        let has_limit = self.ttft.is_some() || self.latency.is_some() || self.needs_tokens();
+        let has_limit =
+            self.ttft.or(self.latency).or(self.deadline).is_some() || self.needs_tokens();
         check(
             has_limit,
             self.per,

@@ -10,12 +10,12 @@ use toml::{Table, Value};
 
 use super::autoscale::AutoscaleEntry;
 use super::check::Under;
-use super::deployment_entry::DeploymentEntry;
+use super::deployment_entry::{DeploymentEntry, OffloadEntry};
 use super::pool_entry::{Fallback, PoolEntry};
 use super::{Deployment, Metric, Pool, Role, SavingsPlan, Scheduler, Supply, extends};
 use crate::diagnostic::{Result, from_toml};
 use crate::perf::DevicePart;
-use crate::units::{Gpus, Money, Time};
+use crate::units::{Bytes, Gpus, Money, Time};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -166,6 +166,12 @@ impl DesignSpec {
             ));
             entry.replicas = Some(deployment.replicas);
             entry.pool = Some(pool.name.clone());
+            if deployment.offload_memory > Bytes::ZERO {
+                entry.kv_offload.get_or_insert(OffloadEntry {
+                    memory: deployment.offload_memory,
+                    bandwidth: None,
+                });
+            }
             match deployment.device.part {
                 _ if !deployment.is_worked_out => {}
                 DevicePart::Whole(gpus) => entry.gpus = Some(Gpus::whole(gpus)),

@@ -10,13 +10,14 @@ use serde::{Deserialize, Serialize};
 use super::check::{Under, unused};
 use super::demand::checked_growth;
 use super::jobs_entry::JobsEntry;
+use super::request_logs::RequestLog;
 use super::service_entry::ServiceEntry;
 use super::{Changes, Finance, JobStream, Workloads};
 use crate::catalog::Catalog;
 use crate::demand::{self, Loaded};
 use crate::diagnostic::{Error, Result, Warning};
 use crate::random::seed_for;
-use crate::trace::{self, Edge, JobTrace, ReadContext, RequestTrace, SamplingFactor, Trace};
+use crate::trace::{self, Edge, JobTrace, ReadContext, RequestTrace, Trace};
 use crate::units::Time;
 
 /// What a workload's figures rest on.
@@ -71,17 +72,12 @@ pub(super) fn read_workloads(
         timezone: &timezone,
         seed: seed_for(seed, name, 0),
     };
-    let requests = Vec::from_iter(services)
-        .into_par_iter()
-        .map(|(name, entry)| {
-            let sampling = entry
-                .sample
-                .map(SamplingFactor::from_sample)
-                .transpose()
-                .under(&["services", name, "sample"])?;
-            demand::read_sample(&entry.trace, sampling.unwrap_or_default(), &context(name))
-                .under(&["services", name, "trace"])
-        });
+    let mut logs = Vec::new();
+    for (name, entry) in services {
+        logs.extend(RequestLog::all_of(name, entry)?);
+    }
+    let labels = || logs.iter().map(|log| &log.label);
+    let requests = logs.par_iter().map(|log| log.read(&context(&log.label)));
     let streams = Vec::from_iter(jobs).into_par_iter().map(|(name, entry)| {
         demand::read_jobs(&entry.trace, &context(name)).under(&["jobs", name, "trace"])
     });
@@ -91,7 +87,7 @@ pub(super) fn read_workloads(
     let mut streams: Vec<Loaded<JobTrace>> = streams.into_iter().collect::<Result<_>>()?;
 
     let (mut evidence, mut warnings) = (Vec::new(), Vec::new());
-    for (name, loaded) in services.keys().zip(&requests) {
+    for (name, loaded) in labels().zip(&requests) {
         evidence.push(weigh(name, loaded, &mut warnings));
     }
     for (name, loaded) in jobs.keys().zip(&streams) {
@@ -100,8 +96,7 @@ pub(super) fn read_workloads(
     demand::rejoin(&mut requests);
     demand::rejoin(&mut streams);
     let timeline = demand::align(
-        &mut services
-            .keys()
+        &mut labels()
             .zip(&mut requests)
             .map(|(name, loaded)| (name.as_str(), &mut loaded.trace))
             .collect::<Vec<_>>(),
@@ -142,28 +137,25 @@ pub(super) fn read_workloads(
                 checked_growth("growth", entry.growth).under(&["jobs", name])
             }));
     let growths = growths.collect::<Result<_>>()?;
-    for ((name, entry), loaded) in services.iter().zip(&requests) {
+    let mut traces = labels()
+        .cloned()
+        .zip(requests.into_iter().map(|loaded| loaded.trace));
+    let mut resolved = Vec::new();
+    for (name, entry) in services {
+        let service = entry.resolve(&mut traces).under(&["services", name])?;
         warnings.extend(
-            entry
-                .unused_reuse(&loaded.trace)
-                .map(|warning| warning.about(name)),
+            service
+                .all_traffic()
+                .filter_map(|traffic| entry.unused_reuse(traffic)),
         );
+        resolved.push(service);
     }
-    let services = services
-        .iter()
-        .zip(requests)
-        .map(|((name, entry), loaded)| {
-            entry.resolve(name, loaded.trace).under(&["services", name])
-        });
     let streams = jobs.iter().zip(streams).map(|((name, entry), loaded)| {
         entry
             .resolve(name, loaded, catalog, &mut warnings)
             .under(&["jobs", name])
     });
-    let (services, streams): (Vec<_>, Vec<JobStream>) = (
-        services.collect::<Result<_>>()?,
-        streams.collect::<Result<_>>()?,
-    );
+    let streams: Vec<JobStream> = streams.collect::<Result<_>>()?;
     let teams = streams.iter().flat_map(|stream| {
         stream
             .distinct(|job| job.team)
@@ -183,7 +175,7 @@ pub(super) fn read_workloads(
         horizon: timeline.horizon,
         warmup: clock.warmup,
         overtime: clock.overtime,
-        services,
+        services: resolved,
         streams,
     };
     Ok(Read {

@@ -1,5 +1,6 @@
 //! The work that every design must carry, with its traces read and on one clock.
 
+use std::iter::once;
 use std::sync::Arc;
 
 use indexmap::IndexSet;
@@ -8,9 +9,9 @@ use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
 use super::check::unused;
-use super::{JobObjective, RequestObjective};
+use super::{Clause, JobObjective, RequestObjective, Tier, Traffic};
 use crate::catalog::{Gpu, NodeType};
-use crate::demand::{Copies, Incoming};
+
 use crate::diagnostic::{Error, Result, suggest};
 use crate::perf::{DevicePart, JobPlacement, JobSpeed};
 use crate::trace::{Job, JobTrace, Label, Request, RequestTrace};
@@ -32,17 +33,19 @@ pub(crate) struct Workloads {
     pub teams: IndexSet<String>,
 }
 
-#[derive(Clone, Debug)]
+#[derive(Clone, Debug, derive_more::Deref)]
 pub(crate) struct Service {
     pub name: String,
-    pub trace: Arc<RequestTrace>,
-    /// At a large load, these arrive in place of the trace itself.
-    pub copies: Option<Arc<Copies>>,
+    #[deref]
+    pub own: Traffic,
+    /// The most urgent first. They are numbered from 1, since the service's own traffic is 0.
+    pub tiers: Vec<Tier>,
+    /// Of its own traffic.
     pub typical: Typical,
     pub model: String,
     pub routing: Routing,
+    /// Its own objectives, then each tier's.
     pub sla: Vec<RequestObjective>,
-    pub prefix_cache: Option<PrefixCache>,
     /// The longest that a request waits for its work to begin.
     pub timeout: Option<Time>,
     /// The most requests that may wait at one replica.
@@ -51,18 +54,43 @@ pub(crate) struct Service {
 }
 
 impl Service {
-    pub fn incoming(&self) -> Incoming<'_> {
-        Incoming::new(&self.trace, self.copies.as_deref())
+    /// Its own, then each tier's.
+    pub fn all_traffic(&self) -> impl Iterator<Item = &Traffic> {
+        once(&self.own).chain(self.tiers.iter().map(|tier| &tier.traffic))
     }
 
-    /// How many requests arrive, and when the last does.
-    pub fn extent(&self) -> (usize, Time) {
-        Incoming::extent(&self.trace, self.copies.as_deref())
+    pub fn all_traffic_mut(&mut self) -> impl Iterator<Item = &mut Traffic> {
+        once(&mut self.own).chain(self.tiers.iter_mut().map(|tier| &mut tier.traffic))
+    }
+
+    fn tier(&self, number: u8) -> Option<&Tier> {
+        self.tiers.get(usize::from(number).checked_sub(1)?)
+    }
+
+    pub fn traffic(&self, tier: u8) -> &Traffic {
+        self.tier(tier).map_or(&self.own, |tier| &tier.traffic)
+    }
+
+    /// In the traces of all its traffic, without any copies.
+    pub fn traced_requests(&self) -> usize {
+        self.all_traffic()
+            .map(|traffic| traffic.trace.requests.len())
+            .sum()
+    }
+
+    /// Those of one of its objectives, with the tier that it is about.
+    pub fn clauses(&self, objective: &RequestObjective) -> Vec<Clause> {
+        let mut clauses = objective.clauses();
+        let tier = self.tier(objective.tier);
+        clauses.extend(tier.map(|tier| Clause::Other(format!("tier {}", tier.name))));
+        clauses
     }
 
     pub fn remove_requests(&mut self) {
-        self.trace = Arc::default();
-        self.copies = None;
+        for traffic in self.all_traffic_mut() {
+            traffic.trace = Arc::default();
+            traffic.copies = None;
+        }
     }
 }
 
@@ -152,16 +180,6 @@ impl Routing {
     pub fn reads_prefixes(self) -> bool {
         matches!(self, Self::CacheAware | Self::Affinity)
     }
-}
-
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(crate) enum PrefixCache {
-    /// This share of every prompt is cached.
-    HitRate(Share),
-    /// Each request finds as much cached as it did in the log.
-    Recorded,
-    /// Each replica remembers the trace's prefix blocks.
-    Blocks,
 }
 
 #[derive(Clone, Debug)]
@@ -339,13 +357,22 @@ impl Workloads {
         part.time_zero = self
             .time_zero
             .saturating_add(std::time::Duration::from_nanos(from.nanos()));
-        for service in &mut part.services {
-            service.trace = Arc::new(crate::demand::between(&*service.trace, from, to));
+        for traffic in part.services.iter_mut().flat_map(Service::all_traffic_mut) {
+            traffic.trace = Arc::new(crate::demand::between(&*traffic.trace, from, to));
         }
         for stream in &mut part.streams {
             stream.trace = Arc::new(crate::demand::between(&*stream.trace, from, to));
         }
         part
+    }
+
+    /// If only this share of the reuse that its services assume were real.
+    pub fn with_less_reuse(&self, share: f64) -> Self {
+        let mut all = self.clone();
+        for traffic in all.services.iter_mut().flat_map(Service::all_traffic_mut) {
+            traffic.prefix_cache = traffic.prefix_cache.map(|cache| cache.weakened(share));
+        }
+        all
     }
 
     /// With no other work beside it.

@@ -20,6 +20,8 @@ pub(crate) struct PrefixBlocks {
     pub hashes: Vec<u64>,
     /// Where each request's hashes end.
     pub ends: Vec<usize>,
+    /// They come from what a study or a preset states, and not from a log.
+    pub is_assumed: bool,
     /// For each request, how many of its first blocks many conversations share.
     shared: OnceLock<Vec<u32>>,
     /// How often requests were picked to make this, so that a copy of a copy is new too.
@@ -39,6 +41,27 @@ impl PrefixBlocks {
             hashes,
             ends,
             ..Self::default()
+        }
+    }
+
+    /// `shared` has, for each request, how many of its first blocks all conversations share.
+    pub(super) fn assumed(
+        tokens_per_block: u32,
+        hashes: Vec<u64>,
+        ends: Vec<usize>,
+        shared: Vec<u32>,
+    ) -> Self {
+        Self {
+            is_assumed: true,
+            shared: shared.into(),
+            ..Self::new(tokens_per_block, hashes, ends)
+        }
+    }
+
+    /// Two logs may use one hash for different blocks. This gives them others, by `salt`.
+    pub fn set_apart(&mut self, salt: u64) {
+        for hash in &mut self.hashes {
+            *hash = mixed(hash.wrapping_add(salt));
         }
     }
 
@@ -102,6 +125,7 @@ impl PrefixBlocks {
             tokens_per_block: self.tokens_per_block,
             hashes,
             ends,
+            is_assumed: self.is_assumed,
             shared: shared_counts.into(),
             generation: self.generation + 1,
         }

@@ -1,7 +1,8 @@
-//! Assumed token lengths, for described work and for logs that have none.
+//! Assumed token lengths and reuse, for described work and for logs that have none.
 
 use rand::RngExt;
 
+use super::reuse::Reuse;
 use super::rhythm::Rhythm;
 use super::workload::Request;
 use crate::diagnostic::{Error, Result, suggest};
@@ -15,6 +16,8 @@ pub(crate) enum Preset {
     Code,
     Rag,
     Summarize,
+    /// A coding agent, which sends its whole history with every step.
+    Agent,
     /// Requests without token counts, such as images to classify.
     Vision,
 }
@@ -26,6 +29,7 @@ impl Preset {
             ("code", Self::Code),
             ("rag", Self::Rag),
             ("summarize", Self::Summarize),
+            ("agent", Self::Agent),
             ("vision", Self::Vision),
         ];
         find_preset(name, &all, "requests")
@@ -38,8 +42,26 @@ impl Preset {
             Self::Code => Some([(1_500.0, 0.8), (20.0, 0.9)]),
             Self::Rag => Some([(3_500.0, 0.5), (220.0, 0.6)]),
             Self::Summarize => Some([(6_000.0, 0.7), (350.0, 0.5)]),
+            Self::Agent => Some([(28_000.0, 0.5), (250.0, 1.0)]),
             Self::Vision => None,
         }
+    }
+
+    /// Guesses, for a service that caches prefixes.
+    pub fn reuse(self) -> Option<Reuse> {
+        let (shared_prompt, turns, pause_secs) = match self {
+            Self::Chat => (200, 2.5, 60),
+            Self::Code => (100, 2.0, 5),
+            Self::Rag => (500, 1.25, 60),
+            Self::Summarize => (200, 1.0, 60),
+            Self::Agent => (12_000, 20.0, 10),
+            Self::Vision => return None,
+        };
+        Some(Reuse {
+            shared_prompt,
+            turns,
+            pause: Time::from_secs(pause_secs),
+        })
     }
 
     pub fn rhythm(self) -> Rhythm {

@@ -19,8 +19,10 @@ impl SamplingFactor {
     /// Shorter logs have too few hours to draw pieces from.
     pub const SHORTEST_LOG: Time = Time::from_secs(20 * 3_600);
 
+    pub const LONGEST_SAMPLE: Time = Time::from_secs(1_800);
+
     pub fn from_sample(sample: Time) -> Result<Self> {
-        let is_in_range = (Time::SECOND * 30..=Time::MINUTE * 30).contains(&sample);
+        let is_in_range = (Time::SECOND * 30..=Self::LONGEST_SAMPLE).contains(&sample);
         if !is_in_range || !Time::HOUR.nanos().is_multiple_of(sample.nanos()) {
             return Err(Error::new(format!("an hour cannot be sampled by {sample}"))
                 .help("give a time from \"30s\" to \"30m\" that divides an hour, such as \"2m\""));

@@ -94,7 +94,7 @@ pub(crate) struct TraceSpec {
     /// The spread of the gaps between generated arrivals: 0 is even, 1 is Poisson, 2 is bursty.
     pub burstiness: Option<Burstiness>,
     /// The kind of described work, or the token lengths of a log that has none.
-    #[schemars(extend("enum" = ["chat", "code", "rag", "summarize", "vision", "training", "experiments"]))]
+    #[schemars(extend("enum" = ["chat", "code", "rag", "summarize", "agent", "vision", "training", "experiments"]))]
     pub preset: Option<String>,
 
     // In place of a file.

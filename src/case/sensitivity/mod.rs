@@ -1,7 +1,8 @@
-//! How far prices, growth and the speed model's error can move before `size` changes its answer.
+//! How far prices, growth, reuse and the speed model's error can move before `size` changes its answer.
 
 mod growth;
 mod price;
+mod reuse;
 mod speed;
 
 use std::sync::Arc;
@@ -49,6 +50,7 @@ pub(super) fn all(
     let mut all = price::sensitivities(winner, offers, &known)?;
     all.extend(growth);
     all.push(speed);
+    all.extend(reuse::sensitivity(winner)?);
     Ok(all)
 }
 

@@ -6,8 +6,11 @@ use super::ratio;
 use crate::evaluate::interval::interval;
 use crate::evaluate::logged;
 use crate::ledger::{HOURS_A_YEAR, Showback};
-use crate::results::{DeploymentResult, Group, JobsResult, Logged, ServiceResult, Times, Verdict};
-use crate::sim::{Breakdown, Distribution, JobScore, Outcome, WaitCause};
+use crate::results::{
+    CacheResult, DeploymentResult, Group, JobsResult, LoadSpread, Logged, ServiceResult,
+    TierResult, Times, Verdict,
+};
+use crate::sim::{Breakdown, Distribution, JobScore, Outcome, TrafficScore, WaitCause};
 use crate::study::{Design, JobStream, Role, Workloads};
 use crate::units::{Money, Time};
 
@@ -82,6 +85,10 @@ impl Run<'_> {
             .iter()
             .zip(&outcome.deployments)
             .filter(|(deployment, _)| deployment.service == id);
+        let has_fixed_replicas = own.clone().all(|(deployment, score)| {
+            deployment.autoscale.is_none() && score.lost_replicas == 0 && score.cold_starts == 0
+        });
+        let tiers = spec.tiers.iter().zip(&score.tiers);
         let deployments = own.map(|(deployment, score)| DeploymentResult {
             name: deployment.name.clone(),
             pool: self.design.pools[deployment.pool].name.clone(),
@@ -89,6 +96,7 @@ impl Run<'_> {
             device: deployment.device.to_string(),
             replicas: deployment.replicas,
             worked_out: deployment.is_worked_out,
+            kv_offload_gib: deployment.offload_memory.gib(),
             mean_replicas: score.ready_secs / self.workloads.window().secs(),
             peak_replicas: score.peak_replicas,
             busy: ratio(score.busy_secs, score.ready_secs).min(1.0),
@@ -109,7 +117,7 @@ impl Run<'_> {
             too_large: score.too_large,
             queue_full: score.queue_full,
             timed_out: score.timed_out,
-            unfinished: score.requests - score.completed() - score.rejected(),
+            unfinished: score.unfinished(),
             retries: score.retries,
             evictions: score.evictions,
             input_tokens: score.input_tokens,
@@ -122,10 +130,18 @@ impl Run<'_> {
             recorded_latency_ms: recorded.latency_ms,
             latency_ms_interval: self
                 .interval_over_seeds(unit, |outcome| &outcome.services[id].latency),
+            tiers: tiers
+                .map(|(tier, score)| (tier.name.clone(), TierResult::from_score(score)))
+                .collect(),
+            cache: CacheResult::from_score(score),
+            load_spread: LoadSpread::from_counts(&score.routed).filter(|_| has_fixed_replicas),
             sla: self.sla(&spec.name),
             deployments: deployments.collect(),
-            cost_per_thousand_requests: per(score.completed(), 1e3),
-            cost_per_million_tokens: per(score.input_tokens + score.output_tokens, 1e6),
+            cost_per_thousand_requests: per(score.total(TrafficScore::completed), 1e3),
+            cost_per_million_tokens: per(
+                score.total(|own| own.input_tokens + own.output_tokens),
+                1e6,
+            ),
         }
     }
 

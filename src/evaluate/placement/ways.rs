@@ -11,7 +11,7 @@ use crate::evaluate::key::ReplicasKey;
 use crate::evaluate::memo::Memo;
 use crate::evaluate::scenario::Scenario;
 use crate::ledger::least_cost;
-use crate::sim::Outcome;
+use crate::sim::{Outcome, TrafficScore};
 use crate::study::{
     Deployment, Design, Finance, Level, OpenDeployment, PlacementRule, Pool, Replicas,
 };
@@ -71,9 +71,14 @@ impl Way {
     fn rank(&self, other: &Self) -> Ordering {
         let by_sla = other.keeps_sla.cmp(&self.keeps_sla);
         let by_price = self.price.total_cmp(&other.price);
+        let by_offload = offloads(&self.deployment).cmp(&offloads(&other.deployment));
         let by_pool = self.deployment.pool.cmp(&other.deployment.pool);
         let by_replicas = other.deployment.replicas.cmp(&self.deployment.replicas);
-        by_sla.then(by_price).then(by_pool).then(by_replicas)
+        by_sla
+            .then(by_price)
+            .then(by_offload)
+            .then(by_pool)
+            .then(by_replicas)
     }
 }
 
@@ -106,6 +111,8 @@ impl Sizer<'_> {
                 |option: &Deployment| self.price(design, &option.with_replicas(self.guess(option)));
             options.sort_by(|a, b| likely_price(a).total_cmp(&likely_price(b)));
         }
+        // A second cache tier must then beat the best that does without.
+        options.sort_by_key(offloads);
         let mut sized = Vec::new();
         for option in options {
             if is_open && self.is_outdone(design, &option, &sized)? {
@@ -157,7 +164,8 @@ impl Sizer<'_> {
         (busy.ceil() as u32).clamp(1, MOST_REPLICAS)
     }
 
-    /// Whether it misses the SLA on as many of a pool's whole GPUs as a rival keeps it on.
+    /// Whether it misses the SLA on as many of a pool's whole GPUs as a rival keeps it on. One that
+    /// takes host memory, where the rival does not, must do with fewer.
     fn is_outdone(&self, design: &Design, option: &Deployment, sized: &[Way]) -> Result<bool> {
         let Some(gpus_each) = option.whole_gpus() else {
             return Ok(false);
@@ -169,13 +177,14 @@ impl Sizer<'_> {
         let rivals = rivals.filter(|rival| rival.pool == option.pool);
         // Where a rival leaves gaps and does not fit, more GPUs in smaller replicas still may.
         let rivals = rivals.filter(|rival| leaves_no_gaps(design, rival));
-        let Some(fewest_gpus) = rivals
-            .filter_map(|rival| Some(rival.whole_gpus()? * rival.replicas))
-            .min()
-        else {
+        let gpus_to_match = |rival: &Deployment| {
+            let to_save = u32::from(offloads(option) && !offloads(rival));
+            Some((rival.whole_gpus()? * rival.replicas).saturating_sub(to_save))
+        };
+        let Some(most_gpus) = rivals.filter_map(gpus_to_match).min() else {
             return Ok(false);
         };
-        let replicas = fewest_gpus / gpus_each;
+        let replicas = most_gpus / gpus_each;
         Ok(replicas == 0 || !self.keeps_sla(design, option, replicas)?)
     }
 
@@ -269,21 +278,26 @@ fn leaves_no_gaps(design: &Design, option: &Deployment) -> bool {
     option.whole_gpus().is_some() && packs(option) && neighbours.all(packs)
 }
 
+fn offloads(option: &Deployment) -> bool {
+    option.limits.offload.is_some()
+}
+
 fn is_better(more: &Outcome, fewer: &Outcome) -> bool {
     let more = &more.services[0];
     let fewer = &fewer.services[0];
-    more.latency.mean_secs() < AMPLE * fewer.latency.mean_secs()
-        || more.completed() > fewer.completed()
-        || more
-            .sla
-            .iter()
-            .zip(&fewer.sla)
-            .any(|(more, fewer)| more.overall() > fewer.overall())
+    let mut traffic = more.all_traffic().zip(fewer.all_traffic());
+    let mut objectives = more.sla.iter().zip(&fewer.sla);
+    let is_served_better = |(more, fewer): (&TrafficScore, &TrafficScore)| {
+        more.latency.mean_secs() < AMPLE * fewer.latency.mean_secs()
+            || more.completed() > fewer.completed()
+    };
+    traffic.any(is_served_better)
+        || objectives.any(|(more, fewer)| more.overall() > fewer.overall())
 }
 
 fn is_tolerable(fewer: &Outcome, ample: &Outcome) -> bool {
     let fewer = &fewer.services[0];
     let ample = &ample.services[0];
     fewer.latency.mean_secs() <= TOLERABLE_SLOWDOWN * ample.latency.mean_secs()
-        && fewer.completed() >= ample.completed()
+        && fewer.total(TrafficScore::completed) >= ample.total(TrafficScore::completed)
 }

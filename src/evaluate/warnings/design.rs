@@ -4,8 +4,8 @@ use crate::diagnostic::{Error, Warning, WarningKind};
 use crate::evaluate::memo::Memo;
 use crate::perf::TestedRange;
 use crate::results::DesignResult;
-use crate::sim::Outcome;
-use crate::study::{Deployment, Design, Order, Pool, Service, Sharing, Workloads};
+use crate::sim::{Outcome, ServiceScore, TrafficScore};
+use crate::study::{Deployment, Design, Order, Pool, Service, Sharing, Traffic, Workloads};
 use crate::trace::Request;
 use crate::units::{grouped, rounded};
 
@@ -73,7 +73,9 @@ fn growing_backlogs(workloads: &Workloads, outcome: &Outcome) -> Vec<Warning> {
 
 fn lost_requests(workloads: &Workloads, outcome: &Outcome) -> Vec<Warning> {
     let mut warnings = Vec::new();
-    for (Service { name, .. }, score) in workloads.services.iter().zip(&outcome.services) {
+    let traffic = workloads.services.iter().flat_map(Service::all_traffic);
+    let scores = outcome.services.iter().flat_map(ServiceScore::all_traffic);
+    for (Traffic { label: name, .. }, score) in traffic.zip(scores) {
         if let Some(count) = counted(score.too_large) {
             let message = format!(
                 "`{name}`: {count} of its requests are longer than a replica's context, or cannot fit in its KV cache"
@@ -81,7 +83,7 @@ fn lost_requests(workloads: &Workloads, outcome: &Outcome) -> Vec<Warning> {
             let remedy = "raise `max_context` if the model allows it, give each replica more GPU memory, or use `kv_precision = \"fp8\"`";
             warnings.push(Warning::new(WarningKind::Rejected, message, remedy));
         }
-        if let Some(count) = counted(score.requests - score.completed() - score.rejected()) {
+        if let Some(count) = counted(score.unfinished()) {
             let message = format!("`{name}`: {count} of its requests never finish");
             let remedy = "check that it has replicas, and that their nodes return";
             warnings.push(Warning::new(WarningKind::Unfinished, message, remedy));
@@ -167,9 +169,11 @@ fn extrapolation(
     });
     // By Little's law, over the time that the service's replicas had work.
     let score = &outcome.services[deployment.service];
-    let decoding_each = score.latency.mean_secs() - score.ttft.mean_secs();
+    let decoding = |traffic: &TrafficScore| {
+        (traffic.latency.mean_secs() - traffic.ttft.mean_secs()) * traffic.completed() as f64
+    };
     let decoding_secs =
-        decoding_each * score.completed() as f64 * f64::from(trace.sampling.factor());
+        score.all_traffic().map(decoding).sum::<f64>() * f64::from(trace.sampling.factor());
     let all = design.deployments.iter().zip(&outcome.deployments);
     let own = all.filter(|(other, _)| other.service == deployment.service);
     let busy_secs: f64 = own.map(|(_, replicas)| replicas.busy_secs).sum();

@@ -15,7 +15,7 @@ pub(crate) fn of_length(study: &Study) -> Vec<Warning> {
     let load = study.demand.required();
     let mut warnings = Vec::new();
     for (index, service) in study.workloads.services.iter().enumerate() {
-        let count = service.trace.requests.len() as f64 * load.factor(index);
+        let count = service.traced_requests() as f64 * load.factor(index);
         if count > MANY_REQUESTS {
             let requests = grouped(count);
             let time = Time::from_secs((count / 1e6) as u64);
@@ -40,12 +40,13 @@ pub(crate) fn of_objectives(study: &Study) -> Vec<Warning> {
     }
     let mut warnings = Vec::new();
     for service in &workloads.services {
-        let requests = &service.trace.requests;
-        let scored =
-            requests.len() - requests.partition_point(|request| request.time < workloads.warmup);
         for objective in &service.sla {
+            let traffic = service.traffic(objective.tier);
+            let requests = &traffic.trace.requests;
+            let scored = requests.len()
+                - requests.partition_point(|request| request.time < workloads.warmup);
             warnings.extend(few_samples(
-                &service.name,
+                &traffic.label,
                 &objective.describe(),
                 objective.target(),
                 scored,

@@ -126,7 +126,10 @@ pub(super) fn sensitivity(case: &Case) -> Section {
         vec![
             input.input.clone(),
             threshold(input, input.down.as_ref()),
-            threshold(input, input.up.as_ref()),
+            match input.varies(&Varied::Reuse) {
+                true => "not tried".to_owned(),
+                false => threshold(input, input.up.as_ref()),
+            },
             note,
         ]
     });

@@ -4,7 +4,7 @@ use super::{FIRST_SCREEN_ROWS, money, risks};
 use crate::ledger::Kind;
 use crate::report::document::{Block, Chapter, Figure};
 use crate::report::words::{self, count, priced, sentence};
-use crate::report::{benefit, case, rivals, timing};
+use crate::report::{benefit, case, replicas, rivals, timing};
 use crate::results::{DesignResult, PoolResult, Results};
 use crate::study::Supply;
 use crate::units::{Money, grouped};
@@ -25,6 +25,10 @@ pub(super) fn chapter(results: &Results) -> Chapter {
         Block::Caution(
             "Indicative only: the evidence is too thin to order on",
             cautions,
+        ),
+        Block::Caution(
+            "Some requests cannot be served",
+            results.best().map(replicas::rejections).unwrap_or_default(),
         ),
         Block::Caution("There is a cheaper way", rivals::cheaper(results)),
     ];

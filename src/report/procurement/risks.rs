@@ -112,9 +112,14 @@ pub(super) fn all(results: &Results, design: &DesignResult) -> Vec<String> {
     assumed.sort_by_key(|(cause, _)| Some(*cause) != widest);
     seen.into_iter()
         .chain(
-            [runs_out, unchecked, tight_price(results)]
-                .into_iter()
-                .flatten(),
+            [
+                runs_out,
+                unchecked,
+                tight_price(results),
+                assumed_reuse(results),
+            ]
+            .into_iter()
+            .flatten(),
         )
         .chain(assumed.into_iter().flat_map(|(_, sentences)| sentences))
         .chain(spot)
@@ -161,6 +166,16 @@ fn workload(results: &Results, design: &DesignResult) -> Option<String> {
     ))
 }
 
+fn assumed_reuse(results: &Results) -> Option<String> {
+    let reuse = sensitivities(results).find(|input| input.varies(&Varied::Reuse))?;
+    let fall = reuse.down.as_ref()?;
+    Some(format!(
+        "The size rests on reuse of prompts that no log shows. If there is over {} less of it, {}.",
+        whole_percent(fall.at.abs()),
+        fall.then
+    ))
+}
+
 fn tight_price(results: &Results) -> Option<String> {
     let prices = sensitivities(results)
         .filter(|input| matches!(input.varied, Some(Varied::NodePrice { .. })));
@@ -192,7 +207,8 @@ pub(super) fn chapter(
     )
 }
 
-/// Growth is left to the table, since it moves in points and not by a share of itself.
+/// Growth is left to the table, since it moves in points and not by a share of itself. So is reuse,
+/// which is only lowered.
 fn ranges(inputs: &[Sensitivity]) -> Option<Chart> {
     let bar = |input: &Sensitivity| {
         let said = |threshold: &Option<Threshold>, sign: &str| {
@@ -219,7 +235,7 @@ fn ranges(inputs: &[Sensitivity]) -> Option<Chart> {
     };
     let all: Vec<Bar> = inputs
         .iter()
-        .filter(|input| !input.varies(&Varied::Growth))
+        .filter(|input| !input.varies(&Varied::Growth) && !input.varies(&Varied::Reuse))
         .map(bar)
         .collect();
     let legend = [

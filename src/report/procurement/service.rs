@@ -2,14 +2,14 @@
 
 use indexmap::IndexMap;
 
-use crate::report::benefit;
 use crate::report::chart::{
     Axis, BLUE, Bar, Chart, GOLD, GREY, INK, Mark, Plot, RED, Series, bars,
 };
 use crate::report::document::{Block, Chapter, headed};
 use crate::report::listing::{or_dash, percent};
 use crate::report::words::{self, long_duration};
-use crate::results::{Curve, DesignResult, Featured, Results, Times, Verdict};
+use crate::report::{benefit, replicas};
+use crate::results::{Curve, DesignResult, Featured, Results, ServiceResult, Times, Verdict};
 use crate::units::{Time, grouped};
 
 const MOST_CURVES: usize = 12;
@@ -76,6 +76,7 @@ pub(super) fn levels(results: &Results, design: &DesignResult, featured: &Featur
                 .filter(|_| !featured.curves.is_empty())
                 .chain([times(design)]),
         ),
+        headed(replicas::TITLE, caches(design)),
         headed(
             "Today and after, by workload and team",
             benefit::before_and_after(results, design, usize::MAX)
@@ -150,18 +151,28 @@ fn times(design: &DesignResult) -> Block {
         .chain(times)
         .collect()
     };
-    let services = design.services.iter().map(|(name, service)| {
+    let services = design.services.iter().flat_map(|(name, service)| {
         let (measure, times) = if service.output_tokens > 0 {
             ("first token", service.ttft_ms)
         } else {
             ("answer", service.latency_ms)
         };
-        row(
+        let own = row(
             name,
             [service.requests, service.completed],
             measure,
             spread(times, Time::MILLISECOND),
-        )
+        );
+        let tiers = service.tiers.iter().map(move |(tier, result)| {
+            let times = spread(result.latency_ms, Time::MILLISECOND);
+            row(
+                &format!("{name}.{tier}"),
+                [result.requests, result.completed],
+                "answer",
+                times,
+            )
+        });
+        [own].into_iter().chain(tiers)
     });
     let jobs = design.jobs.iter().map(|(name, jobs)| {
         row(
@@ -181,6 +192,57 @@ fn times(design: &DesignResult) -> Block {
         ">99% within",
     ];
     Block::table(&headings, services.chain(jobs))
+}
+
+fn caches(design: &DesignResult) -> Vec<Block> {
+    let Some(grid) = replicas::grid(design) else {
+        return Vec::new();
+    };
+    let note = "At the recorded load. The hit rate is the share of prompt tokens that were found cached. \
+        Fill is the share of a replica's KV cache that running requests held; cached prefixes stay in \
+        the rest. An evicted request is computed again.";
+    let offloads = design.deployments().filter_map(|deployment| {
+        Some(format!(
+            "The replicas of `{}` are sized {}.",
+            deployment.name,
+            words::offload(deployment)?
+        ))
+    });
+    let charts = design
+        .services
+        .iter()
+        .filter_map(|(name, service)| cache_chart(name, service));
+    vec![
+        Block::Text(note.to_owned()),
+        Block::List(offloads.collect()),
+        Block::Table(grid),
+        Block::charts(charts.take(MOST_CURVES)),
+    ]
+}
+
+fn cache_chart(name: &str, service: &ServiceResult) -> Option<Chart> {
+    let cache = service.cache?;
+    let share = |label, share, colour| Bar::new(label, words::whole_percent(share), share, colour);
+    let evictions = words::count(service.evictions as f64, "eviction");
+    let peak_colour = if service.evictions > 0 { RED } else { GOLD };
+    let mut all = vec![
+        share("Prompt tokens found cached", cache.hit_rate, BLUE),
+        share("KV cache held, on average", cache.mean_fill, GOLD),
+        Bar::new(
+            "At its peak",
+            format!("{}; {evictions}", words::whole_percent(cache.peak_fill)),
+            cache.peak_fill,
+            peak_colour,
+        ),
+    ];
+    all.extend(service.load_spread.map(|spread| {
+        share(
+            "Idlest replica's requests, against the busiest",
+            spread.least / spread.most,
+            GREY,
+        )
+    }));
+    Some(bars(format!("{name}: cache and load"), &all, &[]))
 }
 
 fn replay(today: &DesignResult) -> Block {

@@ -2,7 +2,7 @@
 
 use super::MOST_ROWS;
 use crate::report::listing::lines;
-use crate::report::{case, rivals, timing, words};
+use crate::report::{case, replicas, rivals, timing, words};
 use crate::results::{DeploymentResult, DesignResult, Results};
 use crate::units::grouped;
 
@@ -20,6 +20,12 @@ pub(super) fn summary(results: &Results, design: &DesignResult) -> String {
         rivals::cheaper(results)
             .iter()
             .map(|sentence| format!("  {sentence}")),
+    );
+    let rejections = replicas::rejections(design);
+    all.extend(
+        rejections
+            .iter()
+            .map(|sentence| format!("  Warning: {sentence}")),
     );
     all.push(format!("  name in the results: {}", design.name));
     for pool in design.pools.iter().filter(|pool| pool.count > 0) {
@@ -91,5 +97,7 @@ fn deployment(deployment: &DeploymentResult) -> String {
     } else {
         ""
     };
-    format!("  {name}: {replicas} on {device}{worked_out}; speed: {speed}")
+    let offload =
+        words::offload(deployment).map_or(String::new(), |offload| format!(", {offload}"));
+    format!("  {name}: {replicas} on {device}{offload}{worked_out}; speed: {speed}")
 }

@@ -7,7 +7,7 @@ mod workloads;
 use super::case::{self, Section};
 use super::grid::{Column, Grid};
 use super::listing::{lines, table};
-use super::{benefit, words};
+use super::{benefit, replicas, words};
 use crate::results::Results;
 
 const MOST_ROWS: usize = 20;
@@ -18,6 +18,8 @@ pub(crate) fn render(results: &Results) -> String {
         paragraphs.push(decision::summary(results, design));
         paragraphs.push(workloads::objectives(design));
         paragraphs.push(workloads::times(design));
+        paragraphs
+            .extend(replicas::grid(design).map(|grid| titled(replicas::TITLE, &[], Some(&grid))));
         let benefit = benefit::before_and_after(results, design, MOST_ROWS);
         paragraphs.extend(
             benefit.map(|benefit| titled("What users get", &[benefit.note], Some(&benefit.grid))),

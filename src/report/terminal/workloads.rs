@@ -2,7 +2,7 @@
 
 use crate::report::listing::{lines, or_dash, table};
 use crate::report::words;
-use crate::results::{DesignResult, JobsResult, ServiceResult, Times, Verdict};
+use crate::results::{DesignResult, JobsResult, ServiceResult, TierResult, Times, Verdict};
 use crate::units::{Time, grouped};
 
 pub(super) fn objectives(design: &DesignResult) -> String {
@@ -57,10 +57,13 @@ fn completed(done: u64, all: u64) -> String {
 }
 
 pub(super) fn times(design: &DesignResult) -> String {
-    let services = design
-        .services
-        .iter()
-        .map(|(name, service)| service_row(name, service));
+    let services = design.services.iter().flat_map(|(name, service)| {
+        let tiers = service
+            .tiers
+            .iter()
+            .map(move |(tier, result)| tier_row(name, tier, result));
+        [service_row(name, service)].into_iter().chain(tiers)
+    });
     let jobs = design.jobs.iter().map(|(name, jobs)| jobs_row(name, jobs));
     table(
         &[
@@ -87,13 +90,6 @@ fn service_row(name: &str, service: &ServiceResult) -> Vec<String> {
     if let Some(tpot) = service.tpot_ms.p99 {
         notes.push(format!("p99 of {} a token", Time::MILLISECOND.scaled(tpot)));
     }
-    if service.cached_tokens > 0 {
-        let hit_rate = service.cached_tokens as f64 / service.input_tokens as f64;
-        notes.push(format!(
-            "{} of prompt tokens cached",
-            words::whole_percent(hit_rate)
-        ));
-    }
     if service.stands_for > 1 {
         notes.push(format!("a sample of 1 in {}", service.stands_for));
     }
@@ -104,6 +100,21 @@ fn service_row(name: &str, service: &ServiceResult) -> Vec<String> {
     ];
     row.extend(statistics(times, Time::MILLISECOND));
     row.push(notes.join("; "));
+    row
+}
+
+fn tier_row(service: &str, name: &str, tier: &TierResult) -> Vec<String> {
+    let mut row = vec![
+        format!("  {service}.{name}"),
+        completed(tier.completed, tier.requests),
+        "latency".to_owned(),
+    ];
+    row.extend(statistics(tier.latency_ms, Time::MILLISECOND));
+    let hit_rate = words::whole_percent(tier.cached_tokens as f64 / tier.input_tokens as f64);
+    row.push(match tier.cached_tokens {
+        0 => String::new(),
+        _ => format!("{hit_rate} of prompt tokens cached"),
+    });
     row
 }
 

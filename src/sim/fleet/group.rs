@@ -359,8 +359,8 @@ impl Group {
             seen.ready += 1;
             seen.has_work |= reading.unfinished > 0 || reading.received > last.received;
             seen.total += match rule.metric {
-                Metric::Concurrency => reading.unfinished as f64,
-                Metric::Queue => reading.waiting as f64,
+                Metric::Concurrency => (reading.unfinished - reading.deferred) as f64,
+                Metric::Queue => (reading.waiting - reading.deferred) as f64,
                 Metric::Rate => {
                     (reading.received - last.received) as f64
                         / sampling.to_service_time(rule.sync).secs()

@@ -10,7 +10,7 @@ use std::sync::Arc;
 use rustc_hash::FxHashMap;
 
 use super::prefix::PrefixMemory;
-use super::work::Work;
+use super::work::{TierRules, Work};
 use crate::study::Offload;
 use crate::trace::PrefixBlocks;
 use crate::units::FineTime;
@@ -19,7 +19,8 @@ const FEW_ENTRIES: usize = 1024;
 
 #[derive(Clone, Debug)]
 pub(super) struct BlockPool {
-    prompts: Arc<PrefixBlocks>,
+    /// For each tier.
+    prompts: Vec<Option<Arc<PrefixBlocks>>>,
     blocks: FxHashMap<u64, Block>,
     /// Oldest first. An entry whose block has been held since is passed over.
     idle: VecDeque<Idle>,
@@ -50,6 +51,8 @@ struct Idle {
 #[derive(Clone, Debug)]
 struct Host {
     memory: PrefixMemory,
+    /// It counts blocks, so it takes only those of one size.
+    block_tokens: u32,
     per_token: FineTime,
     /// Loads take turns on the link.
     link_free: FineTime,
@@ -63,6 +66,16 @@ pub(super) struct Hit {
     pub delay: FineTime,
 }
 
+impl Hit {
+    /// For a prompt whose blocks are not known.
+    pub fn stated(work: &Work) -> Self {
+        Self {
+            tokens: work.cached,
+            delay: FineTime::ZERO,
+        }
+    }
+}
+
 /// A prompt's blocks, of which only the last may be part full.
 #[derive(Clone, Copy)]
 struct Prompt<'a> {
@@ -72,9 +85,14 @@ struct Prompt<'a> {
 }
 
 impl<'a> Prompt<'a> {
-    fn new(prompts: &'a PrefixBlocks, work: &Work) -> Self {
-        let block_tokens = prompts.tokens_per_block.max(1);
-        let hashes = prompts.for_request(work.request as usize);
+    fn new(prompts: &'a [Option<Arc<PrefixBlocks>>], work: &Work) -> Self {
+        let known = prompts[usize::from(work.tier)]
+            .as_ref()
+            .filter(|_| !work.is_unshared);
+        let block_tokens = known.map_or(1, |prompts| prompts.tokens_per_block.max(1));
+        let hashes = known.map_or(&[][..], |prompts| {
+            prompts.for_request(work.request as usize)
+        });
         let most = work.input.div_ceil(block_tokens) as usize;
         Self {
             hashes: &hashes[..hashes.len().min(most)],
@@ -102,15 +120,17 @@ impl<'a> Prompt<'a> {
 }
 
 impl BlockPool {
-    pub fn new(prompts: Arc<PrefixBlocks>, offload: Option<Offload>) -> Self {
+    /// None where no tier's prompts are known by their blocks.
+    pub fn new(tiers: &[TierRules], offload: Option<Offload>) -> Option<Self> {
+        let prompts: Vec<_> = tiers.iter().map(|tier| tier.prompts.clone()).collect();
+        let block_tokens = prompts.iter().flatten().next()?.tokens_per_block.max(1);
         let host = |offload: Offload| Host {
-            memory: PrefixMemory::new(
-                (offload.tokens / u64::from(prompts.tokens_per_block.max(1))) as usize,
-            ),
+            memory: PrefixMemory::new((offload.tokens / u64::from(block_tokens)) as usize),
+            block_tokens,
             per_token: offload.per_token,
             link_free: FineTime::ZERO,
         };
-        Self {
+        Some(Self {
             host: offload.map(host),
             prompts,
             blocks: FxHashMap::default(),
@@ -119,7 +139,7 @@ impl BlockPool {
             releases: 0,
             idle_tokens: 0,
             shared_tokens: 0,
-        }
+        })
     }
 
     /// What the running sequences take less than they would apart.
@@ -159,6 +179,9 @@ impl BlockPool {
     /// For a sequence that starts running at `now`.
     pub fn hold(&mut self, work: &Work, now: FineTime) -> Hit {
         let prompt = Prompt::new(&self.prompts, work);
+        if prompt.hashes.is_empty() {
+            return Hit::stated(work);
+        }
         let mut known = 0;
         for (place, (key, tokens)) in prompt.blocks().enumerate() {
             match self.blocks.entry(key) {
@@ -184,7 +207,9 @@ impl BlockPool {
             tokens: prompt.tokens_in(known),
             delay: FineTime::ZERO,
         };
-        if let Some(host) = &mut self.host {
+        if let Some(host) = &mut self.host
+            && host.block_tokens == prompt.block_tokens
+        {
             let in_host = prompt.tokens_in(host.memory.known(prompt.hashes));
             host.memory.remember(prompt.hashes);
             if in_host > hit.tokens {

@@ -1,13 +1,11 @@
 //! Either kind of engine, behind one set of methods.
 
-use std::sync::Arc;
-
 use super::batch::BatchEngine;
 use super::llm::{CacheUse, LlmEngine};
-use super::work::{Clock, Finished, Work};
+use super::work::{Clock, Finished, TierRules, Work};
 use crate::perf::ReplicaCost;
 use crate::study::EngineLimits;
-use crate::trace::PrefixBlocks;
+
 use crate::units::{FineTime, Time};
 
 /// See `LlmEngine` for what each method means.
@@ -27,18 +25,22 @@ macro_rules! either {
 }
 
 impl ReplicaEngine {
+    /// Without `tiers`, all requests are alike and none has blocks.
     pub fn new(
         cost: &ReplicaCost,
         limits: EngineLimits,
         batch_window: Time,
-        prompts: Option<Arc<PrefixBlocks>>,
+        tiers: Option<&[TierRules]>,
     ) -> Self {
+        let plain = [TierRules {
+            most_running: u32::MAX,
+            prompts: None,
+        }];
         match cost {
             ReplicaCost::Llm(cost) => Self::Llm(Box::new(LlmEngine::new(
                 cost.clone(),
                 limits,
-                &[u32::MAX],
-                prompts,
+                tiers.unwrap_or(&plain),
             ))),
             ReplicaCost::Batch(cost) => Self::Batch(Box::new(BatchEngine::new(
                 cost.clone(),
@@ -69,6 +71,18 @@ impl ReplicaEngine {
 
     pub fn waiting(&self) -> usize {
         either!(self, engine => engine.waiting())
+    }
+
+    #[inline]
+    pub fn deferred(&self) -> usize {
+        self.llm().map_or(0, LlmEngine::deferred)
+    }
+
+    pub fn withdraw_deferred(&mut self, now: FineTime) -> Vec<Work> {
+        match self {
+            Self::Llm(engine) => engine.withdraw_deferred(now),
+            Self::Batch(_) => Vec::new(),
+        }
     }
 
     pub fn worked(&self, now: FineTime) -> FineTime {

@@ -5,17 +5,16 @@
 //! to is not yet formed, so that every request of that instant can join it.
 
 use std::collections::BinaryHeap;
-use std::sync::Arc;
 
 use smallvec::SmallVec;
 
 use super::blocks::{BlockPool, Hit};
 use super::queue::Queue;
 use super::run::Run;
-use super::work::{Clock, Finished, Sequence, Work};
+use super::work::{Clock, Finished, Sequence, TierRules, Work};
 use crate::perf::{Admission, StepCost, StepLoad};
 use crate::study::EngineLimits;
-use crate::trace::PrefixBlocks;
+
 use crate::units::{FineTime, Time};
 
 #[derive(Clone, Debug)]
@@ -82,13 +81,7 @@ impl Decoding {
 }
 
 impl LlmEngine {
-    /// `tiers` has, for each tier, the most sequences that may run at once.
-    pub fn new(
-        cost: StepCost,
-        limits: EngineLimits,
-        tiers: &[u32],
-        prompts: Option<Arc<PrefixBlocks>>,
-    ) -> Self {
+    pub fn new(cost: StepCost, limits: EngineLimits, tiers: &[TierRules]) -> Self {
         Self {
             cost,
             limits,
@@ -105,7 +98,7 @@ impl LlmEngine {
             near: 0,
             filling: BinaryHeap::new(),
             promised: 0,
-            pool: prompts.map(|prompts| BlockPool::new(prompts, limits.offload)),
+            pool: BlockPool::new(tiers, limits.offload),
             worked: FineTime::ZERO,
             evictions: 0,
             held_secs: 0.0,
@@ -127,13 +120,9 @@ impl LlmEngine {
         self.queue.waiting()
     }
 
-    pub fn waiting_in(&self, tier: u8) -> usize {
-        self.queue.waiting_in(tier)
-    }
-
     /// Those of them that an urgent request would not wait behind.
     pub fn deferred(&self) -> usize {
-        self.waiting() - self.waiting_in(0)
+        self.queue.deferred()
     }
 
     /// Requests that have yet to get their first token, or to resume, and are not deferred.
@@ -198,6 +187,13 @@ impl LlmEngine {
             self.cut_run(now);
         }
         Some(work)
+    }
+
+    /// Takes back all that are deferred. The engine must have been advanced to `now`.
+    pub fn withdraw_deferred(&mut self, now: FineTime) -> Vec<Work> {
+        // One of them may have been what kept a resuming sequence out.
+        self.cut_run(now);
+        self.queue.withdraw_deferred()
     }
 
     /// Everything unfinished, as when the replica is lost.
@@ -372,10 +368,7 @@ impl LlmEngine {
         *room -= needed;
         let hit = match &mut self.pool {
             Some(pool) => pool.hold(&sequence.work, self.clock),
-            None => Hit {
-                tokens: sequence.work.cached,
-                ..Hit::default()
-            },
+            None => Hit::stated(&sequence.work),
         };
         if sequence.prefilled == 0 {
             sequence.work.cached = hit.tokens;

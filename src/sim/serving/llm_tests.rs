@@ -8,6 +8,8 @@ use proptest::test_runner::RngSeed;
 use super::*;
 use crate::perf::Footprint;
 use crate::study::Offload;
+use crate::trace::PrefixBlocks;
+use std::sync::Arc;
 
 /// For each ticket that finished: its first token and its end.
 type Times = std::collections::BTreeMap<u64, (FineTime, FineTime)>;
@@ -329,12 +331,12 @@ fn with_prefixes(case: Case, paths: &[(u64, u32)], host_tokens: Option<u64>) -> 
 }
 
 fn by_jumping(case: &Case) -> (Times, u64) {
-    let mut engine = LlmEngine::new(
-        case.cost.clone(),
-        case.limits,
-        &case.tiers,
-        case.prompts.clone(),
-    );
+    let rules = |most: &u32| TierRules {
+        most_running: *most,
+        prompts: case.prompts.clone(),
+    };
+    let tiers: Vec<TierRules> = case.tiers.iter().map(rules).collect();
+    let mut engine = LlmEngine::new(case.cost.clone(), case.limits, &tiers);
     let mut times = Times::new();
     let arrivals = case.requests.iter().map(|work| (work.arrival, true, work));
     let deadlines = case
@@ -381,7 +383,7 @@ fn case(cost: StepCost, limits: (u32, u32), requests: &[(u64, u32, u32, u32)]) -
                 input,
                 output,
                 cached,
-                tier: 0,
+                ..Work::default()
             }
         });
     let limits = EngineLimits {

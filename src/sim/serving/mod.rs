@@ -1,5 +1,6 @@
 //! Requests on replicas. Between cluster events this runs on its own, straight down each trace.
 
+mod arrivals;
 mod batch;
 mod blocks;
 mod engine;
@@ -21,7 +22,7 @@ use indexmap::IndexMap;
 
 pub(crate) use engine::ReplicaEngine;
 
-pub(crate) use score::ServiceScore;
+pub(crate) use score::{ServiceScore, TrafficScore};
 
 pub(super) use sliced::slowdown;
 pub(crate) use work::{Clock, Finished, Work};
@@ -55,6 +56,8 @@ pub(super) struct Serving<'a> {
 pub(super) struct Reading {
     pub unfinished: usize,
     pub waiting: usize,
+    /// Those of both that wait in a lower tier.
+    pub deferred: usize,
     pub received: u64,
     pub worked: FineTime,
     pub own_time: FineTime,
@@ -134,7 +137,7 @@ impl<'a> Serving<'a> {
             self.with_replica(ReplicaId { service, index }, now, |_, _| ());
         }
         match self.services[service].choose(&work) {
-            None => self.services[service].parked.push_back((since, work)),
+            None => self.services[service].park(work, since),
             Some(index) => {
                 self.with_replica(ReplicaId { service, index }, now, |state, own_time| {
                     state.hand_over(index, work, since, own_time);
@@ -149,7 +152,7 @@ impl<'a> Serving<'a> {
             if let Some(work) =
                 replica.and_then(|replica| replica.engine.withdraw(own_time, ticket))
             {
-                state.score.timed_out += state.score.counts(work.arrival);
+                state.score.own.timed_out += state.score.counts(work.arrival);
             }
         });
     }
@@ -192,7 +195,35 @@ impl<'a> Serving<'a> {
             {
                 self.dispatch(service, work, since, now);
             }
+            if std::mem::take(&mut self.services[service].must_deal_again) {
+                self.deal_deferred(service, now);
+            }
         }
+    }
+
+    /// A lower tier's backlog belongs to the service, so a new replica takes its share of it and one
+    /// that leaves does not wait for it.
+    fn deal_deferred(&mut self, service: usize, now: Time) {
+        if self.services[service].spec.tiers.is_empty() {
+            return;
+        }
+        let mut deferred = std::mem::take(&mut self.services[service].held);
+        for id in self.replicas_of(service) {
+            deferred.extend(self.withdraw_deferred(id, now));
+        }
+        deferred.sort_unstable_by_key(|work| (work.tier, work.request));
+        for work in deferred {
+            self.dispatch(service, work, now, now);
+        }
+    }
+
+    fn withdraw_deferred(&mut self, id: ReplicaId, now: Time) -> Vec<Work> {
+        self.with_replica(id, now, |state, own_time| {
+            let replica = state.replicas[id.index].as_mut();
+            replica.map_or_else(Vec::new, |replica| {
+                replica.engine.withdraw_deferred(own_time)
+            })
+        })
     }
 
     pub fn add_replica(
@@ -208,7 +239,7 @@ impl<'a> Serving<'a> {
             &router::as_routed(&spec.speed.cost, state.spec.routing),
             spec.limits,
             spec.batch_window,
-            state.cached_prompts(),
+            Some(&state.tier_rules()),
         );
         let index = state
             .replicas
@@ -225,6 +256,8 @@ impl<'a> Serving<'a> {
             received: 0,
         });
         state.router.open(index, self.weights[deployment]);
+        state.score.routed.resize(state.replicas.len(), 0);
+        state.must_deal_again = true;
         let id = ReplicaId {
             service: spec.service,
             index,
@@ -236,7 +269,9 @@ impl<'a> Serving<'a> {
     }
 
     pub fn stop_routing_to(&mut self, id: ReplicaId) {
-        self.services[id.service].router.close(id.index);
+        let state = &mut self.services[id.service];
+        state.must_deal_again |= state.router.open_replicas().any(|open| open == id.index);
+        state.router.close(id.index);
     }
 
     /// Its unfinished requests are parked, to be tried again from the start.
@@ -244,7 +279,7 @@ impl<'a> Serving<'a> {
         let (replica, own_time) = self.with_replica(id, now, |state, own_time| {
             (state.replicas[id.index].take(), own_time)
         });
-        let Some(replica) = replica else { return };
+        let Some(mut replica) = replica else { return };
         let state = &mut self.services[id.service];
         state.router.close(id.index);
         state.changes.set(id.index, MinTree::ABSENT);
@@ -253,16 +288,15 @@ impl<'a> Serving<'a> {
         if let Some(gpu) = replica.sliced_gpu {
             self.sliced[gpu].replicas.retain(|other| *other != id);
         }
+        let deferred = replica.engine.withdraw_deferred(own_time);
+        state.held.extend(deferred);
         let mut lost = replica.engine.into_unfinished();
         lost.sort_by_key(|work| work.request);
-        state.score.retries += lost
-            .iter()
-            .map(|work| state.score.counts(work.arrival))
-            .sum::<u64>();
-        state.parked.extend(
-            lost.into_iter()
-                .map(|work| (now, Work { cached: 0, ..work })),
-        );
+        for work in lost {
+            state.score.traffic_mut(work.tier).retries += state.score.counts(work.arrival);
+            state.park(Work { cached: 0, ..work }, now);
+        }
+        state.must_deal_again |= !state.held.is_empty();
     }
 
     pub fn read(&mut self, id: ReplicaId, now: Time) -> Reading {
@@ -272,6 +306,7 @@ impl<'a> Serving<'a> {
                 .map_or_else(Reading::default, |replica| Reading {
                     unfinished: replica.engine.unfinished(),
                     waiting: replica.engine.waiting(),
+                    deferred: replica.engine.deferred(),
                     received: replica.received,
                     worked: replica.engine.worked(own_time),
                     own_time,
@@ -280,15 +315,15 @@ impl<'a> Serving<'a> {
         })
     }
 
-    fn read_all(&mut self, service: usize, now: Time) -> Vec<Reading> {
-        let indexes: Vec<ReplicaIndex> = self.services[service]
-            .live()
-            .map(|(index, _)| index)
-            .collect();
-        indexes
-            .into_iter()
-            .map(|index| self.read(ReplicaId { service, index }, now))
+    fn replicas_of(&self, service: usize) -> Vec<ReplicaId> {
+        let live = self.services[service].live();
+        live.map(|(index, _)| ReplicaId { service, index })
             .collect()
+    }
+
+    fn read_all(&mut self, service: usize, now: Time) -> Vec<Reading> {
+        let replicas = self.replicas_of(service).into_iter();
+        replicas.map(|id| self.read(id, now)).collect()
     }
 
     pub fn scores(&self) -> impl Iterator<Item = &ServiceScore> {
@@ -300,8 +335,9 @@ impl<'a> Serving<'a> {
     }
 
     pub fn parked(&mut self, service: usize, now: Time) -> usize {
-        self.services[service].time_out_parked(now);
-        self.services[service].parked.len()
+        let state = &mut self.services[service];
+        state.time_out_parked(now);
+        state.parked.len() + state.held.len()
     }
 
     /// The requests of a service whose work has not begun.

@@ -4,7 +4,7 @@ use std::collections::VecDeque;
 
 use smallvec::SmallVec;
 
-use super::work::{Sequence, Work};
+use super::work::{Sequence, TierRules, Work};
 
 #[derive(Clone, Debug, Default)]
 pub(super) struct Queue {
@@ -24,14 +24,13 @@ struct Tier {
 }
 
 impl Queue {
-    /// For each tier, the most sequences that may run at once.
-    pub fn new(most_running: &[u32]) -> Self {
-        let tier = |most: &u32| Tier {
-            most_running: *most,
+    pub fn new(tiers: &[TierRules]) -> Self {
+        let tier = |rules: &TierRules| Tier {
+            most_running: rules.most_running,
             ..Tier::default()
         };
         Self {
-            tiers: most_running.iter().map(tier).collect(),
+            tiers: tiers.iter().map(tier).collect(),
             ..Self::default()
         }
     }
@@ -46,8 +45,18 @@ impl Queue {
         self.waiting
     }
 
-    pub fn waiting_in(&self, tier: u8) -> usize {
-        self.tiers[usize::from(tier)].waiting.len()
+    /// Those of them that are not of the most urgent tier.
+    #[inline]
+    pub fn deferred(&self) -> usize {
+        self.waiting - self.tiers[0].waiting.len()
+    }
+
+    pub fn withdraw_deferred(&mut self) -> Vec<Work> {
+        self.waiting -= self.deferred();
+        let lower = self.tiers[1..].iter_mut();
+        lower
+            .flat_map(|tier| std::mem::take(&mut tier.waiting))
+            .collect()
     }
 
     /// Whether a request of `tier` that came now would be the next to start.

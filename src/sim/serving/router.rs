@@ -17,9 +17,11 @@ pub(super) struct Router {
     open: Vec<ReplicaIndex>,
     /// Round-robin's place in `open`.
     turn: usize,
-    /// Unfinished requests or, for weighted routing, all requests so far, times the replica's
-    /// weight.
+    /// Unfinished requests that are not deferred or, for weighted routing, all requests so far, times
+    /// the replica's weight.
     load: MinTree,
+    /// With tiers: all unfinished requests, the deferred among them, times the replica's weight.
+    backlog: Option<MinTree>,
     weights: Vec<u64>,
     /// For affinity: where each conversation last went.
     homes: FxHashMap<u64, ReplicaIndex>,
@@ -33,12 +35,13 @@ const QUEUE_WEIGHT: f64 = 2.0;
 const FREE_CACHE_WEIGHT: f64 = 2.0;
 
 impl Router {
-    pub fn new(rule: Routing) -> Self {
+    pub fn new(rule: Routing, has_tiers: bool) -> Self {
         Self {
             rule,
             open: Vec::new(),
             turn: 0,
             load: MinTree::default(),
+            backlog: has_tiers.then(MinTree::default),
             weights: Vec::new(),
             homes: FxHashMap::default(),
         }
@@ -46,6 +49,10 @@ impl Router {
 
     /// Whether every replica must be up to date before `choose`.
     pub fn watches_load(&self) -> bool {
+        self.rule_watches_load() || self.backlog.is_some()
+    }
+
+    fn rule_watches_load(&self) -> bool {
         matches!(
             self.rule,
             Routing::LeastLoaded | Routing::CacheAware | Routing::Affinity
@@ -69,21 +76,34 @@ impl Router {
             0
         };
         self.load.set(index, level);
+        if let Some(backlog) = &mut self.backlog {
+            backlog.set(index, 0);
+        }
         self.open
             .insert(self.open.partition_point(|other| *other < index), index);
     }
 
     pub fn close(&mut self, index: ReplicaIndex) {
         self.load.set(index, MinTree::ABSENT);
+        if let Some(backlog) = &mut self.backlog {
+            backlog.set(index, MinTree::ABSENT);
+        }
         self.open.retain(|other| *other != index);
         self.homes.retain(|_, home| *home != index);
     }
 
     #[inline]
-    pub fn report(&mut self, index: ReplicaIndex, unfinished: usize) {
-        if self.load.get(index) != MinTree::ABSENT {
+    pub fn report(&mut self, index: ReplicaIndex, unfinished: usize, deferred: usize) {
+        if self.load.get(index) == MinTree::ABSENT {
+            return;
+        }
+        let weight = self.weights[index];
+        if self.rule_watches_load() {
             self.load
-                .set(index, unfinished as u64 * self.weights[index]);
+                .set(index, (unfinished - deferred) as u64 * weight);
+        }
+        if let Some(backlog) = &mut self.backlog {
+            backlog.set(index, unfinished as u64 * weight);
         }
     }
 
@@ -95,6 +115,9 @@ impl Router {
         conversation: impl FnOnce() -> Option<u64>,
         engine: impl Fn(ReplicaIndex) -> Option<&'e LlmEngine>,
     ) -> Option<ReplicaIndex> {
+        if work.tier > 0 {
+            return self.backlog.as_ref()?.position_of_least();
+        }
         match self.rule {
             Routing::LeastLoaded => self.load.position_of_least(),
             Routing::RoundRobin => {

@@ -1,28 +1,48 @@
 //! What became of a service's requests.
 
 use super::llm::CacheUse;
-use super::work::Finished;
+use super::work::{Finished, Work};
 use crate::perf::ReplicaCost;
 use crate::sim::{Distribution, Tally};
-use crate::study::{Design, RequestLimits, Workloads};
+use crate::study::{Design, RequestLimits, RequestObjective, Workloads};
 use crate::trace::SamplingFactor;
 use crate::units::{FineTime, Time};
 
 /// Requests that arrive in the warm-up are left out.
-#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize, derive_more::Deref)]
 pub(crate) struct ServiceScore {
-    pub requests: u64,
-    pub too_large: u64,
-    pub queue_full: u64,
-    pub timed_out: u64,
-    /// Attempts that were lost with their replica.
-    pub retries: u64,
+    #[deref]
+    pub own: TrafficScore,
+    pub tiers: Vec<TrafficScore>,
+    /// For each replica's place, the requests of the service's own that were sent there.
+    pub routed: Vec<u64>,
     pub evictions: u64,
     /// The share of a replica's cache that running sequences held, times seconds, over all replicas.
     pub cache_held_secs: f64,
     pub worked_secs: f64,
     /// The largest share in any replica.
     pub cache_peak: f64,
+    pub sla: Vec<Tally>,
+    /// For each of those, the tier that it counts and its limits.
+    #[serde(skip)]
+    limits: Vec<(u8, RequestLimits)>,
+    /// On the service's own clock, as arrivals are.
+    #[serde(skip)]
+    warmup: Time,
+    #[serde(skip)]
+    sampling: SamplingFactor,
+    generates_tokens: bool,
+}
+
+/// Of a service's own requests, or of one tier's.
+#[derive(Clone, Debug, Default, serde::Serialize, serde::Deserialize)]
+pub(crate) struct TrafficScore {
+    pub requests: u64,
+    pub too_large: u64,
+    pub queue_full: u64,
+    pub timed_out: u64,
+    /// Attempts that were lost with their replica.
+    pub retries: u64,
     /// These three count completed requests.
     pub input_tokens: u64,
     pub output_tokens: u64,
@@ -30,18 +50,42 @@ pub(crate) struct ServiceScore {
     pub ttft: Distribution,
     pub tpot: Distribution,
     pub latency: Distribution,
-    pub sla: Vec<Tally>,
     /// Every completed request, warm-up included, where they were asked for.
     #[serde(skip)]
     pub records: Option<Vec<RequestRecord>>,
-    #[serde(skip)]
-    limits: Vec<RequestLimits>,
-    /// On the service's own clock, as arrivals are.
-    #[serde(skip)]
-    warmup: Time,
-    #[serde(skip)]
-    sampling: SamplingFactor,
-    generates_tokens: bool,
+}
+
+impl TrafficScore {
+    fn add(&mut self, other: &Self, often: u64) {
+        let counts = [
+            (&mut self.requests, other.requests),
+            (&mut self.too_large, other.too_large),
+            (&mut self.queue_full, other.queue_full),
+            (&mut self.timed_out, other.timed_out),
+            (&mut self.retries, other.retries),
+            (&mut self.input_tokens, other.input_tokens),
+            (&mut self.output_tokens, other.output_tokens),
+            (&mut self.cached_tokens, other.cached_tokens),
+        ];
+        for (own, more) in counts {
+            *own += more * often;
+        }
+        self.ttft.add(&other.ttft, often);
+        self.tpot.add(&other.tpot, often);
+        self.latency.add(&other.latency, often);
+    }
+
+    pub fn completed(&self) -> u64 {
+        self.latency.count()
+    }
+
+    pub fn rejected(&self) -> u64 {
+        self.too_large + self.queue_full + self.timed_out
+    }
+
+    pub fn unfinished(&self) -> u64 {
+        self.requests - self.completed() - self.rejected()
+    }
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -59,23 +103,29 @@ impl ServiceScore {
         design: &Design,
         keeps_records: bool,
     ) -> Self {
-        let objectives = &workloads.services[service].sla;
-        let sampling = workloads.services[service].trace.sampling;
-        let (count, _) = workloads.services[service].extent();
+        let spec = &workloads.services[service];
+        let sampling = spec.trace.sampling;
+        let tally = |objective: &RequestObjective| {
+            let (count, _) = spec.traffic(objective.tier).extent();
+            Tally::new(objective.target(), workloads).expecting(count)
+        };
+        let empty = TrafficScore {
+            records: keeps_records.then(Vec::new),
+            ..TrafficScore::default()
+        };
         let mut deployments = design
             .deployments
             .iter()
             .filter(|deployment| deployment.service == service);
         Self {
-            sla: objectives
+            tiers: vec![empty.clone(); spec.tiers.len()],
+            own: empty,
+            sla: spec.sla.iter().map(tally).collect(),
+            limits: spec
+                .sla
                 .iter()
-                .map(|objective| Tally::new(objective.target(), workloads).expecting(count))
+                .map(|objective| (objective.tier, objective.limits()))
                 .collect(),
-            limits: objectives
-                .iter()
-                .map(|objective| objective.limits())
-                .collect(),
-            records: keeps_records.then(Vec::new),
             warmup: sampling.to_service_time(workloads.warmup),
             sampling,
             generates_tokens: deployments
@@ -86,26 +136,16 @@ impl ServiceScore {
 
     /// As if what became of another's requests had happened here too, so often.
     pub fn add(&mut self, other: &Self, often: u64) {
-        let counts = [
-            (&mut self.requests, other.requests),
-            (&mut self.too_large, other.too_large),
-            (&mut self.queue_full, other.queue_full),
-            (&mut self.timed_out, other.timed_out),
-            (&mut self.retries, other.retries),
-            (&mut self.evictions, other.evictions),
-            (&mut self.input_tokens, other.input_tokens),
-            (&mut self.output_tokens, other.output_tokens),
-            (&mut self.cached_tokens, other.cached_tokens),
-        ];
-        for (own, more) in counts {
+        for (tier, more) in (0..).zip(other.all_traffic()) {
+            self.traffic_mut(tier).add(more, often);
+        }
+        for (own, more) in self.routed.iter_mut().zip(&other.routed) {
             *own += more * often;
         }
+        self.evictions += other.evictions * often;
         self.cache_held_secs += other.cache_held_secs * often as f64;
         self.worked_secs += other.worked_secs * often as f64;
         self.cache_peak = self.cache_peak.max(other.cache_peak);
-        self.ttft.add(&other.ttft, often);
-        self.tpot.add(&other.tpot, often);
-        self.latency.add(&other.latency, often);
         for (own, more) in self.sla.iter_mut().zip(&other.sla) {
             own.add(more, often);
         }
@@ -118,12 +158,28 @@ impl ServiceScore {
         self.cache_peak = self.cache_peak.max(cache.peak);
     }
 
-    pub fn completed(&self) -> u64 {
-        self.latency.count()
+    /// Its own, then each tier's.
+    pub fn all_traffic(&self) -> impl Iterator<Item = &TrafficScore> {
+        std::iter::once(&self.own).chain(&self.tiers)
     }
 
-    pub fn rejected(&self) -> u64 {
-        self.too_large + self.queue_full + self.timed_out
+    pub fn total(&self, count: impl Fn(&TrafficScore) -> u64) -> u64 {
+        self.all_traffic().map(count).sum()
+    }
+
+    pub fn traffic(&self, tier: u8) -> &TrafficScore {
+        match usize::from(tier).checked_sub(1) {
+            None => &self.own,
+            Some(lower) => &self.tiers[lower],
+        }
+    }
+
+    #[inline]
+    pub(super) fn traffic_mut(&mut self, tier: u8) -> &mut TrafficScore {
+        match usize::from(tier).checked_sub(1) {
+            None => &mut self.own,
+            Some(lower) => &mut self.tiers[lower],
+        }
     }
 
     /// 1 for a request that is scored, and otherwise 0.
@@ -132,11 +188,14 @@ impl ServiceScore {
     }
 
     #[inline]
-    pub(super) fn arrive(&mut self, arrival: Time) {
-        if arrival >= self.warmup {
-            self.requests += 1;
-            for tally in &mut self.sla {
-                tally.arrive(self.sampling.to_cluster_time(arrival), 1);
+    pub(super) fn arrive(&mut self, work: &Work) {
+        if work.arrival < self.warmup {
+            return;
+        }
+        self.traffic_mut(work.tier).requests += 1;
+        for (tally, (tier, _)) in self.sla.iter_mut().zip(&self.limits) {
+            if *tier == work.tier {
+                tally.arrive(self.sampling.to_cluster_time(work.arrival), 1);
             }
         }
     }
@@ -152,33 +211,42 @@ impl ServiceScore {
     ) {
         let ttft = first_token.ceil() - work.arrival;
         let latency = end.ceil() - work.arrival;
-        if let Some(records) = &mut self.records {
+        let Self {
+            warmup,
+            generates_tokens,
+            ..
+        } = *self;
+        let traffic = self.traffic_mut(work.tier);
+        if let Some(records) = &mut traffic.records {
             records.push(RequestRecord {
                 request: work.request as usize,
                 ttft,
                 latency,
             });
         }
-        if work.arrival < self.warmup {
+        if work.arrival < warmup {
             return;
         }
         let decode = end - first_token;
-        let gaps = if self.generates_tokens {
+        let gaps = if generates_tokens {
             u64::from(work.output - 1)
         } else {
             0
         };
-        self.ttft.record(ttft);
-        self.latency.record(latency);
+        traffic.ttft.record(ttft);
+        traffic.latency.record(latency);
         if let Some(nanos) = (decode.ceil().nanos() + gaps / 2).checked_div(gaps) {
-            self.tpot.record(Time::from_nanos(nanos));
+            traffic.tpot.record(Time::from_nanos(nanos));
         }
-        if self.generates_tokens {
-            self.input_tokens += u64::from(work.input);
-            self.output_tokens += u64::from(work.output);
-            self.cached_tokens += u64::from(work.cached);
+        if generates_tokens {
+            traffic.input_tokens += u64::from(work.input);
+            traffic.output_tokens += u64::from(work.output);
+            traffic.cached_tokens += u64::from(work.cached);
         }
-        for (tally, limits) in self.sla.iter_mut().zip(&self.limits) {
+        for (tally, (tier, limits)) in self.sla.iter_mut().zip(&self.limits) {
+            if *tier != work.tier {
+                continue;
+            }
             if ttft <= limits.ttft
                 && latency <= limits.latency
                 && decode <= FineTime::from(limits.tpot) * gaps

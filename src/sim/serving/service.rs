@@ -2,16 +2,16 @@
 
 use std::cmp::Reverse;
 use std::collections::{BinaryHeap, VecDeque};
-use std::sync::Arc;
 
+use super::arrivals::Arrivals;
 use super::engine::ReplicaEngine;
 use super::router::{ReplicaIndex, Router};
 use super::score::ServiceScore;
-use super::work::{Clock, Work};
-use crate::demand::Incoming;
+use super::work::{Clock, TierRules, Work};
+use crate::random::mixed;
 use crate::sim::min_tree::MinTree;
 use crate::study::{PrefixCache, Service};
-use crate::trace::{PrefixBlocks, SamplingFactor};
+use crate::trace::SamplingFactor;
 use crate::units::{FineTime, Time};
 
 pub(super) struct ServiceState<'a> {
@@ -25,10 +25,13 @@ pub(super) struct ServiceState<'a> {
     pub score: ServiceScore,
     /// Requests that found no replica, each with the time that its wait began.
     pub parked: VecDeque<(Time, Work)>,
+    /// The same for lower tiers, which never time out.
+    pub held: Vec<Work>,
+    /// The open replicas have changed, so what is deferred must be dealt out again.
+    pub must_deal_again: bool,
     /// When each ticket times out.
     pub deadlines: BinaryHeap<Reverse<(Time, u64, ReplicaIndex)>>,
-    incoming: Incoming<'a>,
-    next_request: usize,
+    arrivals: Arrivals<'a>,
     next_ticket: u64,
 }
 
@@ -37,6 +40,7 @@ pub(super) struct Replica {
     pub deployment: usize,
     /// An index into `Serving::sliced`.
     pub sliced_gpu: Option<usize>,
+    /// Of the service's own traffic.
     pub received: u64,
 }
 
@@ -46,21 +50,20 @@ impl<'a> ServiceState<'a> {
             spec,
             sampling: spec.trace.sampling,
             replicas: Vec::new(),
-            router: Router::new(spec.routing),
+            router: Router::new(spec.routing, !spec.tiers.is_empty()),
             changes: MinTree::default(),
             score,
             parked: VecDeque::new(),
             deadlines: BinaryHeap::new(),
-            incoming: spec.incoming(),
-            next_request: 0,
+            held: Vec::new(),
+            must_deal_again: false,
+            arrivals: Arrivals::new(spec),
             next_ticket: 0,
         }
     }
 
     pub fn next_arrival(&self) -> Time {
-        self.incoming
-            .peek()
-            .map_or(Time::NEVER, |request| request.time)
+        self.arrivals.next_time()
     }
 
     pub fn next_deadline(&self) -> Time {
@@ -71,25 +74,39 @@ impl<'a> ServiceState<'a> {
 
     #[inline]
     pub fn take_arrival(&mut self) -> Option<Work> {
-        let request = self.incoming.next()?;
-        let input = request.input_tokens.max(1);
-        let output = request.output_tokens.max(1);
-        let arrival = self.sampling.to_service_time(request.time);
-        let work = Work {
-            request: self.next_request as u32,
-            arrival,
-            input,
-            output,
-            ..Work::default()
-        };
-        self.next_request += 1;
-        self.score.arrive(arrival);
+        let mut work = self.arrivals.take()?;
+        if let Some(PrefixCache::Assumed { kept }) = self.spec.traffic(work.tier).prefix_cache {
+            let throw = mixed(u64::from(work.request) + 1) as f64 / u64::MAX as f64;
+            work.is_unshared = throw > kept.get();
+        }
+        self.score.arrive(&work);
         Some(work)
     }
 
-    pub fn cached_prompts(&self) -> Option<Arc<PrefixBlocks>> {
-        let is_by_blocks = self.spec.prefix_cache == Some(PrefixCache::Blocks);
-        self.spec.trace.prefixes.clone().filter(|_| is_by_blocks)
+    pub fn tier_rules(&self) -> Vec<TierRules> {
+        let limits = self.spec.tiers.iter().map(|tier| tier.max_sequences);
+        let all = self
+            .spec
+            .all_traffic()
+            .zip([None].into_iter().chain(limits));
+        all.map(|(traffic, limit)| TierRules {
+            most_running: limit.unwrap_or(u32::MAX),
+            prompts: traffic
+                .trace
+                .prefixes
+                .clone()
+                .filter(|_| traffic.has_blocks()),
+        })
+        .collect()
+    }
+
+    /// For a request that has no replica, and has waited `since` then.
+    pub fn park(&mut self, work: Work, since: Time) {
+        if work.tier == 0 {
+            self.parked.push_back((since, work));
+        } else {
+            self.held.push(work);
+        }
     }
 
     pub fn live(&self) -> impl Iterator<Item = (ReplicaIndex, &Replica)> {
@@ -114,17 +131,21 @@ impl<'a> ServiceState<'a> {
         })?;
         // A router knows the prompt's length, and which of unequal replicas are too small for it.
         let prompt = Work { output: 1, ..*work };
-        let received_if_able = |index: ReplicaIndex| {
+        let load_if_able = |index: ReplicaIndex| {
             let replica = replicas[index].as_ref()?;
-            replica.engine.can_hold(&prompt).then_some(replica.received)
+            let load = || match work.tier {
+                0 => replica.received,
+                _ => replica.engine.unfinished() as u64,
+            };
+            replica.engine.can_hold(&prompt).then(load)
         };
-        if received_if_able(chosen).is_some() {
+        if load_if_able(chosen).is_some() {
             return Some(chosen);
         }
         let able = self
             .router
             .open_replicas()
-            .filter_map(|index| Some((received_if_able(index)?, index)));
+            .filter_map(|index| Some((load_if_able(index)?, index)));
         Some(able.min().map_or(chosen, |(_, index)| index))
     }
 
@@ -144,7 +165,9 @@ impl<'a> ServiceState<'a> {
         if self.router.watches_load()
             && let Some(replica) = &self.replicas[index]
         {
-            self.router.report(index, replica.engine.unfinished());
+            let engine = &replica.engine;
+            self.router
+                .report(index, engine.unfinished(), engine.deferred());
             self.changes.set(
                 index,
                 replica.change_after(now, own_time, self.sampling).nanos(),
@@ -165,28 +188,32 @@ impl<'a> ServiceState<'a> {
         let Some(replica) = &mut self.replicas[index] else {
             return;
         };
-        replica.received += 1;
+        // A lower tier's backlog is meant to wait, so it is neither capped nor timed.
+        let is_own = work.tier == 0;
+        if is_own {
+            replica.received += 1;
+            self.score.routed[index] += scored;
+        }
         if !replica.engine.can_hold(&work) {
-            self.score.too_large += scored;
+            self.score.traffic_mut(work.tier).too_large += scored;
             return;
         }
-        if self
-            .spec
-            .max_queue
-            .is_some_and(|most| replica.engine.waiting() >= most as usize)
-        {
-            self.score.queue_full += scored;
+        let is_full =
+            |most: u32| replica.engine.waiting() - replica.engine.deferred() >= most as usize;
+        if is_own && self.spec.max_queue.is_some_and(is_full) {
+            self.score.own.queue_full += scored;
             return;
         }
-        work.cached = match self.spec.prefix_cache {
+        let traffic = self.spec.traffic(work.tier);
+        work.cached = match traffic.prefix_cache {
             Some(PrefixCache::HitRate(rate)) => (f64::from(work.input) * rate.get()).round() as u32,
-            Some(PrefixCache::Recorded) => self.spec.trace.recorded.cached(work.request as usize),
-            Some(PrefixCache::Blocks) | None => 0,
+            Some(PrefixCache::Recorded) => traffic.trace.recorded.cached(work.request as usize),
+            Some(PrefixCache::Blocks | PrefixCache::Assumed { .. }) | None => 0,
         };
         work.ticket = self.next_ticket;
         self.next_ticket += 1;
         replica.engine.enqueue(own_time, work);
-        if let Some(timeout) = self.spec.timeout {
+        if is_own && let Some(timeout) = self.spec.timeout {
             // The limit is inclusive: work may still begin at its last instant.
             let deadline = since + self.sampling.to_cluster_time(timeout + Time::NANOSECOND);
             self.deadlines.push(Reverse((deadline, work.ticket, index)));
@@ -205,7 +232,7 @@ impl<'a> ServiceState<'a> {
             .parked
             .pop_front_if(|(since, _)| *since + timeout < now)
         {
-            self.score.timed_out += self.score.counts(work.arrival);
+            self.score.own.timed_out += self.score.counts(work.arrival);
         }
     }
 }

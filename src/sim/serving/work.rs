@@ -1,12 +1,15 @@
 //! What goes into a replica and what comes out.
 
+use std::sync::Arc;
+
+use crate::trace::PrefixBlocks;
 use crate::units::{FineTime, Time};
 
 #[derive(Clone, Copy, Debug, Default, PartialEq, Eq)]
 pub(crate) struct Work {
     /// Rises with each request that a replica is given.
     pub ticket: u64,
-    /// Its index in the trace.
+    /// Its index in its tier's trace.
     pub request: u32,
     /// The first arrival, which a retry keeps.
     pub arrival: Time,
@@ -17,6 +20,16 @@ pub(crate) struct Work {
     pub cached: u32,
     /// Its place among the service's tiers, the most urgent being 0.
     pub tier: u8,
+    /// Its blocks are not known, so it neither finds any nor leaves any.
+    pub is_unshared: bool,
+}
+
+/// How an engine treats one tier.
+#[derive(Clone, Debug)]
+pub(crate) struct TierRules {
+    /// The most of its sequences that may run at once.
+    pub most_running: u32,
+    pub prompts: Option<Arc<PrefixBlocks>>,
 }
 
 impl Work {

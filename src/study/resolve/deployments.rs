@@ -1,8 +1,8 @@
 //! From a deployment as typed to a service's replicas, or to the options for them where the study
 //! leaves them open.
 
-use super::Context;
 use super::settings::Settings;
+use super::{Context, offload};
 use crate::catalog::ProfileId;
 use crate::diagnostic::{Error, Result, optional, suggest, within};
 use crate::perf::{Device, DevicePart, ReplicaCost, Source, Unservable, replica_speed};
@@ -112,6 +112,10 @@ impl Resolver<'_> {
             }
         }
         self.drop_guesses(&mut options);
+        if replicas.is_none() {
+            let offloading = self.with_offload(design, &options)?;
+            options.extend(offloading);
+        }
         let restarts = |option: &Deployment| {
             autoscale.is_some() || design.pools[option.pool].displaces_replicas()
         };
@@ -145,6 +149,24 @@ impl Resolver<'_> {
             }),
         }
         Ok(())
+    }
+
+    /// The same options with a second cache tier, where one is on offer.
+    fn with_offload(&self, design: &Design, options: &[Deployment]) -> Result<Vec<Deployment>> {
+        let catalog = &self.context.library.catalog;
+        let mut offloading = Vec::new();
+        for Deployment { pool, device, .. } in options {
+            let Some(offer) = offload::on_offer(self.entry, self.served(), device, catalog) else {
+                continue;
+            };
+            let entry = &DeploymentEntry {
+                kv_offload: Some(offer),
+                ..self.entry.clone()
+            };
+            let resolver = Resolver { entry, ..*self };
+            offloading.extend(resolver.deployment(design, *pool, device.part, 1, &None)?);
+        }
+        Ok(offloading)
     }
 
     /// At time zero. None if the study leaves it open.
@@ -341,7 +363,15 @@ impl Resolver<'_> {
             Err(Unservable::BadInput(error)) => return Err(error),
         };
 
+        if matches!(speed.cost, ReplicaCost::Batch(_)) {
+            let has_tiers = !self.served().tiers.is_empty();
+            unused(&[("tiers", has_tiers)], "to language models")
+                .map_err(|error| settings.in_service(error))?;
+        }
         let limits = settings.limits(&speed, &device)?;
+        let offload_memory = entry
+            .kv_offload
+            .map_or(Bytes::ZERO, |offload| offload.memory);
         let typical = self.served().typical;
         let request_secs = speed.cost.occupancy(
             limits.max_sequences,
@@ -355,12 +385,8 @@ impl Resolver<'_> {
             replicas,
             device,
             cpus: cpus.unwrap_or_default(),
-            memory: Bytes(
-                entry
-                    .memory
-                    .0
-                    .saturating_add(entry.kv_offload.map_or(0, |offload| offload.memory.0)),
-            ),
+            memory: Bytes(entry.memory.0.saturating_add(offload_memory.0)),
+            offload_memory,
             limits,
             request_secs,
             peak_work: request_secs * typical.peak_rate,

@@ -2,14 +2,41 @@
 
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result};
-use crate::perf::DevicePart;
+use crate::perf::{Device, DevicePart};
 use crate::study::check::unused;
-use crate::study::deployment_entry::DeploymentEntry;
-use crate::study::{Offload, PrefixCache, Service};
-use crate::units::FineTime;
+use crate::study::deployment_entry::{DeploymentEntry, OffloadEntry};
+use crate::study::{Offload, Service};
+use crate::units::{Bytes, FineTime};
 
 /// Bytes a second into one H100, as measured by vLLM (blog, 2026-01-08).
 const USUAL_BANDWIDTH: f64 = 50e9;
+
+/// Of the node's memory that goes with a replica's GPUs. The rest is left to the engine, the system
+/// and any jobs.
+const SPARE_MEMORY: f64 = 0.5;
+
+/// The second tier that is worth a try, where the study leaves it open. Only an SLA can show that it
+/// pays.
+pub(super) fn on_offer(
+    entry: &DeploymentEntry,
+    service: &Service,
+    device: &Device,
+    catalog: &Catalog,
+) -> Option<OffloadEntry> {
+    let DevicePart::Whole(gpus) = device.part else {
+        return None;
+    };
+    let could_pay = service.has_blocks() && !service.sla.is_empty();
+    if entry.kv_offload.is_some() || !could_pay || catalog.model(&service.model).is_err() {
+        return None;
+    }
+    let share = (f64::from(gpus) / f64::from(device.node.gpus)).min(1.0);
+    let gib = (device.node.memory?.gib() * share - entry.memory.gib()) * SPARE_MEMORY;
+    (gib >= 1.0).then(|| OffloadEntry {
+        memory: Bytes::from_gib(gib.floor()),
+        bandwidth: None,
+    })
+}
 
 pub(super) fn resolve(
     entry: &DeploymentEntry,
@@ -20,9 +47,9 @@ pub(super) fn resolve(
     let Some(offload) = entry.kv_offload else {
         return Ok(None);
     };
-    let has_no_blocks = service.prefix_cache != Some(PrefixCache::Blocks);
+
     unused(
-        &[("kv_offload", has_no_blocks)],
+        &[("kv_offload", !service.has_blocks())],
         "to services with `prefix_cache = true`",
     )?;
     let model = catalog.model(&service.model).map_err(|_| {
