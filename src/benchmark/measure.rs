@@ -10,21 +10,27 @@ pub(crate) enum Measure {
     LatencyMean,
     /// Requests a second; items, where a request holds a batch.
     Throughput,
+    TtftMean,
+    TtftP90,
 }
 
 impl Measure {
-    pub const ALL: [Self; 5] = [
+    pub const ALL: [Self; 7] = [
         Self::TtftP50,
         Self::TtftP99,
         Self::TpotMean,
         Self::LatencyMean,
         Self::Throughput,
+        Self::TtftMean,
+        Self::TtftP90,
     ];
 
     pub fn column(self) -> &'static str {
         match self {
             Self::TtftP50 => "ttft_p50_ms",
             Self::TtftP99 => "ttft_p99_ms",
+            Self::TtftMean => "ttft_mean_ms",
+            Self::TtftP90 => "ttft_p90_ms",
             Self::TpotMean => "tpot_mean_ms",
             Self::LatencyMean => "latency_mean_ms",
             Self::Throughput => "throughput",

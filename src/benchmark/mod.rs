@@ -9,6 +9,7 @@ mod json;
 mod line;
 mod measure;
 mod partial_run;
+mod pools;
 mod read;
 mod row;
 mod subject;

@@ -3,12 +3,15 @@
 use indexmap::IndexMap;
 
 use super::measure::{Measure, Measures};
+use super::pools::PartialPools;
 use super::row::Row;
 use super::subject::Subject;
 use crate::catalog::Catalog;
 use crate::demand::{Arrivals, Lengths, Load};
 use crate::diagnostic::{Error, Place, Result};
+use crate::perf::Engine;
 use crate::study::EngineLimits;
+use crate::units::Exact;
 
 #[derive(Clone, Debug, Default)]
 pub(crate) struct PartialRun {
@@ -23,6 +26,12 @@ pub(crate) struct PartialRun {
     pub max_sequences: Option<u32>,
     pub max_batch_tokens: Option<u32>,
     pub kv_tokens: Option<u64>,
+    pub gpu_memory_share: Option<f64>,
+    pub tokens_per_step: Option<f64>,
+    pub verified_tokens: Option<u32>,
+    /// Of the input and the output.
+    pub deviations: [Option<f64>; 2],
+    pub pools: PartialPools,
     pub measured: Measures,
     /// The row as it was typed, if it came from our own table.
     pub cells: IndexMap<String, String>,
@@ -59,6 +68,10 @@ impl PartialRun {
             engine,
             precision,
             kv_precision,
+            pipeline,
+            expert_parallel,
+            attention_dp,
+            draft_tokens,
         } = self.subject.clone();
         let settings = [
             ("model", model),
@@ -69,6 +82,11 @@ impl PartialRun {
             ("engine", engine),
             ("precision", text(precision)),
             ("kv_precision", text(kv_precision)),
+            ("pipeline", text(pipeline)),
+            ("expert_parallel", text(expert_parallel)),
+            ("attention_dp", text(attention_dp)),
+            ("draft_tokens", text(draft_tokens)),
+            ("tokens_per_step", text(self.tokens_per_step)),
             ("input_min", text(self.input.map(|lengths| lengths.min))),
             ("input_max", text(self.input.map(|lengths| lengths.max))),
             ("output_min", text(self.output.map(|lengths| lengths.min))),
@@ -109,6 +127,7 @@ impl PartialRun {
             max_sequences: over.max_sequences.or(self.max_sequences),
             max_batch_tokens: over.max_batch_tokens.or(self.max_batch_tokens),
             kv_tokens: over.kv_tokens.or(self.kv_tokens),
+            tokens_per_step: over.tokens_per_step.or(self.tokens_per_step),
             ..self
         };
         let changed = if merged.cells.is_empty() {
@@ -141,6 +160,9 @@ impl PartialRun {
             1.0,
             1e12,
         )?;
+        check("gpu_memory_share", self.gpu_memory_share, 0.01, 1.0)?;
+        check("input_sd", self.deviations[0], 0.0, 1e6)?;
+        check("output_sd", self.deviations[1], 0.0, 1e6)?;
         check("rate", self.load.rate, 1e-4, 1e7)?;
         self.measured
             .known()
@@ -164,6 +186,15 @@ impl PartialRun {
         }
     }
 
+    fn engine(&self) -> Result<Engine> {
+        let mut engine = self.subject.settings(self.tokens_per_step)?;
+        engine.memory_share = self.gpu_memory_share.map(Exact);
+        if let Some((speculation, tokens)) = engine.speculation.zip(self.verified_tokens) {
+            engine.speculation = Some(speculation.verifying(tokens)?);
+        }
+        Ok(engine)
+    }
+
     pub(super) fn resolve(
         mut self,
         catalog: &Catalog,
@@ -175,7 +206,9 @@ impl PartialRun {
             return Err(Error::new("the run has no load")
                 .help("give `concurrency` clients, or a `rate` a second"));
         }
+        let replicas = self.pools.decode_replicas(&mut self.subject)?;
         self.subject.spell_as(catalog, notes)?;
+        self.subject.drop_defaults();
         let entry = self.subject.entry();
         let lengths = self.lengths(catalog.model(&entry.model).is_ok())?;
         let batch = self.batch.unwrap_or(1);
@@ -190,26 +223,24 @@ impl PartialRun {
         let requests = self
             .requests
             .map(|requests| requests.saturating_mul(batch).min(MOST_REQUESTS));
-        // A batch timing carries its own limit.
         let device = entry.device(catalog)?;
-        let limits = EngineLimits::usual(&device, self.subject.settings().engine.as_deref());
-        let usual = if lengths.is_some() {
-            limits.max_sequences
-        } else {
-            MOST_AT_ONCE
-        };
+        let engine = self.engine()?;
+        // A batch timing carries its own limit.
+        let sequences = self
+            .max_sequences
+            .or(lengths.is_none().then_some(MOST_AT_ONCE));
         Ok(Row {
+            limits: EngineLimits::of(&device, &engine, sequences, self.max_batch_tokens),
+            prefill: self.pools.prefill_pool(&engine, &device, catalog)?,
+            engine,
             device,
+            replicas,
+            deviations: self.deviations,
             subject: self.subject,
             lengths,
             load,
             arrivals: self.arrivals.unwrap_or_default(),
             requests: requests.or(usual_count).unwrap_or(REQUESTS_AT_A_RATE),
-            limits: EngineLimits {
-                max_sequences: self.max_sequences.unwrap_or(usual),
-                max_batch_tokens: self.max_batch_tokens.unwrap_or(limits.max_batch_tokens),
-                ..limits
-            },
             kv_tokens: self.kv_tokens,
             measured: self.measured,
             cells: self.cells,

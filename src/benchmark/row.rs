@@ -3,25 +3,32 @@
 use indexmap::IndexMap;
 
 use super::measure::Measures;
+use super::pools::PrefillPool;
 use super::subject::Subject;
 use crate::demand::{Arrivals, Lengths, Load};
 use crate::diagnostic::{Error, Place, Result};
-use crate::perf::Device;
+use crate::perf::{Device, Engine};
 use crate::study::EngineLimits;
 use crate::units::grouped;
 
-/// One run of a load generator against one replica.
+/// One run of a load generator against one endpoint.
 #[derive(Clone, Debug)]
 pub(crate) struct Row {
     pub subject: Subject,
+    /// These four describe the replicas that decode.
+    pub engine: Engine,
     pub device: Device,
+    pub limits: EngineLimits,
+    pub replicas: u32,
+    pub prefill: Option<PrefillPool>,
     /// Input and output. Only an LLM has them.
     pub lengths: Option<(Lengths, Lengths)>,
+    /// Standard deviations of the two, where they are not spread evenly over their ranges.
+    pub deviations: [Option<f64>; 2],
     /// In items, where a request holds a batch.
     pub load: Load,
     pub arrivals: Arrivals,
     pub requests: u32,
-    pub limits: EngineLimits,
     pub kv_tokens: Option<u64>,
     pub measured: Measures,
     /// What to print for it, by column.
@@ -34,7 +41,11 @@ impl Row {
     /// jumped over.
     pub fn check_size(&self, requests: u32, most: f64) -> Result<()> {
         let chunks = self.lengths.map_or(0.0, |(input, _)| {
-            input.mean() / f64::from(self.limits.max_batch_tokens)
+            let limits = self
+                .prefill
+                .as_ref()
+                .map_or(self.limits, |pool| pool.limits);
+            input.mean() / f64::from(limits.max_batch_tokens)
         });
         if f64::from(requests) * chunks.max(1.0) <= most {
             return Ok(());

@@ -2,7 +2,7 @@
 
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result};
-use crate::perf::{Engine, Precision, TimingEntry};
+use crate::perf::{Engine, Layout, Precision, Speculation, TimingEntry};
 
 /// What was benchmarked. Rows with one subject share a timing.
 #[derive(Clone, Debug, Default, PartialEq, Eq, Hash)]
@@ -15,10 +15,14 @@ pub(crate) struct Subject {
     pub engine: Option<String>,
     pub precision: Option<Precision>,
     pub kv_precision: Option<Precision>,
+    pub pipeline: Option<u32>,
+    pub expert_parallel: Option<u32>,
+    pub attention_dp: Option<u32>,
+    pub draft_tokens: Option<u32>,
 }
 
 impl Subject {
-    pub fn settings(&self) -> Engine {
+    pub(super) fn settings(&self, tokens_per_step: Option<f64>) -> Result<Engine> {
         let Self {
             model,
             engine,
@@ -26,13 +30,27 @@ impl Subject {
             kv_precision,
             ..
         } = self.clone();
-        Engine {
+        Ok(Engine {
             model: model.unwrap_or_default(),
             precision,
             kv_precision,
             engine,
+            layout: Layout::new(self.pipeline, self.expert_parallel, self.attention_dp)?,
+            speculation: Speculation::new(self.draft_tokens, tokens_per_step)?,
             ..Engine::default()
+        })
+    }
+
+    /// So that rows which leave a setting out share a timing with those that give its default.
+    pub(super) fn drop_defaults(&mut self) {
+        for count in [
+            &mut self.pipeline,
+            &mut self.expert_parallel,
+            &mut self.attention_dp,
+        ] {
+            count.take_if(|count| *count == 1);
         }
+        self.draft_tokens.take_if(|count| *count == 0);
     }
 
     /// A `[[timing]]` table with no speed in it yet.
@@ -46,6 +64,10 @@ impl Subject {
             engine,
             precision,
             kv_precision,
+            pipeline,
+            expert_parallel,
+            attention_dp,
+            draft_tokens,
         } = self.clone();
         let model = model.unwrap_or_default();
         TimingEntry {
@@ -57,6 +79,10 @@ impl Subject {
             engine,
             precision,
             kv_precision,
+            pipeline,
+            expert_parallel,
+            attention_dp,
+            draft_tokens,
             ..TimingEntry::default()
         }
     }
@@ -71,6 +97,10 @@ impl Subject {
             engine: over.engine.or(self.engine),
             precision: over.precision.or(self.precision),
             kv_precision: over.kv_precision.or(self.kv_precision),
+            pipeline: over.pipeline.or(self.pipeline),
+            expert_parallel: over.expert_parallel.or(self.expert_parallel),
+            attention_dp: over.attention_dp.or(self.attention_dp),
+            draft_tokens: over.draft_tokens.or(self.draft_tokens),
         }
     }
 

@@ -11,7 +11,9 @@ use super::solver::{Point, Problem};
 use crate::benchmark::{Measure, Measures, Row};
 use crate::catalog::Catalog;
 use crate::diagnostic::Result;
-use crate::perf::{ReplicaCost, StepCost, StepTerms, TimingEntry, datasheet_cost};
+use crate::perf::{
+    ReplicaCost, Roofline, StepCost, StepTerms, TimingEntry, datasheet_cost, shapeless_cost,
+};
 use crate::units::{FineTime, Time};
 
 /// A time in `StepTerms`, and how far its logarithm may be expected to lie from the datasheet's.
@@ -67,7 +69,7 @@ fn scatter(measure: Measure) -> f64 {
         Measure::TpotMean => 0.02,
         Measure::LatencyMean | Measure::Throughput => 0.04,
         Measure::TtftP50 => 0.08,
-        Measure::TtftP99 => 0.2,
+        Measure::TtftP99 | Measure::TtftP90 | Measure::TtftMean => 0.2,
     }
 }
 
@@ -85,8 +87,8 @@ impl Guess {
             .map(|(input, output)| u64::from(input.max + output.max))
             .max()
             .unwrap_or(1);
-        let datasheet = datasheet_cost(catalog, &rows[0].subject.settings(), &rows[0].device)
-            .and_then(Result::ok);
+        let datasheet =
+            datasheet_cost(catalog, &rows[0].engine, &rows[0].device).and_then(Result::ok);
         let from_datasheet = datasheet.is_some();
         let mut cost = datasheet.unwrap_or_else(|| guess_from_rows(rows, all));
         // A factor cannot move a term away from zero.
@@ -125,7 +127,8 @@ fn guess_from_rows(rows: &[&Row], all: &[&Row]) -> StepCost {
             .map(|rate| f64::from(row.load.clients.unwrap_or(1)) * 1e3 / rate);
         let whole = row.measured[Measure::LatencyMean]
             .or(by_throughput)
-            .or(row.measured[Measure::TtftP50]);
+            .or(row.measured[Measure::TtftP50])
+            .or(row.measured[Measure::TtftMean]);
         row.measured[Measure::TpotMean].or(whole
             .zip(row.lengths)
             .map(|(ms, (_, output))| ms / output.mean()))
@@ -155,7 +158,11 @@ fn guess_from_rows(rows: &[&Row], all: &[&Row]) -> StepCost {
         let reach = row.reach(&row.measured)?;
         Some(u64::from(reach.sequences) * u64::from(reach.input_tokens + reach.output_tokens))
     };
-    StepCost::dense(terms, all.iter().filter_map(held).max().unwrap_or(1))
+    shapeless_cost(
+        &rows[0].engine,
+        terms,
+        all.iter().filter_map(held).max().unwrap_or(1),
+    )
 }
 
 fn replayed_requests(row: &Row, cut: Cut) -> u32 {
@@ -181,8 +188,24 @@ pub(super) fn check_replay_size(row: &Row) -> Result<()> {
     row.check_size(replayed_requests(row, FOR_ERRORS), 300_000.0)
 }
 
+/// A prefill pool is not fitted: it keeps the datasheet's speed.
+pub(super) fn prefill_cost(row: &Row, catalog: &Catalog) -> Result<Option<StepCost>> {
+    let pool = row.prefill.as_ref();
+    let roofline = pool.and_then(|pool| Roofline::new(catalog, &pool.engine, &pool.device));
+    roofline.map(|roofline| roofline.cost()).transpose()
+}
+
+fn replay<'a>(row: &'a Row, requests: u32, catalog: &Catalog) -> Replay<'a> {
+    Replay::new(row, requests).with_prefill(prefill_cost(row, catalog).ok().flatten(), catalog)
+}
+
 fn outcome(replay: &Replay, cost: &StepCost) -> Measures {
-    let mut cost = cost.clone();
+    let stated = replay
+        .row
+        .engine
+        .speculation
+        .and_then(|drafts| drafts.tokens_per_step);
+    let mut cost = stated.map_or_else(|| cost.clone(), |tokens| cost.yielding(tokens.0));
     cost.kv_tokens = replay.row.kv_tokens.unwrap_or(cost.kv_tokens);
     replay.on(&ReplicaCost::Llm(cost))
 }
@@ -232,7 +255,7 @@ pub(super) fn fit(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Fitted {
     let guess = Guess::new(rows, all, catalog);
     let replays = |cut| {
         rows.iter()
-            .map(|row| Replay::new(row, replayed_requests(row, cut)))
+            .map(|row| replay(row, replayed_requests(row, cut), catalog))
             .collect::<Vec<_>>()
     };
     let long = replays(FOR_ERRORS);
@@ -272,6 +295,7 @@ pub(super) fn fit(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Fitted {
     cost.kv_tokens = stated.unwrap_or(cost.kv_tokens);
     let states_cache = !guess.from_datasheet
         || stated.is_some()
+        || rows[0].engine.memory_share.is_some()
         || cost.kv_tokens.abs_diff(guess.cost.kv_tokens) > cost.kv_tokens / 100;
     Fitted {
         cost,
@@ -281,8 +305,8 @@ pub(super) fn fit(rows: &[&Row], all: &[&Row], catalog: &Catalog) -> Fitted {
 }
 
 impl Fitted {
-    pub fn predict(&self, row: &Row) -> Measures {
-        outcome(&Replay::new(row, row.requests), &self.cost)
+    pub fn predict(&self, row: &Row, catalog: &Catalog) -> Measures {
+        outcome(&replay(row, row.requests, catalog), &self.cost)
     }
 
     pub fn write(&self, entry: &mut TimingEntry) {

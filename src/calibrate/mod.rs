@@ -2,6 +2,8 @@
 //! fit.
 
 mod batch;
+pub(crate) mod constants;
+mod likeness;
 mod llm;
 pub(crate) mod predict;
 mod rule;
@@ -46,7 +48,7 @@ pub(crate) fn calibrate(
     let mut groups: IndexMap<&Subject, Vec<&Row>> = IndexMap::new();
     for row in rows {
         let group = groups.entry(&row.subject).or_default();
-        check(row, group.first().copied()).map_err(|error| error.at(row.place.clone()))?;
+        check(row, group.first().copied(), catalog).map_err(|error| error.at(row.place.clone()))?;
         group.push(row);
     }
     let groups: Vec<Vec<&Row>> = groups.into_values().collect();
@@ -75,7 +77,7 @@ pub(crate) fn calibrate(
     Ok(fits)
 }
 
-fn check(row: &Row, first_of_subject: Option<&Row>) -> Result<()> {
+fn check(row: &Row, first_of_subject: Option<&Row>, catalog: &Catalog) -> Result<()> {
     if row.measured.known().next().is_none() {
         let columns = Measure::ALL.map(Measure::column).join(", ");
         return Err(Error::new("the run has no measurement to fit")
@@ -87,6 +89,12 @@ fn check(row: &Row, first_of_subject: Option<&Row>) -> Result<()> {
     }
     if row.lengths.is_some() {
         llm::check_replay_size(row)?;
+        llm::prefill_cost(row, catalog)?;
+    } else if row.replicas > 1 {
+        return Err(
+            Error::new("batch times can be fitted only to runs on one replica")
+                .help("remove `replicas`, and give the load and throughput of one"),
+        );
     }
     match row.lengths.zip(row.kv_tokens) {
         Some(((input, output), cache)) if u64::from(input.max + output.max) > cache => {
@@ -110,11 +118,7 @@ impl Fit {
         let error = [Measure::TpotMean, Measure::LatencyMean, Measure::Throughput]
             .into_iter()
             .find_map(|measure| errors[measure]);
-        let to_a_thousandth = |share: f64| (share * 1e3).round() / 1e3;
-        let error = error.map(|error| ExpectedError {
-            median: to_a_thousandth(error.median),
-            p90: to_a_thousandth(error.p90),
-        });
+        let error = error.map(ExpectedError::to_a_thousandth);
         let range = rows
             .iter()
             .filter_map(|row| row.reach(&row.measured))
@@ -133,6 +137,10 @@ impl Fit {
         let settings = [
             entry.precision.map(|precision| precision.to_string()),
             entry.engine.clone(),
+            Some(rows[0].engine.layout.to_string()).filter(|layout| !layout.is_empty()),
+            entry
+                .draft_tokens
+                .map(|tokens| format!("draft_tokens {tokens}")),
         ];
         let settings: String = settings
             .into_iter()
@@ -179,7 +187,7 @@ fn fit_llm(rows: &[&Row], catalog: &Catalog) -> Fit {
             catalog,
         );
         part(true)
-            .map(|(_, row)| (*row, fitted.predict(row)))
+            .map(|(_, row)| (*row, fitted.predict(row, catalog)))
             .collect::<Vec<_>>()
     };
     let (fitted, left_out) = rayon::join(
@@ -204,12 +212,17 @@ fn llm_notes(
     catalog: &Catalog,
 ) -> Vec<String> {
     let mut notes = Vec::new();
-    if let Some(Err(error)) = datasheet_cost(catalog, &rows[0].subject.settings(), &rows[0].device)
-    {
+    if let Some(Err(error)) = datasheet_cost(catalog, &rows[0].engine, &rows[0].device) {
         notes.push(format!(
             "check `--gpus` and `--precision`, because {}",
             error.cause()
         ));
+    }
+    if rows.iter().any(|row| row.prefill.is_some()) {
+        notes.push(
+            "only the decode replicas were fitted, and the prefill pool kept the datasheet's speed"
+                .to_owned(),
+        );
     }
     if rows.len() < FOLDS {
         notes.push(format!(

@@ -1,8 +1,8 @@
-//! Robust least squares by Levenberg-Marquardt, for a dozen unknowns and a model that is not
+//! Robust least squares by Levenberg-Marquardt, for some dozens of unknowns and a model that is not
 //! smooth.
 
 /// Wide, so that a slope is not swamped by the small jumps of a simulation.
-const PROBE: f64 = 0.04;
+pub(super) const PROBE: f64 = 0.04;
 const LONGEST_STEP: f64 = 1.0;
 const MOST_ROUNDS: usize = 20;
 const DAMPING_TRIES: usize = 6;
@@ -46,10 +46,21 @@ impl Problem<'_> {
         }
     }
 
-    pub fn descend(&self, mut point: Point) -> Point {
+    pub fn descend(&self, point: Point) -> Point {
+        self.descend_along(point, WORTHWHILE_GAIN, &|unknowns| self.slopes(unknowns))
+    }
+
+    /// `slopes` has a row for each unknown. A round must cut the loss by the share `worthwhile` for
+    /// another to follow.
+    pub fn descend_along(
+        &self,
+        mut point: Point,
+        worthwhile: f64,
+        slopes: &dyn Fn(&[f64]) -> Vec<Vec<f64>>,
+    ) -> Point {
         let mut damping = 0.01;
         for _ in 0..MOST_ROUNDS {
-            let equations = self.normal_equations(&point);
+            let equations = self.normal_equations(&point, &slopes(&point.unknowns));
             let better = (0..DAMPING_TRIES).find_map(|_| {
                 let step = solve_damped(equations.clone(), damping);
                 let shrink = LONGEST_STEP
@@ -66,7 +77,7 @@ impl Problem<'_> {
                 (tried.loss < point.loss).then_some(tried)
             });
             let Some(better) = better else { break };
-            let is_settled = better.loss > point.loss * (1.0 - WORTHWHILE_GAIN);
+            let is_settled = better.loss > point.loss * (1.0 - worthwhile);
             point = better;
             if is_settled {
                 break;
@@ -75,11 +86,10 @@ impl Problem<'_> {
         point
     }
 
-    /// A row for each unknown: the curvature against every unknown, then the downhill slope.
-    fn normal_equations(&self, point: &Point) -> Vec<Vec<f64>> {
-        let here = (self.rough_residuals)(&point.unknowns);
+    fn slopes(&self, unknowns: &[f64]) -> Vec<Vec<f64>> {
+        let here = (self.rough_residuals)(unknowns);
         let slope = |unknown: usize| -> Vec<f64> {
-            let mut moved = point.unknowns.clone();
+            let mut moved = unknowns.to_vec();
             moved[unknown] += PROBE;
             (self.rough_residuals)(&moved)
                 .iter()
@@ -87,13 +97,22 @@ impl Problem<'_> {
                 .map(|(new, old)| (new - old) / PROBE)
                 .collect()
         };
-        let slopes: Vec<Vec<f64>> = (0..self.spreads.len()).map(slope).collect();
+        (0..self.spreads.len()).map(slope).collect()
+    }
+
+    /// A row for each unknown: the curvature against every unknown, then the downhill slope.
+    fn normal_equations(&self, point: &Point, slopes: &[Vec<f64>]) -> Vec<Vec<f64>> {
+        let sizes: Vec<f64> = point
+            .residuals
+            .iter()
+            .map(|residual| residual.hypot(1.0))
+            .collect();
         let dot = |a: &[f64], b: &[f64]| -> f64 {
-            a.iter()
-                .zip(b)
-                .zip(&point.residuals)
-                .map(|((a, b), residual)| a * b / residual.hypot(1.0))
-                .sum()
+            let mut sum = 0.0;
+            for index in 0..sizes.len() {
+                sum += a[index] * b[index] / sizes[index];
+            }
+            sum
         };
         let rows = slopes.iter().enumerate().map(|(unknown, own)| {
             let stiffness = self.spreads[unknown].powi(-2);

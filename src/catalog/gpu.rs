@@ -36,6 +36,7 @@ pub(crate) struct Gpu {
     /// Dense, at 16 bits.
     pub tflops: f64,
     pub fp8_tflops: Option<f64>,
+    pub fp4_tflops: Option<f64>,
     pub int8_tops: Option<f64>,
     /// Whether double precision runs at full rate.
     pub fp64: bool,
@@ -54,6 +55,12 @@ pub(crate) struct Gpu {
     pub nvlink_gpus: Option<u32>,
     /// The rate to each other GPU, where there is no switch.
     pub nvlink_per_peer: Option<Bandwidth>,
+    /// The GPUs that NVLink joins, where it reaches beyond a node.
+    pub nvlink_domain: Option<u32>,
+    /// Its port to other nodes, in a server that has one for each GPU.
+    pub network: Bandwidth,
+    /// GPUs of one generation share their kernels, and so the speed model's constants.
+    pub generation: Option<String>,
     pub mig: Option<Mig>,
     pub aliases: Vec<String>,
     pub source: Option<String>,
@@ -135,6 +142,8 @@ pub(crate) struct GpuEntry {
     tflops: Option<f64>,
     /// Dense, at FP8.
     fp8_tflops: Option<f64>,
+    /// Dense, at FP4.
+    fp4_tflops: Option<f64>,
     /// Dense, at INT8.
     int8_tops: Option<f64>,
     /// Whether double precision runs at full rate.
@@ -157,6 +166,12 @@ pub(crate) struct GpuEntry {
     nvlink_gpus: Option<u32>,
     /// The rate to each other GPU, where there is no switch.
     nvlink_per_peer: Option<Bandwidth>,
+    /// The GPUs that NVLink joins, where it reaches across the nodes of a rack.
+    nvlink_domain: Option<u32>,
+    /// Its port on an InfiniBand node, both directions summed. By default "50GB/s".
+    network: Option<Bandwidth>,
+    /// Its architecture, such as "hopper", which chooses the speed model's constants.
+    generation: Option<String>,
     /// Its MIG profiles.
     mig: Option<Vec<ProfileEntry>>,
     /// Its names in schedulers' logs.
@@ -169,11 +184,14 @@ pub(crate) struct GpuEntry {
 /// Idle readings of A100, H100, H200, B200 and L40S lie between 10% and 20% of their rated power.
 const IDLE_SHARE: f64 = 0.15;
 const PCIE_4: Bandwidth = Bandwidth(64e9);
+/// 200 Gb/s each way.
+const USUAL_PORT: Bandwidth = Bandwidth(50e9);
 
 impl GpuEntry {
     pub(super) fn inherit(&mut self, base: &Self) {
         inherit!(self from base: memory, bandwidth, tflops, fp8_tflops, int8_tops, fp64, sms, power, idle_power);
         inherit!(self from base: interconnect, pcie, nvlink, nvlink_gpus, nvlink_per_peer, mig, needs_timing);
+        inherit!(self from base: fp4_tflops, nvlink_domain, network, generation);
     }
 
     pub(super) fn build(&self, name: &str) -> Result<Gpu> {
@@ -197,6 +215,7 @@ impl GpuEntry {
             )?,
             tflops: within("tflops", required("tflops", self.tflops, "989")?, tflops())?,
             fp8_tflops: optional("fp8_tflops", self.fp8_tflops, tflops())?,
+            fp4_tflops: optional("fp4_tflops", self.fp4_tflops, tflops())?,
             int8_tops: optional("int8_tops", self.int8_tops, tflops())?,
             fp64: self.fp64.unwrap_or(false),
             needs_timing: self.needs_timing.unwrap_or(false),
@@ -209,6 +228,9 @@ impl GpuEntry {
             nvlink: optional("nvlink", self.nvlink, rates())?,
             nvlink_gpus: optional("nvlink_gpus", self.nvlink_gpus, 2..=1024)?,
             nvlink_per_peer: optional("nvlink_per_peer", self.nvlink_per_peer, rates())?,
+            nvlink_domain: optional("nvlink_domain", self.nvlink_domain, 2..=1024)?,
+            network: optional("network", self.network, rates())?.unwrap_or(USUAL_PORT),
+            generation: self.generation.clone(),
             mig: match self.mig.as_deref() {
                 None | Some([]) => None,
                 Some(profiles) => Some(
@@ -229,6 +251,7 @@ impl GpuEntry {
             ),
             ("nvlink_gpus", self.nvlink_gpus.is_some()),
             ("nvlink_per_peer", self.nvlink_per_peer.is_some()),
+            ("nvlink_domain", self.nvlink_domain.is_some()),
         ];
         if let Some((key, _)) = needs_nvlink
             .iter()

@@ -146,3 +146,29 @@ fn published_configs_have_their_published_sizes() {
         }
     }
 }
+
+#[test]
+#[ignore = "needs the public data"]
+fn built_in_models_have_the_shapes_of_their_configs() {
+    let catalog = crate::catalog::Catalog::builtin();
+    let folder = Path::new(&std::env::var("GPUPLAN_DATA").unwrap()).join("models");
+    let sizes = |model: &Model| {
+        let looks = format!("{:?}", model.looks(2.0));
+        (
+            model.parameters(),
+            model.active_parameters(),
+            model.cache_bytes(2.0),
+            looks,
+            model.context,
+        )
+    };
+    let mut compared = 0;
+    for file in std::fs::read_dir(folder).unwrap() {
+        let path = file.unwrap().path();
+        let name = path.file_stem().unwrap().to_str().unwrap();
+        let read = read(&path).unwrap().build(name).unwrap();
+        assert_eq!(sizes(catalog.model(name).unwrap()), sizes(&read), "{name}");
+        compared += 1;
+    }
+    assert!(compared >= 15);
+}

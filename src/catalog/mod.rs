@@ -27,7 +27,7 @@ pub(crate) use attention::Look;
 pub(crate) use date::date;
 pub(crate) use gpu::{Gpu, GpuEntry, Interconnect};
 pub(crate) use mig::{Mig, Profile, ProfileId};
-pub(crate) use model::{Model, ModelEntry};
+pub(crate) use model::{Drafts, Model, ModelEntry};
 pub(crate) use node::{Hourly, Network, NodeEntry, NodeType, Provider};
 
 use regions::Regions;

@@ -24,6 +24,8 @@ pub(crate) struct Model {
     pub vocab: u32,
     pub tied_embeddings: bool,
     pub experts: Option<Experts>,
+    pub four_bit: Option<FourBit>,
+    pub drafts: Option<Drafts>,
     pub source: Option<String>,
 }
 
@@ -43,6 +45,26 @@ pub(crate) struct Experts {
     /// The width of the network in those layers.
     #[serde(default)]
     pub dense_ffn: u32,
+}
+
+/// How the published four-bit checkpoint of a mixture of experts is stored.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct FourBit {
+    /// For each weight of a routed expert, with its share of the scales.
+    pub expert_bits: f64,
+    /// For each other weight of a layer: 8 or 16.
+    pub other_bits: u32,
+}
+
+/// How often speculation's drafts are accepted.
+#[derive(Clone, Copy, Debug, Serialize, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(crate) struct Drafts {
+    /// The chance of a step's first draft.
+    pub first: f64,
+    /// The chance of each later one, once the one before was accepted.
+    pub later: f64,
 }
 
 impl Model {
@@ -69,6 +91,11 @@ impl Model {
             f64::from(experts.count)
                 * self.ffn_parameters(self.layers - experts.dense_layers, self.ffn)
         })
+    }
+
+    pub fn expert_layers(&self) -> u32 {
+        self.experts
+            .map_or(0, |experts| self.layers - experts.dense_layers)
     }
 
     /// The share of the routed experts that one token uses.
@@ -134,6 +161,10 @@ pub(crate) struct ModelEntry {
     pub(super) tied_embeddings: Option<bool>,
     /// For a mixture of experts.
     pub(super) experts: Option<Experts>,
+    /// For a mixture of experts that is published in four bits.
+    pub(super) four_bit: Option<FourBit>,
+    /// For speculation. By default those of the weakest drafter that was measured.
+    pub(super) drafts: Option<Drafts>,
     /// For multi-head latent attention.
     pub(super) latent: Option<Latent>,
     /// For a sliding window or chunked attention.
@@ -163,6 +194,22 @@ impl ModelEntry {
     pub(super) fn inherit(&mut self, base: &Self) {
         inherit!(self from base: layers, hidden, heads, kv_heads, head_dim, ffn, gated, vocab, tied_embeddings);
         inherit!(self from base: experts, latent, window, linear, sparse, compressed, gated_attention, context);
+        inherit!(self from base: four_bit, drafts);
+    }
+
+    fn check_four_bit(&self, format: FourBit) -> Result<()> {
+        if self.experts.is_none() {
+            return Err(
+                Error::new("`four_bit` applies only to a mixture of experts").help("remove it"),
+            );
+        }
+        within("expert_bits", format.expert_bits, 4.0..=8.0)?;
+        match format.other_bits {
+            8 | 16 => Ok(()),
+            bits => Err(Error::new(format!("`other_bits` cannot be {bits}"))
+                .help("give 8 or 16")
+                .under("other_bits")),
+        }
     }
 
     pub(super) fn build(&self, name: &str) -> Result<Model> {
@@ -189,6 +236,15 @@ impl ModelEntry {
                 .and_then(|dense| within("dense_ffn", experts.dense_ffn, dense.min(1)..=10_000_000))
                 .map_err(|error| error.under("experts"))?;
         }
+        if let Some(format) = self.four_bit {
+            self.check_four_bit(format)
+                .map_err(|error| error.under("four_bit"))?;
+        }
+        if let Some(drafts) = self.drafts {
+            within("first", drafts.first, 0.0..=1.0)
+                .and_then(|_| within("later", drafts.later, 0.0..=1.0))
+                .map_err(|error| error.under("drafts"))?;
+        }
         let attention = Attention {
             layers,
             hidden,
@@ -213,6 +269,8 @@ impl ModelEntry {
             vocab: size(self.vocab, "vocab", "128256", 100_000_000)?,
             tied_embeddings: self.tied_embeddings.unwrap_or(false),
             experts: self.experts,
+            four_bit: self.four_bit,
+            drafts: self.drafts,
             source: self.source.clone(),
         })
     }

@@ -47,7 +47,7 @@ pub(super) fn best_match<'a>(
 }
 
 /// Words after a model's name that leave its shape as it is.
-const VARIANTS: &str = "instruct chat base hf it v0.1 v0.2 v0.3 fp8 dynamic kv int8 int4 awq gptq 4bit quantized.w8a8 \
+const VARIANTS: &str = "instruct chat base hf it v0.1 v0.2 v0.3 fp8 fp4 nvfp4 mxfp4 dynamic kv int8 int4 awq gptq 4bit quantized.w8a8 \
                         quantized.w8a16 quantized.w4a16 bf16 fp16";
 
 /// The model with the longest name that leaves only such words of `text`.

@@ -11,7 +11,7 @@ use crate::catalog::{Catalog, NodeType};
 use crate::demand::read_requests;
 use crate::diagnostic::{Error, Result};
 use crate::knee::{KneeSpec, Offer, Sizes, knee};
-use crate::perf::{Engine, Library};
+use crate::perf::{Admission, Engine, Layout, Library, Speculation};
 use crate::report;
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::trace::{ReadContext, TraceSpec};
@@ -90,7 +90,16 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         .check(&[SAVED, "knee-curves.csv"], "knee")?;
     let library = args.serving.library(&args.timing)?;
     let spec = args.spec()?;
-    library.timings.check_engine(&spec.engine)?;
+    if spec
+        .engine
+        .engine
+        .as_deref()
+        .and_then(Admission::of)
+        .is_none()
+        || matches!(spec.sizes, Sizes::Uncounted)
+    {
+        library.timings.check_engine(&spec.engine)?;
+    }
     let offers = args.offers(&library, &spec.engine.model)?;
     let bar = progress(offers.len(), "options");
     let results = knee(&spec, &offers, &library, &|| bar.inc(1));
@@ -124,6 +133,12 @@ impl Args {
                 precision: serving.precision,
                 kv_precision: serving.kv_precision,
                 engine: serving.engine.clone(),
+                layout: Layout::new(
+                    serving.pipeline,
+                    serving.expert_parallel,
+                    serving.attention_dp,
+                )?,
+                speculation: Speculation::new(serving.draft_tokens, serving.tokens_per_step)?,
                 ..Engine::default()
             },
             sizes,

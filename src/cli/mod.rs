@@ -4,6 +4,7 @@ mod calibrate;
 mod catalog;
 mod compare;
 mod destination;
+mod fit_constants;
 mod init;
 mod inputs;
 mod knee;
@@ -67,6 +68,9 @@ enum Command {
     Calibrate(calibrate::Args),
     /// Predict benchmark rows, and show the error where they were measured
     Predict(predict::Args),
+    /// Fit the constants of the datasheet model to published runs
+    #[command(hide = true)]
+    FitConstants(fit_constants::Args),
     /// Join the shards of a run into one result
     Merge(merge::Args),
     /// Generate a synthetic trace
@@ -124,6 +128,7 @@ fn execute(cli: Cli, out: &mut dyn Write) -> Result<ExitCode> {
         Command::Knee(args) => knee::run(&args, out),
         Command::Calibrate(args) => calibrate::run(&args, out),
         Command::Predict(args) => predict::run(&args, out),
+        Command::FitConstants(args) => fit_constants::run(&args, out),
         Command::Merge(args) => merge::run(args, out),
         Command::Synth(args) => synth::run(&args, out),
         Command::Catalog(args) => catalog::run(&args, out),

@@ -14,12 +14,16 @@ pub(super) struct Args {
     /// A file of [[timing]] tables, as `calibrate` writes; it may add GPUs, models and nodes too
     #[arg(long, visible_alias = "include", value_name = "FILE")]
     timing: Vec<PathBuf>,
+    /// Leave out the timings that come with gpuplan
+    #[arg(long)]
+    datasheet: bool,
     #[command(flatten)]
     runs: Runs,
 }
 
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
-    let library = args.runs.serving.library(&args.timing)?;
+    let mut library = args.runs.serving.library(&args.timing)?;
+    library.timings.leaves_out_shipped = args.datasheet;
     let (rows, notes) = args.runs.read(&library.catalog)?;
     let predictions = predict(&rows, &library.catalog, &library.timings)?;
     print(out, &prediction::rows(&rows, &predictions))?;

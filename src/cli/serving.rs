@@ -24,15 +24,30 @@ pub(super) struct Serving {
     /// A model's name, or the path of its Hugging Face config.json
     #[arg(long)]
     model: Option<String>,
-    /// Number format of the weights: bf16, fp16, fp8, int8 or int4
+    /// Number format of the weights: bf16, fp16, fp8, fp4, int8 or int4
     #[arg(long, value_parser = parsed::<Precision>, value_name = "FORMAT")]
     pub precision: Option<Precision>,
     /// Number format of the KV cache
     #[arg(long, value_parser = parsed::<Precision>, value_name = "FORMAT")]
     pub kv_precision: Option<Precision>,
-    /// The serving software; it only tells timings apart
+    /// The serving software: vllm, sglang, trtllm, or a name that a timing has
     #[arg(long, value_name = "NAME")]
     pub engine: Option<String>,
+    /// Pipeline stages of a replica [default: 1]
+    #[arg(long, value_name = "N")]
+    pub pipeline: Option<u32>,
+    /// The GPUs of a stage that whole experts are dealt out to [default: 1]
+    #[arg(long, value_name = "N")]
+    pub expert_parallel: Option<u32>,
+    /// 1, or the GPUs of a stage if each runs attention for its own requests [default: 1]
+    #[arg(long, value_name = "N")]
+    pub attention_dp: Option<u32>,
+    /// Tokens drafted ahead in each step [default: 0]
+    #[arg(long, value_name = "N")]
+    pub draft_tokens: Option<u32>,
+    /// The mean yield of a speculative step [default: as the model's drafts are accepted]
+    #[arg(long, value_name = "TOKENS")]
+    pub tokens_per_step: Option<f64>,
     /// Tokens in a prompt: 1000, or a range such as 500-1500
     #[arg(long, value_parser = parsed::<Lengths>, value_name = "TOKENS")]
     pub input: Option<Lengths>,
@@ -86,6 +101,10 @@ impl Serving {
         let given = [
             ("--max-batch-tokens", self.max_batch_tokens.is_some()),
             ("--kv-precision", self.kv_precision.is_some()),
+            ("--pipeline", self.pipeline.is_some()),
+            ("--expert-parallel", self.expert_parallel.is_some()),
+            ("--attention-dp", self.attention_dp.is_some()),
+            ("--draft-tokens", self.draft_tokens.is_some()),
         ];
         refuse(
             &given.map(|(name, is_given)| (name, is_given && !has_tokens)),
@@ -154,7 +173,12 @@ impl Runs {
                 engine: serving.engine.clone(),
                 precision: serving.precision,
                 kv_precision: serving.kv_precision,
+                pipeline: serving.pipeline,
+                expert_parallel: serving.expert_parallel,
+                attention_dp: serving.attention_dp,
+                draft_tokens: serving.draft_tokens,
             },
+            tokens_per_step: serving.tokens_per_step,
             input: serving.input,
             output: serving.output,
             batch: self.batch,

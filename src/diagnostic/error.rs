@@ -35,6 +35,10 @@ pub(crate) struct Place {
 }
 
 impl Place {
+    pub fn path(&self) -> &Path {
+        &self.path
+    }
+
     pub fn file(path: &Path) -> Self {
         Self {
             path: path.to_owned(),

@@ -127,10 +127,27 @@ fn results(
             .map(|option| option.name.clone()),
         notes: close_call_warning(&options)
             .into_iter()
+            .chain(layout_note(engine))
             .chain([ASSUMED_LOAD.to_owned()])
             .collect(),
         options,
     }
+}
+
+fn layout_note(engine: &Engine) -> Option<String> {
+    let drafts = engine
+        .speculation
+        .map(|drafts| ("draft_tokens", drafts.draft_tokens));
+    let counts = engine
+        .layout
+        .keys()
+        .chain(drafts)
+        .map(|(key, count)| format!("{key} = {count}"));
+    let stated = engine.speculation.and_then(|drafts| drafts.tokens_per_step);
+    let keys: Vec<String> = counts
+        .chain(stated.map(|tokens| format!("tokens_per_step = {}", tokens.0)))
+        .collect();
+    (!keys.is_empty()).then(|| format!("Every option has {}.", keys.join(", ")))
 }
 
 const ASSUMED_LOAD: &str = "Costs are for nodes full of replicas that run at the knee all day, under steady Poisson \
@@ -138,13 +155,20 @@ const ASSUMED_LOAD: &str = "Costs are for nodes full of replicas that run at the
 
 impl KneeSpec {
     fn limits_on(&self, device: &Device, context: Option<u32>) -> EngineLimits {
+        let plain = EngineLimits::default();
         let usual = match self.sizes {
-            Sizes::Uncounted => EngineLimits::default(),
-            _ => EngineLimits::usual(device, self.engine.engine.as_deref()),
+            Sizes::Uncounted => EngineLimits {
+                max_sequences: self.max_sequences.unwrap_or(plain.max_sequences),
+                ..plain
+            },
+            _ => EngineLimits::of(
+                device,
+                &self.engine,
+                self.max_sequences,
+                self.max_batch_tokens,
+            ),
         };
         EngineLimits {
-            max_sequences: self.max_sequences.unwrap_or(usual.max_sequences),
-            max_batch_tokens: self.max_batch_tokens.unwrap_or(usual.max_batch_tokens),
             max_context: context.unwrap_or(usual.max_context),
             ..usual
         }

@@ -4,13 +4,14 @@ use std::fmt;
 use std::sync::Arc;
 
 use crate::catalog::{Gpu, NodeType, Profile, ProfileId};
+use crate::diagnostic::{Result, within};
 use crate::units::{Bytes, Gpus};
 
 /// How much of a node a replica or a job has.
 #[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
 pub(crate) enum DevicePart {
     Cpu,
-    /// This many GPUs; a replica runs tensor parallel over them.
+    /// This many GPUs. More than the node has means several such nodes.
     Whole(u32),
     Slice(ProfileId),
     /// Capped at this share of one GPU's compute and memory: a fraction or an MPS slot.
@@ -77,6 +78,18 @@ pub(crate) struct Device {
 }
 
 impl Device {
+    pub const MOST_GPUS: u32 = 1024;
+
+    /// So many GPUs in servers of the usual size, for questions about speed alone.
+    pub fn of_gpus(gpu: &Arc<Gpu>, gpus: u32) -> Result<Self> {
+        let gpus = within("gpus", gpus, 1..=Self::MOST_GPUS)?;
+        let in_a_server = if gpu.nvlink_domain.is_some() { 4 } else { 8 };
+        Ok(Self {
+            node: Arc::new(NodeType::holding(gpu, gpus.min(in_a_server))?),
+            part: DevicePart::Whole(gpus),
+        })
+    }
+
     /// The GPU that the part is cut from, unless it runs on CPUs.
     pub fn gpu(&self) -> Option<&Arc<Gpu>> {
         self.node

@@ -6,6 +6,10 @@ use std::str::FromStr;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
 
+use super::layout::Layout;
+use super::shape::StepShape;
+use super::speculation::Speculation;
+use crate::catalog::Model;
 use crate::diagnostic::{Error, Result, suggest};
 use crate::units::Exact;
 
@@ -16,18 +20,28 @@ pub(crate) enum Precision {
     Bf16,
     Fp16,
     Fp8,
+    Fp4,
     Int8,
     Int4,
 }
 
 impl Precision {
-    const ALL: [Self; 5] = [Self::Bf16, Self::Fp16, Self::Fp8, Self::Int8, Self::Int4];
+    const ALL: [Self; 6] = [
+        Self::Bf16,
+        Self::Fp16,
+        Self::Fp8,
+        Self::Fp4,
+        Self::Int8,
+        Self::Int4,
+    ];
 
-    /// For one value. Four-bit formats add a scale and a zero point to each group of 128.
+    /// For one value. INT4 adds a scale and a zero point to each group of 128, and NVFP4 a byte to
+    /// each of 16.
     pub fn bytes(self) -> f64 {
         match self {
             Self::Bf16 | Self::Fp16 => 2.0,
             Self::Fp8 | Self::Int8 => 1.0,
+            Self::Fp4 => 0.5 + 1.0 / 16.0,
             Self::Int4 => 0.5 + 2.5 / 128.0,
         }
     }
@@ -44,6 +58,7 @@ impl Precision {
             .rev()
             .find_map(|word| match word {
                 "fp8" => Some(Self::Fp8),
+                "fp4" | "nvfp4" | "mxfp4" => Some(Self::Fp4),
                 "int8" | "w8a8" | "w8a16" => Some(Self::Int8),
                 "int4" | "w4a16" | "awq" | "gptq" | "4bit" => Some(Self::Int4),
                 _ => None,
@@ -55,6 +70,7 @@ impl Precision {
             Self::Bf16 => "bf16",
             Self::Fp16 => "fp16",
             Self::Fp8 => "fp8",
+            Self::Fp4 => "fp4",
             Self::Int8 => "int8",
             Self::Int4 => "int4",
         }
@@ -92,6 +108,8 @@ pub(crate) struct Engine {
     /// Of each GPU's memory, what the engine claims.
     pub memory_share: Option<Exact>,
     pub adapters: Option<Adapters>,
+    pub layout: Layout,
+    pub speculation: Option<Speculation>,
 }
 
 /// Low-rank adapters (LoRA) that every replica keeps in GPU memory.
@@ -133,6 +151,57 @@ impl Admission {
 }
 
 impl Engine {
+    pub fn draft_tokens(&self) -> u32 {
+        self.speculation
+            .map_or(0, |speculation| speculation.draft_tokens)
+    }
+
+    /// Refuses a layout that means nothing for the model.
+    pub(super) fn check_layout(&self, model: &Model) -> Result<()> {
+        let refuse = |key, cause: String| {
+            Err(Error::new(cause)
+                .help(format!("lower or remove `{key}`"))
+                .under(key))
+        };
+        let experts = model.experts.map_or(0, |experts| experts.count);
+        for (key, count) in self.layout.keys() {
+            match key {
+                "pipeline" if count > model.layers => {
+                    return refuse(
+                        key,
+                        format!("{} has only {} layers", model.name, model.layers),
+                    );
+                }
+                "pipeline" => {}
+                _ if experts == 0 => {
+                    return refuse(
+                        key,
+                        format!("{} has no experts, so `{key}` does not apply", model.name),
+                    );
+                }
+                "expert_parallel" if count > experts => {
+                    return refuse(key, format!("{} has only {experts} experts", model.name));
+                }
+                _ => {}
+            }
+        }
+        Ok(())
+    }
+
+    /// What the settings alone say of a step.
+    pub(super) fn shape(&self, model: Option<&Model>) -> StepShape {
+        StepShape {
+            lanes: self.layout.lanes(),
+            verified_tokens: self
+                .speculation
+                .map_or(1, |speculation| speculation.verified_tokens.into()),
+            tokens_per_step: self
+                .speculation
+                .map_or(1.0, |speculation| speculation.tokens(model)),
+            ..StepShape::default()
+        }
+    }
+
     pub(super) fn completed_by(&self, timed: &Self) -> Self {
         Self {
             precision: self.precision.or(timed.precision),

@@ -58,6 +58,21 @@ impl ExpectedError {
         })
     }
 
+    pub(super) fn worse(self, other: Self) -> Self {
+        Self {
+            median: self.median.max(other.median),
+            p90: self.p90.max(other.p90),
+        }
+    }
+
+    pub fn to_a_thousandth(self) -> Self {
+        let round = |share: f64| (share * 1e3).round() / 1e3;
+        Self {
+            median: round(self.median),
+            p90: round(self.p90),
+        }
+    }
+
     pub(super) fn checked(self) -> Result<Self> {
         if 0.0 <= self.median && self.median <= self.p90 && self.p90.is_finite() {
             return Ok(self);
@@ -140,6 +155,13 @@ pub(crate) struct Provenance {
 }
 
 impl Provenance {
+    pub(super) fn add_note(&mut self, more: String) {
+        self.note = Some(match self.note.take() {
+            Some(note) => format!("{note}; {more}"),
+            None => more,
+        });
+    }
+
     pub fn new(
         source: Source,
         expected_error: Option<ExpectedError>,

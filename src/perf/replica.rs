@@ -4,12 +4,12 @@
 use super::batch::BatchCost;
 use super::batch_models::{BatchModel, batch_models};
 use super::carry::{self, Reference};
-use super::datasheet::Roofline;
+use super::datasheet::{DENSE, Roofline};
 use super::device::{Device, DevicePart};
 use super::engine::Engine;
 use super::footprint::Footprint;
 use super::provenance::{ExpectedError, Provenance, Source};
-use super::step::{StepCost, StepLoad, StepShape};
+use super::step::{StepCost, StepLoad, StepTerms};
 use super::timing::{Timing, Timings};
 use super::timing_entry::Form;
 use crate::catalog::Catalog;
@@ -47,7 +47,7 @@ impl ReplicaCost {
             Self::Llm(cost) => {
                 let batch = cost
                     .sequences_held(input + output)
-                    .clamp(1, TYPICAL_BATCH.min(most_at_once.into()));
+                    .clamp(1, (TYPICAL_BATCH * cost.lanes()).min(most_at_once.into()));
                 let decode = StepLoad {
                     decoding: batch,
                     context: batch * (input + output / 2),
@@ -113,13 +113,55 @@ pub(crate) fn replica_speed(
         ));
         return Err(Unservable::BadInput(error.under("model")));
     }
+    let model = catalog.model(name).ok().map(AsRef::as_ref);
+    if let Some(model) = model {
+        engine.check_layout(model).map_err(Unservable::BadInput)?;
+    }
+    engine
+        .layout
+        .check(device)
+        .map_err(Unservable::DoesNotFit)?;
     let lookup = SpeedLookup {
         catalog,
         engine,
         device,
         timings: timings.best_for(engine),
+        uses_shipped: !timings.leaves_out_shipped,
     };
-    lookup.best_speed().map_err(Unservable::DoesNotFit)
+    let mut speed = lookup.best_speed().map_err(Unservable::DoesNotFit)?;
+    if let ReplicaCost::Batch(_) = speed.cost {
+        refuse_llm_settings(engine).map_err(Unservable::BadInput)?;
+    }
+    if let Some(assumed) = engine
+        .speculation
+        .and_then(|speculation| speculation.assumption(model))
+    {
+        speed.provenance.add_note(assumed);
+    }
+    Ok(speed)
+}
+
+fn refuse_llm_settings(engine: &Engine) -> Result<()> {
+    let drafts = engine.speculation.map(|_| "draft_tokens");
+    let Some(key) = engine
+        .layout
+        .keys()
+        .map(|(key, _)| key)
+        .chain(drafts)
+        .next()
+    else {
+        return Ok(());
+    };
+    let cause = format!(
+        "`{key}` is for language models, and `{}` answers in one pass",
+        engine.model
+    );
+    Err(Error::new(cause).help("remove it").under(key))
+}
+
+/// For a model whose shape is unknown, or which runs on CPUs.
+pub(crate) fn shapeless_cost(engine: &Engine, terms: StepTerms, kv_tokens: u64) -> StepCost {
+    StepCost::new(terms, engine.shape(None), Footprint::PLAIN, kv_tokens)
 }
 
 /// What the datasheet alone says, where it says anything: a speed, or that the model does not fit.
@@ -130,7 +172,7 @@ pub(crate) fn datasheet_cost(
 ) -> Option<Result<StepCost>> {
     Roofline::new(catalog, engine, device)
         .filter(|roofline| !roofline.gpu.needs_timing)
-        .map(|roofline| Ok(roofline.cost()?.as_timing()))
+        .map(|roofline| roofline.as_timing())
 }
 
 struct SpeedLookup<'a> {
@@ -139,13 +181,16 @@ struct SpeedLookup<'a> {
     device: &'a Device,
     /// The best for each device, with its suitability.
     timings: Vec<(i32, &'a Timing)>,
+    uses_shipped: bool,
 }
 
 impl SpeedLookup<'_> {
     fn best_speed(mut self) -> Result<Speed> {
         let name = &self.engine.model;
         let device = self.device;
-        if let Some((_, timing)) = self.timings.iter().find(|(_, timing)| timing.is_on(device)) {
+        let is_exact = |timing: &Timing| timing.is_on(device) && timing.has_steps_of(self.engine);
+        let exact = self.timings.iter().filter(|(_, timing)| is_exact(timing));
+        if let Some((_, timing)) = exact.max_by_key(|(suitability, _)| *suitability) {
             return self.timed(timing);
         }
         let untimed = Error::new(format!("`{name}` has no timing on {device}")).help(
@@ -170,7 +215,11 @@ impl SpeedLookup<'_> {
                 provenance: roofline.provenance(),
             });
         }
-        if let Some((model, gpu)) = batch_models().get(name).zip(device.gpu()) {
+        if let Some((model, gpu)) = batch_models()
+            .get(name)
+            .filter(|_| self.uses_shipped)
+            .zip(device.gpu())
+        {
             let cost = self.shipped(model)?;
             return Ok(Speed {
                 cost,
@@ -217,12 +266,15 @@ impl SpeedLookup<'_> {
                     .map(|roofline| roofline.kv_tokens())
                     .transpose()?;
                 let kv_tokens = kv_tokens.iter().copied().chain(derived).min().unwrap_or(1);
-                ReplicaCost::Llm(StepCost::new(
-                    *terms,
-                    roofline.map_or(StepShape::default(), |roofline| roofline.timed_shape()),
-                    roofline.map_or(Footprint::PLAIN, |roofline| roofline.footprint()),
-                    kv_tokens,
-                ))
+                ReplicaCost::Llm(match roofline {
+                    Some(roofline) => StepCost::new(
+                        *terms,
+                        roofline.timed_shape(),
+                        roofline.footprint(),
+                        kv_tokens,
+                    ),
+                    None => shapeless_cost(&engine, *terms, kv_tokens),
+                })
             }
         };
         let mut provenance = timing.provenance();
@@ -284,11 +336,16 @@ impl SpeedLookup<'_> {
                 let Form::Llm { terms, .. } = timing.form else {
                     return None;
                 };
-                let source = Roofline::new(
-                    self.catalog,
-                    &engine.completed_by(&timing.engine),
-                    &timing.device,
-                )?;
+                let timed = Engine {
+                    layout: timing.engine.layout,
+                    speculation: if timing.has_drafts_of(&engine) {
+                        engine.speculation
+                    } else {
+                        timing.engine.speculation
+                    },
+                    ..engine.completed_by(&timing.engine)
+                };
+                let source = Roofline::new(self.catalog, &timed, &timing.device)?;
                 Some((
                     *timing,
                     Reference {
@@ -304,14 +361,21 @@ impl SpeedLookup<'_> {
             many => format!("{} timings of other hardware", many.len()),
         };
         let cost = target
-            .cost()?
-            .as_timing()
+            .as_timing()?
             .with_terms(carry::llm_terms(&target.timing_terms(), &references));
-        let (note, error) = match target.unvalidated() {
-            None => (format!("from {from}"), Some(CARRIED_LLM_ERROR)),
-            Some(case) => (format!("from {from}; not validated for {case}"), None),
-        };
-        let mut provenance = Provenance::new(Source::CarriedOver, error, Some(note));
+        // Only a dense model was checked when carried over. Others get the datasheet's error too.
+        let error = target.expected_error().map(|error| {
+            if target.kind() == DENSE {
+                CARRIED_LLM_ERROR
+            } else {
+                error.worse(CARRIED_LLM_ERROR)
+            }
+        });
+        let mut provenance =
+            Provenance::new(Source::CarriedOver, error, Some(format!("from {from}")));
+        if let Some(case) = target.unvalidated() {
+            provenance.add_note(format!("not validated for {case}"));
+        }
         provenance.range = sources
             .iter()
             .filter_map(|timing| timing.provenance().range)

@@ -1,10 +1,13 @@
 //! The time of one step of an LLM engine.
 //!
-//! It is exactly linear in the context, and in the part of it within a window, which is what lets a replica jump over decode steps.
+//! It is exactly linear in the context, and in the part of it within a window, which is what lets a
+//! replica jump over decode steps. The engine sees one token a step: a speculative step that yields
+//! y tokens is y steps, each with 1/y of its time.
 
 use std::sync::Arc;
 
 use super::footprint::Footprint;
+use super::shape::{Lanes, StepShape, overlapped};
 use crate::units::{FineTime, Time};
 
 /// What is in one step.
@@ -34,6 +37,30 @@ impl StepLoad {
         self.near_pairs += chunk * footprint.near(done + chunk / 2);
     }
 
+    /// A prompt with one token left to compute is, to the kernels, a decoding sequence.
+    fn has_prompts(&self) -> bool {
+        self.prefill_tokens > self.prompts
+    }
+
+    /// What the busiest of so many lanes gets, if `gathered` prompts like these start together.
+    #[inline]
+    fn on_busiest(&self, lanes: u32, gathered: f64) -> Self {
+        if lanes == 1 && gathered <= self.prompts as f64 {
+            return *self;
+        }
+        let prompts = self.prompts.max(1) as f64;
+        let share = (gathered.max(prompts) / f64::from(lanes)).max(1.0) / prompts;
+        let part = |count: u64| (count as f64 * share).round() as u64;
+        Self {
+            decoding: self.decoding.div_ceil(lanes.into()),
+            prefill_tokens: part(self.prefill_tokens),
+            prompts: part(self.prompts),
+            prefill_pairs: part(self.prefill_pairs),
+            near_pairs: part(self.near_pairs),
+            ..*self
+        }
+    }
+
     fn without_prompts(&self) -> Self {
         Self {
             decoding: self.decoding,
@@ -44,7 +71,7 @@ impl StepLoad {
     }
 }
 
-/// The coefficients of a step, named as in a `[[timing]]` table.
+/// The coefficients of a step on the busiest lane, named as in a `[[timing]]` table.
 #[derive(Clone, Copy, Debug, Default, PartialEq)]
 pub(crate) struct StepTerms {
     pub step: FineTime,
@@ -55,7 +82,7 @@ pub(crate) struct StepTerms {
     pub per_prompt: FineTime,
     pub per_prefill_token: FineTime,
     pub per_prefill_pair: FineTime,
-    /// Reading all weights once. It overlaps with `compute_per_token`: see `matmul_time`.
+    /// Reading all weights once. It overlaps with `compute_per_token`.
     pub weights: FineTime,
     pub compute_per_token: FineTime,
     /// The rest is time before the first token that does not hold up the engine: HTTP, tokenizing,
@@ -68,72 +95,23 @@ pub(crate) struct StepTerms {
     pub first_token_steps: f64,
 }
 
-/// How the weights of a mixture of experts are spread.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct Routing {
-    /// The share of the weights that belongs to routed experts.
-    pub expert_share: f64,
-    /// The share of those that one token uses.
-    pub active_share: f64,
-}
-
-/// Low-rank adapters, which requests are taken to choose evenly and independently.
-#[derive(Clone, Copy, Debug, PartialEq)]
-pub(super) struct AdapterCost {
-    pub count: u32,
-    pub per_step: FineTime,
-    /// For each adapter that the step uses.
-    pub reading: FineTime,
-    pub per_token: FineTime,
-}
-
-impl AdapterCost {
-    fn time(&self, load: &StepLoad) -> FineTime {
-        let count = f64::from(self.count);
-        let used = count * (1.0 - (1.0 - 1.0 / count).powf((load.decoding + load.prompts) as f64));
-        let reading = FineTime::from_secs_f64(self.reading.secs() * used);
-        self.per_step + reading + self.per_token * (load.decoding + load.prefill_tokens)
-    }
-}
-
-/// What shapes a step beside the terms that a timing gives.
-#[derive(Clone, Copy, Debug, Default, PartialEq)]
-pub(super) struct StepShape {
-    pub routing: Option<Routing>,
-    pub per_near_token: FineTime,
-    pub per_near_pair: FineTime,
-    pub adapters: Option<AdapterCost>,
-}
-
 #[derive(Clone, derive_more::Debug, PartialEq)]
 pub(crate) struct StepCost {
     /// Tokens that are in every layer.
     pub kv_tokens: u64,
     pub footprint: Footprint,
     terms: Arc<StepTerms>,
-    /// `matmul_time` for the commonest numbers of tokens.
+    shape: Arc<StepShape>,
+    /// For each token of the context, and on top for each within the window.
+    slopes: [FineTime; 2],
+    /// Decode steps without their context, for the commonest numbers of sequences.
     #[debug(skip)]
-    matmuls: Arc<[FineTime]>,
-    shape: StepShape,
+    decode_steps: Arc<[FineTime]>,
 }
 
-const TABULATED_TOKENS: u64 = 257;
-
-/// Reading the weights overlaps with multiplying by them, but not perfectly: where both take as
-/// long, a step takes a quarter more than either.
-#[inline]
-fn matmul_time(terms: &StepTerms, routing: Option<Routing>, tokens: u64) -> FineTime {
-    let compute = terms.compute_per_token * tokens;
-    if terms.weights == FineTime::ZERO {
-        return compute;
-    }
-    // Tokens are taken to choose experts evenly and independently.
-    let unread = routing.map_or(0.0, |routing| {
-        routing.expert_share * (1.0 - routing.active_share).powf(tokens as f64)
-    });
-    let reading = terms.weights.secs() * (1.0 - unread);
-    FineTime::from_secs_f64((reading.powi(3) + compute.secs().powi(3)).cbrt())
-}
+const TABULATED_SEQUENCES: u64 = 257;
+/// Sets how many requests end, and so how many prompts come, while an engine gathers them.
+const TYPICAL_ANSWER_TOKENS: f64 = 1000.0;
 
 impl StepCost {
     #[cfg(test)]
@@ -155,31 +133,45 @@ impl StepCost {
     }
 
     #[cfg(test)]
+    fn dense(terms: StepTerms, kv_tokens: u64) -> Self {
+        Self::new(terms, StepShape::default(), Footprint::PLAIN, kv_tokens)
+    }
+
+    #[cfg(test)]
     pub fn with_window(&self, footprint: Footprint, per_near_token: FineTime) -> Self {
         let shape = StepShape {
             per_near_token,
             per_near_pair: per_near_token,
-            ..self.shape
+            ..*self.shape
         };
         Self::new(*self.terms, shape, footprint, self.kv_tokens)
     }
 
-    /// For a model without experts.
-    pub fn dense(terms: StepTerms, kv_tokens: u64) -> Self {
-        Self::new(terms, StepShape::default(), Footprint::PLAIN, kv_tokens)
+    /// Deals the work out to lanes, and speculates.
+    #[cfg(test)]
+    pub fn with_lanes(&self, stages: u32, ranks: u32, tokens_per_step: f64) -> Self {
+        let shape = StepShape {
+            lanes: Lanes { stages, ranks },
+            verified_tokens: tokens_per_step.ceil() as u64,
+            tokens_per_step,
+            launching: self.terms.step * 3,
+            gathering_steps: 200.0 * f64::from(ranks - 1),
+            ..*self.shape
+        };
+        Self::new(*self.terms, shape, self.footprint, self.kv_tokens)
     }
 
     pub fn with_terms(&self, terms: StepTerms) -> Self {
-        Self::new(terms, self.shape, self.footprint, self.kv_tokens)
+        Self::new(terms, *self.shape, self.footprint, self.kv_tokens)
     }
 
-    /// In the form of a timing, which has one rate for all of the context.
-    pub fn as_timing(&self) -> Self {
-        let mut terms = *self.terms;
-        let mut shape = self.shape;
-        terms.per_context_token += std::mem::take(&mut shape.per_near_token);
-        terms.per_prefill_pair += std::mem::take(&mut shape.per_near_pair);
-        Self::new(terms, shape, self.footprint, self.kv_tokens)
+    /// The same steps, with another yield.
+    pub fn yielding(&self, tokens_per_step: f64) -> Self {
+        let shape = StepShape {
+            tokens_per_step,
+            ..*self.shape
+        };
+        Self::new(*self.terms, shape, self.footprint, self.kv_tokens)
     }
 
     /// The size of the cache, in the units of `footprint`.
@@ -196,12 +188,25 @@ impl StepCost {
     /// yet to fill their window.
     #[inline]
     pub fn growth(&self, decoding: u64, near: u64) -> FineTime {
-        self.terms.per_context_token * decoding + self.shape.per_near_token * near
+        self.context_time(decoding, decoding, near)
+    }
+
+    /// The slopes are rounded before they are multiplied, so that the time is exactly linear.
+    #[inline(always)]
+    fn context_time(&self, decoding: u64, context: u64, near_context: u64) -> FineTime {
+        let [mut far, mut near] = self.slopes;
+        if self.shape.lanes != Lanes::ONE {
+            let sequences = decoding.max(1) as u32;
+            let busiest = sequences.div_ceil(self.shape.lanes.count());
+            far = far.times_ratio(busiest, sequences);
+            near = near.times_ratio(busiest, sequences);
+        }
+        far * context + near * near_context
     }
 
     pub(super) fn slowed(&self, factor: f64) -> Self {
         let mut terms = *self.terms;
-        let mut shape = self.shape;
+        let mut shape = *self.shape;
         // The delays before the first token are outside the engine, so they stay.
         let in_the_engine = [
             &mut terms.step,
@@ -213,41 +218,51 @@ impl StepCost {
             &mut terms.per_prompt,
             &mut terms.per_prefill_token,
             &mut terms.per_prefill_pair,
-            &mut shape.per_near_token,
-            &mut shape.per_near_pair,
         ];
-        let adapters = shape
-            .adapters
-            .iter_mut()
-            .flat_map(|cost| [&mut cost.per_step, &mut cost.reading, &mut cost.per_token]);
-        for time in in_the_engine.into_iter().chain(adapters) {
+        for time in in_the_engine.into_iter().chain(shape.times_mut()) {
             *time = FineTime::from_secs_f64(time.secs() * factor);
         }
         Self::new(terms, shape, self.footprint, self.kv_tokens)
     }
 
     pub(super) fn new(
+        terms: StepTerms,
+        shape: StepShape,
+        footprint: Footprint,
+        kv_tokens: u64,
+    ) -> Self {
+        let cost = Self::untabulated(terms, shape, footprint, kv_tokens);
+        let decode_steps = (0..TABULATED_SEQUENCES)
+            .map(|decoding| cost.decode_time(decoding))
+            .collect();
+        Self {
+            decode_steps,
+            ..cost
+        }
+    }
+
+    /// The same as `new`, but quicker to make and slower to ask.
+    pub(super) fn untabulated(
         mut terms: StepTerms,
         shape: StepShape,
         footprint: Footprint,
         kv_tokens: u64,
     ) -> Self {
         terms.step = terms.step.max(Time::NANOSECOND.into());
-        let tabulated = if terms.weights == FineTime::ZERO {
-            0
-        } else {
-            TABULATED_TOKENS
-        };
-        let matmuls = (0..tabulated)
-            .map(|tokens| matmul_time(&terms, shape.routing, tokens))
-            .collect();
+        let slopes = [terms.per_context_token, shape.per_near_token];
         Self {
             kv_tokens,
             footprint,
+            slopes: slopes.map(|slope| divided(slope, shape.tokens_per_step)),
             terms: Arc::new(terms),
-            matmuls,
-            shape,
+            shape: Arc::new(shape),
+            decode_steps: Arc::default(),
         }
+    }
+
+    /// Parts of the replica that each serve requests of their own.
+    pub fn lanes(&self) -> u64 {
+        self.shape.lanes.count().into()
     }
 
     pub fn terms(&self) -> &StepTerms {
@@ -256,43 +271,141 @@ impl StepCost {
 
     #[inline(always)]
     pub fn step(&self, load: &StepLoad) -> FineTime {
-        let terms = &self.terms;
-        let mut time = terms.step
-            + terms.per_sequence * load.decoding
-            + self.growth(load.context, load.near_context);
-        if load.prefill_tokens > 0 {
-            time += terms.per_prefill_step + terms.per_prompt * load.prompts;
-            time += terms.per_prefill_token * load.prefill_tokens
-                + terms.per_prefill_pair * load.prefill_pairs
-                + self.shape.per_near_pair * load.near_pairs;
-        }
-        if let Some(adapters) = &self.shape.adapters {
-            time += adapters.time(load);
-        }
-        let tokens = load.decoding.saturating_add(load.prefill_tokens);
-        time + match self.matmuls.get(tokens as usize) {
+        let rest = if load.prefill_tokens == 0 {
+            self.decode_time(load.decoding)
+        } else {
+            self.mixed_time(load)
+        };
+        rest + self.context_time(load.decoding, load.context, load.near_context)
+    }
+
+    /// For one token of each sequence, without the context.
+    #[inline(always)]
+    fn decode_time(&self, decoding: u64) -> FineTime {
+        match self.decode_steps.get(decoding as usize) {
             Some(time) => *time,
-            None => matmul_time(terms, self.shape.routing, tokens),
+            None => divided(self.whole_decode_step(decoding), self.shape.tokens_per_step),
         }
+    }
+
+    fn whole_decode_step(&self, decoding: u64) -> FineTime {
+        self.whole_step(
+            &StepLoad {
+                decoding,
+                ..StepLoad::default()
+            },
+            0.0,
+        )
+    }
+
+    /// The prompts that start together, those of `load` among them.
+    fn gathered(&self, load: &StepLoad) -> f64 {
+        if self.shape.gathering_steps == 0.0 || !load.has_prompts() {
+            return 0.0;
+        }
+        let tokens = self.shape.gathering_steps * self.shape.tokens_per_step * load.decoding as f64;
+        (1.0 + tokens / TYPICAL_ANSWER_TOKENS).min(self.shape.lanes.ranks.into())
+    }
+
+    /// Without the context. Prompts that are gathered pay only their share of their common step.
+    fn mixed_time(&self, load: &StepLoad) -> FineTime {
+        let gathered = self.gathered(load);
+        let whole = self.whole_step(load, gathered);
+        let sharers = (gathered / load.prompts.max(1) as f64).max(1.0);
+        if load.decoding == 0 || (sharers == 1.0 && self.shape.tokens_per_step == 1.0) {
+            return whole;
+        }
+        let prompts = whole - self.whole_decode_step(load.decoding);
+        divided(prompts, sharers) + self.decode_time(load.decoding)
+    }
+
+    /// A step as the engine really runs it, without the context.
+    fn whole_step(&self, load: &StepLoad, gathered: f64) -> FineTime {
+        let (terms, shape) = (&*self.terms, &*self.shape);
+        let tokens_of = |load: &StepLoad| {
+            (load.decoding * shape.verified_tokens).saturating_add(load.prefill_tokens)
+        };
+        let lane = load.on_busiest(shape.lanes.count(), gathered);
+        let routed = tokens_of(&load.on_busiest(shape.lanes.stages, gathered));
+        let mut kernels = terms.step + self.matmul_time(tokens_of(&lane), routed);
+        if let Some(experts) = &shape.experts {
+            kernels += experts.time(routed);
+        }
+        if let Some(adapters) = &shape.adapters {
+            kernels += adapters.time(lane.decoding + lane.prompts, tokens_of(&lane));
+        }
+        let mut around = terms.per_sequence * lane.decoding;
+        if load.prefill_tokens > 0 {
+            around += terms.per_prefill_step + terms.per_prompt * lane.prompts;
+            kernels += terms.per_prefill_token * lane.prefill_tokens
+                + terms.per_prefill_pair * lane.prefill_pairs
+                + shape.per_near_pair * lane.near_pairs;
+        }
+        if shape.launching > FineTime::ZERO && load.has_prompts() {
+            kernels = FineTime::from_secs_f64(overlapped(shape.launching.secs(), kernels.secs()));
+        }
+        kernels + around
+    }
+
+    /// `routed` counts the tokens that share the experts.
+    #[inline]
+    fn matmul_time(&self, tokens: u64, routed: u64) -> FineTime {
+        let compute = self.terms.compute_per_token * tokens;
+        if self.terms.weights == FineTime::ZERO {
+            return compute;
+        }
+        let unread = self
+            .shape
+            .routing
+            .map_or(0.0, |routing| routing.unread(routed));
+        let reading = self.terms.weights.secs() * (1.0 - unread);
+        FineTime::from_secs_f64(overlapped(reading, compute.secs()))
     }
 
     /// Added to a request's TTFT and latency; `load` is that of the step that ended its prompt.
     #[inline]
     pub fn first_token_delay(&self, prompt_tokens: u64, load: &StepLoad) -> FineTime {
         let terms = &self.terms;
-        let delay = terms.first_token + terms.first_token_per_prompt_token * prompt_tokens;
-        if terms.first_token_steps == 0.0 && terms.first_token_jitter == FineTime::ZERO {
-            return delay;
+        let mut delay = terms.first_token + terms.first_token_per_prompt_token * prompt_tokens;
+        let mut varying = 0.0;
+        if terms.first_token_jitter > FineTime::ZERO {
+            varying +=
+                terms.first_token_jitter.secs() * unit_exponential(prompt_tokens, load.context);
         }
-        let jitter =
-            terms.first_token_jitter.secs() * unit_exponential(prompt_tokens, load.context);
-        // A busy engine has already formed its next step when a request comes.
-        let missed = if load.decoding > 0 {
-            self.step(&load.without_prompts()).secs() * terms.first_token_steps
-        } else {
-            0.0
-        };
-        delay + FineTime::from_secs_f64(missed + jitter)
+        if load.decoding > 0 {
+            let gathered = self.gathered(load);
+            let tokens_per_step = self.shape.tokens_per_step;
+            // A busy engine has already formed its next step when a request comes.
+            let mut missed = terms.first_token_steps;
+            if gathered > 0.0 {
+                missed += self.gathering_wait(load);
+            }
+            varying += self.step(&load.without_prompts()).secs() * tokens_per_step * missed;
+            // The request waits for all of its step, of which the others were charged only a share.
+            if gathered > 0.0 || tokens_per_step > 1.0 {
+                let context = self.context_time(load.decoding, load.context, load.near_context);
+                delay += self.whole_step(load, gathered) - self.mixed_time(load);
+                varying += context.secs() * (tokens_per_step - 1.0);
+            }
+        }
+        delay + FineTime::from_secs_f64(varying)
+    }
+
+    /// In steps: half of the time until every rank has a prompt, or until the engine gives up.
+    fn gathering_wait(&self, load: &StepLoad) -> f64 {
+        let ending = load.decoding as f64 * self.shape.tokens_per_step / TYPICAL_ANSWER_TOKENS;
+        let until_full = f64::from(self.shape.lanes.ranks) / ending;
+        self.shape.gathering_steps.min(until_full) / 2.0
+    }
+}
+
+/// Exact where there is nothing to divide.
+#[inline]
+fn divided(time: FineTime, by: f64) -> FineTime {
+    if by == 1.0 {
+        time
+    } else {
+        FineTime::from_secs_f64(time.secs() / by)
     }
 }
 
@@ -309,6 +422,7 @@ fn unit_exponential(prompt_tokens: u64, context: u64) -> f64 {
 #[cfg(test)]
 mod tests {
     use super::*;
+    use crate::perf::shape::{AdapterCost, Routing};
 
     fn time(text: &str) -> FineTime {
         text.parse().unwrap()
@@ -408,6 +522,80 @@ mod tests {
             StepCost::dense(terms, 1).first_token_delay(100, &load)
         };
         assert_eq!([delay(0), delay(3)], [FineTime::ZERO, time("4ms")]);
+    }
+
+    fn millis(cost: &StepCost, load: StepLoad) -> f64 {
+        (cost.step(&load).secs() * 1e6).round() / 1e3
+    }
+
+    fn shaped(shape: StepShape) -> StepCost {
+        let terms = StepTerms {
+            step: time("10ms"),
+            per_sequence: time("1ms"),
+            per_context_token: time("1us"),
+            per_prefill_token: time("100us"),
+            ..StepTerms::default()
+        };
+        StepCost::new(terms, shape, Footprint::PLAIN, 1)
+    }
+
+    fn load(decoding: u64, prompts: u64) -> StepLoad {
+        StepLoad {
+            decoding,
+            context: decoding * 1000,
+            prompts,
+            prefill_tokens: prompts * 1000,
+            ..StepLoad::default()
+        }
+    }
+
+    #[test]
+    fn step_waits_for_the_busiest_lane_and_a_lone_prompt_has_only_one() {
+        let cost = shaped(StepShape {
+            lanes: Lanes {
+                stages: 1,
+                ranks: 4,
+            },
+            ..StepShape::default()
+        });
+        assert_eq!(
+            [1, 4, 5].map(|decoding| millis(&cost, load(decoding, 0))),
+            [12.0, 12.0, 14.0]
+        );
+        assert_eq!(
+            [1, 4, 8].map(|prompts| millis(&cost, load(0, prompts))),
+            [110.0, 110.0, 210.0]
+        );
+    }
+
+    #[test]
+    fn speculation_divides_decoding_but_a_prompt_waits_for_its_whole_step() {
+        let cost = shaped(StepShape {
+            tokens_per_step: 2.0,
+            ..StepShape::default()
+        });
+        assert_eq!(
+            [load(5, 0), load(0, 1), load(5, 1)].map(|load| millis(&cost, load)),
+            [10.0, 110.0, 110.0]
+        );
+        let rest = cost.first_token_delay(1000, &load(5, 1));
+        assert!((rest.secs() - 0.010).abs() < 1e-9);
+    }
+
+    #[test]
+    fn gathered_prompts_share_a_step_and_wait_for_each_other() {
+        let cost = shaped(StepShape {
+            lanes: Lanes {
+                stages: 1,
+                ranks: 4,
+            },
+            gathering_steps: 50.0,
+            ..StepShape::default()
+        });
+        // A decode step is 60 ms. A request ends every ten, so four prompts take forty to gather.
+        assert_eq!(millis(&cost, load(100, 1)), 60.0 + 100.0 / 4.0);
+        let wait = cost.first_token_delay(1000, &load(100, 1));
+        assert!((wait.secs() - (20.0 * 0.060 + 0.075)).abs() < 1e-9);
     }
 
     #[test]

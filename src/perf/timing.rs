@@ -2,7 +2,9 @@
 
 use super::device::{Device, DevicePart};
 use super::engine::{Admission, Engine, Precision};
+use super::layout::Layout;
 use super::provenance::{Provenance, Source};
+use super::speculation::Speculation;
 use super::timing_entry::{Calibration, Form, TimingEntry, bad};
 use crate::catalog::Catalog;
 use crate::diagnostic::{Result, suggest};
@@ -14,6 +16,8 @@ pub(super) struct Timing {
     pub device: Device,
     pub form: Form,
     calibrated: Option<Calibration>,
+    /// A timing that was written without `draft_tokens` is the cost of a step, whatever it drafts.
+    holds_for_any_drafts: bool,
 }
 
 impl Timing {
@@ -60,6 +64,15 @@ impl Timing {
         }
     }
 
+    pub fn has_drafts_of(&self, wanted: &Engine) -> bool {
+        self.holds_for_any_drafts || self.engine.draft_tokens() == wanted.draft_tokens()
+    }
+
+    /// Otherwise it can only be carried over, even on its own hardware.
+    pub fn has_steps_of(&self, wanted: &Engine) -> bool {
+        self.engine.layout == wanted.layout && self.has_drafts_of(wanted)
+    }
+
     /// How well its settings suit `wanted`, higher being better; `None` if they contradict it.
     pub fn suitability(&self, wanted: &Engine) -> Option<i32> {
         // A setting that was not asked for is taken only for want of a better timing.
@@ -81,12 +94,19 @@ impl Timing {
             (Some(_), None) => -1,
         };
         let weights = precision(self.engine.precision, wanted.precision)?;
-        Some(engine + weights + precision(self.engine.kv_precision, wanted.kv_precision)?)
+        let drafts = i32::from(
+            wanted.speculation.is_some() && self.engine.draft_tokens() == wanted.draft_tokens(),
+        );
+        Some(engine + drafts + weights + precision(self.engine.kv_precision, wanted.kv_precision)?)
     }
 }
 
 #[derive(Clone, Debug, Default)]
-pub(crate) struct Timings(Vec<Timing>);
+pub(crate) struct Timings {
+    all: Vec<Timing>,
+    /// The times that come with gpuplan are not to be used.
+    pub leaves_out_shipped: bool,
+}
 
 impl Timings {
     /// Of two timings that match equally well, the later one counts, so a study can override what
@@ -115,6 +135,10 @@ impl Timings {
                 .checked()
                 .map_err(|error| error.under("error").under("calibrated"))?;
         }
+        let layout = Layout::new(entry.pipeline, entry.expert_parallel, entry.attention_dp)?;
+        layout.check(&device)?;
+        let speculation = Speculation::new(entry.draft_tokens, None)?;
+        let holds_for_any_drafts = entry.draft_tokens.is_none() && entry.calibrated.is_none();
         let TimingEntry {
             model,
             precision,
@@ -123,38 +147,43 @@ impl Timings {
             calibrated,
             ..
         } = entry;
-        self.0.push(Timing {
+        self.all.push(Timing {
             engine: Engine {
                 model,
                 precision,
                 kv_precision,
                 engine,
+                layout,
+                speculation,
                 ..Engine::default()
             },
             device,
             form,
             calibrated,
+            holds_for_any_drafts,
         });
         Ok(())
     }
 
     pub(super) fn for_model(&self, model: &str) -> impl Iterator<Item = &Timing> {
-        self.0
+        self.all
             .iter()
             .filter(move |timing| timing.engine.model == model)
     }
 
-    /// The timing that suits `engine` best on each device, with its suitability.
+    /// The timing that suits `engine` best on each device and layout, with its suitability.
     pub(super) fn best_for(&self, engine: &Engine) -> Vec<(i32, &Timing)> {
         let mut best: Vec<(i32, &Timing)> = Vec::new();
         for timing in self.for_model(&engine.model) {
             let Some(suitability) = timing.suitability(engine) else {
                 continue;
             };
-            match best
-                .iter_mut()
-                .find(|(_, other)| other.is_on(&timing.device))
-            {
+            let is_rival = |other: &Timing| {
+                other.is_on(&timing.device)
+                    && other.engine.layout == timing.engine.layout
+                    && other.has_drafts_of(engine) == timing.has_drafts_of(engine)
+            };
+            match best.iter_mut().find(|(_, other)| is_rival(other)) {
                 Some((better, _)) if *better > suitability => {}
                 Some(rival) => *rival = (suitability, timing),
                 None => best.push((suitability, timing)),
@@ -209,6 +238,6 @@ impl Timings {
     }
 
     pub(super) fn models(&self) -> impl Iterator<Item = &str> {
-        self.0.iter().map(|timing| timing.engine.model.as_str())
+        self.all.iter().map(|timing| timing.engine.model.as_str())
     }
 }

@@ -1,7 +1,5 @@
 //! A `[[timing]]` table as typed, and its checks.
 
-use std::sync::Arc;
-
 use indexmap::IndexMap;
 use schemars::JsonSchema;
 use serde::{Deserialize, Serialize};
@@ -11,7 +9,7 @@ use super::device::{Device, DevicePart};
 use super::engine::Precision;
 use super::provenance::{ExpectedError, TestedRange};
 use super::step::StepTerms;
-use crate::catalog::{Catalog, NodeType};
+use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result};
 use crate::units::{FineTime, Time};
 
@@ -37,6 +35,14 @@ pub(crate) struct TimingEntry {
     /// It holds only for this serving software.
     pub engine: Option<String>,
 
+    /// It holds only for so many pipeline stages. By default 1.
+    pub pipeline: Option<u32>,
+    /// It holds only for experts that are dealt out to so many GPUs. By default 1.
+    pub expert_parallel: Option<u32>,
+    /// It holds only for so many data-parallel ranks of attention. By default 1.
+    pub attention_dp: Option<u32>,
+    /// It holds only for steps that draft so many tokens.
+    pub draft_tokens: Option<u32>,
     /// For each step of a language model.
     pub step: Option<FineTime>,
     /// For each prompt token in a step.
@@ -127,9 +133,9 @@ impl TimingEntry {
                     .help("add `gpu = \"NAME\"`, or `node = \"NAME\"` for serving on CPUs"));
             }
         };
-        let node = Arc::new(NodeType::holding(gpu, self.gpus.unwrap_or(1))?);
+        let Device { node, part } = Device::of_gpus(gpu, self.gpus.unwrap_or(1))?;
         let part = match &self.slice {
-            None => DevicePart::Whole(node.gpus),
+            None => part,
             Some(_) if node.gpus > 1 => {
                 return Err(bad(
                     "gpus",
@@ -240,6 +246,10 @@ impl TimingEntry {
     pub(super) fn batch_form(&self, batch: &IndexMap<String, FineTime>) -> Result<Form> {
         let others = [
             ("kv_tokens", self.kv_tokens.is_some()),
+            ("pipeline", self.pipeline.is_some()),
+            ("expert_parallel", self.expert_parallel.is_some()),
+            ("attention_dp", self.attention_dp.is_some()),
+            ("draft_tokens", self.draft_tokens.is_some()),
             ("kv_precision", self.kv_precision.is_some()),
             ("first_token_steps", self.first_token_steps.is_some()),
         ];

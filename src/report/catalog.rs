@@ -34,6 +34,7 @@ pub(crate) fn gpus(catalog: &Catalog) -> Listing {
         ">GB/s",
         ">16-bit TFLOPS",
         ">FP8",
+        ">FP4",
         "FP64",
         ">Watts",
         "Link",
@@ -46,6 +47,7 @@ pub(crate) fn gpus(catalog: &Catalog) -> Listing {
             grouped(gpu.bandwidth.0 / 1e9),
             grouped(gpu.tflops),
             or_dash(gpu.fp8_tflops.map(grouped)),
+            or_dash(gpu.fp4_tflops.map(grouped)),
             or_dash(gpu.fp64.then_some("yes")),
             grouped(gpu.power.0),
             gpu.interconnect.to_string(),
@@ -63,7 +65,8 @@ pub(crate) fn gpus(catalog: &Catalog) -> Listing {
             "power": gpu.power, "idle_power": gpu.idle_power, "interconnect": gpu.interconnect, "pcie": gpu.pcie,
             "nvlink": gpu.nvlink, "nvlink_gpus": gpu.nvlink_gpus, "nvlink_per_peer": gpu.nvlink_per_peer,
             "mig": gpu.mig.as_ref().map(|mig| &mig.profiles), "needs_timing": gpu.needs_timing,
-            "source": gpu.source,
+            "fp4_tflops": gpu.fp4_tflops, "nvlink_domain": gpu.nvlink_domain, "network": gpu.network,
+            "generation": gpu.generation, "source": gpu.source,
         })
     });
     let note =

@@ -7,6 +7,7 @@ pub(crate) mod catalog;
 mod chart;
 pub(crate) mod compare;
 mod compare_forecast;
+pub(crate) mod constants;
 mod designs_csv;
 mod document;
 pub(crate) mod failure;

@@ -1,7 +1,7 @@
 //! A service's replicas on one kind of hardware.
 
 use super::{Autoscale, PoolId};
-use crate::perf::{Admission, Device, DevicePart, Speed};
+use crate::perf::{Admission, Device, DevicePart, Engine, Speed};
 use crate::units::{Bytes, Cpus, FineTime, Time};
 
 #[derive(Clone, Debug)]
@@ -87,18 +87,31 @@ impl Default for EngineLimits {
 }
 
 impl EngineLimits {
-    /// vLLM's defaults (0.33), which go by the memory of one GPU, with the rules of `engine`.
-    pub fn usual(device: &Device, engine: Option<&str>) -> Self {
+    /// What is not stated is as in vLLM (0.33), whose defaults go by the memory of one GPU.
+    /// `sequences` is for the replica, and `batch_tokens` for each of its stages or ranks.
+    pub fn of(
+        device: &Device,
+        engine: &Engine,
+        sequences: Option<u32>,
+        batch_tokens: Option<u32>,
+    ) -> Self {
         let gib = device.memory().gib() / f64::from(device.part.gpus());
         let (max_sequences, max_batch_tokens) = match device.gpu() {
             Some(_) if gib >= 160.0 => (1024, 16_384),
             Some(gpu) if gib >= 70.0 && !gpu.name.contains("a100") => (1024, 8192),
             _ => (256, 2048),
         };
+        let layout = engine.layout;
         Self {
-            max_sequences,
-            max_batch_tokens,
-            admission: engine.and_then(Admission::of).unwrap_or_default(),
+            max_sequences: sequences.unwrap_or(max_sequences * layout.attention_dp),
+            max_batch_tokens: batch_tokens
+                .unwrap_or(max_batch_tokens)
+                .saturating_mul(layout.attention_dp * layout.pipeline),
+            admission: engine
+                .engine
+                .as_deref()
+                .and_then(Admission::of)
+                .unwrap_or_default(),
             ..Self::default()
         }
     }

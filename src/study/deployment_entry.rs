@@ -33,9 +33,19 @@ pub(super) struct DeploymentEntry {
     pub kv_precision: Option<Precision>,
     /// The serving software: "vllm", "sglang", "trtllm", or a name that a timing has.
     pub engine: Option<String>,
+    /// Pipeline stages, which share the replica's `gpus` and the model's layers. By default 1.
+    pub pipeline: Option<u32>,
+    /// The GPUs of a stage that whole experts are dealt out to. By default 1, which splits each.
+    pub expert_parallel: Option<u32>,
+    /// 1, or the GPUs of a stage if each runs attention for requests of its own. By default 1.
+    pub attention_dp: Option<u32>,
+    /// Tokens drafted ahead in each step. By default 0, which is no speculation.
+    pub draft_tokens: Option<u32>,
+    /// The mean yield of a speculative step. By default as the model's drafts are accepted.
+    pub tokens_per_step: Option<f64>,
     /// The most requests that a replica serves at once. By default as in vLLM, or the batch limit.
     pub max_sequences: Option<u32>,
-    /// The most tokens in a language model's step. By default as in vLLM.
+    /// The most tokens in a language model's step, for each stage or rank. By default as in vLLM.
     pub max_batch_tokens: Option<u32>,
     /// The most tokens in a request, prompt and answer together. By default the model's `context`.
     pub max_context: Option<u32>,
@@ -80,7 +90,10 @@ impl DeploymentEntry {
             .is_some();
         let has_memory =
             self.kv_offload.is_some() || self.gpu_memory_share.is_some() || self.adapters.is_some();
-        (has_precision || has_limit || has_memory || self.engine.is_some()).then(|| Self {
+        let has_engine = self.engine.is_some() || self.draft_tokens.is_some();
+        (has_precision || has_limit || has_memory || has_engine).then(|| Self {
+            draft_tokens: self.draft_tokens,
+            tokens_per_step: self.tokens_per_step,
             precision: self.precision,
             kv_precision: self.kv_precision,
             engine: self.engine.clone(),

@@ -4,6 +4,7 @@ use crate::benchmark::format::{Findings, Format, each_row};
 use crate::benchmark::line::{Line, key};
 use crate::benchmark::measure::{Measure, Measures};
 use crate::benchmark::partial_run::PartialRun;
+use crate::benchmark::pools::{PartialPool, PartialPools};
 use crate::benchmark::subject::Subject;
 use crate::demand::{Arrivals, Load};
 use crate::diagnostic::Result;
@@ -15,7 +16,7 @@ pub(super) const FORMAT: Format = Format::Table {
     read,
 };
 
-const SETTINGS: [&str; 20] = [
+const SETTINGS: [&str; 39] = [
     "model",
     "gpu",
     "gpus",
@@ -36,6 +37,25 @@ const SETTINGS: [&str; 20] = [
     "max_sequences",
     "max_batch_tokens",
     "kv_tokens",
+    "pipeline",
+    "expert_parallel",
+    "attention_dp",
+    "draft_tokens",
+    "tokens_per_step",
+    "verified_tokens",
+    "gpu_memory_share",
+    "input_sd",
+    "output_sd",
+    "replicas",
+    "decode_replicas",
+    "decode_gpus",
+    "prefill_replicas",
+    "prefill_gpus",
+    "prefill_pipeline",
+    "prefill_expert_parallel",
+    "prefill_attention_dp",
+    "prefill_max_sequences",
+    "prefill_max_batch_tokens",
 ];
 
 /// Our name for a column.
@@ -79,7 +99,7 @@ fn read(table: &Table, findings: &mut Findings) -> Result<()> {
 
 fn read_row(line: &Line) -> Parsed<PartialRun> {
     let precision = |column| {
-        line.word(column, "bf16, fp16, fp8, int8 or int4", |text| {
+        line.word(column, "bf16, fp16, fp8, fp4, int8 or int4", |text| {
             text.parse().ok()
         })
     };
@@ -118,6 +138,10 @@ fn read_row(line: &Line) -> Parsed<PartialRun> {
             engine: line.text("engine"),
             precision: precision("precision")?,
             kv_precision: precision("kv_precision")?,
+            pipeline: line.count("pipeline")?,
+            expert_parallel: line.count("expert_parallel")?,
+            attention_dp: line.count("attention_dp")?,
+            draft_tokens: line.count("draft_tokens")?,
         },
         input: line.lengths("input_min", "input_max")?,
         output: line.lengths("output_min", "output_max")?,
@@ -131,7 +155,29 @@ fn read_row(line: &Line) -> Parsed<PartialRun> {
         max_sequences: line.count("max_sequences")?,
         max_batch_tokens: line.count("max_batch_tokens")?,
         kv_tokens: line.count("kv_tokens")?.map(u64::from),
+        gpu_memory_share: line.number("gpu_memory_share")?,
+        tokens_per_step: line.number("tokens_per_step")?,
+        verified_tokens: line.count("verified_tokens")?,
+        deviations: [line.number("input_sd")?, line.number("output_sd")?],
+        pools: read_pools(line)?,
         measured,
         cells: cells.collect(),
+    })
+}
+
+fn read_pools(line: &Line) -> Parsed<PartialPools> {
+    Ok(PartialPools {
+        replicas: line.count("replicas")?,
+        prefill: PartialPool {
+            replicas: line.count("prefill_replicas")?,
+            gpus: line.count("prefill_gpus")?,
+            pipeline: line.count("prefill_pipeline")?,
+            expert_parallel: line.count("prefill_expert_parallel")?,
+            attention_dp: line.count("prefill_attention_dp")?,
+            max_sequences: line.count("prefill_max_sequences")?,
+            max_batch_tokens: line.count("prefill_max_batch_tokens")?,
+        },
+        decode_replicas: line.count("decode_replicas")?,
+        decode_gpus: line.count("decode_gpus")?,
     })
 }

@@ -71,15 +71,20 @@ fn read(run: &Value, place: &Place, findings: &mut Findings) -> Result<()> {
 fn subject(run: &Value) -> Result<Subject> {
     let text = |key: &str| run[key].as_str().map(str::to_owned);
     let precision = |key: &str| run[key].as_str().map(str::parse).transpose();
+    let count = |key| measured(run, key).map(|count| count.map(|count| count as u32));
     Ok(Subject {
         model: text("model").or_else(|| text("model_id")),
         gpu: text("gpu"),
-        gpus: measured(run, "gpus")?.map(|gpus| gpus as u32),
+        gpus: count("gpus")?,
         slice: text("slice"),
         node: text("node"),
         engine: text("engine"),
         precision: precision("precision")?,
         kv_precision: precision("kv_precision")?,
+        pipeline: count("pipeline")?,
+        expert_parallel: count("expert_parallel")?,
+        attention_dp: count("attention_dp")?,
+        draft_tokens: count("draft_tokens")?,
     })
 }
 

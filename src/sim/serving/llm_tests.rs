@@ -507,6 +507,7 @@ proptest! {
         terms in prop_oneof![Just((1000, 0, 0, 0)), (1..3000u64, 0..50u64, 0..200u64, 0..9000u64)],
         kv_tokens in prop_oneof![20..400u64, Just(100_000)],
         is_calibrated in any::<bool>(),
+        lanes in proptest::option::of((1..3u32, 1..5u32, prop_oneof![Just(1.0), 1.0..4.0])),
         limits in (1..12u32, 1..200u32),
         paths in proptest::option::of(proptest::collection::vec((0..4u64, 0..9u32), 1..20)),
         host_tokens in proptest::option::of(0..900u64),
@@ -524,6 +525,7 @@ proptest! {
             Some((full, windowed, state, window)) => cost.with_window(Footprint { full, windowed, state, window }, micros(3)),
             None => cost,
         };
+        let cost = lanes.map_or(cost.clone(), |(stages, ranks, tokens)| cost.with_lanes(stages, ranks, tokens));
         let mut case = Case { timeout: timeout.map(|most| Time::MILLISECOND * most), ..case(cost, limits, &requests) };
         case.limits = EngineLimits { admission, max_context, ..case.limits };
         for work in &mut case.requests {

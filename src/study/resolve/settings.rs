@@ -2,7 +2,7 @@
 
 use super::{Context, offload};
 use crate::diagnostic::{Error, Result, optional, within};
-use crate::perf::{Admission, BatchCost, Device, Engine, ReplicaCost, Speed};
+use crate::perf::{Admission, BatchCost, Device, Engine, Layout, ReplicaCost, Speculation, Speed};
 use crate::study::check::{Under, unused};
 use crate::study::deployment_entry::DeploymentEntry;
 use crate::study::{EngineLimits, RequestObjective, Service};
@@ -50,6 +50,8 @@ impl Settings<'_> {
             memory_share: optional("gpu_memory_share", entry.gpu_memory_share, 0.01..=1.0)?
                 .map(Exact),
             adapters: entry.adapters,
+            layout: Layout::new(entry.pipeline, entry.expert_parallel, entry.attention_dp)?,
+            speculation: Speculation::new(entry.draft_tokens, entry.tokens_per_step)?,
         })
     }
 
@@ -125,7 +127,7 @@ impl Settings<'_> {
                 Error::new(cause).help("add or map the columns `input_tokens` and `output_tokens`");
             return Err(self.in_service(error.under("trace")));
         }
-        let usual = EngineLimits::usual(device, entry.engine.as_deref());
+
         let max_sequences = optional("max_sequences", entry.max_sequences, 1..=100_000)?;
         let max_batch_tokens =
             optional("max_batch_tokens", entry.max_batch_tokens, 1..=100_000_000)?;
@@ -135,9 +137,8 @@ impl Settings<'_> {
             .model(&service.model)
             .ok()
             .and_then(|model| model.context);
+        let usual = EngineLimits::of(device, &self.engine()?, max_sequences, max_batch_tokens);
         Ok(EngineLimits {
-            max_sequences: max_sequences.unwrap_or(usual.max_sequences),
-            max_batch_tokens: max_batch_tokens.unwrap_or(usual.max_batch_tokens),
             max_context: max_context.or(models_context).unwrap_or(usual.max_context),
             ..usual
         })

@@ -1,17 +1,19 @@
-//! One replica under a load generator, on the engines that `run` uses.
+//! Replicas under a load generator, on the engines that `run` uses.
 
-use std::cmp::Reverse;
-use std::collections::BinaryHeap;
+mod endpoint;
 
 use rand::seq::SliceRandom;
 
 use crate::demand::{Arrivals, Lengths, Load};
 use crate::perf::ReplicaCost;
 use crate::random::{Stream, stream};
-use crate::sim::{Clock, Finished, ReplicaEngine, Work};
-use crate::study::EngineLimits;
 
-use crate::units::{FineTime, Time};
+use crate::study::EngineLimits;
+use crate::trace::Request;
+
+use crate::units::FineTime;
+
+pub(crate) use endpoint::{Endpoint, Prefill, Replicas};
 
 /// A request as the generator will send it.
 #[derive(Clone, Copy, Debug)]
@@ -62,6 +64,15 @@ pub(crate) fn uniform(input: Lengths, output: Lengths) -> impl Fn(f64, f64) -> (
     move |first, second| (input.quantile(first), output.quantile(second))
 }
 
+/// Log-normal, with the mean of `lengths`.
+pub(crate) fn skewed(lengths: Lengths, deviation: f64, share: f64) -> u32 {
+    // Tukey's approximation of the normal quantile.
+    let normal = 4.91 * (share.powf(0.14) - (1.0 - share).powf(0.14));
+    let variance = (deviation / lengths.mean()).powi(2).ln_1p();
+    let tokens = lengths.mean() * (normal * variance.sqrt() - variance / 2.0).exp();
+    (tokens.round() as u32).min(Request::MOST_TOKENS)
+}
+
 /// What a client saw of one request.
 #[derive(Clone, Copy, Debug)]
 pub(crate) struct Served {
@@ -80,79 +91,23 @@ impl Served {
     }
 }
 
-/// In order of finishing. A request that is too large for the cache is left out.
+/// On one replica.
 pub(crate) fn run(
     cost: &ReplicaCost,
     limits: EngineLimits,
     planned: &[Planned],
     load: Load,
 ) -> Vec<Served> {
-    let mut engine = ReplicaEngine::new(cost, limits, Time::ZERO, None);
-    let mut served = Vec::with_capacity(planned.len());
-    let mut sent = vec![FineTime::ZERO; planned.len()];
-    let clients = load
-        .clients
-        .map(|clients| planned.len().min(clients as usize));
-    // When each client that is not waiting for an answer can send again.
-    let mut free: BinaryHeap<Reverse<FineTime>> =
-        vec![Reverse(FineTime::ZERO); clients.unwrap_or(0)].into();
-    let mut next = 0;
-    loop {
-        let send_at = planned.get(next).map_or(FineTime::NEVER, |request| {
-            let due = load.rate.map_or(FineTime::ZERO, |rate| {
-                FineTime::from_secs_f64(request.due / rate)
-            });
-            clients.map_or(due, |_| {
-                free.peek()
-                    .map_or(FineTime::NEVER, |Reverse(free)| due.max(*free))
-            })
-        });
-        let now = if clients.is_some() {
-            send_at.min(engine.next_change())
-        } else {
-            send_at
-        };
-        engine.advance(
-            now,
-            &Clock::REAL,
-            &mut |Finished {
-                      work,
-                      first_token,
-                      end,
-                  }| {
-                let index = work.request as usize;
-                let ttft = first_token - sent[index];
-                let latency = end - sent[index];
-                served.push(Served {
-                    index,
-                    output: work.output,
-                    ttft,
-                    latency,
-                    end,
-                });
-                free.extend(clients.map(|_| Reverse(end)));
-            },
-        );
-        if now >= FineTime::NEVER {
-            return served;
-        }
-        if now == send_at {
-            let Planned { input, output, .. } = planned[next];
-            let work = Work {
-                ticket: next as u64,
-                request: next as u32,
-                input,
-                output,
-                ..Work::default()
-            };
-            if engine.can_hold(&work) {
-                sent[next] = now;
-                engine.enqueue(now, work);
-                free.pop();
-            }
-            next += 1;
-        }
+    let decode = Replicas {
+        cost,
+        limits,
+        count: 1,
+    };
+    Endpoint {
+        decode,
+        prefill: None,
     }
+    .serve(planned, load)
 }
 
 /// Interpolates between neighbours, as NumPy and so the benchmark tools do.
@@ -174,6 +129,7 @@ pub(crate) fn mean(values: impl IntoIterator<Item = f64>) -> Option<f64> {
 mod tests {
     use super::*;
     use crate::perf::BatchCost;
+    use crate::units::Time;
 
     fn latencies_ms(count: usize, arrivals: Arrivals, load: Load) -> Vec<f64> {
         let one_at_a_time =
