@@ -131,7 +131,7 @@ pub(crate) fn fit(study: &Study, tick: &(dyn Fn() + Sync)) -> Result<WaitFit> {
     let design = baseline(study)?;
     let mut all = study.workloads.clone();
     for service in &mut all.services {
-        service.trace = Default::default();
+        service.remove_requests();
     }
     let middle = all.warmup + all.window().scaled(0.5);
     let half = |workloads| Half {

@@ -14,6 +14,7 @@ mod renting;
 mod resize;
 mod schedule;
 mod sensitivity;
+mod separation;
 mod speed;
 mod stages;
 mod swap;
@@ -189,6 +190,7 @@ fn make(
         apis,
         api_total,
         dedicated: dedicated::for_peaks(winner)?,
+        separation: separation::of_services(winner)?,
         sensitivity: sensitivity?,
     };
     Ok((case, range))

@@ -108,7 +108,8 @@ pub(crate) struct NodeType {
 }
 
 impl NodeType {
-    pub const MOST_GPUS: u32 = 64;
+    /// A rack with one NVLink domain is described as one node.
+    pub const MOST_GPUS: u32 = 72;
 
     pub fn gpu_name(&self) -> Option<&str> {
         self.gpu.as_ref().map(|gpu| gpu.name.as_str())
@@ -142,7 +143,7 @@ pub(crate) struct NodeEntry {
     pub(super) like: Option<String>,
     /// The type of its GPUs. Without it, a CPU node.
     pub(super) gpu: Option<String>,
-    /// How many, up to 64.
+    /// How many, up to the 72 of an NVL72 rack.
     gpus: Option<u32>,
     /// Without it, there is no limit.
     cpus: Option<Cpus>,

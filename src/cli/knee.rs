@@ -100,7 +100,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     {
         library.timings.check_engine(&spec.engine)?;
     }
-    let offers = args.offers(&library, &spec.engine.model)?;
+    let offers = args.offers(&library, &spec.engine)?;
     let bar = progress(offers.len(), "options");
     let results = knee(&spec, &offers, &library, &|| bar.inc(1));
     bar.finish_and_clear();
@@ -175,7 +175,11 @@ impl Args {
         }
     }
 
-    fn offers(&self, Library { catalog, timings }: &Library, model: &str) -> Result<Vec<Offer>> {
+    fn offers(
+        &self,
+        Library { catalog, timings }: &Library,
+        engine: &Engine,
+    ) -> Result<Vec<Offer>> {
         let price = |node: &NodeType| match self.supply {
             Supply::OnDemand => node.hourly.on_demand,
             Supply::Reserved1y => node.hourly.reserved_1y,
@@ -208,25 +212,36 @@ impl Args {
             (gpus.is_empty() || self.gpu.contains(name)) && (self.node.is_empty() || is_held(name))
         };
         let on_gpus = catalog.gpus().filter(|gpu| is_wanted(&gpu.name));
-        let mut offers: Vec<Offer> = on_gpus
-            .flat_map(|gpu| Offer::parts_of(gpu, &nodes, &price))
-            .collect();
-        // A node that was asked for is not replaced by an imagined larger one.
-        offers.retain(|offer| {
-            let holds_it = |node: &&Arc<NodeType>| {
-                node.gpus >= offer.device.part.gpus()
-                    && node.gpu.as_ref().map(|gpu| &gpu.name)
-                        == offer.device.gpu().map(|gpu| &gpu.name)
-            };
-            self.node.is_empty() || nodes.iter().any(holds_it)
-        });
-        let serves_on_cpus =
-            |node: &&&Arc<NodeType>| node.gpu.is_none() || timings.has_cpus_of(model, &node.name);
+        let serving = &self.serving;
+        let is_open = serving
+            .pipeline
+            .or(serving.expert_parallel)
+            .or(serving.attention_dp)
+            .is_none();
+        let offers_of = |gpu| {
+            let mut offers = Offer::parts_of(gpu, &nodes, &price);
+            // A node that was asked for is not replaced by an imagined larger one.
+            offers.retain(|offer| {
+                let holds_it = |node: &&Arc<NodeType>| {
+                    node.gpus >= offer.device.part.gpus()
+                        && node.gpu_name() == offer.device.node.gpu_name()
+                };
+                self.node.is_empty() || nodes.iter().any(holds_it)
+            });
+            Offer::for_engine(offers, engine, is_open, catalog, &price)
+        };
+        let mut offers: Vec<Offer> = on_gpus.flat_map(offers_of).collect();
+        let serves_on_cpus = |node: &&&Arc<NodeType>| {
+            node.gpu.is_none() || timings.has_cpus_of(&engine.model, &node.name)
+        };
         let on_cpus = nodes
             .iter()
             .filter(|_| gpus.is_empty() || !self.node.is_empty())
             .filter(serves_on_cpus);
-        offers.extend(on_cpus.map(|node| Offer::cpus(node, &price)));
+        offers.extend(on_cpus.map(|node| Offer {
+            layout: engine.layout,
+            ..Offer::cpus(node, &price)
+        }));
         Ok(offers)
     }
 

@@ -20,7 +20,7 @@ pub(super) enum Signature {
 }
 
 /// The names in a results folder, each with how the file starts and a text that soon follows.
-const RESULT_FILES: [(&str, &str, &str); 20] = [
+const RESULT_FILES: [(&str, &str, &str); 21] = [
     (
         "results.json",
         "{\n  \"version\": ",
@@ -52,6 +52,7 @@ const RESULT_FILES: [(&str, &str, &str); 20] = [
         "",
     ),
     ("*.yaml", "# Written by gpuplan for ", ""),
+    ("serve.sh", "#!/bin/sh\n# Written by gpuplan for ", ""),
     ("*.pdf", "%PDF", "Skia/PDF"),
     (
         "run.json",

@@ -160,7 +160,7 @@ impl Need {
 #[derive(Clone, Copy, Debug, PartialEq, Eq)]
 pub(crate) enum Hold {
     /// A bit for each GPU of the node.
-    Whole(u64),
+    Whole(u128),
     Slice {
         gpu: u8,
         profile: ProfileId,
@@ -193,7 +193,7 @@ impl Hold {
     }
 
     /// A bit for each GPU that it touches.
-    pub fn mask(self) -> u64 {
+    pub fn mask(self) -> u128 {
         match self {
             Self::Whole(mask) => mask,
             Self::Slice { gpu, .. } | Self::Shared { gpu, .. } => 1 << gpu,

@@ -54,7 +54,7 @@ struct Room {
     /// Whether it takes new work.
     open: bool,
     /// A bit for each GPU that is free and can be had whole, and the number of them.
-    whole: u64,
+    whole: u128,
     whole_count: u32,
     free: Gpus,
     stranded: Gpus,
@@ -76,7 +76,7 @@ struct Rank {
 }
 
 /// The numbers of the bits that are set, lowest first.
-fn bits(mut mask: u64) -> impl Iterator<Item = usize> {
+fn bits(mut mask: u128) -> impl Iterator<Item = usize> {
     std::iter::from_fn(move || {
         let lowest = (mask != 0).then(|| mask.trailing_zeros() as usize)?;
         mask &= mask - 1;
@@ -98,7 +98,7 @@ impl<'a> Cluster<'a> {
             let gpus = pool.node.gpus;
             let nodes = cluster.nodes.len()..cluster.nodes.len() + count;
             cluster.indexes.push(PoolIndex::new(nodes.clone(), gpus));
-            let whole = u64::MAX.checked_shr(64 - gpus).unwrap_or(0);
+            let whole = (1 << gpus) - 1;
             let room = Room {
                 whole,
                 host: Host::for_node(pool),
@@ -338,7 +338,7 @@ impl<'a> Cluster<'a> {
             room.free = Gpus::whole(room.whole_count);
         } else {
             room.whole = shared.iter().rev().fold(0, |mask, gpu| {
-                mask << 1 | u64::from(gpu.is_whole_and_free(pool))
+                mask << 1 | u128::from(gpu.is_whole_and_free(pool))
             });
             room.whole_count = room.whole.count_ones();
             room.free = shared.iter().map(|gpu| gpu.free(pool)).sum();

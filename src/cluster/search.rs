@@ -241,7 +241,7 @@ impl Cluster<'_> {
             PlacementRule::BestFit => (0, free),
             PlacementRule::Spread => (
                 (offer.load.count() * 1e6) as u64,
-                Gpus::whole(u64::BITS) - free,
+                Gpus::whole(u128::BITS) - free,
             ),
             PlacementRule::LeastFragmentation => (offer.lost_choices.into(), free),
         };

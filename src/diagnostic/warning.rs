@@ -34,6 +34,8 @@ pub(crate) enum WarningKind {
     Sampled,
     LongRun,
     Unvalidated,
+    UnvalidatedSpeed,
+    CloseCall,
     Unplaceable,
     Unfinished,
     Rejected,

@@ -533,18 +533,19 @@ fn add_service(outcome: &mut Outcome, design: &Design, service: usize, alone: &O
     }
 }
 
-/// A node for each replica, which is never lost, rented late or cut anew.
+/// Nodes of its own for each replica, which are never lost, rented late or cut anew.
 fn untroubled(pool: &Pool, deployment: &Deployment) -> Pool {
     let mut sharing = pool.sharing.clone();
     if let Sharing::Mig(plan) = &mut sharing {
         plan.layouts.clear();
         plan.change = LayoutChange::Never;
     }
+    let replicas = deployment
+        .autoscale
+        .as_ref()
+        .map_or(deployment.replicas, Autoscale::most);
     Pool {
-        count: deployment
-            .autoscale
-            .as_ref()
-            .map_or(deployment.replicas, Autoscale::most),
+        count: replicas.saturating_mul(deployment.device.nodes()),
         sharing,
         supply: Supply::Existing,
         elastic: None,

@@ -11,8 +11,8 @@ use crate::catalog::{Interconnect, Network, NodeType};
 use crate::perf::{DevicePart, ReplicaCost};
 use crate::study::{
     Autoscale, Blocked, Deployment, Design, Downtime, Elastic, EngineLimits, Failures, Holds,
-    Level, Load, Order, PlacementRule, Pool, PoolId, Scheduler, Sharing, SpotModel, SpotSource,
-    TeamRules, UserLimits,
+    KvTransfer, Level, Load, Order, PlacementRule, Pool, PoolId, ReplicaRole, Scheduler, Sharing,
+    SpotModel, SpotSource, TeamRules, UserLimits,
 };
 use crate::trace::Availability;
 use crate::units::{Bytes, Cpus, Exact, Gpus, Time};
@@ -134,6 +134,8 @@ pub(super) struct ReplicasKey {
     slice_cutting: Option<Time>,
     cpus: Cpus,
     memory: Bytes,
+    role: Option<ReplicaRole>,
+    kv_transfer: KvTransfer,
     speed: SpeedKey,
     limits: EngineLimits,
     batch_window: Time,
@@ -149,6 +151,8 @@ impl ReplicasKey {
             ref device,
             cpus,
             memory,
+            role,
+            kv_transfer,
             ref speed,
             limits,
             batch_window,
@@ -157,6 +161,7 @@ impl ReplicasKey {
             name: _,
             pool: _,
             offload_memory: _,
+            engine: _,
             request_secs: _,
             peak_work: _,
             is_worked_out: _,
@@ -173,6 +178,8 @@ impl ReplicasKey {
             slice_cutting: pool.mig().map(|(_, plan)| plan.reconfigure),
             cpus,
             memory,
+            role,
+            kv_transfer,
             speed: SpeedKey(speed.cost.clone()),
             limits,
             batch_window,

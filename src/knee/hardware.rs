@@ -3,14 +3,16 @@
 use std::sync::Arc;
 
 use super::results::ReplicaPrice;
-use crate::catalog::{Gpu, NodeType};
-use crate::perf::{Device, DevicePart};
+use crate::catalog::{Catalog, Gpu, NodeType};
+use crate::perf::{Device, DevicePart, Engine, Layout, Roofline};
 use crate::units::Money;
 
 const TENSOR_PARALLEL_SIZES: [u32; 4] = [1, 2, 4, 8];
 
+#[derive(Clone)]
 pub(crate) struct Offer {
     pub device: Device,
+    pub layout: Layout,
     pub price: Option<ReplicaPrice>,
 }
 
@@ -23,19 +25,74 @@ impl Offer {
     }
 
     fn on(node: &Arc<NodeType>, part: DevicePart, replicas: u32, node_price: NodePrice) -> Self {
+        let device = Device {
+            node: node.clone(),
+            part,
+        };
         let price = node_price(node).map(|hourly| ReplicaPrice {
             node: node.name.clone(),
             replicas_per_node: replicas,
-            per_replica_hour: hourly * f64::from(replicas).recip(),
+            nodes_per_replica: device.nodes(),
+            per_replica_hour: hourly * (f64::from(device.nodes()) / f64::from(replicas)),
             priced_on: node.priced_on.map(|date| date.to_string()),
         });
         Self {
-            device: Device {
-                node: node.clone(),
-                part,
-            },
+            device,
+            layout: Layout::default(),
             price,
         }
+    }
+
+    pub fn name(&self) -> String {
+        match self.layout == Layout::default() {
+            true => self.device.to_string(),
+            false => format!("{}, {}", self.device, self.layout),
+        }
+    }
+
+    pub fn engine(&self, engine: &Engine) -> Engine {
+        Engine {
+            layout: self.layout,
+            ..engine.clone()
+        }
+    }
+
+    /// For the offers of one GPU: adds those over several nodes where the model calls for them, and
+    /// gives each the engine's layout or, if that is left open, each that is worth a try.
+    pub fn for_engine(
+        mut offers: Vec<Self>,
+        engine: &Engine,
+        is_open: bool,
+        catalog: &Catalog,
+        node_price: NodePrice,
+    ) -> Vec<Self> {
+        let model = catalog.model(&engine.model).ok();
+        let fits = |offer: &&Self| {
+            Roofline::new(catalog, engine, &offer.device)
+                .is_some_and(|roofline| roofline.kv_tokens().is_ok())
+        };
+        let fewest = offers
+            .iter()
+            .filter(fits)
+            .map(|offer| offer.device.part.gpus())
+            .min();
+        if let Some((model, largest)) = model.zip(offers.last()) {
+            let node = largest.device.node.clone();
+            for gpus in Layout::sizes_beyond_a_node(model, &node, fewest) {
+                offers.push(Self::on(&node, DevicePart::Whole(gpus), 1, node_price));
+            }
+        }
+        let in_layouts = |offer: Self| {
+            let layouts = match model.filter(|_| is_open) {
+                Some(model) => Layout::worth_trying(model, &offer.device),
+                None => vec![engine.layout],
+            };
+            layouts.into_iter().map(move |layout| Self {
+                layout,
+                ..offer.clone()
+            })
+        };
+        offers.into_iter().flat_map(in_layouts).collect()
     }
 
     /// Every slice and tensor-parallel size of a GPU. A slice that takes all of the GPU could only
@@ -64,6 +121,7 @@ impl Offer {
             let node = Arc::new(NodeType::holding(gpu, for_gpus).ok()?);
             Some(Self {
                 device: Device { node, part },
+                layout: Layout::default(),
                 price: None,
             })
         };

@@ -4,20 +4,20 @@
 mod hardware;
 mod results;
 mod search;
+mod separation;
 mod sizes;
 
 use rayon::prelude::*;
 
 pub(crate) use hardware::Offer;
-pub(crate) use results::{CurvePoint, KneeOption, KneeResults, KneeSla, Percentiles};
+pub(crate) use results::{CurvePoint, KneeOption, KneeResults, KneeSla, Percentiles, Separated};
 use results::{Knee, LengthSummary, ReplicaPrice};
 pub(crate) use sizes::Sizes;
 
 use crate::diagnostic::{Error, Result};
 use crate::load_test::Planned;
 use crate::perf::{
-    Device, DevicePart, Engine, Library, Provenance, ReplicaCost, Source, Speed, Unservable,
-    replica_speed,
+    DevicePart, Engine, Library, Provenance, ReplicaCost, Source, Speed, Unservable, replica_speed,
 };
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};
@@ -46,7 +46,7 @@ pub(crate) fn knee(
         let speed = replica_speed(
             &library.catalog,
             &library.timings,
-            &spec.engine,
+            &offer.engine(&spec.engine),
             &offer.device,
         );
         match speed {
@@ -58,39 +58,60 @@ pub(crate) fn knee(
     let speeds: Vec<Result<Speed, String>> = offers.iter().map(speed).collect::<Result<_>>()?;
     let model = library.catalog.model(&spec.engine.model).ok();
     let context = model.and_then(|model| model.context);
-    let limits_on = |offer: &Offer| spec.limits_on(&offer.device, context);
+    let limits_on = |offer: &Offer| spec.limits_on(offer, context);
     let largest = offers
         .iter()
         .map(limits_on)
         .max_by_key(|limits| (limits.max_sequences, limits.max_batch_tokens));
     let largest = largest.unwrap_or_default();
-    let planned = search::requests(spec, largest.max_sequences);
     let lengths = spec.sizes.summary();
-    let test = |(offer, speed)| {
+    // Every option gets the same requests, but for one with many lanes, which needs more to fill.
+    let plain = |offer: &&Offer| offer.layout.attention_dp == 1;
+    let usual = offers
+        .iter()
+        .filter(plain)
+        .map(|offer| limits_on(offer).max_sequences)
+        .max();
+    let planned = search::requests(spec, usual.unwrap_or(largest.max_sequences));
+    let test = |(offer, speed): (&Offer, &Result<Speed, String>)| {
+        let limits = limits_on(offer);
+        let more =
+            (!plain(&offer)).then(|| search::requests(spec, spec.most_running(speed, limits)));
+        let planned = more
+            .as_ref()
+            .filter(|more| more.len() > planned.len())
+            .unwrap_or(&planned);
         let option = test_offer(
             spec,
             offer,
-            speed,
-            limits_on(offer),
-            &planned,
+            speed.clone(),
+            limits,
+            planned,
             lengths.as_ref(),
         );
         progress();
         option
     };
-    let mut options: Vec<KneeOption> = offers
-        .par_iter()
-        .zip(speeds)
-        .with_max_len(1)
-        .map(test)
-        .collect();
-    options.sort_by(|a, b| {
+    let tested = offers.par_iter().zip(&speeds).with_max_len(1).map(test);
+    let mut options: Vec<(KneeOption, usize)> = tested.zip(0..offers.len()).collect();
+    options.sort_by(|(a, _), (b, _)| {
         a.rank()
             .partial_cmp(&b.rank())
             .unwrap_or(std::cmp::Ordering::Equal)
     });
-
-    Ok(results(spec, largest, lengths, options))
+    let running = options.iter().filter_map(|(option, index)| {
+        Some(separation::Tested {
+            option,
+            cost: &speeds[*index].as_ref().ok()?.cost,
+            limits: limits_on(&offers[*index]),
+        })
+    });
+    let separated = separation::knees(spec, &running.collect::<Vec<_>>(), &planned);
+    let options = options.into_iter().map(|(option, _)| option).collect();
+    Ok(KneeResults {
+        separated,
+        ..results(spec, largest, lengths, options)
+    })
 }
 
 /// `options` are ranked, the best first.
@@ -127,21 +148,20 @@ fn results(
             .map(|option| option.name.clone()),
         notes: close_call_warning(&options)
             .into_iter()
-            .chain(layout_note(engine))
+            .chain(drafts_note(engine))
             .chain([ASSUMED_LOAD.to_owned()])
             .collect(),
+        separated: None,
         options,
     }
 }
 
-fn layout_note(engine: &Engine) -> Option<String> {
+fn drafts_note(engine: &Engine) -> Option<String> {
     let drafts = engine
         .speculation
         .map(|drafts| ("draft_tokens", drafts.draft_tokens));
-    let counts = engine
-        .layout
-        .keys()
-        .chain(drafts)
+    let counts = drafts
+        .into_iter()
         .map(|(key, count)| format!("{key} = {count}"));
     let stated = engine.speculation.and_then(|drafts| drafts.tokens_per_step);
     let keys: Vec<String> = counts
@@ -154,7 +174,7 @@ const ASSUMED_LOAD: &str = "Costs are for nodes full of replicas that run at the
                             arrivals. Real traffic has peaks and lulls: `gpuplan size` allows for them.";
 
 impl KneeSpec {
-    fn limits_on(&self, device: &Device, context: Option<u32>) -> EngineLimits {
+    fn limits_on(&self, offer: &Offer, context: Option<u32>) -> EngineLimits {
         let plain = EngineLimits::default();
         let usual = match self.sizes {
             Sizes::Uncounted => EngineLimits {
@@ -162,8 +182,8 @@ impl KneeSpec {
                 ..plain
             },
             _ => EngineLimits::of(
-                device,
-                &self.engine,
+                &offer.device,
+                &offer.engine(&self.engine),
                 self.max_sequences,
                 self.max_batch_tokens,
             ),
@@ -171,6 +191,17 @@ impl KneeSpec {
         EngineLimits {
             max_context: context.unwrap_or(usual.max_context),
             ..usual
+        }
+    }
+
+    /// As far as the cache and the limits allow.
+    fn most_running(&self, speed: &Result<Speed, String>, limits: EngineLimits) -> u32 {
+        let (input, output) = self.sizes.at(0.5, 0.5);
+        match speed.as_ref().map(|speed| &speed.cost) {
+            Ok(ReplicaCost::Llm(cost)) => cost
+                .sequences_held((input + output).into())
+                .min(limits.max_sequences.into()) as u32,
+            _ => 0,
         }
     }
 
@@ -199,7 +230,7 @@ impl KneeSpec {
 
 fn test_offer(
     spec: &KneeSpec,
-    Offer { device, price }: &Offer,
+    offer @ Offer { device, price, .. }: &Offer,
     speed: Result<Speed, String>,
     limits: EngineLimits,
     planned: &[Planned],
@@ -207,7 +238,7 @@ fn test_offer(
 ) -> KneeOption {
     let gpu = device.gpu();
     let untested = KneeOption {
-        name: device.to_string(),
+        name: offer.name(),
         gpu: gpu.map(|gpu| gpu.name.clone()),
         gpus: if device.part == DevicePart::Cpu {
             0
@@ -234,7 +265,7 @@ fn test_offer(
             };
         }
     };
-    let Some(search) = search::search(spec, &cost, limits, planned) else {
+    let Some(search) = search::search(&spec.sizes, &spec.objective, &cost, limits, planned) else {
         return KneeOption {
             caveat: Some("the requests are larger than its KV cache".to_owned()),
             ..untested

@@ -25,6 +25,9 @@ pub(crate) struct KneeResults {
     /// Cheapest first, then those without a price, those that miss the SLA, and those that do not
     /// fit.
     pub options: Vec<KneeOption>,
+    /// Where the SLA limits the first token and the others, but not the latency.
+    #[serde(default)]
+    pub separated: Option<Separated>,
     pub notes: Vec<String>,
 }
 
@@ -69,8 +72,31 @@ pub(crate) struct KneeOption {
 pub(crate) struct ReplicaPrice {
     pub node: String,
     pub replicas_per_node: u32,
+    #[serde(default = "one")]
+    pub nodes_per_replica: u32,
     pub per_replica_hour: Money,
     pub priced_on: Option<String>,
+}
+
+fn one() -> u32 {
+    1
+}
+
+/// The cheapest replicas for prompts alone, and for the other tokens.
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct Separated {
+    pub prefill: RoleKnee,
+    pub decode: RoleKnee,
+    /// It costs less than the cheapest option, which does both.
+    pub pays: bool,
+}
+
+#[derive(Clone, Debug, PartialEq, Serialize, Deserialize)]
+pub(crate) struct RoleKnee {
+    /// The name of an option.
+    pub option: String,
+    pub rate: f64,
+    pub cost_per_thousand_requests: Money,
 }
 
 /// The highest rate within the SLA, and what work costs at that rate.

@@ -57,13 +57,15 @@ pub(super) fn requests(spec: &KneeSpec, max_sequences: u32) -> Vec<Planned> {
 
 /// `None` if the replica can hold too few of the requests to be measured.
 pub(super) fn search(
-    spec: &KneeSpec,
+    sizes: &Sizes,
+    objective: &RequestObjective,
     cost: &ReplicaCost,
     limits: EngineLimits,
     planned: &[Planned],
 ) -> Option<Search> {
     let test = Test {
-        spec,
+        sizes,
+        objective,
         limits,
         cost,
         planned,
@@ -84,7 +86,7 @@ pub(super) fn search(
         broken += usize::from(is_met);
     }
     let knee = trials[..broken].last().map(|kept| {
-        let (input_tokens, output_tokens) = spec.sizes.typical_longest();
+        let (input_tokens, output_tokens) = sizes.typical_longest();
         let sequences = (kept.in_flight.ceil() as u32).min(limits.max_sequences);
         Found {
             rate: kept.point.rate,
@@ -134,7 +136,8 @@ fn percentiles(seconds: impl Iterator<Item = f64>, share: f64) -> Option<Percent
 }
 
 struct Test<'a> {
-    spec: &'a KneeSpec,
+    sizes: &'a Sizes,
+    objective: &'a RequestObjective,
     limits: EngineLimits,
     cost: &'a ReplicaCost,
     planned: &'a [Planned],
@@ -155,7 +158,7 @@ impl Test<'_> {
     }
 
     fn at(&self, rate: f64) -> Trial {
-        let objective = &self.spec.objective;
+        let objective = self.objective;
         let mut served = load_test::run(
             self.cost,
             self.limits,
@@ -187,7 +190,7 @@ impl Test<'_> {
         let spread = |seconds: fn(&Served) -> Option<f64>| {
             percentiles(served.iter().filter_map(seconds), share)
         };
-        let has_tokens = !matches!(self.spec.sizes, Sizes::Uncounted);
+        let has_tokens = !matches!(self.sizes, Sizes::Uncounted);
         let point = CurvePoint {
             rate,
             attained,

@@ -92,14 +92,20 @@ impl Generator<'_> {
     }
 
     fn work(&self, index: usize) -> Work {
-        let Planned { input, output, .. } = self.planned[index];
-        Work {
+        let Planned {
+            input,
+            output,
+            role,
+            ..
+        } = self.planned[index];
+        let whole = Work {
             ticket: index as u64,
             request: index as u32,
             input,
             output,
             ..Work::default()
-        }
+        };
+        whole.part_for(role)
     }
 }
 
@@ -162,7 +168,7 @@ impl Endpoint<'_> {
                     served.push(Served {
                         index,
                         output: work.output,
-                        ttft: first_token - sent[index],
+                        ttft: first_token.max(sent[index]) - sent[index],
                         latency: end - sent[index],
                         end,
                     });

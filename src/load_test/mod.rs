@@ -7,10 +7,8 @@ use rand::seq::SliceRandom;
 use crate::demand::{Arrivals, Lengths, Load};
 use crate::perf::ReplicaCost;
 use crate::random::{Stream, stream};
-
-use crate::study::EngineLimits;
+use crate::study::{EngineLimits, ReplicaRole};
 use crate::trace::Request;
-
 use crate::units::FineTime;
 
 pub(crate) use endpoint::{Endpoint, Prefill, Replicas};
@@ -22,6 +20,17 @@ pub(crate) struct Planned {
     due: f64,
     input: u32,
     output: u32,
+    /// Only that part of it is served.
+    role: Option<ReplicaRole>,
+}
+
+impl Planned {
+    pub fn for_role(self, role: ReplicaRole) -> Self {
+        Self {
+            role: Some(role),
+            ..self
+        }
+    }
 }
 
 /// Evenly spaced quantiles in random order: a short run then has the right mean.
@@ -50,6 +59,7 @@ pub(crate) fn plan(
             due,
             input: input.max(1),
             output: output.max(1),
+            role: None,
         });
         due += if arrivals == Arrivals::Even {
             1.0

@@ -1,6 +1,6 @@
 //! Vision and embedding models whose batch times ship with the program.
 
-use std::sync::{Arc, LazyLock};
+use std::sync::LazyLock;
 
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
@@ -24,6 +24,9 @@ pub(super) const ERROR_ON_SLICES: ExpectedError = ExpectedError {
 #[derive(Clone, Debug, Serialize, Deserialize)]
 #[serde(deny_unknown_fields)]
 pub(crate) struct BatchModel {
+    /// Where it is not the slices of an A100 80GB.
+    #[serde(skip_serializing_if = "Option::is_none")]
+    pub measured_on: Option<String>,
     /// What the host needs to launch the kernels, however fast they run.
     pub launch: FineTime,
     pub gpu_per_batch: FineTime,
@@ -36,13 +39,8 @@ static MODELS: LazyLock<IndexMap<String, BatchModel>> = LazyLock::new(|| {
     toml::from_str(include_str!("data/batch_models.toml")).expect("the embedded timings are valid")
 });
 
-/// From the built-in catalog, since a study may redefine the name.
-static REFERENCE: LazyLock<Arc<Gpu>> = LazyLock::new(|| {
-    Catalog::builtin()
-        .gpu(MEASURED_ON)
-        .expect("it is built in")
-        .clone()
-});
+/// A study may redefine the GPU that a model was measured on.
+static BUILT_IN: LazyLock<Catalog> = LazyLock::new(Catalog::builtin);
 
 pub(crate) fn batch_models() -> &'static IndexMap<String, BatchModel> {
     &MODELS
@@ -59,7 +57,9 @@ impl BatchModel {
             ))
             .help("give each replica more memory"));
         };
-        let speed = kernel_speedup(&REFERENCE, gpu) * device.part.shares(gpu).kernel_speed();
+        let reference = self.measured_on.as_deref().unwrap_or(MEASURED_ON);
+        let reference = BUILT_IN.gpu(reference).expect("it is built in");
+        let speed = kernel_speedup(reference, gpu) * device.part.shares(gpu).kernel_speed();
         let time = |size: u32| {
             let on_gpu = (self.gpu_per_batch + self.gpu_per_item * size.into()).secs() / speed;
             Time::from_secs_f64(
@@ -72,7 +72,11 @@ impl BatchModel {
         Ok(BatchCost::from_points(&points))
     }
 
-    pub(super) fn provenance(gpu: &Gpu, part: DevicePart) -> Provenance {
+    pub(super) fn provenance(&self, gpu: &Gpu, part: DevicePart) -> Provenance {
+        if let Some(reference) = &self.measured_on {
+            let note = format!("an estimate from one published throughput on {reference}");
+            return Provenance::new(Source::CarriedOver, None, Some(note));
+        }
         let runs = "published PyTorch runs";
         if gpu.name == MEASURED_ON && matches!(part, DevicePart::Slice(_)) {
             return Provenance::new(

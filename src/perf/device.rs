@@ -90,6 +90,11 @@ impl Device {
         })
     }
 
+    /// That one replica takes, or has a part of.
+    pub fn nodes(&self) -> u32 {
+        self.part.gpus().div_ceil(self.node.gpus.max(1))
+    }
+
     /// The GPU that the part is cut from, unless it runs on CPUs.
     pub fn gpu(&self) -> Option<&Arc<Gpu>> {
         self.node

@@ -4,6 +4,7 @@ use std::fmt;
 
 use super::device::Device;
 use super::shape::Lanes;
+use crate::catalog::{Model, Network, NodeType};
 use crate::diagnostic::{Error, Result, optional};
 
 /// Whatever this does not deal out is split by tensor parallelism.
@@ -16,6 +17,12 @@ pub(crate) struct Layout {
     /// The GPUs of a stage that each run attention for requests of their own.
     pub attention_dp: u32,
 }
+
+/// On fewer GPUs, a copy of the attention weights for each costs more than it saves.
+const FEWEST_RANKS: u32 = 4;
+/// Smaller nodes are not built to be joined.
+const FEWEST_GPUS_TO_JOIN: u32 = 4;
+const WIDEST_REPLICA: u32 = 32;
 
 impl Default for Layout {
     fn default() -> Self {
@@ -41,6 +48,41 @@ impl Layout {
             expert_parallel: count("expert_parallel", expert_parallel)?,
             attention_dp: count("attention_dp", attention_dp)?,
         })
+    }
+
+    /// Where the choice is left open. Tensor parallelism stays off the network.
+    pub fn worth_trying(model: &Model, device: &Device) -> Vec<Self> {
+        let gpus = device.part.gpus();
+        let is_in_a_rack = device.gpu().is_some_and(|gpu| gpu.nvlink_domain.is_some());
+        let pipeline = if is_in_a_rack { 1 } else { device.nodes() };
+        let plain = Self {
+            pipeline,
+            ..Self::default()
+        };
+        let has_experts_for_all = model
+            .experts
+            .is_some_and(|experts| experts.count.is_multiple_of(gpus));
+        let ranks = Self {
+            pipeline: 1,
+            expert_parallel: gpus,
+            attention_dp: gpus,
+        };
+        let ranks = (gpus >= FEWEST_RANKS && has_experts_for_all).then_some(ranks);
+        [plain].into_iter().chain(ranks).collect()
+    }
+
+    /// The GPUs of replicas on several nodes that are worth a try. `fewest` is those of the smallest
+    /// replica on one node, if one fits. A large mixture gains from more room for its cache.
+    pub fn sizes_beyond_a_node(
+        model: &Model,
+        node: &NodeType,
+        fewest: Option<u32>,
+    ) -> impl Iterator<Item = u32> + use<> {
+        let gpus = node.gpus;
+        let is_large = fewest.is_none_or(|fewest| model.experts.is_some() && 2 * fewest >= gpus);
+        let can_join = gpus >= FEWEST_GPUS_TO_JOIN && node.network == Network::Infiniband;
+        let sizes = [2, 4, 8].into_iter().map(move |nodes| nodes * gpus);
+        sizes.filter(move |size| is_large && can_join && *size <= WIDEST_REPLICA)
     }
 
     /// The keys that are not at their default.

@@ -13,6 +13,7 @@ mod job;
 mod layout;
 mod library;
 mod provenance;
+mod published;
 #[cfg(test)]
 mod published_runs;
 mod replica;
@@ -43,5 +44,6 @@ pub(crate) use step::{StepCost, StepLoad, StepTerms};
 pub(crate) use timing::Timings;
 pub(crate) use timing_entry::{Calibration, TimingEntry};
 
-/// The extra share of time lost while two or more tenants of a time-sliced GPU are busy.
-pub(crate) const TIME_SLICE_OVERHEAD: f64 = 0.05;
+/// The extra share of time lost while two or more tenants of a time-sliced GPU are busy, as
+/// measured with YOLOS on an A100 (nebuly-ai/nos).
+pub(crate) const TIME_SLICE_OVERHEAD: f64 = 0.11;

@@ -16,6 +16,8 @@ pub(crate) enum Source {
     Measured,
     /// Fitted to benchmarks of this model on this hardware.
     Calibrated,
+    /// Fitted to published benchmarks of this model, hardware and engine.
+    Published,
     /// Measured or calibrated on other hardware, and scaled.
     CarriedOver,
     Datasheet,
@@ -26,6 +28,7 @@ impl fmt::Display for Source {
         f.write_str(match self {
             Self::Measured => "measured",
             Self::Calibrated => "calibrated",
+            Self::Published => "published",
             Self::CarriedOver => "carried over",
             Self::Datasheet => "datasheet",
         })

@@ -11,7 +11,7 @@ use super::replica::CARRIED_TO_SLICE_ERROR;
 use super::scaling::{cautious_speedup, kernel_speedup};
 use super::*;
 use crate::catalog::{Catalog, Interconnect, Network, NodeType};
-use crate::units::Time;
+use crate::units::{Gpus, Time};
 
 fn measured(name: &str) -> PathBuf {
     let folder =
@@ -244,7 +244,10 @@ fn slices_match_parvagpu() {
     };
     let mut shipped = Vec::new();
     let mut carried = Vec::new();
-    for (name, model) in batch_models() {
+    for (name, model) in batch_models()
+        .iter()
+        .filter(|(_, model)| model.measured_on.is_none())
+    {
         let mut reader = csv::Reader::from_path(folder.join(format!("{name}.csv"))).unwrap();
         let runs: Vec<(u32, u32, Time)> = (reader
             .deserialize::<(u32, u32, u32, f64, f64)>()
@@ -290,5 +293,107 @@ fn slices_match_parvagpu() {
         &carried,
         CARRIED_TO_SLICE_ERROR.median,
         CARRIED_TO_SLICE_ERROR.p90,
+    );
+}
+
+/// Each pair of GPUs that trained one model in one round, on eight of them.
+#[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
+fn speedups_match_mlperf_training() {
+    let catalog = Catalog::builtin();
+    let mut reader = csv::Reader::from_path(measured("mlperf-training.csv")).unwrap();
+    let mut minutes: BTreeMap<[String; 3], Vec<f64>> = BTreeMap::new();
+    for row in reader.records().map(Result::unwrap) {
+        let is_known = catalog.gpu(&row[2]).is_ok_and(|gpu| !gpu.needs_timing);
+        if is_known && &row[3] == "8" {
+            let key = [0, 1, 2].map(|column| row[column].to_owned());
+            minutes
+                .entry(key)
+                .or_default()
+                .push(row[5].parse().unwrap());
+        }
+    }
+    let median = |all: &Vec<f64>| {
+        let mut all = all.clone();
+        all.sort_by(f64::total_cmp);
+        f64::midpoint(all[(all.len() - 1) / 2], all[all.len() / 2])
+    };
+    let pairs = |speedup: fn(&_, &_) -> f64| {
+        let mut pairs = Vec::new();
+        for (older, before) in &minutes {
+            for (newer, after) in minutes.iter().filter(|(newer, _)| newer[..2] == older[..2]) {
+                let [from, to] = [older, newer].map(|key| catalog.gpu(&key[2]).unwrap().as_ref());
+                if to.tflops > from.tflops {
+                    pairs.push((speedup(from, to), median(before) / median(after)));
+                }
+            }
+        }
+        pairs
+    };
+    check(
+        "MLPerf, busy-share speed-up",
+        &pairs(kernel_speedup),
+        0.0,
+        0.0,
+    );
+    check(
+        "MLPerf, cautious speed-up",
+        &pairs(cautious_speedup),
+        0.0,
+        0.0,
+    );
+}
+
+/// From the time of one pod alone.
+#[test]
+#[ignore = "needs the public data in GPUPLAN_DATA"]
+fn sharing_matches_yolos() {
+    let mut reader = csv::Reader::from_path(measured("sharing-yolos-a100.csv")).unwrap();
+    let rows = reader.deserialize::<(String, String, String, u32, f64)>();
+    let rows: Vec<_> = rows
+        .map(Result::unwrap)
+        .map(|(_, _, sharing, pods, ms)| (sharing, pods, ms))
+        .collect();
+    let of = |kind: &'static str| {
+        rows.iter()
+            .filter(move |(sharing, ..)| sharing == kind)
+            .map(|(_, pods, ms)| (*pods, *ms))
+    };
+    let alone = |kind| of(kind).find(|(pods, _)| *pods == 1).unwrap().1;
+    let pairs = |kind, predicted: &dyn Fn(u32) -> f64| -> Vec<_> {
+        of(kind)
+            .filter(|(pods, _)| *pods > 1)
+            .map(|(pods, ms)| (predicted(pods), ms))
+            .collect()
+    };
+    let catalog = Catalog::builtin();
+    let gpu = catalog.gpu("a100-80gb-pcie").unwrap();
+    let smallest = DevicePart::Slice(gpu.require_mig().unwrap().profile("1g.10gb").unwrap());
+    let on = |part: DevicePart| alone("mps") / part.shares(gpu).kernel_speed();
+    let in_turns = |pods| alone("time-slicing") * f64::from(pods) * (1.0 + TIME_SLICE_OVERHEAD);
+    let capped = |pods| on(DevicePart::Fraction(Gpus::ratio(1, pods)));
+    check(
+        "YOLOS, time-slicing",
+        &pairs("time-slicing", &in_turns),
+        0.0,
+        0.0,
+    );
+    check(
+        "YOLOS, MIG beside neighbours",
+        &pairs("mig", &|_| alone("mig")),
+        0.005,
+        0.009,
+    );
+    check(
+        "YOLOS, MIG from the whole GPU",
+        &pairs("mig", &|_| on(smallest)),
+        0.0,
+        0.0,
+    );
+    check(
+        "YOLOS, MPS from the whole GPU",
+        &pairs("mps", &capped),
+        0.0,
+        0.0,
     );
 }

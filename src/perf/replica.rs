@@ -9,6 +9,7 @@ use super::device::{Device, DevicePart};
 use super::engine::Engine;
 use super::footprint::Footprint;
 use super::provenance::{ExpectedError, Provenance, Source};
+use super::published;
 use super::step::{StepCost, StepLoad, StepTerms};
 use super::timing::{Timing, Timings};
 use super::timing_entry::Form;
@@ -193,6 +194,16 @@ impl SpeedLookup<'_> {
         if let Some((_, timing)) = exact.max_by_key(|(suitability, _)| *suitability) {
             return self.timed(timing);
         }
+        // The user's own timings know more of their setup, on any hardware.
+        if self.uses_shipped
+            && self.timings.is_empty()
+            && let Some(timing) = published::timing(self.catalog, self.engine, device)
+        {
+            let mut speed = self.timed(timing)?;
+            speed.provenance.source = Source::Published;
+            speed.provenance.add_note(published::CREDIT.to_owned());
+            return Ok(speed);
+        }
         let untimed = Error::new(format!("`{name}` has no timing on {device}")).help(
             "add a [[timing]] table for this hardware; `gpuplan calibrate` writes one from a \
                  load test",
@@ -223,7 +234,7 @@ impl SpeedLookup<'_> {
             let cost = self.shipped(model)?;
             return Ok(Speed {
                 cost,
-                provenance: BatchModel::provenance(gpu, device.part),
+                provenance: model.provenance(gpu, device.part),
             });
         }
         Err(untimed)
@@ -280,8 +291,7 @@ impl SpeedLookup<'_> {
         let mut provenance = timing.provenance();
         if self.engine.adapters.is_some() {
             provenance.expected_error = None;
-            provenance.note =
-                Some("with an estimate for adapters, which is not validated".to_owned());
+            provenance.add_note("with an estimate for adapters, which is not validated".to_owned());
         }
         Ok(Speed { cost, provenance })
     }

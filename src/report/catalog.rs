@@ -126,7 +126,7 @@ pub(crate) fn models(catalog: &Catalog) -> Listing {
     let names: Vec<&str> = batch_models().keys().map(String::as_str).collect();
     Listing {
         text: format!(
-            "{}\nBatch models, measured on A100 slices: {}\n",
+            "{}\nBatch models: {}\n",
             table(&headings, rows),
             names.join(", ")
         ),

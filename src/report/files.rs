@@ -1,7 +1,8 @@
 //! Which files each kind of results becomes.
 
 use super::{
-    designs_csv, html, knee, knee_page, markdown, operator, procurement, profile_page, workbook,
+    designs_csv, html, knee, knee_page, markdown, operator, procurement, profile_page,
+    serve_script, workbook,
 };
 use crate::diagnostic::Result;
 use crate::knee::KneeResults;
@@ -29,11 +30,12 @@ pub(crate) fn for_study(results: &Results) -> Result<Files> {
     let mut texts = vec![("designs.csv".to_owned(), designs_csv::render(&designs))];
     texts.extend(markdown::files(&procurement::memo(results), MEMO));
     texts.extend(results.best().into_iter().flat_map(operator::files));
+    texts.extend(results.best().and_then(serve_script::file));
     let charts =
         (1..=procurement::MOST_MEMO_CHARTS).map(|number| markdown::chart_file(MEMO, number));
     let settings = (1..=MOST_PLUGIN_FILES)
         .map(operator::plugin_file)
-        .chain([operator::MIG_FILE.to_owned()]);
+        .chain([operator::MIG_FILE, serve_script::FILE].map(str::to_owned));
     let optional = charts.chain(settings);
     let absent = optional
         .filter(|name| texts.iter().all(|(written, _)| written != name))

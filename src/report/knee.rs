@@ -1,7 +1,7 @@
 //! The results of `knee` as a table, and its curves as CSV.
 
 use super::listing::{csv, line, or_dash, percent, table, three_digits};
-use crate::knee::{KneeOption, KneeResults, Percentiles};
+use crate::knee::{KneeOption, KneeResults, Percentiles, Separated};
 use crate::units::{Money, rounded};
 
 const USUALLY_SHOWN: usize = 15;
@@ -118,8 +118,37 @@ pub(crate) fn summary(results: &KneeResults, show_all: bool) -> String {
         None if options.iter().all(|option| !option.fits) => "No option can run it.".to_owned(),
         None => "No option keeps the SLA, even when nearly idle.".to_owned(),
     });
+    text.extend(
+        results
+            .separated
+            .iter()
+            .map(|separated| line(&separation(separated))),
+    );
     text.extend(results.notes.iter().map(|note| line(note)));
     text
+}
+
+pub(super) fn separation(
+    Separated {
+        prefill,
+        decode,
+        pays,
+    }: &Separated,
+) -> String {
+    let cost = prefill.cost_per_thousand_requests + decode.cost_per_thousand_requests;
+    format!(
+        "Separate prefill and decode replicas {}: {} for 1k requests, with {} prefill replicas ({}) for each \
+         that decodes ({}).",
+        if *pays {
+            "would cost less"
+        } else {
+            "would not pay"
+        },
+        three_digits(cost.amount()),
+        rounded(decode.rate / prefill.rate, 2),
+        prefill.option,
+        decode.option
+    )
 }
 
 pub(super) fn curves(results: &KneeResults) -> String {

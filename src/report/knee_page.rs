@@ -23,9 +23,17 @@ pub(super) fn document(results: &KneeResults) -> Document {
         .into_iter()
         .flatten()
         .chain(times(results));
+    let separated = results
+        .separated
+        .iter()
+        .map(super::knee::separation)
+        .map(Block::Text);
     let parts = [
         decision(results),
-        Chapter::new("The leading options", [Block::charts(charts)]),
+        Chapter::new(
+            "The leading options",
+            [Block::charts(charts)].into_iter().chain(separated),
+        ),
         Chapter::new("Every option", options(results)),
         Chapter::new(
             "Assumptions",

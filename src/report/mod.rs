@@ -27,6 +27,7 @@ mod profile_page;
 pub(crate) mod records;
 mod replicas;
 mod rivals;
+mod serve_script;
 mod shortlist;
 pub(crate) mod terminal;
 mod timing;

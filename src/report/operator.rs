@@ -48,7 +48,7 @@ pub(super) fn files(design: &DesignResult) -> Vec<(String, String)> {
 }
 
 /// Some YAML readers also end a line at Unicode's separators.
-fn remark(text: &str) -> String {
+pub(super) fn remark(text: &str) -> String {
     short(text, 200).replace(['\u{2028}', '\u{2029}', '\u{feff}'], " ")
 }
 

@@ -27,7 +27,6 @@ pub(crate) enum Bottleneck {
     ColdStarts,
     TimeSlicing,
     TooFewReplicas,
-    #[display("too few replicas, or a lower tier's `max_sequences` is too high")]
     LowerTiers,
 
     UnplaceableJobs,
@@ -63,6 +62,7 @@ impl fmt::Display for Bottleneck {
             Self::ColdStarts => "replicas start too late",
             Self::TimeSlicing => "a time-sliced GPU that is too busy",
             Self::TooFewReplicas => "too few replicas, or too slow ones",
+            Self::LowerTiers => "too few replicas, or a lower tier's `max_sequences` is too high",
             Self::UnplaceableJobs => "jobs that can never fit",
             Self::RejectedJobs => "jobs rejected for lack of room",
             Self::UnfinishedJobs => "jobs that never finish",

@@ -4,7 +4,7 @@ use serde::{Deserialize, Serialize};
 
 use super::money::{Api, ApiTotal, Commitment, PriceRange, Renting, Return, Schedule};
 use super::sensitivity::Sensitivity;
-use super::{Backtest, Edge, Range, SpeedRange, Uncertainty};
+use super::{Backtest, DeploymentResult, Edge, Range, SpeedRange, Uncertainty};
 use crate::study::GrowthFrom;
 use crate::units::Money;
 
@@ -40,7 +40,21 @@ pub(crate) struct Case {
     #[serde(default)]
     pub api_total: Option<ApiTotal>,
     pub dedicated: Option<Dedicated>,
+    #[serde(default)]
+    pub separation: Vec<Separation>,
     pub sensitivity: Vec<Sensitivity>,
+}
+
+/// The winner, with one service's prefill and decode apart if they are together, or the reverse.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Separation {
+    pub service: String,
+    /// In the winner.
+    pub is_separate: bool,
+    /// Null where four times the winner would not do.
+    pub otherwise: Option<Footprint>,
+    /// The service's, in that other design.
+    pub deployments: Vec<DeploymentResult>,
 }
 
 #[derive(Clone, Debug, Serialize, Deserialize)]

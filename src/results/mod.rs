@@ -7,6 +7,7 @@ mod delay;
 mod design;
 mod featured;
 mod label;
+mod launch;
 mod money;
 mod range;
 mod search;
@@ -27,6 +28,7 @@ pub(crate) use delay::*;
 pub(crate) use design::*;
 pub(crate) use featured::*;
 pub(crate) use label::gpu_label;
+pub(crate) use launch::{Launch, shell_word};
 pub(crate) use money::*;
 pub(crate) use range::*;
 pub(crate) use search::*;
@@ -131,13 +133,7 @@ pub(crate) struct InputFile {
 impl Reproduce {
     /// Each `--set` as a shell takes it, after a space.
     pub fn flags(&self) -> String {
-        let flag = |typed: &String| {
-            let is_plain = |c: char| c.is_alphanumeric() || "=.-_/:+".contains(c);
-            match shlex::try_quote(typed) {
-                Ok(quoted) if !typed.chars().all(is_plain) => format!(" --set {quoted}"),
-                _ => format!(" --set {typed}"),
-            }
-        };
+        let flag = |typed: &String| format!(" --set {}", shell_word(typed));
         self.set.iter().map(flag).collect()
     }
 }

@@ -3,7 +3,7 @@
 use indexmap::IndexMap;
 use serde::{Deserialize, Serialize};
 
-use super::Verdict;
+use super::{Launch, Verdict};
 use crate::perf::Provenance;
 use crate::sim::{Distribution, ServiceScore, TrafficScore, WaitCause};
 use crate::units::{Money, Time};
@@ -171,6 +171,9 @@ pub(crate) struct DeploymentResult {
     /// Of host memory, for each replica.
     #[serde(default)]
     pub kv_offload_gib: f64,
+    /// For a language model.
+    #[serde(default)]
+    pub launch: Option<Launch>,
     pub mean_replicas: f64,
     pub peak_replicas: u32,
     /// The share of their time that replicas had work.
@@ -181,6 +184,16 @@ pub(crate) struct DeploymentResult {
 }
 
 impl DeploymentResult {
+    /// Its hardware, and how its work is dealt out there.
+    pub fn hardware(&self) -> String {
+        let mut words = vec![self.device.clone()];
+        if let Some(launch) = &self.launch {
+            words.extend((launch.nodes > 1).then(|| format!("over {} nodes", launch.nodes)));
+            words.extend(launch.layout().map(|(key, count)| format!("{key} {count}")));
+        }
+        words.join(", ")
+    }
+
     /// Whether its replicas were not the same throughout.
     pub fn has_scaled(&self) -> bool {
         self.peak_replicas > self.replicas || self.cold_starts > 0

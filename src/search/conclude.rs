@@ -127,7 +127,8 @@ pub(super) fn finish(results: &mut Results) {
         results.spend_curve = spend_curve(&results.designs, best);
     }
     let baselines = results.designs.iter().filter(|design| design.baseline);
-    let gaps: Vec<Warning> = baselines.flat_map(warnings::of_baseline).collect();
-    results.warnings.extend(gaps.clone());
-    results.thin_evidence.extend(gaps);
+    let mut doubts: Vec<Warning> = baselines.flat_map(warnings::of_baseline).collect();
+    doubts.extend(warnings::of_speeds(results));
+    results.warnings.extend(doubts.clone());
+    results.thin_evidence.extend(doubts);
 }

@@ -1,5 +1,8 @@
 //! A service's replicas on one kind of hardware.
 
+use schemars::JsonSchema;
+use serde::{Deserialize, Serialize};
+
 use super::{Autoscale, PoolId};
 use crate::perf::{Admission, Device, DevicePart, Engine, Speed};
 use crate::units::{Bytes, Cpus, FineTime, Time};
@@ -17,6 +20,10 @@ pub(crate) struct Deployment {
     pub memory: Bytes,
     /// The part of `memory` that is a second cache tier.
     pub offload_memory: Bytes,
+    pub engine: Engine,
+    /// None if it does both.
+    pub role: Option<ReplicaRole>,
+    pub kv_transfer: KvTransfer,
     pub speed: Speed,
     pub limits: EngineLimits,
     pub batch_window: Time,
@@ -28,6 +35,46 @@ pub(crate) struct Deployment {
     pub peak_work: f64,
     /// The study left its size open.
     pub is_worked_out: bool,
+}
+
+/// The part of each request that a deployment does.
+#[derive(
+    Clone,
+    Copy,
+    Debug,
+    PartialEq,
+    Eq,
+    Hash,
+    Serialize,
+    Deserialize,
+    JsonSchema,
+    derive_more::Display,
+)]
+#[serde(rename_all = "lowercase")]
+#[display(rename_all = "lowercase")]
+pub(crate) enum ReplicaRole {
+    /// The prompt, up to the first token.
+    Prefill,
+    /// The other tokens.
+    Decode,
+}
+
+/// The time to move a request's cache from one replica to another.
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Hash)]
+pub(crate) enum KvTransfer {
+    Fixed(Time),
+    PerToken(FineTime),
+}
+
+impl KvTransfer {
+    pub const NONE: Self = Self::Fixed(Time::ZERO);
+
+    pub fn per_token(self) -> FineTime {
+        match self {
+            Self::Fixed(_) => FineTime::ZERO,
+            Self::PerToken(time) => time,
+        }
+    }
 }
 
 impl Deployment {

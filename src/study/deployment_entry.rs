@@ -3,8 +3,9 @@
 use schemars::JsonSchema;
 use serde::Deserialize;
 
+use super::ReplicaRole;
 use super::autoscale::AutoscaleEntry;
-use crate::perf::{Adapters, Precision};
+use crate::perf::{Adapters, Layout, Precision};
 use crate::units::{Bandwidth, Bytes, Cpus, Gpus, Time};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -17,7 +18,7 @@ pub(super) struct DeploymentEntry {
     pub pool: Option<String>,
     /// How many. Worked out if left out; with `autoscale`, the count at time zero.
     pub replicas: Option<u32>,
-    /// For each replica: several for tensor parallelism, a fraction on a shared GPU, 0 for CPUs.
+    /// For each replica: several, on one node or on whole nodes; a fraction on a shared GPU; 0 for CPUs.
     pub gpus: Option<Gpus>,
     /// A MIG profile for each replica, such as "3g.40gb", in place of `gpus`.
     pub slice: Option<String>,
@@ -39,6 +40,10 @@ pub(super) struct DeploymentEntry {
     pub expert_parallel: Option<u32>,
     /// 1, or the GPUs of a stage if each runs attention for requests of its own. By default 1.
     pub attention_dp: Option<u32>,
+    /// "prefill" or "decode", where a service's prompts and answers have replicas of their own.
+    pub role: Option<ReplicaRole>,
+    /// On a prefill deployment, the time to move a request's cache. By default its bytes over the link.
+    pub kv_transfer: Option<Time>,
     /// Tokens drafted ahead in each step. By default 0, which is no speculation.
     pub draft_tokens: Option<u32>,
     /// The mean yield of a speculative step. By default as the model's drafts are accepted.
@@ -77,6 +82,23 @@ impl DeploymentEntry {
     /// `name` is the deployment's own.
     pub fn service<'a>(&'a self, name: &'a str) -> &'a str {
         self.service.as_deref().unwrap_or(name)
+    }
+
+    pub fn with_layout(&self, layout: Layout) -> Self {
+        let stated = |count: u32| (count > 1).then_some(count);
+        Self {
+            pipeline: stated(layout.pipeline),
+            expert_parallel: stated(layout.expert_parallel),
+            attention_dp: stated(layout.attention_dp),
+            ..self.clone()
+        }
+    }
+
+    pub fn states_layout(&self) -> bool {
+        self.pipeline
+            .or(self.expert_parallel)
+            .or(self.attention_dp)
+            .is_some()
     }
 
     /// How its engine is set up, with nothing about where it runs. None if all of that is left to

@@ -45,7 +45,7 @@ pub(crate) use autoscale::{Autoscale, Feedback, Metric, Rule};
 pub(crate) use changes::{Change, ChangeKind, Changes};
 pub(crate) use clause::{Clause, Measure};
 pub(crate) use demand::Demand;
-pub(crate) use deployment::{Deployment, EngineLimits, Offload};
+pub(crate) use deployment::{Deployment, EngineLimits, KvTransfer, Offload, ReplicaRole};
 pub(crate) use design::{Design, OpenDeployment, OpenDesign, Replicas, Role, SavingsPlan};
 pub(crate) use family::{Choice, Family, with_index};
 pub(crate) use file::Study;

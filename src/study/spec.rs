@@ -12,7 +12,7 @@ use super::autoscale::AutoscaleEntry;
 use super::check::Under;
 use super::deployment_entry::{DeploymentEntry, OffloadEntry};
 use super::pool_entry::{Fallback, PoolEntry};
-use super::{Deployment, Metric, Pool, Role, SavingsPlan, Scheduler, Supply, extends};
+use super::{Deployment, Metric, Pool, ReplicaRole, Role, SavingsPlan, Scheduler, Supply, extends};
 use crate::diagnostic::{Result, from_toml};
 use crate::perf::DevicePart;
 use crate::units::{Bytes, Gpus, Money, Time};
@@ -159,6 +159,7 @@ impl DesignSpec {
         target: ScalingTarget,
     ) -> Self {
         self.with_deployment(&deployment.name, |entry| {
+            *entry = entry.with_layout(deployment.engine.layout);
             entry.autoscale = Some(AutoscaleEntry::hpa(
                 target.metric,
                 target.reading,
@@ -180,6 +181,44 @@ impl DesignSpec {
                     entry.slice = pool.mig().map(|(mig, _)| mig.get(profile).name.clone())
                 }
                 DevicePart::Cpu | DevicePart::TimeSliced(_) => {}
+            }
+        })
+    }
+
+    /// With a prefill and a decode deployment in place of a service's own, or with one in place of
+    /// those two. Only its engine's settings stay, and the rest is left open.
+    pub fn with_roles(&self, service: &str, are_separate: bool) -> Self {
+        let is_own = |name: &str, entry: &DeploymentEntry| entry.service(name) == service;
+        let own = self
+            .deploy
+            .iter()
+            .filter(|(name, entry)| is_own(name, entry));
+        let mut decoding = own.filter(|(_, entry)| entry.role != Some(ReplicaRole::Prefill));
+        let settings = decoding
+            .next()
+            .and_then(|(_, entry)| entry.engine_settings());
+        let both = DeploymentEntry {
+            service: Some(service.to_owned()),
+            ..settings.unwrap_or_default()
+        };
+        let prefill = DeploymentEntry {
+            role: Some(ReplicaRole::Prefill),
+            draft_tokens: None,
+            tokens_per_step: None,
+            ..both.clone()
+        };
+        let decode = DeploymentEntry {
+            role: Some(ReplicaRole::Decode),
+            kv_offload: None,
+            ..both.clone()
+        };
+        self.derived(|spec| {
+            spec.deploy.retain(|name, entry| !is_own(name, entry));
+            if are_separate {
+                spec.deploy.insert(format!("{service} (prefill)"), prefill);
+                spec.deploy.insert(format!("{service} (decode)"), decode);
+            } else {
+                spec.deploy.insert(service.to_owned(), both);
             }
         })
     }

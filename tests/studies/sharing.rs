@@ -85,10 +85,10 @@ fn mps_hands_out_whole_slots() {
 #[test]
 fn time_sliced_jobs_slow_each_other_only_while_they_ask_for_more_than_the_gpu() {
     let study = one_gpu("sharing = 'time-slice'");
-    // Both run 2 x 1.05 times slower until the short one ends; the other then has 200 s left.
+    // Both run 2 x 1.11 times slower until the short one ends; the other then has 200 s left.
     assert_eq!(
         Lab::jobs("submit,duration,gpus 0,100,1 0,300,1").times(&study, "end_s"),
-        "210 410"
+        "222 422"
     );
     assert_eq!(
         Lab::jobs("submit,duration,gpus,gpu_util 0,100,1,0.4 0,300,1,0.4").times(&study, "end_s"),

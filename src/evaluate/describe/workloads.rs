@@ -7,7 +7,7 @@ use crate::evaluate::interval::interval;
 use crate::evaluate::logged;
 use crate::ledger::{HOURS_A_YEAR, Showback};
 use crate::results::{
-    CacheResult, DeploymentResult, Group, JobsResult, LoadSpread, Logged, ServiceResult,
+    CacheResult, DeploymentResult, Group, JobsResult, Launch, LoadSpread, Logged, ServiceResult,
     TierResult, Times, Verdict,
 };
 use crate::sim::{Breakdown, Distribution, JobScore, Outcome, TrafficScore, WaitCause};
@@ -86,7 +86,8 @@ impl Run<'_> {
             .zip(&outcome.deployments)
             .filter(|(deployment, _)| deployment.service == id);
         let has_fixed_replicas = own.clone().all(|(deployment, score)| {
-            deployment.autoscale.is_none() && score.lost_replicas == 0 && score.cold_starts == 0
+            let are_alike = deployment.autoscale.is_none() && deployment.role.is_none();
+            are_alike && score.lost_replicas == 0 && score.cold_starts == 0
         });
         let tiers = spec.tiers.iter().zip(&score.tiers);
         let deployments = own.map(|(deployment, score)| DeploymentResult {
@@ -97,6 +98,7 @@ impl Run<'_> {
             replicas: deployment.replicas,
             worked_out: deployment.is_worked_out,
             kv_offload_gib: deployment.offload_memory.gib(),
+            launch: Launch::new(deployment, spec),
             mean_replicas: score.ready_secs / self.workloads.window().secs(),
             peak_replicas: score.peak_replicas,
             busy: ratio(score.busy_secs, score.ready_secs).min(1.0),

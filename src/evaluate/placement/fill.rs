@@ -40,7 +40,11 @@ pub(in crate::evaluate) fn fill(
         return Ok(design);
     }
     let mut design = in_proportion(&design, &open)?;
-    for open in open {
+    // Roles keep the ratio and the layouts that they were sized with.
+    for open in open
+        .into_iter()
+        .filter(|open| open.options[0].role.is_none())
+    {
         design = with_quickest_option(evaluator, scenario, design, &open.options)?;
     }
     Ok(design)

@@ -7,6 +7,7 @@
 mod beside_jobs;
 mod fill;
 mod programme;
+mod roles;
 mod ways;
 
 use crate::diagnostic::Result;
@@ -31,6 +32,7 @@ pub(super) fn place(sizer: Sizer, design: &OpenDesign, preference: Preference) -
     }
     // The order of the file must not decide a tie.
     services.sort_by(|a, b| a.ways[0].deployment.name.cmp(&b.ways[0].deployment.name));
+    roles::balance(sizer, settled, &mut services)?;
     let cheapest = services.iter().map(|service| &service.ways[0].deployment);
     let cheapest = with_deployments(settled, cheapest);
     let has_choice = services.iter().any(|service| service.ways.len() > 1);
@@ -50,11 +52,16 @@ fn to_place(sizer: Sizer, design: &Design, open: &OpenDeployment) -> Result<ToPl
     let ways = sizer.ways(design, open)?;
     let service = &sizer.evaluator.recorded.services[ways[0].deployment.service];
     let spread = match open.replicas {
+        _ if ways[0].deployment.role.is_some() => Spread::Never,
         Replicas::Open if service.sla.is_empty() => Spread::InProportion,
         Replicas::Open if ways[0].keeps_sla => Spread::HOPEFUL,
         Replicas::Open | Replicas::Given => Spread::Never,
     };
-    Ok(ToPlace { ways, spread })
+    Ok(ToPlace {
+        ways,
+        spread,
+        has_open_replicas: open.replicas == Replicas::Open,
+    })
 }
 
 /// The programme knows only totals of room and rough shares of a service, so each answer is checked.

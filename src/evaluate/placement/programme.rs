@@ -47,6 +47,7 @@ pub(super) struct ToPlace {
     /// The cheapest first.
     pub ways: Vec<Way>,
     pub spread: Spread,
+    pub has_open_replicas: bool,
 }
 
 /// When replicas in several pools count as enough for a service.

@@ -140,7 +140,7 @@ impl Sizer<'_> {
         Ok(sized)
     }
 
-    fn price(&self, design: &Design, option: &Deployment) -> Money {
+    pub(super) fn price(&self, design: &Design, option: &Deployment) -> Money {
         replicas_price(
             option,
             &design.pools[option.pool],
@@ -268,7 +268,9 @@ fn near_guess(guess: u32, keeps_sla: &dyn Fn(u32) -> Result<bool>) -> Result<Opt
 fn leaves_no_gaps(design: &Design, option: &Deployment) -> bool {
     let on_a_node = design.pools[option.pool].node.gpus;
     let packs = |replica: &Deployment| {
-        let is_even = |gpus: u32| gpus.is_power_of_two() && on_a_node.is_multiple_of(gpus);
+        let is_even = |gpus: u32| {
+            gpus > on_a_node || gpus.is_power_of_two() && on_a_node.is_multiple_of(gpus)
+        };
         replica.whole_gpus().is_none_or(is_even)
     };
     let mut neighbours = design

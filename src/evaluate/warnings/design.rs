@@ -144,7 +144,7 @@ fn unvalidated_sharing(design: &Design) -> Option<Warning> {
         .filter(is_unchecked)
         .find(|pool| pool.count > 0)?;
     let message = format!(
-        "how neighbours slow each other in pool `{}` has not been checked against measurements",
+        "how neighbours slow each other in pool `{}` rests on the measurements of one small model",
         pool.name
     );
     Some(Warning::new(

@@ -141,7 +141,8 @@ impl Roofline<'_> {
     pub fn kv_transfer_per_token(&self) -> FineTime {
         let gpus = self.attention_gpus() * self.engine.layout.pipeline;
         let bytes = self.kv_bytes_per_token() / f64::from(gpus);
-        let in_one_rack = self.island(u32::MAX) > self.device.node.gpus;
+        let in_one_rack = self.gpu.nvlink_domain.is_some()
+            && self.device.node.interconnect == Interconnect::Nvlink;
         let seconds = if in_one_rack {
             self.exchange(2, bytes, 0.0).per_token
         } else {

@@ -6,6 +6,7 @@ mod money;
 mod range;
 mod renting;
 mod search;
+mod separation;
 pub(super) mod spend;
 
 pub(super) use future::life;
@@ -20,6 +21,7 @@ pub(super) enum Topic {
     Spend,
     Search,
     Neighbours,
+    Separation,
     Life,
     Range,
     Weeks,
@@ -37,6 +39,7 @@ impl Topic {
             Self::Spend => "What the money buys",
             Self::Search => "The search",
             Self::Neighbours => "One node fewer or more",
+            Self::Separation => "Prefill and decode apart",
             Self::Life => "How long it lasts",
             Self::Range => "How far off it could be",
             Self::Weeks => "From week to week",
@@ -92,6 +95,7 @@ pub(super) fn sections(results: &Results) -> Vec<Section> {
     );
     if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
         sections.push(search::neighbours(case, best));
+        sections.push(separation::section(case, best));
         sections.push(future::forecasts(results, case));
         sections.push(range::section(results, case));
         sections.push(future::weeks(case, best));

@@ -303,7 +303,7 @@ fn speeds(design: &DesignResult) -> Block {
             });
         vec![
             deployment.name.clone(),
-            deployment.device.clone(),
+            deployment.hardware(),
             format!("{}{note}", deployment.speed.source),
             error,
         ]

@@ -30,7 +30,7 @@ pub(super) fn chapter(results: &Results, design: &DesignResult) -> Chapter {
             deployment.name.clone(),
             deployment.model.clone(),
             deployment.pool.clone(),
-            deployment.device.clone(),
+            deployment.hardware(),
             copies,
         ]
     });

@@ -82,7 +82,6 @@ pub(super) fn summary(results: &Results, design: &DesignResult) -> String {
 fn deployment(deployment: &DeploymentResult) -> String {
     let DeploymentResult {
         name,
-        device,
         speed,
         mean_replicas,
         peak_replicas,
@@ -92,6 +91,7 @@ fn deployment(deployment: &DeploymentResult) -> String {
         true => format!("{mean_replicas:.1} replicas on average, {peak_replicas} at most,"),
         false => words::count(deployment.replicas, "replica"),
     };
+    let device = deployment.hardware();
     let worked_out = if deployment.worked_out {
         " (worked out)"
     } else {

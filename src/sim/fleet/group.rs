@@ -77,13 +77,15 @@ impl Member {
     }
 
     fn must_leave(&self, site: &Site) -> bool {
-        let claim = &self.placement[0];
-        site.nodes.is_warned(claim.node) || claim.gpus().any(|gpu| site.layouts.is_locked(gpu))
+        self.placement.iter().any(|claim| {
+            site.nodes.is_warned(claim.node) || claim.gpus().any(|gpu| site.layouts.is_locked(gpu))
+        })
     }
 
     /// One on a stand-in node whose spot node is back serves only until it is replaced.
     fn is_staying(&self, site: &Site) -> bool {
-        !self.is_draining() && site.cluster.is_open(self.placement[0].node)
+        let is_open = |claim: &Claim| site.cluster.is_open(claim.node);
+        !self.is_draining() && self.placement.iter().all(is_open)
     }
 }
 
@@ -130,7 +132,9 @@ impl Group {
             && let Some(placement) = self.find(site, &mut recut_at_once)
         {
             site.claim(&placement);
-            site.skip_startup(placement[0].node);
+            for claim in &placement {
+                site.skip_startup(claim.node);
+            }
             self.add(site, placement, Time::ZERO);
         }
     }
@@ -139,7 +143,7 @@ impl Group {
         while let Some(index) = self
             .members
             .iter()
-            .position(|member| is_lost(&member.placement[0]))
+            .position(|member| member.placement.iter().any(&is_lost))
         {
             self.score.lost_replicas += u64::from(site.now >= site.workloads.warmup);
             self.remove(site, index);
@@ -166,7 +170,11 @@ impl Group {
     /// Once the arrivals are over, rented replicas finish what they have and go.
     fn target(&self, site: &mut Site) -> usize {
         let is_over = site.now > site.workloads.horizon && self.is_elastic(site);
-        if is_over && site.serving.parked(self.spec(site).service, site.now) == 0 {
+        let service = self.spec(site).service;
+        if is_over
+            && site.serving.parked(service, site.now) == 0
+            && !site.serving.is_handing_over(service)
+        {
             0
         } else {
             self.wanted as usize
@@ -297,13 +305,18 @@ impl Group {
     pub fn next_wake(&mut self, site: &mut Site) -> Time {
         let soon = site.now + Time::NANOSECOND;
         let is_elastic = self.is_elastic(site);
+        let service = self.spec(site).service;
+        let may_go_at = match site.serving.is_handing_over(service) {
+            true => soon.max(site.serving.next_handover(service)),
+            false => soon,
+        };
         let wakes = self.members.iter().map(|member| match member.state {
             ReplicaState::Starting => member.ready_at,
             ReplicaState::Draining(replica) => {
                 site.serving.read(replica, site.now).next_change.max(soon)
             }
             ReplicaState::Serving(_) if is_elastic => {
-                soon.max(site.workloads.horizon + Time::NANOSECOND)
+                may_go_at.max(site.workloads.horizon + Time::NANOSECOND)
             }
             ReplicaState::Serving(_) => Time::NEVER,
         });

@@ -17,9 +17,17 @@ pub(super) fn needs_for(design: &Design, deployment: &Deployment) -> Vec<Need> {
     let pools = [deployment.pool]
         .into_iter()
         .chain(design.stand_in_of(deployment.pool));
+    let shape = |pool| match deployment.device.nodes() {
+        1 => Shape::OneNode(vec![(pool, portion)]),
+        nodes => Shape::Gang {
+            pools: vec![pool],
+            gpus: deployment.device.part.gpus(),
+            nodes: Some(nodes),
+        },
+    };
     pools
         .map(|pool| Need {
-            shape: Shape::OneNode(vec![(pool, portion)]),
+            shape: shape(pool),
             host,
         })
         .collect()
@@ -88,7 +96,9 @@ fn place_fewest<'d>(
             match found {
                 Some(placement) => {
                     cluster.claim(&placement);
-                    on_placed(deployment, placement[0]);
+                    for claim in placement {
+                        on_placed(deployment, claim);
+                    }
                 }
                 None if design.is_degraded() => break,
                 None => return Err(no_room(design, deployment, placed)),

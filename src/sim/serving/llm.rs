@@ -285,6 +285,9 @@ impl LlmEngine {
             self.evict_last();
             needed = self.cache_needed();
         }
+        while self.queue.leads_with_prefilled() && self.admit_prefilled(self.cost.room() - needed) {
+            needed = self.cache_needed();
+        }
         let decoding = self.decoding.len() as u64;
         let mut load = StepLoad::default();
         let prompts_go_first = self.limits.admission == Admission::PromptsFirst;
@@ -346,11 +349,13 @@ impl LlmEngine {
         }
     }
 
-    /// Starts the next prompt if all of it, and a token more, fits in `room`.
-    fn admit(&mut self, room: &mut u64) -> bool {
-        let Some(mut sequence) = self.queue.peek().filter(|_| self.is_below_max_sequences()) else {
-            return false;
-        };
+    /// Starts the next sequence if all of it, and a token more, fits in `room`.
+    #[inline]
+    fn start_next(&mut self, room: &mut u64, is_prefilled: bool) -> Option<Sequence> {
+        let sequence = self.queue.peek()?;
+        if sequence.work.is_prefilled != is_prefilled || !self.is_below_max_sequences() {
+            return None;
+        }
         let footprint = &self.cost.footprint;
         let held_tokens = self
             .pool
@@ -361,11 +366,29 @@ impl LlmEngine {
         let promised = self.promised + self.room_at_end(&sequence.work);
         let overpromises = || promised - held - self.shared_room() > self.cost.room();
         if needed > *room || self.limits.admission == Admission::Reserved && overpromises() {
-            return false;
+            return None;
         }
         self.queue.start(sequence.work.tier);
         self.promised = promised;
         *room -= needed;
+        Some(sequence)
+    }
+
+    /// It decodes from this very step on.
+    fn admit_prefilled(&mut self, mut room: u64) -> bool {
+        let Some(mut sequence) = self.start_next(&mut room, true) else {
+            return false;
+        };
+        // If it is evicted, its prompt must be computed here.
+        sequence.work.is_prefilled = false;
+        self.begin_decoding(sequence);
+        true
+    }
+
+    fn admit(&mut self, room: &mut u64) -> bool {
+        let Some(mut sequence) = self.start_next(room, false) else {
+            return false;
+        };
         let hit = match &mut self.pool {
             Some(pool) => pool.hold(&sequence.work, self.clock),
             None => Hit::stated(&sequence.work),

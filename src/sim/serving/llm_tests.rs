@@ -61,6 +61,15 @@ impl PlainCache<'_> {
         self.room_for(running, |sequence| sequence.length() + 1)
     }
 
+    fn has_room_for(&self, next: &Plain, running: &[Plain]) -> bool {
+        let all = [running, &[*next]].concat();
+        let room = match self.case.limits.admission {
+            Admission::Reserved => self.room_for(&all, |sequence| sequence.work.tokens()),
+            _ => self.needed(&all),
+        };
+        room <= self.case.cost.room()
+    }
+
     fn room_for(&self, running: &[Plain], length: impl Fn(&Plain) -> u64) -> u64 {
         let Footprint {
             full,
@@ -163,10 +172,10 @@ fn by_stepping(case: &Case) -> Times {
     let window = u64::from(case.cost.footprint.window);
     let fresh = |work: &Work| Plain {
         work: *work,
-        generated: 0,
+        generated: work.is_prefilled.into(),
         prefilled: 0,
         decoding: false,
-        first_token: None,
+        first_token: work.is_prefilled.then(|| work.arrival.into()),
         delay: FineTime::ZERO,
     };
     let mut coming: VecDeque<Plain> = case.requests.iter().filter(fits).map(fresh).collect();
@@ -215,6 +224,20 @@ fn by_stepping(case: &Case) -> Times {
                 true,
             ));
         }
+        waiting
+            .make_contiguous()
+            .sort_by_key(|(next, begun)| (next.work.tier, !begun, next.work.ticket));
+        while let Some(&(next, false)) = waiting.front()
+            && next.work.is_prefilled
+            && running.len() < case.limits.max_sequences.min(case.tiers[0]) as usize
+            && cache.has_room_for(&next, &running)
+        {
+            waiting.pop_front();
+            running.push(Plain {
+                decoding: true,
+                ..next
+            });
+        }
         let mut load = StepLoad::default();
         for sequence in running.iter().filter(|sequence| sequence.decoding) {
             load.decoding += 1;
@@ -223,23 +246,13 @@ fn by_stepping(case: &Case) -> Times {
         }
         let prompts_go_first = case.limits.admission == Admission::PromptsFirst;
         let taken = if prompts_go_first { 0 } else { load.decoding };
-        waiting
-            .make_contiguous()
-            .sort_by_key(|(next, begun)| (next.work.tier, !begun, next.work.ticket));
         for index in 0.. {
             let budget =
                 u64::from(case.limits.max_batch_tokens).saturating_sub(taken + load.prefill_tokens);
             if index == running.len() {
                 let may_admit = budget > 0 && index < case.limits.max_sequences as usize;
-                let fits = |next: &Plain| {
-                    let all = [&running[..], &[*next]].concat();
-                    let room = match case.limits.admission {
-                        Admission::Reserved => {
-                            cache.room_for(&all, |sequence| sequence.work.tokens())
-                        }
-                        _ => cache.needed(&all),
-                    };
-                    room <= case.cost.room()
+                let fits = |(next, begun): &(Plain, bool)| {
+                    (*begun || !next.work.is_prefilled) && cache.has_room_for(next, &running)
                 };
                 let has_seat = |tier: u8| {
                     let of_tier = running.iter().filter(|other| other.work.tier == tier);
@@ -248,8 +261,7 @@ fn by_stepping(case: &Case) -> Times {
                 let first = waiting
                     .iter()
                     .position(|(next, _)| has_seat(next.work.tier));
-                let Some(place) = first.filter(|place| may_admit && fits(&waiting[*place].0))
-                else {
+                let Some(place) = first.filter(|place| may_admit && fits(&waiting[*place])) else {
                     break;
                 };
                 let (next, _) = waiting.remove(place).unwrap();
@@ -328,6 +340,15 @@ fn with_prefixes(case: Case, paths: &[(u64, u32)], host_tokens: Option<u64>) -> 
         },
         ..case
     }
+}
+
+fn on_a_decode_replica(mut case: Case) -> Case {
+    for work in &mut case.requests {
+        work.is_prefilled = true;
+        work.output += 1;
+        work.cached = 0;
+    }
+    case
 }
 
 fn by_jumping(case: &Case) -> (Times, u64) {
@@ -536,6 +557,7 @@ proptest! {
         case.tiers = tiers;
         let case = match paths {
             Some(paths) => with_prefixes(case, &paths, host_tokens),
+            None if case.tiers.len() == 1 && max_context % 2 == 0 => on_a_decode_replica(case),
             None => case,
         };
         prop_assert_eq!(by_jumping(&case).0, by_stepping(&case));

@@ -4,7 +4,7 @@ mod arrivals;
 mod batch;
 mod blocks;
 mod engine;
-
+mod handover;
 mod llm;
 mod prefix;
 mod queue;
@@ -30,8 +30,9 @@ pub(crate) use work::{Clock, Finished, Work};
 use crate::cluster::{GpuId, Portion};
 use crate::perf::DevicePart;
 use crate::sim::min_tree::MinTree;
-use crate::study::{Deployment, Design, PoolId, Workloads};
+use crate::study::{Deployment, Design, PoolId, ReplicaRole, Workloads};
 use crate::units::{FineTime, Gpus, Time};
+use handover::Handovers;
 use router::ReplicaIndex;
 use service::{Replica, ServiceState};
 use sliced::SlicedGpu;
@@ -78,7 +79,8 @@ impl<'a> Serving<'a> {
                 weights[id] = weight;
             }
             let score = ServiceScore::new(service, workloads, design, keeps_records);
-            services.push(ServiceState::new(spec, score));
+            let handovers = Handovers::new(&own, spec.trace.sampling);
+            services.push(ServiceState::new(spec, score, handovers));
         }
         Self {
             design,
@@ -100,10 +102,7 @@ impl<'a> Serving<'a> {
         // Services that share a GPU affect each other, so their requests must be taken in order of
         // time.
         loop {
-            let next = self
-                .services
-                .iter()
-                .map(|service| service.next_arrival().min(service.next_deadline()));
+            let next = self.services.iter().map(ServiceState::next_event);
             let Some((time, service)) = next.zip(0..).min().filter(|(time, _)| *time < limit)
             else {
                 return;
@@ -117,10 +116,13 @@ impl<'a> Serving<'a> {
             let state = &mut self.services[service];
             let arrival = state.next_arrival();
             let deadline = state.next_deadline();
-            if arrival.min(deadline) >= limit {
+            let handover = state.next_handover();
+            if arrival.min(deadline).min(handover) >= limit {
                 return;
             }
-            if arrival < deadline {
+            if handover <= arrival.min(deadline) {
+                self.hand_over(service, handover);
+            } else if arrival < deadline {
                 let Some(work) = state.take_arrival() else {
                     return;
                 };
@@ -131,16 +133,54 @@ impl<'a> Serving<'a> {
         }
     }
 
+    /// Brings up to date the replicas whose load may have changed.
     #[inline]
-    fn dispatch(&mut self, service: usize, work: Work, since: Time, now: Time) {
+    fn catch_up(&mut self, service: usize, now: Time) {
         while let Some(index) = self.services[service].changes.first_at_most(now.nanos()) {
             self.with_replica(ReplicaId { service, index }, now, |_, _| ());
         }
+    }
+
+    fn handovers(&mut self, service: usize) -> Option<&mut Handovers> {
+        self.services[service].handovers.as_deref_mut()
+    }
+
+    /// Gives the caches that have arrived to decode replicas, as far as there are any.
+    fn hand_over(&mut self, service: usize, now: Time) {
+        self.catch_up(service, now);
+        while let Some(handovers) = self.handovers(service) {
+            while let Some(work) = handovers.take_arrival(now) {
+                handovers.parked.push_back(work);
+            }
+            let Some(index) = handovers.router.least_loaded() else {
+                return;
+            };
+            let Some(work) = handovers.parked.pop_front() else {
+                return;
+            };
+            self.with_replica(ReplicaId { service, index }, now, |state, own_time| {
+                state.give_cache(index, work, own_time);
+            });
+        }
+    }
+
+    pub fn is_handing_over(&self, service: usize) -> bool {
+        let handovers = self.services[service].handovers.as_ref();
+        handovers.is_some_and(|handovers| !handovers.is_idle())
+    }
+
+    pub fn next_handover(&self, service: usize) -> Time {
+        self.services[service].next_handover()
+    }
+
+    #[inline]
+    fn dispatch(&mut self, service: usize, work: Work, since: Time, now: Time) {
+        self.catch_up(service, now);
         match self.services[service].choose(&work) {
             None => self.services[service].park(work, since),
             Some(index) => {
                 self.with_replica(ReplicaId { service, index }, now, |state, own_time| {
-                    state.hand_over(index, work, since, own_time);
+                    state.give(index, work, since, own_time);
                 })
             }
         }
@@ -153,6 +193,7 @@ impl<'a> Serving<'a> {
                 replica.and_then(|replica| replica.engine.withdraw(own_time, ticket))
             {
                 state.score.own.timed_out += state.score.counts(work.arrival);
+                state.abandon(work);
             }
         });
     }
@@ -195,6 +236,9 @@ impl<'a> Serving<'a> {
             {
                 self.dispatch(service, work, since, now);
             }
+            if self.is_handing_over(service) {
+                self.hand_over(service, now);
+            }
             if std::mem::take(&mut self.services[service].must_deal_again) {
                 self.deal_deferred(service, now);
             }
@@ -235,11 +279,13 @@ impl<'a> Serving<'a> {
         let spec = &self.design.deployments[deployment];
         let sliced_gpu = time_sliced.map(|(gpu, pool)| self.sliced_gpu(gpu, pool, now));
         let state = &mut self.services[spec.service];
+        let takes_prompts = spec.role != Some(ReplicaRole::Decode);
+        let tiers = takes_prompts.then(|| state.tier_rules());
         let engine = ReplicaEngine::new(
             &router::as_routed(&spec.speed.cost, state.spec.routing),
             spec.limits,
             spec.batch_window,
-            Some(&state.tier_rules()),
+            tiers.as_deref(),
         );
         let index = state
             .replicas
@@ -252,10 +298,12 @@ impl<'a> Serving<'a> {
         state.replicas[index] = Some(Replica {
             engine,
             deployment,
+            role: spec.role,
+            kv_transfer: spec.kv_transfer,
             sliced_gpu,
             received: 0,
         });
-        state.router.open(index, self.weights[deployment]);
+        state.open(index, spec.role, self.weights[deployment]);
         state.score.routed.resize(state.replicas.len(), 0);
         state.must_deal_again = true;
         let id = ReplicaId {
@@ -271,7 +319,7 @@ impl<'a> Serving<'a> {
     pub fn stop_routing_to(&mut self, id: ReplicaId) {
         let state = &mut self.services[id.service];
         state.must_deal_again |= state.router.open_replicas().any(|open| open == id.index);
-        state.router.close(id.index);
+        state.close(id.index);
     }
 
     /// Its unfinished requests are parked, to be tried again from the start.
@@ -281,7 +329,7 @@ impl<'a> Serving<'a> {
         });
         let Some(mut replica) = replica else { return };
         let state = &mut self.services[id.service];
-        state.router.close(id.index);
+        state.close(id.index);
         state.changes.set(id.index, MinTree::ABSENT);
         state.score.add_replica(replica.engine.cache_use());
         self.retired_work[replica.deployment] += replica.engine.worked(own_time);
@@ -294,7 +342,8 @@ impl<'a> Serving<'a> {
         lost.sort_by_key(|work| work.request);
         for work in lost {
             state.score.traffic_mut(work.tier).retries += state.score.counts(work.arrival);
-            state.park(Work { cached: 0, ..work }, now);
+            let whole = state.abandon(work);
+            state.park(Work { cached: 0, ..whole }, now);
         }
         state.must_deal_again |= !state.held.is_empty();
     }
@@ -337,7 +386,11 @@ impl<'a> Serving<'a> {
     pub fn parked(&mut self, service: usize, now: Time) -> usize {
         let state = &mut self.services[service];
         state.time_out_parked(now);
-        state.parked.len() + state.held.len()
+        let caches = state
+            .handovers
+            .as_ref()
+            .map_or(0, |handovers| handovers.parked.len());
+        state.parked.len() + state.held.len() + caches
     }
 
     /// The requests of a service whose work has not begun.
@@ -358,6 +411,7 @@ impl<'a> Serving<'a> {
                     .read_all(service, now)
                     .iter()
                     .all(|reading| reading.unfinished == 0)
+                && !self.is_handing_over(service)
         })
     }
 

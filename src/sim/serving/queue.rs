@@ -80,6 +80,13 @@ impl Queue {
         tier.resuming.front().copied().or_else(fresh)
     }
 
+    /// Only a service without tiers has such requests.
+    #[inline]
+    pub fn leads_with_prefilled(&self) -> bool {
+        let first = self.tiers[0].waiting.front();
+        first.is_some_and(|work| work.is_prefilled)
+    }
+
     /// Takes the first of a tier, which now runs.
     #[inline]
     pub fn start(&mut self, tier: u8) {

@@ -63,6 +63,10 @@ impl Router {
         !self.open.is_empty()
     }
 
+    pub fn least_loaded(&self) -> Option<ReplicaIndex> {
+        self.load.position_of_least()
+    }
+
     pub fn open_replicas(&self) -> impl Iterator<Item = ReplicaIndex> {
         self.open.iter().copied()
     }
@@ -142,7 +146,7 @@ impl Router {
 
     /// A new conversation goes to the least loaded.
     fn home_of(&mut self, conversation: Option<u64>) -> Option<ReplicaIndex> {
-        let least_loaded = self.load.position_of_least()?;
+        let least_loaded = self.least_loaded()?;
         Some(conversation.map_or(least_loaded, |id| {
             *self.homes.entry(id).or_insert(least_loaded)
         }))
@@ -155,7 +159,7 @@ impl Router {
         work: &Work,
         engine: impl Fn(ReplicaIndex) -> Option<&'e LlmEngine>,
     ) -> Option<ReplicaIndex> {
-        let least_loaded = self.load.position_of_least()?;
+        let least_loaded = self.least_loaded()?;
         let engines = || {
             self.open
                 .iter()

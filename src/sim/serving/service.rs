@@ -5,12 +5,13 @@ use std::collections::{BinaryHeap, VecDeque};
 
 use super::arrivals::Arrivals;
 use super::engine::ReplicaEngine;
+use super::handover::Handovers;
 use super::router::{ReplicaIndex, Router};
 use super::score::ServiceScore;
 use super::work::{Clock, TierRules, Work};
 use crate::random::mixed;
 use crate::sim::min_tree::MinTree;
-use crate::study::{PrefixCache, Service};
+use crate::study::{KvTransfer, PrefixCache, ReplicaRole, Service};
 use crate::trace::SamplingFactor;
 use crate::units::{FineTime, Time};
 
@@ -19,7 +20,9 @@ pub(super) struct ServiceState<'a> {
     /// A request's times are on the service's own clock.
     pub sampling: SamplingFactor,
     pub replicas: Vec<Option<Replica>>,
+    /// Of the replicas that a request goes to first.
     pub router: Router,
+    pub handovers: Option<Box<Handovers>>,
     /// For each replica, a time before which its load does not change.
     pub changes: MinTree,
     pub score: ServiceScore,
@@ -38,6 +41,8 @@ pub(super) struct ServiceState<'a> {
 pub(super) struct Replica {
     pub engine: ReplicaEngine,
     pub deployment: usize,
+    pub role: Option<ReplicaRole>,
+    pub kv_transfer: KvTransfer,
     /// An index into `Serving::sliced`.
     pub sliced_gpu: Option<usize>,
     /// Of the service's own traffic.
@@ -45,9 +50,10 @@ pub(super) struct Replica {
 }
 
 impl<'a> ServiceState<'a> {
-    pub fn new(spec: &'a Service, score: ServiceScore) -> Self {
+    pub fn new(spec: &'a Service, score: ServiceScore, handovers: Option<Handovers>) -> Self {
         Self {
             spec,
+            handovers: handovers.map(Box::new),
             sampling: spec.trace.sampling,
             replicas: Vec::new(),
             router: Router::new(spec.routing, !spec.tiers.is_empty()),
@@ -70,6 +76,45 @@ impl<'a> ServiceState<'a> {
         self.deadlines
             .peek()
             .map_or(Time::NEVER, |Reverse((time, ..))| *time)
+    }
+
+    /// When a prompt may end or a cache arrive, where the service has both roles.
+    #[inline]
+    pub fn next_handover(&self) -> Time {
+        self.handovers.as_ref().map_or(Time::NEVER, |handovers| {
+            let change = Time::from_nanos(self.changes.least());
+            handovers.next_arrival().min(change)
+        })
+    }
+
+    #[inline]
+    pub fn next_event(&self) -> Time {
+        self.next_arrival()
+            .min(self.next_deadline())
+            .min(self.next_handover())
+    }
+
+    pub fn open(&mut self, index: ReplicaIndex, role: Option<ReplicaRole>, weight: u64) {
+        match &mut self.handovers {
+            Some(handovers) if role == Some(ReplicaRole::Decode) => {
+                handovers.router.open(index, weight)
+            }
+            _ => self.router.open(index, weight),
+        }
+    }
+
+    pub fn close(&mut self, index: ReplicaIndex) {
+        self.router.close(index);
+        if let Some(handovers) = &mut self.handovers {
+            handovers.router.close(index);
+        }
+    }
+
+    /// The request as it arrived, from what a replica had of it.
+    pub fn abandon(&mut self, part: Work) -> Work {
+        self.handovers
+            .as_mut()
+            .map_or(part, |handovers| handovers.abandon(part))
     }
 
     #[inline]
@@ -151,23 +196,36 @@ impl<'a> ServiceState<'a> {
 
     #[inline]
     pub fn advance(&mut self, index: ReplicaIndex, own_time: FineTime, clock: &Clock) {
-        if let Some(replica) = &mut self.replicas[index] {
-            replica
-                .engine
-                .advance(own_time, clock, &mut |finished| self.score.finish(finished));
-        }
+        let Some(replica) = &mut self.replicas[index] else {
+            return;
+        };
+        replica.engine.advance(own_time, clock, &mut |finished| {
+            let whole = match (&mut self.handovers, replica.role) {
+                (None, _) => Some(finished),
+                (Some(handovers), Some(ReplicaRole::Prefill)) => {
+                    handovers.end_prompt(finished, replica.kv_transfer)
+                }
+                (Some(handovers), _) => handovers.end_answer(finished),
+            };
+            if let Some(whole) = whole {
+                self.score.finish(whole);
+            }
+        });
     }
 
     /// Tells the router of a replica's load. Its next change is estimated at full speed, so never
     /// too late.
     #[inline]
     pub fn refresh(&mut self, index: ReplicaIndex, now: Time, own_time: FineTime) {
-        if self.router.watches_load()
+        if (self.router.watches_load() || self.handovers.is_some())
             && let Some(replica) = &self.replicas[index]
         {
             let engine = &replica.engine;
             self.router
                 .report(index, engine.unfinished(), engine.deferred());
+            if let Some(handovers) = &mut self.handovers {
+                handovers.router.report(index, engine.unfinished(), 0);
+            }
             self.changes.set(
                 index,
                 replica.change_after(now, own_time, self.sampling).nanos(),
@@ -177,17 +235,12 @@ impl<'a> ServiceState<'a> {
 
     /// Gives a request to a replica that is up to date, or refuses it. It has waited `since` then.
     #[inline]
-    pub fn hand_over(
-        &mut self,
-        index: ReplicaIndex,
-        mut work: Work,
-        since: Time,
-        own_time: FineTime,
-    ) {
-        let scored = self.score.counts(work.arrival);
+    pub fn give(&mut self, index: ReplicaIndex, whole: Work, since: Time, own_time: FineTime) {
+        let scored = self.score.counts(whole.arrival);
         let Some(replica) = &mut self.replicas[index] else {
             return;
         };
+        let mut work = whole.part_for(replica.role);
         // A lower tier's backlog is meant to wait, so it is neither capped nor timed.
         let is_own = work.tier == 0;
         if is_own {
@@ -206,6 +259,7 @@ impl<'a> ServiceState<'a> {
         }
         let traffic = self.spec.traffic(work.tier);
         work.cached = match traffic.prefix_cache {
+            _ if work.is_prefilled => 0,
             Some(PrefixCache::HitRate(rate)) => (f64::from(work.input) * rate.get()).round() as u32,
             Some(PrefixCache::Recorded) => traffic.trace.recorded.cached(work.request as usize),
             Some(PrefixCache::Blocks | PrefixCache::Assumed { .. }) | None => 0,
@@ -213,10 +267,32 @@ impl<'a> ServiceState<'a> {
         work.ticket = self.next_ticket;
         self.next_ticket += 1;
         replica.engine.enqueue(own_time, work);
+        if let Some(handovers) = &mut self.handovers {
+            handovers.begin(whole);
+        }
         if is_own && let Some(timeout) = self.spec.timeout {
             // The limit is inclusive: work may still begin at its last instant.
             let deadline = since + self.sampling.to_cluster_time(timeout + Time::NANOSECOND);
             self.deadlines.push(Reverse((deadline, work.ticket, index)));
+        }
+    }
+
+    /// Gives a cache that has arrived to a decode replica that is up to date.
+    pub fn give_cache(&mut self, index: ReplicaIndex, whole: Work, own_time: FineTime) {
+        let Some(replica) = &mut self.replicas[index] else {
+            return;
+        };
+        let work = Work {
+            ticket: self.next_ticket,
+            ..whole.part_for(replica.role)
+        };
+        self.next_ticket += 1;
+        replica.received += 1;
+        if replica.engine.can_hold(&work) {
+            replica.engine.enqueue(own_time, work);
+        } else {
+            self.score.own.too_large += self.score.counts(work.arrival);
+            self.abandon(work);
         }
     }
 

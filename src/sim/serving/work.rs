@@ -2,6 +2,7 @@
 
 use std::sync::Arc;
 
+use crate::study::ReplicaRole;
 use crate::trace::PrefixBlocks;
 use crate::units::{FineTime, Time};
 
@@ -22,6 +23,8 @@ pub(crate) struct Work {
     pub tier: u8,
     /// Its blocks are not known, so it neither finds any nor leaves any.
     pub is_unshared: bool,
+    /// It comes from a prefill replica, with its cache and its first token.
+    pub is_prefilled: bool,
 }
 
 /// How an engine treats one tier.
@@ -33,6 +36,21 @@ pub(crate) struct TierRules {
 }
 
 impl Work {
+    /// What a replica in a role does of it.
+    #[inline]
+    pub fn part_for(self, role: Option<ReplicaRole>) -> Self {
+        match role {
+            None => self,
+            Some(ReplicaRole::Prefill) => Self { output: 1, ..self },
+            Some(ReplicaRole::Decode) => Self {
+                output: self.output.max(2),
+                cached: 0,
+                is_prefilled: true,
+                ..self
+            },
+        }
+    }
+
     /// Prompt and answer together.
     pub fn tokens(&self) -> u64 {
         u64::from(self.input) + u64::from(self.output)
@@ -62,9 +80,9 @@ impl Sequence {
     pub fn new(work: Work) -> Self {
         Self {
             work,
-            generated: 0,
+            generated: work.is_prefilled.into(),
             prefilled: 0,
-            first_token: FineTime::ZERO,
+            first_token: work.arrival.into(),
             delay: FineTime::ZERO,
         }
     }

@@ -2,18 +2,18 @@
 //! leaves them open.
 
 use super::settings::Settings;
-use super::{Context, offload};
-use crate::catalog::ProfileId;
+use super::{Context, offload, parts, roles};
+use crate::catalog::Model;
 use crate::diagnostic::{Error, Result, optional, suggest, within};
-use crate::perf::{Device, DevicePart, ReplicaCost, Source, Unservable, replica_speed};
+use crate::perf::{Device, DevicePart, Layout, ReplicaCost, Source, Unservable, replica_speed};
 use crate::study::autoscale::MOST_REPLICAS;
 use crate::study::check::{Under, unused};
 use crate::study::deployment_entry::DeploymentEntry;
 use crate::study::{
     Assumption, Autoscale, Deployment, Design, DesignSpec, OpenDeployment, OpenDesign, Pool,
-    PoolId, Replicas, Service, Sharing,
+    PoolId, Replicas, Service,
 };
-use crate::units::{Bytes, Gpus, Time};
+use crate::units::{Bytes, Time};
 
 pub(super) fn add_to(design: &mut OpenDesign, spec: &DesignSpec, context: &Context) -> Result<()> {
     let services = &context.workloads.services;
@@ -58,12 +58,14 @@ fn service_of(
             .help(help)
             .under("service"));
     };
-    let deployments = spec
+    let of_service = spec
         .deploy
         .iter()
-        .filter(|(name, other)| other.service(name) == wanted)
-        .count();
-    if deployments > 1 && entry.replicas.is_none() && entry.autoscale.is_none() {
+        .filter(|(name, other)| other.service(name) == wanted);
+    let all: Vec<&DeploymentEntry> = of_service.map(|(_, other)| other).collect();
+    roles::check(entry, &all, &services[service])?;
+    let alike = all.iter().filter(|other| other.role == entry.role).count();
+    if alike > 1 && entry.replicas.is_none() && entry.autoscale.is_none() {
         let error = Error::new(format!(
             "`{wanted}` has several deployments, so each needs its `replicas`"
         ));
@@ -104,12 +106,22 @@ impl Resolver<'_> {
         let mut options = Vec::new();
         let mut misfit = None;
         for pool in self.pools(design)? {
-            for part in self.parts(&design.pools[pool], replicas.is_some())? {
-                match self.deployment(design, pool, part, replicas.unwrap_or(1), &autoscale)? {
-                    Ok(deployment) => options.push(deployment),
-                    Err(error) => misfit = Some(error),
-                }
+            let usual = parts::stated_or_open(entry, &design.pools[pool], replicas.is_some())?;
+            let mut here =
+                self.options_on(design, pool, &usual, replicas, &autoscale, &mut misfit)?;
+            if replicas.is_none() && entry.gpus.is_none() && entry.slice.is_none() {
+                let fewest = here.iter().map(|option| option.device.part.gpus()).min();
+                let wide = parts::on_several_nodes(&design.pools[pool], self.model(), fewest);
+                here.extend(self.options_on(
+                    design,
+                    pool,
+                    &wide,
+                    replicas,
+                    &autoscale,
+                    &mut misfit,
+                )?);
             }
+            options.append(&mut here);
         }
         self.drop_guesses(&mut options);
         if replicas.is_none() {
@@ -128,7 +140,7 @@ impl Resolver<'_> {
         match (options.len(), replicas) {
             // A sweep of replicas may reach zero, and then it does not matter that they would not
             // fit.
-            (0, Some(0)) if autoscale.is_none() => {}
+            (0, Some(0)) if autoscale.is_none() && entry.role.is_none() => {}
             (0, _) => {
                 let no_node =
                     || Error::new("the design has no node to serve it on").help("add nodes");
@@ -151,17 +163,73 @@ impl Resolver<'_> {
         Ok(())
     }
 
+    fn model(&self) -> Option<&Model> {
+        let model = self.context.library.catalog.model(&self.served().model);
+        model.ok().map(AsRef::as_ref)
+    }
+
+    /// Each of `parts` that can serve the model, in each layout that is worth a try. `misfit` gets
+    /// the reason of the last that cannot.
+    fn options_on(
+        &self,
+        design: &Design,
+        pool: PoolId,
+        parts: &[DevicePart],
+        replicas: Option<u32>,
+        autoscale: &Option<Autoscale>,
+        misfit: &mut Option<Error>,
+    ) -> Result<Vec<Deployment>> {
+        let is_open =
+            replicas.is_none() && self.entry.gpus.is_none() && !self.entry.states_layout();
+        let mut options = Vec::new();
+        for &part in parts {
+            let node = design.pools[pool].node.clone();
+            let entries = match self.model().filter(|_| is_open) {
+                Some(model) => {
+                    let layouts = Layout::worth_trying(model, &Device { node, part });
+                    layouts
+                        .into_iter()
+                        .map(|layout| self.entry.with_layout(layout))
+                        .collect()
+                }
+                None => vec![self.entry.clone()],
+            };
+            let mut layouts = Vec::new();
+            for entry in &entries {
+                let resolver = Resolver { entry, ..*self };
+                match resolver.deployment(design, pool, part, replicas.unwrap_or(1), autoscale)? {
+                    Ok(deployment) => layouts.push(deployment),
+                    Err(error) => *misfit = Some(error),
+                }
+            }
+            // A layout that the user has timed is not passed over for an estimate of another.
+            let is_timed =
+                |option: &Deployment| option.speed.provenance.source <= Source::Calibrated;
+            if layouts.iter().any(is_timed) {
+                layouts.retain(is_timed);
+            }
+            options.append(&mut layouts);
+        }
+        Ok(options)
+    }
+
     /// The same options with a second cache tier, where one is on offer.
     fn with_offload(&self, design: &Design, options: &[Deployment]) -> Result<Vec<Deployment>> {
         let catalog = &self.context.library.catalog;
         let mut offloading = Vec::new();
-        for Deployment { pool, device, .. } in options {
+        for Deployment {
+            pool,
+            device,
+            engine,
+            ..
+        } in options
+        {
             let Some(offer) = offload::on_offer(self.entry, self.served(), device, catalog) else {
                 continue;
             };
             let entry = &DeploymentEntry {
                 kv_offload: Some(offer),
-                ..self.entry.clone()
+                ..self.entry.with_layout(engine.layout)
             };
             let resolver = Resolver { entry, ..*self };
             offloading.extend(resolver.deployment(design, *pool, device.part, 1, &None)?);
@@ -226,85 +294,6 @@ impl Resolver<'_> {
             })
     }
 
-    /// What a replica might take in a pool, smallest first. More than one only where the study
-    /// leaves it open.
-    fn parts(&self, pool: &Pool, has_replicas: bool) -> Result<Vec<DevicePart>> {
-        let entry = self.entry;
-        let is_time_sliced = matches!(pool.sharing, Sharing::TimeSlice { .. });
-        unused(
-            &[("gpu_memory", entry.gpu_memory.is_some() && !is_time_sliced)],
-            "in a pool with `sharing = \"time-slice\"`",
-        )?;
-        unused(
-            &[("gpus", entry.gpus.is_some() && entry.slice.is_some())],
-            "without `slice`; a replica cannot span slices",
-        )?;
-        if let Some(name) = &entry.slice {
-            let no_mig = || {
-                Error::new(format!("pool `{}` has no slices", pool.name))
-                    .help("give it `sharing = \"mig\"`")
-            };
-            let (mig, _) = pool.mig().ok_or_else(no_mig).under(&["slice"])?;
-            return Ok(vec![DevicePart::Slice(
-                mig.profile(name).under(&["slice"])?,
-            )]);
-        }
-        let slot_memory = || {
-            entry
-                .gpu_memory
-                .unwrap_or(pool.gpu_memory().scaled(pool.sharing.slot().count()))
-        };
-        let wholes = (0..7)
-            .map(|power| 1 << power)
-            .filter(|count| *count == 1 || (!has_replicas && *count <= pool.node.gpus));
-        let wholes = wholes.map(DevicePart::Whole);
-        Ok(match (entry.gpus, &pool.sharing, pool.mig()) {
-            (Some(Gpus::ZERO), ..) => vec![DevicePart::Cpu],
-            (None, ..) if pool.node.gpus == 0 => vec![DevicePart::Cpu],
-            (None, _, Some((mig, plan))) => {
-                let mut profiles: Vec<ProfileId> = (0..mig.profiles.len() as ProfileId)
-                    .filter(|id| plan.offers(*id))
-                    .collect();
-                profiles.sort_by_key(|id| (mig.share(*id), mig.get(*id).memory));
-                profiles
-                    .into_iter()
-                    .map(DevicePart::Slice)
-                    .chain(wholes.filter(|_| plan.offers_whole_gpus()))
-                    .collect()
-            }
-            (None | Some(Gpus::ONE), Sharing::TimeSlice { .. }, _) => {
-                vec![DevicePart::TimeSliced(slot_memory())]
-            }
-            (None, Sharing::Mps { .. }, _) => vec![DevicePart::Fraction(pool.sharing.slot())],
-            (None, Sharing::Fraction, _) if !has_replicas => [8, 4, 2]
-                .map(|parts| DevicePart::Fraction(Gpus::ratio(1, parts)))
-                .into_iter()
-                .chain(wholes)
-                .collect(),
-            (None, ..) => wholes.collect(),
-            (Some(gpus), ..) if !gpus.is_fraction() => vec![DevicePart::Whole(gpus.rounded_up())],
-            (Some(gpus), Sharing::Fraction, _) if gpus < Gpus::ONE => {
-                vec![DevicePart::Fraction(gpus)]
-            }
-            (Some(gpus), Sharing::Mps { slots }, _) if gpus < Gpus::ONE => {
-                vec![DevicePart::Fraction(
-                    pool.sharing.slot()
-                        * ((gpus.count() * f64::from(*slots) - 1e-6).ceil() as u32).max(1),
-                )]
-            }
-            (Some(gpus), ..) => {
-                let help = "give whole GPUs, or less than one in a pool with `sharing = \"fraction\"` or \
-                     `\"mps\"`";
-                return Err(Error::new(format!(
-                    "pool `{}` cannot give a replica {gpus} GPUs",
-                    pool.name
-                ))
-                .help(help)
-                .under("gpus"));
-            }
-        })
-    }
-
     /// The inner error says that this hardware cannot serve the model; the outer that the study is
     /// wrong.
     fn deployment(
@@ -329,16 +318,8 @@ impl Resolver<'_> {
             node: node.clone(),
             part,
         };
-        if matches!(part, DevicePart::Whole(count) if count > node.gpus)
-            || device.memory() > node_gpu_memory(&design.pools[pool], part)
-        {
-            let cause = format!(
-                "a replica on {device} does not fit in a `{}` node, which has {} GPUs",
-                node.name, node.gpus
-            );
-            return Ok(Err(Error::new(cause).help(
-                "a replica cannot span nodes; ask for less, or choose a larger node",
-            )));
+        if let Err(error) = check_fits(&device, &design.pools[pool]) {
+            return Ok(Err(error));
         }
         let cpus = entry.cpus.or(node.cpus.filter(|_| part == DevicePart::Cpu));
         if part == DevicePart::Cpu && node.cpus.is_none() {
@@ -372,12 +353,10 @@ impl Resolver<'_> {
         let offload_memory = entry
             .kv_offload
             .map_or(Bytes::ZERO, |offload| offload.memory);
-        let typical = self.served().typical;
-        let request_secs = speed.cost.occupancy(
-            limits.max_sequences,
-            typical.input_tokens,
-            typical.output_tokens,
-        );
+        let kv_transfer =
+            roles::kv_transfer(entry, &speed.cost, (&engine, &device), &library.catalog)?;
+        let request_secs =
+            roles::request_secs(entry.role, &speed.cost, limits.max_sequences, self.served());
         Ok(Ok(Deployment {
             name: self.name.to_owned(),
             service: self.service,
@@ -389,7 +368,10 @@ impl Resolver<'_> {
             offload_memory,
             limits,
             request_secs,
-            peak_work: request_secs * typical.peak_rate,
+            peak_work: request_secs * self.served().typical.peak_rate,
+            engine,
+            role: entry.role,
+            kv_transfer,
             speed,
             batch_window: entry.batch_window.unwrap_or_default(),
             autoscale: autoscale.clone(),
@@ -426,11 +408,28 @@ impl Resolver<'_> {
 
 const COLD_START: Time = Time::MINUTE;
 
-/// Only a time-sliced replica states its own memory, and so could ask for more than there is.
-fn node_gpu_memory(pool: &Pool, part: DevicePart) -> Bytes {
-    if matches!(part, DevicePart::TimeSliced(_)) {
-        pool.gpu_memory()
-    } else {
-        Bytes::UNLIMITED
-    }
+fn check_fits(device: &Device, pool: &Pool) -> Result<()> {
+    let node = &device.node;
+    let help = match device.part {
+        // Only a time-sliced replica states its own memory, and so could ask for more than there is.
+        DevicePart::TimeSliced(memory) if memory > pool.gpu_memory() => {
+            "ask for less `gpu_memory`".to_owned()
+        }
+        DevicePart::Whole(_) if node.gpus == 0 => "choose a node with GPUs".to_owned(),
+        DevicePart::Whole(gpus) if gpus > Device::MOST_GPUS => {
+            format!("ask for at most {} GPUs", Device::MOST_GPUS)
+        }
+        DevicePart::Whole(gpus) if gpus > node.gpus && !gpus.is_multiple_of(node.gpus) => {
+            format!(
+                "a larger replica takes whole nodes, so give a multiple of {}",
+                node.gpus
+            )
+        }
+        _ => return Ok(()),
+    };
+    let cause = format!(
+        "a replica on {device} does not fit in a `{}` node, which has {} GPUs",
+        node.name, node.gpus
+    );
+    Err(Error::new(cause).help(help))
 }

@@ -3,7 +3,9 @@
 
 mod deployments;
 mod offload;
+mod parts;
 mod pools;
+mod roles;
 mod settings;
 
 use indexmap::IndexSet;

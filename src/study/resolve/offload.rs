@@ -5,7 +5,7 @@ use crate::diagnostic::{Error, Result};
 use crate::perf::{Device, DevicePart};
 use crate::study::check::unused;
 use crate::study::deployment_entry::{DeploymentEntry, OffloadEntry};
-use crate::study::{Offload, Service};
+use crate::study::{Offload, ReplicaRole, Service};
 use crate::units::{Bytes, FineTime};
 
 /// Bytes a second into one H100, as measured by vLLM (blog, 2026-01-08).
@@ -26,11 +26,12 @@ pub(super) fn on_offer(
     let DevicePart::Whole(gpus) = device.part else {
         return None;
     };
-    let could_pay = service.has_blocks() && !service.sla.is_empty();
+    let takes_prompts = entry.role != Some(ReplicaRole::Decode);
+    let could_pay = takes_prompts && service.has_blocks() && !service.sla.is_empty();
     if entry.kv_offload.is_some() || !could_pay || catalog.model(&service.model).is_err() {
         return None;
     }
-    let share = (f64::from(gpus) / f64::from(device.node.gpus)).min(1.0);
+    let share = f64::from(gpus) / f64::from(device.node.gpus);
     let gib = (device.node.memory?.gib() * share - entry.memory.gib()) * SPARE_MEMORY;
     (gib >= 1.0).then(|| OffloadEntry {
         memory: Bytes::from_gib(gib.floor()),

@@ -1,0 +1,61 @@
+//! Whether it pays to keep prefill and decode apart.
+
+use super::{Section, Topic};
+use crate::report::words::{count, listed};
+use crate::results::{Case, DeploymentResult, DesignResult, Separation};
+use crate::units::{Money, grouped};
+
+pub(super) fn section(case: &Case, best: &DesignResult) -> Section {
+    let sentences = case
+        .separation
+        .iter()
+        .map(|separation| sentence(separation, best));
+    Section::new(Topic::Separation, sentences)
+}
+
+fn sentence(separation: &Separation, best: &DesignResult) -> String {
+    let Separation {
+        service,
+        is_separate,
+        ..
+    } = separation;
+    let other_way = if *is_separate { "Together" } else { "Apart" };
+    let saving = separation
+        .otherwise
+        .as_ref()
+        .map(|other| best.cost.total - other.total);
+    let is_cheaper = saving.is_some_and(|saving| saving > Money::ZERO && !saving.rounds_to_zero());
+    let pays = if is_cheaper != *is_separate {
+        "pays"
+    } else {
+        "does not pay"
+    };
+    let verdict = format!("For `{service}`, it {pays} to separate prefill from decode.");
+    let Some(other) = &separation.otherwise else {
+        return format!("{verdict} {other_way}, no size that was tried keeps the SLAs.");
+    };
+    let how = match (is_cheaper, is_separate) {
+        (false, _) => "",
+        (true, false) => {
+            " To plan for that, give it one deployment with `role = \"prefill\"` and one with `role = \"decode\"`."
+        }
+        (true, true) => " To plan for that, give it one deployment, without a `role`.",
+    };
+    format!(
+        "{verdict} {other_way}, it takes {}: {} GPUs in all, for {} against {}.{how}",
+        listed(separation.deployments.iter().map(replicas)),
+        grouped(other.gpus as f64),
+        other.total.whole(),
+        best.cost.total.whole()
+    )
+}
+
+fn replicas(deployment: &DeploymentResult) -> String {
+    let role = deployment.launch.as_ref().and_then(|launch| launch.role);
+    let noun = role.map_or("replica".to_owned(), |role| format!("{role} replica"));
+    format!(
+        "{} ({})",
+        count(deployment.replicas, &noun),
+        deployment.hardware()
+    )
+}
