@@ -5,7 +5,7 @@ use super::Subject;
 use super::swap::Swap;
 use crate::diagnostic::Result;
 use crate::evaluate::bisect;
-use crate::study::{Deployment, Design, DesignSpec, Metric, ScalingTarget};
+use crate::study::{Deployment, Design, DesignSpec, Metric, ScalingTarget, Traffic};
 use crate::units::Time;
 
 /// Replicas aim at these shares of what each carries at the subject's peak, the leanest first.
@@ -14,6 +14,8 @@ const SHARES_OF_PEAK: [f64; 8] = [1.0, 0.85, 0.7, 0.6, 0.5, 0.4, 0.3, 0.2];
 /// cluster does.
 const ROOM_AT_THE_PEAK: f64 = 1.3;
 const PEAK: Time = Time::MINUTE;
+/// A shorter log, repeated or not, has no quiet hours in which to give nodes back.
+const SHORTEST_RHYTHM: Time = Time::from_secs(3 * 3600);
 
 /// None where there is nothing to scale, or no target keeps the SLAs.
 pub(super) fn leanest(
@@ -21,11 +23,9 @@ pub(super) fn leanest(
     elastic: &DesignSpec,
     swap: &Swap,
 ) -> Result<Option<Design>> {
-    let scalable = subject
-        .design
-        .deployments
-        .iter()
-        .filter(|deployment| can_scale(subject.design, deployment, swap));
+    let scalable = subject.design.deployments.iter().filter(|deployment| {
+        can_scale(subject.design, deployment, swap) && has_lulls(subject, deployment)
+    });
     let at_peak: Vec<_> = scalable
         .map(|deployment| Ok((deployment, target_at_peak(subject, deployment)?)))
         .collect::<Result<_>>()?;
@@ -62,6 +62,18 @@ fn can_scale(design: &Design, deployment: &Deployment, swap: &Swap) -> bool {
     let is_fixed = deployment.autoscale.is_none() && deployment.replicas > 1;
     let is_alone = design.deployments_of(deployment.service).count() == 1;
     is_fixed && is_alone && swap.node_for(&design.pools[deployment.pool]).is_some()
+}
+
+fn has_lulls(subject: Subject, deployment: &Deployment) -> bool {
+    let service = &subject.study.workloads.services[deployment.service];
+    let is_brief = |traffic: &Traffic| {
+        traffic
+            .trace
+            .coverage
+            .cycle
+            .is_some_and(|cycle| cycle.period < SHORTEST_RHYTHM)
+    };
+    subject.study.workloads.horizon >= SHORTEST_RHYTHM && !service.all_traffic().all(is_brief)
 }
 
 /// What each replica reads in the busiest minute.

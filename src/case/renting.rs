@@ -133,7 +133,9 @@ fn by_the_hour(subject: Subject, swap: &Swap) -> Result<Vec<Offer>> {
     if let Some(discount) = discount {
         design.savings_plan = Some(empty_plan(discount));
     }
-    let evaluated = planner.abridged().evaluate(design)?;
+    let mut rough = planner.abridged();
+    rough.required.is_rough = true;
+    let evaluated = rough.evaluate(design)?;
     if let Some(obstacle) = &evaluated.result.obstacle {
         return Err(Error::new(obstacle));
     }

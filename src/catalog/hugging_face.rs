@@ -236,6 +236,10 @@ impl<'a> Config<'a> {
                 .flag("attn_output_gate")
                 .or(Some(self.family() == "qwen3_next")),
             context: self.number(&["max_position_embeddings", "n_positions", "max_seq_len"])?,
+            fp8_blocks: self
+                .get("quantization_config")
+                .and_then(|format| format.get("weight_block_size"))
+                .map(|size| !size.is_null()),
             source: Some(format!("its config.json{caveat}")),
             ..ModelEntry::default()
         })

@@ -25,6 +25,7 @@ pub(crate) struct Model {
     pub tied_embeddings: bool,
     pub experts: Option<Experts>,
     pub four_bit: Option<FourBit>,
+    pub fp8_blocks: bool,
     pub drafts: Option<Drafts>,
     pub source: Option<String>,
 }
@@ -163,6 +164,8 @@ pub(crate) struct ModelEntry {
     pub(super) experts: Option<Experts>,
     /// For a mixture of experts that is published in four bits.
     pub(super) four_bit: Option<FourBit>,
+    /// Its FP8 checkpoint has a scale for each block of weights. By default true for a mixture of experts.
+    pub(super) fp8_blocks: Option<bool>,
     /// For speculation. By default those of the weakest drafter that was measured.
     pub(super) drafts: Option<Drafts>,
     /// For multi-head latent attention.
@@ -194,7 +197,7 @@ impl ModelEntry {
     pub(super) fn inherit(&mut self, base: &Self) {
         inherit!(self from base: layers, hidden, heads, kv_heads, head_dim, ffn, gated, vocab, tied_embeddings);
         inherit!(self from base: experts, latent, window, linear, sparse, compressed, gated_attention, context);
-        inherit!(self from base: four_bit, drafts);
+        inherit!(self from base: four_bit, fp8_blocks, drafts);
     }
 
     fn check_four_bit(&self, format: FourBit) -> Result<()> {
@@ -270,6 +273,7 @@ impl ModelEntry {
             tied_embeddings: self.tied_embeddings.unwrap_or(false),
             experts: self.experts,
             four_bit: self.four_bit,
+            fp8_blocks: self.fp8_blocks.unwrap_or(self.experts.is_some()),
             drafts: self.drafts,
             source: self.source.clone(),
         })

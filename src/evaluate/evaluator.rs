@@ -18,13 +18,14 @@ use super::store::{Request, Simulation, Store};
 use crate::diagnostic::Result;
 use crate::sim::{Detail, Outcome};
 use crate::study::{
-    Autoscale, Deployment, Design, LayoutChange, Level, Load, Minimize, PlacementRule, Pool,
-    Sharing, Study, Supply, Workloads,
+    Autoscale, Deployment, Design, JobStream, LayoutChange, Level, Load, Minimize, PlacementRule,
+    Pool, Sharing, Study, Supply, Workloads,
 };
 use crate::units::Exact;
 
 /// In requests.
 const LITTLE_WORK: f64 = 250_000.0;
+const MUCH_WORK: f64 = 1_000_000.0;
 
 pub(crate) struct Evaluator<'s> {
     pub study: &'s Study,
@@ -38,6 +39,7 @@ pub(crate) struct Evaluator<'s> {
     /// What a simulation of each workload takes at that load: whole, and with excerpts.
     work: Vec<f64>,
     abridged_work: f64,
+    jobs_need_hosts: bool,
     /// For each service whose log repeats.
     excerpts: Vec<Option<Excerpts>>,
     loads: Memo<Load, Result<Arc<Workloads>>>,
@@ -89,6 +91,7 @@ impl<'s> Evaluator<'s> {
         let store = |outcomes| Store::new(session.clone(), fingerprint, outcomes);
         Self {
             study,
+            jobs_need_hosts: recorded.streams.iter().any(JobStream::needs_host),
             recorded: Arc::new(recorded),
             keeps_timelines: study.families.len() <= 4
                 && study.families.iter().all(|family| family.count() <= 4),
@@ -136,7 +139,9 @@ impl<'s> Evaluator<'s> {
         scenario: &Scenario,
         timeline: bool,
     ) -> Result<Vec<Outcome>> {
-        let draws = if design.is_random() {
+        let is_long =
+            scenario.is_rough && !scenario.is_for_cost && self.work.iter().sum::<f64>() > MUCH_WORK;
+        let draws = if design.is_random() && !is_long {
             self.study.seeds
         } else {
             1
@@ -392,8 +397,12 @@ impl<'s> Evaluator<'s> {
         let is_today = load.is_recorded() && slowdown.is_none();
         let timeline = timeline || (self.keeps_timelines && is_today);
         let seed = self.seed(scenario);
+        let mut design_key = DesignKey::without_services(design, is_apart);
+        if !self.jobs_need_hosts && !design.deployments.iter().any(Deployment::needs_host) {
+            design_key = design_key.by_gpus_alone();
+        }
         let key = Arc::new(SimulationKey::Cluster {
-            design: Box::new(DesignKey::without_services(design, is_apart)),
+            design: Box::new(design_key),
             is_steady: is_steady.to_vec(),
             load: load.clone(),
             slowdown: slowdown.map(Exact),

@@ -75,6 +75,19 @@ impl DesignKey {
         Self::without_services(design, |_| false)
     }
 
+    /// For workloads that ask nothing of a node but its GPUs. A rental can then share the outcomes of
+    /// the servers that it stands for.
+    pub(super) fn by_gpus_alone(mut self) -> Self {
+        let is_only_pool = self.pools.len() == 1;
+        for pool in &mut self.pools {
+            pool.node.cpus = None;
+            pool.node.memory = None;
+            pool.node.storage = None;
+            pool.is_on_site |= is_only_pool;
+        }
+        self
+    }
+
     pub(super) fn without_services(design: &Design, is_apart: impl Fn(usize) -> bool) -> Self {
         let Design {
             pools,
@@ -166,8 +179,7 @@ impl ReplicasKey {
             peak_work: _,
             is_worked_out: _,
         } = deployment;
-        let asks_of_node =
-            deployment.is_time_sliced() || cpus != Cpus::default() || memory != Bytes::ZERO;
+        let asks_of_node = deployment.is_time_sliced() || deployment.needs_host();
         Self {
             service,
             replicas,

@@ -16,6 +16,8 @@ pub(crate) struct Scenario {
     pub draw: u32,
     /// Only the use of the hardware is wanted, and no verdict.
     pub(super) is_for_cost: bool,
+    /// On a long log, one seed gives the verdict.
+    pub is_rough: bool,
 }
 
 #[derive(Clone, Copy, Debug)]
@@ -33,6 +35,7 @@ impl Scenario {
             slowdown: None,
             draw: 0,
             is_for_cost: false,
+            is_rough: false,
         }
     }
 

@@ -22,6 +22,9 @@ use crate::perf::{
 use crate::study::{EngineLimits, RequestObjective, Supply};
 use crate::units::{Money, Time, rounded};
 
+/// A test has some dozens of requests for each, and more would take long.
+const MOST_RUNNING: u64 = 2048;
+
 /// The model, the requests and the SLA that every kind of hardware is tested with.
 pub(crate) struct KneeSpec {
     pub engine: Engine,
@@ -200,7 +203,8 @@ impl KneeSpec {
         match speed.as_ref().map(|speed| &speed.cost) {
             Ok(ReplicaCost::Llm(cost)) => cost
                 .sequences_held((input + output).into())
-                .min(limits.max_sequences.into()) as u32,
+                .min(limits.max_sequences.into())
+                .min(MOST_RUNNING) as u32,
             _ => 0,
         }
     }

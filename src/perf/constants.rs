@@ -38,6 +38,8 @@ constants! {
     ExpertMatmul "expert_matmul" 0.7 0.3;
     WidenedRead "widened_read" 0.7 0.3;
     WidenedMatmul "widened_matmul" 0.7 0.3;
+    // And FP8 kernels with a scale for each block of weights.
+    BlockMatmul "block_matmul" 0.85 0.2;
     // The width of an expert's shard at which kernels reach half of their speed.
     NarrowRead "narrow_read" 30.0 1.0;
     NarrowMatmul "narrow_matmul" 200.0 0.7;
@@ -58,6 +60,7 @@ constants! {
     // Seconds of small kernels in a layer, and on top in a layer of each kind.
     LayerPlain "layer_plain" 2.5e-05 0.4;
     LayerQuantized "layer_quantized" 5e-06 0.8;
+    LayerBlocks "layer_blocks" 1.5e-05 0.8;
     LayerExperts "layer_experts" 2e-05 0.6;
     LayerLatent "layer_latent" 2.5e-05 0.6;
     LayerLinear "layer_linear" 2e-05 0.6;

@@ -162,6 +162,14 @@ pub(super) fn today<'a>(results: &Results, design: &DesignResult) -> Option<Riva
 
 /// A sentence for each way of doing the work that costs less than the recommendation.
 pub(super) fn cheaper(results: &Results) -> Vec<String> {
+    let mut sentences = cheaper_than_buying(results);
+    if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
+        sentences.extend(super::case::cheaper_roles(case, best));
+    }
+    sentences
+}
+
+fn cheaper_than_buying(results: &Results) -> Vec<String> {
     let Some(best) = results.best().filter(|best| orders_nodes(best)) else {
         return Vec::new();
     };

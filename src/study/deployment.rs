@@ -86,6 +86,10 @@ impl Deployment {
         }
     }
 
+    pub fn needs_host(&self) -> bool {
+        self.cpus != Cpus::default() || self.memory != Bytes::ZERO
+    }
+
     pub fn is_time_sliced(&self) -> bool {
         matches!(self.device.part, DevicePart::TimeSliced(_))
     }

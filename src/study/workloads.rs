@@ -11,11 +11,10 @@ use serde::{Deserialize, Serialize};
 use super::check::unused;
 use super::{Clause, JobObjective, RequestObjective, Tier, Traffic};
 use crate::catalog::{Gpu, NodeType};
-
 use crate::diagnostic::{Error, Result, suggest};
 use crate::perf::{DevicePart, JobPlacement, JobSpeed};
 use crate::trace::{Job, JobTrace, Label, Request, RequestTrace};
-use crate::units::{Money, Share, Time, rounded};
+use crate::units::{Bytes, Cpus, Money, Share, Time, rounded};
 
 #[derive(Clone, Debug)]
 pub(crate) struct Workloads {
@@ -219,6 +218,14 @@ pub(crate) struct Checkpoint {
 }
 
 impl JobStream {
+    /// Whether a node's CPUs, memory or storage can bear on its jobs.
+    pub fn needs_host(&self) -> bool {
+        let asks = |job: &Job| job.cpus != Cpus::default() || job.memory != Bytes::ZERO;
+        self.speed.cpus_per_gpu.is_some()
+            || self.speed.recorded_storage.is_some()
+            || self.trace.jobs.iter().any(asks)
+    }
+
     pub fn text(&self, label: Option<Label>) -> Option<&str> {
         label.map(|label| self.trace.labels.text(label))
     }

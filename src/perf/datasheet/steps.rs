@@ -45,11 +45,21 @@ impl Roofline<'_> {
         Some(peak * self.share(share))
     }
 
+    /// Activations must then be quantized by kernels of their own.
+    fn has_block_scales(&self, precision: Precision) -> bool {
+        precision == Precision::Fp8 && self.model.fp8_blocks
+    }
+
     /// Bytes and operations a second, on weights in this format.
     fn matmul_rates(&self, precision: Precision, reading: Constant, gpus: u32) -> (f64, f64) {
         let bandwidth = self.bandwidth(gpus) * self.share(reading);
         if let Some(tflops) = self.native_tflops(precision) {
-            return (bandwidth, self.flops(tflops, gpus));
+            let of_scales = if self.has_block_scales(precision) {
+                self.share(Constant::BlockMatmul)
+            } else {
+                1.0
+            };
+            return (bandwidth, self.flops(tflops * of_scales, gpus));
         }
         let tflops =
             self.gpu.tflops * self.share(Constant::Matmul16) * self.share(Constant::WidenedMatmul);
@@ -145,6 +155,10 @@ impl Roofline<'_> {
         let running = sum(&[
             (Constant::LayerPlain, model.layers),
             (Constant::LayerQuantized, quantized),
+            (
+                Constant::LayerBlocks,
+                layers_if(self.has_block_scales(self.shared_precision())),
+            ),
             (Constant::LayerExperts, model.expert_layers()),
             (Constant::LayerLatent, latent),
             (Constant::LayerLinear, linear),

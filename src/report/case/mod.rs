@@ -12,6 +12,7 @@ pub(super) mod spend;
 pub(super) use future::life;
 pub(super) use range::summary as range_summary;
 pub(super) use renting::{list_prices_summary, unlike_work};
+pub(super) use separation::cheaper as cheaper_roles;
 
 use super::grid::Grid;
 use crate::results::Results;

@@ -13,6 +13,28 @@ pub(super) fn section(case: &Case, best: &DesignResult) -> Section {
     Section::new(Topic::Separation, sentences)
 }
 
+/// For each service that would cost less the other way.
+pub(in crate::report) fn cheaper(case: &Case, best: &DesignResult) -> Vec<String> {
+    let sentence = |separation: &Separation| {
+        let way = if separation.is_separate {
+            "together"
+        } else {
+            "apart"
+        };
+        let saving = saving(separation, best)?.whole();
+        Some(format!(
+            "With the prefill and decode of `{}` {way}, it would cost {saving} less.",
+            separation.service
+        ))
+    };
+    case.separation.iter().filter_map(sentence).collect()
+}
+
+fn saving(separation: &Separation, best: &DesignResult) -> Option<Money> {
+    let saving = best.cost.total - separation.otherwise.as_ref()?.total;
+    (saving > Money::ZERO && !saving.rounds_to_zero()).then_some(saving)
+}
+
 fn sentence(separation: &Separation, best: &DesignResult) -> String {
     let Separation {
         service,
@@ -20,11 +42,7 @@ fn sentence(separation: &Separation, best: &DesignResult) -> String {
         ..
     } = separation;
     let other_way = if *is_separate { "Together" } else { "Apart" };
-    let saving = separation
-        .otherwise
-        .as_ref()
-        .map(|other| best.cost.total - other.total);
-    let is_cheaper = saving.is_some_and(|saving| saving > Money::ZERO && !saving.rounds_to_zero());
+    let is_cheaper = saving(separation, best).is_some();
     let pays = if is_cheaper != *is_separate {
         "pays"
     } else {
