@@ -192,7 +192,7 @@ fn scheduler_spellings_are_recognised() {
         ),
         ("AMD Instinct MI300X", Some("mi300x")),
         ("L40", None),
-        ("GH200", None),
+        ("GH200", Some("gh200")),
         ("RTX A4000", None),
         ("é", None),
     ];
@@ -280,7 +280,7 @@ fn impossible_entries_name_the_key_at_fault() {
             "experts.active",
         ),
         (
-            catalog.add_node("x", entry("gpu = 't4'\ngpus = 65")),
+            catalog.add_node("x", entry("gpu = 't4'\ngpus = 73")),
             "gpus",
         ),
         (catalog.add_node("x", entry("gpus = 2")), "gpus"),

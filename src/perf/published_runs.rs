@@ -333,14 +333,14 @@ fn speedups_match_mlperf_training() {
     check(
         "MLPerf, busy-share speed-up",
         &pairs(kernel_speedup),
-        0.0,
-        0.0,
+        0.165,
+        0.483,
     );
     check(
         "MLPerf, cautious speed-up",
         &pairs(cautious_speedup),
-        0.0,
-        0.0,
+        0.217,
+        0.518,
     );
 }
 
@@ -375,8 +375,8 @@ fn sharing_matches_yolos() {
     check(
         "YOLOS, time-slicing",
         &pairs("time-slicing", &in_turns),
-        0.0,
-        0.0,
+        0.001,
+        0.001,
     );
     check(
         "YOLOS, MIG beside neighbours",
@@ -387,13 +387,13 @@ fn sharing_matches_yolos() {
     check(
         "YOLOS, MIG from the whole GPU",
         &pairs("mig", &|_| on(smallest)),
-        0.0,
-        0.0,
+        0.8,
+        0.816,
     );
     check(
         "YOLOS, MPS from the whole GPU",
         &pairs("mps", &capped),
-        0.0,
-        0.0,
+        0.685,
+        0.747,
     );
 }

@@ -19,8 +19,8 @@ use crate::diagnostic::{Error, Result, suggest};
 /// Of Llama 3.3 70B, calibrated on H100 and H200 and predicted on MI300X. Between like GPUs it is
 /// far smaller.
 pub(super) const CARRIED_LLM_ERROR: ExpectedError = ExpectedError {
-    median: 0.14,
-    p90: 0.24,
+    median: 0.093,
+    p90: 0.25,
 };
 /// Of batch times on the largest slice of an A100, carried to its smaller ones.
 pub(super) const CARRIED_TO_SLICE_ERROR: ExpectedError = ExpectedError {

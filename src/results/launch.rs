@@ -245,6 +245,11 @@ impl Launch {
             "draft-tokens",
             (self.draft_tokens > 0).then_some(self.draft_tokens),
         );
+        all.value("max-sequences", self.max_sequences);
+        all.value(
+            "max-batch-tokens",
+            self.max_batch_tokens / self.attention_dp / self.pipeline,
+        );
         all.quoted()
     }
 }

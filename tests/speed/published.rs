@@ -78,7 +78,7 @@ impl Runs {
         let text = |runs: &Self| format!("{}\n{}\n", runs.header, runs.rows.join("\n"));
         let desk = Desk::with(&[("test.csv", &text(self))]);
         let Some(fit) = fitted_on else {
-            return desk.predict("test.csv");
+            return desk.predict("test.csv --datasheet");
         };
         desk.write("fit.csv", &text(fit));
         desk.run("calibrate fit.csv -o fit.toml", 0);
@@ -119,42 +119,49 @@ fn sets() -> [(&'static str, Runs); 3] {
 
 #[test]
 #[ignore = "needs the public data in GPUPLAN_DATA"]
-fn datasheet_against_vllm() {
-    let stated = [
-        [3.4, 7.2, 3.7, 9.0, 9.6, 19.1, 6.0, 19.7],
-        [13.6, 25.4, 14.1, 26.3, 33.7, 57.2, 27.2, 56.6],
-        [4.1, 11.1, 4.2, 12.6, 8.8, 20.4, 6.0, 43.9],
+fn datasheet_against_whole_tables() {
+    let cases = [
+        ("llama-70b-2025", [9.0, 20.9]),
+        ("gpt-oss-120b-2025", [6.4, 15.3]),
+        ("deepseek-r1-2025", [11.0, 23.8]),
+        ("deepseek-r1-2026", [11.3, 30.2]),
+        ("deepseek-r1-disaggregated", [10.9, 41.2]),
+        ("moe-2026-means", [8.4, 21.8]),
+        ("nvidia-sweeps", [7.7, 19.5]),
+        ("cloudrift", [14.6, 36.4]),
+        ("open-loop-8b", [10.6, 48.9]),
+        ("ibm-small-gpus-2023", [43.7, 66.6]),
+        ("gpustack-eagle3", [9.2, 33.2]),
+        ("dstack-prefill-decode-ratio", [10.6, 44.7]),
     ];
-    for ((title, runs), stated) in sets().into_iter().zip(stated) {
-        check(
-            &format!("datasheet, {title}"),
-            &errors(&runs.predicted(None)),
-            &stated,
-        );
+    for (name, stated) in cases {
+        let rows = Runs::read(&format!("{name}.csv"), "").predicted(None);
+        let errors = rows
+            .iter()
+            .filter_map(|row| row["error_tpot_mean_percent"].parse().ok());
+        check(name, &median_and_p90(errors), &stated);
     }
 }
 
 #[test]
 #[ignore = "needs the public data in GPUPLAN_DATA"]
-fn stated_errors_are_those_on_the_gpu_that_was_not_tuned_on() {
-    let hopper = Runs::closed("h");
-    let mi300x = Runs::closed("mi");
-    for rows in [mi300x.predicted(None), mi300x.predicted(Some(&hopper))] {
-        let stated = rows[0]["predicted_from"]
-            .split(' ')
-            .filter_map(|word| word.strip_suffix('%')?.parse().ok());
-        let stated: [f64; 2] = stated.collect::<Vec<_>>().try_into().unwrap();
-        check(&rows[0]["predicted_from"], &errors(&rows)[..2], &stated);
-    }
+fn stated_error_of_a_timing_that_is_carried_over_is_that_between_vendors() {
+    let rows = Runs::closed("mi").predicted(Some(&Runs::closed("h")));
+    let words = rows[0]["predicted_from"].split(' ');
+    let stated: Vec<f64> = words
+        .filter_map(|word| word.strip_suffix('%')?.parse().ok())
+        .collect();
+    assert_eq!(stated.len(), 2);
+    check(&rows[0]["predicted_from"], &errors(&rows)[..2], &stated);
 }
 
 #[test]
 #[ignore = "needs the public data in GPUPLAN_DATA"]
 fn calibrated_on_half_the_runs() {
     let stated = [
-        [2.2, 11.1, 2.6, 11.3, 3.3, 10.0, 4.3, 11.7],
-        [4.8, 10.6, 4.5, 10.8, 9.3, 25.7, 12.4, 36.6],
-        [2.3, 7.6, 2.7, 8.8, 6.2, 16.4, 6.8, 36.3],
+        [2.1, 11.3, 2.6, 11.7, 3.9, 12.2, 5.5, 14.6],
+        [4.9, 10.3, 4.5, 10.5, 8.6, 25.5, 11.9, 37.0],
+        [2.2, 7.2, 2.6, 8.9, 6.4, 16.2, 7.2, 38.6],
     ];
     for ((title, runs), stated) in sets().into_iter().zip(stated) {
         check(
@@ -169,9 +176,9 @@ fn calibrated_on_half_the_runs() {
 #[ignore = "needs the public data in GPUPLAN_DATA"]
 fn calibrated_on_four_runs() {
     let stated = [
-        [2.1, 10.5, 2.4, 10.6, 3.9, 13.3, 4.8, 15.6],
-        [5.3, 13.9, 5.5, 14.5, 12.3, 30.1, 14.7, 46.0],
-        [4.0, 18.7, 4.6, 19.5, 9.1, 23.4, 10.9, 50.2],
+        [2.0, 10.2, 2.2, 10.4, 4.0, 12.4, 6.2, 16.8],
+        [5.3, 12.9, 5.5, 13.1, 9.9, 28.2, 13.0, 42.1],
+        [3.6, 15.3, 4.1, 16.2, 10.2, 26.0, 9.3, 46.0],
     ];
     for ((title, runs), stated) in sets().into_iter().zip(stated) {
         check(
@@ -186,10 +193,10 @@ fn calibrated_on_four_runs() {
 #[ignore = "needs the public data in GPUPLAN_DATA"]
 fn carried_over_to_another_gpu() {
     let cases = [
-        ("h100", "h200", [2.3, 9.7, 2.3, 9.8, 8.7, 19.0, 5.4, 14.7]),
-        ("h200", "h100", [2.0, 8.1, 2.3, 8.1, 8.0, 21.4, 4.8, 28.1]),
-        ("h", "mi", [13.4, 24.1, 13.9, 26.0, 34.1, 51.3, 32.8, 55.9]),
-        ("mi", "h", [14.1, 23.4, 14.3, 23.8, 25.2, 61.1, 20.5, 61.6]),
+        ("h100", "h200", [1.9, 8.5, 1.9, 8.7, 8.2, 16.4, 8.8, 19.8]),
+        ("h200", "h100", [1.1, 7.4, 1.7, 7.9, 15.0, 33.5, 6.8, 30.9]),
+        ("h", "mi", [9.3, 25.0, 9.6, 24.6, 24.3, 41.6, 22.9, 51.0]),
+        ("mi", "h", [9.5, 18.3, 8.9, 17.7, 29.8, 51.6, 20.0, 46.3]),
     ];
     for (from, to, stated) in cases {
         let fit = Runs::closed(from);
@@ -245,12 +252,12 @@ fn datasheet_against_argonne_a100_batches() {
         _ => "several GPUs",
     };
     let cases = [
-        ("vLLM", "one GPU", [10.3, 22.6]),
-        ("vLLM", "several GPUs", [26.7, 38.0]),
-        ("vLLM", "Mixtral", [17.3, 25.6]),
-        ("TensorRT-LLM", "one GPU", [4.6, 15.0]),
-        ("TensorRT-LLM", "several GPUs", [14.4, 25.8]),
-        ("TensorRT-LLM", "Mixtral", [58.9, 97.9]),
+        ("vLLM", "one GPU", [8.9, 20.0]),
+        ("vLLM", "several GPUs", [24.8, 35.9]),
+        ("vLLM", "Mixtral", [17.8, 20.6]),
+        ("TensorRT-LLM", "one GPU", [5.0, 18.7]),
+        ("TensorRT-LLM", "several GPUs", [14.9, 29.5]),
+        ("TensorRT-LLM", "Mixtral", [49.8, 70.3]),
     ];
     for (engine, case, stated) in cases {
         let rows = rows
@@ -270,13 +277,39 @@ fn datasheet_against_argonne_a100_batches() {
 #[test]
 #[ignore = "needs the public data in GPUPLAN_DATA"]
 fn run_against_overloaded_servers_request_by_request() {
-    // The RTX 4090's bandwidth and compute are from memory; its memory is in the run's own notes.
-    let own_gpu = "[gpus.rtx4090]\nmemory = '25250627584B'\nbandwidth = '1008GB/s'\ntflops = 165\npower = '450W'";
-    for (gpu, sequences, stated) in [
-        ("rtx-pro-6000", 128, [5.2, 5.6, 6.6, 6.6, 10.8, 10.4]),
-        ("rtx4090", 256, [22.9, 25.9, 21.9, 20.6, 21.7, 22.3]),
-    ] {
-        let log = measured(&format!("per-request/{gpu}-8b.jsonl"));
+    let cases = [
+        (
+            "rtx-pro-6000-8b",
+            "llama-3.1-8b",
+            "max_sequences = 128",
+            [-4.2, -2.8, -5.7, -5.5, -10.0, -8.6],
+        ),
+        (
+            "rtx4090-8b",
+            "llama-3.1-8b",
+            "max_sequences = 256",
+            [21.0, 24.1, 20.4, 19.2, 20.4, 20.8],
+        ),
+        (
+            "rtx-pro-6000-qwen3-32b-tp2",
+            "qwen3-32b",
+            "max_sequences = 128\ngpus = 2",
+            [-20.0, -19.3, -22.1, -23.3, -25.1, -25.5],
+        ),
+        (
+            "rtx-pro-6000-qwen3-30b-a3b-dp2-ep2",
+            "qwen3-30b-a3b",
+            "max_sequences = 256\ngpus = 2\nattention_dp = 2\nexpert_parallel = 2",
+            [-15.5, -16.6, -17.2, -14.6, -67.9, -63.3],
+        ),
+    ];
+    for (run, model, settings, stated) in cases {
+        let gpu = if run.starts_with("rtx4090") {
+            "rtx-4090"
+        } else {
+            "rtx-pro-6000"
+        };
+        let log = measured(&format!("per-request/{run}.jsonl"));
         let requests = log.lines().map(|line| {
             let request: Value = serde_json::from_str(line).unwrap();
             [
@@ -294,10 +327,10 @@ fn run_against_overloaded_servers_request_by_request() {
             .map(|[time, .., input, output]| format!("{time},{input},{output}\n"))
             .collect();
         let study = format!(
-            "version = 1\n{own_gpu}\n[nodes.box]\ngpu = '{gpu}'\ngpus = 1\nprice = 1
-            [services.chat]\ntrace = 'log.csv'\nmodel = 'llama-3.1-8b'
+            "version = 1\n[nodes.box]\ngpu = '{gpu}'\ngpus = 2\nprice = 1
+            [services.chat]\ntrace = 'log.csv'\nmodel = '{model}'
             [designs.real.pools.main]\nnode = 'box'\ncount = 1
-            [designs.real.deploy.chat]\npool = 'main'\nreplicas = 1\nmax_sequences = {sequences}\nmax_batch_tokens = 2048"
+            [designs.real.deploy.chat]\npool = 'main'\nreplicas = 1\n{settings}\nmax_batch_tokens = 2048\ngpu_memory_share = 0.9"
         );
         let desk = Desk::with(&[
             ("study.toml", &study),
@@ -327,6 +360,6 @@ fn run_against_overloaded_servers_request_by_request() {
             errors("latency_ms", |[queued, _, last, ..]| last - queued),
             errors("ttft_ms", |[queued, first, ..]| first - queued),
         ];
-        check(&format!("replay on {gpu}"), found.as_flattened(), &stated);
+        check(&format!("replay of {run}"), found.as_flattened(), &stated);
     }
 }

@@ -409,7 +409,7 @@ fn large_guessed_speedup_is_shown_and_makes_the_answer_indicative() {
     assert_within(
         &results,
         "designs.0.jobs.work.speed.b200.speedup",
-        8000.0 / 900.0,
+        7700.0 / 900.0,
         0.001,
     );
     assert_eq!(results["thin_evidence"][0]["kind"], "guessed_job_speed");

@@ -113,7 +113,8 @@ fn time_slicing_widens_the_tail_and_mig_does_not() {
             (at(&design, &format!("services.a.latency_ms.{statistic}")) * 100.0).round() / 100.0
         })
     };
-    assert_eq!(latency("sharing = 'time-slice'", ""), [15.5, 21.0]);
+    // Two of the four meet a neighbour, and take 2 x 1.11 times as long.
+    assert_eq!(latency("sharing = 'time-slice'", ""), [16.1, 22.2]);
     assert_eq!(
         latency("sharing = 'mig'", ", slice = '3g.40gb'"),
         [15.0, 15.0]
