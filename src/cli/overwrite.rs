@@ -30,7 +30,7 @@ const RESULT_FILES: [(&str, &str, &str); 21] = [
     ("knee.json", "{\n  \"version\": ", "\n  \"kv_precision\": "),
     ("shard-*.json", "{\n  \"shard\": ", "\n  \"results\": "),
     ("unfinished-*.jsonl", "{\"gpuplan\":", ""),
-    ("outcomes.bin", "gpuplan outcomes, ", ""),
+    ("outcomes*.bin", "gpuplan outcomes, ", ""),
     ("designs.csv", "name,family,gpus,meets_sla,recommended,", ""),
     ("jobs.csv", "workload,line,team,gpus,submit_s,outcome,", ""),
     (
@@ -103,9 +103,10 @@ fn is_result_file(path: &Path, head: &str) -> bool {
     if name.ends_with(".pdf") && !Signature::ByName.is_on(&path.with_extension("html")) {
         return false;
     }
-    // Slurm's job numbers.
+    // Slurm's job numbers, each with its cluster if that is another.
     if name == "jobs" {
-        return head.lines().all(|line| line.parse::<u64>().is_ok());
+        let mut numbers = head.lines().filter_map(|line| line.split(';').next());
+        return numbers.all(|number| number.parse::<u64>().is_ok());
     }
     RESULT_FILES.iter().any(|(pattern, start, mark)| {
         let has_name = glob::Pattern::new(pattern).is_ok_and(|pattern| pattern.matches(&name));

@@ -14,19 +14,19 @@ use super::destination::Destination;
 use super::output::{self, progress};
 use super::overwrite::Signature;
 use super::publish::Publish;
-use super::remote::{Remote, Task};
+use super::remote::{Remote, RemoteSearch, Task};
 use super::serving::parsed;
 use super::study::StudyArgs;
 use super::{refuse, yes_or_no};
 use crate::diagnostic::{Error, Result, printable};
 use crate::evaluate::{Archive, Session, warnings};
 use crate::results::{Results, Unfinished};
-use crate::search::size::{Options, mark_unfinished, size};
+use crate::search::shard::Shard;
+use crate::search::size::{Options, mark_unfinished, most_shards, simulate_shard, size};
 use crate::study::Study;
 use crate::units::Time;
 use crate::{case, report};
 
-const ARCHIVE: &str = "outcomes.bin";
 /// The exit code.
 const STOPPED: u8 = 3;
 
@@ -47,6 +47,9 @@ pub(super) struct Args {
     /// Stop after this long, such as 10m, and give the best design so far. Ctrl-C does the same
     #[arg(long, value_name = "TIME", value_parser = parsed::<Time>)]
     time_limit: Option<Time>,
+    /// Only simulate part I of N of the search. `size` in the same --out folder then finds those outcomes
+    #[arg(long, value_name = "I/N", conflicts_with_all = ["on", "json", "quick", "most_demand", "time_limit"])]
+    shard: Option<Shard>,
     #[command(flatten)]
     remote: Remote,
     #[command(flatten)]
@@ -70,22 +73,35 @@ pub(super) fn run(
     let study = args.study.read()?;
     args.publish.check_rows(&study)?;
     warnings::of_length(&study).iter().for_each(output::warn);
+    if let Some(shard) = args.shard {
+        let archive = open_archive(&args.publish.destination, Some(shard))?;
+        let session = Arc::new(Session::new(archive, None, Arc::default()));
+        let designs = simulate_shard(&study, args.options(), shard, &session)?;
+        output::print(
+            out,
+            &format!("Simulated {designs} designs, and saved their outcomes.\n"),
+        )?;
+        return Ok(ExitCode::SUCCESS);
+    }
     let results = if args.remote.is_asked() {
-        let switches = [("--most-demand", args.most_demand), ("--quick", args.quick)]
+        let switches = [("--most-demand", args.most_demand), ("--quick", args.quick)];
+        let switches = switches
             .into_iter()
-            .filter(|(_, is_on)| *is_on);
-        let options = switches
-            .map(|(flag, _)| flag.to_owned())
-            .chain([format!("--max-designs={}", args.max_designs)]);
+            .filter_map(|(flag, is_on)| is_on.then_some(flag));
+        let search = RemoteSearch {
+            limit: format!("--max-designs={}", args.max_designs),
+            switches: switches.collect(),
+            most_shards: most_shards(&study),
+        };
         args.remote.size(
             &Task::new(&args.study, &args.publish.destination, threads)?,
-            options.collect(),
+            &search,
         )?
     } else {
         let deadline = args
             .time_limit
             .map(|limit| began + Duration::from_nanos(limit.nanos()));
-        let archive = open_archive(&args.publish.destination)?;
+        let archive = open_archive(&args.publish.destination, None)?;
         let session = Arc::new(Session::new(archive, deadline, on_interrupt()?));
         match search(args, &study, &session) {
             Err(error) if session.has_stopped() => {
@@ -105,6 +121,15 @@ pub(super) fn run(
     })
 }
 
+impl Args {
+    fn options(&self) -> Options {
+        Options {
+            most_designs: self.max_designs as usize,
+            most_demand: self.most_demand,
+        }
+    }
+}
+
 fn search(args: &Args, study: &Study, session: &Arc<Session>) -> Result<Results> {
     let bar = progress(0, "designs simulated");
     let tick = || {
@@ -118,11 +143,7 @@ fn search(args: &Args, study: &Study, session: &Arc<Session>) -> Result<Results>
         best.into_iter().for_each(|best| bar.set_message(best));
         bar.inc(1);
     };
-    let options = Options {
-        most_designs: args.max_designs as usize,
-        most_demand: args.most_demand,
-    };
-    let answer = size(study, options, session, &tick)?;
+    let answer = size(study, args.options(), session, &tick)?;
     let mut without_case = answer.results.clone();
     if args.quick || session.has_stopped() {
         return Ok(without_case);
@@ -144,11 +165,14 @@ fn on_interrupt() -> Result<Arc<AtomicBool>> {
 }
 
 /// None where nothing is saved.
-fn open_archive(destination: &Destination) -> Result<Option<Archive>> {
+fn open_archive(destination: &Destination, shard: Option<Shard>) -> Result<Option<Archive>> {
     let Some(folder) = destination.folder() else {
         return Ok(None);
     };
-    let path = folder.join(ARCHIVE);
+    let path = folder.join(match shard {
+        Some(Shard { index, count }) => format!("outcomes-{index}-of-{count}.bin"),
+        None => "outcomes.bin".to_owned(),
+    });
     destination.overwrite.check(&path, Signature::ByName)?;
     let open = || {
         std::fs::create_dir_all(folder)?;
@@ -162,7 +186,16 @@ fn open_archive(destination: &Destination) -> Result<Option<Archive>> {
             output::note("another search is using this folder, so this one cannot be resumed");
             return Ok(None);
         }
-        Archive::open(file, &heading()?).map(Some)
+        let heading = heading()?;
+        let mut archive = Archive::open(file, &heading)?;
+        for entry in std::fs::read_dir(folder)?.filter(|_| shard.is_none()) {
+            let entry = entry?;
+            let is_shards = entry.file_name().to_string_lossy().starts_with("outcomes-");
+            if is_shards && Signature::ByName.is_on(&entry.path()) {
+                archive.include(&std::fs::read(entry.path())?, &heading);
+            }
+        }
+        Ok(Some(archive))
     };
     open().map_err(|error| Error::io("write", &path, &error))
 }

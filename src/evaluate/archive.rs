@@ -106,7 +106,7 @@ fn add_requests(hasher: &mut TextHasher, trace: &Arc<RequestTrace>) {
 }
 
 pub(crate) struct Archive {
-    /// The file as it was found.
+    /// The files as they were found.
     bytes: Vec<u8>,
     values: FxHashMap<Fingerprint, Range<usize>>,
     /// Dropped after a failed write, so that nothing follows a torn record. That costs only time.
@@ -125,18 +125,32 @@ impl Archive {
             file.set_len(0)?;
             file.write_all(&bytes)?;
         }
-        let mut values = FxHashMap::default();
-        let mut end = heading.len();
-        while let Some((key, value)) = record_at(&bytes, end) {
-            end = value.end + CHECKSUM_BYTES;
-            values.insert(key, value);
-        }
-        file.set_len(end as u64)?;
-        Ok(Self {
+        let mut archive = Self {
             bytes,
-            values,
-            file: Mutex::new(Some(file)),
-        })
+            values: FxHashMap::default(),
+            file: Mutex::new(None),
+        };
+        archive.index_from(heading.len());
+        file.set_len(archive.bytes.len() as u64)?;
+        archive.file = Mutex::new(Some(file));
+        Ok(archive)
+    }
+
+    /// Takes in the records of another file, unless it has another `heading`.
+    pub fn include(&mut self, other: &[u8], heading: &str) {
+        let start = self.bytes.len();
+        let records = other.strip_prefix(heading.as_bytes()).unwrap_or_default();
+        self.bytes.extend_from_slice(records);
+        self.index_from(start);
+    }
+
+    /// Drops whatever follows the last whole record.
+    fn index_from(&mut self, mut end: usize) {
+        while let Some((key, value)) = record_at(&self.bytes, end) {
+            end = value.end + CHECKSUM_BYTES;
+            self.values.insert(key, value);
+        }
+        self.bytes.truncate(end);
     }
 
     pub(super) fn get<T: DeserializeOwned>(&self, key: Fingerprint) -> Option<T> {

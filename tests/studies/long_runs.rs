@@ -119,6 +119,64 @@ fn shards_merge_into_the_bytes_of_one_run_and_strays_are_named() {
 }
 
 #[test]
+fn shards_of_a_search_leave_it_less_to_simulate_and_change_no_byte() {
+    let (lab, study) = sweep();
+    let saved_bytes = |folder: &str| {
+        lab.path()
+            .join(folder)
+            .join("outcomes.bin")
+            .metadata()
+            .unwrap()
+            .len()
+    };
+    lab.command(&study, "size study.toml --quick --out whole")
+        .success();
+    for index in 0..2 {
+        lab.command(
+            &study,
+            &format!("size study.toml --shard {index}/2 --out parts"),
+        )
+        .success();
+    }
+    lab.command(&study, "size study.toml --quick --out parts")
+        .success();
+    assert!(saved(&lab, "whole") == saved(&lab, "parts"));
+    assert!(saved_bytes("parts") < saved_bytes("whole"));
+}
+
+/// The test cluster has no second one, so stand-ins note what they are asked.
+#[cfg(unix)]
+#[test]
+fn jobs_on_another_cluster_are_looked_for_there() {
+    use std::os::unix::fs::PermissionsExt;
+
+    let (lab, study) = sweep();
+    lab.write("study.toml", Lab::text(&study));
+    for (program, says) in [
+        ("sbatch", "7;far"),
+        ("scontrol", "MaxArraySize = 9"),
+        ("squeue", ""),
+    ] {
+        lab.write(
+            program,
+            format!("#!/bin/sh\necho {program} \"$@\" >>asked\necho '{says}'\n"),
+        );
+        std::fs::set_permissions(lab.path().join(program), PermissionsExt::from_mode(0o755))
+            .unwrap();
+    }
+    Said::by(
+        lab.gpuplan("run study.toml --on slurm --sbatch=--clusters=far")
+            .env("PATH", lab.path()),
+    );
+    let asked = std::fs::read_to_string(lab.path().join("asked")).unwrap();
+    assert_eq!(asked.lines().count(), 4, "{asked}");
+    assert!(
+        asked.lines().all(|line| line.contains("--clusters=far")),
+        "{asked}"
+    );
+}
+
+#[test]
 fn dry_run_counts_designs_and_seeds_and_saves_nothing() {
     let (lab, study) = sweep();
     let estimate = serde_json::from_slice(
@@ -234,7 +292,9 @@ fn slurm_runs_a_search() {
     let (lab, study) = sweep();
     lab.command(&study, "size study.toml --quick --out here")
         .success();
-    lab.command(&study, "size study.toml --quick --on slurm --out there")
-        .success();
+    // Were it heeded, the jobs would seem to have ended at once.
+    let mut command = lab.gpuplan("size study.toml --quick --on slurm --out there");
+    let said = Said::by(command.env("SQUEUE_NAMES", "other"));
+    assert!(said.errors.contains("submitted 2 shards"), "{said:?}");
     assert!(saved(&lab, "here") == saved(&lab, "there"));
 }

@@ -31,6 +31,9 @@ USER 1000
 ENTRYPOINT [\"gpuplan\"]
 ";
 
+/// Kubernetes then deletes a finished Job, with its logs.
+const KEPT_SECS: u32 = 86_400;
+
 /// A pod sees the current folder and nothing else.
 fn in_volume(path: &Path) -> Result<String> {
     let here =
@@ -89,7 +92,7 @@ pub(super) fn write(
             "apiVersion": "batch/v1",
             "kind": "Job",
             "metadata": { "name": name },
-            "spec": { "template": { "spec": {
+            "spec": { "ttlSecondsAfterFinished": KEPT_SECS, "template": { "spec": {
                 "restartPolicy": "Never",
                 "securityContext": { "runAsNonRoot": true, "fsGroup": 1000 },
                 "containers": [{
@@ -126,8 +129,10 @@ pub(super) fn write(
     staged.add(&folder.join("merge.json"), report::json::render(&merge))?;
     staged.add(&folder.join("Dockerfile"), DOCKERFILE)?;
     staged.commit()?;
+    // Applying a Job that exists runs nothing, or is refused.
     let steps = "Build and push the image, copy the current folder to the volume, and then, in that folder:\n  \
-        kubectl apply -f run.json\n  kubectl wait --for=condition=complete --timeout=24h job/gpuplan-run\n  kubectl apply -f merge.json\n";
+        kubectl delete --ignore-not-found -f run.json -f merge.json\n  kubectl apply -f run.json\n  kubectl wait --for=condition=complete --timeout=24h job/gpuplan-run\n  kubectl apply -f merge.json\n  \
+        kubectl wait --for=condition=complete --timeout=1h job/gpuplan-merge\n";
     print(
         out,
         &format!(

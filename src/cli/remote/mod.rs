@@ -1,6 +1,7 @@
 //! `--on`: running a study on the engines that a site already has.
 
 mod kubernetes;
+mod queue;
 mod slurm;
 
 use std::io::Write;
@@ -22,7 +23,7 @@ pub(super) struct Remote {
     /// Submit to Slurm and wait, or write Kubernetes manifests
     #[arg(long, value_name = "ENGINE")]
     on: Option<Engine>,
-    /// Split a run into this many parts [default: 16, or one for each design]
+    /// Split the work into this many parts [default: 16, or one for each design or quote]
     #[arg(long, value_name = "N", requires = "on", value_parser = clap::value_parser!(u32).range(1..=Shard::MOST as i64))]
     shards: Option<u32>,
     /// The most shards that may run at once
@@ -48,6 +49,15 @@ pub(super) struct Remote {
 enum Engine {
     Slurm,
     Kubernetes,
+}
+
+const USUAL_SHARDS: u32 = 16;
+
+pub(super) struct RemoteSearch {
+    /// The flag that bounds it, which its shards need too.
+    pub limit: String,
+    pub switches: Vec<&'static str>,
+    pub most_shards: usize,
 }
 
 /// What every engine is told.
@@ -118,7 +128,7 @@ impl Remote {
 
     /// None where the run is left for the user to start.
     pub fn run(&self, task: &Task, sweep: &Sweep, out: &mut dyn Write) -> Result<Option<Results>> {
-        let shards = (self.shards.unwrap_or(16) as usize).min(sweep.designs.len());
+        let shards = (self.shards.unwrap_or(USUAL_SHARDS) as usize).min(sweep.designs.len());
         if self.on == Some(Engine::Slurm) {
             return self.slurm(task)?.run(sweep, shards, self.at_once).map(Some);
         }
@@ -126,16 +136,9 @@ impl Remote {
         kubernetes::write(self, task, sweep, shards, out).map(|()| None)
     }
 
-    /// A search cannot be split, so it is one job.
-    pub fn size(&self, task: &Task, options: Vec<String>) -> Result<Results> {
-        refuse(
-            &[
-                ("--on kubernetes", self.only_writes()),
-                ("--shards", self.shards.is_some()),
-                ("--at-once", self.at_once.is_some()),
-            ],
-            "`size`",
-        )?;
-        self.slurm(task)?.size(&options)
+    pub fn size(&self, task: &Task, search: &RemoteSearch) -> Result<Results> {
+        refuse(&[("--on kubernetes", self.only_writes())], "`size`")?;
+        let shards = (self.shards.unwrap_or(USUAL_SHARDS) as usize).min(search.most_shards);
+        self.slurm(task)?.size(search, shards, self.at_once)
     }
 }

@@ -2,10 +2,10 @@
 
 use std::io::BufRead;
 use std::path::{Path, PathBuf};
-use std::process::Command;
 use std::time::Duration;
 
-use super::{Task, text};
+use super::queue::{Job, array_limit, call, is_any_queued};
+use super::{RemoteSearch, Task, text};
 use crate::cli::merge::{part_path, read_part};
 use crate::cli::output::{note, progress};
 use crate::cli::overwrite::Signature;
@@ -26,24 +26,6 @@ const LONGEST_PAUSE: Duration = Duration::from_secs(15);
 /// A controller may be away for a while without the jobs being lost.
 const MOST_FAILED_LOOKS: u32 = 20;
 
-fn call(program: &str, arguments: &[String]) -> Result<String> {
-    let output = Command::new(program)
-        .args(arguments)
-        .output()
-        .map_err(|error| {
-            Error::new(format!("cannot run {program}: {error}"))
-                .help("use --on slurm on a node that can submit jobs")
-        })?;
-    if !output.status.success() {
-        let said = String::from_utf8_lossy(&output.stderr)
-            .trim()
-            .replace('\n', "; ");
-        return Err(Error::new(format!("{program} failed: {said}"))
-            .help("check the --sbatch options, or ask for fewer --shards"));
-    }
-    Ok(String::from_utf8_lossy(&output.stdout).into_owned())
-}
-
 fn quoted(word: &str) -> Result<String> {
     shlex::try_quote(word).map(Into::into).map_err(|error| {
         Error::new(format!("`{word}` cannot go in a script: {error}")).help("rename it")
@@ -56,12 +38,7 @@ impl Slurm<'_> {
     }
 
     pub fn run(&self, sweep: &Sweep, wanted: usize, at_once: Option<u32>) -> Result<Results> {
-        let count = wanted.min(array_limit()?);
-        if count < wanted {
-            note(&format!(
-                "this site allows arrays of {count}, so the run has that many shards"
-            ));
-        }
+        let count = self.allowed_shards(wanted)?;
         let (shards, folder): (Vec<Shard>, _) = (
             (0..count).map(|index| Shard { index, count }).collect(),
             &self.task.folder,
@@ -89,33 +66,25 @@ impl Slurm<'_> {
         if !left.is_empty() {
             left.iter()
                 .try_for_each(|index| self.clear(&part_path(folder, shards[*index])))?;
-            let array = format!(
-                "--array={}{}",
-                ranges(&left),
-                at_once.map(|most| format!("%{most}")).unwrap_or_default()
-            );
-            let id = self.submit(
+            let array = array(&left, at_once);
+            let job = self.submit(
                 "shard",
                 &format!(
                     "run {} --shard \"$SLURM_ARRAY_TASK_ID/{count}\"",
                     self.study()?
                 ),
                 folder,
-                &array,
+                &[array],
             )?;
             note(&format!(
-                "submitted {} of {count} shards as job {id}; if you stop waiting, the same \
+                "submitted {} of {count} shards as job {}; if you stop waiting, the same \
                  command picks up again",
-                left.len()
+                left.len(),
+                job.id
             ));
             // It runs even if a shard fails, and then names what is missing.
             let parts = format!("merge {}/shard-*-of-{count}.json", quoted(text(folder)?)?);
-            self.submit(
-                "merge",
-                &parts,
-                folder,
-                &format!("--dependency=afterany:{id}"),
-            )?;
+            self.submit("merge", &parts, folder, &job.followed())?;
             self.wait(show)?;
         }
         let parts: Vec<_> = shards
@@ -137,19 +106,43 @@ impl Slurm<'_> {
         merge(parts)
     }
 
-    pub fn size(&self, options: &[String]) -> Result<Results> {
+    fn allowed_shards(&self, wanted: usize) -> Result<usize> {
+        let count = wanted.min(array_limit(self.options)?);
+        if count < wanted {
+            note(&format!(
+                "this site allows arrays of {count}, so the run has that many shards"
+            ));
+        }
+        Ok(count)
+    }
+
+    /// The last job finds the shards' outcomes, and simulates whatever they left.
+    pub fn size(
+        &self,
+        search: &RemoteSearch,
+        shards: usize,
+        at_once: Option<u32>,
+    ) -> Result<Results> {
         let bar = progress(0, "looks at the queue");
         let folder = self.file("size");
         let path = folder.join("results.json");
         self.wait(|| bar.inc(1))?;
         self.clear(&path)?;
-        let id = self.submit(
-            "size",
-            &format!("size {} {}", self.study()?, options.join(" ")),
-            &folder,
-            "--nodes=1",
-        )?;
-        note(&format!("submitted job {id}"));
+        let command = format!("size {} {}", self.study()?, search.limit);
+        let mut flags = vec!["--nodes=1".to_owned()];
+        if shards > 1 {
+            let count = self.allowed_shards(shards)?;
+            let shard = format!("{command} --shard \"$SLURM_ARRAY_TASK_ID/{count}\"");
+            let array = array(&Vec::from_iter(0..count), at_once);
+            let job = self.submit("shard", &shard, &folder, &[array])?;
+            note(&format!("submitted {count} shards as job {}", job.id));
+            flags.extend(job.followed());
+        }
+        let whole = format!("{command} {}", search.switches.join(" "));
+        note(&format!(
+            "submitted job {}",
+            self.submit("size", &whole, &folder, &flags)?.id
+        ));
         self.wait(|| bar.inc(1))?;
         let results = std::fs::read(&path)
             .ok()
@@ -183,9 +176,9 @@ impl Slurm<'_> {
         ))
     }
 
-    /// Gives the job's number, and notes it so that a later call waits for it and does not submit
+    /// Notes the job, so that a later call waits for it and does not submit
     /// it twice.
-    fn submit(&self, name: &str, arguments: &str, out: &Path, kind: &str) -> Result<String> {
+    fn submit(&self, name: &str, arguments: &str, out: &Path, flags: &[String]) -> Result<Job> {
         let program = std::env::current_exe()
             .map_err(|error| Error::io("find", Path::new("gpuplan"), &error))?;
         let program = quoted(text(&program)?)?;
@@ -216,23 +209,13 @@ impl Slurm<'_> {
                 if name == "shard" { "%a" } else { "%j" }
             ),
         ];
-        let fixed = [
-            "--parsable".to_owned(),
-            kind.to_owned(),
-            text(&script)?.to_owned(),
-        ];
-        let said = call("sbatch", &[&defaults, self.options, &fixed].concat())?;
-        let id = said
-            .trim()
-            .lines()
-            .last()
-            .and_then(|line| line.split(';').next())
-            .unwrap_or_default()
-            .to_owned();
+        let fixed = ["--parsable".to_owned(), text(&script)?.to_owned()];
+        let said = call("sbatch", &[&defaults, self.options, flags, &fixed].concat())?;
+        let job = Job::from_line(said.trim().lines().last().unwrap_or_default());
         let earlier = std::fs::read_to_string(self.file("jobs")).unwrap_or_default();
         Target::in_results(&self.file("jobs"), self.task.overwrite)
-            .save(format!("{earlier}{id}\n"))?;
-        Ok(id)
+            .save(format!("{earlier}{job}\n"))?;
+        Ok(job)
     }
 
     /// Until none of the jobs that were submitted from this folder is in the queue.
@@ -243,20 +226,12 @@ impl Slurm<'_> {
         self.task
             .overwrite
             .check(&self.file("jobs"), Signature::ByName)?;
+        let jobs: Vec<Job> = ids.lines().map(Job::from_line).collect();
         let (mut pause, mut failed_looks) = (Duration::from_millis(250), 0);
         loop {
-            match call(
-                "squeue",
-                &["--me", "--all", "--noheader", "--format=%F"].map(str::to_owned),
-            ) {
-                Ok(queue)
-                    if !queue
-                        .split_whitespace()
-                        .any(|job| ids.lines().any(|id| id == job)) =>
-                {
-                    break;
-                }
-                Ok(_) => failed_looks = 0,
+            match is_any_queued(&jobs) {
+                Ok(false) => break,
+                Ok(true) => failed_looks = 0,
                 Err(error) if failed_looks == MOST_FAILED_LOOKS => return Err(error),
                 Err(_) => failed_looks += 1,
             }
@@ -266,25 +241,6 @@ impl Slurm<'_> {
         }
         std::fs::remove_file(self.file("jobs"))
             .map_err(|error| Error::io("remove", &self.file("jobs"), &error))
-    }
-}
-
-fn array_limit() -> Result<usize> {
-    let config = call("scontrol", &["show", "config"].map(str::to_owned))?;
-    let number = |key: &str| {
-        let rest = config.split_once(key)?.1.trim_start_matches([' ', '=']);
-        rest[..rest.find(|letter: char| !letter.is_ascii_digit())?]
-            .parse::<usize>()
-            .ok()
-    };
-    match [number("MaxArraySize"), number("max_array_tasks")]
-        .into_iter()
-        .flatten()
-        .min()
-    {
-        Some(0) => Err(Error::new("this site has turned job arrays off")
-            .help("submit `gpuplan run --shard I/N` for each I yourself")),
-        limit => Ok(limit.unwrap_or(Shard::MOST)),
     }
 }
 
@@ -303,6 +259,11 @@ fn designs_done(folder: &Path, shard: Shard, total: usize) -> u64 {
         lines().unwrap_or(0).saturating_sub(1)
     };
     done as u64
+}
+
+fn array(shards: &[usize], at_once: Option<u32>) -> String {
+    let limit = at_once.map(|most| format!("%{most}")).unwrap_or_default();
+    format!("--array={}{limit}", ranges(shards))
 }
 
 /// Such as `0-3,7`.

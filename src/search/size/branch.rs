@@ -10,6 +10,7 @@ use super::descent;
 use super::explorer::{Explorer, SearchOptions, Trial};
 use crate::diagnostic::Result;
 use crate::evaluate::{Evaluated, Planner};
+use crate::search::shard::Shard;
 use crate::study::{AxisKind, Choice, Family, Study};
 
 /// For one family.
@@ -151,10 +152,24 @@ pub(super) fn search(
     branches: &[Branch],
     options: SearchOptions,
 ) -> Result<Searched> {
+    search_shard(planner, branches, Shard::WHOLE, options)
+}
+
+/// No branch depends on another, so a shard simulates just what a whole search does for its own.
+pub(super) fn search_shard(
+    planner: &Planner,
+    branches: &[Branch],
+    shard: Shard,
+    options: SearchOptions,
+) -> Result<Searched> {
     let most_designs = options
         .most_designs
         .div_ceil(branches.len())
         .max(FEWEST_DESIGNS);
+    let branches: Vec<&Branch> = shard
+        .designs(branches.len())
+        .map(|index| &branches[index])
+        .collect();
     let each = branches.par_iter().with_max_len(1).map(|branch| {
         let family = &planner.study.families[branch.family];
         let mut explorer = Explorer::new(

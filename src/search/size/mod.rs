@@ -23,6 +23,7 @@ use std::sync::Arc;
 
 use super::conclude::{conclude, finish};
 use super::reproduce::reproduce;
+use super::shard::Shard;
 use crate::diagnostic::{Result, Warning, WarningKind};
 use crate::evaluate::{Evaluated, Planner, Session, runway, warnings};
 use crate::results::{
@@ -48,6 +49,40 @@ impl Default for Options {
             most_demand: false,
         }
     }
+}
+
+impl Options {
+    fn for_search<'a>(self, study: &Study, tick: &'a (dyn Fn() + Sync)) -> SearchOptions<'a> {
+        SearchOptions {
+            goal: match study.minimize {
+                Minimize::Cost => Goal::CheapestWithinLimits,
+                Minimize::Wait | Minimize::Latency => Goal::LeastDelayWithinLimits,
+            },
+            most_designs: self.most_designs,
+            tick,
+        }
+    }
+}
+
+/// How many shards of a search can have work.
+pub(crate) fn most_shards(study: &Study) -> usize {
+    Branch::all(study).len()
+}
+
+/// Leaves the outcomes of one part of the search in the session's archive. Gives how many designs
+/// that took.
+pub(crate) fn simulate_shard(
+    study: &Study,
+    options: Options,
+    shard: Shard,
+    session: &Arc<Session>,
+) -> Result<usize> {
+    checked_samples(study)?;
+    spend::check_is_bounded(study)?;
+    let planner = Planner::in_session(study, session.clone());
+    let search = options.for_search(study, &|| ());
+    let searched = branch::search_shard(&planner, &Branch::all(study), shard, search)?;
+    Ok(searched.tried.len())
 }
 
 /// The results of a search, and what is needed to ask further questions about its winner.
@@ -88,14 +123,7 @@ pub(crate) fn size<'s>(
     spend::check_is_bounded(study)?;
     let planner = Planner::in_session(study, session.clone());
     let branches = Branch::all(study);
-    let search = SearchOptions {
-        goal: match study.minimize {
-            Minimize::Cost => Goal::CheapestWithinLimits,
-            Minimize::Wait | Minimize::Latency => Goal::LeastDelayWithinLimits,
-        },
-        most_designs: options.most_designs,
-        tick,
-    };
+    let search = options.for_search(study, tick);
     let mut searched = branch::search(&planner, &branches, search)?;
     let followed_up = follow_up(&planner, &branches, &mut searched, search, options);
     let findings = session.unless_stopped(followed_up)?;
