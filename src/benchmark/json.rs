@@ -7,7 +7,12 @@ use crate::table::Document;
 
 /// The file's values, each with the line that it starts on, unless it is not JSON.
 pub(super) fn values(document: &Document) -> Result<Option<Vec<(Value, usize)>>> {
-    let text = &document.text;
+    // Python writes numbers that JSON lacks.
+    let text = &document
+        .text
+        .replace(": Infinity", ": \"inf\"")
+        .replace(":Infinity", ":\"inf\"")
+        .replace(": NaN", ": null");
     if !text
         .trim_start()
         .trim_start_matches(['[', ' ', '\t', '\r', '\n'])

@@ -31,6 +31,8 @@ pub(crate) struct PartialRun {
     pub verified_tokens: Option<u32>,
     /// Of the input and the output.
     pub deviations: [Option<f64>; 2],
+    /// The input and output tokens of every request, where the file has them.
+    pub sent: Vec<(u32, u32)>,
     pub pools: PartialPools,
     pub measured: Measures,
     /// The row as it was typed, if it came from our own table.
@@ -123,6 +125,11 @@ impl PartialRun {
             subject: self.subject.overridden_by(over.subject.clone()),
             input: over.input.or(self.input),
             output: over.output.or(self.output),
+            sent: if over.input.or(over.output).is_some() {
+                Vec::new()
+            } else {
+                self.sent
+            },
             batch: over.batch.or(self.batch),
             max_sequences: over.max_sequences.or(self.max_sequences),
             max_batch_tokens: over.max_batch_tokens.or(self.max_batch_tokens),
@@ -236,6 +243,7 @@ impl PartialRun {
             device,
             replicas,
             deviations: self.deviations,
+            sent: self.sent,
             subject: self.subject,
             lengths,
             load,

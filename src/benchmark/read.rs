@@ -86,7 +86,7 @@ fn read_json(value: &Value, place: &Place, findings: &mut Findings) -> Result<()
             return read(value, place, findings);
         }
     }
-    let help = "give the output of `vllm bench serve --save-result`, of GuideLLM, or of `k6 run \
+    let help = "give the output of `vllm bench serve --save-result`, of SGLang, GuideLLM or inference-perf, or of `k6 run \
          --summary-export FILE`";
     Err(Error::new("this JSON is not a benchmark result").help(help))
 }
@@ -116,7 +116,7 @@ fn read_table(document: &Document, findings: &mut Findings) -> Result<()> {
         }
     }
     Err(Error::new("these are not benchmark results: there is no column `concurrency` or `rate`")
-        .help("give gpuplan's table, or the output of vLLM, GuideLLM, perf_analyzer, Model Analyzer, \
+        .help("give gpuplan's table, or the output of vLLM, GuideLLM, GenAI-Perf, perf_analyzer, Model Analyzer, \
              Locust or k6")
         .at(table.header_place()))
 }

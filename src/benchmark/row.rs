@@ -25,6 +25,8 @@ pub(crate) struct Row {
     pub lengths: Option<(Lengths, Lengths)>,
     /// Standard deviations of the two, where they are not spread evenly over their ranges.
     pub deviations: [Option<f64>; 2],
+    /// The input and output tokens of every request, where they are known.
+    pub sent: Vec<(u32, u32)>,
     /// In items, where a request holds a batch.
     pub load: Load,
     pub arrivals: Arrivals,

@@ -2,6 +2,7 @@
 //! fit.
 
 mod batch;
+mod candidates;
 pub(crate) mod constants;
 mod likeness;
 mod llm;

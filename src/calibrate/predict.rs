@@ -36,6 +36,9 @@ impl<'a> Replay<'a> {
         };
         let plan = |seed| {
             load_test::plan(requests as usize, row.arrivals, seed, |first, second| {
+                if let Some(sent) = row.sent.get((first * row.sent.len() as f64) as usize) {
+                    return *sent;
+                }
                 (
                     length(input, row.deviations[0], first),
                     length(output, row.deviations[1], second),

@@ -1,16 +1,18 @@
 //! Fits what a plain replay leaves out of a real scheduler, so that today's design waits as its log
 //! did.
 //!
-//! The rules are fitted on the first half of the log alone. The second half shows how well they
-//! carry over.
+//! Only the first half of the log chooses rules. A rule is kept if the value that suits either quarter
+//! best also helps in the other. The second half chooses nothing, and shows how well they carry over.
 
+use indexmap::IndexSet;
 use rayon::prelude::*;
 
-use super::rule::{Rule, RuleKey, with_rules};
+use super::candidates;
+use super::rule::{Rule, RuleKey};
 use crate::diagnostic::{Error, Result};
 use crate::evaluate::{Evaluator, Planner};
 use crate::sim::{Detail, Fate};
-use crate::study::{Design, Order, Role, Study, Workloads};
+use crate::study::{Design, Study, Workloads};
 use crate::units::Time;
 
 pub(crate) struct WaitFit {
@@ -73,25 +75,44 @@ impl Waits {
     }
 }
 
+impl Comparison {
+    pub fn is_worse_than_plain(&self) -> bool {
+        self.fitted.distance(self.recorded) > self.plain.distance(self.recorded)
+    }
+}
+
 /// Today's design on half of the log.
 struct Half<'a> {
     evaluator: Evaluator<'a>,
     design: &'a Design,
 }
 
-/// In seconds, of the scored jobs that have both.
+/// In seconds, of the scored jobs that have both, in order of arrival.
 #[derive(Default)]
 struct PairedWaits {
     recorded: Vec<f64>,
     simulated: Vec<f64>,
 }
 
+/// How far a replay is from the log, in the earlier and the later jobs of a half.
+type Distances = [f64; 2];
+
+impl PairedWaits {
+    fn distances(&self) -> Distances {
+        let middle = self.recorded.len() / 2;
+        [0..middle, middle..self.recorded.len()].map(|part| {
+            let recorded = Waits::from_secs(self.recorded[part.clone()].to_vec());
+            Waits::from_secs(self.simulated[part].to_vec()).distance(recorded)
+        })
+    }
+}
+
 impl Half<'_> {
     fn waits(&self, rules: &[Rule]) -> Result<PairedWaits> {
-        let design = Design {
-            scheduler: with_rules(&self.design.scheduler, rules),
-            ..self.design.clone()
-        };
+        let mut design = self.design.clone();
+        rules
+            .iter()
+            .for_each(|rule| rule.apply(&mut design.scheduler));
         let detail = Detail {
             jobs: true,
             ..Detail::default()
@@ -99,18 +120,22 @@ impl Half<'_> {
         let outcome = self
             .evaluator
             .outcome_in_detail(&design, &self.evaluator.today(), detail)?;
-        let mut waits = PairedWaits::default();
-        for record in outcome
+        let mut records: Vec<_> = outcome
             .streams
             .iter()
             .flat_map(|score| score.records.iter().flatten())
-        {
+            .collect();
+        records.sort_by_key(|record| (record.job.submit, record.job.line));
+        let mut waits = PairedWaits::default();
+        for record in records {
             if record.job.submit >= self.evaluator.recorded.warmup
                 && let Fate::Completed { start, .. } = record.fate
                 && let Some(recorded) = record.job.recorded_wait
             {
                 waits.recorded.push(recorded.secs());
-                waits.simulated.push((start - record.job.submit).secs());
+                waits
+                    .simulated
+                    .push((start - record.job.submit + record.waited_again).secs());
             }
         }
         Ok(waits)
@@ -128,7 +153,7 @@ impl Half<'_> {
 }
 
 pub(crate) fn fit(study: &Study, tick: &(dyn Fn() + Sync)) -> Result<WaitFit> {
-    let design = baseline(study)?;
+    let (design, stated) = baseline(study)?;
     let mut all = study.workloads.clone();
     for service in &mut all.services {
         service.remove_requests();
@@ -155,10 +180,17 @@ pub(crate) fn fit(study: &Study, tick: &(dyn Fn() + Sync)) -> Result<WaitFit> {
             .file
             .locate(Error::new(cause).help(help).under("jobs")));
     }
-    let recorded = Waits::from_secs(recorded);
-    let rules = descend(&candidates(&first, recorded), |rules| {
+    let mean_wait_s = Waits::from_secs(recorded).mean;
+    let mut candidates = candidates::all(
+        &first.evaluator.recorded,
+        &study.workloads,
+        &design,
+        mean_wait_s,
+    );
+    candidates.retain(|rule| !stated.contains(&rule.key().to_string()));
+    let rules = choose(&candidates, |rules| {
         tick();
-        Ok(Waits::from_secs(first.waits(rules)?.simulated).distance(recorded))
+        Ok(first.waits(rules)?.distances())
     })?;
     Ok(WaitFit {
         design: design.name.clone(),
@@ -168,104 +200,80 @@ pub(crate) fn fit(study: &Study, tick: &(dyn Fn() + Sync)) -> Result<WaitFit> {
     })
 }
 
-/// A study's only design needs no mark.
-fn baseline(study: &Study) -> Result<Design> {
-    for family in &study.families {
-        let spec = study.spec(family, &family.choice(0))?;
-        if spec.role() == Role::Baseline || study.design_count() == 1 {
-            return Planner::new(study).design(&spec);
-        }
-    }
-    let error = Error::new("no design is marked as today's").help("give it `baseline = true`");
-    Err(study.file.locate(error.under("designs")))
-}
-
-/// A rule must take this share off the distance to be worth adding.
-const LEAST_GAIN: f64 = 0.05;
-
-/// Sets or clears one key at a time, always the one that helps most.
-fn descend(
-    candidates: &[Rule],
-    distance: impl Fn(&[Rule]) -> Result<f64> + Sync,
-) -> Result<Vec<Rule>> {
-    let mut best: Vec<Rule> = Vec::new();
-    let mut least = distance(&best)?;
-    for _ in 0..2 * RuleKey::ALL.len() {
-        let without = |key: RuleKey| best.iter().copied().filter(move |rule| rule.key() != key);
-        let mut trials: Vec<Vec<Rule>> = candidates
-            .iter()
-            .map(|rule| without(rule.key()).chain([*rule]).collect())
-            .collect();
-        trials.extend(RuleKey::ALL.map(|key| without(key).collect()));
-        let distances: Vec<f64> = trials
-            .par_iter()
-            .map(|rules| distance(rules))
-            .collect::<Result<_>>()?;
-        let nearest = trials
-            .into_iter()
-            .zip(distances)
-            .min_by(|(_, a), (_, b)| a.total_cmp(b));
-        let Some((rules, distance)) =
-            nearest.filter(|(_, distance)| *distance < least * (1.0 - LEAST_GAIN))
-        else {
-            break;
-        };
-        best = rules;
-        least = distance;
-    }
-    Ok(best)
-}
-
-fn candidates(half: &Half, recorded: Waits) -> Vec<Rule> {
-    let jobs = || {
-        half.evaluator
-            .recorded
-            .streams
-            .iter()
-            .flat_map(|stream| &stream.trace.jobs)
+/// Today's design without the fitted rules of any included file, and the keys that the study gives
+/// itself. A study's only design needs no mark.
+fn baseline(study: &Study) -> Result<(Design, IndexSet<String>)> {
+    let only = study.families.first().filter(|_| study.design_count() == 1);
+    let Some(family) = study.baseline()?.map(|(family, _)| family).or(only) else {
+        let error = Error::new("no design is marked as today's").help("give it `baseline = true`");
+        return Err(study.file.locate(error.under("designs")));
     };
-    let minutes = |secs: f64| (secs / 60.0).ceil().clamp(1.0, 1e6) as u64;
-    let mut rules = Vec::new();
-    if jobs().any(|job| job.eligible_after.is_some()) {
-        rules.push(Rule::RecordedHolds);
-    }
-    if half.design.scheduler.order != Order::Sjf {
-        rules.extend([1.0, 4.0, 16.0, 64.0].map(|times| Rule::SizeBoost {
-            minutes: minutes(recorded.mean * times),
-        }));
-    }
-    if jobs().any(|job| job.user.is_some()) {
-        rules.extend([2, 3, 5, 8, 12, 20, 32, 50, 80].map(Rule::JobsPerUser));
-        // A limit below the largest job would make that job unplaceable.
-        let all_jobs = half
-            .evaluator
-            .study
-            .workloads
-            .streams
-            .iter()
-            .flat_map(|stream| &stream.trace.jobs);
-        let largest = all_jobs.map(|job| job.gpus.rounded_up()).fold(1, u32::max);
-        let limits = [1, 2, 3, 4, 6].map(|eighths| (half.design.gpus() * eighths / 8) as u32);
-        rules.extend(
-            limits
-                .into_iter()
-                .filter(|gpus| *gpus >= largest)
-                .map(Rule::GpusPerUser),
-        );
-    }
-    for (every_days, lasts_hours) in [(7, 8), (14, 8), (14, 24), (28, 24)] {
-        rules.push(Rule::Downtime {
-            every_days,
-            lasts_hours,
-        });
-    }
-    for share in [0.01, 0.025, 0.05, 0.1, 0.2, 0.4, 0.7] {
-        for part_of_wait in [0.15, 0.3, 0.45, 0.6, 0.75, 0.9] {
-            rules.push(Rule::Holds {
-                share,
-                mean_minutes: minutes(recorded.mean * part_of_wait / share),
-            });
+    let stated = study.stated_rules(family)?;
+    let keys = RuleKey::STAGES
+        .iter()
+        .flat_map(|stage| *stage)
+        .map(RuleKey::to_string);
+    let fitted: Vec<String> = keys.filter(|key| !stated.contains(key)).collect();
+    let family = family.without_shared_rules(&fitted);
+    let spec = study.spec(&family, &family.choice(0))?;
+    Ok((Planner::new(study).design(&spec)?, stated))
+}
+
+/// A rule must take this share off the distance. One that does less is more likely luck than a cause.
+const LEAST_GAIN: f64 = 0.2;
+
+/// Stage by stage, adds the rule that helps most until none is confirmed.
+fn choose(
+    candidates: &[Rule],
+    distances: impl Fn(&[Rule]) -> Result<Distances> + Sync,
+) -> Result<Vec<Rule>> {
+    let mut kept: Vec<Rule> = Vec::new();
+    let mut least = distances(&kept)?;
+    for stage in RuleKey::STAGES {
+        loop {
+            let is_open = |rule: &&Rule| {
+                stage.contains(&rule.key()) && kept.iter().all(|kept| kept.key() != rule.key())
+            };
+            let open: Vec<&Rule> = candidates.iter().filter(is_open).collect();
+            let trial = |rule: &&Rule| {
+                Ok((
+                    (*rule).clone(),
+                    distances(&[&kept[..], &[(*rule).clone()]].concat())?,
+                ))
+            };
+            let trials: Vec<(Rule, Distances)> =
+                open.par_iter().map(trial).collect::<Result<_>>()?;
+            let confirmed = stage
+                .iter()
+                .filter_map(|key| confirmed(&trials, *key, least));
+            let Some((rule, after)) =
+                confirmed.min_by(|(_, a), (_, b)| total(*a).total_cmp(&total(*b)))
+            else {
+                break;
+            };
+            kept.push(rule.clone());
+            least = *after;
         }
     }
-    rules
+    Ok(kept)
+}
+
+fn total([earlier, later]: Distances) -> f64 {
+    earlier + later
+}
+
+/// The key's best value, if choosing one on either part alone would have helped on the other.
+fn confirmed(
+    trials: &[(Rule, Distances)],
+    key: RuleKey,
+    before: Distances,
+) -> Option<&(Rule, Distances)> {
+    let best_by = |figure: &dyn Fn(Distances) -> f64| {
+        let own = trials.iter().filter(|(rule, _)| rule.key() == key);
+        own.min_by(|(_, a), (_, b)| figure(*a).total_cmp(&figure(*b)))
+    };
+    let (_, [_, unseen_later]) = best_by(&|[earlier, _]| earlier)?;
+    let (_, [unseen_earlier, _]) = best_by(&|[_, later]| later)?;
+    let helps = unseen_earlier + unseen_later < total(before) * (1.0 - LEAST_GAIN);
+    best_by(&total).filter(|_| helps)
 }

@@ -43,7 +43,7 @@ fn range(winner: Subject, bought: &Pool, supply: Supply, offers: &[Offer]) -> Op
     let mut prices = Vec::new();
     let mut count = 0;
     for node in catalog
-        .nodes()
+        .nodes_on_offer()
         .filter(|node| can_replace(node, &bought.node))
     {
         let Some(listed) = supply.hourly(node) else {

@@ -9,6 +9,7 @@ mod future;
 mod list_prices;
 mod neighbours;
 mod offer;
+mod policy;
 mod range;
 mod renting;
 mod resize;
@@ -191,6 +192,7 @@ fn make(
         api_total,
         dedicated: dedicated::for_peaks(winner)?,
         separation: separation::of_services(winner)?,
+        policies: policy::all(winner, finalists.baseline.as_deref())?,
         sensitivity: sensitivity?,
     };
     Ok((case, range))
@@ -206,6 +208,7 @@ fn without_resizing(winner: Subject, finalists: &Finalists) -> Result<Case> {
             true => future::life(winner)?,
             false => Life::default(),
         },
+        policies: policy::all(winner, today.map(AsRef::as_ref))?,
         against_today: today.and_then(|today| against_today(winner, today)),
         commitment: renting::commitment(winner)?,
         apis,

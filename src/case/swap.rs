@@ -109,7 +109,9 @@ fn stand_in(
     if supply.hourly(own).is_some() {
         return Some(own.clone());
     }
-    let offered = catalog.nodes().filter(|node| node.provider == provider);
+    let offered = catalog
+        .nodes_on_offer()
+        .filter(|node| node.provider == provider);
     let similar = offered.filter(|node| can_replace(node, own));
     let priced = similar.filter_map(|node| Some((unit_rate(node, supply)?, node)));
     priced

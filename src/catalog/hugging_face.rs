@@ -67,6 +67,12 @@ const DEFAULTS: &[(&str, &[(&str, u32)])] = &[
     ("qwen3_next", &[("full_attention_interval", 4)]),
 ];
 const LAYERS: &[&str] = &["num_hidden_layers", "n_layer", "n_layers", "num_layers"];
+const EXPERT_COUNTS: [&str; 4] = [
+    "num_local_experts",
+    "n_routed_experts",
+    "num_experts",
+    "moe_num_experts",
+];
 const BY_HAND: &str =
     "write the shape in a [models.NAME] table, or give its speed in a [[timing]] table";
 
@@ -180,6 +186,32 @@ impl<'a> Config<'a> {
         Ok(())
     }
 
+    /// Experts under a name that is not known would pass for a dense model of a fraction of the size.
+    fn check_is_dense(&self) -> Result<()> {
+        fn of_experts(keys: &Map<String, Value>) -> Option<&str> {
+            keys.iter().find_map(|(key, value)| {
+                let counts = |value: &Value| value.as_u64().is_some_and(|count| count > 1);
+                let is_count =
+                    counts(value) || value.as_array().is_some_and(|list| list.iter().any(counts));
+                match value.as_object() {
+                    Some(inner) if !key.contains("vision") && !key.contains("audio") => {
+                        of_experts(inner)
+                    }
+                    _ => (is_count && key.contains("expert") && !key.contains("tok"))
+                        .then_some(key.as_str()),
+                }
+            })
+        }
+        let is_stated = self.number(&EXPERT_COUNTS)?.is_some();
+        match of_experts(self.root).filter(|_| !is_stated) {
+            Some(key) => Err(Error::new(format!(
+                "`{key}` suggests experts, in a form that is not known"
+            ))
+            .help(BY_HAND)),
+            None => Ok(()),
+        }
+    }
+
     fn entry(&self) -> Result<ModelEntry> {
         self.check_is_decoder()?;
         let hidden = self.required(&["hidden_size", "n_embd", "n_embed", "d_model"])?;
@@ -194,6 +226,9 @@ impl<'a> Config<'a> {
             },
         };
         let experts = self.experts(ffn)?;
+        if experts.is_none() {
+            self.check_is_dense()?;
+        }
         let is_multi_query = self.flag("multi_query") == Some(true)
             && self.flag("new_decoder_architecture") != Some(true);
         let caveat = match self.get("quantization_config") {
@@ -246,13 +281,7 @@ impl<'a> Config<'a> {
     }
 
     fn experts(&self, plain_ffn: u32) -> Result<Option<Experts>> {
-        let counts = [
-            "num_local_experts",
-            "n_routed_experts",
-            "num_experts",
-            "moe_num_experts",
-        ];
-        let Some(count) = self.number(&counts)?.filter(|count| *count > 1) else {
+        let Some(count) = self.number(&EXPERT_COUNTS)?.filter(|count| *count > 1) else {
             return Ok(None);
         };
         let active = [

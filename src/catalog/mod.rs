@@ -113,6 +113,10 @@ impl Catalog {
         self.models.values().map(|(_, model)| model)
     }
 
+    pub fn nodes_on_offer(&self) -> impl Iterator<Item = &Arc<NodeType>> {
+        self.nodes().filter(|node| node.withdrawn_on.is_none())
+    }
+
     pub fn nodes(&self) -> impl Iterator<Item = &Arc<NodeType>> {
         self.nodes.values().map(|(_, node)| node)
     }

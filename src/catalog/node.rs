@@ -104,6 +104,8 @@ pub(crate) struct NodeType {
     pub rack_units: Option<u32>,
     pub source: Option<String>,
     pub priced_on: Option<Date>,
+    /// The date on which its provider stopped offering it.
+    pub withdrawn_on: Option<Date>,
     pub quote: Quote,
 }
 
@@ -171,6 +173,10 @@ pub(crate) struct NodeEntry {
     rack_units: Option<u32>,
     /// Where the prices come from.
     source: Option<String>,
+    /// The date on which its provider stopped offering it. No rental is then compared on it.
+    #[serde(default, deserialize_with = "super::date")]
+    #[schemars(with = "Option<String>")]
+    withdrawn_on: Option<Date>,
     /// The date of the prices.
     #[serde(default, deserialize_with = "super::date")]
     #[schemars(with = "Option<String>")]
@@ -244,6 +250,7 @@ impl NodeEntry {
             rack_units: optional("rack_units", self.rack_units, 1..=100)?,
             source: self.source.clone(),
             priced_on: self.priced_on,
+            withdrawn_on: self.withdrawn_on,
             quote: self
                 .quote
                 .clone()

@@ -90,7 +90,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         ),
         (
             "gpu",
-            args.reading.gpu.is_some() && !has_jobs && inputs.nodes.is_empty(),
+            args.reading.gpu.is_some() && !has_jobs && inputs.site.hosts.is_empty(),
             "jobs and lists of nodes",
         ),
     ])?;

@@ -2,6 +2,7 @@
 
 use jiff::tz::TimeZone;
 
+use super::output::warn;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Error, Result, suggest};
 use crate::perf::batch_models;
@@ -55,9 +56,9 @@ impl Reading {
                 Error::new("--set says how to read files, and none is given").help("remove it"),
             );
         }
-        Inputs::read(Source::all(files, &self.set)?, &self.timezone()?).map_err(|error| match error
-            .remedy()
-        {
+        let inputs = Inputs::read(Source::all(files, &self.set)?, &self.timezone()?);
+        let inputs = inputs.inspect(|inputs| inputs.site_warnings.iter().for_each(warn));
+        inputs.map_err(|error| match error.remedy() {
             Some(help) if help.contains(" = ") => {
                 let help = format!("{help} (here, give such keys as --set KEY=VALUE)");
                 error.help(help)

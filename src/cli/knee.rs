@@ -251,7 +251,10 @@ impl Args {
             .try_for_each(|name| catalog.node(name).map(|_| ()))?;
         Ok(catalog
             .nodes()
-            .filter(|node| self.node.is_empty() || self.node.contains(&node.name))
+            .filter(|node| {
+                self.node.is_empty() && node.withdrawn_on.is_none()
+                    || self.node.contains(&node.name)
+            })
             .collect())
     }
 }

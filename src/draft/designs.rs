@@ -1,4 +1,4 @@
-//! Today's cluster, where a list of nodes tells it, and candidates to buy or rent.
+//! The designs: today's cluster, and candidates to buy or rent.
 
 use std::sync::Arc;
 
@@ -6,13 +6,14 @@ use indexmap::IndexSet;
 use toml::Value;
 
 use super::jobs::Stream;
+use super::rules::Rules;
 use super::services::Service;
-use super::text::{Text, inline, unique};
-use super::{HEADROOM, Options};
+use super::text::{Text, inline};
+use super::today::{self, ExistingPool};
+use super::{HEADROOM, Options, history};
 use crate::catalog::{Catalog, Gpu, NodeType};
 use crate::diagnostic::{Error, Result};
-use crate::study::Pool;
-use crate::trace::NodeGroup;
+use crate::trace::Site;
 
 /// The design's name, its node, and its supply.
 type Candidate = (&'static str, &'static str, &'static str);
@@ -32,7 +33,6 @@ const FOR_SMALL_LOADS: [Candidate; 2] = [
 const FOR_JOBS: Candidate = ("rent-as-needed", "aws-p5.48xlarge", "on-demand");
 const FOR_CPUS: Candidate = ("buy-cpus", "server-cpu-128", "buy");
 const MOST_COUNTS: u32 = 50;
-const MOST_KINDS_TODAY: usize = 12;
 
 struct Work<'a> {
     services: &'a [Service],
@@ -101,22 +101,44 @@ impl Work<'_> {
         }
     }
 
-    fn write_today(&self, today: &[ExistingPool], text: &mut Text) {
-        text.table("designs.today", "");
-        for ExistingPool { name, count, gpu } in today {
-            let pool = [
-                ("node", format!("our-{name}").into()),
-                ("count", (*count).into()),
-                ("supply", "existing".into()),
-            ];
-            let sharing = self
-                .sharing(gpu.as_deref())
-                .map(|sharing| ("sharing", sharing.into()));
-            text.set(
-                &format!("pools.{name}"),
-                inline(pool.into_iter().chain(sharing)),
-                "",
-            );
+    /// `as_logged` keeps each pool's history. Without it, a pool has the nodes that it has now.
+    fn write_existing(
+        &self,
+        design: &str,
+        pools: &[ExistingPool],
+        as_logged: bool,
+        text: &mut Text,
+    ) {
+        for pool in pools {
+            let now = pool
+                .history
+                .as_ref()
+                .map_or(pool.count, |history| history.now);
+            text.table(&format!("designs.{design}.pools.{}", pool.name), "");
+            text.set("node", &*pool.node, "");
+            match (as_logged, &pool.guess) {
+                (true, Some(advice)) => text.guess("count", pool.count, advice),
+                (true, None) => text.set("count", pool.count, ""),
+                (false, _) => text.set("count", now, ""),
+            }
+            text.set("supply", "existing", "");
+            if let Some(sharing) = self.sharing(pool.gpu.as_deref()) {
+                text.set("sharing", sharing, "");
+            }
+            if !pool.partitions.is_empty() {
+                text.set("partitions", pool.partitions.clone(), "");
+            }
+            if let Some(history) = pool
+                .history
+                .as_ref()
+                .filter(|history| as_logged && !history.steps.is_empty())
+            {
+                text.set_list(
+                    "capacity",
+                    history.steps.clone(),
+                    "the nodes that took jobs, as the exports have it",
+                );
+            }
         }
     }
 
@@ -182,7 +204,7 @@ fn range(from: u32, to: u32) -> Value {
 pub(super) fn write(
     services: &[Service],
     streams: &[Stream],
-    nodes: &[NodeGroup],
+    site: &Site,
     stated_gpu: Option<&Arc<Gpu>>,
     options: &Options,
     text: &mut Text,
@@ -195,11 +217,20 @@ pub(super) fn write(
         growth: options.growth_factor(),
     };
     let needs_gpus = !services.is_empty() || streams.iter().any(|stream| stream.has_gpus);
-    let today = write_nodes(nodes, needs_gpus, stated_gpu, catalog, text);
+    let site = &history::without_faulty_days(site, streams, options, text);
+    let rules = Rules::of(site, streams);
+    rules.write_shared(text);
+    let today = if site.hosts.is_empty() && services.is_empty() {
+        today::guess(site, streams, options, text)
+    } else {
+        today::listed(site, streams, needs_gpus, stated_gpu, options, text)
+    };
     if !today.is_empty() {
-        work.write_today(&today, text);
+        text.table("designs.today", "");
         text.set("baseline", true, "the others are compared with it");
+        work.write_existing("today", &today, true, text);
     }
+    rules.write_quotas(!today.is_empty(), text);
     work.introduce_candidates(text);
 
     let mut first = None;
@@ -232,7 +263,18 @@ pub(super) fn write(
     })?;
     if !today.is_empty() {
         text.table("designs.extend", "");
-        text.set("extends", "today", "today's cluster, and more");
+        if rules.has_quotas()
+            || today.iter().any(|pool| {
+                pool.history
+                    .as_ref()
+                    .is_some_and(|history| !history.steps.is_empty())
+            })
+        {
+            text.comment("Today's nodes and more, without the quotas and outages of the past.");
+            work.write_existing("extend", &today, false, text);
+        } else {
+            text.set("extends", "today", "today's cluster, and more");
+        }
         work.write_pool(
             "designs.extend.pools.added",
             node,
@@ -242,87 +284,4 @@ pub(super) fn write(
         );
     }
     Ok(())
-}
-
-fn node_entry(group: &NodeGroup, gpu: Option<&Arc<Gpu>>) -> Value {
-    let keys = [
-        gpu.map(|gpu| ("gpu", gpu.name.as_str().into())),
-        gpu.map(|_| ("gpus", group.gpus.into())),
-        group
-            .cpus
-            .filter(|cpus| *cpus > 0)
-            .map(|cpus| ("cpus", cpus.into())),
-        group
-            .memory_gib
-            .filter(|gib| *gib > 0)
-            .map(|gib| ("memory", format!("{gib}GiB").into())),
-    ];
-    inline(keys.into_iter().flatten())
-}
-
-struct ExistingPool {
-    name: String,
-    count: u32,
-    gpu: Option<Arc<Gpu>>,
-}
-
-/// Writes a node type for each group that a study can hold.
-fn write_nodes(
-    groups: &[NodeGroup],
-    needs_gpus: bool,
-    stated_gpu: Option<&Arc<Gpu>>,
-    catalog: &Catalog,
-    text: &mut Text,
-) -> Vec<ExistingPool> {
-    let mut today = Vec::new();
-    let mut names = IndexSet::from(["added".to_owned()]);
-    let groups: Vec<_> = groups
-        .iter()
-        .filter(|group| (group.gpus > 0) == needs_gpus && group.count > 0)
-        .collect();
-    if !groups.is_empty() {
-        text.table("nodes", "today's machines");
-    }
-    for group in groups {
-        let gpu = group
-            .gpu
-            .as_ref()
-            .and_then(|name| catalog.gpu_in_log(name))
-            .or(stated_gpu)
-            .filter(|_| needs_gpus);
-        let listed = group.gpu.as_deref().unwrap_or("an unnamed GPU");
-        let obstacle = match gpu {
-            _ if group.counts_slices => Some("the list counts their MIG slices, not their GPUs"),
-            _ if group.gpus > NodeType::MOST_GPUS || group.count > Pool::MOST_NODES => {
-                Some("that is too many")
-            }
-            _ if today.len() == MOST_KINDS_TODAY => Some("there are many kinds already"),
-            None if needs_gpus => Some("the GPU is not built in (--gpu names one to stand for it)"),
-            _ => None,
-        };
-        if let Some(obstacle) = obstacle {
-            text.comment(&format!(
-                "Left out: {} nodes with {} x {listed}, as {obstacle}.",
-                group.count, group.gpus
-            ));
-            continue;
-        }
-        let name = unique(
-            &gpu.map_or("cpus".to_owned(), |gpu| {
-                format!("{}x-{}", group.gpus, gpu.name)
-            }),
-            &mut names,
-        );
-        let comment = gpu
-            .filter(|gpu| gpu.name != listed)
-            .map(|_| format!("listed as {listed}"))
-            .unwrap_or_default();
-        text.set(&format!("our-{name}"), node_entry(group, gpu), &comment);
-        today.push(ExistingPool {
-            name,
-            count: group.count,
-            gpu: gpu.cloned(),
-        });
-    }
-    today
 }

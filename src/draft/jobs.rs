@@ -4,7 +4,7 @@
 use std::path::Path;
 use std::sync::Arc;
 
-use indexmap::IndexMap;
+use indexmap::{IndexMap, IndexSet};
 
 use super::text::{self, Text, inline, round_up};
 use super::{Options, name_of, window};
@@ -12,7 +12,7 @@ use crate::catalog::{Catalog, Gpu, NodeType};
 use crate::demand::Loaded;
 use crate::profile::Spread;
 use crate::profile::inputs::Source;
-use crate::trace::{Job, JobTrace};
+use crate::trace::{Job, JobTrace, Label};
 use crate::units::{Gpus, Time, grouped};
 
 const USUAL_GPU: &str = "a100-80gb-sxm";
@@ -36,12 +36,14 @@ pub(super) struct Stream {
     pub has_fractions: bool,
     /// The types that jobs insist on, as the log spells them.
     pub required: Vec<String>,
+    /// The jobs that the study will replay.
+    pub log: JobTrace,
     source: Source,
     count: usize,
     is_assumed: bool,
     remarks: Vec<String>,
     /// The GPU that most jobs ran on.
-    gpu: Option<Arc<Gpu>>,
+    pub gpu: Option<Arc<Gpu>>,
     recorded_on: RecordedOn,
     recorded_wait: Option<Time>,
     /// Of GPUs, CPUs and GiB of memory.
@@ -234,7 +236,7 @@ impl Stream {
             Spread::from_values(jobs.iter().filter_map(|job| time(job)).map(Time::secs))
                 .map(|spread| Time::from_secs_f64(spread.p95))
         };
-        let required: indexmap::IndexSet<_> = jobs.iter().filter_map(|job| job.gpu_type).collect();
+        let required: IndexSet<_> = jobs.iter().filter_map(|job| job.gpu_type).collect();
         let sizes: [fn(&Job) -> f64; 3] = [
             |job| job.gpus.count(),
             |job| job.cpus.count(),
@@ -253,6 +255,11 @@ impl Stream {
                 .into_iter()
                 .map(|label| trace.labels.text(label).to_owned())
                 .collect(),
+            log: JobTrace {
+                jobs: jobs.iter().copied().copied().collect(),
+                labels: trace.labels.clone(),
+                ..*trace
+            },
             count: jobs.len(),
             is_assumed: loaded.is_assumed,
             gpu,
@@ -264,6 +271,12 @@ impl Stream {
             source,
             remarks,
         }
+    }
+
+    /// The distinct values of one of its jobs' labels.
+    pub fn names(&self, label: fn(&Job) -> Option<Label>) -> impl Iterator<Item = &str> {
+        let labels: IndexSet<Label> = self.log.jobs.iter().filter_map(label).collect();
+        labels.into_iter().map(|label| self.log.labels.text(label))
     }
 
     pub fn is_recorded(&self) -> bool {

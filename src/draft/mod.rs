@@ -2,9 +2,12 @@
 
 mod designs;
 mod growth;
+mod history;
 mod jobs;
+mod rules;
 mod services;
 mod text;
+mod today;
 mod window;
 
 use std::path::Path;
@@ -109,7 +112,7 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     designs::write(
         &services,
         &streams,
-        &inputs.nodes,
+        &inputs.site,
         stated_gpu,
         options,
         &mut text,
@@ -187,7 +190,8 @@ fn gpu_on_site<'a>(inputs: &Inputs, options: &Options<'a>) -> Option<&'a Arc<Gpu
         .flat_map(|(_, telemetry)| &telemetry.gpus)
         .map(|gpu| &gpu.model);
     inputs
-        .nodes
+        .site
+        .node_groups()
         .iter()
         .map(|group| &group.gpu)
         .chain(watched)

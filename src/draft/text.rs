@@ -38,6 +38,14 @@ impl Text {
         self.line(&format!("{key} = {}", value.into()), comment);
     }
 
+    /// An item on each line.
+    pub fn set_list(&mut self, key: &str, items: impl IntoIterator<Item = Value>, comment: &str) {
+        self.line(&format!("{key} = ["), comment);
+        self.written
+            .extend(items.into_iter().map(|item| format!("  {item},\n")));
+        self.written += "]\n";
+    }
+
     pub fn guess(&mut self, key: &str, value: impl Into<Value>, advice: &str) {
         self.guesses += 1;
         self.set(key, value, &format!("GUESS: {advice}"));
@@ -58,18 +66,40 @@ pub(super) fn trace(source: &Source, folder: &Path) -> Value {
     let absolute = |path: &Path| {
         std::path::absolute(Path::new(".").join(path)).unwrap_or_else(|_| path.to_owned())
     };
-    let path = absolute(Path::new(&source.path));
-    let path = Value::from(
-        path.strip_prefix(absolute(folder))
-            .unwrap_or(&path)
-            .to_string_lossy()
-            .into_owned(),
-    );
+    let relative = |path: &str| {
+        let path = absolute(Path::new(path));
+        Value::from(
+            path.strip_prefix(absolute(folder))
+                .unwrap_or(&path)
+                .to_string_lossy()
+                .into_owned(),
+        )
+    };
     if source.keys.is_empty() {
-        return path;
+        return relative(&source.path);
     }
-    let path = (!source.path.is_empty()).then(|| ("path".to_owned(), path));
-    Value::Table(path.into_iter().chain(source.keys.clone()).collect())
+    let mut keys = source.keys.clone();
+    if let Some(nodes) = keys.get("nodes").and_then(Value::as_str).map(relative) {
+        keys.insert("nodes".to_owned(), nodes);
+    }
+    let path = (!source.path.is_empty()).then(|| ("path".to_owned(), relative(&source.path)));
+    Value::Table(path.into_iter().chain(keys).collect())
+}
+
+/// A user's word as a key, in quotes if it needs them.
+pub(super) fn key(word: &str) -> String {
+    let is_bare = !word.is_empty()
+        && word
+            .chars()
+            .all(|c| c.is_ascii_alphanumeric() || c == '-' || c == '_');
+    // A JSON string is a TOML key too, once DEL is escaped.
+    if is_bare {
+        word.to_owned()
+    } else {
+        serde_json::Value::from(word)
+            .to_string()
+            .replace('\u{7f}', "\\u007f")
+    }
 }
 
 /// A bare key made from `words` that is not `taken` yet.

@@ -11,8 +11,8 @@ use crate::catalog::{Interconnect, Network, NodeType};
 use crate::perf::{DevicePart, ReplicaCost};
 use crate::study::{
     Autoscale, Blocked, Deployment, Design, Downtime, Elastic, EngineLimits, Failures, Holds,
-    KvTransfer, Level, Load, Order, PlacementRule, Pool, PoolId, ReplicaRole, Scheduler, Sharing,
-    SpotModel, SpotSource, TeamRules, UserLimits,
+    KvTransfer, Level, Load, Order, PlacementRule, Pool, PoolId, QueueRules, ReplicaRole,
+    Scheduler, Sharing, SpotModel, SpotSource, TeamRules, UserLimits,
 };
 use crate::trace::Availability;
 use crate::units::{Bytes, Cpus, Exact, Gpus, Time};
@@ -225,6 +225,7 @@ struct PoolKey {
     startup: Time,
     spot: Option<(SpotKey, Time)>,
     failures: Option<Failures>,
+    capacity: Option<Vec<(Time, u32)>>,
     partitions: Vec<String>,
     owner: Option<String>,
     stands_in_for: Option<PoolId>,
@@ -266,6 +267,7 @@ impl PoolKey {
             startup,
             spot,
             failures,
+            capacity,
             partitions,
             owner,
             stands_in_for,
@@ -286,6 +288,7 @@ impl PoolKey {
             startup,
             spot,
             failures,
+            capacity: capacity.map(|history| history.changes.clone()),
             partitions,
             owner,
             stands_in_for,
@@ -324,6 +327,7 @@ impl NodeKey {
             rack_units: _,
             source: _,
             priced_on: _,
+            withdrawn_on: _,
             quote: _,
         } = node;
         let gpu = gpu.as_ref().map(|gpu| gpu.name.clone());
@@ -351,6 +355,9 @@ struct SchedulerKey {
     teams: Vec<TeamKey>,
     size_boost: Time,
     per_user: UserLimits,
+    users: Vec<(String, UserLimits)>,
+    max_time: Option<Time>,
+    queues: [Vec<(String, QueueRules)>; 2],
     recorded_holds: bool,
     holds: Option<Holds>,
     downtime: Option<Downtime>,
@@ -379,6 +386,11 @@ impl SchedulerKey {
             recorded_holds,
             holds,
             downtime,
+            users,
+            max_time,
+            partitions,
+            qos,
+            baseline_quotas: _,
         } = scheduler.clone();
         let team_key = |(
             name,
@@ -407,6 +419,9 @@ impl SchedulerKey {
             recorded_holds,
             holds,
             downtime,
+            users: users.into_iter().collect(),
+            max_time,
+            queues: [partitions, qos].map(Vec::from_iter),
         }
     }
 }

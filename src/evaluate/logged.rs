@@ -53,6 +53,16 @@ pub(super) fn of_jobs(stream: &JobStream, warmup: Time) -> Logged {
     }
 }
 
+pub(super) fn of_partition(stream: &JobStream, partition: &str, warmup: Time) -> Logged {
+    let jobs = stream.trace.jobs.iter();
+    let own =
+        jobs.filter(|job| job.submit >= warmup && stream.text(job.partition) == Some(partition));
+    Logged {
+        wait_s: times(own.filter_map(|job| job.recorded_wait), Time::SECOND),
+        ..Logged::default()
+    }
+}
+
 fn times(recorded: impl Iterator<Item = Time>, unit: Time) -> Option<Times> {
     let mut all = Distribution::default();
     for time in recorded {

@@ -52,7 +52,7 @@ impl Hardware {
     }
 
     fn list_price(&self, catalog: &Catalog) -> Option<f64> {
-        let nodes = catalog.nodes().filter(|node| {
+        let nodes = catalog.nodes_on_offer().filter(|node| {
             node.gpu
                 .as_ref()
                 .is_some_and(|gpu| gpu.name == self.gpu.name)

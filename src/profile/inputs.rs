@@ -8,7 +8,7 @@ use crate::demand::{self, Loaded};
 use crate::diagnostic::{Error, Place, Result, Warning, from_toml, suggest};
 use crate::table::Moment;
 use crate::telemetry::{self, Telemetry};
-use crate::trace::{self, JobTrace, Kind, NodeGroup, ReadContext, RequestTrace, TraceSpec};
+use crate::trace::{self, JobTrace, Kind, ReadContext, RequestTrace, Site, Tally, TraceSpec};
 
 /// A file, and the keys of a study's `trace` table that the user gave for it.
 #[derive(Clone, Debug)]
@@ -91,7 +91,9 @@ pub(crate) enum Workload {
 pub(crate) struct Inputs {
     pub workloads: Vec<(Source, Workload)>,
     pub telemetry: Option<(Vec<Source>, Telemetry)>,
-    pub nodes: Vec<NodeGroup>,
+    pub site: Site,
+    /// About the files that describe the site.
+    pub site_warnings: Vec<Warning>,
 }
 
 pub(crate) fn context(timezone: &TimeZone) -> ReadContext<'_> {
@@ -147,16 +149,28 @@ impl Inputs {
         let context = context(timezone);
         let mut inputs = Self::default();
         let mut metrics = Vec::new();
+        let mut logs = Vec::new();
+        let mut shared_nodes = None;
         for source in sources {
             let spec = source.spec()?;
             match trace::kind_of(&spec, &context)? {
-                kind @ (Kind::Requests | Kind::Jobs) => {
-                    let workload = Workload::read(&source, kind, timezone)?;
-                    inputs.workloads.push((source, workload));
+                (kind @ (Kind::Requests | Kind::Jobs), takes_nodes) => {
+                    logs.push((source, kind, takes_nodes))
                 }
-                Kind::Telemetry => metrics.push(source),
-                Kind::Nodes => inputs.nodes.extend(trace::read_nodes(&spec, &context)?),
-                kind @ Kind::Availability => {
+                (Kind::Telemetry, _) => metrics.push(source),
+                (Kind::Nodes, _) => {
+                    let mut tally = Tally::default();
+                    trace::read_site(&spec, &context, &mut inputs.site, &mut tally)?;
+                    inputs.site_warnings.extend(
+                        tally
+                            .warnings
+                            .iter()
+                            .map(|warning| warning.about(&source.path)),
+                    );
+                    shared_nodes =
+                        shared_nodes.or(inputs.site.shares_gpus().then_some(source.path));
+                }
+                (kind @ Kind::Availability, _) => {
                     let error =
                         Error::new(format!("the file holds {}, not a workload", kind.name()));
                     return Err(error
@@ -164,6 +178,16 @@ impl Inputs {
                         .help(kind.place()));
                 }
             }
+        }
+        for (mut source, kind, takes_nodes) in logs {
+            if let Some(path) = shared_nodes
+                .clone()
+                .filter(|_| takes_nodes && kind == Kind::Jobs)
+            {
+                source.keys.entry("nodes").or_insert(path.into());
+            }
+            let workload = Workload::read(&source, kind, timezone)?;
+            inputs.workloads.push((source, workload));
         }
         if !metrics.is_empty() {
             let specs = metrics

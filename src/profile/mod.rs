@@ -55,7 +55,7 @@ pub(crate) fn profile(inputs: &Inputs, options: &Options) -> Result<Profile> {
             .as_ref()
             .map(|(_, telemetry)| usage::profile(telemetry, options))
             .transpose()?,
-        nodes: inputs.nodes.clone(),
+        nodes: inputs.site.node_groups(),
         drift: None,
     })
 }

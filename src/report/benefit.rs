@@ -13,7 +13,7 @@ struct Measured {
     times: Times,
     unit: Time,
     not_completed: u64,
-    is_team: bool,
+    is_part: bool,
 }
 
 fn measured(design: &DesignResult) -> Vec<Measured> {
@@ -30,17 +30,17 @@ fn measured(design: &DesignResult) -> Vec<Measured> {
             },
             unit: Time::MILLISECOND,
             not_completed: service.requests.saturating_sub(service.completed),
-            is_team: false,
+            is_part: false,
         });
     }
     for (name, jobs) in &design.jobs {
-        let waits = |name, times, not_completed, is_team| Measured {
+        let waits = |name, times, not_completed, is_part| Measured {
             name,
             measure: "start",
             times,
             unit: Time::SECOND,
             not_completed,
-            is_team,
+            is_part,
         };
         all.push(waits(
             name.clone(),
@@ -48,11 +48,20 @@ fn measured(design: &DesignResult) -> Vec<Measured> {
             jobs.jobs.saturating_sub(jobs.completed),
             false,
         ));
-        for team in jobs.by_team.iter().filter(|_| jobs.by_team.len() > 1) {
-            let not_completed = team.jobs.saturating_sub(team.completed);
+        let teams = jobs
+            .by_team
+            .iter()
+            .filter(|_| jobs.by_team.len() > 1)
+            .map(|team| ("team", team));
+        let partitions = jobs
+            .by_partition
+            .iter()
+            .map(|partition| ("partition", &partition.group));
+        for (kind, group) in teams.chain(partitions) {
+            let not_completed = group.jobs.saturating_sub(group.completed);
             all.push(waits(
-                format!("{name}, team {}", team.name),
-                team.wait_s,
+                format!("{name}, {kind} {}", group.name),
+                group.wait_s,
                 not_completed,
                 true,
             ));
@@ -66,7 +75,7 @@ pub(super) struct Benefit {
     pub note: String,
 }
 
-/// At most so many rows: the workloads, then the teams that wait, the longest first. None without a baseline
+/// At most so many rows: the workloads, then the teams and partitions that wait, the longest first. None without a baseline
 /// that differs from the design.
 pub(super) fn before_and_after(
     results: &Results,
@@ -89,17 +98,17 @@ pub(super) fn before_and_after(
         side.times.max.is_some_and(|longest| longest > 0.0) || side.not_completed > 0
     };
     pairs.retain(|(before, after)| {
-        !after.is_team || has_waited(after) || before.is_some_and(has_waited)
+        !after.is_part || has_waited(after) || before.is_some_and(has_waited)
     });
     let wait = |before: &Option<&Measured>| {
         before
-            .filter(|before| before.is_team)
+            .filter(|before| before.is_part)
             .and_then(|before| before.times.mean)
             .unwrap_or(0.0)
     };
     pairs.sort_by(|(a_before, a), (b_before, b)| {
-        a.is_team
-            .cmp(&b.is_team)
+        a.is_part
+            .cmp(&b.is_part)
             .then(wait(b_before).total_cmp(&wait(a_before)))
     });
     let mut note = "Times are at the recorded load, for work that completed.".to_owned();

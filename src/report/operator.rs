@@ -26,7 +26,9 @@ pub(super) fn files(design: &DesignResult) -> Vec<(String, String)> {
         .map(|pool| mig(pool, &mut names))
         .collect();
     let mig = (!configs.is_empty()).then(|| {
-        let how = "# Choose a configuration for each node with the label nvidia.com/mig.config.";
+        let how = "# Choose a configuration for each node with the label nvidia.com/mig.config.\n\
+            # Pods can ask for these slices only under the strategy `mixed`: set the GPU Operator's\n\
+            # mig.strategy, or the device plugin's migStrategy.";
         (
             MIG_FILE.to_owned(),
             format!("{how}\nversion: v1\nmig-configs:\n{configs}"),
@@ -127,14 +129,15 @@ fn devices(layout: &[Slice]) -> String {
 fn plugin(pool: &PoolResult) -> Option<String> {
     let slots = pool.slots.filter(|slots| *slots >= 2)?;
     let kind = if pool.sharing == SharingKind::Mps {
-        "mps"
+        "mps:\n    # A plan may give a pod several slots. Plugins built before May 2026 refuse that even so.\n    \
+         failRequestsGreaterThanOne: false"
     } else {
-        "timeSlicing"
+        "timeSlicing:"
     };
     let resources =
         format!("    resources:\n      - name: nvidia.com/gpu\n        replicas: {slots}\n");
     Some(format!(
-        "# {}\nversion: v1\nsharing:\n  {kind}:\n{resources}",
+        "# {}\nversion: v1\nsharing:\n  {kind}\n{resources}",
         about(pool)
     ))
 }

@@ -142,6 +142,12 @@ pub(super) fn hidden(trace: &TraceProfile) -> Option<String> {
             .at_capacity
             .map(|share| format!("at capacity {}% of the time", percent(share))),
     );
+    let fullest = hidden
+        .at_capacity_by_partition
+        .iter()
+        .take(MOST_PARTS)
+        .filter(|(_, share)| **share >= 0.01);
+    facts.extend(fullest.map(|(name, share)| format!("partition {name} {}%", percent(*share))));
     facts.extend(
         hidden
             .is_saturated

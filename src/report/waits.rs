@@ -49,7 +49,7 @@ pub(crate) fn summary(fit: &WaitFit) -> String {
         },
     );
     let found = if fit.rules.is_empty() {
-        "No rule brings {} nearer to its log."
+        "No rule helps on jobs that did not choose it, so the plain replay of {} is the best there is."
     } else {
         "These rules bring {} nearest to its log:"
     };
@@ -67,6 +67,24 @@ pub(crate) fn summary(fit: &WaitFit) -> String {
             .chain(rules(fit).map(|rule| format!("  {rule}"))),
     ) + "\n"
         + &table(&headings, rows)
+        + &lines(remarks(fit))
+}
+
+fn remarks(fit: &WaitFit) -> impl Iterator<Item = String> {
+    let remarks = [
+        (
+            fit.held_out_half.is_worse_than_plain(),
+            "On the second half the rules do worse than the plain replay. The site may have changed: do not rely on them.",
+        ),
+        (
+            fit.rules.iter().any(|rule| rule.is_quotas()),
+            "The quotas are the most that each held in the log, and only the baseline has them. If they are \
+             separate nodes, give each a pool.",
+        ),
+    ];
+    remarks
+        .into_iter()
+        .filter_map(|(applies, remark)| applies.then(|| remark.to_owned()))
 }
 
 pub(crate) fn scheduler_file(fit: &WaitFit) -> String {

@@ -42,7 +42,34 @@ pub(crate) struct Case {
     pub dedicated: Option<Dedicated>,
     #[serde(default)]
     pub separation: Vec<Separation>,
+    /// Today's cluster under other rules, the best first.
+    #[serde(default)]
+    pub policies: Vec<Policy>,
     pub sensitivity: Vec<Sensitivity>,
+}
+
+/// The baseline's hardware, with a change to how it is run.
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct Policy {
+    pub changes: Vec<PolicyChange>,
+    /// At the recorded load, over all jobs that completed.
+    pub mean_wait_s: f64,
+    /// The longest of any stream.
+    pub p95_wait_s: f64,
+    /// Under all that the study asks of a design.
+    pub meets_sla: bool,
+    /// It shortens the mean wait by a twentieth or more, and leaves no more jobs undone.
+    pub helps: bool,
+}
+
+#[derive(Clone, Copy, Debug, PartialEq, Eq, Serialize, Deserialize)]
+#[serde(rename_all = "snake_case")]
+pub(crate) enum PolicyChange {
+    MergePartitions,
+    BorrowQuota,
+    Backfill,
+    CapAtOneDay,
+    SmallJobsOnMig,
 }
 
 /// The winner, with one service's prefill and decode apart if they are together, or the reverse.

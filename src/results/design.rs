@@ -94,6 +94,21 @@ pub(crate) struct Slice {
 }
 
 impl DesignResult {
+    /// In seconds: the mean over all jobs that completed, and the longest p95 of any stream.
+    pub fn job_waits(&self) -> Option<(f64, f64)> {
+        let streams = || self.jobs.values();
+        let p95 = streams()
+            .filter_map(|jobs| jobs.wait_s.p95)
+            .reduce(f64::max)?;
+        let waited: f64 = streams()
+            .map(|jobs| jobs.wait_s.mean.unwrap_or(0.0) * jobs.completed as f64)
+            .sum();
+        Some((
+            waited / streams().map(|jobs| jobs.completed as f64).sum::<f64>(),
+            p95,
+        ))
+    }
+
     pub fn passes(&self) -> bool {
         self.meets_sla && self.over_limits.is_empty()
     }

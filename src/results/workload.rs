@@ -224,6 +224,9 @@ pub(crate) struct JobsResult {
     pub by_size: Vec<Group>,
     /// The teams with the most GPU-hours.
     pub by_team: Vec<Group>,
+    /// The same of partitions, where there are several.
+    #[serde(default)]
+    pub by_partition: Vec<PartitionResult>,
     /// By GPU type, where the run times on it come from.
     pub speed: IndexMap<String, crate::study::SpeedOnGpu>,
     pub cost_per_job: Option<Money>,
@@ -236,4 +239,37 @@ pub(crate) struct Group {
     pub completed: u64,
     pub gpu_hours: f64,
     pub wait_s: Times,
+}
+
+#[derive(Clone, Debug, Serialize, Deserialize)]
+pub(crate) struct PartitionResult {
+    #[serde(flatten)]
+    pub group: Group,
+    /// On the baseline, where the log has them.
+    pub recorded_wait_s: Option<Times>,
+    /// The share of the GPU time that was allocated, in the pools that it may use.
+    pub allocated: Option<f64>,
+}
+
+impl JobsResult {
+    /// Those in which jobs wait or waited, the longest mean wait first.
+    pub fn slowest_partitions(&self, most: usize) -> Vec<&PartitionResult> {
+        let wait = |partition: &PartitionResult| {
+            let recorded = partition.recorded_wait_s.and_then(|times| times.mean);
+            partition
+                .group
+                .wait_s
+                .mean
+                .unwrap_or(0.0)
+                .max(recorded.unwrap_or(0.0))
+        };
+        let mut all: Vec<_> = self
+            .by_partition
+            .iter()
+            .filter(|partition| wait(partition) > 0.0)
+            .collect();
+        all.sort_by(|a, b| wait(b).total_cmp(&wait(a)));
+        all.truncate(most);
+        all
+    }
 }

@@ -35,6 +35,8 @@ pub(crate) enum Rule {
         tolerance: f64,
         up_window: Time,
         down_window: Time,
+        /// Kubernetes lets it grow faster once any of its behaviour is set.
+        has_behavior: bool,
     },
     Threshold {
         up: f64,
@@ -56,8 +58,16 @@ impl Hash for Rule {
                 tolerance,
                 up_window,
                 down_window,
+                has_behavior,
             } => {
-                (Exact(target), Exact(tolerance), up_window, down_window).hash(state);
+                (
+                    Exact(target),
+                    Exact(tolerance),
+                    up_window,
+                    down_window,
+                    has_behavior,
+                )
+                    .hash(state);
             }
             Self::Threshold {
                 up,
@@ -237,6 +247,8 @@ impl AutoscaleEntry {
                 tolerance: self.tolerance.map_or(0.1, Share::get),
                 up_window: self.up_window.unwrap_or_default(),
                 down_window: self.down_window.unwrap_or(five_minutes),
+                has_behavior: self.up_window.or(self.down_window).is_some()
+                    || self.tolerance.is_some(),
             });
         }
         let up = within("up", required("up", self.up, "48")?, 0.0..=highest_reading)?;

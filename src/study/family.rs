@@ -102,6 +102,18 @@ impl Family {
         }
     }
 
+    /// Without these keys of the study's `[scheduler]`.
+    pub fn without_shared_rules(&self, keys: &[String]) -> Self {
+        let mut family = self.clone();
+        if let Origin::Typed {
+            shared_scheduler, ..
+        } = &mut family.origin
+        {
+            shared_scheduler.retain(|key, _| !keys.iter().any(|dropped| dropped == key));
+        }
+        family
+    }
+
     pub fn vary_count(&mut self, pool: &str, counts: RangeInclusive<u32>) {
         self.axes
             .push(Axis::of_amounts(["pools", pool, "count"], counts));

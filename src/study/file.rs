@@ -20,7 +20,7 @@ use super::spot_histories::SpotHistories;
 use super::traces::{Clock, read_changes, read_workloads};
 use super::{
     Assumption, Choice, Demand, DesignSpec, Evidence, Family, Finance, Limits, Minimize,
-    OpenDesign, Scheduler, Workloads, overrides,
+    OpenDesign, Role, Scheduler, Workloads, overrides,
 };
 use crate::catalog::{Catalog, GpuEntry, ModelEntry, NodeEntry};
 use crate::diagnostic::{Error, Result, TomlFile, Warning, from_toml, optional, within};
@@ -255,6 +255,26 @@ impl Study {
             Ok(spec)
         });
         self.in_family(&family.name, checked)
+    }
+
+    /// With its family.
+    pub fn baseline(&self) -> Result<Option<(&Family, DesignSpec)>> {
+        for family in self.families.iter().filter(|family| family.count() == 1) {
+            let spec = self.spec(family, &family.choice(0))?;
+            if spec.role() == Role::Baseline {
+                return Ok(Some((family, spec)));
+            }
+        }
+        Ok(None)
+    }
+
+    /// The keys of a design's scheduler that the study file gives itself, and no included file.
+    pub fn stated_rules(&self, family: &Family) -> Result<IndexSet<String>> {
+        let tables = [self.file.table()?, family.as_typed(&family.choice(0))];
+        let schedulers = tables
+            .iter()
+            .filter_map(|table| table.get("scheduler")?.as_table());
+        Ok(schedulers.flat_map(|keys| keys.keys().cloned()).collect())
     }
 
     /// From the text that results keep of their featured design.

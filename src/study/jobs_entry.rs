@@ -17,7 +17,7 @@ use crate::demand::Loaded;
 use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, optional, suggest, within};
 use crate::perf::JobSpeed;
 use crate::trace::{Job, JobTrace, TraceSpec};
-use crate::units::{Bandwidth, Share, Time};
+use crate::units::{Bandwidth, Bytes, Share, Time};
 
 #[derive(Deserialize, JsonSchema)]
 #[serde(deny_unknown_fields)]
@@ -38,6 +38,8 @@ pub(super) struct JobsEntry {
     recorded_storage: Option<Bandwidth>,
     /// The share of time in which the GPU was busy, for rows that give none.
     gpu_util: Option<Share>,
+    /// What a job needs on each GPU, for rows that give none. Jobs that fit a MIG slice may take one.
+    gpu_memory: Option<Bytes>,
     /// The share of time spent waiting for data.
     data_loading: Option<Share>,
     /// The CPUs that a job kept busy for each GPU.
@@ -84,7 +86,7 @@ impl JobsEntry {
     pub fn resolve(
         &self,
         name: &str,
-        loaded: Loaded<JobTrace>,
+        mut loaded: Loaded<JobTrace>,
         catalog: &Catalog,
         warnings: &mut Vec<Warning>,
     ) -> Result<JobStream> {
@@ -92,6 +94,9 @@ impl JobsEntry {
             at_least("every", checkpoint.every, Time::SECOND).under(&["checkpoint"])?;
         }
         self.refuse_idle_keys(&loaded.trace)?;
+        for job in &mut loaded.trace.jobs {
+            job.gpu_memory = job.gpu_memory.or(self.gpu_memory);
+        }
         check_each(
             "only_gpus",
             self.only_gpus.as_deref().unwrap_or_default(),
@@ -143,6 +148,10 @@ impl JobsEntry {
                 "priority",
                 self.priority != 0 && all(|job| job.priority.is_some()),
             ),
+            (
+                "gpu_memory",
+                self.gpu_memory.is_some() && all(|job| job.gpu_memory.is_some()),
+            ),
             ("team", self.team.is_some() && all(|job| job.team.is_some())),
             (
                 "gpu_util",
@@ -154,7 +163,10 @@ impl JobsEntry {
             "to rows that give none, and every row here gives its own",
         )?;
         unused(
-            &[("shard", self.shard && all(|job| job.gpu_memory.is_none()))],
+            &[(
+                "shard",
+                self.shard && self.gpu_memory.is_none() && all(|job| job.gpu_memory.is_none()),
+            )],
             "to jobs with a `gpu_memory`",
         )?;
         let keep_pace = self.recorded_on.is_none()

@@ -61,7 +61,8 @@ pub(crate) use pool::{
 };
 pub(crate) use repricing::{Price, PriceChange};
 pub(crate) use scheduler::{
-    Blocked, Downtime, Holds, Order, PlacementRule, Scheduler, TeamRules, UserLimits,
+    BaselineQuotas, Blocked, Downtime, Holds, Order, PlacementRule, QueueRules, Scheduler,
+    TeamRules, UserLimits,
 };
 pub(crate) use schema::schema;
 pub(crate) use spec::{DesignSpec, ScalingTarget};

@@ -262,7 +262,10 @@ impl JobObjective {
     pub fn covers(&self, gpus: Gpus, team: &str, partition: Option<&str>) -> bool {
         self.min_gpus.is_none_or(|least| gpus >= least)
             && self.max_gpus.is_none_or(|most| gpus <= most)
-            && self.team.as_deref().is_none_or(|wanted| wanted == team)
+            && self
+                .team
+                .as_deref()
+                .is_none_or(|wanted| wanted.eq_ignore_ascii_case(team))
             && self
                 .partition
                 .as_deref()

@@ -28,6 +28,8 @@ pub(crate) struct Pool {
     pub startup: Time,
     pub spot: Option<Spot>,
     pub failures: Option<Failures>,
+    /// How many nodes take new jobs over time. The others finish what they have.
+    pub capacity: Option<Arc<Availability>>,
     /// The partitions that it serves; none means all.
     pub partitions: Vec<String>,
     pub owner: Option<String>,
@@ -42,6 +44,16 @@ impl Pool {
 
     pub fn gpus(&self) -> u64 {
         u64::from(self.count) * u64::from(self.node.gpus)
+    }
+
+    pub fn serves(&self, partition: &str) -> bool {
+        self.partitions.is_empty() || self.partitions.iter().any(|served| served == partition)
+    }
+
+    pub fn is_owned_by(&self, team: &str) -> bool {
+        self.owner
+            .as_ref()
+            .is_some_and(|owner| owner.eq_ignore_ascii_case(team))
     }
 
     /// Whether its size is a decision, and not a fact.

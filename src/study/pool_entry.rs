@@ -8,6 +8,7 @@ use super::check::unused;
 use super::timetable::{Days, TimeOfDay};
 use super::{Failures, SharingKind, Spell, Supply};
 use crate::diagnostic::Result;
+use crate::trace::Edge;
 use crate::units::{Share, Time};
 
 #[derive(Clone, Default, Deserialize, JsonSchema)]
@@ -59,7 +60,7 @@ pub(super) struct PoolEntry {
 
     /// A history of spot nodes on offer, with rows of `time,nodes`. Without it, losses are random.
     pub availability: Option<String>,
-    /// The warning before a spot node is lost. By default "2m".
+    /// The warning before a spot node is lost. By default "2m", or "30s" on `gcp-` and `azure-` nodes.
     pub notice: Option<Time>,
     /// How long a spot node lasts.
     pub lifetime: Option<Spell>,
@@ -72,11 +73,23 @@ pub(super) struct PoolEntry {
     /// Random failures of nodes. Without it, nothing fails.
     pub failures: Option<Failures>,
 
+    /// How many of its nodes took new jobs, from each date on. Before the first, all did.
+    pub capacity: Option<Vec<CapacityStep>>,
+
     /// It takes only jobs of these partitions, and jobs that name none.
     #[serde(default)]
     pub partitions: Vec<String>,
     /// The team that goes first here.
     pub owner: Option<String>,
+}
+
+#[derive(Clone, Copy, Deserialize, JsonSchema)]
+#[serde(deny_unknown_fields)]
+pub(super) struct CapacityStep {
+    /// A date, or a time since time zero such as "3d".
+    pub at: Edge,
+    /// At most the pool's `count`.
+    pub nodes: u32,
 }
 
 #[derive(Clone, Copy, Deserialize, JsonSchema)]
@@ -124,7 +137,8 @@ impl PoolEntry {
         only_if!(
             self.supply == Supply::Existing,
             "with `supply = \"existing\"`",
-            retires
+            retires,
+            capacity
         );
         only_if!(
             self.elastic || is_spot,

@@ -9,10 +9,13 @@ use serde::Deserialize;
 use toml::{Table, Value};
 
 use super::autoscale::AutoscaleEntry;
-use super::check::Under;
+use super::check::{Under, unused};
 use super::deployment_entry::{DeploymentEntry, OffloadEntry};
 use super::pool_entry::{Fallback, PoolEntry};
-use super::{Deployment, Metric, Pool, ReplicaRole, Role, SavingsPlan, Scheduler, Supply, extends};
+use super::{
+    Deployment, Metric, Pool, ReplicaRole, Role, SavingsPlan, Scheduler, SharingKind, Supply,
+    extends,
+};
 use crate::diagnostic::{Result, from_toml};
 use crate::perf::DevicePart;
 use crate::units::{Bytes, Gpus, Money, Time};
@@ -72,11 +75,19 @@ impl DesignSpec {
         if entry.extends.is_some() {
             return Err(extends::misplaced().under("extends"));
         }
+        let has_own_quotas = entry.scheduler.contains_key("baseline_quotas");
         let scheduler: Table = shared_scheduler
             .clone()
             .into_iter()
             .chain(entry.scheduler)
             .collect();
+        let has_idle_quotas = has_own_quotas && !entry.baseline;
+        unused(&[("baseline_quotas", has_idle_quotas)], "to the baseline").under(&["scheduler"])?;
+        let mut scheduler: Scheduler = from_toml(scheduler).under(&["scheduler"])?;
+        match entry.baseline {
+            true => scheduler.apply_baseline_quotas(),
+            false => scheduler.baseline_quotas = None,
+        }
         Ok(Self {
             name: family.to_owned(),
             family: family.to_owned(),
@@ -88,7 +99,7 @@ impl DesignSpec {
             },
             pools: entry.pools,
             deploy: entry.deploy,
-            scheduler: from_toml(scheduler).under(&["scheduler"])?,
+            scheduler,
             room_work: entry.room_work,
             savings_plan: entry.savings_plan,
         })
@@ -128,6 +139,28 @@ impl DesignSpec {
 
     pub fn with_replicas(&self, deployment: &str, replicas: u32) -> Self {
         self.with_deployment(deployment, |entry| entry.replicas = Some(replicas))
+    }
+
+    pub fn with_scheduler(&self, change: impl FnOnce(&mut Scheduler)) -> Self {
+        self.derived(|spec| change(&mut spec.scheduler))
+    }
+
+    /// Any job may use any pool.
+    pub fn with_merged_partitions(&self) -> Self {
+        self.derived(|spec| {
+            spec.pools
+                .values_mut()
+                .for_each(|pool| pool.partitions.clear());
+            spec.scheduler
+                .partitions
+                .values_mut()
+                .for_each(|partition| partition.gpus = None);
+        })
+    }
+
+    /// Slices are cut as jobs ask for them.
+    pub fn with_mig(&self, pool: &str) -> Self {
+        self.with_pool(pool, |entry| entry.sharing = SharingKind::Mig)
     }
 
     /// Rented nodes of another type in place of a pool's own. No team owns them.

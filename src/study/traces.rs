@@ -15,7 +15,7 @@ use super::service_entry::ServiceEntry;
 use super::{Changes, Finance, JobStream, Workloads};
 use crate::catalog::Catalog;
 use crate::demand::{self, Loaded};
-use crate::diagnostic::{Error, Result, Warning};
+use crate::diagnostic::{Error, Result, Warning, WarningKind};
 use crate::random::seed_for;
 use crate::trace::{self, Edge, JobTrace, ReadContext, RequestTrace, Trace};
 use crate::units::Time;
@@ -178,12 +178,27 @@ pub(super) fn read_workloads(
         services: resolved,
         streams,
     };
+    warnings.extend(teams_in_two_cases(&workloads));
     Ok(Read {
         workloads,
         evidence,
         warnings,
         growths,
     })
+}
+
+fn teams_in_two_cases(workloads: &Workloads) -> Option<Warning> {
+    let mut spellings = IndexMap::new();
+    let clash = |team| Some((spellings.insert(str::to_ascii_lowercase(team), team)?, team));
+    let (first, second) = workloads.teams.iter().map(String::as_str).find_map(clash)?;
+    let message = format!(
+        "the teams `{first}` and `{second}` differ only in case, so a quota, owner or SLA of one holds for both"
+    );
+    Some(Warning::new(
+        WarningKind::UnknownRows,
+        message,
+        "spell them alike in the log, or give each its own rules",
+    ))
 }
 
 fn check_together(

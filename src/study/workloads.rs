@@ -424,6 +424,29 @@ impl Workloads {
         )
     }
 
+    pub fn names_any(&self, label: fn(&Job) -> Option<Label>) -> bool {
+        let mut jobs = self.streams.iter().flat_map(|stream| &stream.trace.jobs);
+        jobs.any(|job| label(job).is_some())
+    }
+
+    pub(super) fn check_label(
+        &self,
+        what: &str,
+        name: &str,
+        label: fn(&Job) -> Option<Label>,
+    ) -> Result<()> {
+        let known = || {
+            self.streams
+                .iter()
+                .flat_map(|stream| stream.distinct(label).flatten())
+        };
+        if known().any(|known| known == name) {
+            return Ok(());
+        }
+        let known: IndexSet<&str> = known().collect();
+        Err(Error::new(format!("no job has the {what} `{name}`")).help(suggest(name, known)))
+    }
+
     pub(super) fn check_team(&self, team: &str) -> Result<()> {
         if self.teams.contains(team) {
             return Ok(());

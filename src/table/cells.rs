@@ -61,6 +61,12 @@ impl<'t> Cells<'t> {
         .then_some(text)
     }
 
+    /// Quicker than `value` for a cell that has a type.
+    #[inline]
+    pub fn is_empty(&self, row: usize) -> bool {
+        self.typed(row).is_none() && self.value(row).is_none()
+    }
+
     pub fn bad(&self, row: usize, problem: &str, help: impl Into<String>) -> BadCell {
         let value = self.text(row);
         let name = shortened(self.name().text());

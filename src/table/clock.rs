@@ -41,6 +41,8 @@ pub(crate) struct Clock<'t> {
     /// The last ISO date that was read, and the start of its minute. A busy log has many rows in
     /// each.
     last_minute: Cell<(IsoMinute<'t>, Moment)>,
+    /// What `required` last gave.
+    previous: Cell<Option<Moment>>,
 }
 
 impl<'t> Clock<'t> {
@@ -74,6 +76,7 @@ impl<'t> Clock<'t> {
             order: OnceCell::new(),
             dates: DateReader::default(),
             last_minute: Cell::default(),
+            previous: Cell::default(),
         };
         let Some(sample) = Sample::from_column(cells)? else {
             return Ok(clock);
@@ -124,9 +127,40 @@ impl<'t> Clock<'t> {
         }
     }
 
+    /// Of a local time that came twice, it gives the second reading if the first would go back from
+    /// the row before.
     #[inline]
     pub fn required(&self, row: usize) -> Parsed<Moment> {
-        self.moment(row)?.ok_or_else(|| self.cells.missing(row))
+        /// Logs are a little out of order, and clocks go back by twice this or more.
+        const DISORDER: Time = Time::from_secs(900);
+        let mut moment = self.moment(row)?.ok_or_else(|| self.cells.missing(row))?;
+        if self
+            .previous
+            .get()
+            .is_some_and(|previous| previous.since(moment) > DISORDER)
+        {
+            moment = self.second_reading(row, moment).unwrap_or(moment);
+        }
+        self.previous.set(Some(moment));
+        Ok(moment)
+    }
+
+    /// For a local time in the hour that comes twice each autumn. `first` is what `moment` gave.
+    pub(super) fn second_reading(&self, row: usize, first: Moment) -> Option<Moment> {
+        if self.timezone == TimeZone::UTC || matches!(self.unit, Some(TimeUnit::Of(_))) {
+            return None;
+        }
+        let local = self.timezone.to_datetime(first.timestamp());
+        let second = self.timezone.to_ambiguous_timestamp(local).later().ok()?;
+        let second = Some(Moment::from_timestamp(second)).filter(|second| *second > first)?;
+        let names_zone = match self.cells.typed(row) {
+            Some(value) => matches!(value, Value::Instant(_)),
+            None => {
+                let written = self.dates.read(self.cells.untyped(row), self.date_order());
+                written.is_ok_and(|date| date.offset.is_some())
+            }
+        };
+        (!names_zone).then_some(second)
     }
 
     #[inline(always)]

@@ -30,7 +30,7 @@ pub(crate) struct WrittenDate {
 }
 
 impl WrittenDate {
-    /// Nanoseconds since 1970. In the hour that comes twice each autumn, the first is taken.
+    /// Nanoseconds since 1970. In the hour that comes twice each autumn, this is the first.
     pub fn nanos(self, timezone: &TimeZone) -> Option<i64> {
         let instant = match self.offset {
             Some(offset) => offset.to_timestamp(self.local),

@@ -5,6 +5,7 @@
 //! column as numbers, sizes or durations, and `Clock` reads one as instants. `metrics` reads the
 //! time series that monitoring systems export.
 
+mod arrow_schema;
 mod cells;
 mod clock;
 mod columns;
@@ -14,6 +15,7 @@ mod delimited;
 mod document;
 mod encoding;
 mod header;
+mod job_times;
 pub(crate) mod json;
 mod json_rows;
 pub(crate) mod metrics;
@@ -33,6 +35,7 @@ pub(crate) use columns::{Cells, Table, Wanted};
 pub(crate) use conventions::Conventions;
 pub(crate) use date::{DateOrder, DateReader, WrittenDate};
 pub(crate) use document::Document;
+pub(crate) use job_times::read_milestones;
 pub(crate) use moment::Moment;
 pub(crate) use name::{Name, SizeUnit, TimeUnit};
 pub(crate) use number::{DecimalMark, whole as whole_number};

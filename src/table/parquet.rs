@@ -8,11 +8,13 @@ use std::sync::Once;
 use jiff::Timestamp;
 use jiff::tz::Offset;
 use parquet::basic::{Compression, ConvertedType, LogicalType, TimeUnit};
+use parquet::file::metadata::FileMetaData;
 use parquet::file::reader::{FileReader, SerializedFileReader};
 use parquet::record::reader::RowIter;
 use parquet::record::{Field, Row as Record};
 use parquet::schema::types::Type;
 
+use super::arrow_schema;
 use super::document::{Document, MOST_BYTES, cut_short, too_large};
 use super::sheet::{Cell, Row, Value};
 use crate::diagnostic::{Error, Result};
@@ -27,6 +29,8 @@ pub(super) struct ParquetRows {
     schema: Type,
     /// The columns' names, which count as line 1 and head every part.
     header: Row,
+    /// The columns of durations, with what their numbers count.
+    durations: Vec<(usize, Time)>,
     /// Of the last row that was read.
     line: u32,
     is_started: bool,
@@ -85,6 +89,7 @@ impl ParquetRows {
         let schema = reader.metadata().file_metadata().schema().clone();
         let mut header = Row::new(1);
         push_names(&schema, "", &mut header);
+        let durations = duration_columns(reader.metadata().file_metadata(), &header);
         let records =
             guarded(|| Ok(RowIter::from_file_into(Box::new(reader)))).map_err(unreadable)?;
         Ok(Self {
@@ -92,6 +97,7 @@ impl ParquetRows {
             records,
             schema,
             header,
+            durations,
             line: 1,
             is_started: false,
             unpacked: 0,
@@ -156,10 +162,30 @@ impl ParquetRows {
                 filled: Vec::with_capacity(self.header.filled.len()),
             };
             push_fields(&self.schema, Some(&record), &mut row);
+            for (column, cell) in &mut row.filled {
+                let unit = self
+                    .durations
+                    .iter()
+                    .find(|(own, _)| *own == *column as usize);
+                if let Some((_, unit)) = unit
+                    && let Cell::Value(Value::Integer(count @ 0..)) = *cell
+                {
+                    *cell = Cell::Value(Value::Duration(*unit * count.unsigned_abs()));
+                }
+            }
             Ok(Some(row))
         });
         row.map_err(|error| cut_short(&self.path, &error))
     }
+}
+
+fn duration_columns(metadata: &FileMetaData, header: &Row) -> Vec<(usize, Time)> {
+    let mut entries = metadata.key_value_metadata().into_iter().flatten();
+    let schema = entries.find(|entry| entry.key == arrow_schema::KEY);
+    let units = schema.and_then(|entry| arrow_schema::duration_units(entry.value.as_ref()?));
+    let names = header.shown_cells();
+    let placed = |(name, unit)| Some((names.iter().position(|own| *own == name)?, unit));
+    units.into_iter().flatten().filter_map(placed).collect()
 }
 
 fn is_struct(column: &Type) -> bool {

@@ -1,5 +1,6 @@
 //! What the metrics of DCGM, nvidia-smi and CloudWatch measure, and in which unit.
 
+use crate::diagnostic::WarningKind;
 use crate::table::metrics::Series;
 use crate::table::{Moment, Name};
 use crate::trace::Tally;
@@ -40,7 +41,7 @@ impl Measure {
 pub(super) enum Scale {
     Percent,
     Ratio,
-    /// Percent, unless every value is at most 1 and some have decimals.
+    /// Percent, unless every possible value is at most 1 and some have decimals.
     Either,
     /// The unit in its name, or else MiB.
     Size,
@@ -132,6 +133,12 @@ const KNOWN: [(Measure, Scale, &str); 22] = [
 const BLANK_32: std::ops::RangeInclusive<f64> = 2_147_483_632.0..=2_147_483_647.0;
 const BLANK_WIDE: f64 = 140_737_488_355_328.0;
 
+/// No GPU has more, so a reading above these is corrupt.
+const MOST_GPU_BYTES: f64 = 2e12;
+const MOST_GPU_WATTS: f64 = 1e4;
+/// Counters that are read at slightly different times can pass 100% by this factor.
+const ROUNDING: f64 = 1.05;
+
 pub(super) fn named(name: &Name) -> Option<(Measure, Scale)> {
     KNOWN
         .iter()
@@ -157,16 +164,32 @@ pub(super) fn normalised(
     tally.skip_many("marked as blank", series.points.len() - points.len());
     let is_ratio = || {
         !name.is_percent()
-            && points.iter().all(|point| point.1 <= 1.0)
+            && points
+                .iter()
+                .all(|point| point.1 <= 1.0 || point.1 > 100.0 * ROUNDING)
             && (name.key().ends_with("ratio") || points.iter().any(|point| point.1.fract() > 0.0))
     };
     let (factor, most) = match scale {
         Scale::Ratio => (1.0, 1.0),
         Scale::Either if is_ratio() => (1.0, 1.0),
         Scale::Percent | Scale::Either => (0.01, 1.0),
-        Scale::Size => (size_unit(&name), 1e18),
+        Scale::Size => (size_unit(&name), MOST_GPU_BYTES),
+        Scale::Plain if measure == Measure::Power => (1.0, MOST_GPU_WATTS),
         Scale::Plain => (1.0, 1e18),
     };
+    let read = points.len();
+    points.retain(|(_, value)| *value * factor <= most * ROUNDING);
+    tally.skip_many("impossible", read - points.len());
+    if (read - points.len()) * 10 > read {
+        tally.warn(
+            WarningKind::AssumedUnit,
+            format!(
+                "many values of `{}` are impossible, and are left out",
+                name.text()
+            ),
+            "check its unit, and that it is not a sum over several GPUs or CPUs",
+        );
+    }
     for (_, value) in &mut points {
         *value = (*value * factor).min(most);
     }

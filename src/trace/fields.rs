@@ -31,9 +31,9 @@ macro_rules! fields {
 }
 
 fields! {
-    Time "time": "time arrival arrivaltime arrivedat starttime startedat requesttime receivedat timestamp ts \
+    Time "time": "time arrival arrivaltime arrivedat starttime startedat receivedat timestamp ts \
         createdat created responsecreated datetime eventtime timegenerated start requestts arrivalts date minute \
-        hour period interval bucket",
+        hour period interval bucket timeiso8601 timelocal msec requesttime",
     InputTokens "input_tokens": "inputtokens prompttokens usageprompttokens usageinputtokens \
         responseusageprompttokens responseusageinputtokens responsebodyusageprompttokens contexttokens requesttokens \
         inputlength inputlen promptlength promptlen numprefilltokens numprompttokens inputtoks tokensin isl \
@@ -52,13 +52,15 @@ fields! {
         responseusageprompttokensdetailscachedtokens responseusageinputtokensdetailscachedtokens \
         responsebodyusageprompttokensdetailscachedtokens metadatausageobjectprompttokensdetailscachedtokens \
         metainfocachedtokens usagemetadatacachedcontenttokencount cachedprompttokens cachedinputtokens \
-        cachereadinputtokens usagecachereadinputtokens responseusagecachereadinputtokens",
+        cachereadinputtokens usagecachereadinputtokens responseusagecachereadinputtokens genaiusagecachereadinputtokens",
     CacheWrites "cache_writes": "cachewrites cachecreationinputtokens usagecachecreationinputtokens \
         responseusagecachecreationinputtokens",
     Conversation "conversation": "conversation conversationid threadid chatid sessionid",
     Latency "latency": "latency responsetime requestduration e2elatency totallatency duration elapsed",
     Ttft "ttft": "ttft timetofirsttoken firsttokenlatency",
     Status "status": "statuscode httpstatus responsestatuscode responsestatus responsecode status errorcode errorstatus errortype error errormessage",
+    ErrorCode "error_code": "errorcode metadataerrorinformationerrorcode errorinformationerrorcode",
+    Method "method": "method httpmethod requestmethod httprequestmethod",
     Requests "requests": "requests requestcount numrequests nrequests nummodelrequests totalrequests requeststotal calls count \
         invocations rpm rps qps qpm requestsperminute requestspermin requestspersecond requestspersec \
         requestsperhour requestsperday requestrate rate",
@@ -88,6 +90,7 @@ fields! {
     Team "team": "team teamid account tenant project vc group department organization namespace cluster",
     User "user": "user username userid owner",
     Partition "partition": "partition queuename",
+    Qos "qos": "qos",
     Class "class": "class jobclass jobtype workloadtype",
     Interactive "interactive": "interactive",
     TimedOut "timed_out": "timedout",

@@ -3,7 +3,8 @@
 use std::path::Path;
 
 use super::kind::Kind;
-use super::log::{Bucket, JobLog, NodeGroup, RequestLog};
+use super::log::{Bucket, JobLog, RequestLog};
+use super::site::Site;
 use super::spec::TraceSpec;
 use super::tally::Tally;
 use super::workload::Availability;
@@ -28,9 +29,11 @@ pub(crate) struct Format {
     pub(super) is_read_in_parts: bool,
     pub(super) requests: Option<Reader<RequestRows>>,
     pub(super) jobs: Option<Reader<JobRows>>,
-    pub(super) nodes: Option<Reader<NodeRows>>,
+    pub(super) nodes: Option<Reader<Site>>,
     pub(super) availability: Option<fn(&Document) -> Result<Availability>>,
     pub readings: Option<Readings>,
+    /// Whether a file is the answer to a query that found nothing.
+    pub(super) is_empty: fn(&Document) -> bool,
 }
 
 /// Adds a file's rows to those of the files before it.
@@ -61,6 +64,7 @@ impl Format {
             nodes: None,
             availability: None,
             readings: None,
+            is_empty: |_| false,
         }
     }
 
@@ -115,10 +119,9 @@ pub(super) struct JobRows {
     pub series: Vec<Series>,
     /// The last file that gave series, without its text, for messages about them.
     pub series_file: Option<(Document, Conventions)>,
+    /// What the trace's `nodes` lists.
+    pub site: Site,
 }
-
-/// By the node's name.
-pub(super) type NodeRows = indexmap::IndexMap<String, NodeGroup>;
 
 /// An open file whose format is known.
 pub(crate) struct Input {
@@ -161,6 +164,10 @@ impl Input {
         reader
             .filter(|_| may_hold)
             .ok_or_else(|| self.wrong_kind(wanted))
+    }
+
+    pub(super) fn is_empty(&self) -> bool {
+        (self.format.is_empty)(&self.document)
     }
 
     pub(super) fn wrong_kind(&self, wanted: Kind) -> Error {

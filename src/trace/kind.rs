@@ -15,7 +15,7 @@ impl Kind {
             Self::Requests => "requests",
             Self::Jobs => "jobs",
             Self::Telemetry => "telemetry",
-            Self::Nodes => "a list of nodes",
+            Self::Nodes => "a description of a cluster",
             Self::Availability => "a history of spot availability",
         }
     }

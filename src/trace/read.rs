@@ -1,10 +1,11 @@
 //! From the files that a `trace` names to the workload that they record.
 
-use super::format::{JobRows, NodeRows, RequestRows};
+use super::format::{JobRows, RequestRows};
 use super::formats::{finish_jobs, finish_requests};
 use super::kind::Kind;
-use super::log::{HiddenDemand, NodeGroup, group_nodes};
+use super::log::HiddenDemand;
 use super::recognise::each_input;
+use super::site::Site;
 use super::spec::{ReadContext, TraceSpec};
 use super::tally::Tally;
 use super::workload::{JobTrace, RequestTrace};
@@ -29,6 +30,11 @@ pub(crate) fn read_job_log(
     tally: &mut Tally,
 ) -> Result<(JobTrace, HiddenDemand)> {
     let mut rows = JobRows::default();
+    let mut of_nodes = Tally::default();
+    if let Some(path) = &spec.nodes {
+        read_site(&TraceSpec::at(path), context, &mut rows.site, &mut of_nodes)
+            .map_err(|error| error.under("nodes"))?;
+    }
     each_input(spec, context, tally, |input, tally| {
         let counts_processors = input.format.keys.contains(&"processors");
         let size_key = if counts_processors {
@@ -37,25 +43,36 @@ pub(crate) fn read_job_log(
             "gpus_per_node"
         };
         spec.allow_only(
-            &["memory_unit", "telemetry", "only_gpu_jobs", size_key],
+            &[
+                "memory_unit",
+                "telemetry",
+                "only_gpu_jobs",
+                "gpu_tres",
+                "nodes",
+                size_key,
+            ],
             "this log of jobs",
         )?;
         let read = input.reader_for(Kind::Jobs, input.format.jobs)?;
         read(input, spec, &mut rows, tally)
     })?;
+    tally.files.extend(of_nodes.files);
     finish_jobs(rows, spec, tally)?.finish(spec, context, tally)
 }
 
-/// The machines that a node list names, with alike ones together.
-pub(crate) fn read_nodes(spec: &TraceSpec, context: &ReadContext) -> Result<Vec<NodeGroup>> {
+/// Adds what the files say of a cluster: its nodes, partitions, limits or outages.
+pub(crate) fn read_site(
+    spec: &TraceSpec,
+    context: &ReadContext,
+    site: &mut Site,
+    tally: &mut Tally,
+) -> Result<()> {
     spec.allow_only_reading("a list of nodes")?;
-    let mut rows = NodeRows::new();
-    each_input(spec, context, &mut Tally::default(), |input, tally| {
+    each_input(spec, context, tally, |input, tally| {
         let read = input
             .format
             .nodes
             .ok_or_else(|| input.wrong_kind(Kind::Nodes))?;
-        read(input, spec, &mut rows, tally)
-    })?;
-    Ok(group_nodes(rows.into_values()))
+        read(input, spec, site, tally)
+    })
 }

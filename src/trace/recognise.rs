@@ -7,7 +7,7 @@ use super::formats::{ANY_TABLE, FORMATS};
 use super::kind::Kind;
 use super::spec::{ReadContext, TraceSpec};
 use super::tally::Tally;
-use crate::diagnostic::Result;
+use crate::diagnostic::{Result, WarningKind};
 use crate::table::json::{self, FirstObject};
 use crate::table::{Conventions, Document, Source, files};
 
@@ -17,8 +17,19 @@ pub(crate) fn each_input(
     tally: &mut Tally,
     mut read: impl FnMut(Input, &mut Tally) -> Result<()>,
 ) -> Result<()> {
-    for path in files(context.folder, &spec.path)? {
-        let mut input = open(&path, spec, context)?;
+    let paths = files(context.folder, &spec.path)?;
+    let mut has_read = false;
+    for (path, later) in paths.iter().zip((0..paths.len()).rev()) {
+        let mut input = open(path, spec, context)?;
+        if (has_read || later > 0) && input.is_empty() {
+            tally.warn(
+                WarningKind::GapInTrace,
+                format!("some files hold no values, such as {}", path.display()),
+                "Prometheus keeps 15 days by default; the log is only as long as the other files",
+            );
+            continue;
+        }
+        has_read = true;
         if input
             .document
             .first_comment()
@@ -35,20 +46,28 @@ pub(crate) fn each_input(
             .date_order
             .or(tally.time_format.date_order);
         tally.format = input.format.name;
-        tally.files.push(path);
+        tally.files.push(path.clone());
         read(input, tally)?;
     }
     Ok(())
 }
 
-/// What the first file that `spec` names holds.
-pub(crate) fn kind_of(spec: &TraceSpec, context: &ReadContext) -> Result<Kind> {
+/// What the files that `spec` names hold, by the first that is not empty, and whether their format
+/// takes the key `nodes`.
+pub(crate) fn kind_of(spec: &TraceSpec, context: &ReadContext) -> Result<(Kind, bool)> {
     let paths = files(context.folder, &spec.path)?;
-    let input = open(&paths[0], spec, context)?;
-    match (input.kind, &input.format.holds) {
-        (Some(kind), _) | (None, &Holds::Always(kind)) => Ok(kind),
-        (None, Holds::ByContent { likeliest, .. }) => likeliest(&input, spec),
+    let mut input = open(&paths[0], spec, context)?;
+    for path in &paths[1..] {
+        if !input.is_empty() {
+            break;
+        }
+        input = open(path, spec, context)?;
     }
+    let kind = match (input.kind, &input.format.holds) {
+        (Some(kind), _) | (None, &Holds::Always(kind)) => kind,
+        (None, Holds::ByContent { likeliest, .. }) => likeliest(&input, spec)?,
+    };
+    Ok((kind, input.format.keys.contains(&"nodes")))
 }
 
 fn open(path: &Path, spec: &TraceSpec, context: &ReadContext) -> Result<Input> {

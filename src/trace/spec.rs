@@ -67,6 +67,11 @@ pub(crate) struct TraceSpec {
     /// Gives each job this many GPUs a node, for logs that count none.
     pub(super) gpus_per_node: Option<Gpus>,
 
+    /// The number that stands for GPUs in the `tres_alloc` of Slurm's job table.
+    pub(super) gpu_tres: Option<u32>,
+    /// A list of Kubernetes nodes, which says how many time-sliced pods share each GPU.
+    pub(super) nodes: Option<String>,
+
     // What to take from it.
     /// Keeps rows, or series, with these values.
     #[serde(rename = "where")]
@@ -226,7 +231,7 @@ impl TraceSpec {
         macro_rules! given {
             ($($key:ident)*) => { [$((stringify!($key), self.$key.is_some())),*] };
         }
-        let optional = given!(memory_unit stamped metric per processors gpus_per_node only_gpu_jobs telemetry burstiness preset users
+        let optional = given!(memory_unit stamped metric per processors gpus_per_node gpu_tres nodes only_gpu_jobs telemetry burstiness preset users
             requests_per_user requests_per_day busy_gpus launch);
         let of_files =
             given!(header sheet time_unit duration_unit date_order decimal from to recorded_at);
@@ -284,6 +289,8 @@ impl TraceSpec {
             ("decimal", self.decimal.is_some()),
             ("where", !self.filter.is_empty()),
             ("metric", self.metric.is_some()),
+            ("gpu_tres", self.gpu_tres.is_some()),
+            ("nodes", self.nodes.is_some()),
         ];
         refuse_given(
             keys.map(|(key, is_given)| (key, is_given && !suits(key))),

@@ -8,7 +8,9 @@ use super::coverage::{Extent, Origin};
 use super::fields::Field;
 use super::spec::TraceSpec;
 use crate::diagnostic::{Error, Place, Result, Warning, WarningKind, suggest};
-use crate::table::{BadCell, Cells, Clock, Document, Moment, Name, Parsed, Table, TimeFormat};
+use crate::table::{
+    BadCell, Cells, Clock, Document, Moment, Name, Parsed, Table, TimeFormat, shortened,
+};
 use crate::units::{Time, grouped};
 
 /// A clock that was never set gives a time in 1970, in some zone.
@@ -54,16 +56,30 @@ impl Tally {
         }
     }
 
-    /// Only the first warning of each kind is kept, or a glob would repeat it for every file.
+    /// Only the first warning with each remedy is kept, or a glob would repeat it for every file.
     pub(crate) fn warn(
         &mut self,
         kind: WarningKind,
         message: impl Into<String>,
         remedy: impl Into<String>,
     ) {
-        if self.warnings.iter().all(|warning| warning.kind != kind) {
+        let remedy = remedy.into();
+        let is_same = |warning: &Warning| warning.kind == kind && warning.remedy == remedy;
+        if !self.warnings.iter().any(is_same) {
             self.warnings.push(Warning::new(kind, message, remedy));
         }
+    }
+
+    /// For a resource or a key that may stand for GPUs, and is passed over.
+    pub(super) fn warn_of_unread(&mut self, name: &str) {
+        self.warn(
+            WarningKind::UnknownRows,
+            format!(
+                "some jobs ask for `{}`, which may stand for GPUs and is not counted",
+                shortened(name)
+            ),
+            "if it does, give those jobs as a table, with their GPUs in `gpus`",
+        );
     }
 
     pub(crate) fn set_clock(&mut self, clock: &Clock, table: &Table) -> Result<()> {

@@ -248,6 +248,8 @@ pub(crate) struct Job {
     pub team: Option<Label>,
     pub user: Option<Label>,
     pub partition: Option<Label>,
+    /// Its quality of service, by which Slurm sets limits.
+    pub qos: Option<Label>,
     /// The kind of work, in the log's own words.
     pub class: Option<Label>,
     /// What it trains or serves.

@@ -3,11 +3,14 @@
 mod containers;
 mod dates;
 mod fuzz;
+mod gateways;
 mod init;
 mod jobs;
 mod profile;
 mod public_data;
 mod requests;
+mod schedulers;
+mod site;
 mod tables;
 mod telemetry;
 

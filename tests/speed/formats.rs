@@ -161,3 +161,67 @@ fn other_files_are_refused_with_what_would_do() {
         Desk::with(&[("runs.txt", text)]).refuses("predict runs.txt", &["runs.txt", "help: "]);
     }
 }
+
+#[test]
+fn newer_tools_give_the_same_run() {
+    let files = [
+        (
+            "sglang.jsonl",
+            r#"{"request_rate": Infinity, "max_concurrency": 4, "completed": 40, "total_input_tokens": 12000, "total_output_tokens": 4000, "mean_e2e_latency_ms": 2000, "mean_tpot_ms": 9}"#,
+        ),
+        (
+            "genai.csv",
+            "Metric,avg,p50\nRequest Latency (ms),\"2,000.00\",1\nInter Token Latency (us),9000,1\nInput Sequence Length,300,1\nOutput Sequence Length,100,1\n\nMetric,Value\nRequest Throughput (per sec),2.00\n",
+        ),
+        (
+            "stage.json",
+            r#"{"load_summary": {"concurrency": 4}, "successes": {"count": 40, "prompt_tokens": {"mean": 300}, "output_len": {"mean": 100}, "latency": {"request_latency": {"mean": 2}, "time_per_output_token": {"mean": 0.009}}}}"#,
+        ),
+    ];
+    let desk = Desk::with(&files);
+    for (name, _) in files {
+        let rows = desk.predict(&format!("{name} --model llama-3.1-8b --gpu h100-sxm"));
+        assert_cells(
+            &rows[0],
+            "concurrency=4 input_max=300 output_min=100 latency_mean_ms=2000 tpot_mean_ms=9",
+        );
+    }
+}
+
+#[test]
+fn lengths_of_a_detailed_run_are_replayed_as_they_were() {
+    let mut run = vllm_run(json!("inf"), json!(100), 100);
+    run["input_lens"] = json!(vec![500; 100]);
+    let throughput = |outputs: Vec<u32>| {
+        let mut run = run.clone();
+        run["output_lens"] = json!(outputs);
+        let rows = Desk::with(&[("run.json", &run.to_string())]).predict("run.json");
+        rows[0]["predicted_throughput"].parse::<f64>().unwrap()
+    };
+    let long_tail = [vec![10; 99], vec![7010]].concat();
+    assert!(throughput(long_tail) * 10.0 < throughput(vec![80; 100]));
+}
+
+#[test]
+fn health_checks_and_other_models_do_not_blur_a_timing() {
+    let locust = "Type,Name,Request Count,Failure Count,Average Response Time,Requests/s\nPOST,/run,50,0,300,1\nGET,/healthz,450,0,2,9\n";
+    let analyzer =
+        "Model,Batch,Concurrency,Throughput (infer/sec)\n\"a,b\",\"1,1\",\"1,1\",\"75, [25,50]\"\n";
+    let by_rate = "Model,Batch,Request Rate,Throughput (infer/sec)\nc,1,10,10\nc,1,99,40\n";
+    let desk = Desk::with(&[
+        ("l.csv", locust),
+        ("mixed.csv", &locust.replace("healthz", "tag")),
+        ("a.csv", analyzer),
+        ("r.csv", by_rate),
+    ]);
+    desk.run("calibrate l.csv --model ocr --gpu l4 -o l.toml", 0);
+    desk.run("calibrate a.csv r.csv --gpu l4 -o a.toml", 0);
+    assert_says(
+        &(desk.read("l.toml") + &desk.read("a.toml")),
+        &["300ms", "40ms", "20ms", "25ms"],
+    );
+    desk.refuses(
+        "calibrate mixed.csv --model ocr --gpu l4 -o m.toml",
+        &["very different"],
+    );
+}

@@ -19,6 +19,7 @@ mod money;
 mod optimum;
 mod overwriting;
 mod placement;
+mod policy;
 mod prefix_cache;
 mod random_studies;
 mod range;

@@ -159,6 +159,7 @@ fn read_row(line: &Line) -> Parsed<PartialRun> {
         tokens_per_step: line.number("tokens_per_step")?,
         verified_tokens: line.count("verified_tokens")?,
         deviations: [line.number("input_sd")?, line.number("output_sd")?],
+        sent: Vec::new(),
         pools: read_pools(line)?,
         measured,
         cells: cells.collect(),

@@ -1,4 +1,4 @@
-//! What `vllm bench serve --save-result` writes.
+//! What `vllm bench serve --save-result` writes, and SGLang's `bench_serving` after it.
 
 use serde_json::Value;
 
@@ -9,6 +9,7 @@ use crate::benchmark::partial_run::PartialRun;
 use crate::benchmark::subject::Subject;
 use crate::demand::{Arrivals, Lengths, Load};
 use crate::diagnostic::{Error, Place, Result};
+use crate::trace::Request;
 
 pub(super) const FORMAT: Format = Format::Json { recognises, read };
 
@@ -43,18 +44,20 @@ fn read(run: &Value, place: &Place, findings: &mut Findings) -> Result<()> {
         kv_tokens: measured(run, "kv_tokens")?.map(|count| count as u64),
         ..PartialRun::default()
     };
-    partial.measured[Measure::LatencyMean] = measured(run, "mean_e2el_ms")?;
+    partial.measured[Measure::LatencyMean] =
+        measured(run, "mean_e2el_ms")?.or(measured(run, "mean_e2e_latency_ms")?);
     // Embedding and reranking runs make no tokens.
     if let Some(output_tokens) = measured(run, "total_output_tokens")? {
-        partial.input = Some(lengths(
-            required(run, "total_input_tokens")? / completed,
-            &run["input_lens"],
-        ));
-        partial.output = Some(lengths(output_tokens / completed, &run["output_lens"]));
+        let input_tokens = required(run, "total_input_tokens")?;
+        partial.input = Some(lengths(run, input_tokens / completed, "input"));
+        partial.output = Some(lengths(run, output_tokens / completed, "output"));
+        let pairs = each(run, "input").zip(each(run, "output"));
+        // A request that failed has no output.
+        partial.sent = pairs.filter(|(_, output)| *output > 0).collect();
         partial.measured[Measure::TtftP50] = measured(run, "median_ttft_ms")?;
         partial.measured[Measure::TtftP99] = measured(run, "p99_ttft_ms")?;
         partial.measured[Measure::TpotMean] = measured(run, "mean_tpot_ms")?;
-        if !run["output_lens"].is_array() {
+        if partial.sent.is_empty() && run["dataset_name"] != "random" {
             let note = "it was saved without `--save-detailed`, so all its requests are taken to be of \
                  the mean length";
             findings.notes.push(format!(
@@ -103,18 +106,26 @@ fn arrivals(run: &Value) -> Result<Arrivals> {
     })
 }
 
-fn lengths(average: f64, each: &Value) -> Lengths {
-    let each = each
-        .as_array()
-        .into_iter()
-        .flatten()
-        .filter_map(Value::as_f64)
-        .filter(|tokens| *tokens > 0.0);
-    let squares: Vec<f64> = each.map(|tokens| (tokens - average).powi(2)).collect();
-    let variance = if squares.is_empty() {
-        0.0
-    } else {
-        squares.iter().sum::<f64>() / squares.len() as f64
+/// `side` is `input` or `output`.
+fn each(run: &Value, side: &str) -> impl Iterator<Item = u32> {
+    let listed = run[format!("{side}_lens")].as_array().into_iter().flatten();
+    listed.map(|tokens| (tokens.as_f64().unwrap_or(0.0) as u32).min(Request::MOST_TOKENS))
+}
+
+fn lengths(run: &Value, average: f64, side: &str) -> Lengths {
+    let squares = each(run, side)
+        .filter(|tokens| *tokens > 0)
+        .map(|tokens| (f64::from(tokens) - average).powi(2));
+    let squares: Vec<f64> = squares.collect();
+    // SGLang draws evenly from a share of the length up to the length.
+    let longest =
+        number(&run[format!("random_{side}_len")]).filter(|_| run["dataset_name"] == "random");
+    let width = longest
+        .zip(number(&run["random_range_ratio"]))
+        .map(|(longest, least)| longest * (1.0 - least));
+    let variance = match squares.len() {
+        0 => width.unwrap_or(0.0).powi(2) / 12.0,
+        count => squares.iter().sum::<f64>() / count as f64,
     };
     Lengths::around(average, variance.sqrt())
 }

@@ -16,6 +16,7 @@ fn pool(count: u32, gpus: u32, sharing: Sharing) -> Pool {
     let catalog = Catalog::builtin();
     let node = NodeType::holding(catalog.gpu("a100-80gb-sxm").unwrap(), gpus).unwrap();
     Pool {
+        capacity: None,
         name: "main".to_owned(),
         node: Arc::new(NodeType {
             cpus: Some(Cpus(CPUS_ON_A_NODE)),

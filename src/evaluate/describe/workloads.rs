@@ -7,14 +7,14 @@ use crate::evaluate::interval::interval;
 use crate::evaluate::logged;
 use crate::ledger::{HOURS_A_YEAR, Showback};
 use crate::results::{
-    CacheResult, DeploymentResult, Group, JobsResult, Launch, LoadSpread, Logged, ServiceResult,
-    TierResult, Times, Verdict,
+    CacheResult, DeploymentResult, Group, JobsResult, Launch, LoadSpread, Logged, PartitionResult,
+    ServiceResult, TierResult, Times, Verdict,
 };
 use crate::sim::{Breakdown, Distribution, JobScore, Outcome, TrafficScore, WaitCause};
 use crate::study::{Design, JobStream, Role, Workloads};
 use crate::units::{Money, Time};
 
-const MOST_TEAMS: usize = 20;
+const MOST_GROUPS: usize = 20;
 
 pub(super) struct Run<'a> {
     pub workloads: &'a Workloads,
@@ -147,6 +147,32 @@ impl Run<'_> {
         }
     }
 
+    fn partitions(&self, stream: &JobStream, score: &JobScore) -> Vec<PartitionResult> {
+        let all = score
+            .by_partition
+            .iter()
+            .filter(|_| score.by_partition.len() > 1);
+        let named = all.map(|(label, jobs)| (stream.trace.labels.text(*label), jobs));
+        let describe = |group: Group| {
+            let pools = self.design.pools.iter().zip(&self.outcomes[0].usage.pools);
+            let own = pools.filter(|(pool, _)| pool.serves(&group.name));
+            let (used, had) = own.fold((0.0, 0.0), |(used, had), (pool, usage)| {
+                (
+                    used + usage.allocated_gpu_secs,
+                    had + usage.node_secs * f64::from(pool.node.gpus),
+                )
+            });
+            let recorded =
+                self.recorded(|warmup| logged::of_partition(stream, &group.name, warmup));
+            PartitionResult {
+                recorded_wait_s: recorded.wait_s,
+                allocated: (had > 0.0).then(|| used / had),
+                group,
+            }
+        };
+        largest(named).into_iter().map(describe).collect()
+    }
+
     fn jobs(&self, id: usize) -> JobsResult {
         let spec = &self.workloads.streams[id];
         let score = &self.outcomes[0].streams[id];
@@ -197,6 +223,7 @@ impl Run<'_> {
                 .map(|(most, jobs)| group(size_band(*most), jobs))
                 .collect(),
             by_team: teams(spec, score),
+            by_partition: self.partitions(spec, score),
             speed: gpus
                 .map(|(pool, gpu)| (gpu.name.clone(), spec.speed_on(&pool.node, gpu)))
                 .collect(),
@@ -229,15 +256,15 @@ fn group(name: String, jobs: &Breakdown) -> Group {
 }
 
 fn teams(stream: &JobStream, score: &JobScore) -> Vec<Group> {
-    let mut teams: Vec<_> = score
-        .by_team
-        .iter()
-        .map(|(team, jobs)| (stream.text(*team).unwrap_or(&stream.team), jobs))
-        .collect();
-    teams.sort_by(|(a, of_a), (b, of_b)| of_b.gpu_secs.total_cmp(&of_a.gpu_secs).then(a.cmp(b)));
-    teams
-        .into_iter()
-        .take(MOST_TEAMS)
-        .map(|(name, jobs)| group(name.to_owned(), jobs))
+    let all = score.by_team.iter();
+    largest(all.map(|(team, jobs)| (stream.text(*team).unwrap_or(&stream.team), jobs)))
+}
+
+/// By GPU-hours.
+fn largest<'a>(all: impl Iterator<Item = (&'a str, &'a Breakdown)>) -> Vec<Group> {
+    let mut all: Vec<_> = all.collect();
+    all.sort_by(|(a, of_a), (b, of_b)| of_b.gpu_secs.total_cmp(&of_a.gpu_secs).then(a.cmp(b)));
+    let kept = all.into_iter().take(MOST_GROUPS);
+    kept.map(|(name, jobs)| group(name.to_owned(), jobs))
         .collect()
 }

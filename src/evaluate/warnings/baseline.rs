@@ -19,7 +19,7 @@ const WAIT: Compared = Compared {
     measure: "wait",
     unit: Time::SECOND,
     noise: Time::MINUTE,
-    remedy: "fit the scheduler's holds and limits with `gpuplan calibrate --waits STUDY -o FILE`",
+    remedy: "check today's partitions and limits, then fit the rest with `gpuplan calibrate --waits STUDY -o FILE`",
 };
 
 const LATENCY: Compared = Compared {

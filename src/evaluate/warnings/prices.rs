@@ -23,6 +23,14 @@ pub(crate) fn of_prices(study: &Study, design: &Design) -> Vec<Warning> {
             let remedy = "get a current quote, and put it under [nodes.NAME]";
             warnings.push(Warning::new(WarningKind::StalePrice, message, remedy));
         }
+        if let Some(day) = node.withdrawn_on {
+            let message = format!("`{name}` is not on offer after {day}");
+            warnings.push(Warning::new(
+                WarningKind::ExpiredQuote,
+                message,
+                "choose another node",
+            ));
+        }
         if let Some(day) = node.quote.expires.filter(|day| *day < today) {
             let message = format!("the quote for `{name}` expired on {day}");
             warnings.push(Warning::new(

@@ -3,6 +3,7 @@
 mod charge;
 mod future;
 mod money;
+mod policy;
 mod range;
 mod renting;
 mod search;
@@ -10,6 +11,7 @@ mod separation;
 pub(super) mod spend;
 
 pub(super) use future::life;
+pub(super) use policy::best as best_policy;
 pub(super) use range::summary as range_summary;
 pub(super) use renting::{list_prices_summary, unlike_work};
 pub(super) use separation::cheaper as cheaper_roles;
@@ -23,6 +25,7 @@ pub(super) enum Topic {
     Search,
     Neighbours,
     Separation,
+    Policy,
     Life,
     Range,
     Weeks,
@@ -41,6 +44,7 @@ impl Topic {
             Self::Search => "The search",
             Self::Neighbours => "One node fewer or more",
             Self::Separation => "Prefill and decode apart",
+            Self::Policy => "A change of policy instead",
             Self::Life => "How long it lasts",
             Self::Range => "How far off it could be",
             Self::Weeks => "From week to week",
@@ -97,6 +101,7 @@ pub(super) fn sections(results: &Results) -> Vec<Section> {
     if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
         sections.push(search::neighbours(case, best));
         sections.push(separation::section(case, best));
+        sections.push(policy::section(results, case, best));
         sections.push(future::forecasts(results, case));
         sections.push(range::section(results, case));
         sections.push(future::weeks(case, best));

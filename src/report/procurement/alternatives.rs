@@ -73,7 +73,8 @@ pub(super) fn chapter(results: &Results, sections: &mut Sections) -> Chapter {
             .chain(sections.take_with(Topic::Spend, spend::chart(results)))
             .chain(sections.take(Topic::Search))
             .chain(sections.take(Topic::Neighbours))
-            .chain(sections.take(Topic::Separation)),
+            .chain(sections.take(Topic::Separation))
+            .chain(sections.take(Topic::Policy)),
     )
 }
 

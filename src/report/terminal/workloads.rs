@@ -2,8 +2,12 @@
 
 use crate::report::listing::{lines, or_dash, table};
 use crate::report::words;
-use crate::results::{DesignResult, JobsResult, ServiceResult, TierResult, Times, Verdict};
+use crate::results::{
+    DesignResult, JobsResult, PartitionResult, ServiceResult, TierResult, Times, Verdict,
+};
 use crate::units::{Time, grouped};
+
+const MOST_PARTITIONS: usize = 5;
 
 pub(super) fn objectives(design: &DesignResult) -> String {
     let has_conditions = design.checks.len() > 1;
@@ -64,7 +68,13 @@ pub(super) fn times(design: &DesignResult) -> String {
             .map(move |(tier, result)| tier_row(name, tier, result));
         [service_row(name, service)].into_iter().chain(tiers)
     });
-    let jobs = design.jobs.iter().map(|(name, jobs)| jobs_row(name, jobs));
+    let jobs = design.jobs.iter().flat_map(|(name, jobs)| {
+        let partitions = jobs
+            .slowest_partitions(MOST_PARTITIONS)
+            .into_iter()
+            .map(partition_row);
+        [jobs_row(name, jobs)].into_iter().chain(partitions)
+    });
     table(
         &[
             "  Workload",
@@ -148,6 +158,22 @@ fn jobs_row(name: &str, jobs: &JobsResult) -> Vec<String> {
     row
 }
 
+fn partition_row(partition: &PartitionResult) -> Vec<String> {
+    let group = &partition.group;
+    let mut row = vec![
+        format!("    partition {}", group.name),
+        completed(group.completed, group.jobs),
+        "wait".to_owned(),
+    ];
+    row.extend(statistics(group.wait_s, Time::SECOND));
+    row.extend(
+        partition
+            .allocated
+            .map(|share| format!("its pools are {} allocated", words::whole_percent(share))),
+    );
+    row
+}
+
 pub(super) fn against_the_log(baseline: &DesignResult) -> String {
     let mut rows = Vec::new();
     let mut compare =
@@ -183,6 +209,20 @@ pub(super) fn against_the_log(baseline: &DesignResult) -> String {
             jobs.wait_s,
             Time::SECOND,
         );
+        for PartitionResult {
+            group,
+            recorded_wait_s,
+            ..
+        } in jobs.slowest_partitions(MOST_PARTITIONS)
+        {
+            compare(
+                &format!("  partition {}", group.name),
+                "wait",
+                *recorded_wait_s,
+                group.wait_s,
+                Time::SECOND,
+            );
+        }
     }
     if rows.is_empty() {
         return String::new();

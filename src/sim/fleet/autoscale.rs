@@ -24,7 +24,7 @@ pub(super) struct Observation {
     pub has_work: bool,
 }
 
-/// Kubernetes lets a deployment grow by the larger of four pods and 100% in this period.
+/// With a `behavior`, Kubernetes lets a deployment grow by the larger of four pods and 100% in this period.
 const RATE_PERIOD: Time = Time::from_secs(15);
 
 impl Scaler {
@@ -44,10 +44,14 @@ impl Scaler {
                 tolerance,
                 up_window,
                 down_window,
+                has_behavior,
             } => {
                 let desired = hpa_desired(seen, target, tolerance).max(seen.has_work.into());
                 let stable = self.stabilized(now, seen.current, desired, up_window, down_window);
-                self.rate_limited(now, seen.current, stable)
+                match has_behavior {
+                    true => self.rate_limited(now, seen.current, stable),
+                    false => stable.min(seen.current.saturating_mul(2).max(4)),
+                }
             }
             Rule::Threshold {
                 up,
@@ -163,7 +167,19 @@ mod tests {
     }
 
     fn hpa() -> Scaler {
+        hpa_with(true)
+    }
+
+    #[test]
+    fn hpa_without_a_behavior_grows_to_four_replicas_or_double() {
+        let mut hpa = hpa_with(false);
+        assert_eq!(decide(&mut hpa, 15, 2, 2, 900.0), 4);
+        assert_eq!(decide(&mut hpa, 30, 4, 2, 900.0), 8);
+    }
+
+    fn hpa_with(has_behavior: bool) -> Scaler {
         scaler(Rule::Hpa {
+            has_behavior,
             target: 10.0,
             tolerance: 0.1,
             up_window: Time::ZERO,

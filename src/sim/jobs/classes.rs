@@ -2,17 +2,17 @@
 //! If the first of a class does not fit, none does, so a pass costs the same however long the queue
 //! is.
 
-use indexmap::IndexSet;
 use rand::RngExt;
-use rustc_hash::{FxBuildHasher, FxHashMap};
+use rustc_hash::FxHashMap;
 
+use super::limits::{ClassLimits, Counters};
 use super::needs::{Route, routes};
-use super::{GroupId, JobId};
+use super::{ClassId, GroupId, JobId};
 use crate::cluster::{Cluster, Host, Portion};
 use crate::random;
 use crate::sim::min_tree::MinTree;
 use crate::sim::site::place_with_other_layout;
-use crate::study::{Design, JobStream, Order, PoolId, Scheduler, UserLimits, Workloads};
+use crate::study::{Design, JobStream, Order, PoolId, Scheduler, Workloads};
 use crate::trace::{Job, Label};
 use crate::units::{Bytes, Cpus, Gpus, Time};
 
@@ -27,13 +27,17 @@ pub(super) struct Entry<'a> {
     pub team: u32,
 }
 
+#[derive(Clone)]
 pub(super) struct Class {
     pub stream: usize,
     pub gpus: Gpus,
-    /// These three are the same for all members only where the design depends on them.
+    /// These two are the same for all members only where the design depends on them.
     pub team: usize,
-    pub user: Option<usize>,
     pub priority: i32,
+    pub limits: ClassLimits,
+    /// Where its jobs queue again once they have run for `max_time`. That class's members are added
+    /// as they come.
+    pub sequel: Option<ClassId>,
     /// In the order in which they are tried. None means that its jobs can never be placed.
     pub routes: Vec<Route>,
     pub lane: usize,
@@ -67,6 +71,25 @@ impl Class {
         self.routes.iter().flat_map(|route| route.need.ways())
     }
 
+    /// A job that asked for no more was admitted as it is, and is never cut.
+    pub fn max_time_of(&self, job: &Job) -> Option<Time> {
+        self.limits
+            .max_time
+            .filter(|most| job.limit.is_none_or(|limit| limit > *most))
+    }
+
+    /// Gives its position. For a sequel, whose queue has room for a power of two of jobs.
+    pub fn add_member(&mut self, job: JobId) -> u32 {
+        let position = self.members.len();
+        if position.is_power_of_two() {
+            let mut larger = MinTree::with_len(position * 2);
+            (0..position).for_each(|earlier| larger.set(earlier, self.queue.get(earlier)));
+            self.queue = larger;
+        }
+        self.members.push(job);
+        position as u32
+    }
+
     /// The same on every route.
     pub fn host(&self) -> Host {
         self.routes
@@ -87,7 +110,7 @@ impl Class {
 struct Key {
     stream: usize,
     size: (Gpus, Cpus, Bytes, Option<Bytes>, Option<u32>),
-    labels: [Option<Label>; 5],
+    labels: [Option<Label>; 6],
     priority: Option<i32>,
 }
 
@@ -96,7 +119,14 @@ impl Key {
         Self {
             stream,
             size: (job.gpus, job.cpus, job.memory, job.gpu_memory, job.nodes),
-            labels: [job.gpu_type, job.slice, job.partition, job.team, job.user],
+            labels: [
+                job.gpu_type,
+                job.slice,
+                job.partition,
+                job.qos,
+                job.team,
+                job.user,
+            ],
             priority: job.priority,
         }
     }
@@ -109,6 +139,7 @@ struct RelevantFields {
     cpus: bool,
     memory: bool,
     partition: bool,
+    qos: bool,
     team: bool,
     user: bool,
     priority: bool,
@@ -121,11 +152,13 @@ impl RelevantFields {
         Self {
             cpus: pools.iter().any(|pool| pool.node.cpus.is_some()),
             memory: pools.iter().any(|pool| pool.node.memory.is_some()),
-            partition: pools.iter().any(|pool| !pool.partitions.is_empty()),
+            partition: !rules.partitions.is_empty()
+                || pools.iter().any(|pool| !pool.partitions.is_empty()),
+            qos: !rules.qos.is_empty(),
             team: rules.order == Order::FairShare
                 || !rules.teams.is_empty()
                 || pools.iter().any(|pool| pool.owner.is_some()),
-            user: rules.per_user != UserLimits::default(),
+            user: rules.limits_users(),
             priority: rules.order == Order::Priority || rules.preempt,
         }
     }
@@ -136,6 +169,7 @@ impl RelevantFields {
             cpus: if self.cpus { job.cpus } else { Cpus::default() },
             memory: if self.memory { job.memory } else { Bytes::ZERO },
             partition: job.partition.filter(|_| self.partition),
+            qos: job.qos.filter(|_| self.qos),
             team: job.team.filter(|_| self.team),
             user: job.user.filter(|_| self.user),
             priority: job.priority.filter(|_| self.priority),
@@ -144,14 +178,13 @@ impl RelevantFields {
     }
 }
 
-/// Gives every job in the order of joining the queue, the classes, and the number of users that
-/// limits apply to.
+/// Gives every job in the order of joining the queue, the classes, and what their limits count.
 pub(super) fn sort_into_classes<'a>(
     workloads: &'a Workloads,
     design: &Design,
     mut room: Cluster,
     seed: u64,
-) -> (Vec<Entry<'a>>, Vec<Class>, usize) {
+) -> (Vec<Entry<'a>>, Vec<Class>, Counters<'a>) {
     let relevant = RelevantFields::for_design(design);
     let rules = &design.scheduler;
     let mut entries = Vec::with_capacity(
@@ -163,7 +196,7 @@ pub(super) fn sort_into_classes<'a>(
     );
     let mut ids = FxHashMap::<Key, u32>::default();
     let mut classes = Vec::new();
-    let mut users = IndexSet::<&str, FxBuildHasher>::default();
+    let mut counters = Counters::default();
     // Of jobs that arrive together, the study's order must not decide which goes first.
     let mut streams: Vec<_> = workloads.streams.iter().enumerate().collect();
     streams.sort_by_key(|(_, stream)| &stream.name);
@@ -171,22 +204,28 @@ pub(super) fn sort_into_classes<'a>(
         let mut teams = FxHashMap::default();
         let mut random = random::stream(random::seed_for(seed, &stream.name, 0), "holds", 0);
         for job in &stream.trace.jobs {
-            let team = *teams.entry(job.team).or_insert_with(|| {
-                workloads
-                    .teams
-                    .get_index_of(stream.team_of(job))
-                    .unwrap_or(0)
+            let [team, ruled_as] = *teams.entry(job.team).or_insert_with(|| {
+                let logged = stream.team_of(job);
+                [logged, rules.team_named(logged)]
+                    .map(|name| workloads.teams.get_index_of(name).unwrap_or(0))
             });
             let seen = relevant.mask(job);
             let class = *ids.entry(Key::new(index, &seen)).or_insert_with(|| {
                 let share_of_cluster = (job.gpus.count() / design.gpus().max(1) as f64).min(1.0);
+                let limits = counters.limits_of(rules, stream, &seen);
+                let is_too_large = limits.most_gpus.is_some_and(|most| job.gpus > most);
                 classes.push(Class {
                     stream: index,
                     gpus: job.gpus,
-                    team,
-                    user: stream.text(seen.user).map(|user| users.insert_full(user).0),
-                    priority: seen.priority.unwrap_or(stream.priority),
-                    routes: possible_routes(stream, &seen, design, &mut room),
+                    team: ruled_as,
+                    priority: limits.priority.or(seen.priority).unwrap_or(stream.priority),
+                    limits,
+                    sequel: None,
+                    routes: if is_too_large {
+                        Vec::new()
+                    } else {
+                        possible_routes(stream, &seen, design, &mut room)
+                    },
                     lane: 0,
                     head_start: rules.size_boost.scaled(share_of_cluster),
                     members: Vec::new(),
@@ -214,7 +253,26 @@ pub(super) fn sort_into_classes<'a>(
     if relevant.partition {
         divide_into_lanes(&mut classes, design.pools.len());
     }
-    (entries, classes, users.len())
+    add_sequels(&entries, &mut classes);
+    (entries, classes, counters)
+}
+
+fn add_sequels(entries: &[Entry], classes: &mut Vec<Class>) {
+    for id in 0..classes.len() {
+        let class = &classes[id];
+        if class
+            .members
+            .iter()
+            .any(|job| class.max_time_of(entries[*job as usize].job).is_some())
+        {
+            classes[id].sequel = Some(classes.len());
+            classes.push(Class {
+                members: Vec::new(),
+                queue: MinTree::with_len(1),
+                ..classes[id].clone()
+            });
+        }
+    }
 }
 
 fn hold(rules: &Scheduler, job: &Job, random: &mut random::Stream) -> Time {
@@ -241,19 +299,6 @@ fn possible_routes(
     design: &Design,
     room: &mut Cluster,
 ) -> Vec<Route> {
-    let rules = &design.scheduler;
-    let ceiling = rules
-        .teams
-        .get(stream.team_of(job))
-        .and_then(|team| team.ceiling());
-    let user_limit = rules.per_user.gpus.filter(|_| job.user.is_some());
-    if [ceiling, user_limit]
-        .into_iter()
-        .flatten()
-        .any(|most| job.gpus > most)
-    {
-        return Vec::new();
-    }
     let mut routes = routes(stream, job, design);
     let mut could_fit = |route: &Route| {
         room.fits(&route.need)

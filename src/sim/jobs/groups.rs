@@ -48,6 +48,7 @@ struct Key<'a> {
     gpus: Gpus,
     lane: usize,
     team_with_quota: Option<usize>,
+    limited_queues: [Option<usize>; 2],
     routes: Vec<(&'a Shape, Tier, Time)>,
     /// A job without GPUs is spread over nodes by its CPUs, so less of them need not fit better.
     spread_host: Option<Host>,
@@ -75,6 +76,7 @@ impl<'a> Key<'a> {
             gpus: class.gpus,
             lane: class.lane,
             team_with_quota: teams.has_quota(class.team).then_some(class.team),
+            limited_queues: class.limits.queues,
             spread_host: routes.clone().any(is_spread).then_some(host),
             routes: routes
                 .map(|route| (&route.need.shape, route.tier, route.after))
@@ -177,7 +179,7 @@ impl Jobs<'_> {
         group.active.push(id);
         self.activations += 1;
         class.activation = self.activations;
-        if let Some(user) = class.user {
+        if let Some(user) = class.limits.user {
             self.active_by_user[user].push(id);
         }
     }
@@ -197,7 +199,7 @@ impl Jobs<'_> {
         if active.is_empty() {
             self.active.retain(|other| *other != group);
         }
-        if let Some(user) = self.classes[id].user {
+        if let Some(user) = self.classes[id].limits.user {
             self.active_by_user[user].retain(|other| *other != id);
         }
     }
@@ -216,7 +218,7 @@ impl Jobs<'_> {
 
     /// The same after a job of this class has started or stopped, for its user's other classes.
     pub(super) fn refile_user(&mut self, of: ClassId) {
-        let Some(user) = self.classes[of].user else {
+        let Some(user) = self.classes[of].limits.user else {
             return;
         };
         for place in 0..self.active_by_user[user].len() {

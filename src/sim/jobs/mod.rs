@@ -3,6 +3,7 @@
 mod classes;
 mod forecast;
 mod groups;
+mod limits;
 mod needs;
 mod pass;
 mod preempt;
@@ -80,9 +81,9 @@ impl<'a> Jobs<'a> {
         seed: u64,
         keeps_records: bool,
     ) -> Self {
-        let (entries, mut classes, users) =
+        let (entries, mut classes, counters) =
             classes::sort_into_classes(workloads, design, room, seed);
-        let teams = Teams::new(workloads, &design.scheduler, users);
+        let teams = Teams::new(workloads, &design.scheduler, &counters);
         let groups = groups::sort_into_groups(&mut classes, design, &teams);
         let lanes = classes
             .iter()
@@ -107,7 +108,7 @@ impl<'a> Jobs<'a> {
             classes,
             groups,
             active: Vec::new(),
-            active_by_user: vec![Vec::new(); users],
+            active_by_user: vec![Vec::new(); counters.users.len()],
             activations: 0,
             tenants: preempt::Tenants::new(),
             running: FxHashMap::default(),
@@ -244,16 +245,14 @@ impl<'a> Jobs<'a> {
     fn close(&mut self, id: JobId, fate: Fate) {
         let stream = self.stream_of(id);
         let job = self.job(id);
-        let interruptions = self
-            .progress
-            .remove(&id)
-            .map_or(0, |progress| progress.interruptions);
+        let progress = self.progress.remove(&id);
         self.score_of(id).close(
             stream,
             JobRecord {
                 job: *job,
                 fate,
-                interruptions,
+                interruptions: progress.map_or(0, |progress| progress.interruptions),
+                waited_again: progress.map_or(Time::ZERO, |progress| progress.waited_again),
             },
         );
     }

@@ -80,7 +80,7 @@ pub(super) fn routes(stream: &JobStream, job: &Job, design: &Design) -> Vec<Rout
     };
     let team = stream.team_of(job);
     add(Tier::Owned, &|_, pool| {
-        pool.elastic.is_none() && pool.owner.as_deref() == Some(team)
+        pool.elastic.is_none() && pool.is_owned_by(team)
     });
     add(Tier::Fixed, &|_, pool| {
         pool.elastic.is_none() && pool.owner.is_none()
@@ -98,9 +98,6 @@ pub(super) fn routes(stream: &JobStream, job: &Job, design: &Design) -> Vec<Rout
 fn may_use(stream: &JobStream, job: &Job, design: &Design, id: PoolId) -> bool {
     let pool = &design.pools[id];
     let name = &design.pools[pool.stands_in_for.unwrap_or(id)].name;
-    let in_partition = |partition: &str| {
-        pool.partitions.is_empty() || pool.partitions.iter().any(|served| served == partition)
-    };
     let gpu_suits = pool.node.gpu.as_ref().is_some_and(|gpu| {
         let required = job
             .gpu_type
@@ -111,7 +108,9 @@ fn may_use(stream: &JobStream, job: &Job, design: &Design, id: PoolId) -> bool {
     });
     pool.count > 0
         && stream.allows_pool(name)
-        && stream.text(job.partition).is_none_or(in_partition)
+        && stream
+            .text(job.partition)
+            .is_none_or(|partition| pool.serves(partition))
         && (gpu_suits || (job.gpus == Gpus::ZERO && job.slice.is_none()))
 }
 

@@ -33,7 +33,8 @@ struct Eviction {
 
 impl Jobs<'_> {
     fn eviction_priority(&self, id: JobId) -> i32 {
-        self.job(id).priority.unwrap_or(self.stream_of(id).priority)
+        let own = self.class_of(id).limits.priority.or(self.job(id).priority);
+        own.unwrap_or(self.stream_of(id).priority)
     }
 
     fn may_be_evicted(&self, id: JobId) -> bool {
@@ -101,8 +102,8 @@ impl Jobs<'_> {
                 return is_lower;
             }
             let (_, pool, _) = tenant.nodes[0];
-            let owner = pools[pool].owner.as_ref();
-            let is_at_home = owner.is_some() && owner == self.workloads.teams.get_index(other.team);
+            let team = self.workloads.teams.get_index(other.team);
+            let is_at_home = team.is_some_and(|team| pools[pool].is_owned_by(team));
             if tier == Tier::Owned || is_at_home {
                 return tier == Tier::Owned;
             }

@@ -12,7 +12,14 @@ pub(super) struct Progress {
     /// Work that was saved, in the time that it took here.
     pub worked: Time,
     pub interruptions: u32,
+    /// Each time that it had reached `max_time`.
+    pub waited_again: Time,
+    /// It reached `max_time` at this time, and has not run since.
+    pub cut_at: Option<Time>,
 }
+
+/// A job that would end this soon after `max_time` may do so.
+pub(super) const GRACE: Time = Time::from_secs(300);
 
 /// One unbroken run: the restart, then work with a checkpoint after each full period but the last.
 #[derive(Clone, Copy, Debug)]
@@ -20,6 +27,8 @@ pub(super) struct Attempt {
     pub work: Time,
     pub checkpoint: Option<Checkpoint>,
     pub is_resumed: bool,
+    /// It leaves work for a later attempt, and so ends with a checkpoint.
+    pub is_cut: bool,
 }
 
 impl Attempt {
@@ -35,9 +44,28 @@ impl Attempt {
 
     pub fn length(self) -> Time {
         let saving = self.checkpoint.map_or(Time::ZERO, |checkpoint| {
-            checkpoint.takes * self.checkpoints(checkpoint.every)
+            checkpoint.takes * (self.checkpoints(checkpoint.every) + u64::from(self.is_cut))
         });
         self.restart() + self.work + saving
+    }
+
+    /// As much of it as can be done and saved in this time. It always gets on, however slow its
+    /// checkpoints are.
+    pub fn within(self, max_time: Time) -> Self {
+        if self.length() <= max_time + GRACE {
+            return self;
+        }
+        let working = self
+            .checkpoint
+            .map_or(max_time, |Checkpoint { every, takes, .. }| {
+                (max_time - self.restart() - takes).scaled(every.secs() / (every + takes).secs())
+            });
+        let work = working.max(max_time.scaled(0.1));
+        Self {
+            work: work.min(self.work),
+            is_cut: work < self.work,
+            ..self
+        }
     }
 
     /// The work that is saved and the work that is lost, if it is stopped `elapsed` after it began.
@@ -76,6 +104,7 @@ mod tests {
             restart: minutes(5),
         };
         Attempt {
+            is_cut: false,
             work: minutes(180),
             checkpoint: Some(checkpoint),
             is_resumed,

@@ -3,7 +3,7 @@
 use rustc_hash::FxHashMap;
 use smallvec::SmallVec;
 
-use super::progress::{Attempt, Progress};
+use super::progress::{Attempt, GRACE, Progress};
 use super::{Fate, JobId, Jobs, WaitCause};
 use crate::cluster::{Claim, GpuId, Placement, PoolShare, Portion};
 use crate::perf::{DevicePart, JobPlacement, Pace};
@@ -88,18 +88,23 @@ impl<'a> Jobs<'a> {
         let work = progress
             .map_or(job.duration, |progress| progress.remaining)
             .scaled(pace.stretch);
-        (
-            pace,
-            Attempt {
-                work,
-                checkpoint: stream.checkpoint,
-                is_resumed: progress.is_some(),
-            },
-        )
+        let attempt = Attempt {
+            work,
+            checkpoint: stream.checkpoint,
+            is_resumed: progress.is_some(),
+            is_cut: false,
+        };
+        let max_time = self.class_of(id).max_time_of(job);
+        (pace, max_time.map_or(attempt, |most| attempt.within(most)))
     }
 
     fn estimate(&self, id: JobId, attempt: Attempt) -> Time {
-        attempt.length().max(self.job(id).limit.unwrap_or_default())
+        let job = self.job(id);
+        let limit = match self.class_of(id).max_time_of(job) {
+            Some(most) if attempt.is_cut || job.limit.is_some() => most + GRACE,
+            _ => job.limit.unwrap_or_default(),
+        };
+        attempt.length().max(limit)
     }
 
     /// No placement gives a shorter estimate than this.
@@ -126,7 +131,10 @@ impl<'a> Jobs<'a> {
         let pools = shares.iter().map(|share| &site.design.pools[share.pool]);
         let attempts = pools.map(|pool| self.attempt_on(id, pool, portion, placement.len() as u32));
         let (pace, attempt) = attempts
-            .max_by_key(|(_, attempt)| attempt.work)
+            .max_by_key(|(pace, attempt)| match attempt.is_cut {
+                true => (true, Time::DAY.scaled(pace.stretch)),
+                false => (false, attempt.work),
+            })
             .expect("a placement is never empty");
         let delay = site.time_to_ready(&placement) + site.cluster.time_to_cut(&placement);
         Offer {
@@ -149,6 +157,12 @@ impl<'a> Jobs<'a> {
             estimate,
         } = offer;
         self.dequeue(site, id);
+        if let Some(progress) = self.progress.get_mut(&id)
+            && let Some(cut_at) = progress.cut_at.take()
+        {
+            progress.waited_again += site.now - cut_at;
+            self.record_wait(id, WaitCause::TimeLimit, site.now - cut_at);
+        }
         site.claim(&placement);
         let class = self.entries[id as usize].class as usize;
         self.teams.take(&self.classes[class], site.now);
@@ -252,6 +266,10 @@ impl<'a> Jobs<'a> {
         let Some((run, _)) = self.stop(site, id) else {
             return;
         };
+        if run.attempt.is_cut {
+            self.save_work(id, &run, run.attempt.work).cut_at = Some(site.now);
+            return self.queue_again(site, id);
+        }
         let earlier = self.progress.get(&id);
         let start = earlier.map_or(run.begins_at, |progress| progress.first_start);
         let worked = earlier.map_or(Time::ZERO, |progress| progress.worked);
@@ -265,6 +283,32 @@ impl<'a> Jobs<'a> {
                 pool,
             },
         );
+    }
+
+    /// At the back, as if it had been submitted now.
+    fn queue_again(&mut self, site: &mut Site, id: JobId) {
+        if let Some(sequel) = self.class_of(id).sequel {
+            let entry = &mut self.entries[id as usize];
+            entry.class = sequel as u32;
+            entry.position = self.classes[sequel].add_member(id);
+            entry.eligible = site.now;
+        }
+        self.enqueue(site, id);
+    }
+
+    fn save_work(&mut self, id: JobId, run: &Run, saved: Time) -> &mut Progress {
+        let untouched = Progress {
+            remaining: self.job(id).duration,
+            first_start: run.begins_at,
+            worked: Time::ZERO,
+            interruptions: 0,
+            waited_again: Time::ZERO,
+            cut_at: None,
+        };
+        let progress = self.progress.entry(id).or_insert(untouched);
+        progress.remaining = progress.remaining - saved.scaled(run.pace.stretch.recip());
+        progress.worked += saved;
+        progress
     }
 
     /// Takes a job off its hardware and books the time. Also gives how far into its attempt it was.
@@ -349,16 +393,7 @@ impl<'a> Jobs<'a> {
             return;
         }
         let (saved, lost) = run.attempt.cut_short(elapsed, notice);
-        let untouched = Progress {
-            remaining: self.job(id).duration,
-            first_start: run.begins_at,
-            worked: Time::ZERO,
-            interruptions: 0,
-        };
-        let progress = self.progress.entry(id).or_insert(untouched);
-        progress.remaining = progress.remaining - saved.scaled(run.pace.stretch.recip());
-        progress.worked += saved;
-        progress.interruptions += 1;
+        self.save_work(id, &run, saved).interruptions += 1;
         let lost_in_window = site.meter.scored_secs(site.now - lost, site.now);
         for &PoolShare { pool, gpus, .. } in &run.shares {
             site.meter.pool(pool).lost_gpu_secs += gpus.count() * lost_in_window;

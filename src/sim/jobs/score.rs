@@ -29,6 +29,8 @@ pub(crate) struct JobRecord {
     pub job: Job,
     pub fate: Fate,
     pub interruptions: u32,
+    /// After it had reached `max_time`. This counts as waiting too.
+    pub waited_again: Time,
 }
 
 /// Jobs that are submitted in the warm-up are left out.
@@ -50,6 +52,7 @@ pub(crate) struct JobScore {
     /// By the largest GPU count of each band: 0, 1, 2, 4, 8 and so on.
     pub by_size: BTreeMap<u32, Breakdown>,
     pub by_team: FxHashMap<Option<Label>, Breakdown>,
+    pub by_partition: FxHashMap<Label, Breakdown>,
     /// Every job, warm-up included, where they were asked for.
     #[serde(skip)]
     pub records: Option<Vec<JobRecord>>,
@@ -118,6 +121,7 @@ impl JobScore {
             job,
             fate,
             interruptions,
+            waited_again,
         } = record;
         if job.submit < self.warmup {
             return;
@@ -135,8 +139,9 @@ impl JobScore {
             Fate::Completed {
                 start, end, worked, ..
             } => {
-                wait = Some(start - job.submit);
-                self.complete(stream, &job, start - job.submit, end - job.submit, worked);
+                let waited = start - job.submit + waited_again;
+                wait = Some(waited);
+                self.complete(stream, &job, waited, end - job.submit, worked);
             }
         }
         if wait.is_none() {
@@ -152,10 +157,14 @@ impl JobScore {
                 .checked_next_power_of_two()
                 .unwrap_or(u32::MAX)
         };
-        for group in [
+        let partition = job
+            .partition
+            .map(|label| self.by_partition.entry(label).or_default());
+        let groups = [
             self.by_size.entry(band).or_default(),
             self.by_team.entry(job.team).or_default(),
-        ] {
+        ];
+        for group in groups.into_iter().chain(partition) {
             group.jobs += 1;
             group.gpu_secs += job.gpus.count() * job.duration.secs();
             if let Some(wait) = wait {

@@ -1,6 +1,7 @@
 //! What teams and users hold now and have used lately, against their limits.
 
 use super::classes::Class;
+use super::limits::Counters;
 use crate::study::{Order, Scheduler, TeamRules, UserLimits, Workloads};
 use crate::units::{Gpus, Time};
 
@@ -10,7 +11,8 @@ const LEAST_POWER: f64 = -900.0;
 pub(super) struct Teams {
     teams: Vec<Team>,
     users: Vec<User>,
-    per_user: UserLimits,
+    /// For each partition or QOS with a limit, the GPUs that it may still take.
+    queues: Vec<Gpus>,
     /// Only under fair share.
     half_life: Option<Time>,
 }
@@ -27,12 +29,13 @@ struct Team {
 /// What one user has running.
 #[derive(Clone, Copy, Default)]
 struct User {
+    limits: UserLimits,
     jobs: u32,
     gpus: Gpus,
 }
 
 impl Teams {
-    pub fn new(workloads: &Workloads, scheduler: &Scheduler, users: usize) -> Self {
+    pub fn new(workloads: &Workloads, scheduler: &Scheduler, counters: &Counters) -> Self {
         let rules = workloads
             .teams
             .iter()
@@ -44,8 +47,15 @@ impl Teams {
                     ..Team::default()
                 })
                 .collect(),
-            users: vec![User::default(); users],
-            per_user: scheduler.per_user,
+            users: counters
+                .users
+                .values()
+                .map(|&limits| User {
+                    limits,
+                    ..User::default()
+                })
+                .collect(),
+            queues: counters.queues.values().copied().collect(),
             half_life: (scheduler.order == Order::FairShare).then(|| scheduler.half_life()),
         }
     }
@@ -55,17 +65,20 @@ impl Teams {
         self.team_allows(class) && self.user_allows(class)
     }
 
+    /// Its team's, its partition's and its QOS's, which all of a group share.
     pub fn team_allows(&self, class: &Class) -> bool {
         let team = &self.teams[class.team];
         let ceiling = team.rules.ceiling();
+        let mut queues = class.limits.queues.iter().flatten();
         ceiling.is_none_or(|most| team.holds + class.gpus <= most)
+            && queues.all(|queue| class.gpus <= self.queues[*queue])
     }
 
     pub fn user_allows(&self, class: &Class) -> bool {
-        let Some(User { jobs, gpus }) = class.user.map(|user| self.users[user]) else {
+        let Some(User { limits, jobs, gpus }) = class.limits.user.map(|user| self.users[user])
+        else {
             return true;
         };
-        let limits = self.per_user;
         limits.jobs.is_none_or(|most| jobs < most)
             && limits.gpus.is_none_or(|most| gpus + class.gpus <= most)
     }
@@ -133,7 +146,10 @@ impl Teams {
 
     pub fn take(&mut self, class: &Class, now: Time) {
         self.settle(class.team, now).holds += class.gpus;
-        if let Some(user) = class.user {
+        for queue in class.limits.queues.into_iter().flatten() {
+            self.queues[queue] -= class.gpus;
+        }
+        if let Some(user) = class.limits.user {
             self.users[user].jobs += 1;
             self.users[user].gpus += class.gpus;
         }
@@ -141,7 +157,10 @@ impl Teams {
 
     pub fn give_back(&mut self, class: &Class, now: Time) {
         self.settle(class.team, now).holds -= class.gpus;
-        if let Some(user) = class.user {
+        for queue in class.limits.queues.into_iter().flatten() {
+            self.queues[queue] += class.gpus;
+        }
+        if let Some(user) = class.limits.user {
             self.users[user].jobs -= 1;
             self.users[user].gpus -= class.gpus;
         }

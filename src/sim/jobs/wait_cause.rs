@@ -31,10 +31,12 @@ pub(crate) enum WaitCause {
     Held,
     #[display("downtime")]
     Downtime,
+    #[display("queued again at the time limit")]
+    TimeLimit,
 }
 
 impl WaitCause {
-    pub const ALL: [Self; 10] = [
+    pub const ALL: [Self; 11] = [
         Self::NoFreeGpu,
         Self::Fragmentation,
         Self::CpuOrMemory,
@@ -45,6 +47,7 @@ impl WaitCause {
         Self::Startup,
         Self::Held,
         Self::Downtime,
+        Self::TimeLimit,
     ];
 }
 

@@ -15,6 +15,8 @@ use crate::units::Time;
 pub(super) enum Cause {
     Spot,
     Failure,
+    /// It takes no new work, and finishes what it has.
+    Drain,
 }
 
 #[derive(Clone, Copy, Debug, PartialEq)]
@@ -53,6 +55,15 @@ struct History {
 }
 
 impl History {
+    fn new(record: &Arc<Availability>) -> Self {
+        Self {
+            record: record.clone(),
+            next_change: 0,
+            warned: Vec::new(),
+            taken: Vec::new(),
+        }
+    }
+
     /// The time of the next change, and how many of `count` nodes are then missing.
     fn upcoming(&self, count: usize) -> Option<(Time, usize)> {
         let changes = &self.record.changes;
@@ -137,13 +148,7 @@ pub(super) fn all(design: &Design, cluster: &Cluster, seed: u64) -> Vec<Process>
             |nodes, source| processes.push(Process::new(Cause::Spot, nodes, spot.notice, source));
         match &spot.source {
             SpotSource::History(record) => {
-                let history = History {
-                    record: record.clone(),
-                    next_change: 0,
-                    warned: Vec::new(),
-                    taken: Vec::new(),
-                };
-                add(nodes, Source::History(history));
+                add(nodes, Source::History(History::new(record)));
             }
             SpotSource::Model(model) => {
                 let together = model.together.get();
@@ -174,6 +179,17 @@ pub(super) fn all(design: &Design, cluster: &Cluster, seed: u64) -> Vec<Process>
             processes.push(Process::new(
                 Cause::Failure,
                 node..node + 1,
+                Time::ZERO,
+                source,
+            ));
+        }
+    }
+    for (id, pool) in design.pools.iter().enumerate() {
+        if let Some(record) = &pool.capacity {
+            let source = Source::History(History::new(record));
+            processes.push(Process::new(
+                Cause::Drain,
+                cluster.nodes_of(id),
                 Time::ZERO,
                 source,
             ));

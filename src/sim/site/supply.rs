@@ -107,9 +107,9 @@ impl Site<'_> {
             .filter(|_| cause == Cause::Spot)
             .map_or(Time::ZERO, |spot| spot.notice);
         match (step, cause) {
-            (Step::Warn, Cause::Failure) => {}
-            (Step::Take, Cause::Failure) => state.faults += 1,
-            (Step::GiveBack, Cause::Failure) => state.faults -= 1,
+            (Step::Warn, Cause::Failure | Cause::Drain) => {}
+            (Step::Take, Cause::Failure | Cause::Drain) => state.faults += 1,
+            (Step::GiveBack, Cause::Failure | Cause::Drain) => state.faults -= 1,
             (Step::Warn, Cause::Spot) => state.warnings += 1,
             (Step::Take, Cause::Spot) => {
                 state.warnings -= 1;
@@ -129,7 +129,7 @@ impl Site<'_> {
         if let Some(stand_in) = self.design.stand_in_of(self.cluster.pool_id(node)) {
             self.update_open(self.twin(node, stand_in));
         }
-        (step == Step::Take).then_some(Loss { node, notice })
+        (step == Step::Take && cause != Cause::Drain).then_some(Loss { node, notice })
     }
 
     /// The node with the same place in another pool of the same size.

@@ -1,17 +1,22 @@
 //! From a pool as typed to a `Pool`.
 
+use std::collections::BTreeMap;
+use std::sync::Arc;
+
 use indexmap::IndexMap;
 
 use super::Context;
 use crate::catalog::{Gpu, NodeType};
 use crate::diagnostic::{Error, Result, suggest, within};
 use crate::study::check::{Under, at_least, unused};
-use crate::study::pool_entry::PoolEntry;
+use crate::study::pool_entry::{CapacityStep, PoolEntry};
 use crate::study::timetable::{Timetable, Window};
 use crate::study::{
     Assumption, Design, DesignSpec, Elastic, Layout, LayoutChange, MigPlan, Pool, Sharing,
     SharingKind, Spell, Spot, SpotModel, SpotSource, Supply,
 };
+use crate::table::Moment;
+use crate::trace::Availability;
 use crate::units::{Share, Time, grouped};
 
 /// Each node is simulated, so this bounds the memory.
@@ -180,14 +185,44 @@ impl Resolver<'_> {
                 Time::ZERO
             },
             spot: (entry.supply == Supply::Spot)
-                .then(|| self.spot())
+                .then(|| self.spot(&node))
                 .transpose()?,
             failures: entry.failures,
+            capacity: entry
+                .capacity
+                .as_deref()
+                .map(|steps| self.capacity(steps))
+                .transpose()
+                .under(&["capacity"])?,
             partitions: entry.partitions.clone(),
             owner: entry.owner.clone(),
             stands_in_for: None,
             node,
         })
+    }
+
+    fn capacity(&self, steps: &[CapacityStep]) -> Result<Arc<Availability>> {
+        let workloads = self.context.workloads;
+        let zero = Moment::from_timestamp(workloads.time_zero.timestamp());
+        let mut changes = BTreeMap::new();
+        let mut last = None;
+        for (index, step) in steps.iter().enumerate() {
+            let from = step
+                .at
+                .moment(zero, workloads.is_dated, workloads.time_zero.time_zone());
+            let from = from.and_then(|from| match last.replace(from) < Some(from) {
+                true => Ok(from),
+                false => Err(Error::new("the step is not later than the one before")
+                    .help("put the steps in order of time")),
+            });
+            let index = index.to_string();
+            let nodes = within("nodes", step.nodes, 0..=self.entry.count).under(&[&index])?;
+            changes.insert(from.under(&[&index, "at"])?.since(zero), nodes);
+        }
+        Ok(Arc::new(Availability {
+            changes: changes.into_iter().collect(),
+            period: None,
+        }))
     }
 
     fn stand_in(&mut self, spot: &Pool, id: usize) -> Pool {
@@ -214,16 +249,22 @@ impl Resolver<'_> {
         }
     }
 
-    fn spot(&mut self) -> Result<Spot> {
+    fn spot(&mut self, node: &NodeType) -> Result<Spot> {
         const TRACES: &str = "SkyPilot's traces of V100 spot instances on AWS, 2022 and 2023";
         let entry = self.entry;
         let workloads = self.context.workloads;
-        let notice = self.given_or(
-            entry.notice,
-            "notice",
-            Time::MINUTE * 2,
-            "AWS EC2 User Guide, 2026",
-        );
+        let (usual_notice, source) = match node.name.split('-').next() {
+            Some("gcp") => (
+                Time::from_secs(30),
+                "Compute Engine's Spot VMs guide, which promises none",
+            ),
+            Some("azure") => (
+                Time::from_secs(30),
+                "Azure's guide to Spot Virtual Machines",
+            ),
+            _ => (Time::MINUTE * 2, "AWS EC2 User Guide, 2026"),
+        };
+        let notice = self.given_or(entry.notice, "notice", usual_notice, source);
         if let Some(path) = &entry.availability {
             let history = self
                 .context

@@ -2,7 +2,7 @@
 //! percent.
 
 use super::jobs;
-use super::pods::{self, Pod};
+use super::pods::{self, MOST_PARTS, Pod};
 use crate::diagnostic::Result;
 use crate::table::{Cells, Conventions, Document, Moment, Table};
 use crate::trace::format::{Format, Holds, Input, JobRows, TABLE_KEYS};
@@ -81,11 +81,11 @@ fn tasks(
             return Ok(());
         };
         let ended = end.number(row)?.map(Moment::from_unix_seconds);
-        let instances = instances.number(row)?.unwrap_or(1.0);
+        let parts = instances.count(row, MOST_PARTS)?.unwrap_or(1);
         let total = |cells: Cells, scale: f64| {
             cells
                 .number(row)
-                .map(|each| each.unwrap_or(0.0) * instances * scale)
+                .map(|each| each.unwrap_or(0.0) * f64::from(parts) * scale)
         };
         pods.push(Pod {
             line: table.line(row),
@@ -97,7 +97,8 @@ fn tasks(
             state: status.text(row).to_owned(),
             cpus: total(cpus, 0.01)?,
             memory: total(memory, 1e9)?,
-            gpus: total(gpus, 0.01)?,
+            gpus: total(gpus, 1.0)? / 100.0,
+            parts,
             gpu_model: gpu_type
                 .value(row)
                 .filter(|model| *model != "MISC")

@@ -1,13 +1,12 @@
 //! A table of no particular tool's. Its columns' names say what it holds.
 
-use super::{jobs, nodes, rates, requests};
+use super::{capacity, jobs, nodes, outcomes, rates, requests};
 use crate::diagnostic::{Error, Result};
 use crate::table::{Conventions, Document, Name, Table, json};
 use crate::trace::fields::Field;
-use crate::trace::format::{
-    Format, Holds, Input, JobRows, NodeRows, Readings, RequestRows, TABLE_KEYS,
-};
+use crate::trace::format::{Format, Holds, Input, JobRows, Readings, RequestRows, TABLE_KEYS};
 use crate::trace::kind::Kind;
+use crate::trace::site::Site;
 use crate::trace::spec::TraceSpec;
 use crate::trace::tally::Tally;
 
@@ -33,7 +32,8 @@ fn read_requests(
     rows: &mut RequestRows,
     tally: &mut Tally,
 ) -> Result<()> {
-    input.each_table(spec, &Field::knows, tally, |table, tally| {
+    let wanted = |name: &Name| Field::knows(name) || name.is(outcomes::CACHE_HIT);
+    input.each_table(spec, &wanted, tally, |table, tally| {
         if rates::is_table_of_rates(table, spec) {
             rates::read(table, spec, &mut rows.buckets, tally)
         } else {
@@ -43,18 +43,15 @@ fn read_requests(
 }
 
 fn read_jobs(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -> Result<()> {
-    let wanted = |name: &Name| Field::knows(name) || name.is("qos");
-    input.each_table(spec, &wanted, tally, |table, tally| {
+    input.each_table(spec, &Field::knows, tally, |table, tally| {
         jobs::read(table, spec, &mut rows.log, tally)
     })
 }
 
-fn read_nodes(
-    input: Input,
-    spec: &TraceSpec,
-    rows: &mut NodeRows,
-    tally: &mut Tally,
-) -> Result<()> {
+fn read_nodes(input: Input, spec: &TraceSpec, rows: &mut Site, tally: &mut Tally) -> Result<()> {
+    if capacity::recognises(&input) {
+        return capacity::read(&input, spec, rows, tally);
+    }
     input.each_table(spec, &nodes::knows, tally, |table, tally| {
         nodes::read(table, spec, rows, tally)
     })
@@ -96,11 +93,25 @@ fn kind_by_names(table: &Table) -> Option<Kind> {
     } else if table.has(&["time", "nodes"]) {
         Some(Kind::Availability)
     } else {
-        has(Field::Gpus).then_some(Kind::Jobs)
+        // Days and counts alone may be a history of partitions, of which one is called `gpu`.
+        let may_be_history = table.has(&["date", "gpu"]) && !has_length;
+        (has(Field::Gpus) && !may_be_history).then_some(Kind::Jobs)
     }
 }
 
 fn likeliest_kind(input: &Input, _: &TraceSpec) -> Result<Kind> {
+    if !json::is_json(&input.document.text) && capacity::recognises(input) {
+        return Ok(Kind::Nodes);
+    }
+    if let Some((line, _)) = input.document.lines().next().filter(|(_, text)| {
+        text.split(',')
+            .any(|cell| cell.ends_with(" %") || cell.ends_with(" MiB"))
+    }) {
+        let help = "export it without `noheader`, or name the columns of your query with \
+            header = \"timestamp,utilization.gpu,memory.used,...\"";
+        let error = Error::new("the file looks like the output of nvidia-smi without its header");
+        return Err(error.at(input.document.place(line, "")).help(help));
+    }
     with_first_rows(&input.document, &input.conventions, |table| {
         if Field::Time.find(table).is_some() {
             return Ok(Kind::Requests);

@@ -1,4 +1,5 @@
-//! Request counters and token histograms from Prometheus. vLLM's are known by name.
+//! Request counters and token histograms from Prometheus. Those of vLLM, SGLang, TGI and Triton are known
+//! by name.
 
 use std::collections::BTreeMap;
 use std::rc::Rc;
@@ -29,8 +30,52 @@ const REQUESTS: [&str; 8] = [
     "request_total",
 ];
 
+/// Words in the name of a counter of only some requests, or some tokens.
+const PARTIAL: [&str; 12] = [
+    "abort", "fail", "error", "cache", "reject", "retr", "drop", "cancel", "preempt", "timeout",
+    "throttl", "so_req",
+];
+
+/// Of the lengths of prompts or of answers: their histogram in each engine, and their total.
+struct Side {
+    histograms: [&'static str; 3],
+    total: &'static str,
+}
+
+const INPUT: Side = Side {
+    histograms: [
+        "request_prompt_tokens",
+        "prompt_tokens_histogram",
+        "request_input_length",
+    ],
+    total: "prompt_tokens_total",
+};
+const OUTPUT: Side = Side {
+    histograms: [
+        "request_generation_tokens",
+        "generation_tokens_histogram",
+        "request_generated_tokens",
+    ],
+    total: "generation_tokens_total",
+};
+
 pub(super) fn knows(name: &str) -> bool {
-    name.starts_with("vllm") || REQUESTS.iter().any(|end| name.ends_with(end))
+    name.starts_with("vllm")
+        || name.starts_with("sglang")
+        || REQUESTS.iter().any(|end| name.ends_with(end))
+}
+
+/// The distinct names with this end that count everything, the shortest first.
+fn whole_names<'a>(all: impl Iterator<Item = &'a Series>, end: &str) -> Vec<&'a str> {
+    let is_whole =
+        |name: &&str| name.ends_with(end) && !PARTIAL.iter().any(|word| name.contains(word));
+    let mut names: Vec<&str> = all
+        .map(|series| series.name.as_str())
+        .filter(is_whole)
+        .collect();
+    names.sort_by_key(|name| (name.len(), *name));
+    names.dedup();
+    names
 }
 
 fn growth(series: &Series) -> f64 {
@@ -77,8 +122,8 @@ pub(super) fn read(all: &[Series], spec: &TraceSpec, tally: &mut Tally) -> Resul
             .filter(|series| series.label(&MODEL_LABELS) == model)
             .collect();
         let requests = counts.values().sum();
-        let input = lengths(&own, "prompt", requests);
-        let output = lengths(&own, "generation", requests);
+        let input = lengths(&own, &INPUT, requests);
+        let output = lengths(&own, &OUTPUT, requests);
         if input.is_some() != output.is_some() {
             tally.note(ONE_SIDED);
         }
@@ -101,9 +146,26 @@ pub(super) fn read(all: &[Series], spec: &TraceSpec, tally: &mut Tally) -> Resul
 
 fn counter_name<'a>(all: &'a [Series], spec: &'a TraceSpec) -> Result<&'a str> {
     let names = || all.iter().map(|series| series.name.as_str());
-    let known = REQUESTS
+    let mut candidates = REQUESTS.iter().map(|end| whole_names(all.iter(), end));
+    let candidates = candidates
+        .find(|names| !names.is_empty())
+        .unwrap_or_default();
+    // An engine's own counter outranks that of the web server around it.
+    let of_engine = candidates
         .iter()
-        .find_map(|end| names().find(|name| name.ends_with(end)));
+        .copied()
+        .find(|name| name.ends_with("num_requests_total"));
+    if let [first, second, ..] = candidates[..]
+        && spec.metric.is_none()
+        && of_engine.is_none()
+    {
+        let cause = format!(
+            "{} has several counters of requests, such as `{first}` and `{second}`",
+            spec.path
+        );
+        return Err(Error::new(cause).help("name the one to replay with metric = \"NAME\""));
+    }
+    let known = of_engine.or(candidates.first().copied());
     let stated_rate = names().next().filter(|_| spec.per.is_some());
     match spec.metric.as_deref().or(known).or(stated_rate) {
         Some(name) => Ok(name),
@@ -134,20 +196,26 @@ fn add_counts(series: &Series, per: Option<Time>, counts: &mut Counts) {
 }
 
 /// The lengths of prompts or generations over the whole export.
-fn lengths(all: &[&Series], side: &str, requests: f64) -> Option<Tokens> {
-    let named = |end: String| all.iter().filter(move |series| series.name.ends_with(&end));
-    let total = |end: String| {
-        named(end)
-            .map(|series| growth(series))
-            .reduce(|sum, more| sum + more)
+fn lengths(all: &[&Series], side: &Side, requests: f64) -> Option<Tokens> {
+    let named = |end: &str| {
+        let name = whole_names(all.iter().copied(), end).first().copied();
+        all.iter()
+            .copied()
+            .filter(move |series| Some(series.name.as_str()) == name)
     };
-    let tokens = total(format!("request_{side}_tokens_sum"))
-        .or_else(|| total(format!("{side}_tokens_total")));
-    let requests = total(format!("request_{side}_tokens_count")).unwrap_or(requests);
+    let total = |end: &str| named(end).map(growth).reduce(|sum, more| sum + more);
+    let is_exported = |stem: &&str| all.iter().any(|series| series.name.contains(*stem));
+    let stem = side
+        .histograms
+        .into_iter()
+        .find(is_exported)
+        .unwrap_or(side.histograms[0]);
+    let tokens = total(&format!("{stem}_sum")).or_else(|| total(side.total));
+    let requests = total(&format!("{stem}_count")).unwrap_or(requests);
     let mean = tokens
         .map(|tokens| tokens / requests)
         .filter(|mean| mean.is_finite());
-    let counts = cumulative_counts(named(format!("request_{side}_tokens_bucket")).copied());
+    let counts = cumulative_counts(named(&format!("{stem}_bucket")));
     histogram(&counts, mean).or(mean.map(Tokens::Mean))
 }
 

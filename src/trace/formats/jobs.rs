@@ -2,7 +2,7 @@
 //! common column names or a mapping.
 
 use crate::diagnostic::{Result, WarningKind};
-use crate::table::{Cells, Clock, Moment, Parsed, Table};
+use crate::table::{Cells, Clock, Moment, Parsed, Table, read_milestones};
 use crate::trace::fields::Field;
 use crate::trace::log::{JobLog, JobRow, Unstarted, identity};
 use crate::trace::mapping::Columns;
@@ -12,11 +12,11 @@ use crate::trace::workload::{Job, Labels};
 use crate::units::{Gpus, Time};
 
 #[rustfmt::skip]
-const FIELDS: [Field; 27] = [
+const FIELDS: [Field; 28] = [
     Field::Submit, Field::Duration, Field::Start, Field::End, Field::Gpus, Field::Id, Field::JobName, Field::Cpus,
     Field::Memory, Field::GpuMemory, Field::GpuType, Field::RecordedOn, Field::GpuUtil, Field::Slice, Field::Nodes,
     Field::Limit, Field::Priority, Field::Team, Field::User, Field::Partition, Field::Class, Field::Model,
-    Field::Interactive, Field::TimedOut, Field::State, Field::Wait, Field::Eligible,
+    Field::Interactive, Field::TimedOut, Field::State, Field::Wait, Field::Eligible, Field::Qos,
 ];
 pub(super) const MOST_NODES: u32 = 1_000_000;
 
@@ -56,8 +56,7 @@ pub(super) fn read(
         let is_cancelled = ["cancel", "kill"]
             .iter()
             .any(|word| state.starts_with(word));
-        let at = times.submit.required(row)?;
-        let status = times.fill(&mut job, at, row, &state)?;
+        let (at, status) = times.fill(&mut job, row, &state, tally)?;
         let identity = columns
             .text(Field::Id, row)
             .filter(|_| is_history)
@@ -153,6 +152,8 @@ struct Times<'t> {
     end: Option<Clock<'t>>,
     eligible: Option<Clock<'t>>,
     duration: Option<Cells<'t>>,
+    /// A pod that has no creation time is older than the trace, whose times count from its start.
+    may_predate_trace: bool,
 }
 
 impl<'t> Times<'t> {
@@ -209,37 +210,111 @@ impl<'t> Times<'t> {
             let remedy = "set duration_unit for this trace: \"s\", \"h\", or \"d\" for a spreadsheet's times";
             tally.warn(WarningKind::AssumedUnit, message, remedy);
         }
-        Ok(Self {
+        let mut times = Self {
             eligible: beside(Field::Eligible)?,
+            may_predate_trace: !submit.is_dated && cells.name().is("creationtime"),
             submit,
             start,
             end,
             duration,
-        })
+        };
+        times.check_duration_unit(table, tally);
+        Ok(times)
     }
 
-    /// Sets the job's duration and waits. `state` is in lower case.
-    fn fill(&self, job: &mut Job, at: Moment, row: usize, state: &str) -> Parsed<JobStatus> {
-        let moment =
-            |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
-        let start = moment(&self.start)?;
-        let end = moment(&self.end)?;
+    /// Durations that are mostly a small part of the time from start to end count something longer
+    /// than seconds.
+    fn check_duration_unit(&mut self, table: &Table, tally: &mut Tally) {
+        let (Some(start), Some(end), Some(cells)) = (&self.start, &self.end, self.duration) else {
+            return;
+        };
+        let ratio = |row| {
+            let run = end.moment(row).ok()??.since(start.moment(row).ok()??);
+            let duration = cells.duration(row).ok()??;
+            (is_exact(run) && duration > Time::ZERO).then(|| run.secs() / duration.secs())
+        };
+        let ratios: Vec<f64> = (0..table.rows().min(1_000)).filter_map(ratio).collect();
+        if ratios.iter().filter(|ratio| **ratio > 30.0).count() * 2 > ratios.len() {
+            let message = format!(
+                "`{}` is far less than the time from each job's start to its end, which is used instead",
+                cells.name().text()
+            );
+            tally.warn(
+                WarningKind::AssumedUnit,
+                message,
+                "set duration_unit for this trace",
+            );
+            self.duration = None;
+        }
+    }
+
+    /// A run cannot be longer than from its start to its end. A column that says so counts the wait
+    /// too, or is in another unit.
+    fn at_most(&self, duration: Time, run: Time, wait: Time, tally: &mut Tally) -> Time {
+        let excess = duration - run;
+        // Local times that are read as UTC lose an hour each autumn.
+        let is_clock_change = (Time::HOUR - Time::MINUTE..=Time::HOUR + Time::MINUTE)
+            .contains(&excess)
+            && excess != wait;
+        if excess <= Time::MINUTE || !is_exact(run) || is_clock_change {
+            return duration;
+        }
+        let name = self.duration.map_or("", |cells| cells.name().text());
+        tally.warn(
+            WarningKind::AssumedUnit,
+            format!("`{name}` is longer than the time from a job's start to its end, which is used instead"),
+            "the column may include the wait; if its numbers are not seconds, set duration_unit",
+        );
+        run
+    }
+
+    /// Sets the job's duration and waits, and gives its arrival. `state` is in lower case.
+    fn fill(
+        &self,
+        job: &mut Job,
+        row: usize,
+        state: &str,
+        tally: &mut Tally,
+    ) -> Parsed<(Moment, JobStatus)> {
         let duration = self
             .duration
             .map_or(Ok(None), |cells| cells.duration(row))?;
+        let clocks = [
+            Some(&self.submit),
+            self.eligible.as_ref(),
+            self.start.as_ref(),
+            self.end.as_ref(),
+        ];
+        let [submit, eligible, mut start, end] = read_milestones(clocks, row, duration)?;
+        let at = match submit {
+            Some(at) => at,
+            None if self.may_predate_trace => {
+                tally.note("Pods without a creation time are older than the trace, and count from its start.");
+                start = start.or(Some(Moment(0)));
+                Moment(0)
+            }
+            None => {
+                tally.note("Jobs without a submit time arrive when they started.");
+                start.ok_or_else(|| self.submit.cells.missing(row))?
+            }
+        };
         let is_waiting = ["pending", "queued", "waiting"].contains(&state);
         let gave_up = state.starts_with("cancel") && duration.is_none() && end.is_none();
         let shows_no_run = start.is_none() && duration.is_none_or(|time| time == Time::ZERO);
         if shows_no_run && (self.start.is_some() || is_waiting || gave_up) {
-            return Ok(JobStatus::NeverStarted);
+            return Ok((at, JobStatus::NeverStarted));
         }
         job.recorded_wait = job.recorded_wait.or(start.map(|start| start.since(at)));
-        job.eligible_after = moment(&self.eligible)?
+        job.eligible_after = eligible
             .zip(job.recorded_wait)
             .map(|(eligible, wait)| eligible.since(at).min(wait));
-        let start = at.after(job.recorded_wait.unwrap_or_default());
+        let wait = job.recorded_wait.unwrap_or_default();
+        let run = start.zip(end).map(|(start, end)| end.since(start));
+        let start = at.after(wait);
         job.duration = match (duration, end, &self.end, self.duration) {
-            (Some(duration), ..) => duration,
+            (Some(duration), ..) => {
+                run.map_or(duration, |run| self.at_most(duration, run, wait, tally))
+            }
             (None, Some(end), Some(clock), _)
                 if end < start || end.since(start) > Time::LONGEST =>
             {
@@ -251,13 +326,18 @@ impl<'t> Times<'t> {
             }
             (None, Some(end), ..) => end.since(start),
             (None, None, Some(_), _) if state.is_empty() || state == "running" => {
-                return Ok(JobStatus::Running);
+                return Ok((at, JobStatus::Running));
             }
             (None, None, _, Some(cells)) if state.is_empty() => return Err(cells.missing(row)),
-            _ => return Ok(JobStatus::Unknown),
+            _ => return Ok((at, JobStatus::Unknown)),
         };
-        Ok(JobStatus::Ended)
+        Ok((at, JobStatus::Ended))
     }
+}
+
+/// Whole days may come from dates without a time of day.
+fn is_exact(run: Time) -> bool {
+    !run.nanos().is_multiple_of(Time::DAY.nanos())
 }
 
 fn may_be_hours_or_days(durations: Cells, table: &Table) -> bool {
@@ -296,6 +376,7 @@ fn details(columns: &Columns, row: usize, spec: &TraceSpec, labels: &mut Labels)
         team: label(Field::Team),
         user: label(Field::User),
         partition: label(Field::Partition),
+        qos: label(Field::Qos),
         class: label(Field::Class),
         model: label(Field::Model),
         name: label(Field::JobName),

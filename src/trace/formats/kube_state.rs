@@ -3,19 +3,22 @@
 use indexmap::IndexMap;
 
 use super::pods::{GANG_LABELS, Pod};
-use crate::diagnostic::{Error, Result};
+use crate::diagnostic::{Error, Result, WarningKind};
 use crate::table::Moment;
 use crate::table::metrics::{Series, usual_step};
+use crate::trace::site::Site;
 use crate::trace::tally::Tally;
 
 const REQUESTS: &str = "kube_pod_container_resource_requests";
+const PHASE: &str = "kube_pod_status_phase";
+const COMPLETION: &str = "kube_pod_completion_time";
 const LIMITS: &str = "kube_pod_container_resource_limits";
 
 pub(super) fn knows(name: &str) -> bool {
     name.starts_with("kube_pod_")
 }
 
-pub(super) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
+pub(super) fn pods(all: &[Series], site: &Site, tally: &mut Tally) -> Result<Vec<Pod>> {
     if !all
         .iter()
         .any(|series| series.name == REQUESTS || series.name == LIMITS)
@@ -24,6 +27,12 @@ pub(super) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
             .help(format!("add {REQUESTS} to the query")));
     }
     tally.format = "kube-state-metrics";
+    // Before version 2.1 only some series had a uid.
+    let has_uid = |series: &Series| series.label(&["exported_uid", "uid"]).is_some();
+    let tells_uids = all
+        .iter()
+        .filter(|series| series.name == REQUESTS || series.name == LIMITS)
+        .any(has_uid);
     let mut by_pod: IndexMap<_, Vec<&Series>> = IndexMap::new();
     for series in all.iter().filter(|series| knows(&series.name)) {
         let label = |name| {
@@ -32,7 +41,11 @@ pub(super) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
                 .unwrap_or("")
         };
         by_pod
-            .entry((label("namespace"), label("pod"), label("uid")))
+            .entry((
+                label("namespace"),
+                label("pod"),
+                tells_uids.then(|| label("uid")),
+            ))
             .or_default()
             .push(series);
     }
@@ -44,7 +57,7 @@ pub(super) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
         .unwrap_or_default();
     let tells_starts = all
         .iter()
-        .any(|series| ["kube_pod_start_time", "kube_pod_status_phase"].contains(&&*series.name));
+        .any(|series| ["kube_pod_start_time", PHASE].contains(&&*series.name));
     if !tells_starts {
         tally.note(
             "Pods count from when they were first seen; add kube_pod_start_time to the query \
@@ -53,14 +66,28 @@ pub(super) fn pods(all: &[Series], tally: &mut Tally) -> Result<Vec<Pod>> {
     }
     let mut pods = Vec::new();
     for ((namespace, name, _), series) in by_pod {
-        match PodSeries(series).pod(last_of_all, tells_starts) {
-            Some(pod) => pods.push(Pod {
-                namespace: namespace.to_owned(),
-                name: name.to_owned(),
-                ..pod
-            }),
-            None => tally.skip("pod without resources or times"),
+        let series = PodSeries(series);
+        if series.was_refused() {
+            tally.skip("pod that its node refused");
+            continue;
         }
+        let Some(mut pod) = series.pod(last_of_all, tells_starts) else {
+            tally.skip("pod without resources or times");
+            continue;
+        };
+        pod.share_gpus(site, tally);
+        if pod.gpus > 0.0 && pod.ended == Some(last_of_all) && series.lacks_phase() {
+            tally.warn(
+                WarningKind::UnknownRows,
+                "pods that are still listed count as running, though some may have failed to start",
+                format!("add {PHASE} to the query"),
+            );
+        }
+        pods.push(Pod {
+            namespace: namespace.to_owned(),
+            name: name.to_owned(),
+            ..pod
+        });
     }
     Ok(pods)
 }
@@ -87,14 +114,42 @@ impl PodSeries<'_> {
         Some(Moment::from_unix_seconds(*seconds))
     }
 
+    fn seen_in(&self, phase: &'static str) -> impl Iterator<Item = Moment> {
+        let own = self
+            .named(PHASE)
+            .filter(move |series| series.label(&["phase"]) == Some(phase));
+        let points = own.flat_map(|series| &series.points);
+        points.filter(|(_, value)| *value > 0.0).map(|(at, _)| *at)
+    }
+
     fn seen_running(&self) -> impl Iterator<Item = Moment> {
-        let running = self
-            .named("kube_pod_status_phase")
-            .filter(|series| series.label(&["phase"]) == Some("Running"));
-        running
-            .flat_map(|series| &series.points)
-            .filter(|(_, value)| *value > 0.0)
-            .map(|(at, _)| *at)
+        self.seen_in("Running")
+    }
+
+    fn lacks_phase(&self) -> bool {
+        self.named(PHASE).next().is_none()
+    }
+
+    /// Such a pod gets a start time and stays listed, but no container of it ever runs.
+    fn was_refused(&self) -> bool {
+        self.seen_in("Failed").next().is_some()
+            && self.seen_running().next().is_none()
+            && self.stated_time(COMPLETION).is_none()
+    }
+
+    /// A completion time is there whenever a container has ended, also just before it starts again.
+    /// It is final only if it stays, and the pod is not seen running after it.
+    fn completion(&self, last_listed: Moment) -> Option<Moment> {
+        let last_points = self
+            .named(COMPLETION)
+            .filter_map(|series| series.points.last());
+        let &(last_stated, seconds) = last_points.max_by_key(|(at, _)| *at)?;
+        let completed = Moment::from_unix_seconds(seconds);
+        let runs_on = self
+            .seen_running()
+            .any(|at| at >= last_stated && at > completed);
+        let stays = last_stated >= last_listed || last_stated < completed;
+        (stays && !runs_on).then_some(completed)
     }
 
     fn pod(&self, last_of_all: Moment, tells_starts: bool) -> Option<Pod> {
@@ -159,9 +214,13 @@ impl PodSeries<'_> {
         } else {
             last_of_all
         };
-        let ended = self
-            .stated_time("kube_pod_completion_time")
-            .or(is_timed.then_some(vanished));
+        let completed = if is_timed {
+            self.completion(last.before(half_step * 2))
+        } else {
+            self.stated_time(COMPLETION)
+                .filter(|_| self.seen_running().next().is_none())
+        };
+        let ended = completed.or(is_timed.then_some(vanished));
         pod.ended = ended.filter(|_| pod.started.is_some());
         let state = match (pod.started, pod.ended) {
             (None, _) if last < last_of_all => "Cancelled",

@@ -1,31 +1,35 @@
 //! Pod and node lists, as `kubectl get -o json` prints them.
 
-use std::collections::BTreeMap;
-
-use serde::Deserialize;
-
-use super::jobs;
-use super::pods::{self, GANG_LABELS, Pod};
-use crate::diagnostic::{Error, Result};
-use crate::table::json::{self, FirstObject, Lines, Timestamp};
+use super::kube_objects::{GPU_MODEL_LABELS, Object, Texts, first_of, objects};
+use super::pods::{self, GANG_LABELS, MOST_PARTS, Pod};
+use super::{jobs, may_be_gpus};
+use crate::diagnostic::{Error, Result, WarningKind};
+use crate::table::json::FirstObject;
 use crate::table::{Document, shortened};
 use crate::trace::format::{Format, Holds, Input, JobRows};
 use crate::trace::kind::Kind;
-use crate::trace::log::NodeGroup;
+use crate::trace::site::{NodeGroup, Site};
 use crate::trace::spec::TraceSpec;
 use crate::trace::tally::Tally;
+
+/// How many pods share a GPU, by NVIDIA's device plugin and by GKE's.
+const SHARES_LABELS: [&str; 2] = [
+    "nvidia.com/gpu.replicas",
+    "cloud.google.com/gke-max-shared-clients-per-gpu",
+];
 
 pub(super) const NODES: Format = Format {
     recognises_json: |object| {
         object.mentions("items", "\"allocatable\"") || object.mentions("status", "\"allocatable\"")
     },
     keys: &[],
-    nodes: Some(|input, _, rows, _| nodes(&input.document).map(|nodes| rows.extend(nodes))),
+    nodes: Some(read_nodes),
     ..Format::new("Kubernetes nodes", Holds::Always(Kind::Nodes))
 };
 
 pub(super) const PODS: Format = Format {
     recognises_json: lists_pods,
+    keys: &["where", "nodes"],
     jobs: Some(read_pods),
     ..Format::new("Kubernetes pods", Holds::Always(Kind::Jobs))
 };
@@ -42,7 +46,7 @@ fn read_pods(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tal
         "A list of pods lacks those that were deleted; kube-state-metrics keeps their history.",
     );
     let table = pods::table(
-        pods(&input.document)?,
+        pods(&input.document, &rows.site, tally)?,
         &input.document,
         &input.conventions,
         tally,
@@ -50,135 +54,7 @@ fn read_pods(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tal
     jobs::read(&table, spec, &mut rows.log, tally)
 }
 
-type Texts = BTreeMap<String, String>;
-type Amounts = BTreeMap<String, Quantity>;
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Object {
-    metadata: Metadata,
-    spec: Spec,
-    status: Status,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Metadata {
-    name: String,
-    namespace: String,
-    creation_timestamp: Option<Timestamp>,
-    labels: Texts,
-    annotations: Texts,
-    owner_references: Vec<Owner>,
-}
-
-#[derive(Deserialize)]
-struct Owner {
-    kind: String,
-    name: String,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Spec {
-    containers: Vec<Container>,
-    node_name: Option<String>,
-    node_selector: Texts,
-    priority: Option<i32>,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Container {
-    resources: Resources,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct Resources {
-    requests: Amounts,
-    limits: Amounts,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default, rename_all = "camelCase")]
-struct Status {
-    phase: String,
-    start_time: Option<Timestamp>,
-    container_statuses: Vec<ContainerStatus>,
-    allocatable: Amounts,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct ContainerStatus {
-    state: State,
-}
-
-#[derive(Default, Deserialize)]
-#[serde(default)]
-struct State {
-    terminated: Option<Terminated>,
-}
-
-#[derive(Deserialize)]
-#[serde(rename_all = "camelCase")]
-struct Terminated {
-    finished_at: Option<Timestamp>,
-}
-
-#[derive(Clone, Copy, Deserialize)]
-#[serde(try_from = "serde_json::Value")]
-struct Quantity(f64);
-
-impl TryFrom<serde_json::Value> for Quantity {
-    type Error = String;
-
-    fn try_from(value: serde_json::Value) -> Result<Self, String> {
-        let amount = value.as_f64().or_else(|| parse_quantity(value.as_str()?));
-        amount
-            .map(Self)
-            .ok_or_else(|| format!("{} is not a quantity", shortened(&value.to_string())))
-    }
-}
-
-/// Reads `500m`, `16Gi` and their like.
-fn parse_quantity(text: &str) -> Option<f64> {
-    let number = text.trim_end_matches(char::is_alphabetic);
-    let unit = &text[number.len()..];
-    let power = |letter: &str| {
-        ["", "K", "M", "G", "T", "P", "E"]
-            .iter()
-            .position(|known| letter.eq_ignore_ascii_case(known))
-    };
-    let factor = match unit.strip_suffix('i') {
-        Some(letter) => 1024_f64.powi(power(letter)? as i32),
-        None if unit == "m" => 1e-3,
-        None => 1000_f64.powi(power(unit)? as i32),
-    };
-    Some(number.parse::<f64>().ok()? * factor)
-}
-
-const GPU_MODEL_LABELS: [&str; 4] = [
-    "nvidia.com/gpu.product",
-    "cloud.google.com/gke-accelerator",
-    "karpenter.k8s.aws/instance-gpu-name",
-    "amd.com/gpu.product-name",
-];
-
-fn first_of(names: &[&str], labels: &Texts) -> Option<String> {
-    names.iter().find_map(|name| labels.get(*name)).cloned()
-}
-
-fn objects(document: &Document) -> Result<Vec<(u32, Object)>> {
-    let mut lines = Lines::new(document);
-    json::members(document, "items")?
-        .into_iter()
-        .map(|text| Ok((lines.at(text.get()), lines.parse(text.get())?)))
-        .collect()
-}
-
-fn pods(document: &Document) -> Result<Vec<Pod>> {
+fn pods(document: &Document, site: &Site, tally: &mut Tally) -> Result<Vec<Pod>> {
     let mut pods = Vec::new();
     for (
         line,
@@ -215,7 +91,7 @@ fn pods(document: &Document) -> Result<Vec<Pod>> {
                 .max()
                 .filter(|_| status.phase != "Running"),
             gpu_model: first_of(&GPU_MODEL_LABELS, &spec.node_selector),
-            node: spec.node_name,
+            node: spec.node_name.clone(),
             priority: spec.priority,
             class: metadata
                 .labels
@@ -226,19 +102,19 @@ fn pods(document: &Document) -> Result<Vec<Pod>> {
             state: status.phase,
             ..Pod::default()
         };
-        for Container {
-            resources:
-                Resources {
-                    requests,
-                    mut limits,
-                },
-        } in spec.containers
-        {
-            // A limit is also the request, where none is given.
-            limits.extend(requests);
-            for (resource, amount) in &limits {
-                pod.request(resource, amount.0);
-            }
+        for (resource, amount) in spec.requests() {
+            pod.request(resource, amount);
+        }
+        pod.asks_for_shares |= pod
+            .gpu_model
+            .as_ref()
+            .is_some_and(|model| model.ends_with("-SHARED"));
+        pod.share_gpus(site, tally);
+        if pod.gpus == 0.0 {
+            request_by_annotation(&mut pod, &metadata.annotations, tally);
+        }
+        if pod.gpus == 0.0 && !spec.resource_claims.is_empty() {
+            request_by_claim(&mut pod, spec.resource_claims.len(), tally);
         }
         for owner in &metadata.owner_references {
             pod.set_owner(&owner.kind, &owner.name);
@@ -248,36 +124,98 @@ fn pods(document: &Document) -> Result<Vec<Pod>> {
     Ok(pods)
 }
 
-fn nodes(document: &Document) -> Result<Vec<(String, NodeGroup)>> {
-    let node = |(
+/// KAI and Run:ai pods ask for a part of a GPU by annotation, and for no resource.
+fn request_by_annotation(pod: &mut Pod, annotations: &Texts, tally: &mut Tally) {
+    let number = |name: &str| {
+        annotations
+            .get(name)?
+            .parse::<f64>()
+            .ok()
+            .filter(|number| (0.0..1e9).contains(number))
+    };
+    let fraction = number("gpu-fraction").filter(|fraction| *fraction <= 1.0);
+    let mib = number("gpu-memory");
+    if fraction.is_none() && mib.is_none() {
+        let mut names = annotations.keys();
+        let unread = names.find(|name| {
+            ["gpu-fraction", "gpu-memory"]
+                .iter()
+                .any(|end| name.ends_with(end))
+        });
+        pod.unread = pod.unread.take().or(unread.cloned());
+        return;
+    }
+    if fraction.is_none() {
+        tally.warn(
+            WarningKind::UnknownRows,
+            "pods that ask only for `gpu-memory` count as a whole GPU each",
+            "a pool with sharing = \"mig\" or \"mps\" packs them by that memory",
+        );
+    }
+    pod.parts = (number("gpu-fraction-num-devices").unwrap_or(1.0) as u32).clamp(1, MOST_PARTS);
+    pod.gpus = fraction.unwrap_or(1.0) * f64::from(pod.parts);
+    pod.gpu_memory = mib.map(|mib| mib * f64::from(1 << 20));
+}
+
+/// The kind and the number of devices are in the claim, which a pod only names.
+fn request_by_claim(pod: &mut Pod, claims: usize, tally: &mut Tally) {
+    pod.gpus = claims as f64;
+    tally.warn(
+        WarningKind::UnknownRows,
+        "some pods ask for devices through `resourceClaims`, and each claim is taken as one GPU",
+        "check that with `kubectl get resourceclaimtemplates -A -o yaml`, or give the jobs as a table",
+    );
+}
+
+fn read_nodes(input: Input, _: &TraceSpec, site: &mut Site, tally: &mut Tally) -> Result<()> {
+    for (
         _,
         Object {
-            metadata, status, ..
+            metadata,
+            spec,
+            status,
         },
-    )| {
+    ) in objects(&input.document)?
+    {
+        let labelled = |name: &str| metadata.labels.get(name)?.parse::<f64>().ok();
         let amount = |name: &str| status.allocatable.get(name).map(|amount| amount.0);
+        let gpu = first_of(&GPU_MODEL_LABELS, &metadata.labels);
+        let shares = SHARES_LABELS
+            .into_iter()
+            .find_map(labelled)
+            .filter(|shares| *shares > 1.0);
+        let offered = ["nvidia.com/gpu", "nvidia.com/gpu.shared", "amd.com/gpu"]
+            .into_iter()
+            .filter_map(amount);
         // The label counts real GPUs, where the resource counts time slices or MIG slices.
-        let is_single_mig = metadata
-            .labels
-            .get("nvidia.com/gpu.product")
-            .is_some_and(|name| name.contains("-MIG-"));
-        let counted = metadata
-            .labels
-            .get("nvidia.com/gpu.count")
-            .and_then(|count| count.parse().ok());
-        let gpus = counted
-            .or(amount("nvidia.com/gpu"))
-            .or(amount("amd.com/gpu"))
-            .unwrap_or(0.0);
+        let gpus = labelled("nvidia.com/gpu.count")
+            .unwrap_or(offered.sum::<f64>() / shares.unwrap_or(1.0));
+        let mut resources = status.allocatable.iter();
+        if let Some((name, _)) =
+            resources.find(|(name, amount)| gpus == 0.0 && amount.0 > 0.0 && may_be_gpus(name))
+        {
+            tally.warn(
+                WarningKind::UnknownRows,
+                format!(
+                    "some nodes offer `{}`, which is not counted as GPUs",
+                    shortened(name)
+                ),
+                "list those nodes in a table, with a column `gpus`",
+            );
+        }
         let node = NodeGroup {
             count: 1,
-            gpu: first_of(&GPU_MODEL_LABELS, &metadata.labels),
             gpus: gpus as u32,
-            counts_slices: is_single_mig,
+            counts_slices: gpu.as_ref().is_some_and(|name| name.contains("-MIG-")),
+            gpu,
             cpus: amount("cpu").map(|cpus| cpus.ceil() as u32),
             memory_gib: amount("memory").map(|bytes| (bytes / f64::from(1 << 30)).round() as u32),
+            shares: shares.map(|shares| shares as u32),
         };
-        (metadata.name, node)
-    };
-    Ok(objects(document)?.into_iter().map(node).collect())
+        if spec.unschedulable {
+            site.out_of_service.insert(metadata.name.clone());
+        }
+        site.hosts.insert(metadata.name, vec![node]);
+    }
+    Ok(())
 }

@@ -13,7 +13,8 @@ use crate::trace::tally::Tally;
 pub(super) const FORMAT: Format = Format {
     recognises_json: metrics::recognises_json,
     recognises: |document, _| metrics::recognises_text(document),
-    keys: &["where", "metric"],
+    keys: &["where", "metric", "nodes"],
+    is_empty,
     requests: Some(|input, spec, rows, tally| {
         read_series(&input.document, spec, &mut rows.series, tally)
     }),
@@ -28,6 +29,14 @@ pub(super) const FORMAT: Format = Format {
         },
     )
 };
+
+fn is_empty(document: &Document) -> bool {
+    /// Spares reading a full export twice.
+    const MOST_BYTES: usize = 4096;
+    document.text.len() <= MOST_BYTES
+        && metrics::read(document, &mut |bad| Err(bad.error))
+            .is_ok_and(|all| all.iter().all(|series| series.points.is_empty()))
+}
 
 fn read_jobs(input: Input, spec: &TraceSpec, rows: &mut JobRows, tally: &mut Tally) -> Result<()> {
     rows.series_file = Some((input.document.emptied(), input.conventions));

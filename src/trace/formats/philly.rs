@@ -55,7 +55,10 @@ fn table<'a>(document: &'a Document, conventions: &'a Conventions) -> Result<Tab
     for text in json::members(document, "")? {
         let line = lines.at(text.get());
         let entry = lines.parse::<Entry>(text.get())?;
-        let known = |time: &Option<String>| time.clone().filter(|time| time != "None");
+        let known = |time: &Option<String>| {
+            time.clone()
+                .filter(|time| !["", "None"].contains(&time.as_str()))
+        };
         if entry.attempts.is_empty() {
             table
                 .set_aside

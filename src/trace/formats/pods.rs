@@ -2,11 +2,13 @@
 
 use indexmap::{IndexMap, IndexSet};
 
-use super::cell;
+use super::{cell, may_be_gpus};
+use crate::diagnostic::WarningKind;
 use crate::table::{Conventions, Document, Moment, Table};
+use crate::trace::site::Site;
 use crate::trace::tally::Tally;
 
-#[derive(Debug, Default)]
+#[derive(Clone, Debug, Default)]
 pub(super) struct Pod {
     pub line: u32,
     pub namespace: String,
@@ -19,6 +21,14 @@ pub(super) struct Pod {
     pub is_undated: bool,
     pub state: String,
     pub gpus: f64,
+    /// How many equal parts of GPUs `gpus` is the sum of, where it is not whole ones.
+    pub parts: u32,
+    /// Its resource counts shares of time-sliced GPUs.
+    pub asks_for_shares: bool,
+    /// On each GPU, in bytes.
+    pub gpu_memory: Option<f64>,
+    /// A resource that may stand for GPUs, and is not counted.
+    pub unread: Option<String>,
     pub slice: Option<String>,
     pub gpu_model: Option<String>,
     pub cpus: f64,
@@ -28,6 +38,9 @@ pub(super) struct Pod {
     pub priority: Option<i32>,
     pub class: Option<&'static str>,
 }
+
+/// Of one pod. Each becomes a job.
+pub(super) const MOST_PARTS: u32 = 10_000;
 
 /// Labels and annotations that name a pod's job, which its owner may be only a part of.
 pub(super) const GANG_LABELS: [&str; 7] = [
@@ -43,22 +56,40 @@ pub(super) const GANG_LABELS: [&str; 7] = [
 impl Pod {
     /// `resource` may be spelt as in a pod, or with underscores as kube-state-metrics does.
     pub(super) fn request(&mut self, resource: &str, amount: f64) {
-        match resource
-            .replace(['.', '/', '-'], "_")
-            .trim_end_matches("_shared")
-        {
+        let name = resource.replace(['.', '/', '-'], "_");
+        match name.trim_end_matches("_shared") {
+            _ if amount <= 0.0 => {}
             "cpu" => self.cpus += amount,
             "memory" => self.memory += amount,
             "nvidia_com_gpu" | "amd_com_gpu" => self.gpus += amount,
-            other => {
-                if let Some(profile) = other
-                    .strip_prefix("nvidia_com_mig_")
-                    .filter(|_| amount > 0.0)
-                {
+            other => match other.strip_prefix("nvidia_com_mig_") {
+                Some(profile) => {
                     self.gpus += amount;
                     self.slice = Some(profile.split('_').take(2).collect::<Vec<_>>().join("."));
                 }
-            }
+                None if may_be_gpus(other) => self.unread = Some(resource.to_owned()),
+                None => {}
+            },
+        }
+        self.asks_for_shares |= amount > 0.0 && name.ends_with("_shared");
+    }
+
+    /// On a node whose GPUs are time-sliced, each GPU that a pod asks for is one share.
+    pub(super) fn share_gpus(&mut self, site: &Site, tally: &mut Tally) {
+        let own = self
+            .node
+            .as_ref()
+            .and_then(|name| site.hosts.get(name)?.first());
+        let mut all = site.hosts.values().flatten();
+        let node = own.or_else(|| all.find(|node| self.asks_for_shares && node.shares.is_some()));
+        match node.and_then(|node| node.shares) {
+            Some(shares) if self.slice.is_none() => self.gpus = self.gpus / f64::from(shares),
+            None if self.asks_for_shares => tally.warn(
+                WarningKind::UnknownRows,
+                "pods on time-sliced GPUs count as whole GPUs, since nothing says how many share one",
+                "give the list of nodes too, or set nodes = \"nodes.json\" for this trace",
+            ),
+            _ => {}
         }
     }
 
@@ -74,9 +105,9 @@ impl Pod {
 }
 
 #[rustfmt::skip]
-const COLUMNS: [&str; 17] = [
+const COLUMNS: [&str; 18] = [
     "id", "name", "team", "state", "submit", "start", "end", "duration_s", "gpus", "cpus", "memory_bytes", "nodes",
-    "slice", "recorded_on", "priority", "class", "interactive",
+    "slice", "recorded_on", "priority", "class", "interactive", "gpu_memory_bytes",
 ];
 
 pub(super) fn table<'a>(
@@ -87,6 +118,9 @@ pub(super) fn table<'a>(
 ) -> Table<'a> {
     let mut jobs: IndexMap<_, Vec<&Pod>> = IndexMap::new();
     let mut seen = IndexSet::new();
+    if let Some(name) = pods.iter().find_map(|pod| pod.unread.as_ref()) {
+        tally.warn_of_unread(name);
+    }
     for pod in pods.iter().rev() {
         // Lists that were saved at several times show a pod more than once; the last knows most.
         if pod.is_undated || seen.insert((&pod.namespace, &pod.name, pod.created)) {
@@ -108,6 +142,16 @@ pub(super) fn table<'a>(
         while !rest.is_empty() {
             let (gang, later) = rest.split_at(gang_size(rest));
             rest = later;
+            let total: f64 = gang.iter().map(|pod| pod.gpus).sum();
+            if total > 1.0
+                && gang
+                    .iter()
+                    .any(|pod| (pod.gpus / f64::from(pod.parts.max(1))).fract() > 0.0)
+            {
+                tally.note("Pods that hold parts of several GPUs are replayed one by one, and not as a gang.");
+                add_parts(name, gang, &mut table);
+                continue;
+            }
             if gang.len() > 1 {
                 tally.note("Pods of one job that ran together are replayed as one gang, for their mean time.");
             }
@@ -115,6 +159,25 @@ pub(super) fn table<'a>(
         }
     }
     table
+}
+
+/// A job takes whole GPUs or a part of one, so a gang of parts would be rounded up.
+fn add_parts(name: &str, gang: &[&Pod], table: &mut Table) {
+    let parts = gang
+        .iter()
+        .flat_map(|pod| std::iter::repeat_n(*pod, pod.parts.max(1) as usize));
+    for (number, pod) in parts.enumerate() {
+        let count = f64::from(pod.parts.max(1));
+        let part = Pod {
+            gpus: pod.gpus / count,
+            cpus: pod.cpus / count,
+            memory: pod.memory / count,
+            ..pod.clone()
+        };
+        let mut cells = row(name, &[&part]);
+        cells[0] += &format!("#{number}");
+        table.add_row(pod.line, cells);
+    }
 }
 
 /// How many of the pods, which are sorted by start, ran together with the first.
@@ -130,7 +193,7 @@ fn gang_size(pods: &[&Pod]) -> usize {
     pods.len()
 }
 
-fn row(name: &str, gang: &[&Pod]) -> [String; 17] {
+fn row(name: &str, gang: &[&Pod]) -> [String; 18] {
     let first = gang.iter().find(|pod| pod.gpus > 0.0).unwrap_or(&gang[0]);
     let total = |amount: fn(&Pod) -> f64| gang.iter().map(|pod| amount(pod)).sum::<f64>();
     let gpus = total(|pod| pod.gpus);
@@ -185,5 +248,6 @@ fn row(name: &str, gang: &[&Pod]) -> [String; 17] {
         cell(first.priority),
         cell(first.class),
         (first.class == Some("notebook")).to_string(),
+        cell(first.gpu_memory),
     ]
 }

@@ -69,8 +69,19 @@ pub(super) fn read(
              `mean_input_tokens`.",
         );
     }
-    tally.each_row(table, spec, Some(&clock), |row, _| {
-        let count = counts.required(row, fractional_count)?;
+    tally.each_row(table, spec, Some(&clock), |row, tally| {
+        // Usage exports leave a step without requests empty.
+        let is_idle = [Field::Requests, Field::InputTokens, Field::OutputTokens]
+            .into_iter()
+            .all(|field| columns.text(field, row).is_none());
+        if is_idle {
+            tally.note("Rows without a count are taken as times without requests.");
+        }
+        let count = if is_idle {
+            0.0
+        } else {
+            counts.required(row, fractional_count)?
+        };
         let input = mean_tokens(
             &columns,
             Field::MeanInputTokens,

@@ -1,5 +1,6 @@
 //! Tables with a row for each request: the native form, Azure, Mooncake, BurstGPT and gateway logs.
 
+use super::outcomes::{Outcome, Sorter};
 use crate::diagnostic::{Error, Result, WarningKind};
 use crate::table::{Cells, Clock, Moment, Parsed, Table};
 use crate::trace::fields::Field;
@@ -11,10 +12,10 @@ use crate::trace::workload::Request;
 use crate::units::Time;
 
 #[rustfmt::skip]
-const FIELDS: [Field; 14] = [
+const FIELDS: [Field; 16] = [
     Field::Time, Field::End, Field::InputTokens, Field::OutputTokens, Field::TotalTokens, Field::Model, Field::Team,
     Field::HashIds, Field::Latency, Field::Ttft, Field::Status, Field::CachedTokens, Field::CacheWrites,
-    Field::Conversation,
+    Field::Conversation, Field::ErrorCode, Field::Method,
 ];
 
 pub(super) const ONE_SIDED: &str =
@@ -51,17 +52,27 @@ pub(super) fn read(
             "The log counts cached tokens apart from its input tokens, so they are added to them.",
         );
     }
+    let sorter = Sorter::new(table, &columns, has_tokens, tally);
+    let mut known_lengths = (0..table.rows())
+        .filter(|_| has_tokens)
+        .find_map(|row| tokens(&columns, row).ok());
     log.reserve(table.rows());
     tally.each_row(table, spec, Some(&times.clock), |row, tally| {
-        let outcome = columns
-            .text(Field::Status, row)
-            .map_or(Outcome::Served, outcome);
-        match outcome {
-            Outcome::Failed => tally.skip("failed"),
+        match sorter.outcome(row) {
+            Outcome::LeftOut(reason) => tally.skip(reason),
             Outcome::Refused => log.refused.push(times.clock.required(row)?),
             Outcome::Served => {
                 let (at, latency) = times.arrival(row)?;
-                let mut tokens = has_tokens.then(|| tokens(&columns, row)).transpose()?;
+                if has_tokens && known_lengths.is_some() && sorter.lacks_usage(row) {
+                    tally.warn(
+                        WarningKind::UnknownRows,
+                        format!("some requests have no token counts, the first on line {}; each is given those of the one before", table.line(row)),
+                        "a streamed reply has them only if the client asks with `stream_options`",
+                    );
+                } else if has_tokens {
+                    known_lengths = Some(tokens(&columns, row)?);
+                }
+                let mut tokens = known_lengths;
                 let cached = match &mut tokens {
                     Some([input, _]) => cached_tokens(&columns, row, input, leaves_out_cache)?,
                     None => None,
@@ -152,44 +163,6 @@ fn cached_tokens(
     }
 }
 
-enum Outcome {
-    Served,
-    /// For want of capacity.
-    Refused,
-    Failed,
-}
-
-fn outcome(status: &str) -> Outcome {
-    match status
-        .split(['.', ' '])
-        .next()
-        .and_then(|code| code.parse::<u16>().ok())
-    {
-        Some(408 | 429 | 503 | 504 | 529) => Outcome::Refused,
-        Some(400..600) => Outcome::Failed,
-        Some(_) => Outcome::Served,
-        None => {
-            let status = status.to_lowercase().replace(['_', '-', ' '], "");
-            let says = |words: &[&str]| words.iter().any(|word| status.contains(word));
-            if says(&[
-                "ratelimit",
-                "throttl",
-                "overload",
-                "reject",
-                "refused",
-                "timeout",
-                "unavailable",
-            ]) {
-                Outcome::Refused
-            } else if says(&["error", "fail", "invalid", "denied"]) && !says(&["noerror"]) {
-                Outcome::Failed
-            } else {
-                Outcome::Served
-            }
-        }
-    }
-}
-
 /// When each request arrived, and how long it took.
 struct RequestTimes<'t> {
     clock: Clock<'t>,
@@ -206,13 +179,18 @@ impl<'t> RequestTimes<'t> {
         is_burst_gpt: bool,
         tally: &mut Tally,
     ) -> Result<Self> {
+        let has_nginx_latency = spec.columns.is_empty() && sort_out_request_time(table, columns);
         let only_end = columns
             .get(Field::End)
             .filter(|_| columns.get(Field::Time).is_none());
         let time = only_end.map_or_else(|| columns.required(Field::Time), Ok)?;
-        let is_mooncake =
-            table.has(&["timestamp", "inputlength", "outputlength"]) && spec.columns.is_empty();
-        let is_seconds = time.name().key() == "time" || !spec.columns.is_empty() || is_burst_gpt;
+        // Bailian has Mooncake's columns and more, but counts seconds.
+        let is_bailian = table.has(&["parentchatid"]);
+        let is_mooncake = table.has(&["timestamp", "inputlength", "outputlength"])
+            && spec.columns.is_empty()
+            && !is_bailian;
+        let is_seconds =
+            time.name().key() == "time" || is_bailian || !spec.columns.is_empty() || is_burst_gpt;
         let usual_unit = if is_mooncake {
             Some(Time::MILLISECOND)
         } else {
@@ -222,7 +200,9 @@ impl<'t> RequestTimes<'t> {
         tally.set_clock(&clock, table)?;
         let is_completion = spec
             .stamped
-            .map_or(only_end.is_some(), |stamped| stamped == Stamped::Completion);
+            .map_or(only_end.is_some() || has_nginx_latency, |stamped| {
+                stamped == Stamped::Completion
+            });
         let had_latency = columns.get(Field::Latency).is_some();
         drop_unitless_latencies(table, columns, is_completion, tally)?;
         let end = columns
@@ -253,6 +233,7 @@ impl<'t> RequestTimes<'t> {
         .any(|key| time.name().is(key));
         if spec.stamped.is_none()
             && says_nothing
+            && !is_completion
             && had_latency
             && times.end.is_none()
             && times.is_in_order(table)
@@ -293,6 +274,27 @@ impl<'t> RequestTimes<'t> {
     }
 }
 
+/// `request_time` is an arrival where it holds dates. In nginx's log it is the latency, beside a
+/// time that was taken at the end. Gives whether it is that.
+fn sort_out_request_time<'t>(table: &'t Table, columns: &mut Columns<'t>) -> bool {
+    let Some(cells) = table.column("requesttime") else {
+        return false;
+    };
+    let is_only_time = columns
+        .get(Field::Time)
+        .is_none_or(|time| time.name().is("requesttime"));
+    if is_only_time || Clock::new(cells, None).is_ok_and(|clock| clock.is_dated) {
+        columns.set(Field::Time, Some(cells));
+        return false;
+    }
+    columns.set(Field::Latency, Some(cells));
+    columns.get(Field::Time).is_some_and(|time| {
+        !["start", "arriv", "receiv"]
+            .iter()
+            .any(|word| time.name().key().contains(word))
+    })
+}
+
 /// A latency that may be in either unit is not used. Where arrivals are worked out from it, that is
 /// an error.
 fn drop_unitless_latencies(
@@ -326,7 +328,10 @@ fn drop_unitless_latencies(
 /// A row that shows that bare numbers may be milliseconds: most would be over a minute if they were
 /// seconds.
 fn row_in_doubt(cells: Cells, table: &Table) -> Option<usize> {
-    if table.conventions.duration_unit.is_some() || cells.name().time_unit().is_some() {
+    if table.conventions.duration_unit.is_some()
+        || cells.name().time_unit().is_some()
+        || cells.name().key() == "requesttime"
+    {
         return None;
     }
     let numbers =

@@ -24,7 +24,7 @@ fn is_comment(line: &str) -> bool {
     line.trim_start().starts_with([';', '#'])
 }
 
-/// The row's numbers as they are written, and empty where unknown.
+/// The row's first 18 numbers as they are written, and empty where unknown.
 fn numbers(line: &str) -> Option<[&str; 18]> {
     let mut words = line.split_ascii_whitespace();
     let mut numbers = [""; 18];
@@ -34,7 +34,7 @@ fn numbers(line: &str) -> Option<[&str; 18]> {
             && (word.bytes().all(|byte| byte.is_ascii_digit()) || parsed(word)? >= 0.0);
         *number = if is_known { word } else { "" };
     }
-    words.next().is_none().then_some(numbers)
+    Some(numbers)
 }
 
 fn parsed(word: &str) -> Option<f64> {
@@ -86,7 +86,17 @@ fn table<'a>(
         .find(|zero| *zero > 0.0);
     let mut table = Table::with_columns(document, conventions, &COLUMNS);
     table.reserve_rows();
-    for (line, text) in document.lines().filter(|(_, line)| !is_comment(line)) {
+    let rows = document.lines().filter(|(_, line)| !is_comment(line));
+    let width = |text: &str| text.split_ascii_whitespace().count();
+    let first_widths = rows.clone().take(5).map(|(_, text)| width(text));
+    let columns = first_widths
+        .filter(|width| *width >= 18)
+        .min()
+        .unwrap_or(18);
+    if columns > 18 {
+        tally.note("The columns after the 18 of the standard format are not used.");
+    }
+    for (line, text) in rows {
         let Some(
             [
                 id,
@@ -107,11 +117,11 @@ fn table<'a>(
                 partition,
                 ..,
             ],
-        ) = numbers(text)
+        ) = numbers(text).filter(|_| width(text) == columns)
         else {
             table
                 .broken
-                .push((line, "the row is not 18 numbers".to_owned()));
+                .push((line, format!("the row is not {columns} numbers")));
             continue;
         };
         let processors = if parsed(held).is_some_and(|held| held > 0.0) {

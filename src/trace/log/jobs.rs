@@ -107,7 +107,8 @@ impl JobLog {
                 && window.zero.since(job.row.at) < Time::YEAR
         });
         give_sizes(&mut self.unstarted, &jobs, context.seed);
-        let hidden = summed(&self.unstarted, spec.replay_unmet).with_jobs(&jobs, tally);
+        let hidden =
+            summed(&self.unstarted, spec.replay_unmet).with_jobs(&jobs, &self.labels, tally);
         if spec.replay_unmet {
             if hidden.unmet > MOST_JOBS as u64 {
                 let help = "remove it, or leave the pending arrays out with `where`";

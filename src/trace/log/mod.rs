@@ -5,13 +5,10 @@ mod bucket;
 mod conversations;
 mod hidden;
 mod jobs;
-mod nodes;
 mod requests;
 mod window;
 
 pub(super) use bucket::{Bin, Bucket, Tokens};
 pub(crate) use hidden::HiddenDemand;
 pub(super) use jobs::{JobLog, JobRow, Unstarted, identity};
-pub(crate) use nodes::NodeGroup;
-pub(super) use nodes::group_nodes;
 pub(super) use requests::{Details, RequestLog};

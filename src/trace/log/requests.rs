@@ -146,6 +146,14 @@ impl RequestLog {
             tally,
         )?;
         keep(&mut trace, window.rows.clone());
+        if let Some(blocks) = trace.prefixes.as_mut().filter(|_| !lacks_tokens)
+            && let Some(tokens) = other_block_size(blocks, &trace.requests)
+        {
+            Arc::make_mut(blocks).tokens_per_block = tokens;
+            tally.note(format!(
+                "Each hash covers {tokens} tokens, by their number in each prompt."
+            ));
+        }
         let conversations = std::mem::take(&mut trace.recorded.conversations);
         if trace.prefixes.is_none() && !lacks_tokens && conversations.has_any() {
             let blocks =
@@ -193,6 +201,22 @@ impl RequestLog {
         warn_of_mixed_models(&trace, tally);
         Ok((trace, hidden))
     }
+}
+
+/// The size that gives nine prompts in ten their number of hashes, if the usual one does not.
+fn other_block_size(blocks: &PrefixBlocks, requests: &[Request]) -> Option<u32> {
+    let sample = &requests[..requests.len().min(2_000)];
+    let fits = |size: &u32| {
+        let has_its_hashes = |(index, request): &(usize, &Request)| {
+            let hashes = blocks.for_request(*index).len() as u32;
+            hashes > 0
+                && (request.input_tokens / size..=request.input_tokens.div_ceil(*size))
+                    .contains(&hashes)
+        };
+        sample.iter().enumerate().filter(has_its_hashes).count() * 10 >= sample.len() * 9
+    };
+    let sizes = (0..=12).map(|power| 1 << power);
+    sizes.rev().find(fits).filter(|_| !fits(&TOKENS_PER_BLOCK))
 }
 
 fn has_only_requests(trace: &RequestTrace) -> bool {

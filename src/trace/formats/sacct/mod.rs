@@ -2,6 +2,7 @@
 //! `rows` reads.
 
 mod headerless;
+mod job_table;
 mod json;
 mod resources;
 mod rows;
@@ -29,6 +30,23 @@ pub(super) const JSON: Format = Format {
     jobs: Some(read_json),
     ..SACCT
 };
+
+pub(super) const JOB_TABLE: Format = Format {
+    recognises: job_table::recognises,
+    keys: &["where", "gpu_tres"],
+    jobs: Some(read_job_table),
+    ..Format::new("Slurm job table", Holds::Always(Kind::Jobs))
+};
+
+fn read_job_table(
+    input: Input,
+    spec: &TraceSpec,
+    jobs: &mut JobRows,
+    tally: &mut Tally,
+) -> Result<()> {
+    let table = job_table::table(&input.document, &input.conventions, spec, tally)?;
+    rows::read(&table, spec, &mut jobs.log, tally)
+}
 
 fn read_text(input: Input, spec: &TraceSpec, jobs: &mut JobRows, tally: &mut Tally) -> Result<()> {
     let table = text::table(&input.document, &input.conventions, spec, tally)?;

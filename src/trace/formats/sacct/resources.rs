@@ -1,5 +1,6 @@
 //! Slurm's lists of resources: TRES such as `cpu=8,gres/gpu:a100=2`, and GRES such as `gpu:a100:2`.
 
+use crate::trace::formats::may_be_gpus;
 use crate::units::Bytes;
 
 #[derive(Debug, Default, PartialEq)]
@@ -12,6 +13,8 @@ pub(in crate::trace) struct Resources<'a> {
     pub memory: Option<Bytes>,
     /// It holds shards or MPS shares, whose part of a GPU the log does not give.
     pub has_shards: bool,
+    /// A resource that is named like an accelerator, and is not Slurm's `gpu`.
+    pub unread: Option<&'a str>,
 }
 
 impl<'a> Resources<'a> {
@@ -34,6 +37,9 @@ impl<'a> Resources<'a> {
                 ("gres/gpu", None) => untyped = count(value)?,
                 ("gres/gpu", Some(kind)) => found.add_typed(kind, count(value)?),
                 ("gres/shard" | "gres/mps", _) => found.has_shards = true,
+                // What a job was seen to use, and not what it held.
+                ("gres/gpumem" | "gres/gpuutil", _) => {}
+                _ if may_be_gpus(name) => found.unread = Some(name),
                 _ => {}
             }
         }

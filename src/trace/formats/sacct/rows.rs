@@ -2,7 +2,7 @@
 
 use super::resources::{self, Resources};
 use crate::diagnostic::{Error, Result, WarningKind};
-use crate::table::{BadCell, Cells, Clock, Parsed, Table, clock_time};
+use crate::table::{BadCell, Cells, Clock, Parsed, Table, clock_time, read_milestones};
 use crate::trace::formats::jobs::{self, MOST_NODES};
 use crate::trace::log::{JobLog, JobRow, Unstarted, identity};
 use crate::trace::spec::TraceSpec;
@@ -11,7 +11,7 @@ use crate::trace::workload::{Job, Labels};
 use crate::units::{Bytes, Cpus, Gpus, Time};
 
 const EXPORT: &str = "export with: TZ=UTC sacct --allusers --parsable2 --allocations --duplicates --starttime=now-90days \
-    --format=JobID,User,Account,Partition,Submit,Eligible,Start,End,Elapsed,Timelimit,State,ReqTRES,AllocTRES,JobName";
+    --format=JobID,User,Account,Partition,QOS,Submit,Eligible,Start,End,Elapsed,Timelimit,State,ReqTRES,AllocTRES,JobName";
 
 macro_rules! columns {
     ($($column:ident: $($key:literal)+,)*) => {
@@ -48,6 +48,7 @@ columns! {
     account: "account",
     user: "user",
     partition: "partition",
+    qos: "qos",
     priority: "priority",
     name: "jobname",
 }
@@ -81,6 +82,7 @@ pub(super) fn read(
     tally.set_clock(&clocks.submit, table)?;
     let reader = RowReader {
         table,
+        has_decimal_ids: has_decimal_ids(table, &columns),
         columns,
         clocks,
         spec,
@@ -131,6 +133,16 @@ struct RowReader<'t> {
     columns: Columns<'t>,
     clocks: Clocks<'t>,
     spec: &'t TraceSpec,
+    has_decimal_ids: bool,
+}
+
+/// A spreadsheet writes job 100 as `100.0`, which is also how sacct names that job's first step.
+fn has_decimal_ids(table: &Table, columns: &Columns) -> bool {
+    let ids = (0..table.rows()).filter_map(|row| value(columns.id, row));
+    ids.clone().all(|id| id.parse::<u64>().is_err())
+        && ids
+            .filter(|id| id.contains('.'))
+            .all(|id| id.parse::<f64>().is_ok())
 }
 
 impl RowReader<'_> {
@@ -139,6 +151,11 @@ impl RowReader<'_> {
             columns, clocks, ..
         } = self;
         let id = value(columns.id, row).unwrap_or("");
+        // Steps have no user or partition.
+        let owner = columns.user.or(columns.partition);
+        let may_be_job =
+            self.has_decimal_ids && owner.is_none_or(|cells| cells.value(row).is_some());
+        let id = id.strip_suffix(".0").filter(|_| may_be_job).unwrap_or(id);
         if id.contains('.') {
             tally.skip("job steps");
             return Ok(());
@@ -147,19 +164,22 @@ impl RowReader<'_> {
             tally.skip("never started");
             return Ok(());
         }
-        let moment =
-            |clock: &Option<Clock>| clock.as_ref().map_or(Ok(None), |clock| clock.moment(row));
-        let at = clocks.submit.required(row)?;
-        let started = moment(&clocks.start)?;
-        let ended = moment(&clocks.end)?;
-        let state = value(columns.state, row).unwrap_or("").to_ascii_uppercase();
-        let (mut job, has_size) = columns.job(row, self.spec, &mut log.labels, tally)?;
-        job.line = self.table.line(row);
-        job.timed_out = state.starts_with("TIMEOUT");
         // Elapsed leaves out time spent suspended, which End less Start does not.
         let elapsed = columns
             .elapsed
             .map_or(Ok(None), |cells| duration(&cells, row))?;
+        let all = [
+            Some(&clocks.submit),
+            clocks.eligible.as_ref(),
+            clocks.start.as_ref(),
+            clocks.end.as_ref(),
+        ];
+        let [at, eligible, started, ended] = read_milestones(all, row, elapsed)?;
+        let at = at.ok_or_else(|| clocks.submit.cells.missing(row))?;
+        let state = value(columns.state, row).unwrap_or("").to_ascii_uppercase();
+        let (mut job, has_size) = columns.job(row, self.spec, &mut log.labels, tally)?;
+        job.line = self.table.line(row);
+        job.timed_out = state.starts_with("TIMEOUT");
         let duration = elapsed.or(started.zip(ended).map(|(start, end)| end.since(start)));
         // Older versions give a job that was cancelled while pending a start, but no time and no
         // allocation.
@@ -188,7 +208,6 @@ impl RowReader<'_> {
         job.recorded_wait = started
             .filter(|_| columns.submit.is_some())
             .map(|start| start.since(at));
-        let eligible = moment(&clocks.eligible)?;
         job.eligible_after = eligible
             .zip(job.recorded_wait)
             .map(|(eligible, wait)| eligible.since(at).min(wait));
@@ -235,6 +254,13 @@ impl<'t> Columns<'t> {
             );
         }
 
+        if let Some(name) = held
+            .unread
+            .filter(|_| held.gpus == 0.0 && spec.gpus_per_node.is_none())
+        {
+            tally.warn_of_unread(name);
+        }
+
         let mut label = |text: Option<&str>| text.map(|text| labels.intern(text));
         let name = value(self.name, row);
         let partition = value(self.partition, row);
@@ -260,6 +286,7 @@ impl<'t> Columns<'t> {
             team: label(value(self.account, row)),
             user: label(value(self.user, row)),
             partition: label(partition),
+            qos: label(value(self.qos, row)),
             name: label(name),
             id: label(value(self.raw_id.or(self.id), row).filter(|_| spec.telemetry.is_some())),
             interactive: name.is_some_and(is_interactive)

@@ -1,0 +1,128 @@
+//! Today's cluster, drafted from the site's own exports.
+
+use super::*;
+
+const JOBS: &str = "submit,wait,duration,gpus,user,partition,qos
+2026-03-16 08:00,0,600,4,ann,small,normal
+2026-03-16 09:30,0,600,4,ann,small,normal
+2026-03-16 11:00,0,600,2,bo,big,normal
+";
+
+/// The study, which must also run.
+fn drafted(desk: &Desk, files: &[&str]) -> toml::Value {
+    desk.succeed(&[&["init"], files].concat());
+    let run = desk.run(&["size", "study.toml", "--quick"]);
+    assert_ne!(
+        run.status.code(),
+        Some(2),
+        "{}",
+        String::from_utf8_lossy(&run.stderr)
+    );
+    toml::from_str(&std::fs::read_to_string(desk.path("study.toml")).unwrap()).unwrap()
+}
+
+#[track_caller]
+fn assert_toml(value: &toml::Value, expected: &str) {
+    assert_eq!(*value, expected.parse::<toml::Value>().unwrap());
+}
+
+#[test]
+fn slurm_exports_give_partitions_limits_and_outages() {
+    let desk = Desk::with_samples(&["scontrol.txt", "sacctmgr.txt"]).and("jobs.csv", JOBS);
+    let study = drafted(&desk, &["jobs.csv", "scontrol.txt", "sacctmgr.txt"]);
+    let today = &study["designs"]["today"];
+    assert_toml(&today["pools"]["big"]["partitions"], "['big']");
+    assert_toml(
+        &today["pools"]["small"]["capacity"],
+        "[{ at = '2026-03-16 08:00:00', nodes = 2 }, { at = '2026-03-16 09:00:00', nodes = 1 }, { at = '2026-03-16 10:00:00', nodes = 2 }]",
+    );
+    assert_toml(
+        &study["scheduler"],
+        "{ partitions.small.max_time = '1d', qos.normal.per_user.gpus = 4 }",
+    );
+    assert_toml(
+        &today["scheduler"],
+        "{ qos.normal = { gpus = 6, per_user.gpus = 4 } }",
+    );
+    assert!(
+        std::fs::read_to_string(desk.path("study.toml"))
+            .unwrap()
+            .contains("not simulated: PreemptMode")
+    );
+}
+
+#[test]
+fn kueue_queues_give_quotas() {
+    let desk = Desk::with_samples(&["kueue.json", "kueue-queues.json", "nodes.json"]);
+    let study = drafted(&desk, &["kueue.json", "kueue-queues.json", "nodes.json"]);
+    assert_toml(
+        &study["designs"]["today"]["scheduler"],
+        "{ teams.lab = { quota = 8, borrow = 4 } }",
+    );
+}
+
+#[test]
+fn log_alone_shows_a_full_partition_in_a_half_empty_cluster() {
+    let round = |at: u32| {
+        format!(
+            "{at},0,1000,8,a\n{at},1000,1000,8,a\n{},0,100,32,b\n",
+            at + 2500
+        )
+    };
+    let rows: String = (0..100).map(|number| round(number * 3000)).collect();
+    let desk = Desk::with(
+        "jobs.csv",
+        format!("submit,wait,duration,gpus,partition\n{rows}"),
+    );
+    let trace = desk.trace(&["jobs.csv"]);
+    assert_eq!(trace["hidden"]["at_capacity"], 0.0);
+    assert_within(
+        &trace["hidden"]["at_capacity_by_partition"]["a"],
+        1.0 / 3.0,
+        0.01,
+    );
+    assert!(warns(&trace, "saturated_log"));
+    let pools = &drafted(&desk, &["jobs.csv"])["designs"]["today"]["pools"];
+    assert_eq!(
+        (&pools["a"]["count"], &pools["b"]["count"]),
+        (&1.into(), &4.into())
+    );
+}
+
+#[test]
+fn table_of_gpus_by_day_gives_each_partition_its_history() {
+    let jobs = format!("{JOBS}2026-03-18 11:00,0,600,2,bo,big,normal\n");
+    let desk = Desk::with("jobs.csv", jobs).and(
+        "days.csv",
+        "date,small,big\n2026-03-16,8,8\n2026-03-17,8,24\n",
+    );
+    let designs = &drafted(&desk, &["jobs.csv", "days.csv"])["designs"];
+    assert_toml(
+        &designs["today"]["pools"]["big"]["capacity"],
+        "[{ at = '2026-03-16 08:00:00', nodes = 1 }, { at = '2026-03-17 00:00:00', nodes = 3 }]",
+    );
+    assert_eq!(designs["extend"]["pools"]["big"]["count"], 3.into());
+}
+
+#[test]
+fn node_with_two_types_of_gpu_is_two_nodes() {
+    let desk = Desk::with(
+        "sinfo",
+        "NODELIST|CPUS|MEMORY|GRES\nn1|40|409600|gpu:l4:3(S:0),gpu:h100:1(S:1)\n",
+    );
+    let nodes = &desk.json("profile", &["sinfo"])["nodes"];
+    assert_eq!(
+        (&nodes[0]["gpus"], &nodes[0]["cpus"], &nodes[1]["gpu"]),
+        (&3.into(), &30.into(), &"h100".into())
+    );
+}
+
+#[test]
+fn corrupt_sample_is_dropped_and_not_clamped() {
+    let table = "timestamp,utilization.gpu\n2026-03-16 08:00,20\n2026-03-16 08:01,4000\n2026-03-16 08:02,20\n";
+    let said = Desk::with("gpu.csv", table).succeed(&["profile", "gpu.csv"]);
+    assert!(
+        said.contains("20/20/20") && said.contains("1 impossible"),
+        "{said}"
+    );
+}
