@@ -7,9 +7,11 @@ use super::inputs::{Reading, refuse_unused};
 use super::output::{note, print, warn};
 use super::overwrite::{Overwrite, Signature};
 use super::save::Target;
+use super::serving::parsed;
 use crate::catalog::Catalog;
 use crate::diagnostic::{Result, WarningKind, printable};
 use crate::draft::{Options, draft};
+use crate::perf::Precision;
 use crate::profile::inputs::{Source, Workload};
 use crate::trace::Kind;
 
@@ -34,6 +36,12 @@ pub(super) struct Args {
     /// The years that a design must last, and is costed for [default: 5]
     #[arg(long, value_name = "N", value_parser = clap::value_parser!(u32).range(1..=30))]
     years: Option<u32>,
+    /// The precision of the language models' weights, such as fp8 [default: 16 bits]
+    #[arg(long, value_name = "FORMAT", value_parser = parsed::<Precision>)]
+    precision: Option<Precision>,
+    /// A built-in server and the price that you were quoted for it, such as server-8x-h200=265000. Give one for each quote
+    #[arg(long, value_name = "NODE=PRICE", value_parser = quote)]
+    quote: Vec<(String, f64)>,
     /// The kind of work
     #[arg(long, help_heading = "Work without a log", requires = "amount")]
     #[arg(value_parser = ["chat", "code", "rag", "summarize", "agent", "vision", "training", "experiments"])]
@@ -64,6 +72,15 @@ fn growth(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a share from 0 to 10, such as 0.4")
 }
 
+fn quote(text: &str) -> Result<(String, f64), &'static str> {
+    let parts = text
+        .split_once('=')
+        .and_then(|(node, price)| Some((node.to_owned(), price.parse().ok()?)));
+    parts
+        .filter(|(_, price)| (1.0..1e10).contains(price))
+        .ok_or("give a server and digits, such as server-8x-h200=265000")
+}
+
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let target = Target {
         path: &args.out,
@@ -82,7 +99,13 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         .workloads
         .iter()
         .any(|(_, workload)| matches!(workload, Workload::Jobs(_)));
+    let has_tokens = |(_, workload): &(Source, Workload)| matches!(workload, Workload::Requests(log) if log.trace.has_tokens);
     refuse_unused(&[
+        (
+            "precision",
+            args.precision.is_some() && !inputs.workloads.iter().any(has_tokens),
+            "requests with token counts",
+        ),
         (
             "model",
             args.reading.model.is_some() && !inputs.has_requests(),
@@ -100,6 +123,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         folder: args.out.parent().unwrap_or(Path::new("")),
         model: args.reading.model.as_deref(),
         gpu: args.reading.gpu.as_deref(),
+        precision: args.precision,
+        quotes: &args.quote,
         growth: args.growth,
         years: args.years,
     };

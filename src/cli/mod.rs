@@ -51,35 +51,57 @@ struct Cli {
 #[derive(Subcommand)]
 enum Command {
     /// Draft a commented, runnable study from your own logs
+    #[command(
+        after_help = "Example: gpuplan init sacct.txt sinfo.txt --growth 0.3 --quote server-8x-h200=265000"
+    )]
     Init(init::Args),
     /// Describe logs and telemetry: demand, peaks, classes, waste
+    #[command(after_help = "Example: gpuplan profile sacct.txt requests.csv")]
     Profile(profile::Args),
     /// Simulate every design in a study, and compare them
+    #[command(after_help = "Example: gpuplan run study.toml")]
     Run(run::Args),
     /// Search a study's designs for the cheapest that meets every SLA, and make the case for it
+    #[command(after_help = "Example: gpuplan size study.toml --set demand.growth=0.5")]
     Size(size::Args),
     /// Show what changed between two saved results, and why the cost did
+    #[command(after_help = "Example: gpuplan compare results-june results-december")]
     Compare(compare::Args),
     /// Write the report again from saved results, without simulating
+    #[command(after_help = "Example: gpuplan report results --out again")]
     Report(report::Args),
     /// Load-test one model on each GPU and slice: highest rate within the SLA, cost per request
+    #[command(
+        after_help = "Example: gpuplan knee --model llama-3.1-8b --input 1000 --output 200 --ttft 1s --tpot 40ms"
+    )]
     Knee(knee::Args),
     /// Fit the speed model to your benchmark results, or the scheduler to your log's waits
+    #[command(
+        after_help = "Example: gpuplan calibrate runs.json --gpu h100-sxm -o timing.toml\n         gpuplan calibrate --waits study.toml -o scheduler.toml"
+    )]
     Calibrate(calibrate::Args),
     /// Predict benchmark rows, and show the error where they were measured
+    #[command(after_help = "Example: gpuplan predict runs.json --gpu h100-sxm")]
     Predict(predict::Args),
     /// Fit the constants of the datasheet model to published runs
     #[command(hide = true)]
     FitConstants(fit_constants::Args),
     /// Join the shards of a run into one result
+    #[command(after_help = "Example: gpuplan merge part-0 part-1 --out results")]
     Merge(merge::Args),
     /// Generate a synthetic trace
+    #[command(after_help = "Example: gpuplan synth experiments --days 7 --gpus 16 > jobs.csv")]
     Synth(synth::Args),
     /// List the built-in hardware, models and prices
+    #[command(after_help = "Example: gpuplan catalog nodes")]
     Catalog(catalog::Args),
     /// Print the JSON Schema of a study, for editors
+    #[command(after_help = "Example: gpuplan schema > study.schema.json")]
     Schema,
     /// Print a script that completes commands and options in a shell
+    #[command(
+        after_help = "Example: gpuplan completions bash > ~/.local/share/bash-completion/completions/gpuplan"
+    )]
     Completions {
         /// The shell that will read it
         shell: clap_complete::Shell,

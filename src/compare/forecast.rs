@@ -114,8 +114,8 @@ impl Logs<'_> {
             .or(by_dates);
         let after_years = apart.filter(|years| *years > 0.0);
         let factor = after_years.and_then(|years| self.forecast_factor(years, on));
-        // Over less than a month, a rate for a year would be mostly noise.
-        let long_enough = after_years.filter(|years| *years >= 1.0 / 12.0);
+        // Over less than four months, a rate for a year would be mostly noise.
+        let long_enough = after_years.filter(|years| *years >= 1.0 / 3.0);
         let actual_growth =
             long_enough.map(|years| (recorded_per_day / old_per_day).powf(years.recip()) - 1.0);
         (unit == new_unit).then_some(Outturn {

@@ -8,7 +8,7 @@ use toml::Value;
 use super::jobs::Stream;
 use super::rules::Rules;
 use super::services::Service;
-use super::text::{Text, inline};
+use super::text::{Text, inline, unique};
 use super::today::{self, ExistingPool};
 use super::{HEADROOM, Options, history};
 use crate::catalog::{Catalog, Gpu, NodeType};
@@ -32,7 +32,7 @@ const FOR_SMALL_LOADS: [Candidate; 2] = [
 ];
 const FOR_JOBS: Candidate = ("rent-as-needed", "aws-p5.48xlarge", "on-demand");
 const FOR_CPUS: Candidate = ("buy-cpus", "server-cpu-128", "buy");
-const MOST_COUNTS: u32 = 50;
+const MOST_COUNTS: u32 = 200;
 
 struct Work<'a> {
     services: &'a [Service],
@@ -83,6 +83,7 @@ impl Work<'_> {
     fn write_pool(
         &self,
         table: &str,
+        node_name: &str,
         node: &NodeType,
         supply: &str,
         count: Value,
@@ -91,9 +92,10 @@ impl Work<'_> {
         text.table(table, "");
         let listed = node
             .priced_on
+            .filter(|_| node_name == node.name)
             .map(|date| format!("list price of {date}"))
             .unwrap_or_default();
-        text.set("node", &*node.name, &listed);
+        text.set("node", node_name, &listed);
         text.set("count", count, "");
         text.set("supply", supply, "");
         if let Some(sharing) = self.sharing(node.gpu.as_deref()) {
@@ -142,6 +144,15 @@ impl Work<'_> {
         }
     }
 
+    fn write_precisions(&self, design: &str, text: &mut Text) {
+        for service in self.services {
+            if let Some(precision) = service.precision {
+                text.table(&format!("designs.{design}.deploy.{}", service.name), "");
+                text.set("precision", precision.to_string(), "");
+            }
+        }
+    }
+
     fn candidates(&self, needs_gpus: bool) -> Result<Vec<Candidate>> {
         let (_, usual_node, _) = FOR_ANY_LOAD[0];
         let is_small = self.streams.is_empty()
@@ -165,14 +176,14 @@ impl Work<'_> {
     fn introduce_candidates(&self, text: &mut Text) {
         text.written.push('\n');
         text.comment(
-            "Candidates at list prices. For a quote, add a [nodes.NAME] table with its gpu, gpus \
-             and price.",
+            "Candidates. Give `init` each quote as --quote NODE=PRICE, or add a [nodes.NAME] table.",
         );
-        if self.services.iter().any(Service::has_tokens) {
-            text.comment(
-                "Models are served at 16 bits. For FP8, add [designs.NAME.deploy.SERVICE] with \
-                 precision = \"fp8\".",
-            );
+        if self
+            .services
+            .iter()
+            .any(|service| service.has_tokens() && service.precision.is_none())
+        {
+            text.comment("Models are served at 16 bits. For FP8, give `init` --precision fp8.");
         }
         let required: IndexSet<&str> = self
             .streams
@@ -229,14 +240,36 @@ pub(super) fn write(
         text.table("designs.today", "");
         text.set("baseline", true, "the others are compared with it");
         work.write_existing("today", &today, true, text);
+        work.write_precisions("today", text);
     }
     rules.write_quotas(!today.is_empty(), text);
     work.introduce_candidates(text);
 
-    let mut first = None;
+    let mut bought = Vec::new();
+    for (name, node, price) in quoted(options)? {
+        text.table(&format!("nodes.{name}"), "");
+        text.set("like", &*node.name, "");
+        text.set("price", price, "as quoted");
+        let Some((from, to)) = work.counts(node) else {
+            text.comment("Left out: the work cannot run on it.");
+            continue;
+        };
+        work.write_pool(
+            &format!("designs.{name}.pools.main"),
+            &name,
+            node,
+            "buy",
+            range(from, to),
+            text,
+        );
+        work.write_precisions(&name, text);
+        bought.push((name, node, to));
+    }
+    let mut has_candidate = !bought.is_empty();
     for candidate @ (name, node, supply) in work.candidates(needs_gpus)? {
         let node = catalog.node(node)?;
-        let Some((from, to)) = work.counts(node) else {
+        let is_replaced = supply == "buy" && !options.quotes.is_empty();
+        let Some((from, to)) = work.counts(node).filter(|_| !is_replaced) else {
             continue;
         };
         let count = if candidate == FOR_JOBS {
@@ -246,6 +279,7 @@ pub(super) fn write(
         };
         work.write_pool(
             &format!("designs.{name}.pools.main"),
+            &node.name,
             node,
             supply,
             count,
@@ -254,34 +288,52 @@ pub(super) fn write(
         if candidate == FOR_JOBS {
             text.set("elastic", true, "paid for only while it has work");
         }
-        first = first.or(Some((node, to)));
+        work.write_precisions(name, text);
+        has_candidate = true;
+        if bought.is_empty() && supply == "buy" {
+            bought.push((node.name.clone(), node, to));
+        }
     }
-    let (node, most) = first.ok_or_else(|| {
-        Error::new("a model does not fit on any built-in server at 16 bits").help(
-            "draft the study with a smaller --model, then put the right one in and set `precision`",
-        )
-    })?;
-    if !today.is_empty() {
-        text.table("designs.extend", "");
-        if rules.has_quotas()
-            || today.iter().any(|pool| {
-                pool.history
-                    .as_ref()
-                    .is_some_and(|history| !history.steps.is_empty())
-            })
-        {
-            text.comment("Today's nodes and more, without the quotas and outages of the past.");
-            work.write_existing("extend", &today, false, text);
+    if !has_candidate {
+        return Err(Error::new("a model does not fit on any of the servers")
+            .help("try a lower --precision, such as fp8"));
+    }
+    let is_as_today = !rules.has_quotas() && !today.iter().any(ExistingPool::has_changed);
+    for (name, node, most) in bought.iter().filter(|_| !today.is_empty()) {
+        let design = if bought.len() > 1 {
+            format!("extend-{name}")
         } else {
+            "extend".to_owned()
+        };
+        text.table(&format!("designs.{design}"), "");
+        if is_as_today {
             text.set("extends", "today", "today's cluster, and more");
+        } else {
+            text.comment("Today's nodes and more, without the quotas and outages of the past.");
+            work.write_existing(&design, &today, false, text);
+            work.write_precisions(&design, text);
         }
         work.write_pool(
-            "designs.extend.pools.added",
+            &format!("designs.{design}.pools.added"),
+            name,
             node,
             "buy",
-            range(1, most),
+            range(1, *most),
             text,
         );
     }
     Ok(())
+}
+
+/// A name for each quote, the built-in server that it is for, and its price.
+fn quoted<'a>(options: &Options<'a>) -> Result<Vec<(String, &'a Arc<NodeType>, f64)>> {
+    let mut names = IndexSet::new();
+    let named = |(node, price): &(String, f64)| {
+        let name = unique(
+            &format!("quote-{}", node.trim_start_matches("server-")),
+            &mut names,
+        );
+        Ok((name, options.catalog.node(node)?, *price))
+    };
+    options.quotes.iter().map(named).collect()
 }

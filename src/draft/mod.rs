@@ -21,6 +21,7 @@ use self::services::Service;
 use self::text::{Text, round_up};
 use crate::catalog::{Catalog, Gpu};
 use crate::diagnostic::{Error, Result};
+use crate::perf::Precision;
 use crate::profile::inputs::{Inputs, Source, Workload};
 use crate::study::Finance;
 use crate::units::{Time, grouped};
@@ -36,6 +37,9 @@ pub(crate) struct Options<'a> {
     pub model: Option<&'a str>,
     /// For jobs and nodes whose files do not name a known GPU.
     pub gpu: Option<&'a str>,
+    pub precision: Option<Precision>,
+    /// Built-in servers with the prices that were quoted for them. They replace the usual candidates.
+    pub quotes: &'a [(String, f64)],
     /// A year.
     pub growth: Option<f64>,
     pub years: Option<u32>,
@@ -67,7 +71,7 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
         .gpu
         .map(|name| options.catalog.gpu(name))
         .transpose()?;
-    let mut services = Vec::new();
+    let mut services: Vec<Service> = Vec::new();
     let mut streams = Vec::new();
 
     for (source, workload) in &inputs.workloads {
@@ -94,12 +98,9 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     write_clock(&services, &streams, &mut text);
     let mut names = IndexSet::new();
     let mut found = Vec::new();
-    for service in &services {
-        found.push(service.write(
-            &text::unique(&service.name, &mut names),
-            options.folder,
-            &mut text,
-        ));
+    for service in &mut services {
+        service.name = text::unique(&service.name, &mut names);
+        found.push(service.write(options.folder, &mut text));
     }
     for stream in &streams {
         found.push(stream.write(

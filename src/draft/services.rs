@@ -11,6 +11,7 @@ use super::{Options, name_of, window};
 use crate::catalog::{Catalog, NodeType};
 use crate::demand::Loaded;
 use crate::diagnostic::{Error, Result};
+use crate::perf::Precision;
 use crate::profile::Spread;
 use crate::profile::gpu_time::{Replica, model_in_log};
 use crate::profile::inputs::Source;
@@ -31,6 +32,8 @@ pub(super) struct Service {
     is_assumed: bool,
     model: String,
     model_source: ModelSource,
+    /// Only for a language model.
+    pub precision: Option<Precision>,
     /// Of prompts and outputs.
     tokens: Option<(Spread, Spread)>,
     /// Requests a second in the busiest minute.
@@ -196,6 +199,7 @@ impl Service {
                 (None, None) => ModelSource::Unnamed,
                 (None, Some(logged)) => ModelSource::NotBuiltIn(logged.to_owned()),
             },
+            precision: options.precision.filter(|_| tokens.is_some()),
             tokens,
             peak_rate: busiest as f64 / span.clamp(Time::SECOND, Time::MINUTE).secs(),
             sla: Value::Array(Vec::new()),
@@ -263,6 +267,7 @@ impl Service {
         Replica::smallest(
             catalog,
             &self.model,
+            self.precision,
             node,
             Replica::batch_tokens(input, output).max(longest),
         )
@@ -281,7 +286,8 @@ impl Service {
     }
 
     /// Gives a line that sums it up.
-    pub fn write(&self, name: &str, folder: &Path, text: &mut Text) -> String {
+    pub fn write(&self, folder: &Path, text: &mut Text) -> String {
+        let name = &self.name;
         let found = format!(
             "{} requests over {}{}",
             grouped(self.count as f64),
@@ -322,6 +328,7 @@ impl Service {
                 true,
                 "the log shows that prompts are reused",
             );
+            text.comment("routing = \"cache-aware\" finds far more of them cached, if your router can do that.");
         }
         let advice = if self.sla_is_recorded {
             "starts from what 99% of the logged requests got"

@@ -32,6 +32,14 @@ pub(super) struct ExistingPool {
     pub guess: Option<String>,
 }
 
+impl ExistingPool {
+    pub fn has_changed(&self) -> bool {
+        self.history
+            .as_ref()
+            .is_some_and(|history| !history.steps.is_empty())
+    }
+}
+
 fn pool_names() -> IndexSet<String> {
     IndexSet::from(["added".to_owned()])
 }

@@ -3,10 +3,10 @@
 
 use std::sync::Arc;
 
-use crate::catalog::{Catalog, NodeType};
+use crate::catalog::{Catalog, Network, NodeType};
 use crate::perf::{
-    Device, DevicePart, Engine, ReplicaCost, StepLoad, TYPICAL_BATCH, Timings, batch_models,
-    replica_speed,
+    Device, DevicePart, Engine, Layout, Precision, ReplicaCost, StepLoad, TYPICAL_BATCH, Timings,
+    batch_models, replica_speed,
 };
 
 /// The built-in model that a log means by a name such as `meta-llama/Llama-3.1-8B-Instruct`.
@@ -33,33 +33,40 @@ pub(crate) struct Replica {
 
 impl Replica {
     /// `tokens` is what a batch of requests holds, or the longest request if that is more.
+    /// Only a model that fits on no node takes several.
     pub fn smallest(
         catalog: &Catalog,
         model: &str,
+        precision: Option<Precision>,
         node: &Arc<NodeType>,
         tokens: u64,
     ) -> Option<Self> {
-        let engine = Engine {
-            model: model.to_owned(),
-            ..Engine::default()
-        };
         let replica = |gpus| {
             let device = Device {
                 node: node.clone(),
                 part: DevicePart::Whole(gpus),
             };
+            let layout = match gpus > node.gpus {
+                true => *Layout::worth_trying(catalog.model(model).ok()?, &device).first()?,
+                false => Layout::default(),
+            };
+            let engine = Engine {
+                model: model.to_owned(),
+                precision,
+                layout,
+                ..Engine::default()
+            };
+            let speed = replica_speed(catalog, &Timings::default(), &engine, &device).ok()?;
             Some(Self {
                 gpus,
-                cost: replica_speed(catalog, &Timings::default(), &engine, &device)
-                    .ok()?
-                    .cost,
+                cost: speed.cost,
             })
         };
-        let mut fitting: Vec<Self> = [1, 2, 4, 8]
-            .into_iter()
-            .filter(|gpus| *gpus <= node.gpus)
-            .filter_map(replica)
-            .collect();
+        let on_one_node = [1, 2, 4, 8].into_iter().filter(|gpus| *gpus <= node.gpus);
+        let mut fitting: Vec<Self> = on_one_node.filter_map(replica).collect();
+        if fitting.is_empty() && node.gpus == 8 && node.network == Network::default() {
+            fitting.extend([16, 32].into_iter().filter_map(replica));
+        }
         let is_roomy = |replica: &Self| !matches!(&replica.cost, ReplicaCost::Llm(cost) if cost.sequences_held(tokens) == 0);
         let chosen = fitting
             .iter()

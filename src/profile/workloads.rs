@@ -312,6 +312,12 @@ fn estimate(
     let count = sums.requests as f64;
     let input = sums.input_tokens as f64 / count;
     let output = sums.output_tokens as f64 / count;
-    let replica = Replica::smallest(catalog, model, &node, Replica::batch_tokens(input, output))?;
+    let replica = Replica::smallest(
+        catalog,
+        model,
+        None,
+        &node,
+        Replica::batch_tokens(input, output),
+    )?;
     Some(replica.seconds(input, output) * f64::from(replica.gpus) * count / Time::HOUR.secs())
 }

@@ -70,7 +70,8 @@ fn price(design: &DesignResult, finance: &Finance) -> String {
 
 fn old_hardware(now: Option<&Plan>, new: &Results) -> String {
     let Some(design) = now.and_then(|plan| new.design(&plan.name)) else {
-        return "  The old hardware is not among the designs that the new results simulated."
+        return "  The new results did not simulate the old hardware. To see whether it holds, `run` the \
+                new study with its counts, and compare with that."
             .to_owned();
     };
     match words::why_not(design) {

@@ -25,8 +25,13 @@ pub(super) fn runway(results: &Results) -> Option<String> {
     let Some((month, (needed_on, order_by))) =
         runs_out_in_month.zip(needed_on.as_ref().zip(order_by.as_ref()))
     else {
+        let without = if results.demand.headroom > 0.0 {
+            "Without headroom, today's"
+        } else {
+            "Today's"
+        };
         return Some(format!(
-            "Today's cluster keeps the SLAs beyond month {months_checked}."
+            "{without} cluster keeps the SLAs beyond month {months_checked}."
         ));
     };
     if month == 0 {

@@ -84,7 +84,8 @@ fn remarks(fit: &WaitFit) -> impl Iterator<Item = String> {
     ];
     remarks
         .into_iter()
-        .filter_map(|(applies, remark)| applies.then(|| remark.to_owned()))
+        .filter(|(applies, _)| *applies)
+        .map(|(_, remark)| remark.to_owned())
 }
 
 pub(crate) fn scheduler_file(fit: &WaitFit) -> String {

@@ -1,5 +1,7 @@
 //! What people call a design, such as "3 × 8 H100, bought". Programs use its `name`.
 
+use indexmap::IndexMap;
+
 use super::design::{DesignResult, PoolResult};
 use crate::study::Supply;
 use crate::units::grouped;
@@ -7,7 +9,10 @@ use crate::units::grouped;
 impl DesignResult {
     /// Its hardware, and whatever else tells it from the `others`.
     pub fn label(&self, others: &[Self]) -> String {
-        let pools = self.used_pools().map(|pool| pool.label(others));
+        let hardware = self.hardware();
+        let pools = hardware
+            .iter()
+            .map(|(pool, count)| pool.label(*count, others));
         let mut label = pools.collect::<Vec<_>>().join(" + ");
         if label.is_empty() {
             label = "no nodes".to_owned();
@@ -19,21 +24,24 @@ impl DesignResult {
         label
     }
 
-    fn used_pools(&self) -> impl Iterator<Item = &PoolResult> {
-        self.pools.iter().filter(|pool| pool.count > 0)
+    /// A pool of each kind, and the nodes of that kind: partitions are counted together.
+    fn hardware(&self) -> Vec<(&PoolResult, u32)> {
+        let mut kinds: IndexMap<_, (&PoolResult, u32)> = IndexMap::new();
+        for pool in self.pools.iter().filter(|pool| pool.count > 0) {
+            let kind = (&pool.node, pool.supply, pool.elastic);
+            let (_, count) = kinds.entry(kind).or_insert((pool, 0));
+            *count = count.saturating_add(pool.count);
+        }
+        kinds.into_values().collect()
     }
 
     /// Among designs with the same hardware.
     fn settings_that_differ(&self, others: &[Self]) -> Vec<String> {
-        fn order(pool: &PoolResult) -> (&str, u32, Supply, bool) {
-            (&pool.node, pool.count, pool.supply, pool.elastic)
+        fn order<'a>((pool, count): &(&'a PoolResult, u32)) -> (&'a str, u32, Supply, bool) {
+            (&pool.node, *count, pool.supply, pool.elastic)
         }
-        let is_alike = |other: &&Self| {
-            other
-                .used_pools()
-                .map(order)
-                .eq(self.used_pools().map(order))
-        };
+        let own = self.hardware();
+        let is_alike = |other: &&Self| other.hardware().iter().map(order).eq(own.iter().map(order));
         if self.baseline {
             return vec!["today".to_owned()];
         }
@@ -61,7 +69,7 @@ impl DesignResult {
 }
 
 impl PoolResult {
-    fn label(&self, designs: &[DesignResult]) -> String {
+    fn label(&self, count: u32, designs: &[DesignResult]) -> String {
         let has_same_gpus =
             |other: &Self| other.gpu == self.gpu && other.gpus_per_node == self.gpus_per_node;
         let has_twin = designs
@@ -87,7 +95,7 @@ impl PoolResult {
             Supply::Reserved3y => "reserved 3 years",
         };
         let at_most = if self.elastic { "up to " } else { "" };
-        format!("{at_most}{} × {node}, {supply}", grouped(self.count.into()))
+        format!("{at_most}{} × {node}, {supply}", grouped(count.into()))
     }
 }
 

@@ -163,10 +163,7 @@ impl ParquetRows {
             };
             push_fields(&self.schema, Some(&record), &mut row);
             for (column, cell) in &mut row.filled {
-                let unit = self
-                    .durations
-                    .iter()
-                    .find(|(own, _)| *own == *column as usize);
+                let unit = self.durations.iter().find(|(own, _)| own == column);
                 if let Some((_, unit)) = unit
                     && let Cell::Value(Value::Integer(count @ 0..)) = *cell
                 {

@@ -126,3 +126,34 @@ fn corrupt_sample_is_dropped_and_not_clamped() {
         "{said}"
     );
 }
+
+#[test]
+fn quotes_and_a_precision_go_into_every_design() {
+    let desk = Desk::with_samples(&["requests.csv", "sinfo.txt"]);
+    let quotes = [
+        "--quote",
+        "server-8x-mi355x=300000",
+        "--quote",
+        "server-8x-h200=260000",
+    ];
+    let study = drafted(
+        &desk,
+        &[
+            &["requests.csv", "sinfo.txt", "--precision", "fp8"],
+            &quotes[..],
+        ]
+        .concat(),
+    );
+    assert_toml(
+        &study["nodes"]["quote-8x-mi355x"],
+        "{ like = 'server-8x-mi355x', price = 300000.0 }",
+    );
+    assert_toml(
+        &study["designs"]["quote-8x-h200"]["deploy"],
+        "{ requests.precision = 'fp8' }",
+    );
+    assert!(
+        study["designs"].get("extend-quote-8x-h200").is_some()
+            && study["designs"].get("buy-h100").is_none()
+    );
+}

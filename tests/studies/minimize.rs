@@ -92,6 +92,14 @@ fn spend_that_nothing_bounds_is_refused() {
 }
 
 #[test]
+fn rent_does_not_slip_past_an_upfront_budget() {
+    let pools = "main = { node = 'box', supply = 'on-demand', count = { from = 1, to = 9 } }";
+    let study = six_jobs().study(&for_wait("limits.budget = 1000", pools));
+    let error = study.unwrap().size().unwrap_err().to_string();
+    assert!(error.contains("nothing limits the rent"), "{error}");
+}
+
+#[test]
 fn replicas_fill_what_the_budget_buys() {
     // Of 32 requests at once, 16 replicas serve half in 10 ms and half in 20.
     let lab = Lab::new().with_rows("requests.csv", &format!("time{}", " 0".repeat(32)));

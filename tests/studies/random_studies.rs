@@ -5,6 +5,7 @@
 
 use rand::RngExt;
 use rand::seq::IndexedRandom;
+use rayon::prelude::*;
 use serde_json::Value;
 
 use crate::lab::*;
@@ -21,7 +22,7 @@ impl Dice {
     }
 
     fn lab(&mut self) -> Lab {
-        let mut jobs = "submit,duration,gpus,slice,gpu_memory,nodes,cpus,limit,priority,team,user,partition,gpu_util 0,1,1,,,,,,,a,ann,x, 0,1,1,,,,,,,b,bo,y,".to_owned();
+        let mut jobs = "submit,duration,gpus,slice,gpu_memory,nodes,cpus,limit,priority,team,user,partition,gpu_util,qos 0,1,1,,,,,,,a,ann,x,,low 0,1,1,,,,,,,b,bo,y,,".to_owned();
         for _ in 0..60 {
             let size = self.pick(&[
                 "0,,,",
@@ -48,6 +49,7 @@ impl Dice {
                 self.pick(&["ann", "bo"]),
                 self.pick(&["x", "y", ""]),
                 self.pick(&["", "0.4"]),
+                self.pick(&["", "low"]),
             ];
             jobs += &format!(
                 " {submit},{duration},{size},{cpus},{limit},{priority},{}",
@@ -84,6 +86,7 @@ impl Dice {
         let supply = self.pick(&[
             "",
             "supply = 'existing', owner = 'a',",
+            "supply = 'existing', capacity = [{ at = '1h', nodes = 0 }, { at = '3h', nodes = 1 }],",
             "supply = 'reserved-1y', partitions = ['x'],",
             "failures = { every = '3h', repair = '20m' },",
             "supply = 'on-demand', elastic = true, idle_shutdown = '5m', burst_after = '10m',",
@@ -126,6 +129,8 @@ impl Dice {
         let keys = [
             self.pick(&[
                 "order = 'fifo'",
+                "max_time = '20m'",
+                "order = 'priority'\npartitions.x = { max_time = '15m', priority = 2, gpus = 12 }",
                 "order = 'sjf'",
                 "order = 'priority'",
                 "order = 'fair-share'",
@@ -155,6 +160,7 @@ impl Dice {
                 "",
                 "per_user = { jobs = 4, gpus = 10 }",
                 "holds = { share = 0.3, mean = '10m' }",
+                "qos.low = { gpus = 8, per_user.jobs = 2 }\nusers.bo.gpus = 12",
             ]),
             self.pick(&["", "", "downtime = { every = '2h', lasts = '15m' }"]),
         ];
@@ -177,6 +183,9 @@ impl Dice {
             "timeout = '20s',",
             "max_queue = 2, routing = 'round-robin',",
             "routing = 'weighted',",
+            "routing = 'cache-aware', reuse = { shared_prompt = 200, turns = 3, pause = '30s' },",
+            "routing = 'affinity', reuse = { turns = 2, pause = '1m' },",
+            "tiers.night = { trace = 'requests.csv' },",
         ]);
         let stream = self.pick(&[
             "",
@@ -241,6 +250,77 @@ fn check(design: &Value) {
         "showback.per_year",
         shown + at(design, "showback.idle"),
     );
+}
+
+/// What `size` proved of a study, if anything.
+struct Proof {
+    total: f64,
+    gpus: f64,
+    name: String,
+}
+
+fn proof(lab: &Lab, study: &str) -> Option<Proof> {
+    lab.write("study.toml", Lab::text(study));
+    let said = lab.say("size study.toml --quick --json --threads 1");
+    assert!(matches!(said.code, Some(0..=2)), "{}", said.errors);
+    let results: Value = serde_json::from_str(&said.out).ok()?;
+    let name = results["recommended"]
+        .as_str()
+        .filter(|_| results["search"]["is_proven"] == true)?;
+    Some(Proof {
+        total: at(best(&results), "cost.total"),
+        gpus: at(best(&results), "gpus"),
+        name: name.to_owned(),
+    })
+}
+
+#[test]
+fn proven_answer_moves_only_as_it_should() {
+    let check = |seed| {
+        let mut dice = Dice(seeded(seed));
+        let lab = dice.lab();
+        let study = dice
+            .study()
+            .replace("count = 3 }", "count = { from = 1, to = 5 } }");
+        let Some(answer) = proof(&lab, &study) else {
+            return false;
+        };
+        let whole = lab.run(&study);
+        assert_eq!(whole["recommended"], *answer.name, "seed {seed}");
+        assert_at(best(&whole), "cost.total", answer.total);
+
+        let mut lines: Vec<&str> = study.lines().collect();
+        let chat = lines
+            .iter()
+            .position(|line| line.contains("services.chat ="))
+            .unwrap();
+        lines.swap(chat, chat + 1);
+        let same = [
+            lines.join("\n"),
+            study.replace("designs.plain", "designs.simple"),
+        ];
+        for other in same.iter().filter_map(|study| proof(&lab, study)) {
+            assert_eq!(other.gpus, answer.gpus, "seed {seed}:\n{study}");
+        }
+        let easier = [
+            study.replace("wait = '2h'", "wait = '9h'"),
+            study.replace("to = 5", "to = 8"),
+            study.replace("cpus = 48", "cpus = 48, price = 1"),
+        ];
+        for other in easier.iter().filter_map(|study| proof(&lab, study)) {
+            assert!(
+                other.total <= answer.total * (1.0 + 1e-9),
+                "seed {seed}:\n{study}"
+            );
+        }
+        true
+    };
+    let proven = (0..seeds(150) / 10)
+        .into_par_iter()
+        .filter(|seed| check(*seed))
+        .count();
+    println!("{proven} were proven");
+    assert!(proven > 0);
 }
 
 fn on_threads(threads: usize, work: impl FnOnce() -> String + Send) -> String {

@@ -43,7 +43,7 @@ pub(super) fn section(results: &Results, case: &Case, best: &DesignResult) -> Se
     };
     let of_design = |design: &DesignResult| {
         Some(row(
-            design.name.clone(),
+            design.label(&results.designs),
             design.job_waits()?,
             design.meets_sla,
         ))

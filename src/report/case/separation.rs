@@ -32,7 +32,8 @@ pub(in crate::report) fn cheaper(case: &Case, best: &DesignResult) -> Vec<String
 
 fn saving(separation: &Separation, best: &DesignResult) -> Option<Money> {
     let saving = best.cost.total - separation.otherwise.as_ref()?.total;
-    (saving > Money::ZERO && !saving.rounds_to_zero()).then_some(saving)
+    // Less than a hundredth is well within the error of the speeds.
+    (saving > best.cost.total * 0.01 && !saving.rounds_to_zero()).then_some(saving)
 }
 
 fn sentence(separation: &Separation, best: &DesignResult) -> String {

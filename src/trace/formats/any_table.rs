@@ -116,6 +116,11 @@ fn likeliest_kind(input: &Input, _: &TraceSpec) -> Result<Kind> {
         if Field::Time.find(table).is_some() {
             return Ok(Kind::Requests);
         }
+        if let Some((line, cause)) = table.broken.first().filter(|_| table.rows() == 0) {
+            return Err(Error::new(cause)
+                .at(table.document.place(*line, ""))
+                .help("export it again"));
+        }
         let help = format!(
             "requests need a column `time`, and jobs need `submit`, `duration` and `gpus`; name yours with \
              columns = {{ time = \"...\" }}, or give a file without a header one with header = \"...\"; found {}",

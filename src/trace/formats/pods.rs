@@ -83,7 +83,7 @@ impl Pod {
         let mut all = site.hosts.values().flatten();
         let node = own.or_else(|| all.find(|node| self.asks_for_shares && node.shares.is_some()));
         match node.and_then(|node| node.shares) {
-            Some(shares) if self.slice.is_none() => self.gpus = self.gpus / f64::from(shares),
+            Some(shares) if self.slice.is_none() => self.gpus /= f64::from(shares),
             None if self.asks_for_shares => tally.warn(
                 WarningKind::UnknownRows,
                 "pods on time-sliced GPUs count as whole GPUs, since nothing says how many share one",
