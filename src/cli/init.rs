@@ -42,6 +42,12 @@ pub(super) struct Args {
     /// A built-in server and the price that you were quoted for it, such as server-8x-h200=265000. Give one for each quote
     #[arg(long, value_name = "NODE=PRICE", value_parser = quote)]
     quote: Vec<(String, f64)>,
+    /// A log of requests that can wait, such as a night's batch. It shares the replicas of a service with its model
+    #[arg(long, value_name = "FILE")]
+    batch: Vec<String>,
+    /// What an API charges for a million input and output tokens, to compare with, such as 0.55,2.19
+    #[arg(long, value_name = "IN,OUT", value_parser = api_price)]
+    api_price: Option<(f64, f64)>,
     /// The kind of work
     #[arg(long, help_heading = "Work without a log", requires = "amount")]
     #[arg(value_parser = ["chat", "code", "rag", "summarize", "agent", "vision", "training", "experiments"])]
@@ -81,6 +87,19 @@ fn quote(text: &str) -> Result<(String, f64), &'static str> {
         .ok_or("give a server and digits, such as server-8x-h200=265000")
 }
 
+fn api_price(text: &str) -> Result<(f64, f64), &'static str> {
+    let price = |text: &str| {
+        text.trim()
+            .parse()
+            .ok()
+            .filter(|price| (0.0..1e6).contains(price))
+    };
+    let prices = text
+        .split_once(',')
+        .and_then(|(input, output)| price(input).zip(price(output)));
+    prices.ok_or("give two prices with a comma between them, such as 0.55,2.19")
+}
+
 pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     let target = Target {
         path: &args.out,
@@ -90,7 +109,9 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     target.check()?;
     let catalog = Catalog::builtin();
     let timezone = args.reading.timezone()?;
-    let mut inputs = args.reading.read(&args.files, &catalog)?;
+    let unlisted = args.batch.iter().filter(|path| !args.files.contains(path));
+    let files: Vec<String> = args.files.iter().chain(unlisted).cloned().collect();
+    let mut inputs = args.reading.read(&files, &catalog)?;
     if let Some((source, kind)) = args.described() {
         let workload = Workload::read(&source, kind, &timezone)?;
         inputs.workloads.push((source, workload));
@@ -100,12 +121,18 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         .iter()
         .any(|(_, workload)| matches!(workload, Workload::Jobs(_)));
     let has_tokens = |(_, workload): &(Source, Workload)| matches!(workload, Workload::Requests(log) if log.trace.has_tokens);
+    let is_for_llms = inputs.workloads.iter().any(has_tokens);
+    let holds_tokens = |path: &String| {
+        inputs
+            .workloads
+            .iter()
+            .any(|log| log.0.path == *path && has_tokens(log))
+    };
+    let llms = "requests with token counts";
     refuse_unused(&[
-        (
-            "precision",
-            args.precision.is_some() && !inputs.workloads.iter().any(has_tokens),
-            "requests with token counts",
-        ),
+        ("precision", args.precision.is_some() && !is_for_llms, llms),
+        ("api-price", args.api_price.is_some() && !is_for_llms, llms),
+        ("batch", !args.batch.iter().all(holds_tokens), llms),
         (
             "model",
             args.reading.model.is_some() && !inputs.has_requests(),
@@ -125,6 +152,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         gpu: args.reading.gpu.as_deref(),
         precision: args.precision,
         quotes: &args.quote,
+        batches: &args.batch,
+        api_price: args.api_price,
         growth: args.growth,
         years: args.years,
     };

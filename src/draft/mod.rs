@@ -40,6 +40,10 @@ pub(crate) struct Options<'a> {
     pub precision: Option<Precision>,
     /// Built-in servers with the prices that were quoted for them. They replace the usual candidates.
     pub quotes: &'a [(String, f64)],
+    /// The logs whose requests can wait.
+    pub batches: &'a [String],
+    /// For a million input tokens, and a million output tokens.
+    pub api_price: Option<(f64, f64)>,
     /// A year.
     pub growth: Option<f64>,
     pub years: Option<u32>,
@@ -96,11 +100,13 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
         text.set("timezone", zone, "");
     }
     write_clock(&services, &streams, &mut text);
+    let mut services = services::with_batches_as_tiers(services, options)?;
     let mut names = IndexSet::new();
     let mut found = Vec::new();
     for service in &mut services {
         service.name = text::unique(&service.name, &mut names);
-        found.push(service.write(options.folder, &mut text));
+        found.push(service.write(options, &mut text));
+        found.extend(service.write_tiers(options.folder, &mut text));
     }
     for stream in &streams {
         found.push(stream.write(

@@ -41,6 +41,8 @@ pub(super) struct Service {
     sla: Value,
     sla_is_recorded: bool,
     shows_reuse: bool,
+    /// Batches that share its replicas.
+    tiers: Vec<Service>,
 }
 
 enum ModelSource {
@@ -80,6 +82,30 @@ fn sample(requests: f64, span: Time, loosest_limit: Time) -> u32 {
             60,
             |longer, next| if is_slow(longer) { next } else { longer },
         )
+}
+
+/// Each batch goes to the first service with its model.
+pub(super) fn with_batches_as_tiers(all: Vec<Service>, options: &Options) -> Result<Vec<Service>> {
+    let is_batch = |service: &Service| options.batches.contains(&service.source.path);
+    let (batches, mut services): (Vec<_>, Vec<_>) = all.into_iter().partition(is_batch);
+    for batch in batches {
+        let names_no_model = matches!(batch.model_source, ModelSource::Unnamed);
+        let can_serve = |service: &&mut Service| {
+            service.has_tokens() && (names_no_model || service.model == batch.model)
+        };
+        let Some(host) = services.iter_mut().find(can_serve) else {
+            let cause = format!(
+                "no service runs `{}`, the model of the batch {}",
+                batch.model, batch.source.path
+            );
+            return Err(Error::new(cause)
+                .help("name the file without --batch, to give it replicas of its own"));
+        };
+        // A sample would cut the backlog that a batch is.
+        host.sample = 60;
+        host.tiers.push(batch);
+    }
+    Ok(services)
 }
 
 impl Service {
@@ -205,6 +231,7 @@ impl Service {
             sla: Value::Array(Vec::new()),
             sla_is_recorded: false,
             shows_reuse,
+            tiers: Vec::new(),
         };
         let recorded = |time: &dyn Fn(usize) -> Option<Time>| {
             Spread::from_values(rows.clone().filter_map(time).map(Time::secs))
@@ -280,22 +307,56 @@ impl Service {
         let seconds = replica.seconds(input, output);
         let mean_rate = self.count as f64 / self.span.max(Time::MINUTE).secs();
         let fewest_replicas = (seconds * mean_rate / 3.0).max(0.5);
-        let most_replicas = (seconds * self.peak_rate * 3.0).ceil().max(1.0);
+        // A batch can wait, so its peak does not count.
+        let of_tier = |tier: &Self| {
+            let (input, output) = tier.mean_tokens();
+            replica.seconds(input, output) * tier.count as f64 / tier.span.max(Time::HOUR).secs()
+        };
+        let busy = seconds * self.peak_rate + self.tiers.iter().map(of_tier).sum::<f64>();
+        let most_replicas = (busy * 3.0).ceil().max(1.0);
         let gpus = f64::from(replica.gpus);
         Some((fewest_replicas * gpus, most_replicas * gpus))
     }
 
-    /// Gives a line that sums it up.
-    pub fn write(&self, folder: &Path, text: &mut Text) -> String {
-        let name = &self.name;
-        let found = format!(
+    fn extent(&self) -> String {
+        format!(
             "{} requests over {}{}",
             grouped(self.count as f64),
             self.span,
             if self.is_assumed { ", assumed" } else { "" }
-        );
+        )
+    }
+
+    /// Gives a line that sums up each.
+    pub fn write_tiers(&self, folder: &Path, text: &mut Text) -> Vec<String> {
+        let mut names = IndexSet::new();
+        let write = |(tier, priority): (&Self, u32)| {
+            let name = format!(
+                "{}.tiers.{}",
+                self.name,
+                text::unique(&tier.name, &mut names)
+            );
+            text.table(&format!("services.{name}"), &tier.extent());
+            text.set("trace", text::trace(&tier.source, folder), "");
+            text.set("priority", priority, "the service's own requests go first");
+            text.guess(
+                "max_sequences",
+                16,
+                "on each replica; more would slow the others' tokens",
+            );
+            let objective = inline([("deadline", "8h".into()), ("share", 0.99.into())]);
+            text.guess("sla", vec![objective], "put in how long it can wait");
+            format!("{name}: {}", tier.extent())
+        };
+        self.tiers.iter().zip(1..).map(write).collect()
+    }
+
+    /// Gives a line that sums it up.
+    pub fn write(&self, options: &Options, text: &mut Text) -> String {
+        let name = &self.name;
+        let found = self.extent();
         text.table(&format!("services.{name}"), &found);
-        text.set("trace", text::trace(&self.source, folder), "");
+        text.set("trace", text::trace(&self.source, options.folder), "");
         if self.sample < 60 {
             text.set(
                 "sample",
@@ -336,6 +397,10 @@ impl Service {
             "put in what you promise"
         };
         text.guess("sla", self.sla.clone(), advice);
+        if let Some((input, output)) = options.api_price.filter(|_| self.has_tokens()) {
+            let prices = inline([("input", input.into()), ("output", output.into())]);
+            text.set("api_price", prices, "for a million tokens");
+        }
         format!("{name}: {found}")
     }
 }

@@ -149,11 +149,35 @@ fn quotes_and_a_precision_go_into_every_design() {
         "{ like = 'server-8x-mi355x', price = 300000.0 }",
     );
     assert_toml(
-        &study["designs"]["quote-8x-h200"]["deploy"],
-        "{ requests.precision = 'fp8' }",
+        &study["designs"]["quote-8x-h200"]["deploy"]["qwen2-5-32b-instruct"],
+        "{ precision = 'fp8' }",
     );
     assert!(
         study["designs"].get("extend-quote-8x-h200").is_some()
             && study["designs"].get("buy-h100").is_none()
     );
+}
+
+#[test]
+fn batch_is_a_tier_of_the_service_with_its_model() {
+    let desk = Desk::with_samples(&["requests.csv"]);
+    let night = "time,input_tokens,output_tokens\n0,4000,200\n1,3000,100\n";
+    std::fs::write(desk.path("night.csv"), night).unwrap();
+    let study = drafted(
+        &desk,
+        &[
+            "requests.csv",
+            "--batch",
+            "night.csv",
+            "--api-price",
+            "0.5,2",
+        ],
+    );
+    let service = &study["services"]["llama-3-1-8b-instruct"];
+    assert_toml(&service["api_price"], "{ input = 0.5, output = 2.0 }");
+    assert_toml(
+        &service["tiers"]["night"]["sla"],
+        "[{ deadline = '8h', share = 0.99 }]",
+    );
+    assert!(study["services"].get("night").is_none());
 }

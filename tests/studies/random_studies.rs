@@ -252,7 +252,7 @@ fn check(design: &Value) {
     );
 }
 
-/// What `size` proved of a study, if anything.
+/// What `size` proved of a study, for the placement of services that it chose.
 struct Proof {
     total: f64,
     gpus: f64,
@@ -266,7 +266,7 @@ fn proof(lab: &Lab, study: &str) -> Option<Proof> {
     let results: Value = serde_json::from_str(&said.out).ok()?;
     let name = results["recommended"]
         .as_str()
-        .filter(|_| results["search"]["is_proven"] == true)?;
+        .filter(|_| results["search"]["proof"] != "untried")?;
     Some(Proof {
         total: at(best(&results), "cost.total"),
         gpus: at(best(&results), "gpus"),
