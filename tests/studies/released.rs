@@ -111,3 +111,23 @@ fn version_1_shard_is_merged_without_losing_a_value() {
         Value::eq,
     );
 }
+
+/// Every public item of the first release, as a program may have used it.
+#[test]
+fn version_1_library_keeps_its_signatures() {
+    use gpuplan::{Error, Results, Study};
+    fn is_plain<T: Clone + std::fmt::Debug + Send + Sync + 'static>(_: &T) {}
+    let lab = version_1();
+    let path = lab.path().join("study.toml");
+    let study: Study = Study::open(&path).unwrap();
+    let _: fn(&Study) -> Result<Results, Error> = Study::size;
+    let results: Results = study.run().unwrap();
+    let name: Option<&str> = results.recommended();
+    let json: String = results.to_json();
+    assert!(json.contains(name.unwrap()) && results.to_string().contains(name.unwrap()));
+    let error: Error = Study::from_toml("version =", lab.path()).err().unwrap();
+    is_plain(&results);
+    is_plain(&error);
+    let boxed: Box<dyn std::error::Error + Send + Sync> = error.into();
+    assert!(boxed.to_string().contains("study.toml"));
+}
