@@ -70,7 +70,7 @@ def serving(trace: Path, replicas: int, routing: str = "least-loaded", slowdown:
     return f"""
 services.chat = {{ trace = {json.dumps(str(trace))}, model = "llama-3.1-8b", routing = "{routing}" }}
 designs.a.pools.main = {{ node = "server-8x-h100", count = {replicas // 8 + 1} }}
-designs.a.deploy.chat.replicas = {replicas}
+designs.a.deploy.chat = {{ replicas = {replicas}, max_sequences = 256, max_batch_tokens = 8192 }}
 [[timing]]
 model = "llama-3.1-8b"
 gpu = "h100-sxm"
