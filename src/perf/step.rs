@@ -380,7 +380,9 @@ impl StepCost {
             if gathered > 0.0 {
                 missed += self.gathering_wait(load);
             }
-            varying += self.step(&load.without_prompts()).secs() * tokens_per_step * missed;
+            if missed > 0.0 {
+                varying += self.step(&load.without_prompts()).secs() * tokens_per_step * missed;
+            }
             // The request waits for all of its step, of which the others were charged only a share.
             if gathered > 0.0 || tokens_per_step > 1.0 {
                 let context = self.context_time(load.decoding, load.context, load.near_context);

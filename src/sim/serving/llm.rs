@@ -6,8 +6,6 @@
 
 use std::collections::BinaryHeap;
 
-use smallvec::SmallVec;
-
 use super::blocks::{BlockPool, Hit};
 use super::queue::Queue;
 use super::run::Run;
@@ -263,6 +261,7 @@ impl LlmEngine {
     }
 
     /// For a sequence that stops running with so many tokens `computed`.
+    #[inline]
     fn release(&mut self, work: &Work, computed: u32) {
         self.queue.stop(work.tier);
         self.promised -= self.room_at_end(work);
@@ -350,7 +349,7 @@ impl LlmEngine {
     }
 
     /// Starts the next sequence if all of it, and a token more, fits in `room`.
-    #[inline]
+    #[inline(always)]
     fn start_next(&mut self, room: &mut u64, is_prefilled: bool) -> Option<Sequence> {
         let sequence = self.queue.peek()?;
         if sequence.work.is_prefilled != is_prefilled || !self.is_below_max_sequences() {
@@ -471,9 +470,12 @@ impl LlmEngine {
         };
         self.trim_pool(|_| held + stalled);
         let now = clock.real(run.end);
-        let mut ended_work: SmallVec<[Work; 4]> = SmallVec::new();
-        let mut finish = |sequence: &Sequence| {
-            ended_work.push(sequence.work);
+        let mut holders: Vec<Work> = Vec::new();
+        let mut finish = |engine: &mut Self, sequence: &Sequence| {
+            match engine.pool {
+                Some(_) => holders.push(sequence.work),
+                None => engine.release(&sequence.work, sequence.length()),
+            }
             finished(Finished {
                 work: sequence.work,
                 first_token: sequence.first_token,
@@ -484,7 +486,8 @@ impl LlmEngine {
             && soonest.last_step() == self.steps_done
         {
             self.decoding.pop();
-            finish(&self.end_decoding(soonest));
+            let sequence = self.end_decoding(soonest);
+            finish(self, &sequence);
         }
         let ended = self
             .prefilling
@@ -501,19 +504,28 @@ impl LlmEngine {
             }
             sequence.generated += 1;
             if sequence.generated == sequence.work.output {
-                finish(&sequence)
+                finish(self, &sequence)
             } else {
                 self.begin_decoding(sequence)
             }
         }
-        self.prefilling.drain(..ended);
-        // Slots are in no order, and the order of release decides what is pushed out first.
-        ended_work.sort_unstable_by_key(|work| work.ticket);
-        for work in ended_work {
+        if ended > 0 {
+            self.prefilling.drain(..ended);
+        }
+        if !holders.is_empty() {
+            self.release_in_order(holders);
+        }
+    }
+
+    /// Slots are in no order, and the order of release decides which blocks are pushed out first.
+    fn release_in_order(&mut self, mut ended: Vec<Work>) {
+        ended.sort_unstable_by_key(|work| work.ticket);
+        for work in ended {
             self.release(&work, work.input + work.output);
         }
     }
 
+    #[inline(always)]
     fn begin_decoding(&mut self, sequence: Sequence) {
         let slot = self.vacant.pop().unwrap_or_else(|| {
             self.slots.push(sequence);
