@@ -118,9 +118,9 @@ def job_log(folder: Path, count: int, nodes: int, loads: tuple[float, ...] = (0.
 
 def inference_lab(folder: Path) -> Rows:
     crate, log = ROOT / "benches/inference-lab", data("requests/azure-2023-conv.csv")
-    subprocess.run(["cargo", "build", "--release", "--quiet"], cwd=crate, check=True)
+    subprocess.run(["cargo", "build", "--release", "--quiet", "--examples"], cwd=crate, check=True)
     for name, replicas, slowdown in [("4 replicas", 4, 1), ("overloaded", 1, 3)]:
-        peer: Command = [crate / "target/release/inference-lab-peer", log, str(replicas), str(slowdown)]
+        peer: Command = [crate / "target/release/examples/peer", log, str(replicas), str(slowdown)]
         own = run(folder, serving(log, replicas, "round-robin", slowdown))
         theirs, *ours = best_of(5, peer, own, own, own)
         best = min(ours, key=lambda timing: timing.wall)
