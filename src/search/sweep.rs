@@ -125,10 +125,10 @@ impl<'s> Sweep<'s> {
 
 fn check_size(study: &Study) -> Result<()> {
     for Family {
-        name, open_pool, ..
+        name, open_pools, ..
     } in &study.families
     {
-        if let Some(pool) = open_pool {
+        if let Some(pool) = open_pools.first() {
             let error = Error::new(format!("pool `{pool}` of design `{name}` has no `count`"));
             let error = error.help("give a number or a range, or let `gpuplan size` find it");
             return Err(error

@@ -19,8 +19,8 @@ pub(crate) type Choice = Vec<usize>;
 pub(crate) struct Family {
     pub name: String,
     pub axes: Vec<Axis>,
-    /// A pool that was given no count, which only a search can fill in.
-    pub open_pool: Option<String>,
+    /// Pools that were given no count, which only a search can fill in.
+    pub open_pools: Vec<String>,
     origin: Origin,
 }
 
@@ -65,13 +65,13 @@ impl Family {
     }
 
     pub(super) fn typed(name: &str, mut table: Table, shared_scheduler: &Table) -> Result<Self> {
-        let open_pool = open_missing_counts(&mut table);
+        let open_pools = open_missing_counts(&mut table);
         let has_room_work = table.contains_key("room_work");
         let table = Value::Table(table);
         let family = Self {
             name: name.to_owned(),
             axes: sweep::axes(&table).under(&["designs", name])?,
-            open_pool,
+            open_pools,
             origin: Origin::Typed {
                 table,
                 shared_scheduler: shared_scheduler.clone(),
@@ -97,7 +97,7 @@ impl Family {
         Self {
             name: spec.family.clone(),
             axes: Vec::new(),
-            open_pool: None,
+            open_pools: Vec::new(),
             origin,
         }
     }
@@ -251,28 +251,28 @@ fn table_of_one_pool(node: &str) -> Table {
     )
 }
 
-/// Gives a range to each pool that has no count, and names the first such pool.
-fn open_missing_counts(design: &mut Table) -> Option<String> {
-    let pools = design
-        .get_mut("pools")?
-        .as_table_mut()
-        .filter(|pools| !pools.contains_key("try"))?;
+/// Gives a range to each pool that has no count, and names those pools.
+fn open_missing_counts(design: &mut Table) -> Vec<String> {
+    let pools = design.get_mut("pools").and_then(Value::as_table_mut);
+    let Some(pools) = pools.filter(|pools| !pools.contains_key("try")) else {
+        return Vec::new();
+    };
     let fewest = i64::from(pools.len() == 1);
     let range = Table::from_iter([
         ("from".to_owned(), fewest.into()),
         ("to".to_owned(), OPEN_COUNT.into()),
     ]);
-    let mut first = None;
+    let mut opened = Vec::new();
     for (name, pool) in pools {
         if let Some(pool) = pool
             .as_table_mut()
             .filter(|pool| !pool.contains_key("count") && !pool.contains_key("try"))
         {
             pool.insert("count".to_owned(), range.clone().into());
-            first.get_or_insert_with(|| name.clone());
+            opened.push(name.clone());
         }
     }
-    first
+    opened
 }
 
 fn only_rents(design: &Table) -> bool {

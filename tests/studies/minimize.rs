@@ -93,10 +93,21 @@ fn spend_that_nothing_bounds_is_refused() {
 
 #[test]
 fn rent_does_not_slip_past_an_upfront_budget() {
-    let pools = "main = { node = 'box', supply = 'on-demand', count = { from = 1, to = 9 } }";
-    let study = six_jobs().study(&for_wait("limits.budget = 1000", pools));
-    let error = study.unwrap().size().unwrap_err().to_string();
-    assert!(error.contains("nothing limits the rent"), "{error}");
+    let rented = "cloud = { node = 'box', supply = 'on-demand', count = { from = 1, to = 9 } }";
+    let designs = [
+        rented,
+        &format!("main = {{ node = 'box', count = 1 }}\n{rented}"),
+        &format!("{OPEN_BOXES}\n{rented}"),
+        "cloud = { node = 'box', supply = { try = ['buy', 'on-demand'] }, count = { from = 1, to = 9 } }",
+    ];
+    for pools in designs {
+        let study = six_jobs().study(&for_wait("limits.budget = 250000", pools));
+        let error = study.unwrap().size().unwrap_err().to_string();
+        assert!(
+            error.contains("nothing limits the rent of pool `cloud`"),
+            "{error}"
+        );
+    }
 }
 
 #[test]
