@@ -17,7 +17,7 @@ use crate::units::Time;
 pub(crate) use forecast::{Caveat, Outturn, TimesOutturn};
 pub(crate) use inputs::{Cause, Input, InputChange};
 pub(crate) use load::LoadUnit;
-pub(crate) use plan::{Fate, Plan, Recommendation};
+pub(crate) use plan::{Counts, Fate, Recommendation};
 use saved::Saved;
 pub(crate) use split::{Basis, CostChange, Inseparable};
 

@@ -1,5 +1,7 @@
 //! What became of the recommendation.
 
+use std::collections::BTreeMap;
+
 use serde::Serialize;
 
 use crate::results::{DesignResult, Results};
@@ -13,6 +15,24 @@ pub(crate) struct Recommendation {
     pub new: Option<Plan>,
     /// The best design of the new results that has the old plan's hardware, if it was simulated.
     pub old_hardware_now: Option<Plan>,
+    /// Failing that, the best with the same kinds of node.
+    pub same_kinds_now: Option<SameKinds>,
+}
+
+#[derive(Serialize)]
+pub(crate) struct SameKinds {
+    #[serde(flatten)]
+    pub plan: Plan,
+    pub counts: Counts,
+}
+
+/// Of each kind of node, against the old plan.
+#[derive(Clone, Copy, Serialize)]
+#[serde(rename_all = "kebab-case")]
+pub(crate) enum Counts {
+    More,
+    Fewer,
+    Mixed,
 }
 
 #[derive(Clone, Copy, PartialEq, Serialize)]
@@ -53,12 +73,39 @@ impl Recommendation {
             let mut ranked = new.ranked().into_iter();
             ranked.find(|design| has_same_hardware(best, design))
         });
+        let same_kinds_now = old
+            .best()
+            .filter(|_| old_hardware_now.is_none())
+            .and_then(|best| SameKinds::best(best, new));
         Self {
             fate,
+            same_kinds_now,
             old: old.best().map(|design| Plan::new(design, old)),
             new: new.best().map(|design| Plan::new(design, new)),
             old_hardware_now: old_hardware_now.map(|design| Plan::new(design, new)),
         }
+    }
+}
+
+impl SameKinds {
+    fn best(old: &DesignResult, new: &Results) -> Option<Self> {
+        let old = hardware(old);
+        new.ranked().into_iter().find_map(|design| {
+            let now = hardware(design);
+            if !now.keys().eq(old.keys()) {
+                return None;
+            }
+            let counts = || now.values().zip(old.values());
+            let counts = if counts().all(|(now, old)| now >= old) {
+                Counts::More
+            } else if counts().all(|(now, old)| now <= old) {
+                Counts::Fewer
+            } else {
+                Counts::Mixed
+            };
+            let plan = Plan::new(design, new);
+            Some(Self { plan, counts })
+        })
     }
 }
 
@@ -82,30 +129,29 @@ pub(super) fn has_same_hardware(one: &DesignResult, other: &DesignResult) -> boo
     hardware(one) == hardware(other)
 }
 
-type Nodes<'a> = (
-    &'a str,
-    u32,
-    Option<&'a str>,
-    u32,
-    Supply,
-    bool,
-    SharingKind,
-);
+#[derive(PartialEq, Eq, PartialOrd, Ord)]
+struct NodeKind<'a> {
+    node: &'a str,
+    gpu: Option<&'a str>,
+    gpus: u32,
+    supply: Supply,
+    is_elastic: bool,
+    sharing: SharingKind,
+}
 
-fn hardware(design: &DesignResult) -> Vec<Nodes<'_>> {
-    let mut pools: Vec<_> = design.pools.iter().filter(|pool| pool.count > 0).collect();
-    pools.sort_by_key(|pool| (&pool.node, pool.count, pool.supply as u8));
-    let mut all = Vec::new();
-    for pool in pools {
-        all.push((
-            pool.node.as_str(),
-            pool.count,
-            pool.gpu.as_deref(),
-            pool.gpus_per_node,
-            pool.supply,
-            pool.elastic,
-            pool.sharing,
-        ));
+/// The nodes of each kind.
+fn hardware(design: &DesignResult) -> BTreeMap<NodeKind<'_>, u64> {
+    let mut counts = BTreeMap::new();
+    for pool in design.pools.iter().filter(|pool| pool.count > 0) {
+        let kind = NodeKind {
+            node: &pool.node,
+            gpu: pool.gpu.as_deref(),
+            gpus: pool.gpus_per_node,
+            supply: pool.supply,
+            is_elastic: pool.elastic,
+            sharing: pool.sharing,
+        };
+        *counts.entry(kind).or_default() += u64::from(pool.count);
     }
-    all
+    counts
 }

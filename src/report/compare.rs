@@ -5,10 +5,11 @@ use serde_json::Value;
 use super::listing::{lines, table};
 use super::{compare_forecast, words};
 use crate::compare::{
-    Basis, Cause, Comparison, CostChange, Fate, Input, InputChange, Inseparable, Plan,
+    Basis, Cause, Comparison, CostChange, Counts, Fate, Input, InputChange, Inseparable,
+    Recommendation,
 };
 use crate::results::{DesignResult, Results};
-use crate::study::{Finance, Supply};
+use crate::study::{Finance, Minimize, Supply};
 use crate::units::{Money, grouped, rounded};
 
 const MOST_CHANGES: usize = 40;
@@ -40,7 +41,7 @@ fn recommendation(comparison: &Comparison, old: &Results, new: &Results) -> Stri
         all.extend(plan(side, results));
     }
     if matches!(recommendation.fate, Fate::OtherHardware | Fate::Lost) {
-        all.push(old_hardware(recommendation.old_hardware_now.as_ref(), new));
+        all.push(old_hardware(recommendation, new));
     }
     lines(all)
 }
@@ -51,13 +52,13 @@ fn plan(side: &str, results: &Results) -> Vec<String> {
         let nearest = why.map(|why| format!("; in the nearest design, {why}"));
         return vec![format!("  {side}: none{}", nearest.unwrap_or_default())];
     };
-    let doubt = match results.thin_evidence.is_empty() {
+    let caveat = match results.thin_evidence.is_empty() {
         true => "",
         false => " (indicative only)",
     };
     let price = price(design, &results.finance);
     let label = results.label(&design.name);
-    let mut all = vec![format!("  {side}: {label}, {price}{doubt}")];
+    let mut all = vec![format!("  {side}: {label}, {price}{caveat}")];
     let pools = design.pools.iter().filter(|pool| pool.count > 0);
     all.extend(pools.map(|pool| format!("       {}", words::order(pool))));
     all
@@ -68,11 +69,12 @@ fn price(design: &DesignResult, finance: &Finance) -> String {
     format!("{} over {years}", words::priced(finance, design.cost.total))
 }
 
-fn old_hardware(now: Option<&Plan>, new: &Results) -> String {
+fn old_hardware(recommendation: &Recommendation, new: &Results) -> String {
+    let now = recommendation.old_hardware_now.as_ref();
     let Some(design) = now.and_then(|plan| new.design(&plan.name)) else {
-        return "  The new results did not simulate the old hardware. To see whether it holds, `run` the \
-                new study with its counts, and compare with that."
-            .to_owned();
+        let hint = "  The new results do not have the old hardware. To see whether it holds, `run` the new \
+                    study with its counts, and compare with that.";
+        return same_kinds(recommendation, new).unwrap_or_else(|| hint.to_owned());
     };
     match words::why_not(design) {
         Some(why) => format!("  The old hardware no longer passes: {why}."),
@@ -80,6 +82,32 @@ fn old_hardware(now: Option<&Plan>, new: &Results) -> String {
             "  The old hardware still passes, and would cost {}.",
             price(design, &new.finance)
         ),
+    }
+}
+
+/// What a larger or smaller design of the same nodes says of the old hardware.
+fn same_kinds(recommendation: &Recommendation, new: &Results) -> Option<String> {
+    let same_kinds = recommendation.same_kinds_now.as_ref()?;
+    let design = new.design(&same_kinds.plan.name)?;
+    let label = new.label(&design.name);
+    let price = price(design, &new.finance);
+    let was_searched = new
+        .search
+        .as_ref()
+        .is_some_and(|search| search.unfinished.is_none());
+    let is_cheapest = was_searched && new.minimize == Minimize::Cost;
+    match same_kinds.counts {
+        Counts::More if design.passes() && is_cheapest => Some(format!(
+            "  The old hardware is too little. The search found that these nodes now take {label}, at {price}."
+        )),
+        Counts::More if !design.meets_sla => Some(format!(
+            "  The old hardware is too little. Even {label} does not pass: {}.",
+            words::why_not(design)?
+        )),
+        Counts::Fewer if design.passes() => Some(format!(
+            "  The old hardware is more than is needed. Of these nodes, {label} passes, at {price}."
+        )),
+        Counts::More | Counts::Fewer | Counts::Mixed => None,
     }
 }
 

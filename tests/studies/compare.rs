@@ -95,6 +95,25 @@ fn one_kind_of_change_gets_the_whole_difference() {
 }
 
 #[test]
+fn old_hardware_that_the_search_passed_over_is_judged_by_its_kind() {
+    let lab = lab().with("new.csv", &log(JANUARY + 364 * 86_400, 20, 600));
+    let size = "size study.toml --quick --set designs.a.pools.main.count.to=40";
+    lab.say(&format!("{size} --out small"));
+    lab.say(&format!("{size} --out large --set {NEWER}"));
+    let grown = lab.say("compare small large").out;
+    assert!(
+        grown.contains("is too little") && grown.contains("now take 20 ×"),
+        "{grown}"
+    );
+    lab.say("size study.toml --quick --out small");
+    let shrunk = lab.say("compare large small").out;
+    assert!(
+        shrunk.contains("more than is needed. Of these nodes, 2 ×"),
+        "{shrunk}"
+    );
+}
+
+#[test]
 fn demand_prices_and_the_rest_are_told_apart() {
     let lab = lab();
     let changes = format!("{NEWER} nodes.box.price=130000 limits.spare_nodes=1");
