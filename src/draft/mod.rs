@@ -96,6 +96,7 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
         "Drafted by `gpuplan init`. Check each GUESS, then run `gpuplan size` on this file.",
     );
     text.set("version", 1, "");
+    text.set("name", title(&services, &streams), "the report's title");
     if let Some(zone) = options.timezone.iana_name().filter(|zone| *zone != "UTC") {
         text.set("timezone", zone, "");
     }
@@ -130,6 +131,16 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
         found,
         notes,
     })
+}
+
+fn title(services: &[Service], streams: &[Stream]) -> String {
+    let services = services.iter().map(|service| service.name.as_str());
+    let streams = streams.iter().map(|stream| stream.name.as_str());
+    match services.chain(streams).collect::<Vec<_>>()[..] {
+        [one] => format!("GPUs for {one}"),
+        [one, other] => format!("GPUs for {one} and {other}"),
+        ref all => format!("GPUs for {} workloads", all.len()),
+    }
 }
 
 /// Gives a note for the user if there is telemetry that the study cannot use.
