@@ -36,7 +36,7 @@ pub(crate) struct LlmEngine {
     /// The decoding sequences that have yet to fill their window.
     near: u64,
     /// Of those, each that will, with the step in which it does.
-    filling: BinaryHeap<Decoding>,
+    nearing_window: BinaryHeap<Decoding>,
     /// The room that the running sequences will take at their ends.
     promised: u64,
     /// Only where prompts are known by their blocks.
@@ -94,7 +94,7 @@ impl LlmEngine {
             context: 0,
             near_context: 0,
             near: 0,
-            filling: BinaryHeap::new(),
+            nearing_window: BinaryHeap::new(),
             promised: 0,
             pool: BlockPool::new(tiers, limits.offload),
             worked: FineTime::ZERO,
@@ -314,7 +314,7 @@ impl LlmEngine {
             && let Some(soonest) = self.decoding.peek()
         {
             let next_full = self
-                .filling
+                .nearing_window
                 .peek()
                 .map_or(u64::MAX, |entry| entry.last_step());
             run.steps = soonest.last_step().min(next_full) - self.steps_done;
@@ -419,7 +419,8 @@ impl LlmEngine {
             self.queue.put_back(sequence);
         } else if let Some((_, entry)) = last {
             self.decoding.retain(|other| *other != entry);
-            self.filling.retain(|other| other.slot() != entry.slot());
+            self.nearing_window
+                .retain(|other| other.slot() != entry.slot());
             let sequence = self.end_decoding(entry);
             self.release(&sequence.work, sequence.length());
             self.queue.put_back(sequence);
@@ -451,11 +452,11 @@ impl LlmEngine {
             self.context += run.steps * run.load.decoding;
             self.near_context += run.steps * self.near;
             while self
-                .filling
+                .nearing_window
                 .peek()
                 .is_some_and(|entry| entry.last_step() == self.steps_done)
             {
-                self.filling.pop();
+                self.nearing_window.pop();
                 self.near -= 1;
             }
         }
@@ -539,7 +540,7 @@ impl LlmEngine {
             self.near += 1;
             if sequence.work.tokens() >= footprint.window.into() {
                 let steps = u64::from(footprint.window - sequence.length());
-                self.filling
+                self.nearing_window
                     .push(Decoding::new(self.steps_done + steps, slot));
             }
         }
