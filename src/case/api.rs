@@ -30,12 +30,12 @@ pub(super) fn bills(winner: Subject) -> (Vec<Api>, Option<ApiTotal>) {
 }
 
 fn input_tokens(served: &ServiceResult) -> u64 {
-    served.with_tiers(served.input_tokens, |tier| tier.input_tokens)
+    served.total(|traffic| traffic.input_tokens)
 }
 
 /// None where cached tokens have no price of their own.
 fn cached_share(prices: &TokenPrices, served: &ServiceResult) -> Option<f64> {
-    let cached = served.with_tiers(served.cached_tokens, |tier| tier.cached_tokens);
+    let cached = served.total(|traffic| traffic.cached_tokens);
     let simulated = cached as f64 / input_tokens(served).max(1) as f64;
     prices
         .cached_input
@@ -46,7 +46,7 @@ fn cached_share(prices: &TokenPrices, served: &ServiceResult) -> Option<f64> {
 fn price(prices: &TokenPrices, served: &ServiceResult) -> Money {
     let cached = cached_share(prices, served).unwrap_or(0.0);
     let input = prices.input * (1.0 - cached) + prices.cached_input.unwrap_or_default() * cached;
-    let output_tokens = served.with_tiers(served.output_tokens, |tier| tier.output_tokens);
+    let output_tokens = served.total(|traffic| traffic.output_tokens);
     let tokens = input * input_tokens(served) as f64 + prices.output * output_tokens as f64;
     let discount = prices
         .batch_discount

@@ -89,13 +89,16 @@ pub(crate) fn add_to(answer: Answer, tick: &(dyn Fn() + Sync)) -> Result<Results
     let Answer {
         mut results,
         planner,
+        baseline,
         finalists,
     } = answer;
+    let today = baseline.as_deref();
+    results.policies = policy::all(&planner, today, tick)?;
     let Some(finalists) = finalists else {
         results.no_range = Some(NoRange::NoRecommendation);
         return Ok(results);
     };
-    let (case, range) = make(&planner, &finalists, &results, tick)?;
+    let (case, range) = make(&planner, &finalists, today, &results, tick)?;
     results.case = Some(case);
     results.range = range.as_ref().ok().copied();
     results.no_range = range.err();
@@ -106,6 +109,7 @@ pub(crate) fn add_to(answer: Answer, tick: &(dyn Fn() + Sync)) -> Result<Results
 fn make(
     planner: &Planner,
     finalists: &Finalists,
+    today: Option<&Evaluated>,
     results: &Results,
     tick: &(dyn Fn() + Sync),
 ) -> Result<(Case, Result<Range, NoRange>)> {
@@ -114,10 +118,7 @@ fn make(
         ..Subject::new(&finalists.winner, planner, tick)
     };
     if planner.study.minimize != Minimize::Cost {
-        return Ok((
-            without_resizing(winner, finalists)?,
-            Err(NoRange::SetByLimits),
-        ));
+        return Ok((without_resizing(winner, today)?, Err(NoRange::SetByLimits)));
     }
     let rivals: Vec<Subject> = finalists
         .rivals
@@ -176,10 +177,7 @@ fn make(
         widest_range,
         backtest: backtest?,
         schedule: schedule?,
-        against_today: finalists
-            .baseline
-            .as_ref()
-            .and_then(|today| against_today(winner, today)),
+        against_today: today.and_then(|today| against_today(winner, today)),
         renting: rented
             .offers
             .iter()
@@ -192,7 +190,7 @@ fn make(
         api_total,
         dedicated: dedicated::for_peaks(winner)?,
         separation: separation::of_services(winner)?,
-        policies: policy::all(winner, finalists.baseline.as_deref())?,
+
         sensitivity: sensitivity?,
     };
     Ok((case, range))
@@ -200,15 +198,14 @@ fn make(
 
 /// The other questions resize the winner to the cheapest that keeps the SLAs, which says nothing of
 /// one that was chosen for its wait or latency.
-fn without_resizing(winner: Subject, finalists: &Finalists) -> Result<Case> {
-    let today = finalists.baseline.as_ref();
+fn without_resizing(winner: Subject, today: Option<&Evaluated>) -> Result<Case> {
     let (apis, api_total) = api::bills(winner);
     Ok(Case {
         life: match winner.study.workloads.has_sla() {
             true => future::life(winner)?,
             false => Life::default(),
         },
-        policies: policy::all(winner, today.map(AsRef::as_ref))?,
+
         against_today: today.and_then(|today| against_today(winner, today)),
         commitment: renting::commitment(winner)?,
         apis,

@@ -2,9 +2,8 @@
 
 use rayon::prelude::*;
 
-use super::Subject;
 use crate::diagnostic::Result;
-use crate::evaluate::Evaluated;
+use crate::evaluate::{Evaluated, Planner};
 use crate::results::{DesignResult, Policy, PolicyChange};
 use crate::study::{Blocked, Design, DesignSpec, Order, Pool, Sharing, Workloads};
 use crate::units::{Gpus, Time};
@@ -12,24 +11,29 @@ use crate::units::{Gpus, Time};
 /// Of the mean wait. Less is not worth a change of policy.
 const LEAST_GAIN: f64 = 0.05;
 
-pub(super) fn all(winner: Subject, today: Option<&Evaluated>) -> Result<Vec<Policy>> {
+pub(super) fn all(
+    planner: &Planner,
+    today: Option<&Evaluated>,
+    tick: &(dyn Fn() + Sync),
+) -> Result<Vec<Policy>> {
     let waiting = today.filter(|today| {
         today
             .result
             .job_waits()
             .is_some_and(|(mean, _)| mean >= Time::MINUTE.secs())
     });
-    let (Some(today), Some((_, spec))) = (waiting, winner.study.baseline()?) else {
+    let (Some(today), Some((_, spec))) = (waiting, planner.study.baseline()?) else {
         return Ok(Vec::new());
     };
     let try_out = |changes: Vec<PolicyChange>| {
         let changed = changes.iter().fold(spec.clone(), |spec, change| {
             changed(&spec, *change, &today.design)
         });
-        let result = winner.planner.evaluate(winner.what_if(&changed)?)?.result;
+        tick();
+        let result = planner.evaluate(planner.design(&changed)?)?.result;
         Ok(describe(changes, &result, &today.result))
     };
-    let possible = possible(&today.design, &winner.study.workloads);
+    let possible = possible(&today.design, &planner.study.workloads);
     let singly: Vec<Result<_>> = possible
         .into_par_iter()
         .map(|change| try_out(vec![change]))

@@ -60,8 +60,9 @@ pub(crate) fn align(
     // Even the default horizon is at least an hour.
     let is_diluted = span > Time::ZERO && span < timeline.horizon.scaled(0.75);
     if longest.is_some() && (timeline.horizon > period(span) || is_diluted) {
+        let why = horizon.map_or(" (whole hours, by default)", |_| "");
         let message = format!(
-            "the horizon is {}, but arrivals in `{name}` end after {span}; the idle rest \
+            "the horizon is {}{why}, but arrivals in `{name}` end after {span}; the idle rest \
              lowers utilization",
             timeline.horizon
         );

@@ -41,8 +41,8 @@ fn spread(LoadSpread { least, most }: LoadSpread) -> String {
 /// An SLA may allow for them, so a design can pass and still refuse the longest requests.
 pub(super) fn rejections(design: &DesignResult) -> Vec<String> {
     let sentence = |(name, service): (&String, &ServiceResult)| {
-        let rejected = service.with_tiers(service.too_large, |tier| tier.too_large);
-        let all = service.with_tiers(service.requests, |tier| tier.requests);
+        let rejected = service.total(|traffic| traffic.too_large);
+        let all = service.total(|traffic| traffic.requests);
         (rejected > 0).then(|| {
             format!(
                 "It rejects {} of the {} requests of `{name}` ({}%), as too long for a replica's context or KV cache.",

@@ -165,8 +165,8 @@ pub(super) fn cheaper(results: &Results) -> Vec<String> {
     let mut sentences = cheaper_than_buying(results);
     if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
         sentences.extend(super::case::cheaper_roles(case, best));
-        sentences.extend(super::case::best_policy(results, case));
     }
+    sentences.extend(super::case::best_policy(results));
     sentences
 }
 

@@ -42,9 +42,7 @@ pub(crate) struct Case {
     pub dedicated: Option<Dedicated>,
     #[serde(default)]
     pub separation: Vec<Separation>,
-    /// Today's cluster under other rules, the best first.
-    #[serde(default)]
-    pub policies: Vec<Policy>,
+
     pub sensitivity: Vec<Sensitivity>,
 }
 

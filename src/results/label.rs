@@ -40,11 +40,14 @@ impl DesignResult {
         fn order<'a>((pool, count): &(&'a PoolResult, u32)) -> (&'a str, u32, Supply, bool) {
             (&pool.node, *count, pool.supply, pool.elastic)
         }
-        let own = self.hardware();
-        let is_alike = |other: &&Self| other.hardware().iter().map(order).eq(own.iter().map(order));
         if self.baseline {
             return vec!["today".to_owned()];
         }
+        let own = self.hardware();
+        // The GPUs rule out most designs of a large sweep without their pools being gathered.
+        let is_alike = |other: &&Self| {
+            other.gpus == self.gpus && other.hardware().iter().map(order).eq(own.iter().map(order))
+        };
         let candidates = others.iter().filter(|other| !other.baseline);
         let (kin, strangers): (Vec<&Self>, Vec<&Self>) = candidates
             .filter(is_alike)

@@ -61,6 +61,9 @@ pub(crate) struct Results {
     /// From `size`: how long the baseline lasts.
     #[serde(default)]
     pub runway: Option<Runway>,
+    /// From `size`: the baseline under other rules, the best first.
+    #[serde(default)]
+    pub policies: Vec<Policy>,
     pub designs: Vec<DesignResult>,
     /// About the study, and about the design in `featured`.
     pub warnings: Vec<Warning>,

@@ -37,26 +37,18 @@ impl Times {
 }
 
 /// Counts of requests and tokens, and times, are of its own traffic. The rest covers its tiers too.
-#[derive(Clone, Debug, Serialize, Deserialize)]
+#[derive(Clone, Debug, Serialize, Deserialize, derive_more::Deref)]
 pub(crate) struct ServiceResult {
     /// How many real requests each of those counted here stands for; 1 without `sample`.
     pub stands_for: u32,
-    pub requests: u64,
-    pub completed: u64,
-    /// The sum of the next three.
+    #[deref]
+    #[serde(flatten)]
+    pub own: TrafficResult,
+    /// The sum of `too_large` and the next two.
     pub rejected: u64,
-    pub too_large: u64,
     pub queue_full: u64,
     pub timed_out: u64,
-    pub unfinished: u64,
-    pub retries: u64,
     pub evictions: u64,
-    pub input_tokens: u64,
-    pub output_tokens: u64,
-    pub cached_tokens: u64,
-    pub ttft_ms: Times,
-    pub tpot_ms: Times,
-    pub latency_ms: Times,
     /// On the baseline, where the log has them.
     pub recorded_ttft_ms: Option<Times>,
     pub recorded_latency_ms: Option<Times>,
@@ -64,7 +56,7 @@ pub(crate) struct ServiceResult {
     pub latency_ms_interval: Option<[f64; 2]>,
     /// The most urgent first.
     #[serde(default)]
-    pub tiers: IndexMap<String, TierResult>,
+    pub tiers: IndexMap<String, TrafficResult>,
     /// For a language model.
     #[serde(default)]
     pub cache: Option<CacheResult>,
@@ -78,14 +70,15 @@ pub(crate) struct ServiceResult {
 }
 
 impl ServiceResult {
-    /// One of its own counts, with the same of each tier.
-    pub fn with_tiers(&self, own: u64, count: impl Fn(&TierResult) -> u64) -> u64 {
-        own + self.tiers.values().map(count).sum::<u64>()
+    /// A count over its own traffic and its tiers.
+    pub fn total(&self, count: impl Fn(&TrafficResult) -> u64) -> u64 {
+        count(&self.own) + self.tiers.values().map(count).sum::<u64>()
     }
 }
 
+/// Of a service's own requests, or of one of its tiers.
 #[derive(Clone, Debug, Serialize, Deserialize)]
-pub(crate) struct TierResult {
+pub(crate) struct TrafficResult {
     pub requests: u64,
     pub completed: u64,
     pub too_large: u64,
@@ -99,7 +92,7 @@ pub(crate) struct TierResult {
     pub latency_ms: Times,
 }
 
-impl TierResult {
+impl TrafficResult {
     pub fn from_score(score: &TrafficScore) -> Self {
         let millis = |times| Times::from_distribution(times, Time::MILLISECOND);
         Self {

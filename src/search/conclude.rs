@@ -43,6 +43,7 @@ pub(super) fn conclude(
         evidence: study.evidence.clone(),
         featured: None,
         runway: None,
+        policies: Vec::new(),
         search: None,
         case: None,
         reproduce,
@@ -127,8 +128,8 @@ pub(super) fn finish(results: &mut Results) {
         results.spend_curve = spend_curve(&results.designs, best);
     }
     let baselines = results.designs.iter().filter(|design| design.baseline);
-    let mut doubts: Vec<Warning> = baselines.flat_map(warnings::of_baseline).collect();
-    doubts.extend(warnings::of_speeds(results));
-    results.warnings.extend(doubts.clone());
-    results.thin_evidence.extend(doubts);
+    let mut thin_evidence: Vec<Warning> = baselines.flat_map(warnings::of_baseline).collect();
+    thin_evidence.extend(warnings::of_speeds(results));
+    results.warnings.extend(thin_evidence.clone());
+    results.thin_evidence.extend(thin_evidence);
 }

@@ -92,11 +92,8 @@ fn merging_partitions_is_set_beside_the_purchase() {
         pools.added = { node = 'box', count = { from = 1, to = 2 } }";
     let lab = divided_log();
     let results = lab.size(study);
-    assert_eq!(
-        results["case"]["policies"][0]["changes"][0],
-        "merge_partitions"
-    );
-    assert_eq!(results["case"]["policies"][0]["meets_sla"], true);
+    assert_eq!(results["policies"][0]["changes"][0], "merge_partitions");
+    assert_eq!(results["policies"][0]["meets_sla"], true);
     assert_at(
         &results,
         "designs.0.jobs.work.by_partition.0.wait_s.mean",
@@ -107,6 +104,13 @@ fn merging_partitions_is_set_beside_the_purchase() {
         lab.say("size study.toml")
             .out
             .contains("merging the partitions would cut")
+    );
+    let unaffordable = lab.say("size study.toml --set limits.budget=1");
+    assert_eq!(unaffordable.code, Some(1));
+    assert!(
+        unaffordable
+            .out
+            .contains("keep the SLAs without a purchase")
     );
 }
 

@@ -32,7 +32,7 @@ pub(super) fn sensitivity(
         .filter_map(|deployment| deployment.speed.provenance.expected_error);
     if let Some(p90) = errors.map(|error| error.p90).reduce(f64::max) {
         notes.push(format!(
-            "nine in ten predicted speeds are within {:.0}%",
+            "nine in ten predicted speeds of services are within {:.0}%",
             p90 * 100.0
         ));
     }

@@ -8,7 +8,7 @@ use crate::evaluate::logged;
 use crate::ledger::{HOURS_A_YEAR, Showback};
 use crate::results::{
     CacheResult, DeploymentResult, Group, JobsResult, Launch, LoadSpread, Logged, PartitionResult,
-    ServiceResult, TierResult, Times, Verdict,
+    ServiceResult, Times, TrafficResult, Verdict,
 };
 use crate::sim::{Breakdown, Distribution, JobScore, Outcome, TrafficScore, WaitCause};
 use crate::study::{Design, JobStream, Role, Workloads};
@@ -113,27 +113,17 @@ impl Run<'_> {
         };
         ServiceResult {
             stands_for,
-            requests: score.requests,
-            completed: score.completed(),
+            own: TrafficResult::from_score(score),
             rejected: score.rejected(),
-            too_large: score.too_large,
             queue_full: score.queue_full,
             timed_out: score.timed_out,
-            unfinished: score.unfinished(),
-            retries: score.retries,
             evictions: score.evictions,
-            input_tokens: score.input_tokens,
-            output_tokens: score.output_tokens,
-            cached_tokens: score.cached_tokens,
-            ttft_ms: Times::from_distribution(&score.ttft, unit),
-            tpot_ms: Times::from_distribution(&score.tpot, unit),
-            latency_ms: Times::from_distribution(&score.latency, unit),
             recorded_ttft_ms: recorded.ttft_ms,
             recorded_latency_ms: recorded.latency_ms,
             latency_ms_interval: self
                 .interval_over_seeds(unit, |outcome| &outcome.services[id].latency),
             tiers: tiers
-                .map(|(tier, score)| (tier.name.clone(), TierResult::from_score(score)))
+                .map(|(tier, score)| (tier.name.clone(), TrafficResult::from_score(score)))
                 .collect(),
             cache: CacheResult::from_score(score),
             load_spread: LoadSpread::from_counts(&score.routed).filter(|_| has_fixed_replicas),

@@ -119,8 +119,8 @@ pub(super) fn weeks(case: &Case, best: &DesignResult) -> Section {
 pub(super) fn sensitivity(case: &Case) -> Section {
     let rows = case.sensitivity.iter().map(|input| {
         let renting = input.renting_wins.as_ref().map(|crossing| {
-            let way = if crossing.at < 0.0 { "falls" } else { "rises" };
-            format!("if it {way} {}", threshold(input, Some(crossing)))
+            let way = if crossing.at < 0.0 { "down" } else { "up" };
+            format!("{way} {}", threshold(input, Some(crossing)))
         });
         let note = renting.or(input.note.clone()).unwrap_or_default();
         vec![

@@ -98,10 +98,13 @@ pub(super) fn sections(results: &Results) -> Vec<Section> {
             .as_ref()
             .map(|search| search::summary(results, search)),
     );
-    if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
+    let case = results.case.as_ref().zip(results.best());
+    if let Some((case, best)) = case {
         sections.push(search::neighbours(case, best));
         sections.push(separation::section(case, best));
-        sections.push(policy::section(results, case, best));
+    }
+    sections.push(policy::section(results));
+    if let Some((case, best)) = case {
         sections.push(future::forecasts(results, case));
         sections.push(range::section(results, case));
         sections.push(future::weeks(case, best));

@@ -2,7 +2,7 @@
 
 use super::{Section, Topic};
 use crate::report::words::{duration, listed};
-use crate::results::{Case, DesignResult, Policy, PolicyChange, Results};
+use crate::results::{DesignResult, Policy, PolicyChange, Results};
 
 fn words(policy: &Policy) -> String {
     let names = policy.changes.iter().map(|change| match change {
@@ -16,8 +16,8 @@ fn words(policy: &Policy) -> String {
 }
 
 /// For the headline.
-pub(in crate::report) fn best(results: &Results, case: &Case) -> Option<String> {
-    let policy = case.policies.first().filter(|policy| policy.helps)?;
+pub(in crate::report) fn best(results: &Results) -> Option<String> {
+    let policy = results.policies.first().filter(|policy| policy.helps)?;
     let today = results.baseline()?;
     let (mean_today, _) = today.job_waits()?;
     let verdict = match (policy.meets_sla, today.meets_sla) {
@@ -33,8 +33,8 @@ pub(in crate::report) fn best(results: &Results, case: &Case) -> Option<String> 
     ))
 }
 
-pub(super) fn section(results: &Results, case: &Case, best: &DesignResult) -> Section {
-    let Some(today) = results.baseline().filter(|_| !case.policies.is_empty()) else {
+pub(super) fn section(results: &Results) -> Section {
+    let Some(today) = results.baseline().filter(|_| !results.policies.is_empty()) else {
         return Section::new(Topic::Policy, []);
     };
     let row = |name: String, (mean, p95): (f64, f64), meets_sla| {
@@ -57,11 +57,13 @@ pub(super) fn section(results: &Results, case: &Case, best: &DesignResult) -> Se
     };
     let rows = of_design(today)
         .into_iter()
-        .chain(case.policies.iter().map(of_policy));
-    let purchase = of_design(best).filter(|_| best.name != today.name);
-    let verdict = self::best(results, case)
+        .chain(results.policies.iter().map(of_policy));
+    let purchase = results
+        .featured_design()
+        .filter(|design| design.name != today.name);
+    let verdict = best(results)
         .unwrap_or("No change of policy that was tried shortens today's waits.".to_owned());
-    let restarts = case
+    let restarts = results
         .policies
         .iter()
         .any(|policy| policy.changes.contains(&PolicyChange::CapAtOneDay));
@@ -79,6 +81,6 @@ pub(super) fn section(results: &Results, case: &Case, best: &DesignResult) -> Se
             ">p95",
             "SLAs as planned",
         ],
-        rows.chain(purchase),
+        rows.chain(purchase.and_then(of_design)),
     )
 }

@@ -96,7 +96,9 @@ fn why_none(reason: &NoRange) -> Option<String> {
             weeks,
             weeks_needed,
         } => format!("that takes {weeks_needed} weeks of work, and the log has {weeks}"),
-        NoRange::DescribedWork { workload } => format!("`{workload}` is described, not recorded"),
+        NoRange::DescribedWork { workload } => {
+            format!("the demand of `{workload}` is assumed, not recorded")
+        }
         NoRange::RepeatedLog => "a short log repeats, so its weeks are all alike".to_owned(),
     };
     Some(format!("No range for other periods: {reason}."))
@@ -119,8 +121,13 @@ fn remedy(widest: Uncertainty) -> String {
 
 fn speed_error(speed: &SpeedRange) -> String {
     let quoted = |names: &[String]| words::listed(names.iter().map(|name| format!("`{name}`")));
+    let whose = match speed.estimated.len() {
+        1 => "",
+        _ => " for the least certain of them",
+    };
     let mut sentence = format!(
-        "The speed of {} is varied by {}, the error that nine in ten checked estimates were within.",
+        "The speed of {} is varied by {}, the error that nine in ten checked estimates were \
+         within{whose}.",
         quoted(&speed.estimated),
         whole_percent(speed.error)
     );

@@ -3,7 +3,7 @@
 use crate::report::listing::{lines, or_dash, table};
 use crate::report::words;
 use crate::results::{
-    DesignResult, JobsResult, PartitionResult, ServiceResult, TierResult, Times, Verdict,
+    DesignResult, JobsResult, PartitionResult, ServiceResult, Times, TrafficResult, Verdict,
 };
 use crate::units::{Time, grouped};
 
@@ -113,7 +113,7 @@ fn service_row(name: &str, service: &ServiceResult) -> Vec<String> {
     row
 }
 
-fn tier_row(service: &str, name: &str, tier: &TierResult) -> Vec<String> {
+fn tier_row(service: &str, name: &str, tier: &TrafficResult) -> Vec<String> {
     let mut row = vec![
         format!("  {service}.{name}"),
         completed(tier.completed, tier.requests),

@@ -90,6 +90,7 @@ pub(crate) struct Answer<'s> {
     pub results: Results,
     /// With the outcomes that it remembers.
     pub planner: Planner<'s>,
+    pub baseline: Option<Arc<Evaluated>>,
     /// None where nothing passes.
     pub finalists: Option<Finalists>,
 }
@@ -98,7 +99,7 @@ pub(crate) struct Finalists {
     pub winner: Finalist,
     /// The best of the other branches that pass.
     pub rivals: Vec<Finalist>,
-    pub baseline: Option<Arc<Evaluated>>,
+
     /// Every design that the search simulated.
     pub simulated: Vec<Arc<Evaluated>>,
 }
@@ -234,14 +235,19 @@ fn answer<'s>(
     }
     let baseline = found
         .values()
-        .find(|evaluated| evaluated.design.role == Role::Baseline);
-    if let Some(today) = baseline.filter(|today| today.result.obstacle.is_none() && !is_stopped) {
+        .find(|evaluated| evaluated.design.role == Role::Baseline)
+        .cloned();
+    if let Some(today) = baseline
+        .as_ref()
+        .filter(|today| today.result.obstacle.is_none() && !is_stopped)
+    {
         results.runway = Some(runway(&planner, &today.design)?);
     }
     let Some(winner @ (id, _)) = best_of(&found).filter(|_| has_winner) else {
         return Ok(Answer {
             results,
             planner,
+            baseline,
             finalists: None,
         });
     };
@@ -254,6 +260,7 @@ fn answer<'s>(
     Ok(Answer {
         results,
         planner,
+        baseline,
         finalists: Some(finalists),
     })
 }
@@ -433,10 +440,7 @@ fn finalists(
             .take(MOST_RIVALS)
             .map(finalist)
             .collect::<Result<_>>()?,
-        baseline: found
-            .values()
-            .find(|evaluated| evaluated.design.role == Role::Baseline)
-            .cloned(),
+
         simulated: found.values().cloned().collect(),
     })
 }
