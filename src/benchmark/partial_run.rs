@@ -41,6 +41,8 @@ pub(crate) struct PartialRun {
 
 pub(super) const MOST_REQUESTS: u32 = 10_000_000;
 const MOST_AT_ONCE: u32 = 1_000_000;
+/// Beyond what any model writes at once. Fitting longer answers would take minutes.
+const MOST_OUTPUT_TOKENS: f64 = 1e6;
 /// Where a row gives no count. vLLM's benchmarks commonly send ten requests a client.
 const REQUESTS_PER_CLIENT: u32 = 10;
 const REQUESTS_AT_A_RATE: u32 = 2000;
@@ -170,6 +172,8 @@ impl PartialRun {
         check("gpu_memory_share", self.gpu_memory_share, 0.01, 1.0)?;
         check("input_sd", self.deviations[0], 0.0, 1e6)?;
         check("output_sd", self.deviations[1], 0.0, 1e6)?;
+        let longest_answer = self.output.map(|lengths| lengths.max.into());
+        check("output_max", longest_answer, 0.0, MOST_OUTPUT_TOKENS)?;
         check("rate", self.load.rate, 1e-4, 1e7)?;
         self.measured
             .known()

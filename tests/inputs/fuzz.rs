@@ -77,18 +77,78 @@ fn damage(bytes: &mut Vec<u8>, (kind, at, other): &(u8, Index, Index)) {
 }
 
 #[track_caller]
+fn assert_clean(output: &Output, answers: &[i32], content: &[u8]) {
+    let message = String::from_utf8_lossy(&output.stderr);
+    let is_clean = match output.status.code() {
+        Some(2) => message.contains("help:"),
+        code => code.is_some_and(|code| answers.contains(&code)),
+    };
+    assert!(
+        is_clean && !message.contains("panicked"),
+        "{message}\n{}",
+        String::from_utf8_lossy(content)
+    );
+}
+
+#[track_caller]
 fn assert_no_crash(content: &[u8], settings: &[&str]) {
     let desk = Desk::with("log", content);
     for command in ["profile", "init"] {
         let output = desk.run(&[&[command], &with_settings("log", settings)[..]].concat());
-        let message = String::from_utf8_lossy(&output.stderr);
-        let is_clean =
-            output.status.success() || output.status.code() == Some(2) && message.contains("help:");
-        assert!(
-            is_clean && !message.contains("panicked"),
-            "{command}: {message}\n{}",
-            String::from_utf8_lossy(content)
-        );
+        assert_clean(&output, &[0], content);
+    }
+}
+
+const SPEEDS: &str = "tests/inputs/speeds";
+const RELEASED: &str = "tests/studies/released/v1";
+const FIT_LLM: &str = "calibrate {} --model llama-3.1-8b --gpu h100-sxm -o fit.toml";
+const FIT_OTHER: &str = "calibrate {} --model ocr --gpu l4 -o fit.toml";
+
+/// The files that are not logs: each one's folder, its name, and a command that reads it.
+const DOCUMENTS: [(&str, &str, &str); 18] = [
+    (SPEEDS, "vllm.json", FIT_LLM),
+    (SPEEDS, "sglang.jsonl", FIT_LLM),
+    (SPEEDS, "genai-perf.csv", FIT_LLM),
+    (SPEEDS, "inference-perf.json", FIT_LLM),
+    (SPEEDS, "guidellm.json", FIT_LLM),
+    (SPEEDS, "perf-analyzer.csv", FIT_OTHER),
+    (SPEEDS, "model-analyzer.csv", FIT_OTHER),
+    (SPEEDS, "locust.csv", FIT_OTHER),
+    (SPEEDS, "k6.json", FIT_OTHER),
+    (SPEEDS, "table.csv", "predict {}"),
+    (SPEEDS, "config.json", "predict table.csv --model {}"),
+    (RELEASED, "study.toml", "run {} --out new"),
+    (RELEASED, "timing.toml", "run study.toml --out new"),
+    (RELEASED, "results/results.json", "report results --out new"),
+    (RELEASED, "results/results.json", "compare {} {}"),
+    (RELEASED, "results/knee.json", "report results --out new"),
+    (RELEASED, "results/profile.json", "report results --out new"),
+    (RELEASED, "shard/shard-0-of-1.json", "merge shard"),
+];
+
+/// Runs the command on a copy of the folder, in which the file has been changed.
+fn run_on(document: &(&str, &str, &str), change: impl FnOnce(&mut Vec<u8>)) -> (Output, Vec<u8>) {
+    let (folder, name, command) = *document;
+    let desk = Desk::new();
+    let folder = Path::new(env!("CARGO_MANIFEST_DIR")).join(folder);
+    let pattern = glob::Pattern::escape(folder.to_str().unwrap()) + "/**/*.*";
+    for path in glob::glob(&pattern).unwrap().map(Result::unwrap) {
+        let copy = desk.0.path().join(path.strip_prefix(&folder).unwrap());
+        std::fs::create_dir_all(copy.parent().unwrap()).unwrap();
+        std::fs::copy(path, copy).unwrap();
+    }
+    let mut bytes = std::fs::read(desk.path(name)).unwrap();
+    change(&mut bytes);
+    let command = command.replace("{}", name);
+    let arguments: Vec<&str> = command.split(' ').collect();
+    (desk.and(name, &bytes).run(&arguments), bytes)
+}
+
+#[test]
+fn documents_are_sound_before_they_are_damaged() {
+    for document in &DOCUMENTS {
+        let (output, _) = run_on(document, |_| ());
+        assert!(output.status.success(), "{document:?}: {output:?}");
     }
 }
 
@@ -130,6 +190,13 @@ proptest! {
         let mut bytes = file.get(&originals()).clone();
         changes.iter().for_each(|change| damage(&mut bytes, change));
         assert_no_crash(&bytes, if skips { &["skip_bad_rows=true"] } else { &[] });
+    }
+
+    #[test]
+    fn damaged_document_never_crashes(document: Index, change in (0..9_u8, any::<Index>(), any::<Index>())) {
+        let (output, bytes) = run_on(document.get(&DOCUMENTS), |bytes| damage(bytes, &change));
+        // With 1, no design kept the SLAs.
+        assert_clean(&output, &[0, 1], &bytes);
     }
 
     #[test]

@@ -62,6 +62,17 @@ fn bursty_vllm_run_is_refused_with_its_line() {
 }
 
 #[test]
+fn run_with_endless_answers_is_refused_at_once() {
+    let mut run = vllm_run(json!(5.0), json!(null), 100);
+    run["total_output_tokens"] = json!(1e18);
+    let desk = Desk::with(&[("runs.json", &run.to_string())]);
+    desk.refuses(
+        "calibrate runs.json -o fit.toml",
+        &["runs.json", "output_max", "1000000"],
+    );
+}
+
+#[test]
 fn guidellm_time_per_token_is_its_inter_token_latency() {
     let summary = |mean: f64, deviation: f64| json!({ "successful": { "mean": mean, "median": mean, "std_dev": deviation, "percentiles": { "p99": mean * 2.0 } } });
     let benchmark = |strategy: Value| {
