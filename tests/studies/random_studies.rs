@@ -274,6 +274,16 @@ fn proof(lab: &Lab, study: &str) -> Option<Proof> {
     })
 }
 
+/// `check` says whether the study of a seed had a proven answer.
+fn assert_some_are_proven(check: impl Fn(u64) -> bool + Sync) {
+    let proven = (0..seeds(150) / 10)
+        .into_par_iter()
+        .filter(|seed| check(*seed))
+        .count();
+    println!("{proven} were proven");
+    assert!(proven > 0);
+}
+
 #[test]
 fn proven_answer_moves_only_as_it_should() {
     let check = |seed| {
@@ -315,12 +325,38 @@ fn proven_answer_moves_only_as_it_should() {
         }
         true
     };
-    let proven = (0..seeds(150) / 10)
-        .into_par_iter()
-        .filter(|seed| check(*seed))
-        .count();
-    println!("{proven} were proven");
-    assert!(proven > 0);
+    assert_some_are_proven(check);
+}
+
+#[test]
+fn splitting_a_log_by_team_changes_no_purchase() {
+    let check = |seed| {
+        let mut dice = Dice(seeded(seed));
+        let lab = dice.lab();
+        // Only an objective for every job means the same for the parts as for the whole. Growth
+        // and holds are drawn for each stream, so they would differ by chance.
+        let whole = dice
+            .study()
+            .replace("count = 3 }", "count = { from = 1, to = 9 } }")
+            .replace("'2h', share = 0.5, per = 'hour'", "'2h', share = 1")
+            .replace("growth = 0.3, holds_for = '1y'", "")
+            .replace("holds = { share = 0.3, mean = '10m' }", "");
+        let line = whole.lines().find(|line| line.contains("jobs.work ="));
+        let line = line.unwrap();
+        let part = |team: &str| {
+            let trace = format!("{{ path = 'jobs.csv', where.team = '{team}' }}");
+            line.replace("jobs.work", &format!("jobs.{team}"))
+                .replace("'jobs.csv'", &trace)
+        };
+        let split = whole.replace(line, &[part("b"), part("a")].join("\n"));
+        let Some(answer) = proof(&lab, &whole) else {
+            return false;
+        };
+        let other = proof(&lab, &split).map(|other| other.name);
+        assert_eq!(other, Some(answer.name), "seed {seed}:\n{split}");
+        true
+    };
+    assert_some_are_proven(check);
 }
 
 fn on_threads(threads: usize, work: impl FnOnce() -> String + Send) -> String {

@@ -248,7 +248,8 @@ pub(super) fn sort_into_classes<'a>(
             });
         }
     }
-    entries.sort_by_key(|entry| entry.eligible);
+    // The line settles ties, so that streams cut from one log keep its order.
+    entries.sort_by_key(|entry| (entry.eligible, entry.job.submit, entry.job.line));
     build_queues(&mut entries, &mut classes, rules.order);
     if relevant.partition {
         divide_into_lanes(&mut classes, design.pools.len());
