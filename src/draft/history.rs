@@ -117,7 +117,7 @@ impl History {
         streams: &[Stream],
         options: &Options,
     ) -> Option<Self> {
-        let (days, period) = site.history.get(name).zip(period(streams))?;
+        let (days, period) = site.history_of(name).zip(period(streams))?;
         let in_nodes = |gpus: u32| gpus.div_ceil(gpus_per_node.max(1)).min(Pool::MOST_NODES);
         let changes: Vec<_> = days
             .iter()
@@ -137,7 +137,7 @@ pub(super) fn without_faulty_days(
     let mut faulty = BTreeSet::new();
     for log in streams.iter().map(|stream| &stream.log) {
         let day_too_small = |job: &Job| {
-            let days = site.history.get(log.labels.text(job.partition?))?;
+            let days = site.history_of(log.labels.text(job.partition?))?;
             let start = Moment::from_timestamp(log.start?).after(job.submit + job.recorded_wait?);
             let (day, gpus) = days[days
                 .partition_point(|(at, _)| *at <= start)

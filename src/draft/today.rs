@@ -241,7 +241,7 @@ pub(super) fn guess(
     };
     let by_partition = Occupancy::by(&log.jobs, |job| job.partition, end);
     let is_apart = |(label, part): (_, &Occupancy)| {
-        site.history.contains_key(log.labels.text(label))
+        site.history_of(log.labels.text(label)).is_some()
             || part.is_telling() && part.at_capacity >= whole.at_capacity + FULLER
     };
     let is_divided = (2..=MOST_POOLS).contains(&by_partition.len())

@@ -123,7 +123,7 @@ impl<'t> Cells<'t> {
                     Some(DecimalMark::Point) => Ok(Some(point)),
                     Some(DecimalMark::Comma) => Ok(Some(comma)),
                     None => {
-                        let help = "set decimal = \".\" or decimal = \",\" for this trace";
+                        let help = "save numbers without grouping, or set decimal = \".\" or decimal = \",\" for a trace";
                         Err(self.ambiguous(row, "may have decimals or grouped thousands", help))
                     }
                 }

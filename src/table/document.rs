@@ -54,7 +54,7 @@ impl Document {
         }
         let next = self
             .lines()
-            .filter(|(_, line)| !line.starts_with('#'))
+            .filter(|(_, line)| !is_comment(line))
             .nth(lines);
         let end = next.map_or(self.text.len(), |(_, line)| {
             line.as_ptr().addr() - self.text.as_ptr().addr()
@@ -87,7 +87,7 @@ impl Document {
         });
         from_text
             .chain(from_sheet)
-            .filter(|(_, cells)| !cells.first().is_some_and(|cell| cell.starts_with('#')))
+            .filter(|(_, cells)| !cells.first().is_some_and(|cell| is_comment(cell)))
     }
 
     pub fn check_line_lengths(&self) -> Result<()> {
@@ -134,8 +134,15 @@ impl Document {
     }
 }
 
+/// A row that begins with a failed formula is a bad row, which must not pass as a comment.
 pub(super) fn is_comment(line: &str) -> bool {
-    line.starts_with('#') || line.starts_with("```")
+    const FAILED_FORMULAS: [&str; 9] = [
+        "N/A", "DIV/0!", "VALUE!", "REF!", "NAME?", "NUM!", "NULL!", "SPILL!", "CALC!",
+    ];
+    match line.strip_prefix('#') {
+        Some(rest) => !FAILED_FORMULAS.iter().any(|word| rest.starts_with(word)),
+        None => line.starts_with("```"),
+    }
 }
 
 /// Where `word` first stands in `text` with no letter or digit beside it.

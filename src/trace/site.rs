@@ -109,6 +109,17 @@ impl Site {
         group_nodes(self.hosts.values().flatten())
     }
 
+    /// A table's header may spell a partition in another letter case than the log does.
+    pub fn history_of(&self, partition: &str) -> Option<&[(Moment, u32)]> {
+        let in_any_case = || {
+            let mut all = self.history.iter();
+            let (_, days) = all.find(|(name, _)| name.eq_ignore_ascii_case(partition))?;
+            Some(days)
+        };
+        let days = self.history.get(partition).or_else(in_any_case)?;
+        Some(days)
+    }
+
     pub fn shares_gpus(&self) -> bool {
         self.hosts
             .values()

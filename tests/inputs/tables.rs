@@ -45,6 +45,14 @@ fn ways_of_saving_a_table_give_the_same_profile() {
 }
 
 #[test]
+fn row_that_begins_with_a_failed_formula_is_no_comment() {
+    for failed in ["#N/A", "#REF!", "#DIV/0!"] {
+        let log = format!("submit,duration,gpus\n0,60,1\n{failed},60,1\n9,60,1\n");
+        refuse(&log, &[], &["log:3", failed]);
+    }
+}
+
+#[test]
 fn ambiguous_file_is_refused_with_the_key_that_settles_it() {
     let dates = "submit,duration,gpus\n03/04/2026 08:00,60,1\n03/05/2026 08:00,60,1\n";
     refuse(dates, &[], &["log:2", "date_order"]);

@@ -1,26 +1,38 @@
 //! The GPUs that each partition had on each day: a column `date`, and one for each partition.
 
 use crate::diagnostic::Result;
-use crate::table::{Cells, Clock, Table};
+use crate::table::{Cells, Clock, Document, Name, Table};
 use crate::trace::fields::Field;
 use crate::trace::format::Input;
 use crate::trace::site::Site;
 use crate::trace::spec::TraceSpec;
 use crate::trace::tally::Tally;
 
-fn partitions<'t>(table: &'t Table) -> impl Iterator<Item = Cells<'t>> {
-    let is_named = |cells: &Cells| !["", "date", "total"].contains(&cells.name().key());
-    table.all_columns().filter(is_named)
+/// Partitions may have any name, so the header is first found by its `date` alone.
+fn read_table<'a>(document: &'a Document, input: &'a Input) -> Result<Table<'a>> {
+    let header = Table::read(document, &input.conventions, &|name| name.is("date"))?;
+    let is_named = |name: &Name| header.names().any(|own| own == name.text());
+    Table::read(document, &input.conventions, &is_named)
 }
 
-/// Only counts follow the date, and their names mean nothing else. A partition may be called `gpu`.
+/// The columns that hold counts on most days, which leaves out remarks.
+fn partitions<'t>(table: &'t Table) -> Vec<Cells<'t>> {
+    let is_partition = |cells: &Cells| {
+        let counts = (0..table.rows()).filter_map(|row| cells.count(row, u32::MAX).ok());
+        let (filled, blank): (Vec<_>, Vec<_>) = counts.partition(Option::is_some);
+        filled.len() * 2 > table.rows() - blank.len()
+            && !["", "date", "total"].contains(&cells.name().key())
+    };
+    table.all_columns().filter(is_partition).collect()
+}
+
+/// Counts follow the date, and no name means anything else. A partition may be called `gpu`.
 pub(super) fn recognises(input: &Input) -> bool {
     let head = input.document.head(40);
-    Table::read(&head, &input.conventions, &|_| true).is_ok_and(|table| {
-        let is_counts = |cells: Cells| {
-            let has_meaning = Field::knows(cells.name())
-                && !matches!(cells.name().key(), "gpu" | "cpu" | "interactive");
-            !has_meaning && (0..table.rows()).all(|row| cells.count(row, u32::MAX).is_ok())
+    read_table(&head, input).is_ok_and(|table| {
+        let has_meaning = |cells: Cells| {
+            Field::knows(cells.name())
+                && !matches!(cells.name().key(), "date" | "gpu" | "cpu" | "interactive")
         };
         let has_days = table.rows() > 0
             && table.column("date").is_some_and(|cells| {
@@ -29,7 +41,7 @@ pub(super) fn recognises(input: &Input) -> bool {
                     .trim_end_matches(" 00:00:00.000")
                     .contains(':')
             });
-        has_days && partitions(&table).count() > 1 && partitions(&table).all(is_counts)
+        has_days && partitions(&table).len() > 1 && !table.all_columns().any(has_meaning)
     })
 }
 
@@ -39,11 +51,17 @@ pub(super) fn read(
     site: &mut Site,
     tally: &mut Tally,
 ) -> Result<()> {
-    let table = Table::read(&input.document, &input.conventions, &|_| true)?;
-    let clock = Clock::new(table.named("date")?, None).map_err(|bad| bad.placed(table.document))?;
+    let table = read_table(&input.document, input)?;
+    let partitions = partitions(&table);
+    let dates = table.named("date")?;
+    let clock = Clock::new(dates, None).map_err(|bad| bad.placed(table.document))?;
+    if !clock.is_dated {
+        let help = "save the column as dates, such as 2026-03-16";
+        return Err(dates.bad(0, "is not a date", help).placed(table.document));
+    }
     tally.each_row(&table, spec, None, |row, _| {
         let day = clock.required(row)?;
-        for cells in partitions(&table) {
+        for cells in &partitions {
             let steps = site
                 .history
                 .entry(cells.name().text().to_owned())
