@@ -14,6 +14,7 @@ use crate::draft::{Options, draft};
 use crate::perf::Precision;
 use crate::profile::inputs::{Source, Workload};
 use crate::trace::Kind;
+use crate::units::Watts;
 
 #[derive(clap::Args)]
 #[command(group(clap::ArgGroup::new("amount").requires("preset")))]
@@ -48,6 +49,12 @@ pub(super) struct Args {
     /// What an API charges for a million input and output tokens, to compare with, such as 0.55,2.19
     #[arg(long, value_name = "IN,OUT", value_parser = api_price)]
     api_price: Option<(f64, f64)>,
+    /// A fixed sum to spend on servers. The study then finds the shortest waits for jobs that it buys
+    #[arg(long, value_name = "AMOUNT", value_parser = grant)]
+    grant: Option<f64>,
+    /// The most that all servers together may draw, such as 350kW
+    #[arg(long, value_name = "LIMIT", value_parser = parsed::<Watts>)]
+    power: Option<Watts>,
     /// The kind of work
     #[arg(long, help_heading = "Work without a log", requires = "amount")]
     #[arg(value_parser = ["chat", "code", "rag", "summarize", "agent", "vision", "training", "experiments"])]
@@ -78,12 +85,18 @@ fn growth(text: &str) -> Result<f64, &'static str> {
         .ok_or("give a share from 0 to 10, such as 0.4")
 }
 
+fn price(text: &str) -> Option<f64> {
+    let amount = text.parse().ok();
+    amount.filter(|amount| (1.0..1e10).contains(amount))
+}
+
+fn grant(text: &str) -> Result<f64, &'static str> {
+    price(text).ok_or("give digits, such as 1500000")
+}
+
 fn quote(text: &str) -> Result<(String, f64), &'static str> {
-    let parts = text
-        .split_once('=')
-        .and_then(|(node, price)| Some((node.to_owned(), price.parse().ok()?)));
-    parts
-        .filter(|(_, price)| (1.0..1e10).contains(price))
+    text.split_once('=')
+        .and_then(|(node, amount)| Some((node.to_owned(), price(amount)?)))
         .ok_or("give a server and digits, such as server-8x-h200=265000")
 }
 
@@ -132,6 +145,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
     refuse_unused(&[
         ("precision", args.precision.is_some() && !is_for_llms, llms),
         ("api-price", args.api_price.is_some() && !is_for_llms, llms),
+        ("grant", args.grant.is_some() && !has_jobs, "jobs"),
         ("batch", !args.batch.iter().all(holds_tokens), llms),
         (
             "model",
@@ -156,6 +170,8 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         api_price: args.api_price,
         growth: args.growth,
         years: args.years,
+        grant: args.grant,
+        power: args.power,
     };
     let draft = draft(&inputs, &options)?;
     target.save(&draft.text)?;

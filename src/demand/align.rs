@@ -122,7 +122,11 @@ impl SharedClock<'_> {
     fn fit<T: Work>(&mut self, name: &str, trace: &mut T) -> Result<()> {
         let span = trace.span();
         let horizon = self.timeline.horizon;
-        let period = period(span);
+        let period = if trace.coverage().is_daily {
+            Time::DAY
+        } else {
+            period(span)
+        };
         let phase = self.phase(trace, period);
         let repeats = span < self.longest && horizon > period;
         let copies = if repeats {

@@ -59,7 +59,7 @@ pub(crate) fn read_sample(
             sampling.factor()
         ));
     }
-    Ok(Loaded::new(trace, hidden, spec, tally))
+    Ok(Loaded::new(mark_daily(trace, spec)?, hidden, spec, tally))
 }
 
 /// The jobs come with what any `telemetry` says of them.
@@ -82,7 +82,7 @@ pub(crate) fn read_jobs(spec: &TraceSpec, context: &ReadContext) -> Result<Loade
         (shaped, hidden)
     };
     let trace = apply_scale(trace, spec, context, &tally)?;
-    let mut loaded = Loaded::new(trace, hidden, spec, tally);
+    let mut loaded = Loaded::new(mark_daily(trace, spec)?, hidden, spec, tally);
     if let Some(metrics) = &spec.telemetry {
         let account = telemetry::describe_jobs(&mut loaded.trace, metrics, context);
         let account = account.map_err(|error| error.under("telemetry"))?;
@@ -112,6 +112,15 @@ fn apply_scale<T: Work>(
     let seed = seed_for(context.seed, "scale", 0);
     scale(&trace, Factors::new_users(factor), Time::NEVER, seed)
         .map_err(|error| error.under("scale"))
+}
+
+fn mark_daily<T: Work>(mut trace: T, spec: &TraceSpec) -> Result<T> {
+    if spec.daily && trace.span() >= Time::DAY {
+        let error = Error::new(format!("the work covers {}, not one day", trace.span()));
+        return Err(error.help("remove `daily`").under("daily"));
+    }
+    trace.coverage_mut().is_daily = spec.daily;
+    Ok(trace)
 }
 
 /// A generated or shaped trace does, unless its start was cut off.

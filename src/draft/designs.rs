@@ -40,6 +40,8 @@ struct Work<'a> {
     catalog: &'a Catalog,
     /// The load at the end, over today's.
     growth: f64,
+    /// A grant may buy less than the work needs.
+    may_fall_short: bool,
 }
 
 impl Work<'_> {
@@ -64,6 +66,7 @@ impl Work<'_> {
             high += most_nodes;
         }
         let low = ((low * self.growth) as u32).clamp(1, 100_000);
+        let low = if self.may_fall_short { 1 } else { low };
         let high = (high * self.growth * (1.0 + HEADROOM)).ceil() as u32;
         Some((low, high.clamp(low, 150_000) + 1))
     }
@@ -226,6 +229,7 @@ pub(super) fn write(
         streams,
         catalog,
         growth: options.growth_factor(),
+        may_fall_short: options.grant.is_some(),
     };
     let needs_gpus = !services.is_empty() || streams.iter().any(|stream| stream.has_gpus);
     let site = &history::without_faulty_days(site, streams, options, text);
@@ -268,7 +272,11 @@ pub(super) fn write(
     let mut has_candidate = !bought.is_empty();
     for candidate @ (name, node, supply) in work.candidates(needs_gpus)? {
         let node = catalog.node(node)?;
-        let is_replaced = supply == "buy" && !options.quotes.is_empty();
+        // Quotes replace the usual purchases, and a grant pays no rent.
+        let is_replaced = match supply {
+            "buy" => !options.quotes.is_empty(),
+            _ => options.grant.is_some(),
+        };
         let Some((from, to)) = work.counts(node).filter(|_| !is_replaced) else {
             continue;
         };

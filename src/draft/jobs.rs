@@ -313,7 +313,7 @@ impl Stream {
     }
 
     /// Gives a line that sums it up.
-    pub fn write(&self, name: &str, folder: &Path, text: &mut Text) -> String {
+    pub fn write(&self, name: &str, options: &Options, text: &mut Text) -> String {
         let found = format!(
             "{} jobs over {}{}",
             grouped(self.count as f64),
@@ -324,7 +324,7 @@ impl Stream {
         for remark in &self.remarks {
             text.comment(remark);
         }
-        text.set("trace", text::trace(&self.source, folder), "");
+        text.set("trace", text::trace(&self.source, options.folder), "");
         match (&self.gpu, self.recorded_on) {
             (Some(gpu), RecordedOn::Guessed { advice }) => {
                 text.guess("recorded_on", &*gpu.name, advice)
@@ -341,11 +341,17 @@ impl Stream {
             .map_or("put in what you promise".to_owned(), |wait| {
                 format!("95% of the logged jobs started within {wait}")
             });
-        text.guess(
-            "sla",
-            vec![inline([("wait", wait.into()), ("share", 0.95.into())])],
-            &advice,
-        );
+        let sla = toml::Value::from(vec![inline([
+            ("wait", wait.into()),
+            ("share", 0.95.into()),
+        ])]);
+        if options.grant.is_some() {
+            text.comment(&format!(
+                "No SLA, since a grant may not reach it. To insist on one: sla = {sla}"
+            ));
+        } else {
+            text.guess("sla", sla, &advice);
+        }
         format!("{name}: {found}")
     }
 }

@@ -1,5 +1,6 @@
 //! Drafts a commented study from the user's own files.
 
+mod clock;
 mod designs;
 mod growth;
 mod history;
@@ -18,13 +19,13 @@ use jiff::tz::TimeZone;
 
 use self::jobs::Stream;
 use self::services::Service;
-use self::text::{Text, round_up};
+use self::text::Text;
 use crate::catalog::{Catalog, Gpu};
 use crate::diagnostic::{Error, Result};
 use crate::perf::Precision;
 use crate::profile::inputs::{Inputs, Source, Workload};
 use crate::study::Finance;
-use crate::units::{Time, grouped};
+use crate::units::Watts;
 
 const HEADROOM: f64 = 0.25;
 
@@ -47,6 +48,9 @@ pub(crate) struct Options<'a> {
     /// A year.
     pub growth: Option<f64>,
     pub years: Option<u32>,
+    /// All that may be paid upfront, for the shortest waits that it buys.
+    pub grant: Option<f64>,
+    pub power: Option<Watts>,
 }
 
 impl Options<'_> {
@@ -60,7 +64,7 @@ pub(crate) struct Draft {
     /// A line for each workload.
     pub found: Vec<String>,
     pub guesses: usize,
-    /// What was given and could not be used.
+    /// What the user must know without opening the draft.
     pub notes: Vec<String>,
 }
 
@@ -90,7 +94,8 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
             )),
         }
     }
-    let notes = Vec::from_iter(attach_telemetry(inputs, &mut streams, options).map(str::to_owned));
+    let mut notes =
+        Vec::from_iter(attach_telemetry(inputs, &mut streams, options).map(str::to_owned));
     let mut text = Text::default();
     text.comment(
         "Drafted by `gpuplan init`. Check each GUESS, then run `gpuplan size` on this file.",
@@ -100,8 +105,12 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
     if let Some(zone) = options.timezone.iana_name().filter(|zone| *zone != "UTC") {
         text.set("timezone", zone, "");
     }
-    write_clock(&services, &streams, &mut text);
-    let mut services = services::with_batches_as_tiers(services, options)?;
+    let horizon = clock::write(&services, &streams, &mut text);
+    write_limits(options, &mut text);
+    let mut services = services::with_batches_as_tiers(services)?;
+    for service in &mut services {
+        notes.extend(service.run_batches_daily(horizon));
+    }
     let mut names = IndexSet::new();
     let mut found = Vec::new();
     for service in &mut services {
@@ -110,12 +119,13 @@ pub(crate) fn draft(inputs: &Inputs, options: &Options) -> Result<Draft> {
         found.extend(service.write_tiers(options.folder, &mut text));
     }
     for stream in &streams {
-        found.push(stream.write(
-            &text::unique(&stream.name, &mut names),
-            options.folder,
-            &mut text,
-        ));
+        found.push(stream.write(&text::unique(&stream.name, &mut names), options, &mut text));
     }
+    notes.extend(services::extend_contexts(
+        &services,
+        options.catalog,
+        &mut text,
+    ));
     write_demand(inputs, options, &mut text);
     designs::write(
         &services,
@@ -216,77 +226,21 @@ fn gpu_on_site<'a>(inputs: &Inputs, options: &Options<'a>) -> Option<&'a Arc<Gpu
         .find_map(|name| options.catalog.gpu_in_log(name.as_ref()?))
 }
 
-fn write_clock(services: &[Service], streams: &[Stream], text: &mut Text) {
-    /// More would make each design take minutes.
-    const MOST_REQUESTS: f64 = 2e7;
-    let spans = services
-        .iter()
-        .map(|service| service.span)
-        .chain(streams.iter().map(|stream| stream.span));
-    let mut horizon = spans.max().unwrap_or_default();
-    let thin = streams
-        .iter()
-        .filter(|stream| stream.span == horizon)
-        .map(|stream| stream.thin_start)
-        .max();
-    let thin = thin.filter(|thin| *thin > Time::ZERO);
-    // A warm-up must leave a week to be scored, or else most of the log.
-    let is_too_long = |thin: &Time| *thin + Time::WEEK.min(*thin) > horizon;
-    if let Some(thin) = thin.filter(is_too_long) {
-        text.comment(&format!(
-            "The first {thin} of the log's {horizon} are thin, and are scored since little else is \
-             left. Export a longer period."
-        ));
-    }
-    let thin = thin.filter(|thin| !is_too_long(thin));
-    let rate: f64 = services
-        .iter()
-        .map(|service| service.replayed() / service.span.max(Time::HOUR).secs())
-        .sum();
-    let own = services
-        .iter()
-        .map(|service| service.span)
-        .max()
-        .unwrap_or_default();
-    let affordable = Time::from_secs_f64(MOST_REQUESTS / rate.max(1e-9)).max(own);
-    let unit = if affordable >= Time::DAY * 2 {
-        Time::WEEK
-    } else {
-        Time::DAY
-    };
-    let affordable = unit * (affordable.nanos() / unit.nanos()).max(1) + thin.unwrap_or_default();
-    if affordable < horizon && own < horizon {
-        let why = format!(
-            "the logs cover {horizon}, which would take {} requests to fill",
-            grouped(rate * horizon.secs())
-        );
-        text.set("horizon", format!("{}d", affordable.hours() / 24.0), &why);
-        horizon = affordable;
-    }
-    if let Some(thin) = thin {
+fn write_limits(options: &Options, text: &mut Text) {
+    if let Some(grant) = options.grant {
         text.set(
-            "warmup",
-            format!("{}d", thin.hours() / 24.0),
-            "the log's thin start: simulated, but not scored",
+            "minimize",
+            "wait",
+            "the shortest mean wait, and not the lowest cost",
         );
-        return;
+        text.set("limits.budget", grant, "the grant, paid upfront");
     }
-    let settling = streams
-        .iter()
-        .map(|stream| stream.long_duration)
-        .max()
-        .unwrap_or(Time::MINUTE);
-    let (warmup, words) = round_up(settling.min(horizon.scaled(0.05)));
-    // It must leave most of every workload to be scored.
-    if warmup <= horizon.scaled(0.15)
-        && streams
-            .iter()
-            .all(|stream| stream.median_submit > warmup || stream.span < horizon.scaled(0.5))
-    {
+    if let Some(power) = options.power {
+        let kilowatts = format!("{}kW", power.kilowatts());
         text.set(
-            "warmup",
-            words,
-            "simulated but not scored, as an empty cluster flatters",
+            "limits.power",
+            kilowatts,
+            "of old and new servers, without cooling",
         );
     }
 }

@@ -26,6 +26,7 @@ pub(super) struct Service {
     pub name: String,
     pub count: usize,
     pub span: Time,
+    pub is_batch: bool,
     /// The minutes of each hour that are replayed.
     sample: u32,
     source: Source,
@@ -36,6 +37,8 @@ pub(super) struct Service {
     pub precision: Option<Precision>,
     /// Of prompts and outputs.
     tokens: Option<(Spread, Spread)>,
+    /// The most tokens in a request, prompt and answer together.
+    longest: u32,
     /// Requests a second in the busiest minute.
     peak_rate: f64,
     sla: Value,
@@ -85,9 +88,9 @@ fn sample(requests: f64, span: Time, loosest_limit: Time) -> u32 {
 }
 
 /// Each batch goes to the first service with its model.
-pub(super) fn with_batches_as_tiers(all: Vec<Service>, options: &Options) -> Result<Vec<Service>> {
-    let is_batch = |service: &Service| options.batches.contains(&service.source.path);
-    let (batches, mut services): (Vec<_>, Vec<_>) = all.into_iter().partition(is_batch);
+pub(super) fn with_batches_as_tiers(all: Vec<Service>) -> Result<Vec<Service>> {
+    let (batches, mut services): (Vec<_>, Vec<_>) =
+        all.into_iter().partition(|service| service.is_batch);
     for batch in batches {
         let names_no_model = matches!(batch.model_source, ModelSource::Unnamed);
         let can_serve = |service: &&mut Service| {
@@ -108,7 +111,59 @@ pub(super) fn with_batches_as_tiers(all: Vec<Service>, options: &Options) -> Res
     Ok(services)
 }
 
+/// Requests beyond a model's context would be rejected on any hardware, though the log shows that
+/// they were sent. Gives a note for each such model.
+pub(super) fn extend_contexts(
+    services: &[Service],
+    catalog: &Catalog,
+    text: &mut Text,
+) -> Vec<String> {
+    let mut longest: IndexMap<&str, u32> = IndexMap::new();
+    for service in services {
+        let most = longest.entry(&service.model).or_default();
+        let tiers = service.tiers.iter().map(|tier| tier.longest);
+        *most = tiers.fold(service.longest.max(*most), u32::max);
+    }
+    let extend = |(model, tokens): (&str, u32)| {
+        let context = catalog
+            .model(model)
+            .ok()?
+            .context
+            .filter(|context| *context < tokens)?;
+        let (needed, context) = (grouped(tokens.into()), grouped(context.into()));
+        text.table(&format!("models.{}", text::key(model)), "");
+        text.set("like", model, "");
+        text.guess(
+            "context",
+            tokens,
+            &format!("the longest request; the model's own is {context}"),
+        );
+        Some(format!(
+            "Requests run to {needed} tokens, but the context of {model} is {context}. The study assumes \
+             that yours is extended."
+        ))
+    };
+    longest.into_iter().filter_map(extend).collect()
+}
+
 impl Service {
+    /// A short log repeats every hour, which a night's batch does not. Gives a note where the logs
+    /// are too short to say so.
+    pub fn run_batches_daily(&mut self, horizon: Time) -> Option<String> {
+        let mut nights = self.tiers.iter_mut().filter(|tier| tier.span < Time::DAY);
+        if horizon < Time::HOUR * 20 {
+            return nights.next().map(|night| {
+                format!(
+                    "The logs cover under a day, so the batch {} counts as several a day, which overstates its \
+                     cost. Give a day of the other requests.",
+                    night.source.path
+                )
+            });
+        }
+        nights.for_each(|night| night.source.set("daily", true.into()));
+        None
+    }
+
     pub fn replayed(&self) -> f64 {
         self.count as f64 * f64::from(self.sample) / 60.0
     }
@@ -210,6 +265,7 @@ impl Service {
             name,
             count,
             span,
+            is_batch: options.batches.contains(&source.path),
             sample: 60,
             source,
             is_assumed: loaded.is_assumed,
@@ -227,6 +283,10 @@ impl Service {
             },
             precision: options.precision.filter(|_| tokens.is_some()),
             tokens,
+            longest: requests()
+                .map(|request| request.input_tokens.saturating_add(request.output_tokens))
+                .max()
+                .unwrap_or_default(),
             peak_rate: busiest as f64 / span.clamp(Time::SECOND, Time::MINUTE).secs(),
             sla: Value::Array(Vec::new()),
             sla_is_recorded: false,

@@ -19,17 +19,21 @@ pub(crate) fn explain(results: &Results) -> Option<Error> {
             Error::new(cause).help("raise the limit, relax an objective, or plan for less demand"),
         );
     }
-    let help = match nearest
+    let bottleneck = nearest
         .tightest()
-        .and_then(|(_, verdict)| verdict.bottleneck)
-    {
-        Some(Bottleneck::ReplicaSpeed { .. }) => {
-            "more hardware of this kind cannot help; relax the objective, or try a faster GPU or more GPUs for each \
-             replica"
+        .and_then(|(_, verdict)| verdict.bottleneck);
+    let help = match (bottleneck, smallest_changes(results, nearest)) {
+        // A lower share would only promise to turn them away.
+        (Some(Bottleneck::RequestsTooLarge), _) => {
+            "raise `max_context` if the model allows it, or give each replica more GPUs".to_owned()
         }
-        _ => "widen the ranges in the study, add other node types, or relax the objective",
+        (_, Some(changes)) => changes,
+        (Some(Bottleneck::ReplicaSpeed { .. }), None) => {
+            "more hardware of this kind cannot help; relax the objective, or try a faster GPU or more GPUs for each \
+             replica".to_owned()
+        }
+        _ => "widen the ranges in the study, add other node types, or relax the objective".to_owned(),
     };
-    let help = smallest_changes(results, nearest).unwrap_or_else(|| help.to_owned());
     let why = words::why_not(nearest)?;
     Some(
         Error::new(format!(

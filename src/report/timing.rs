@@ -22,6 +22,8 @@ pub(super) fn runway(results: &Results) -> Option<String> {
         order_by,
         is_late_to_order,
     } = results.runway.as_ref()?;
+    // Without an objective there is nothing to run out of.
+    results.baseline()?.tightest()?;
     let Some((month, (needed_on, order_by))) =
         runs_out_in_month.zip(needed_on.as_ref().zip(order_by.as_ref()))
     else {

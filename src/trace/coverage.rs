@@ -12,6 +12,8 @@ pub(crate) struct Coverage {
     pub to: Time,
     /// Of the log that the trace was cut from, where that runs on after its last arrival.
     pub log_span: Time,
+    /// It is one day's work, even if that took minutes to submit.
+    pub is_daily: bool,
     pub cycle: Option<Cycle>,
     /// It was scaled up already, so a further copy could fall on one of those.
     pub has_copies: bool,
@@ -41,7 +43,7 @@ impl Coverage {
             to: self.to.min(end) - zero,
             log_span: self.log_span.min(end) - zero,
             cycle: self.cycle.map(moved),
-            has_copies: self.has_copies,
+            ..self
         }
     }
 }

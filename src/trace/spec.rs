@@ -90,6 +90,8 @@ pub(crate) struct TraceSpec {
     // What to make of it.
     /// Multiplies the load by resampling, which keeps peaks in place.
     pub scale: Option<f64>,
+    /// The log is one day's work, however short, so beside a longer log it repeats once a day.
+    pub daily: bool,
     /// How load varies over the week, for a short log or described work.
     pub shape: Option<Rhythm>,
     /// Where in the week's shape a short log lies. By default `mean`.
@@ -240,6 +242,7 @@ impl TraceSpec {
             ("where", !self.filter.is_empty()),
             ("skip_bad_rows", self.skip_bad_rows),
             ("replay_unmet", self.replay_unmet),
+            ("daily", self.daily),
             ("timezone", self.timezone.is_some() && self.launch.is_none()),
         ];
         let of_files = of_files
@@ -269,6 +272,7 @@ impl TraceSpec {
             ("duration_unit", self.duration_unit.is_some()),
             ("scale", self.scale.is_some()),
             ("shape", self.shape.is_some()),
+            ("daily", self.daily),
         ];
         refuse_given(keys, what)?;
         self.allow_only(&["metric", "memory_unit"], what)

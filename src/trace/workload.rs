@@ -316,15 +316,17 @@ pub(crate) trait Trace {
 pub(crate) const MOST_REQUESTS: usize = 200_000_000;
 pub(crate) const MOST_JOBS: usize = 20_000_000;
 
-pub(crate) fn check_request_count(expected: f64) -> Result<()> {
+pub(crate) fn check_request_count(expected: f64, source: &str) -> Result<()> {
     if expected <= MOST_REQUESTS as f64 {
         return Ok(());
     }
     Err(Error::new(format!(
-        "that would be {} requests, and the limit is 200,000,000",
+        "{source} would make {} requests, and the limit is 200,000,000",
         grouped(expected)
     ))
-    .help("replay a fraction of the load with `scale`, on the same fraction of the hardware"))
+    .help(
+        "replay a fraction of the load with `scale`, such as 0.1, on that fraction of the hardware",
+    ))
 }
 
 impl Trace for RequestTrace {

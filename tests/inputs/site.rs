@@ -92,7 +92,7 @@ fn log_alone_shows_a_full_partition_in_a_half_empty_cluster() {
 #[test]
 fn table_of_gpus_by_day_gives_each_partition_its_history() {
     let jobs = format!("{JOBS}2026-03-18 11:00,0,600,2,bo,big,normal\n");
-    let desk = Desk::with("jobs.csv", jobs).and(
+    let desk = Desk::with("jobs.csv", &jobs).and(
         "days.csv",
         "date,small,big\n2026-03-16,8,8\n2026-03-17,8,24\n",
     );
@@ -102,6 +102,15 @@ fn table_of_gpus_by_day_gives_each_partition_its_history() {
         "[{ at = '2026-03-16 08:00:00', nodes = 1 }, { at = '2026-03-17 00:00:00', nodes = 3 }]",
     );
     assert_eq!(designs["extend"]["pools"]["big"]["count"], 3.into());
+    for days in [
+        "GPUs by day,,\n,,\ndate,small,big\n2026-03-16,8,8\n2026-03-17,8,24\n",
+        "Date, Small, BIG\n2026-03-16,8,8\n2026-03-17,8,24\n",
+        "date,small,big,Remarks\n2026-03-16,8,8,\n2026-03-17,8,24,two new nodes\n",
+    ] {
+        let desk = Desk::with("jobs.csv", &jobs).and("days.csv", days);
+        let same = &drafted(&desk, &["jobs.csv", "days.csv"])["designs"];
+        assert_eq!(same, designs, "{days}");
+    }
 }
 
 #[test]
@@ -180,4 +189,71 @@ fn batch_is_a_tier_of_the_service_with_its_model() {
         "[{ deadline = '8h', share = 0.99 }]",
     );
     assert!(study["services"].get("night").is_none());
+}
+
+#[test]
+fn nights_batch_runs_once_a_day() {
+    let header = "time,input_tokens,output_tokens";
+    let chat = |hours| table(header, hours, |hour| format!("{},100,10", hour * 3600));
+    let night = table(header, 50, |row| format!("{},400,20", 7200 + row));
+    let args = ["chat.csv", "--batch", "night.csv"];
+    let desk = Desk::with("chat.csv", chat(72)).and("night.csv", &night);
+    drafted(&desk, &args);
+    let said = desk.run(&["size", "study.toml", "--quick", "--set", "warmup=0s"]);
+    let said = String::from_utf8_lossy(&said.stdout);
+    let row = said
+        .lines()
+        .find(|line| line.trim_start().starts_with("chat.night"));
+    assert_eq!(
+        row.unwrap().split_whitespace().nth(1),
+        Some("150"),
+        "{said}"
+    );
+
+    let desk = Desk::with("chat.csv", chat(3)).and("night.csv", &night);
+    let said = desk.run(&[&["init"], &args[..]].concat());
+    assert!(String::from_utf8_lossy(&said.stderr).contains("several a day"));
+    let study = std::fs::read_to_string(desk.path("study.toml")).unwrap();
+    assert!(!study.contains("warmup"), "the batch would not be scored");
+}
+
+#[test]
+fn request_beyond_the_models_context_is_served_on_a_guess() {
+    let log = "time,input_tokens,output_tokens\n0,100,10\n5,50000,10\n";
+    let desk = Desk::with("log.csv", log);
+    let study = drafted(&desk, &["log.csv", "--model", "qwen3-8b"]);
+    assert_toml(
+        &study["models"]["qwen3-8b"],
+        "{ like = 'qwen3-8b', context = 50010 }",
+    );
+    let said = desk.succeed(&["size", "study.toml", "--quick"]);
+    assert!(!said.contains("rejects"), "{said}");
+    let desk = Desk::with("log.csv", log);
+    assert!(drafted(&desk, &["log.csv"]).get("models").is_none());
+}
+
+#[test]
+fn grant_buys_the_shortest_waits_within_the_power() {
+    let jobs = table("submit,duration,gpus", 60, |row| {
+        format!("{},36000,8", row * 600)
+    });
+    let servers = |limits: &[&str]| {
+        let desk = Desk::with("jobs.csv", &jobs);
+        let quote = [
+            "jobs.csv",
+            "--quote",
+            "server-8x-h100=100000",
+            "--grant",
+            "400000",
+        ];
+        drafted(&desk, &[&quote, limits].concat());
+        desk.json("size", &["study.toml", "--quick"])["recommended"].clone()
+    };
+    // With the fabric, a server costs 110,000. It draws 7.2 kW.
+    assert_eq!(servers(&[]), "quote-8x-h100 main.count=3");
+    assert_eq!(servers(&["--power", "15kW"]), "quote-8x-h100 main.count=2");
+    Desk::with_samples(&["requests.csv"]).refuse(
+        &["init", "requests.csv", "--grant", "5"],
+        &["--grant", "jobs"],
+    );
 }

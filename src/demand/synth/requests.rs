@@ -19,7 +19,7 @@ pub(crate) fn requests(
     seed: u64,
 ) -> Result<RequestTrace> {
     let total = per_day * length.hours() / 24.0;
-    check_request_count(total)?;
+    check_request_count(total, "that")?;
     let minutes = length.nanos().div_ceil(Time::MINUTE.nanos());
     let mut surges = Surges {
         random: stream(seed, "synth surges", 0),

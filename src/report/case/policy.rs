@@ -22,7 +22,10 @@ pub(in crate::report) fn best(results: &Results) -> Option<String> {
     let (mean_today, _) = today.job_waits()?;
     let verdict = match (policy.meets_sla, today.meets_sla) {
         (true, false) => ", and keep the SLAs without a purchase",
-        (false, _) => ", though not enough for the SLAs",
+        (false, _) => &format!(
+            ", though not enough for the SLAs at {}",
+            results.demand.required
+        ),
         (true, true) => "",
     };
     Some(format!(

@@ -41,7 +41,11 @@ fn heading(results: &Results) -> String {
     let demand = &results.demand;
     let mut all = vec![
         results.name.clone(),
-        format!("{designs} scored over {scored}."),
+        match results.search {
+            // Its results keep only some of the designs that it simulated.
+            Some(_) => format!("Designs were scored over {scored}."),
+            None => format!("{designs} scored over {scored}."),
+        },
         format!(
             "SLAs must hold at {}. Costs are in {}, over {years}.",
             demand.required, results.finance.currency

@@ -227,10 +227,7 @@ pub(super) fn against_the_log(baseline: &DesignResult) -> String {
     if rows.is_empty() {
         return String::new();
     }
-    let heading = lines([format!(
-        "Today's design, {}, against its log:",
-        baseline.name
-    )]);
+    let heading = lines(["Today's cluster, against its log:".to_owned()]);
     heading
         + &table(
             &["  Workload", "Measure", ">Mean", ">p50", ">p95", ">p99"],

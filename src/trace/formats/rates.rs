@@ -208,7 +208,7 @@ pub(super) fn generate(
     } else {
         1.0
     };
-    check_request_count(expected * share + log.len() as f64)?;
+    check_request_count(expected * share + log.len() as f64, &spec.path)?;
     let burstiness = spec.burstiness.unwrap_or(Burstiness::POISSON);
     let mut arrivals = stream(seed, "rate arrivals", 0);
     let mut lengths = stream(seed, "rate lengths", 0);

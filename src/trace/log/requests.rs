@@ -132,7 +132,7 @@ impl RequestLog {
                 "give each source or model a trace of its own, with a narrower pattern or `where`",
             ));
         }
-        check_request_count(trace.count() as f64)?;
+        check_request_count(trace.count() as f64, &spec.path)?;
         sort(&mut trace);
         if trace.requests.is_empty() {
             tally.skip_many("refused", refused.len());

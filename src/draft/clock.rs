@@ -1,0 +1,87 @@
+//! How long the drafted study simulates, and how much of that is warm-up.
+
+use super::jobs::Stream;
+use super::services::Service;
+use super::text::{Text, round_up};
+use crate::units::{Time, grouped};
+
+/// Gives the horizon.
+pub(super) fn write(services: &[Service], streams: &[Stream], text: &mut Text) -> Time {
+    /// More would make each design take minutes.
+    const MOST_REQUESTS: f64 = 2e7;
+    let spans = services
+        .iter()
+        .map(|service| service.span)
+        .chain(streams.iter().map(|stream| stream.span));
+    let mut horizon = spans.max().unwrap_or_default();
+    let thin = streams
+        .iter()
+        .filter(|stream| stream.span == horizon)
+        .map(|stream| stream.thin_start)
+        .max();
+    let thin = thin.filter(|thin| *thin > Time::ZERO);
+    // A warm-up must leave a week to be scored, or else most of the log.
+    let is_too_long = |thin: &Time| *thin + Time::WEEK.min(*thin) > horizon;
+    if let Some(thin) = thin.filter(is_too_long) {
+        text.comment(&format!(
+            "The first {thin} of the log's {horizon} are thin, and are scored since little else is \
+             left. Export a longer period."
+        ));
+    }
+    let thin = thin.filter(|thin| !is_too_long(thin));
+    let rate: f64 = services
+        .iter()
+        .map(|service| service.replayed() / service.span.max(Time::HOUR).secs())
+        .sum();
+    let own = services
+        .iter()
+        .map(|service| service.span)
+        .max()
+        .unwrap_or_default();
+    let affordable = Time::from_secs_f64(MOST_REQUESTS / rate.max(1e-9)).max(own);
+    let unit = if affordable >= Time::DAY * 2 {
+        Time::WEEK
+    } else {
+        Time::DAY
+    };
+    let affordable = unit * (affordable.nanos() / unit.nanos()).max(1) + thin.unwrap_or_default();
+    if affordable < horizon && own < horizon {
+        let why = format!(
+            "the logs cover {horizon}, which would take {} requests to fill",
+            grouped(rate * horizon.secs())
+        );
+        text.set("horizon", format!("{}d", affordable.hours() / 24.0), &why);
+        horizon = affordable;
+    }
+    if let Some(thin) = thin {
+        text.set(
+            "warmup",
+            format!("{}d", thin.hours() / 24.0),
+            "the log's thin start: simulated, but not scored",
+        );
+        return horizon;
+    }
+    let settling = streams
+        .iter()
+        .map(|stream| stream.long_duration)
+        .max()
+        .unwrap_or(Time::MINUTE);
+    let (warmup, words) = round_up(settling.min(horizon.scaled(0.05)));
+    // It must leave most of every workload to be scored.
+    let is_one_burst = |service: &Service| {
+        service.is_batch && service.span < warmup * 2 && horizon < Time::DAY * 2
+    };
+    if warmup <= horizon.scaled(0.15)
+        && !services.iter().any(is_one_burst)
+        && streams
+            .iter()
+            .all(|stream| stream.median_submit > warmup || stream.span < horizon.scaled(0.5))
+    {
+        text.set(
+            "warmup",
+            words,
+            "simulated but not scored, as an empty cluster flatters",
+        );
+    }
+    horizon
+}
