@@ -8,7 +8,7 @@ use crate::compare::{
     Basis, Cause, Comparison, CostChange, Counts, Fate, Input, InputChange, Inseparable,
     Recommendation,
 };
-use crate::results::{DesignResult, Results};
+use crate::results::{DesignResult, PoolResult, Results};
 use crate::study::{Finance, Minimize, Supply};
 use crate::units::{Money, grouped, rounded};
 
@@ -59,9 +59,28 @@ fn plan(side: &str, results: &Results) -> Vec<String> {
     let price = price(design, &results.finance);
     let label = results.label(&design.name);
     let mut all = vec![format!("  {side}: {label}, {price}{caveat}")];
-    let pools = design.pools.iter().filter(|pool| pool.count > 0);
-    all.extend(pools.map(|pool| format!("       {}", words::order(pool))));
+    let orders = like_pools_joined(design);
+    all.extend(
+        orders
+            .iter()
+            .map(|pool| format!("       {}", words::order(pool))),
+    );
     all
+}
+
+/// A cluster with many partitions has a pool for each, of the same nodes.
+fn like_pools_joined(design: &DesignResult) -> Vec<PoolResult> {
+    let mut joined: Vec<PoolResult> = Vec::new();
+    for pool in design.pools.iter().filter(|pool| pool.count > 0) {
+        let is_alike = |other: &&mut PoolResult| {
+            (&other.node, other.supply, other.elastic) == (&pool.node, pool.supply, pool.elastic)
+        };
+        match joined.iter_mut().find(is_alike) {
+            Some(other) => other.count += pool.count,
+            None => joined.push(pool.clone()),
+        }
+    }
+    joined
 }
 
 fn price(design: &DesignResult, finance: &Finance) -> String {

@@ -95,8 +95,12 @@ pub(super) fn status(design: &DesignResult) -> &'static str {
     match design {
         _ if design.obstacle.is_some() => "cannot be built",
         _ if !design.meets_sla => "MISSED",
-        _ if !design.over_limits.is_empty() => "met, over limit",
-        _ => "met",
+        _ => match (design.tightest(), design.over_limits.is_empty()) {
+            (Some(_), true) => "met",
+            (Some(_), false) => "met, over limit",
+            (None, true) => "none set",
+            (None, false) => "over limit",
+        },
     }
 }
 

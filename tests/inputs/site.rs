@@ -247,6 +247,11 @@ fn grant_buys_the_shortest_waits_within_the_power() {
             "400000",
         ];
         drafted(&desk, &[&quote, limits].concat());
+        let said = desk.succeed(&["size", "study.toml", "--quick"]);
+        assert!(
+            said.contains("none set") && !said.contains(" met "),
+            "{said}"
+        );
         desk.json("size", &["study.toml", "--quick"])["recommended"].clone()
     };
     // With the fabric, a server costs 110,000. It draws 7.2 kW.

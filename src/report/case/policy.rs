@@ -41,7 +41,11 @@ pub(super) fn section(results: &Results) -> Section {
         return Section::new(Topic::Policy, []);
     };
     let row = |name: String, (mean, p95): (f64, f64), meets_sla| {
-        let verdict = if meets_sla { "met" } else { "missed" };
+        let verdict = match (meets_sla, today.tightest()) {
+            (false, _) => "missed",
+            (true, Some(_)) => "met",
+            (true, None) => "none set",
+        };
         vec![name, duration(mean), duration(p95), verdict.to_owned()]
     };
     let of_design = |design: &DesignResult| {
