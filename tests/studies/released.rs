@@ -5,11 +5,14 @@ use serde_json::Value;
 
 use crate::lab::*;
 
-fn version_1() -> Lab {
-    let (lab, folder) = (Lab::new(), in_repository("tests/studies/released/v1"));
-    for path in files("tests/studies/released/v1/**/*.*") {
+const RELEASES: [&str; 2] = ["v1", "0.2.0"];
+
+fn files_of(release: &str) -> Lab {
+    let folder = format!("tests/studies/released/{release}");
+    let lab = Lab::new();
+    for path in files(&format!("{folder}/**/*.*")) {
         lab.write(
-            path.strip_prefix(&folder).unwrap(),
+            path.strip_prefix(in_repository(&folder)).unwrap(),
             std::fs::read(&path).unwrap(),
         );
     }
@@ -50,66 +53,85 @@ fn same_kind(new: &Value, old: &Value) -> bool {
 }
 
 #[test]
-fn version_1_study_and_timing_give_the_same_answer_and_fields() {
-    let lab = version_1();
-    let new = printed(&lab, "size study.toml --json");
-    let mut old = saved(&lab, "results/results.json");
-    // Whether a threshold is found rests on the figures, and the release gave null for some too.
-    let rows = old["case"]["sensitivity"].as_array_mut().unwrap();
-    assert!(rows.iter().any(|row| row["down"].is_null()));
-    for (row, now) in rows
-        .iter_mut()
-        .zip(new["case"]["sensitivity"].as_array().unwrap())
-    {
-        for side in ["down", "up"]
-            .into_iter()
-            .filter(|side| now[side].is_null())
+fn released_study_and_timing_give_the_same_answer_and_fields() {
+    for lab in RELEASES.map(files_of) {
+        let new = printed(&lab, "size study.toml --json");
+        let mut old = saved(&lab, "results/results.json");
+        // Whether a threshold is found rests on the figures, and the release gave null for some too.
+        let rows = old["case"]["sensitivity"].as_array_mut().unwrap();
+        assert!(rows.iter().any(|row| row["down"].is_null()));
+        for (row, now) in rows
+            .iter_mut()
+            .zip(new["case"]["sensitivity"].as_array().unwrap())
         {
-            row[side].take();
+            for side in ["down", "up"]
+                .into_iter()
+                .filter(|side| now[side].is_null())
+            {
+                row[side].take();
+            }
         }
+        assert_eq!(new["recommended"], old["recommended"]);
+        assert_covers(&new, &old, "results", same_kind);
+        let profile = printed(
+            &lab,
+            "profile jobs.csv --json --against results/profile.json",
+        );
+        assert_covers(
+            &profile["traces"],
+            &saved(&lab, "results/profile.json")["traces"],
+            "profile",
+            same_kind,
+        );
     }
-    assert_eq!(new["recommended"], old["recommended"]);
-    assert_covers(&new, &old, "results", same_kind);
-    let profile = printed(
-        &lab,
-        "profile jobs.csv --json --against results/profile.json",
-    );
-    assert_covers(
-        &profile["traces"],
-        &saved(&lab, "results/profile.json")["traces"],
-        "profile",
-        same_kind,
-    );
 }
 
 #[test]
-fn version_1_results_are_reported() {
-    let lab = version_1();
-    let said = lab.say("report results --out again");
-    assert_eq!(said.code, Some(0), "{}", said.errors);
-    let page = |name: &str| std::fs::read_to_string(lab.path().join("again").join(name)).unwrap();
-    let results = saved(&lab, "results/results.json");
-    assert!(page("report.html").contains(results["recommended"].as_str().unwrap()));
-    assert!(
-        page("knee.html").contains(
-            saved(&lab, "results/knee.json")["cheapest"]
-                .as_str()
-                .unwrap()
-        )
-    );
-    assert!(page("profile.html").contains("jobs.csv"));
+fn released_results_are_reported() {
+    for lab in RELEASES.map(files_of) {
+        let said = lab.say("report results --out again");
+        assert_eq!(said.code, Some(0), "{}", said.errors);
+        let page =
+            |name: &str| std::fs::read_to_string(lab.path().join("again").join(name)).unwrap();
+        let results = saved(&lab, "results/results.json");
+        assert!(page("report.html").contains(results["recommended"].as_str().unwrap()));
+        assert!(
+            page("knee.html").contains(
+                saved(&lab, "results/knee.json")["cheapest"]
+                    .as_str()
+                    .unwrap()
+            )
+        );
+        assert!(page("profile.html").contains("jobs.csv"));
+    }
 }
 
 #[test]
-fn version_1_shard_is_merged_without_losing_a_value() {
-    let lab = version_1();
-    let old = saved(&lab, "shard/shard-0-of-1.json");
-    assert_covers(
-        &printed(&lab, "merge shard --json"),
-        &old["results"],
-        "results",
-        Value::eq,
-    );
+fn released_shard_is_merged_without_losing_a_value() {
+    for lab in RELEASES.map(files_of) {
+        let old = saved(&lab, "shard/shard-0-of-1.json");
+        assert_covers(
+            &printed(&lab, "merge shard --json"),
+            &old["results"],
+            "results",
+            Value::eq,
+        );
+    }
+}
+
+#[test]
+fn results_of_one_release_compare_with_those_of_another() {
+    let folder =
+        |release: &str| in_repository(&format!("tests/studies/released/{release}/results"));
+    let lab = Lab::new();
+    for release in RELEASES {
+        lab.write(
+            format!("{release}/results.json"),
+            std::fs::read(folder(release).join("results.json")).unwrap(),
+        );
+    }
+    let compared = printed(&lab, "compare v1 0.2.0 --json");
+    assert_eq!(compared["recommendation"]["fate"], "other-hardware");
 }
 
 /// Every public item of the first release, as a program may have used it.
@@ -117,7 +139,7 @@ fn version_1_shard_is_merged_without_losing_a_value() {
 fn version_1_library_keeps_its_signatures() {
     use gpuplan::{Error, Results, Study};
     fn is_plain<T: Clone + std::fmt::Debug + Send + Sync + 'static>(_: &T) {}
-    let lab = version_1();
+    let lab = files_of("v1");
     let path = lab.path().join("study.toml");
     let study: Study = Study::open(&path).unwrap();
     let _: fn(&Study) -> Result<Results, Error> = Study::size;
