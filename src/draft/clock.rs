@@ -68,11 +68,11 @@ pub(super) fn write(services: &[Service], streams: &[Stream], text: &mut Text) -
         .unwrap_or(Time::MINUTE);
     let (warmup, words) = round_up(settling.min(horizon.scaled(0.05)));
     // It must leave most of every workload to be scored.
-    let is_one_burst = |service: &Service| {
-        service.is_batch && service.span < warmup * 2 && horizon < Time::DAY * 2
-    };
+    // A batch comes in one burst, which may fall in it. Only jobs need a warm-up enough to risk that.
+    let may_lose_batch = services.iter().any(|service| service.is_batch)
+        && (streams.is_empty() || horizon < Time::DAY * 2);
     if warmup <= horizon.scaled(0.15)
-        && !services.iter().any(is_one_burst)
+        && !may_lose_batch
         && streams
             .iter()
             .all(|stream| stream.median_submit > warmup || stream.span < horizon.scaled(0.5))

@@ -261,6 +261,16 @@ pub(super) fn guess(
         false => vec![(None, &whole)],
     };
     let gpus_per_node = gpus_per_node(stream);
+    if is_divided {
+        name_idle_partitions(
+            site,
+            by_partition
+                .keys()
+                .map(|label| log.labels.text(*label))
+                .collect(),
+            text,
+        );
+    }
     text.table(
         "nodes",
         "today's machines; give `init` a list of nodes to have them right",
@@ -313,6 +323,21 @@ pub(super) fn guess(
         });
     }
     today
+}
+
+fn name_idle_partitions(site: &Site, logged: Vec<&str>, text: &mut Text) {
+    let idle = site.history.iter().filter(|(name, days)| {
+        let is_logged = logged.iter().any(|own| own.eq_ignore_ascii_case(name));
+        !is_logged && days.iter().any(|(_, gpus)| *gpus > 0)
+    });
+    let names: Vec<&str> = idle.map(|(name, _)| name.as_str()).collect();
+    if !names.is_empty() {
+        text.comment(&format!(
+            "Left out, as the log has no jobs in them: the GPUs of {}. Add a pool for any that you \
+             have, since it draws power and could take work.",
+            names.join(", ")
+        ));
+    }
 }
 
 /// The most that any job had on one node, where the log gives nodes.

@@ -262,3 +262,12 @@ fn grant_buys_the_shortest_waits_within_the_power() {
         &["--grant", "jobs"],
     );
 }
+
+#[test]
+fn partition_without_jobs_is_named() {
+    let days = "date,small,big,spare\n2026-03-16,8,8,64\n2026-03-17,8,24,64\n";
+    let desk = Desk::with("jobs.csv", JOBS).and("days.csv", days);
+    drafted(&desk, &["jobs.csv", "days.csv"]);
+    let study = std::fs::read_to_string(desk.path("study.toml")).unwrap();
+    assert!(study.contains("the GPUs of spare."), "{study}");
+}
