@@ -110,6 +110,14 @@ impl Split {
             1 => return Basis::OnlyChange,
             _ => {}
         }
+        // Under a budget, a dearer quote buys other hardware, so the old plan's price says nothing.
+        if [old, new]
+            .iter()
+            .any(|saved| saved.results.minimize != Minimize::Cost)
+        {
+            let reason = Inseparable::SetByLimits;
+            return Basis::NotSplit { reason };
+        }
         let mut at_new_prices = plan.cost.total;
         if self.open.contains(&Cause::Prices) {
             let Some(effect) = price_effect(plan, old, new.results, changes) else {
@@ -165,12 +173,7 @@ fn load_ratio(plan: &DesignResult, old: &Saved, new: &Saved) -> Result<f64, Inse
     {
         return Err(Inseparable::SameHardware);
     }
-    if [old, new]
-        .iter()
-        .any(|saved| saved.results.minimize != Minimize::Cost)
-    {
-        return Err(Inseparable::SetByLimits);
-    }
+
     if keeps_hardware(old.results) || keeps_hardware(new.results) {
         return Err(Inseparable::OwnedHardware);
     }

@@ -2,6 +2,7 @@
 
 use serde_json::Value;
 
+use super::case::spend::merit;
 use super::listing::{lines, table};
 use super::{compare_forecast, words};
 use crate::compare::{
@@ -65,6 +66,7 @@ fn plan(side: &str, results: &Results) -> Vec<String> {
             .iter()
             .map(|pool| format!("       {}", words::order(pool))),
     );
+    all.extend(merit(results, design).map(|merit| format!("       It {merit}.")));
     all
 }
 
@@ -123,7 +125,8 @@ fn same_kinds(recommendation: &Recommendation, new: &Results) -> Option<String> 
             "  The old hardware is too little. Even {label} does not pass: {}.",
             words::why_not(design)?
         )),
-        Counts::Fewer if design.passes() => Some(format!(
+        // Where wait or latency is minimized, fewer nodes may only be all that the limits allow.
+        Counts::Fewer if design.passes() && new.minimize == Minimize::Cost => Some(format!(
             "  The old hardware is more than is needed. Of these nodes, {label} passes, at {price}."
         )),
         Counts::More | Counts::Fewer | Counts::Mixed => None,
