@@ -146,7 +146,8 @@ fn make(
     let (life, forecasts, weeks) = (life?, forecasts?, weeks?);
     let telling_weeks = range::telling_weeks(winner.study, &weeks);
 
-    let plan_purchases = || schedule::plan(winner, &rented.offers);
+    let plan_purchases =
+        || schedule::plan(winner, today.map(|today| &today.design), &rented.offers);
     let vary_inputs =
         || sensitivity::all(winner, &finalists.simulated, results, &rented.offers, &life);
     let test_on_log = || match &telling_weeks {

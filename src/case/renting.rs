@@ -93,6 +93,10 @@ fn ways_to_rent<'a>(
         .collect()
 }
 
+fn nodes(count: u32) -> String {
+    format!("{count} node{}", if count == 1 { "" } else { "s" })
+}
+
 /// As a design would have it and, where the load grows, resized each time that its term renews.
 fn reserved(subject: Subject, swap: &Swap) -> Result<Vec<Offer>> {
     let rental = Rental::Plain(swap.supply);
@@ -105,7 +109,7 @@ fn reserved(subject: Subject, swap: &Swap) -> Result<Vec<Offer>> {
     let most = last.design.pools[main_pool].count;
     let fixed = Offer {
         rental,
-        sizing: format!("{most} nodes"),
+        sizing: nodes(most),
         meets_sla: true,
         stages: Stage::each_year(&last.design, &last.periods),
         main_pool,
@@ -115,7 +119,10 @@ fn reserved(subject: Subject, swap: &Swap) -> Result<Vec<Offer>> {
     let stages = stages::by_year(subject, &spec, &last, rental.term_years(), is_rented)?;
     let first = stages[0].design.pools[main_pool].count;
     let resized = Offer {
-        sizing: format!("{first} nodes, rising to {most} as terms renew"),
+        sizing: match first {
+            0 => format!("none while your own nodes last, rising to {most}"),
+            _ => format!("{}, rising to {most} as terms renew", nodes(first)),
+        },
         stages,
         ..fixed.clone()
     };

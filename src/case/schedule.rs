@@ -5,14 +5,18 @@ use super::{Subject, stages};
 use crate::diagnostic::Result;
 use crate::ledger::{Plan, Purchase, Stage};
 use crate::results::{Order, Schedule};
-use crate::study::{Finance, Pool, Supply};
+use crate::study::{Design, Finance, Pool, Supply};
 use crate::units::Money;
 
 fn is_bought(pool: &Pool) -> bool {
     pool.supply == Supply::Buy
 }
 
-pub(super) fn plan(winner: Subject, offers: &[Offer]) -> Result<Option<Schedule>> {
+pub(super) fn plan(
+    winner: Subject,
+    today: Option<&Design>,
+    offers: &[Offer],
+) -> Result<Option<Schedule>> {
     if !winner
         .design
         .pools
@@ -35,7 +39,7 @@ pub(super) fn plan(winner: Subject, offers: &[Offer]) -> Result<Option<Schedule>
         such.map(|purchase| order(purchase, &by_year, finance))
             .collect()
     };
-    let (wait_a_year, first_year_without_buying) = waiting_a_year(winner, offers)?;
+    let (wait_a_year, first_year_without_buying) = waiting_a_year(winner, today, offers)?;
     Ok(Some(Schedule {
         purchases: orders(false),
         replacements: orders(true),
@@ -64,7 +68,11 @@ fn order(purchase: &Purchase, stages: &[Stage], finance: &Finance) -> Order {
 
 /// The present cost, if there is a way to get through the first year, and that way or why there is
 /// none.
-fn waiting_a_year(winner: Subject, offers: &[Offer]) -> Result<(Option<Money>, String)> {
+fn waiting_a_year(
+    winner: Subject,
+    today: Option<&Design>,
+    offers: &[Offer],
+) -> Result<(Option<Money>, String)> {
     let finance = &winner.study.finance;
     if finance.years < 2 {
         return Ok((None, "the study covers only one year".to_owned()));
@@ -76,22 +84,38 @@ fn waiting_a_year(winner: Subject, offers: &[Offer]) -> Result<(Option<Money>, S
             .ledger()
             .present_value(finance.discount_rate)
     };
-    if winner.planner.lasts_without_ordering(winner.design, 1.0)? {
-        let design = winner.design.without_ordered_nodes();
-        let costing = winner.planner.costing();
-        let periods = costing.periods_of_year(&design, 1, &costing.today(&design)?)?;
-        let total = total_after(Stage { design, periods });
-        return Ok((Some(total), "the other pools keep the SLAs".to_owned()));
+    let own = (winner.design, "the other pools keep the SLAs");
+    let todays = today.map(|today| (today, "today's cluster keeps the SLAs"));
+    for (design, way) in [own].into_iter().chain(todays) {
+        if winner.planner.lasts_without_ordering(design, 1.0)? {
+            let design = design.without_ordered_nodes();
+            let costing = winner.planner.costing();
+            let periods = costing.periods_of_year(&design, 1, &costing.today(&design)?)?;
+            return Ok((Some(total_after(Stage { design, periods })), way.to_owned()));
+        }
     }
     let short_term = offers
         .iter()
         .filter(|offer| offer.meets_sla && offer.rental.term_years() <= 1);
     let totals = short_term.map(|offer| (total_after(offer.stages[0].clone()), offer));
     Ok(match totals.min_by(|(a, _), (b, _)| a.total_cmp(b)) {
-        Some((total, offer)) => (Some(total), format!("renting {}", offer.name())),
+        Some((total, offer)) => (Some(total), first_year_of(offer)),
         None => (
             None,
             "the SLAs would be missed, and no way of renting keeps them".to_owned(),
         ),
     })
+}
+
+/// An offer may stand in for another finalist's purchase, and keep nodes that the winner gives up.
+fn first_year_of(offer: &Offer) -> String {
+    let pools = &offer.stages[0].design.pools;
+    let keeps_nodes = pools
+        .iter()
+        .any(|pool| pool.supply == Supply::Existing && pool.count > 0);
+    match (pools[offer.main_pool].count, keeps_nodes) {
+        (0, _) => "the nodes that you own keep the SLAs".to_owned(),
+        (_, true) => format!("renting {} beside the nodes that you own", offer.name()),
+        (_, false) => format!("renting {}", offer.name()),
+    }
 }

@@ -8,7 +8,9 @@ use super::describe::{self, Simulated};
 use super::evaluator::{Evaluator, Watched};
 use super::limits::breaches;
 use super::memo::Memo;
-use super::placement::{Preference, ReplicaCounts, Sizer, beside_jobs, fill, place};
+use super::placement::{
+    Preference, ReplicaCounts, Sizer, beside_jobs, fill, grown_in_proportion, place,
+};
 use super::scenario::Scenario;
 use super::session::Session;
 use super::{verdict, warnings};
@@ -16,7 +18,9 @@ use crate::diagnostic::{Error, Result};
 use crate::ledger::{self, Period};
 use crate::results::{Check, Delay, DesignResult};
 use crate::sim::{self, Outcome};
-use crate::study::{Demand, Design, DesignSpec, Minimize, OpenDesign, Pool, Study, Workloads};
+use crate::study::{
+    Demand, Design, DesignSpec, Minimize, OpenDesign, Pool, Role, Study, Workloads,
+};
 
 #[derive(Clone)]
 pub(crate) struct Planner<'s> {
@@ -117,16 +121,37 @@ impl<'s> Planner<'s> {
         if design.open.is_empty() {
             return Ok(design.settled);
         }
+        let completed = self.complete_for(&design, &self.required)?;
+        if design.settled.role == Role::Baseline && sim::obstacle(&completed).is_some() {
+            return Ok(self.as_much_as_fits(&design)?.unwrap_or(completed));
+        }
+        Ok(completed)
+    }
+
+    fn complete_for(&self, design: &OpenDesign, scenario: &Scenario) -> Result<Design> {
         let sizer = Sizer {
             evaluator: &self.evaluator,
             counts: &self.replica_counts,
-            scenario: &self.required,
+            scenario,
         };
         if self.study.minimize != Minimize::Latency {
-            return beside_jobs(sizer, &design, |placed| self.holds(placed, &self.required));
+            return beside_jobs(sizer, design, |placed| self.holds(placed, scenario));
         }
-        let fewest = place(sizer, &design, Preference::Cheapest)?;
-        fill(&self.evaluator, &self.required, fewest, &design.open)
+        let fewest = place(sizer, design, Preference::Cheapest)?;
+        fill(&self.evaluator, scenario, fewest, &design.open)
+    }
+
+    /// Today's cluster exists, even if it has no room for the replicas of a later year. It gets
+    /// those of today's load, and any room that jobs have no use for.
+    fn as_much_as_fits(&self, design: &OpenDesign) -> Result<Option<Design>> {
+        let now = self.complete_for(design, &self.expected_after(0.0))?;
+        if sim::obstacle(&now).is_some() {
+            return Ok(None);
+        }
+        if !self.evaluator.recorded.streams.is_empty() {
+            return Ok(Some(now));
+        }
+        grown_in_proportion(&now, &design.open).map(Some)
     }
 
     pub fn design(&self, spec: &DesignSpec) -> Result<Design> {

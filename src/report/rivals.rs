@@ -160,12 +160,13 @@ pub(super) fn today<'a>(results: &Results, design: &DesignResult) -> Option<Riva
     ))
 }
 
-/// A sentence for each way of doing the work that costs less than the recommendation.
+/// A sentence for each way of doing the work that costs less than the recommendation, or waits less.
 pub(super) fn cheaper(results: &Results) -> Vec<String> {
     let mut sentences = cheaper_than_buying(results);
     if let Some((case, best)) = results.case.as_ref().zip(results.best()) {
         sentences.extend(super::case::cheaper_roles(case, best));
     }
+    sentences.extend(super::case::spend::worse_than_today(results));
     sentences.extend(super::case::best_policy(results));
     sentences
 }

@@ -36,7 +36,10 @@ pub(crate) struct Evidence {
     pub starts: Option<String>,
     /// The work was described or shaped, not recorded.
     pub is_assumed: bool,
-    /// The recorded system turned work away, so true demand is higher.
+    /// It is a whole day's work, however short.
+    #[serde(default)]
+    pub is_daily: bool,
+    /// The recorded system was full or turned work away, so true demand is higher.
     pub is_saturated: bool,
     pub notes: Vec<String>,
 }
@@ -237,6 +240,7 @@ fn weigh<T: Trace>(name: &str, loaded: &Loaded<T>, warnings: &mut Vec<Warning>) 
         span_s: loaded.trace.span().secs(),
         starts: start.map(|start| TimeZone::UTC.to_datetime(start).to_string()),
         is_assumed: loaded.is_assumed,
+        is_daily: loaded.trace.coverage().is_daily,
         is_saturated: loaded.is_saturated,
         notes: loaded.notes.clone(),
     }

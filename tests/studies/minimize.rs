@@ -127,3 +127,40 @@ fn replicas_fill_what_the_budget_buys() {
         assert_at(best(&results), "delay.mean_s", 0.015);
     }
 }
+
+#[test]
+fn limit_that_today_is_over_is_said_to_make_waits_worse() {
+    let study = |pools: &str| {
+        let today = "[designs.today]\nbaseline = true\npools.old = { node = 'box', count = 6, supply = 'existing' }";
+        format!(
+            "{}{today}",
+            for_wait("limits.power = '21kW'\nlimits.budget = 250000", pools)
+        )
+    };
+    let lab = six_jobs();
+    lab.write("study.toml", Lab::text(&study(OPEN_BOXES)));
+    let said = lab.say("size study.toml").out;
+    assert!(
+        said.contains("worse than today: a mean wait of 10m, against 0s"),
+        "{said}"
+    );
+    let fewer = "old = { node = 'box', count = { from = 1, to = 6 }, supply = 'existing' }";
+    assert_eq!(lab.size(&study(fewer))["recommended"], "a old.count=4");
+}
+
+#[test]
+fn dearer_quote_under_a_budget_does_not_make_the_old_hardware_too_much() {
+    let lab = six_jobs();
+    lab.write(
+        "study.toml",
+        Lab::text(&for_wait("limits.budget = 9000000", OPEN_BOXES)),
+    );
+    lab.say("size study.toml --out old");
+    lab.say("size study.toml --out new --set nodes.box.price=3000000 --set demand.headroom=0.01");
+    let said = lab.say("compare old new").out;
+    assert!(!said.contains("more than is needed"), "{said}");
+    assert!(
+        said.contains("lowest mean wait") && said.contains("not split"),
+        "{said}"
+    );
+}

@@ -449,3 +449,24 @@ fn hosted_api_is_paid_for_the_growth_within_a_year() {
     // One unit of money an hour, times the mean of 2^t.
     assert_at(&results, "case.apis.0.total", 8760.0 / 2_f64.ln());
 }
+
+#[test]
+fn todays_cluster_has_a_runway_though_it_has_no_room_for_later_replicas() {
+    // A replica serves 100 requests a second, and the load doubles each year from 150.
+    let study = "finance.years = 3\ndemand.growth = 1.0\n[services.web]\nmodel = 'classifier'\n\
+        trace = { preset = 'vision', requests_per_day = 12960000, shape = 'flat', length = '1m' }\n\
+        sla = [{ latency = '200ms', share = 0.9 }]\n\
+        [designs.today]\nbaseline = true\npools.old = { node = 'one', count = 5, supply = 'existing' }\n\
+        [designs.new]\npools.main.node = 'box'";
+    let results = Lab::new().size(study);
+    let designs = results["designs"].as_array().unwrap();
+    let today = designs
+        .iter()
+        .find(|design| design["name"] == "today")
+        .unwrap();
+    assert!(today["obstacle"].is_null() && today["meets_sla"] == false);
+    // Five replicas are full at 500 a second, which is 20.8 months away.
+    assert_within(&results, "runway.runs_out_in_month", 20.0, 0.1);
+    let waiting = &results["case"]["schedule"]["first_year_without_buying"];
+    assert_eq!(waiting, "today's cluster keeps the SLAs");
+}

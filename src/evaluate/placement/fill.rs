@@ -16,18 +16,15 @@ use crate::study::{Deployment, Design, OpenDeployment, Replicas};
 const PARTS: u64 = 64;
 const MOST_REPLICAS: u64 = 1 << 16;
 
-/// `design` has the fewest replicas for each of `open`. They grow in proportion, and then each
+/// `design` has the fewest replicas for each open deployment. They grow in proportion, and then each
 /// service takes the option that is quickest in the room that the others leave.
 pub(in crate::evaluate) fn fill(
     evaluator: &Evaluator,
     scenario: &Scenario,
     design: Design,
-    open: &[OpenDeployment],
+    all: &[OpenDeployment],
 ) -> Result<Design> {
-    let mut open: Vec<&OpenDeployment> = open
-        .iter()
-        .filter(|open| open.replicas == Replicas::Open)
-        .collect();
+    let mut open: Vec<&OpenDeployment> = with_open_replicas(all).collect();
     open.sort_by_key(|open| &open.options[0].name);
     if let Some(first) = open
         .first()
@@ -39,7 +36,7 @@ pub(in crate::evaluate) fn fill(
     if open.is_empty() || sim::obstacle(&design).is_some() {
         return Ok(design);
     }
-    let mut design = in_proportion(&design, &open)?;
+    let mut design = grown_in_proportion(&design, all)?;
     // Roles keep the ratio and the layouts that they were sized with.
     for open in open
         .into_iter()
@@ -59,8 +56,16 @@ fn crowds_out_jobs(deployment: &str) -> Error {
     Error::new(cause).help(help).under("minimize")
 }
 
-fn in_proportion(design: &Design, open: &[&OpenDeployment]) -> Result<Design> {
-    let is_open = |service| open.iter().any(|open| open.options[0].service == service);
+fn with_open_replicas(open: &[OpenDeployment]) -> impl Iterator<Item = &OpenDeployment> {
+    open.iter().filter(|open| open.replicas == Replicas::Open)
+}
+
+/// `design` can be built. Its open replicas grow until they fill it.
+pub(in crate::evaluate) fn grown_in_proportion(
+    design: &Design,
+    open: &[OpenDeployment],
+) -> Result<Design> {
+    let is_open = |service| with_open_replicas(open).any(|open| open.options[0].service == service);
     let grown = |parts: u64| {
         let mut grown = design.clone();
         for deployment in &mut grown.deployments {

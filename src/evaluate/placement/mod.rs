@@ -14,7 +14,7 @@ use crate::diagnostic::Result;
 use crate::sim;
 use crate::study::{Deployment, Design, OpenDeployment, OpenDesign, PoolId, Replicas};
 pub(super) use beside_jobs::beside_jobs;
-pub(super) use fill::fill;
+pub(super) use fill::{fill, grown_in_proportion};
 pub(super) use programme::Preference;
 use programme::{Programme, Spread, ToPlace};
 pub(crate) use ways::replicas_price;

@@ -197,14 +197,15 @@ pub(crate) fn thin_evidence(study: &Study) -> Vec<Warning> {
         let name = &evidence.workload;
         if evidence.is_saturated {
             let message = format!(
-                "the log of `{name}` comes from a system that turned work away, so true demand \
-                 is higher"
+                "the log of `{name}` comes from a system that was full or turned work away, so \
+                 true demand is higher"
             );
-            let remedy = "count the work that was refused or never submitted";
+            let remedy =
+                "allow more headroom, or count the work that was refused or never submitted";
             warnings.push(Warning::new(WarningKind::UnmetDemand, message, remedy));
         }
         let span = Time::from_secs_f64(evidence.span_s);
-        if span < Time::HOUR * 20 {
+        if span < Time::HOUR * 20 && !evidence.is_daily {
             let remedy = "collect at least a day, and better a week that includes a busy day";
             warnings.push(Warning::new(
                 WarningKind::ShortTrace,

@@ -1,10 +1,12 @@
 //! The rates that recover the cost.
 
+use indexmap::IndexMap;
+
 use super::{Section, Topic};
 use crate::ledger::{ChargeRate, discounted_hours};
 use crate::report::listing::three_digits;
 use crate::report::words::{count, whole_percent};
-use crate::results::{Featured, PoolResult, Results};
+use crate::results::{Featured, Results};
 use crate::units::Money;
 
 pub(super) fn rates(results: &Results, featured: &Featured) -> Section {
@@ -22,26 +24,40 @@ pub(super) fn rates(results: &Results, featured: &Featured) -> Section {
         .flat_map(|rate| rows(results, rate));
     Section::new(
         Topic::Charge,
-        [sentence].into_iter().chain(one_rate(results, featured)),
+        [sentence]
+            .into_iter()
+            .chain(shared_rates(results, featured)),
     )
     .with_table(&["Pool", "For an hour of", ">Rate", ">Expected use"], rows)
 }
 
 /// Work goes to the first pool that has room, so a later one with the same GPU looks far dearer.
-fn one_rate(results: &Results, featured: &Featured) -> Option<String> {
-    let design = results.featured_design()?;
-    let rates = &featured.charge_rates;
-    let is_used = |pool: &&PoolResult| rates.iter().any(|rate| rate.pool == pool.name);
-    let mut gpus = design.pools.iter().filter(is_used).map(|pool| &pool.gpu);
-    let first = gpus.next()?;
-    let is_alike = rates.len() > 1 && first.is_some() && gpus.all(|gpu| gpu == first);
-    let hours: f64 = rates
+fn shared_rates(results: &Results, featured: &Featured) -> Vec<String> {
+    let mut by_gpu: IndexMap<&str, Vec<&ChargeRate>> = IndexMap::new();
+    for pool in results
+        .featured_design()
         .iter()
-        .map(|rate| discounted_hours(&rate.gpu_hours, &results.finance))
-        .sum();
-    let rate = three_digits(design.cost.total.amount() / hours);
-    is_alike
-        .then(|| format!("The pools have the same GPU, and one rate for them all would be {rate}."))
+        .flat_map(|design| &design.pools)
+    {
+        let rate = featured
+            .charge_rates
+            .iter()
+            .find(|rate| rate.pool == pool.name);
+        if let Some((gpu, rate)) = pool.gpu.as_deref().zip(rate) {
+            by_gpu.entry(gpu).or_default().push(rate);
+        }
+    }
+    let hours = |rate: &&ChargeRate| discounted_hours(&rate.gpu_hours, &results.finance);
+    let sentence = |(gpu, rates): (&str, Vec<&ChargeRate>)| {
+        let recovered: f64 = rates
+            .iter()
+            .map(|rate| rate.per_gpu_hour.amount() * hours(rate))
+            .sum();
+        let rate = three_digits(recovered / rates.iter().map(hours).sum::<f64>());
+        format!("Several pools have {gpu}, and one rate for them all would be {rate}.")
+    };
+    by_gpu.retain(|_, rates| rates.len() > 1);
+    by_gpu.into_iter().map(sentence).collect()
 }
 
 fn rows(results: &Results, rate: &ChargeRate) -> Vec<Vec<String>> {

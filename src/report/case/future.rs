@@ -120,15 +120,15 @@ pub(super) fn sensitivity(case: &Case) -> Section {
     let rows = case.sensitivity.iter().map(|input| {
         let renting = input.renting_wins.as_ref().map(|crossing| {
             let way = if crossing.at < 0.0 { "down" } else { "up" };
-            format!("{way} {}", threshold(input, Some(crossing)))
+            format!("{way} {}", threshold(input, Some(crossing), "past"))
         });
         let note = renting.or(input.note.clone()).unwrap_or_default();
         vec![
             input.input.clone(),
-            threshold(input, input.down.as_ref()),
+            threshold(input, input.down.as_ref(), "below"),
             match input.varies(&Varied::Reuse) {
                 true => "not tried".to_owned(),
-                false => threshold(input, input.up.as_ref()),
+                false => threshold(input, input.up.as_ref(), "past"),
             },
             note,
         ]
@@ -141,12 +141,12 @@ pub(super) fn sensitivity(case: &Case) -> Section {
     .with_table(&["Input", "If it falls", "If it rises", "Note"], rows)
 }
 
-fn threshold(input: &Sensitivity, threshold: Option<&Threshold>) -> String {
+fn threshold(input: &Sensitivity, threshold: Option<&Threshold>, side: &str) -> String {
     let Some(Threshold { at, then, .. }) = threshold else {
         return "no change found".to_owned();
     };
     if input.varies(&Varied::Growth) {
-        format!("past {}% a year, {then}", percent(*at))
+        format!("{side} {}% a year, {then}", percent(*at))
     } else if at.abs() < 0.015 {
         format!("by under 2%, {then}")
     } else {

@@ -6,6 +6,7 @@ use crate::report::{rivals, timing};
 use crate::results::{
     Api, ApiTotal, Case, Commitment, Dedicated, DesignResult, Order, Results, Schedule,
 };
+use crate::study::Supply;
 use crate::units::{Money, grouped};
 
 pub(super) fn schedule(results: &Results, schedule: &Schedule) -> Section {
@@ -29,6 +30,10 @@ pub(super) fn schedule(results: &Results, schedule: &Schedule) -> Section {
             None => format!("Waiting a year is not possible: {first_year}."),
         },
     ];
+    if gives_up_today(results) {
+        let caveat = "The recommendation does without today's nodes, and the orders below assume that they go now.";
+        sentences.insert(0, caveat.to_owned());
+    }
     if schedule.has_gap_before_delivery {
         sentences
             .push("Until the first delivery, the other pools cannot keep the SLAs.".to_owned());
@@ -48,6 +53,14 @@ pub(super) fn schedule(results: &Results, schedule: &Schedule) -> Section {
         .map(|(order, purpose)| order_row(results, order, purpose));
     let headings = ["Needed for", "Order", "Pool", ">Nodes", ">In all", ">Price"];
     Section::new(Topic::Schedule, sentences).with_table(&headings, rows)
+}
+
+fn gives_up_today(results: &Results) -> bool {
+    let owns_nodes = |design: &DesignResult| {
+        let mut pools = design.pools.iter();
+        pools.any(|pool| pool.supply == Supply::Existing && pool.count > 0)
+    };
+    results.baseline().is_some_and(owns_nodes) && !results.best().is_some_and(owns_nodes)
 }
 
 fn order_row(results: &Results, order: &Order, purpose: &str) -> Vec<String> {

@@ -127,3 +127,20 @@ pub(in crate::report) fn chart(results: &Results) -> Option<Chart> {
     let note = "Each mark is a design that is quicker than any cheaper one that was simulated.";
     Some(Plot::new(series, cost, mean).titled(title).noted(note))
 }
+
+/// Limits that today's cluster is over can force an answer that serves people worse.
+pub(in crate::report) fn worse_than_today(results: &Results) -> Option<String> {
+    let today = results
+        .baseline()
+        .filter(|today| !today.over_limits.is_empty())?;
+    let (now, then) = today.delay.zip(results.best()?.delay)?;
+    now.rank(&then).is_lt().then(|| {
+        format!(
+            "This is worse than today: a mean {} of {}, against {}. Today's cluster is over a limit: to \
+             retire part of it, give its pools a range of counts in another design.",
+            results.minimize,
+            words::duration(then.mean_s),
+            words::duration(now.mean_s)
+        )
+    })
+}

@@ -194,6 +194,9 @@ fn why(results: &Results, best: &DesignResult) -> String {
 }
 
 fn life(results: &Results) -> String {
+    if results.best().is_some_and(|best| best.tightest().is_none()) {
+        return "The study sets no service level, so it cannot say.".to_owned();
+    }
     let searched = results
         .case
         .iter()

@@ -8,7 +8,8 @@ use super::case::{self, Section};
 use super::grid::{Column, Grid};
 use super::listing::{lines, table};
 use super::{benefit, replicas, words};
-use crate::results::Results;
+use crate::results::{DesignResult, Results};
+use crate::study::Minimize;
 
 const MOST_ROWS: usize = 20;
 
@@ -39,6 +40,12 @@ fn heading(results: &Results) -> String {
     }
     let years = words::count(results.finance.years, "year");
     let demand = &results.demand;
+    let is_promised = |design: &DesignResult| design.tightest().is_some();
+    let judged = match results.minimize == Minimize::Cost || results.designs.iter().any(is_promised)
+    {
+        true => "SLAs must hold",
+        false => "Designs are ranked",
+    };
     let mut all = vec![
         results.name.clone(),
         match results.search {
@@ -47,7 +54,7 @@ fn heading(results: &Results) -> String {
             None => format!("{designs} scored over {scored}."),
         },
         format!(
-            "SLAs must hold at {}. Costs are in {}, over {years}.",
+            "{judged} at {}. Costs are in {}, over {years}.",
             demand.required, results.finance.currency
         ),
     ];
