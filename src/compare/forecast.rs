@@ -3,7 +3,7 @@
 use jiff::civil::{Date, DateTime};
 use serde::Serialize;
 
-use super::load::{LoadUnit, dated_changes, demand, per_day};
+use super::load::{LoadUnit, dated_changes, demand, owner, per_day};
 use super::saved::Saved;
 use crate::results::{Logged, Results, Times};
 use crate::study::{Evidence, Measure};
@@ -87,6 +87,10 @@ impl Logs<'_> {
         &self.old_log.workload
     }
 
+    fn owner(&self) -> &str {
+        owner(self.old.results, self.workload())
+    }
+
     /// Other files, or another window of the same.
     fn differ(&self) -> bool {
         let starts = self
@@ -126,7 +130,7 @@ impl Logs<'_> {
             old_per_day,
             forecast_per_day: factor.map(|factor| old_per_day * factor),
             recorded_per_day,
-            planned_growth: *self.old.results.demand.growth.get(self.workload())?,
+            planned_growth: *self.old.results.demand.growth.get(self.owner())?,
             actual_growth,
             times: self.times().unwrap_or_default(),
             caveats: self.caveats(apart),
@@ -139,7 +143,7 @@ impl Logs<'_> {
         let midnight = |date: &str| Some(DateTime::from(date.parse::<Date>().ok()?));
         let stated = self.old.value(&["finance", "start"]);
         let first_day = stated.and_then(|day| midnight(day.as_str()?));
-        let mut changes = dated_changes(self.old.results, self.workload());
+        let mut changes = dated_changes(self.old.results, self.owner());
         let mut years = years_after_log;
         if let Some(on) = on {
             years = first_day.map_or(years, |day| years_between(day, on).max(0.0));
@@ -147,7 +151,7 @@ impl Logs<'_> {
                 change.after_years = years + years_between(on, midnight(&change.on)?);
             }
         }
-        let demand = demand(self.old.results, self.workload(), changes)?;
+        let demand = demand(self.old.results, self.owner(), changes)?;
         Some(demand.after(years).factor(0))
     }
 
@@ -178,7 +182,7 @@ impl Logs<'_> {
     }
 
     fn caveats(&self, years_apart: Option<f64>) -> Vec<Caveat> {
-        let span_s = self.old_log.span_s.min(self.new_log.span_s);
+        let span_s = self.old_log.covered_s().min(self.new_log.covered_s());
         let sizes = tokens_per_request(self.old.results, self.workload())
             .zip(tokens_per_request(self.new.results, self.workload()))
             .filter(|(old, new)| (new - old).abs() > SAME_SIZE * old);

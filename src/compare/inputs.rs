@@ -115,6 +115,7 @@ fn cause_of(path: &[String]) -> Option<Cause> {
         | ["nodes", _, "quote", "reference" | "expires"] => None,
         ["demand", ..]
         | ["horizon" | "warmup" | "start"]
+        | ["services", _, "tiers", _, "trace", ..]
         | [
             "services" | "jobs",
             _,

@@ -13,14 +13,30 @@ pub(crate) enum LoadUnit {
     GpuHours,
 }
 
+/// A tier grows with its service. Any other workload is its own owner.
+pub(super) fn owner<'a>(results: &'a Results, workload: &'a str) -> &'a str {
+    let mut services = results
+        .featured_design()
+        .into_iter()
+        .flat_map(|design| &design.services);
+    let found = services.find(|(name, service)| {
+        let mut tiers = service.tiers.keys();
+        tiers.any(|tier| format!("{name}.{tier}") == workload)
+    });
+    found.map_or(workload, |(name, _)| name)
+}
+
 /// What arrives in a day of a workload's log. Each hour of the week counts alike, so that it does
 /// not matter on which weekday a long log ends.
 pub(super) fn per_day(results: &Results, log: &Evidence) -> Option<(f64, LoadUnit)> {
-    let service = results.featured_design()?.services.get(&log.workload);
-    // The week's hours would round a short log up.
-    if let Some(service) = service.filter(|_| (1.0..Time::WEEK.secs()).contains(&log.span_s)) {
+    let owner = owner(results, &log.workload);
+    let service = results.featured_design()?.services.get(owner);
+    let span_s = log.covered_s();
+    // The week's hours would round a short log up, and a tier has none of its own.
+    let is_by_count = span_s >= 1.0 && (span_s < Time::WEEK.secs() || owner != log.workload);
+    if let Some(service) = service.filter(|_| is_by_count) {
         let requests = log.count as f64 * f64::from(service.stands_for);
-        return Some((requests / log.span_s * Time::DAY.secs(), LoadUnit::Requests));
+        return Some((requests / span_s * Time::DAY.secs(), LoadUnit::Requests));
     }
     let week = results.featured.as_ref()?.week.get(&log.workload)?;
     let hours: Vec<f64> = week.iter().flatten().copied().collect();

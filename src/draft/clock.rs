@@ -3,6 +3,7 @@
 use super::jobs::Stream;
 use super::services::Service;
 use super::text::{Text, round_up};
+use super::window::whole_days;
 use crate::units::{Time, grouped};
 
 /// Gives the horizon.
@@ -29,6 +30,7 @@ pub(super) fn write(services: &[Service], streams: &[Stream], text: &mut Text) -
         ));
     }
     let thin = thin.filter(|thin| !is_too_long(thin));
+    let has_batch = services.iter().any(|service| service.is_batch);
     let rate: f64 = services
         .iter()
         .map(|service| service.replayed() / service.span.max(Time::HOUR).secs())
@@ -52,6 +54,12 @@ pub(super) fn write(services: &[Service], streams: &[Stream], text: &mut Text) -
         );
         text.set("horizon", format!("{}d", affordable.hours() / 24.0), &why);
         horizon = affordable;
+    } else if let Some(days) = whole_days(horizon).filter(|_| has_batch && streams.is_empty()) {
+        text.set(
+            "horizon",
+            format!("{days}d"),
+            "whole days, so that a batch counts once in each",
+        );
     }
     if let Some(thin) = thin {
         text.set(
@@ -69,8 +77,7 @@ pub(super) fn write(services: &[Service], streams: &[Stream], text: &mut Text) -
     let (warmup, words) = round_up(settling.min(horizon.scaled(0.05)));
     // It must leave most of every workload to be scored.
     // A batch comes in one burst, which may fall in it. Only jobs need a warm-up enough to risk that.
-    let may_lose_batch = services.iter().any(|service| service.is_batch)
-        && (streams.is_empty() || horizon < Time::DAY * 2);
+    let may_lose_batch = has_batch && (streams.is_empty() || horizon < Time::DAY * 2);
     if warmup <= horizon.scaled(0.15)
         && !may_lose_batch
         && streams

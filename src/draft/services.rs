@@ -151,7 +151,7 @@ impl Service {
     /// are too short to say so.
     pub fn run_batches_daily(&mut self, horizon: Time) -> Option<String> {
         let mut nights = self.tiers.iter_mut().filter(|tier| tier.span < Time::DAY);
-        if horizon < Time::HOUR * 20 {
+        if window::whole_days(horizon).is_none() {
             return nights.next().map(|night| {
                 format!(
                     "The logs cover under a day, so the batch {} counts as several a day, which overstates its \

@@ -96,3 +96,9 @@ fn running_sums<'a>(counts: impl Iterator<Item = &'a usize>) -> impl Iterator<It
         Some(*sum)
     })
 }
+
+/// None for logs too short to stand for a day. One that nearly fills its last day keeps it.
+pub(super) fn whole_days(span: Time) -> Option<u64> {
+    let days = (span + Time::HOUR * 4).nanos() / Time::DAY.nanos();
+    (days > 0).then_some(days)
+}

@@ -44,6 +44,17 @@ pub(crate) struct Evidence {
     pub notes: Vec<String>,
 }
 
+impl Evidence {
+    /// The time that its log speaks for.
+    pub fn covered_s(&self) -> f64 {
+        if self.is_daily {
+            Time::DAY.secs()
+        } else {
+            self.span_s
+        }
+    }
+}
+
 pub(super) struct Clock<'a> {
     pub horizon: Option<Time>,
     pub warmup: Time,

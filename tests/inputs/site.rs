@@ -210,6 +210,23 @@ fn nights_batch_runs_once_a_day() {
         "{said}"
     );
 
+    let desk = Desk::with("chat.csv", chat(31)).and("night.csv", &night);
+    assert_toml(&drafted(&desk, &args)["horizon"], "'1d'");
+    desk.succeed(&["size", "study.toml", "--quick", "--out", "old"]);
+    let longer = ["study.toml", "--quick", "--set", "horizon=30h"];
+    let said = desk.run(&[&["size"], &longer[..]].concat());
+    assert!(String::from_utf8_lossy(&said.stderr).contains("may be off by 60%"));
+
+    let desk = desk.and(
+        "night.csv",
+        table(header, 80, |row| format!("{},400,20", 7200 + row)),
+    );
+    desk.succeed(&["size", "study.toml", "--quick", "--out", "new"]);
+    let batch = &desk.json("compare", &["old", "new"])["against_plan"][0];
+    assert_eq!(batch["workload"], "chat.night");
+    assert_near(&batch["old_per_day"], 50.0);
+    assert_near(&batch["recorded_per_day"], 80.0);
+
     let desk = Desk::with("chat.csv", chat(3)).and("night.csv", &night);
     let said = desk.run(&[&["init"], &args[..]].concat());
     assert!(String::from_utf8_lossy(&said.stderr).contains("several a day"));

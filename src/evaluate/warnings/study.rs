@@ -3,7 +3,7 @@
 use indexmap::IndexSet;
 
 use crate::diagnostic::{Error, Result, Warning, WarningKind};
-use crate::study::{Design, JobStream, Minimize, Study, Target};
+use crate::study::{Design, Evidence, JobStream, Minimize, Study, Target};
 use crate::trace::Job;
 use crate::units::{Gpus, Time, grouped, rounded};
 
@@ -38,7 +38,7 @@ pub(crate) fn of_objectives(study: &Study) -> Vec<Warning> {
         let remedy = "add one, as in `sla = [{ wait = \"4h\", share = 0.95 }]`";
         return vec![Warning::new(WarningKind::NoObjective, message, remedy)];
     }
-    let mut warnings = Vec::new();
+    let mut warnings = part_of_a_day(study);
     for service in &workloads.services {
         for objective in &service.sla {
             let traffic = service.traffic(objective.tier);
@@ -72,6 +72,28 @@ pub(crate) fn of_objectives(study: &Study) -> Vec<Warning> {
         }
     }
     warnings
+}
+
+/// A day's work comes a whole number of times, but yearly figures divide by the time that is scored.
+fn part_of_a_day(study: &Study) -> Vec<Warning> {
+    const TOLERATED: f64 = 0.1;
+    let scored = study.workloads.window();
+    let days = scored.hours() / 24.0;
+    let error = f64::max(days.ceil() - days, days.fract()) / days;
+    let daily = study
+        .evidence
+        .iter()
+        .filter(|log| log.is_daily && error > TOLERATED);
+    let warning = |log: &Evidence| {
+        let message = format!(
+            "`{}` comes once a day, but {scored} is scored, so its part of yearly figures may be off by {}%",
+            log.workload,
+            rounded(error * 100.0, 0)
+        );
+        let remedy = "set `horizon` to the warm-up and a whole number of days";
+        Warning::new(WarningKind::ShortTrace, message, remedy)
+    };
+    daily.map(warning).collect()
 }
 
 /// An objective is decided by its misses, and fewer than this many say little.
@@ -204,8 +226,8 @@ pub(crate) fn thin_evidence(study: &Study) -> Vec<Warning> {
                 "allow more headroom, or count the work that was refused or never submitted";
             warnings.push(Warning::new(WarningKind::UnmetDemand, message, remedy));
         }
-        let span = Time::from_secs_f64(evidence.span_s);
-        if span < Time::HOUR * 20 && !evidence.is_daily {
+        let span = Time::from_secs_f64(evidence.covered_s());
+        if span < Time::HOUR * 20 {
             let remedy = "collect at least a day, and better a week that includes a busy day";
             warnings.push(Warning::new(
                 WarningKind::ShortTrace,
