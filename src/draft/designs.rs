@@ -298,7 +298,8 @@ pub(super) fn write(
         }
         work.write_precisions(name, text);
         has_candidate = true;
-        if bought.is_empty() && supply == "buy" {
+        // A grant is nearly always spent on adding to today's cluster, so every server is tried.
+        if supply == "buy" && (bought.is_empty() || options.grant.is_some()) {
             bought.push((node.name.clone(), node, to));
         }
     }
