@@ -6,6 +6,7 @@ use rayon::prelude::*;
 use super::offer::Offer;
 use super::swap::{Swap, is_replaced};
 use super::{Subject, autoscale, resize, stages};
+use crate::catalog::NodeType;
 use crate::diagnostic::{Error, Result};
 use crate::ledger::{self, Kind, Period, Plan, Stage};
 use crate::results::{Commitment, Rental};
@@ -148,7 +149,12 @@ fn by_the_hour(subject: Subject, swap: &Swap) -> Result<Vec<Offer>> {
     }
     let plain = Offer {
         rental: Rental::Plain(swap.supply),
-        sizing: sizing.to_owned(),
+        sizing: match swap.pools.iter().any(|(_, node)| falls_back(swap, node)) {
+            true => {
+                format!("{sizing}; on-demand nodes stand in for lost ones, and are in the total")
+            }
+            false => sizing.to_owned(),
+        },
         meets_sla: evaluated.result.meets_sla,
         stages: Stage::each_year(&evaluated.design, &evaluated.periods),
         main_pool,
@@ -181,11 +187,15 @@ fn leanest_by_the_hour(subject: Subject, swap: &Swap) -> Result<(Design, &'stati
     Ok((design, "nodes are given back after 10 idle minutes"))
 }
 
+fn falls_back(swap: &Swap, node: &NodeType) -> bool {
+    swap.supply == Supply::Spot && node.hourly.on_demand.is_some()
+}
+
 fn made_elastic(spec: &DesignSpec, swap: &Swap) -> DesignSpec {
     let mut spec = spec.clone();
     for (pool, node) in &swap.pools {
         spec = spec.with_elastic(&pool.name, IDLE_SHUTDOWN);
-        if swap.supply == Supply::Spot && node.hourly.on_demand.is_some() {
+        if falls_back(swap, node) {
             spec = spec.with_on_demand_fallback(&pool.name);
         }
     }

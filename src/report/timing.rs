@@ -24,16 +24,16 @@ pub(super) fn runway(results: &Results) -> Option<String> {
     } = results.runway.as_ref()?;
     // Without an objective there is nothing to run out of.
     results.baseline()?.tightest()?;
+    let todays = if results.demand.headroom > 0.0 {
+        "Without headroom, today's"
+    } else {
+        "Today's"
+    };
     let Some((month, (needed_on, order_by))) =
         runs_out_in_month.zip(needed_on.as_ref().zip(order_by.as_ref()))
     else {
-        let without = if results.demand.headroom > 0.0 {
-            "Without headroom, today's"
-        } else {
-            "Today's"
-        };
         return Some(format!(
-            "{without} cluster keeps the SLAs beyond month {months_checked}."
+            "{todays} cluster keeps the SLAs beyond month {months_checked}."
         ));
     };
     if month == 0 {
@@ -47,7 +47,7 @@ pub(super) fn runway(results: &Results) -> Option<String> {
         _ => format!("With the lead time, order by {order_by}."),
     };
     Some(format!(
-        "Today's cluster runs out in month {month}, which begins on {needed_on}. {order}"
+        "{todays} cluster runs out in month {month}, which begins on {needed_on}. {order}"
     ))
 }
 
@@ -69,7 +69,7 @@ pub(super) fn staging(finance: &Finance, schedule: &Schedule) -> Option<String> 
     Some(match schedule.purchases[0].year {
         1 => format!(
             "Not all of it is needed at once. Ordering {} of it now, and the rest a year at a time, \
-             saves {saving}. The order for year {} is due {next}.",
+             saves {saving}. The order for year {} is due {next}, to arrive as that year begins.",
             priced(finance, now),
             later.year
         ),

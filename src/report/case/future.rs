@@ -150,7 +150,6 @@ fn threshold(input: &Sensitivity, threshold: Option<&Threshold>, side: &str) -> 
     } else if at.abs() < 0.015 {
         format!("by under 2%, {then}")
     } else {
-        // Rounded towards no change, so that the figure given is safe.
-        format!("by {}%, {then}", (at.abs() * 100.0 + 1e-4).floor())
+        format!("by about {}%, {then}", (at.abs() * 100.0).round())
     }
 }

@@ -136,7 +136,7 @@ pub(in crate::report) fn list_prices_summary(results: &Results) -> Option<String
         highest,
         wins_below,
         offers,
-        ..
+        gpu,
     } = nearest;
     let terms = match supply {
         Supply::Reserved1y => "by the year",
@@ -154,7 +154,8 @@ pub(in crate::report) fn list_prices_summary(results: &Results) -> Option<String
     };
     let currency = &results.finance.currency;
     Some(format!(
-        "Renting {terms} wins below {currency}\u{a0}{} a GPU-hour; {listed}.",
+        "Renting the {} {terms} wins below {currency}\u{a0}{} a GPU-hour; {listed}.",
+        gpu_label(gpu),
         (*wins_below)?
     ))
 }

@@ -171,7 +171,7 @@ fn why(results: &Results, best: &DesignResult) -> String {
         ),
         _ => format!(
             "the {} simulated",
-            count(results.designs.len() as f64, "design")
+            count(super::simulated(results), "design")
         ),
     };
     if let Some(merit) = case::spend::merit(results, best) {

@@ -47,10 +47,16 @@ impl Sections {
     }
 }
 
+/// A search keeps only some of the designs that it tried.
+fn simulated(results: &Results) -> f64 {
+    let searched = results.search.as_ref().map(|search| search.simulated);
+    searched.unwrap_or(results.designs.len()) as f64
+}
+
 fn titled(results: &Results, chapters: impl IntoIterator<Item = Chapter>) -> Document {
     let subtitle = format!(
         "GPU capacity plan. {} simulated on {} of work. Amounts are in {}.",
-        words::count(results.designs.len() as f64, "design"),
+        words::count(simulated(results), "design"),
         words::long_duration(results.horizon_s - results.warmup_s),
         results.finance.currency
     );
