@@ -13,6 +13,7 @@ use crate::diagnostic::{Result, WarningKind, printable};
 use crate::draft::{Options, draft};
 use crate::perf::Precision;
 use crate::profile::inputs::{Source, Workload};
+use crate::study::Pool;
 use crate::trace::Kind;
 use crate::units::Watts;
 
@@ -43,6 +44,9 @@ pub(super) struct Args {
     /// A built-in server and the price that you were quoted for it, such as server-8x-h200=265000. Give one for each quote
     #[arg(long, value_name = "NODE=PRICE", value_parser = quote)]
     quote: Vec<(String, f64)>,
+    /// A built-in server and how many you have today, such as server-8x-h100=4, in place of a list of nodes. Give one for each kind
+    #[arg(long, value_name = "NODE=COUNT", value_parser = owned)]
+    own: Vec<(String, u32)>,
     /// A log of requests that can wait, such as a night's batch. It shares the replicas of a service with its model
     #[arg(long, value_name = "FILE")]
     batch: Vec<String>,
@@ -98,6 +102,13 @@ fn quote(text: &str) -> Result<(String, f64), &'static str> {
     text.split_once('=')
         .and_then(|(node, amount)| Some((node.to_owned(), price(amount)?)))
         .ok_or("give a server and digits, such as server-8x-h200=265000")
+}
+
+fn owned(text: &str) -> Result<(String, u32), &'static str> {
+    text.split_once('=')
+        .and_then(|(node, count)| Some((node.to_owned(), count.parse().ok()?)))
+        .filter(|(_, count)| (1..=Pool::MOST_NODES).contains(count))
+        .ok_or("give a server and how many, such as server-8x-h100=4")
 }
 
 fn api_price(text: &str) -> Result<(f64, f64), &'static str> {
@@ -166,6 +177,7 @@ pub(super) fn run(args: &Args, out: &mut dyn Write) -> Result<()> {
         gpu: args.reading.gpu.as_deref(),
         precision: args.precision,
         quotes: &args.quote,
+        owned: &args.own,
         batches: &args.batch,
         api_price: args.api_price,
         growth: args.growth,

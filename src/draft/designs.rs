@@ -235,7 +235,9 @@ pub(super) fn write(
     let site = &history::without_faulty_days(site, streams, options, text);
     let rules = Rules::of(site, streams);
     rules.write_shared(text);
-    let today = if site.hosts.is_empty() && services.is_empty() {
+    let today = if !options.owned.is_empty() {
+        today::stated(site, options)?
+    } else if site.hosts.is_empty() && services.is_empty() {
         today::guess(site, streams, options, text)
     } else {
         today::listed(site, streams, needs_gpus, stated_gpu, options, text)

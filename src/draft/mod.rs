@@ -41,6 +41,8 @@ pub(crate) struct Options<'a> {
     pub precision: Option<Precision>,
     /// Built-in servers with the prices that were quoted for them. They replace the usual candidates.
     pub quotes: &'a [(String, f64)],
+    /// Built-in servers with how many of them the site has.
+    pub owned: &'a [(String, u32)],
     /// The logs whose requests can wait.
     pub batches: &'a [String],
     /// For a million input tokens, and a million output tokens.
@@ -210,8 +212,15 @@ fn refuse_pieces(inputs: &Inputs) -> Result<()> {
     Ok(())
 }
 
-/// The commonest known GPU of the node lists, or else of the telemetry.
+/// The commonest known GPU of the owned servers or the node lists, or else of the telemetry.
 fn gpu_on_site<'a>(inputs: &Inputs, options: &Options<'a>) -> Option<&'a Arc<Gpu>> {
+    let owned = options.owned.iter().filter_map(|(name, count)| {
+        let node = options.catalog.node(name).ok()?;
+        Some((node.gpu.as_ref()?, node.gpus * count))
+    });
+    if let Some((gpu, _)) = owned.max_by_key(|(_, gpus)| *gpus) {
+        return Some(gpu);
+    }
     let watched = inputs
         .telemetry
         .iter()

@@ -1,4 +1,4 @@
-//! Today's pools: from a list of nodes or, as a guess, from what the log shows.
+//! Today's pools: as stated, from a list of nodes or, as a guess, from what the log shows.
 
 use std::sync::Arc;
 
@@ -10,6 +10,7 @@ use super::history::History;
 use super::jobs::Stream;
 use super::text::{Text, inline, unique};
 use crate::catalog::{Gpu, NodeType};
+use crate::diagnostic::{Error, Result};
 use crate::study::Pool;
 use crate::trace::{NodeGroup, Occupancy, Site, group_nodes};
 
@@ -58,6 +59,33 @@ fn node_entry(group: &NodeGroup, gpu: Option<&Arc<Gpu>>) -> Value {
             .map(|gib| ("memory", format!("{gib}GiB").into())),
     ];
     inline(keys.into_iter().flatten())
+}
+
+/// The servers that the user named. Each takes the jobs of every partition.
+pub(super) fn stated(site: &Site, options: &Options) -> Result<Vec<ExistingPool>> {
+    if !(site.hosts.is_empty() && site.history.is_empty() && site.outages.is_empty()) {
+        return Err(Error::new("--own and a file both describe today's nodes")
+            .help("remove --own, or the file that lists nodes, their outages or GPUs by day"));
+    }
+    let mut names = pool_names();
+    let pool = |(name, count): &(String, u32)| {
+        let node = options.catalog.node(name)?;
+        if node.hourly.on_demand.or(node.hourly.reserved_1y).is_some() {
+            return Err(Error::new(format!("`{name}` is a cloud's node")).help(
+                "give --own a server, such as server-8x-h100; `gpuplan catalog nodes` lists them",
+            ));
+        }
+        Ok(ExistingPool {
+            name: unique(node.name.trim_start_matches("server-"), &mut names),
+            node: node.name.clone(),
+            count: *count,
+            gpu: node.gpu.clone(),
+            partitions: Vec::new(),
+            history: None,
+            guess: None,
+        })
+    };
+    options.owned.iter().map(pool).collect()
 }
 
 /// Alike nodes that serve the same partitions.

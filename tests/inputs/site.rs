@@ -168,6 +168,31 @@ fn quotes_and_a_precision_go_into_every_design() {
 }
 
 #[test]
+fn owned_servers_are_todays_cluster() {
+    let own = ["--own", "server-4x-l40s=3", "--own", "server-8x-h100=2"];
+    let desk = Desk::with("jobs.csv", JOBS);
+    let study = drafted(&desk, &[&["jobs.csv"], &own[..]].concat());
+    assert_toml(
+        &study["designs"]["today"]["pools"]["8x-h100"],
+        "{ node = 'server-8x-h100', count = 2, supply = 'existing' }",
+    );
+    assert_toml(&study["designs"]["today"]["pools"]["4x-l40s"]["count"], "3");
+    assert_toml(&study["designs"]["extend"]["extends"], "'today'");
+    assert_toml(&study["jobs"]["jobs"]["recorded_on"], "'h100-sxm'");
+
+    let desk = Desk::with_samples(&["requests.csv", "sinfo.txt"]);
+    let init = ["init", "requests.csv", "--own"];
+    for (rest, cause) in [
+        (&["server-8x-h100=2", "sinfo.txt"][..], "both describe"),
+        (&["aws-p5.48xlarge=2"], "a cloud's node"),
+        (&["server-8x-h10=2"], "server-8x-h100"),
+        (&["server-8x-h100=0"], "how many"),
+    ] {
+        desk.refuse(&[&init[..], rest].concat(), &[cause]);
+    }
+}
+
+#[test]
 fn batch_is_a_tier_of_the_service_with_its_model() {
     let desk = Desk::with_samples(&["requests.csv"]);
     let night = "time,input_tokens,output_tokens\n0,4000,200\n1,3000,100\n";
