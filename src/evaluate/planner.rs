@@ -123,7 +123,7 @@ impl<'s> Planner<'s> {
         }
         let completed = self.complete_for(&design, &self.required)?;
         if design.settled.role == Role::Baseline && sim::obstacle(&completed).is_some() {
-            return Ok(self.as_much_as_fits(&design)?.unwrap_or(completed));
+            return self.as_much_as_fits(&design);
         }
         Ok(completed)
     }
@@ -143,15 +143,12 @@ impl<'s> Planner<'s> {
 
     /// Today's cluster exists, even if it has no room for the replicas of a later year. It gets
     /// those of today's load, and any room that jobs have no use for.
-    fn as_much_as_fits(&self, design: &OpenDesign) -> Result<Option<Design>> {
+    fn as_much_as_fits(&self, design: &OpenDesign) -> Result<Design> {
         let now = self.complete_for(design, &self.expected_after(0.0))?;
-        if sim::obstacle(&now).is_some() {
-            return Ok(None);
+        if sim::obstacle(&now).is_some() || !self.evaluator.recorded.streams.is_empty() {
+            return Ok(now);
         }
-        if !self.evaluator.recorded.streams.is_empty() {
-            return Ok(Some(now));
-        }
-        grown_in_proportion(&now, &design.open).map(Some)
+        grown_in_proportion(&now, &design.open)
     }
 
     pub fn design(&self, spec: &DesignSpec) -> Result<Design> {

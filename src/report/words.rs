@@ -91,9 +91,17 @@ pub(super) fn changes(changes: &[Change]) -> String {
     }))
 }
 
+/// For a design with an obstacle. Today's cluster is built already.
+pub(super) fn obstructed(design: &DesignResult) -> &'static str {
+    match design.baseline {
+        true => "cannot hold the work",
+        false => "cannot be built",
+    }
+}
+
 pub(super) fn status(design: &DesignResult) -> &'static str {
     match design {
-        _ if design.obstacle.is_some() => "cannot be built",
+        _ if design.obstacle.is_some() => obstructed(design),
         _ if !design.meets_sla => "MISSED",
         _ => match (design.tightest(), design.over_limits.is_empty()) {
             (Some(_), true) => "met",
@@ -378,7 +386,7 @@ pub(super) fn plain_why_not(design: &DesignResult) -> Option<String> {
     let obstacle = design
         .obstacle
         .as_ref()
-        .map(|why| format!("cannot be built: {why}"));
+        .map(|why| format!("{}: {why}", obstructed(design)));
     obstacle.or(missed).or_else(|| {
         design
             .over_limits

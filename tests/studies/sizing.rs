@@ -469,4 +469,15 @@ fn todays_cluster_has_a_runway_though_it_has_no_room_for_later_replicas() {
     assert_within(&results, "runway.runs_out_in_month", 20.0, 0.1);
     let waiting = &results["case"]["schedule"]["first_year_without_buying"];
     assert_eq!(waiting, "today's cluster keeps the SLAs");
+
+    let lab = Lab::new();
+    lab.write(
+        "study.toml",
+        Lab::text(&study.replace("count = 5", "count = 1")),
+    );
+    let said = lab.say("size study.toml --quick").out;
+    assert!(
+        said.contains("cannot hold the work: pool `old` has room for 1 of the 2 replicas"),
+        "{said}"
+    );
 }

@@ -21,7 +21,10 @@ pub(super) fn against_today(results: &Results, best: &DesignResult) -> String {
     match rivals::today(results, best) {
         Some(today) => today.compared(results),
         None if best.baseline => "This is today's design.".to_owned(),
-        None => "Not compared: the study has no working design of what runs today.".to_owned(),
+        None => match results.baseline().and_then(|today| today.obstacle.as_ref()) {
+            Some(why) => format!("Not compared, as today's cluster cannot hold the work: {why}."),
+            None => "Not compared: the study has no working design of what runs today.".to_owned(),
+        },
     }
 }
 

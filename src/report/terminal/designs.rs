@@ -67,8 +67,9 @@ fn notes(results: &Results, shown: &[&DesignResult]) -> Vec<String> {
             && explained.insert(&design.family)
         {
             notes.push(format!(
-                "  {} cannot be built: {why}.",
-                results.label(&design.name)
+                "  {} {}: {why}.",
+                results.label(&design.name),
+                words::obstructed(design)
             ));
         }
     }
