@@ -8,7 +8,7 @@ use super::plan::has_same_hardware;
 use super::reprice::price_effect;
 use super::saved::Saved;
 use crate::results::{DesignResult, Results};
-use crate::study::{Minimize, Supply};
+use crate::study::Minimize;
 use crate::units::Money;
 
 /// In whole units of the currency, so that the parts sum exactly to the difference.
@@ -181,8 +181,7 @@ fn load_ratio(plan: &DesignResult, old: &Saved, new: &Saved) -> Result<f64, Inse
 }
 
 fn keeps_hardware(results: &Results) -> bool {
-    let mut pools = results.best().into_iter().flat_map(|design| &design.pools);
-    pools.any(|pool| pool.supply == Supply::Existing && pool.count > 0)
+    results.best().is_some_and(DesignResult::has_existing_nodes)
 }
 
 fn weighted_load_ratio(plan: &DesignResult, old: &Saved, new: &Saved) -> Option<f64> {

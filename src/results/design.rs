@@ -94,6 +94,11 @@ pub(crate) struct Slice {
 }
 
 impl DesignResult {
+    pub fn has_existing_nodes(&self) -> bool {
+        let mut pools = self.pools.iter();
+        pools.any(|pool| pool.supply == Supply::Existing && pool.count > 0)
+    }
+
     /// In seconds: the mean over all jobs that completed, and the longest p95 of any stream.
     pub fn job_waits(&self) -> Option<(f64, f64)> {
         let streams = || self.jobs.values();

@@ -6,7 +6,6 @@ use crate::report::{rivals, timing};
 use crate::results::{
     Api, ApiTotal, Case, Commitment, Dedicated, DesignResult, Order, Results, Schedule,
 };
-use crate::study::Supply;
 use crate::units::{Money, grouped};
 
 pub(super) fn schedule(results: &Results, schedule: &Schedule) -> Section {
@@ -56,10 +55,7 @@ pub(super) fn schedule(results: &Results, schedule: &Schedule) -> Section {
 }
 
 fn gives_up_today(results: &Results) -> bool {
-    let owns_nodes = |design: &DesignResult| {
-        let mut pools = design.pools.iter();
-        pools.any(|pool| pool.supply == Supply::Existing && pool.count > 0)
-    };
+    let owns_nodes = DesignResult::has_existing_nodes;
     results.baseline().is_some_and(owns_nodes) && !results.best().is_some_and(owns_nodes)
 }
 
